@@ -1,0 +1,1 @@
+"""Reading and writing: atomic files, versioned archives and spreadsheet tables."""

@@ -1,0 +1,24 @@
+"""The largest sizes accepted, and the refusal of work that memory cannot hold."""
+
+from bayes_ucbvi import machine
+
+STATES = 100_000_000
+ACTIONS = 65_536
+HORIZON = 1_000_000
+OUTCOMES = 2_000_000_000
+SAMPLES = 1_000_000
+DRAWS = 1_000_000_000
+EPISODES = 1_000_000_000
+THREADS = 256
+REWARD = 1e300
+FILE_BYTES = 16 * 2**30
+
+_TOO_SMALL_TO_CHECK = 2**25
+
+
+def require_memory(what: str, size: float) -> None:
+    """Raise ValueError unless `size` more bytes can be allocated."""
+    if size > _TOO_SMALL_TO_CHECK and size > (free := machine.free_memory()):
+        raise ValueError(
+            f"{what} needs about {size / 1e9:,.2f} GB of memory, but {free / 1e9:,.2f} GB is free"
+        )
