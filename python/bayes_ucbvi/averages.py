@@ -1,0 +1,20 @@
+"""The mean over seeds, and how sure it is."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from bayes_ucbvi import checks
+
+Floats = NDArray[np.float64]
+
+
+def mean_interval(samples: ArrayLike, level: float = 0.95) -> tuple[Floats, Floats, Floats]:
+    """The mean over the first axis and Student's interval for it, which is NaN for one sample."""
+    from scipy.special import stdtrit
+
+    level = checks.fraction("level", level)
+    values = checks.floats("samples", samples)
+    count, mean = len(values), values.mean(axis=0)
+    deviation = values.std(axis=0, ddof=1) if count > 1 else np.nan
+    margin = stdtrit(count - 1, (1 + level) / 2) * deviation / np.sqrt(count)
+    return mean, mean - margin, mean + margin

@@ -1,0 +1,60 @@
+"""Making, labelling and saving figures."""
+
+import io
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bayes_ucbvi import checks
+from bayes_ucbvi.files.atomic import StrPath, atomic_write
+
+# Text properties under which `$x$` and `a_b` are drawn as typed.
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+
+
+class _NotebookFigure(Figure):
+    """A figure that notebooks display although pyplot has never seen it."""
+
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        self.savefig(image, format="png")
+        return image.getvalue()
+
+
+def new_figure(width: float = 7.0, height: float = 4.4) -> Figure:
+    """An empty figure, of a size in inches."""
+    return _NotebookFigure(figsize=(width, height), layout="constrained")
+
+
+def axes_or_new(ax: Axes | None, width: float = 7.0, height: float = 4.4) -> Axes:
+    return new_figure(width, height).add_subplot() if ax is None else ax
+
+
+def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[str]) -> None:
+    # Labels are set afterwards, since Matplotlib drops those that start with an underscore.
+    box = ax.legend(handles, [""] * len(handles), frameon=False)
+    for text, label in zip(box.get_texts(), labels, strict=True):
+        text.set(text=label, **LITERAL)
+
+
+def finish(ax: Axes, title: str | None, path: StrPath | None) -> Figure:
+    """Give `ax` its title, save its figure if there is a path, and return the figure."""
+    if title is not None:
+        ax.set_title(title, **LITERAL)
+    figure = ax.figure.figure
+    assert isinstance(figure, Figure)
+    if path is not None:
+        save(figure, path)
+    return figure
+
+
+def save(figure: Figure, path: StrPath) -> None:
+    """Write `figure` atomically, in the format that the suffix names: PNG if there is none."""
+    suffix = Path(path).suffix[1:].lower() or "png"
+    checks.choice(f"the suffix of {path}", suffix, figure.canvas.get_supported_filetypes())
+    with atomic_write(path) as file:
+        figure.savefig(file, format=suffix, dpi=150)
