@@ -1,4 +1,4 @@
-"""The mean over seeds, and how sure it is."""
+"""Averages over seeds and over episodes."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,3 +18,8 @@ def mean_interval(samples: ArrayLike, level: float = 0.95) -> tuple[Floats, Floa
     deviation = values.std(axis=0, ddof=1) if count > 1 else np.nan
     margin = stdtrit(count - 1, (1 + level) / 2) * deviation / np.sqrt(count)
     return mean, mean - margin, mean + margin
+
+
+def tenth(episodes: int) -> int:
+    """How many episodes make the first or the last tenth of a run: at least one."""
+    return max(1, episodes // 10)

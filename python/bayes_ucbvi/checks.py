@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from bayes_ucbvi import limits, machine
+
 
 def integer(name: str, value: Any, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
@@ -53,3 +55,44 @@ def floats(name: str, value: ArrayLike) -> NDArray[np.float64]:
         return array.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError) as error:
         raise ValueError(f"{name} must be an array of real numbers: {error}") from None
+
+
+def flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+    return bool(value)
+
+
+def whole_numbers(name: str, value: Any) -> NDArray[np.int64]:
+    """An array of integers, which may be written as floats."""
+    array = floats(name, value)
+    bad = ~(np.abs(array) < 2**53) | (array != np.floor(array))
+    if bad.any():
+        raise ValueError(f"{name} must hold whole numbers, not {array[bad].flat[0]}")
+    return array.astype(np.int64)
+
+
+def policy(value: Any, horizon: int, available: NDArray[np.bool_]) -> NDArray[np.int32]:
+    """An (H, S) table of available actions. One row, (S,), serves every step."""
+    states, actions = available.shape
+    table = whole_numbers("policy", value)
+    if table.shape not in ((horizon, states), (states,)):
+        raise ValueError(
+            f"policy must have shape {(horizon, states)} or {(states,)}, not {table.shape}"
+        )
+    table = np.atleast_2d(table)
+    allowed = (table >= 0) & (table < actions)
+    allowed &= available[np.arange(states), table % actions]
+    if not allowed.all():
+        step, state = np.argwhere(~allowed)[0]
+        raise ValueError(
+            f"policy takes action {table[step, state]} at step {step} in state {state}, "
+            "where it is not available"
+        )
+    limits.require_memory("the policy", 4 * horizon * states)
+    return np.ascontiguousarray(np.broadcast_to(table, (horizon, states)), np.int32)
+
+
+def threads(value: Any) -> int:
+    """The number of threads to use: by default, every core that this process may."""
+    return machine.cores() if value is None else integer("threads", value, 1, limits.THREADS)

@@ -12,7 +12,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from multiprocessing.connection import Connection, Pipe
 from queue import SimpleQueue
@@ -35,7 +35,7 @@ _THREAD_VARIABLES = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Pool:
     """Where slices run: on `executor`, or in this process if that is None.
 
@@ -45,6 +45,7 @@ class Pool:
     executor: Executor | None
     threads: int
     window: int
+    pending: dict[Future[bytes], Any] = field(default_factory=dict, repr=False)
 
     def run(
         self,
@@ -56,48 +57,38 @@ class Pool:
 
         `jobs` is read only as room comes free. A slice may be run twice if its worker is lost.
         """
-        if self.executor is not None:
-            yield from _run_on(self.executor, self.window, advance, iter(jobs), finished)
+        waiting = iter(jobs)
+        ready: SimpleQueue[Future[bytes]] = SimpleQueue()
+
+        def submit(executor: Executor, key: Key, state: State) -> None:
+            future = executor.submit(_call, cloudpickle.dumps((advance, state)))
+            self.pending[future] = key
+            future.add_done_callback(ready.put)
+
+        if self.executor is None:
+            yield from _run_here(advance, waiting, finished)
             return
-        for key, state in jobs:
-            while True:
-                state = advance(state)
-                yield key, state
-                if finished(state):
-                    break
+        for job in islice(waiting, self.window):
+            submit(self.executor, *job)
+        while self.pending:
+            future = ready.get()
+            key, state = self.pending.pop(future), cloudpickle.loads(future.result())
+            yield key, state
+            for job in islice(waiting, 1) if finished(state) else [(key, state)]:
+                submit(self.executor, *job)
 
 
-def _run_on(
-    executor: Executor,
-    window: int,
+def _run_here(
     advance: Callable[[State], State],
-    jobs: Iterator[tuple[Key, State]],
+    jobs: Iterable[tuple[Key, State]],
     finished: Callable[[State], bool],
 ) -> Iterator[tuple[Key, State]]:
-    pending: dict[Future[bytes], Key] = {}
-    ready: SimpleQueue[Future[bytes]] = SimpleQueue()
-
-    def submit(key: Key, state: State) -> None:
-        future = executor.submit(_call, cloudpickle.dumps((advance, state)))
-        pending[future] = key
-        future.add_done_callback(ready.put)
-
-    try:
-        for job in islice(jobs, window):
-            submit(*job)
-        while pending:
-            future = ready.get()
-            key, state = pending.pop(future), cloudpickle.loads(future.result())
+    for key, state in jobs:
+        while True:
+            state = advance(state)
             yield key, state
-            for job in islice(jobs, 1) if finished(state) else [(key, state)]:
-                submit(*job)
-    except BrokenExecutor as error:
-        raise ChildProcessError(
-            "a worker process died, perhaps for want of memory: try fewer workers"
-        ) from error
-    finally:
-        for future in pending:
-            future.cancel()
+            if finished(state):
+                break
 
 
 def _call(payload: bytes) -> bytes:
@@ -124,10 +115,11 @@ def open_executor(
     if len(named := [name for name, value in given.items() if value is not None]) > 1:
         raise ValueError(f"give only one of {' and '.join(named)}")
     if scheduler is not None:
-        with _connect(scheduler) as client:
-            yield _borrow(client)
+        with _connect(scheduler) as client, _borrow(client) as pool:
+            yield pool
     elif executor is not None:
-        yield _borrow(executor)
+        with _borrow(executor) as pool:
+            yield pool
     else:
         cores = machine.cores()
         asked = cores if workers is None else checks.integer("workers", workers, 1, sys.maxsize)
@@ -140,14 +132,20 @@ def open_executor(
                 yield Pool(processes, threads, window=2 * count)
 
 
-def _borrow(executor: Any) -> Pool:
+@contextmanager
+def _borrow(executor: Any) -> Iterator[Pool]:
     if hasattr(executor, "get_executor"):
         executor = executor.get_executor(pure=False)
     if not isinstance(executor, Executor):
         raise ValueError(
             f"executor must be a concurrent.futures executor or a Dask client, not {executor!r}"
         )
-    return Pool(executor, threads=1, window=_FOREIGN_WINDOW)
+    pool = Pool(executor, threads=1, window=_FOREIGN_WINDOW)
+    try:
+        yield pool
+    finally:
+        for future in pool.pending:
+            future.cancel()
 
 
 def _connect(address: str) -> Any:
@@ -174,8 +172,12 @@ def _local_processes(count: int, threads: int) -> Iterator[Executor]:
     with lifeline, held, processes:
         try:
             yield processes
+        except BrokenExecutor as error:
+            raise ChildProcessError(
+                "a worker process died, perhaps for want of memory: try fewer workers"
+            ) from error
         except BaseException:
-            held.close()  # stops the slices under way, which the shutdown would wait for
+            processes.shutdown(kill_workers=True)
             raise
 
 

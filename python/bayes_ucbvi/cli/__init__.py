@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import typer
 
+from bayes_ucbvi.cli import compare, reproduce_tabular, run, solve
 from bayes_ucbvi.cli.common import note
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
@@ -28,7 +29,12 @@ def _root(
     """Learn to act in an unknown episodic decision process, and measure what learning cost."""
 
 
+app.command()(run.run)
+app.command()(solve.solve)
+app.command()(compare.compare)
 app.add_typer(reproduce, name="reproduce")
+reproduce.command()(reproduce_tabular.five_rooms)
+reproduce.command()(reproduce_tabular.theory)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

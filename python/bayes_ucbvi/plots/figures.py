@@ -1,6 +1,7 @@
 """Making, labelling and saving figures."""
 
 import io
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -28,6 +29,14 @@ class _NotebookFigure(Figure):
 def new_figure(width: float = 7.0, height: float = 4.4) -> Figure:
     """An empty figure, of a size in inches."""
     return _NotebookFigure(figsize=(width, height), layout="constrained")
+
+
+def panels(count: int) -> list[Axes]:
+    """The axes of a new figure with `count` panels, in a grid that is about square."""
+    columns = math.ceil(math.sqrt(count))
+    rows = math.ceil(count / columns)
+    figure = new_figure() if count == 1 else new_figure(5.2 * columns, 3.8 * rows)
+    return [figure.add_subplot(rows, columns, place + 1) for place in range(count)]
 
 
 def axes_or_new(ax: Axes | None, width: float = 7.0, height: float = 4.4) -> Axes:

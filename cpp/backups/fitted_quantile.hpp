@@ -1,0 +1,109 @@
+#pragma once
+
+#include "backups/moments.hpp"
+
+namespace bu::BU_ISA {
+
+// Q is the posterior's upper quantile, without draws. With Gamma variables G, the weighted mean
+// exceeds x when  G0 (0 - x) + sum G_i (target_i - x)  exceeds 0. The second term is replaced by
+// the Pearson III law with its three moments, a table gives the quantile of the sum, and
+// Newton's method finds the x that makes it 0. With one real atom nothing is approximated.
+class FittedQuantile : public Rule {
+  public:
+    FittedQuantile(const Task& task, const Recipe& recipe, Key) : schedule_(task, recipe) {
+        pseudo_reward = recipe["pseudo_reward"];
+    }
+
+    BU_INLINE Floats operator()(const Stage& stage, const Cells& cells) const {
+        const Floats* const own = cells.notes + 2 * cells.atoms();
+        const Moments moments = target_moments(stage, cells, cells.notes + cells.atoms());
+        const Floats pull = -moments.mean * own[kShare];
+        if (cells.atoms() == 1 && !any(moments.mean > 0.0f)) return moments.mean + pull;
+
+        const Floats guess = pull + own[kSpread] * sqrt(moments.second);
+        const Floats excess = refine<kSteps>(guess, moments, cells.visits(), (Ints)own[kOffset]);
+        return moments.mean + ((moments.second == 0.0f) & (moments.mean <= 0.0f) ? pull : excess);
+    }
+
+    void begin_plan(const PlanRequest& request) {
+        schedule_.begin_plan(request);
+        if (table_ && table_->prior_count() == schedule_.prior_count()) return;
+        table_ = FittedTable::shared(schedule_.prior_count(), schedule_.first_tail());
+        entries_ = table_->entries();
+        unit_ = table_->unit();
+    }
+
+    std::size_t notes(int atoms) const { return 2 * wide(atoms) + kOwnNotes; }
+
+    void prepare(const Stage&, const Cells& cells) const {
+        note_frequencies(cells);
+        Ints offset{};
+        for (int i = 0; i < kLanes; ++i) offset[i] = table_->offset(schedule_.level(cells.record(i)));
+
+        constexpr int kNormal = FittedTable::kSkews / 2, kLastMix = FittedTable::kMixes - 1;
+        const Floats gamma = gather(entries_ + kLastMix * FittedTable::kSkews + kNormal, offset) * unit_;
+        const Floats normal = gather(entries_ + kLastMix / 2 * FittedTable::kSkews + kNormal, offset);
+        const Floats n = cells.visits();
+        const Floats share = refine<3>(gamma / (gamma + n), {splat(-1), Floats{}, Floats{}}, n, offset);
+
+        Floats* const own = cells.notes + 2 * cells.atoms();
+        own[kOffset] = (Floats)offset;
+        own[kShare] = clamp(share, 0, 1);
+        own[kSpread] = 0.6f * normal * (1.0f - own[kShare]) / sqrt(n + 1.0f);
+    }
+
+  private:
+    static constexpr int kSteps = 2;
+
+    // After the frequencies and the targets: the table's offset, the quantile of the
+    // pseudo-outcome's weight, and a first guess at what a unit of deviation adds to Q.
+    enum { kOffset, kShare, kSpread, kOwnNotes };
+
+    struct Entry {
+        Floats value, by_mix, by_skew;
+    };
+
+    BU_INLINE Entry look_up(Floats mix, Floats skew, Ints offset) const {
+        constexpr int kRow = FittedTable::kSkews;
+        constexpr float kPerMix = (FittedTable::kMixes - 1) / 2.0f, kPerSkew = (kRow - 1) / 4.0f;
+        const Floats u = clamp(mix * kPerMix + kPerMix, 0, 2 * kPerMix - 1e-5f);
+        const Floats v = clamp(skew * kPerSkew + 2 * kPerSkew, 0, 4 * kPerSkew - 1e-5f);
+        const Ints row = truncate(u), column = truncate(v), index = offset + row * kRow + column;
+        const Floats du = u - to_floats(row), dv = v - to_floats(column);
+        const Floats low = gather(entries_, index), high = gather(entries_ + kRow, index);
+        const Floats low_rise = gather(entries_ + 1, index) - low;
+        const Floats high_rise = gather(entries_ + kRow + 1, index) - high;
+        const Floats start = low + dv * low_rise, climb = high + dv * high_rise - start;
+        return {start + du * climb, climb * kPerMix, (low_rise + du * (high_rise - low_rise)) * kPerSkew};
+    }
+
+    // Newton steps on `excess`, the quantile less the real atoms' mean.
+    template <int Steps>
+    BU_INLINE Floats refine(Floats excess, const Moments& moments, Floats n, Ints offset) const {
+        for (int step = 0; step < Steps; ++step) {
+            const Floats pseudo = (-moments.mean - excess) * unit_;
+            const Floats deviation = sqrt(n * (moments.second + excess * excess) + 1e-36f);
+            const Floats size = abs(pseudo) + deviation;
+            const Floats per_size = 1.0f / size, per_deviation = 1.0f / deviation;
+            const Floats third = moments.third - excess * (3.0f * moments.second + excess * excess);
+            const Floats skew = 2.0f * n * third * per_deviation * per_deviation * per_deviation;
+            const Floats mix = pseudo * per_size;
+            const Entry entry = look_up(mix, skew, offset);
+
+            const Floats growth = n * excess * per_deviation;  // of the deviation
+            const Floats slope =
+                n + unit_ * (with_sign_of(pseudo, entry.value) + entry.by_mix * deviation * per_size) -
+                growth * (entry.value - entry.by_mix * mix) +
+                entry.by_skew * size * per_deviation * (6.0f + 3.0f * skew * growth);
+            excess += (size * entry.value - n * excess) / max(slope, 0.25f * n);
+        }
+        return excess;
+    }
+
+    Schedule schedule_;
+    std::shared_ptr<FittedTable> table_;
+    const float* entries_ = nullptr;
+    float unit_ = 1;
+};
+
+}  // namespace bu::BU_ISA

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "backups/rule.hpp"
+
+// The empirical model of a vector of cells. The first notes hold each atom's frequency.
+namespace bu::BU_ISA {
+
+BU_INLINE void note_frequencies(const Cells& cells) {
+    for (int atom = 0; atom < cells.atoms(); ++atom) {
+        cells.notes[atom] = cells.count(atom) / cells.visits();
+    }
+}
+
+BU_INLINE Floats mean_target(const Stage& stage, const Cells& cells) {
+    Floats mean = cells.notes[0] * cells.target(0, stage);
+    for (int atom = 1; atom < cells.atoms(); ++atom) {
+        mean += cells.notes[atom] * cells.target(atom, stage);
+    }
+    return mean;
+}
+
+struct Moments {
+    Floats mean, second, third;  // the last two are central
+};
+
+// `targets` is scratch, one vector for each atom. Equal targets give exactly their value.
+BU_INLINE Moments target_moments(const Stage& stage, const Cells& cells, Floats* targets) {
+    Floats offset{};
+    targets[0] = cells.target(0, stage);
+    for (int atom = 1; atom < cells.atoms(); ++atom) {
+        targets[atom] = cells.target(atom, stage);
+        offset += cells.notes[atom] * (targets[atom] - targets[0]);
+    }
+    Moments moments{targets[0] + offset, Floats{}, Floats{}};
+    for (int atom = 0; atom < cells.atoms(); ++atom) {
+        const Floats deviation = targets[atom] - moments.mean;
+        const Floats square = cells.notes[atom] * deviation * deviation;
+        moments.second += square;
+        moments.third += square * deviation;
+    }
+    return moments;
+}
+
+}  // namespace bu::BU_ISA

@@ -1,0 +1,162 @@
+#pragma once
+
+#include "backups/rule.hpp"
+#include "simd/gamma.hpp"
+
+namespace bu::BU_ISA {
+
+// One draw of the transitions under PSRL's prior, Dirichlet(c / S, ..., c / S).
+//
+// That posterior is a mixture: Gamma(count) on each atom, and Gamma(c) on a draw from the prior.
+// The prior's draw is a stick broken among uniformly chosen states, so it takes about ten
+// entries whatever S is. The last entry takes what is left, about e^-10 of it.
+class DrawnTransitions : public Rule {
+  public:
+    DrawnTransitions(const Task& task, double prior_count)
+        : task_(task),
+          prior_count_(static_cast<float>(prior_count)),
+          sticks_(static_cast<int>(std::ceil(10 * prior_count)) + 2) {}
+
+    void begin_plan(const PlanRequest& request) {
+        outcomes_ = task_.states + (task_.surely_terminates || request.counts.totals().terminated);
+    }
+
+    // An untried cell's notes are its reward, then a weight and a next state for each stick.
+    std::size_t untried_notes() const { return 1 + 2 * wide(sticks_); }
+
+    BU_INLINE Floats untried(const Stage& stage, Ints, const Floats* notes) const {
+        Floats mean{};
+        for (int stick = 0; stick < sticks_; ++stick) {
+            mean += notes[1 + 2 * stick] * gather(stage.next, (Ints)notes[2 + 2 * stick]);
+        }
+        return (notes[0] + stage.shift) + mean;
+    }
+
+    // A tried cell's notes are the atoms' weights, the prior's weight, and a reward.
+    std::size_t notes(int atoms) const { return wide(atoms) + 2; }
+
+  protected:
+    static BU_INLINE Floats& prior_weight(const Cells& cells) { return cells.notes[cells.atoms()]; }
+    static BU_INLINE Floats& reward(const Cells& cells) { return cells.notes[cells.atoms() + 1]; }
+
+    static BU_INLINE Floats prior_target(const Cells& cells) {
+        return gather(cells.untried_q, load(cells.block.position + cells.lane));
+    }
+
+    // From [0, 1] to the rule's units. Known rewards are added later.
+    BU_INLINE Floats rescaled(const Stage& stage, Floats share) const {
+        return task_.knows_rewards() ? Floats{} : (share - 1.0f) * stage.width;
+    }
+
+    void break_sticks(const Stage& stage, Ints names, Floats* notes) const {
+        Stream stream(stage.key / Purpose::noise / Purpose::sticks, names);
+        Floats left = splat(1);
+        for (int stick = 0; stick < sticks_; ++stick) {
+            const Floats kept = prior_count_ == 1 ? stream.uniform()
+                                                  : exp(stream.exponential() * (-1 / prior_count_));
+            notes[1 + 2 * stick] = stick + 1 < sticks_ ? left - left * kept : left;
+            left *= kept;
+            const Ints outcome = (Ints)below(stream.bits(), static_cast<std::uint32_t>(outcomes_));
+            notes[2 + 2 * stick] =
+                (Floats)(outcome < task_.states ? outcome : Ints{} + task_.tiling.end_slot());
+        }
+    }
+
+    void draw_weights(const Stage& stage, const Cells& cells) const {
+        Stream prior(stage.key / 0, cells.names());
+        Floats total = prior_weight(cells) = Gamma(splat(prior_count_))(prior);
+        for (int atom = 0; atom < cells.atoms(); ++atom) {
+            Stream stream(stage.key / (atom + 1), cells.names());
+            const Floats count = cells.count(atom);
+            total += cells.notes[atom] = count > 0.0f ? Gamma(count).boosted(stream) : Floats{};
+        }
+        for (int atom = 0; atom <= cells.atoms(); ++atom) cells.notes[atom] /= total;
+    }
+
+  private:
+    // The high word of bits * size, from 16-bit halves.
+    static BU_INLINE Bits below(Bits bits, std::uint32_t size) {
+        const Bits high = bits >> 16, low = bits & 0xffffu;
+        return high * (size >> 16) + ((high * (size & 0xffff) + low * (size >> 16)) >> 16);
+    }
+
+    const Task& task_;
+    float prior_count_;
+    int sticks_, outcomes_ = 1;
+};
+
+// PSRL: Q is the value under one posterior draw. The mean reward has a Beta posterior.
+class Psrl : public DrawnTransitions {
+  public:
+    Psrl(const Task& task, const Recipe& recipe, Key)
+        : DrawnTransitions(task, recipe["prior_count"]),
+          reward_prior_(static_cast<float>(recipe["reward_prior"])) {}
+
+    BU_INLINE Floats operator()(const Stage& stage, const Cells& cells) const {
+        Floats mean{};
+        for (int atom = 0; atom < cells.atoms(); ++atom) {
+            mean += cells.notes[atom] * (stage.shift + gather(stage.next, cells.next(atom)));
+        }
+        return reward(cells) + mean + prior_weight(cells) * prior_target(cells);
+    }
+
+    void prepare_untried(const Stage& stage, Ints names, Floats* notes) const {
+        notes[0] = prior_reward(stage, names);
+        break_sticks(stage, names, notes);
+    }
+
+    // The prior's target holds the untried cell's reward, which is taken back out here.
+    void prepare(const Stage& stage, const Cells& cells) const {
+        draw_weights(stage, cells);
+        Stream stream(stage.key / Purpose::noise / Purpose::weights, cells.names());
+        const Floats drawn = beta(stream, load(cells.block.successes + cells.lane),
+                                  load(cells.block.failures + cells.lane));
+        reward(cells) = rescaled(stage, drawn) - prior_weight(cells) * prior_reward(stage, cells.names());
+    }
+
+  private:
+    BU_INLINE Floats prior_reward(const Stage& stage, Ints names) const {
+        Stream stream(stage.key / Purpose::noise / Purpose::rewards, names);
+        return rescaled(stage, reward_prior_ == 1 ? stream.uniform() : beta(stream, Floats{}, Floats{}));
+    }
+
+    Floats beta(Stream& stream, Floats successes, Floats failures) const {
+        const Floats up = Gamma(successes + reward_prior_)(stream) + 1e-37f;
+        return up / (up + Gamma(failures + reward_prior_)(stream) + 1e-37f);
+    }
+
+    float reward_prior_;
+};
+
+// The draws behind credible intervals. The prior is PSRL's, but the rewards seen enter as they
+// are and not through coin flips. Untried cells share one uniform reward, since independent ones
+// would average out along an episode and make a return that nobody has seen look certain.
+struct PosteriorValue : DrawnTransitions {
+    PosteriorValue(const Task& task, const Recipe&, Key) : DrawnTransitions(task, 1) {}
+
+    BU_INLINE Floats operator()(const Stage& stage, const Cells& cells) const {
+        Floats mean = prior_weight(cells) * (prior_target(cells) + reward(cells));
+        for (int atom = 0; atom < cells.atoms(); ++atom) {
+            mean += cells.notes[atom] * cells.target(atom, stage);
+        }
+        return mean;
+    }
+
+    void prepare_untried(const Stage& stage, Ints names, Floats* notes) const {
+        notes[0] = shared_reward(stage);
+        break_sticks(stage, names, notes);
+    }
+
+    void prepare(const Stage& stage, const Cells& cells) const {
+        draw_weights(stage, cells);
+        Stream stream(stage.key / Purpose::noise / Purpose::rewards, cells.names());
+        reward(cells) = rescaled(stage, stream.uniform()) - shared_reward(stage);
+    }
+
+    BU_INLINE Floats shared_reward(const Stage& stage) const {
+        const double share = (stage.request->key / Purpose::rewards).uniform();
+        return rescaled(stage, splat(static_cast<float>(share)));
+    }
+};
+
+}  // namespace bu::BU_ISA

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "backups/ucbvi.hpp"
+#include "simd/random.hpp"
+
+namespace bu::BU_ISA {
+
+// RLSVI: Q is the empirical mean target plus Gaussian noise, fresh at each step, whose deviation
+// is the practical bonus. An untried cell's mean is the lowest return.
+struct Rlsvi : EmpiricalRule {
+    Rlsvi(const Task&, const Recipe&, Key) {}
+
+    BU_INLINE Floats operator()(const Stage& stage, const Cells& cells) const {
+        return mean_target(stage, cells) + practical_bonus(stage, cells) * noise(stage, cells.names());
+    }
+
+    BU_INLINE Floats untried(const Stage& stage, Ints names, const Floats*) const {
+        return stage.span * (noise(stage, names) - 1.0f);
+    }
+
+    static BU_INLINE Floats noise(const Stage& stage, Ints names) {
+        return Stream(stage.key / Purpose::noise / stage.step, names).normals().x;
+    }
+};
+
+}  // namespace bu::BU_ISA

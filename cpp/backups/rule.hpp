@@ -1,0 +1,61 @@
+#pragma once
+
+#include "simd/lanes.hpp"
+
+// What a vectorised backup rule sees. Its numbers are single precision, in units of Task::scale,
+// and measured from the pseudo-outcome's target, so that small differences from the greatest
+// return keep their digits and an untried cell is exactly 0.
+namespace bu::BU_ISA {
+
+// One step of one plan.
+struct Stage {
+    const PlanRequest* request;
+    int step, layer;
+    Key key;            // the same at every step that shares this layer's counts
+    const float* next;  // the next step's values
+    float shift;        // turns reward plus next value into a target
+    float span;         // U - D
+    float width;        // of the reward range
+};
+
+// One vector of tried cells.
+struct Cells {
+    const Tile& tile;
+    int tile_number;
+    const Block& block;
+    const AtomRow* rows;
+    int lane;
+    const float* untried_q;  // the tile's Q as `untried` gave it
+    Floats* notes;           // the rule's own, kept from `prepare` to the last step of the layer
+
+    BU_INLINE int atoms() const { return block.width; }
+    BU_INLINE Ints names() const { return load(block.cell + lane); }
+    BU_INLINE Floats visits() const { return load(block.visits + lane); }
+    BU_INLINE Floats count(int atom) const { return load(rows[atom].count + lane); }
+    BU_INLINE Ints next(int atom) const { return load(rows[atom].next + lane); }
+    BU_INLINE const Cell& record(int i) const { return tile.cells[wide(block.record[lane + i])]; }
+
+    // An atom's reward plus next value.
+    BU_INLINE Floats target(int atom, const Stage& stage) const {
+        return (load(rows[atom].reward + lane) + stage.shift) + gather(stage.next, next(atom));
+    }
+};
+
+// The defaults of a rule. Each one adds:
+//
+//   std::size_t notes(int atoms)         how many vectors of notes a vector of cells needs
+//   void prepare(stage, cells)           once for each layer of counts: fills the notes
+//   Floats operator()(stage, cells)      at each step: Q
+struct Rule {
+    double pseudo_reward = 1;
+
+    void begin_plan(const PlanRequest&) {}
+    void begin_layer(const Stage&) {}
+
+    // The same three, for every cell as if it had no data. `names` are the cells' indices.
+    std::size_t untried_notes() const { return 0; }
+    BU_INLINE void prepare_untried(const Stage&, Ints, Floats*) const {}
+    BU_INLINE Floats untried(const Stage&, Ints, const Floats*) const { return Floats{}; }
+};
+
+}  // namespace bu::BU_ISA

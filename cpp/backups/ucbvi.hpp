@@ -1,0 +1,109 @@
+#pragma once
+
+#include "backups/moments.hpp"
+
+// UCBVI: Q is the empirical mean target plus a bonus. An untried cell is worth the bound.
+namespace bu::BU_ISA {
+
+// What the rules built on the empirical model share: frequencies, then 1 / n and its root.
+struct EmpiricalRule : Rule {
+    std::size_t notes(int atoms) const { return wide(atoms) + 2; }
+
+    BU_INLINE void prepare(const Stage&, const Cells& cells) const {
+        note_frequencies(cells);
+        cells.notes[cells.atoms()] = 1.0f / cells.visits();
+        cells.notes[cells.atoms() + 1] = sqrt(per_visit(cells));
+    }
+
+    BU_INLINE Floats untried(const Stage&, Ints, const Floats*) const { return splat(kInfinity); }
+
+    static BU_INLINE Floats per_visit(const Cells& cells) { return cells.notes[cells.atoms()]; }
+    static BU_INLINE Floats per_root(const Cells& cells) { return cells.notes[cells.atoms() + 1]; }
+
+    static BU_INLINE Floats practical_bonus(const Stage& stage, const Cells& cells) {
+        return min(stage.width * per_root(cells) + stage.span * per_visit(cells), splat(stage.span));
+    }
+};
+
+struct PracticalUcbvi : EmpiricalRule {
+    PracticalUcbvi(const Task&, const Recipe&, Key) {}
+
+    BU_INLINE Floats operator()(const Stage& stage, const Cells& cells) const {
+        return mean_target(stage, cells) + practical_bonus(stage, cells);
+    }
+};
+
+// The lecture's H and L = log(5 S A H T / delta). Without a T, it is the episode about to begin.
+class ConfidenceRule : public EmpiricalRule {
+  public:
+    ConfidenceRule(const Task& task, const Recipe& recipe, Key)
+        : task_(task),
+          range_(static_cast<float>((task.upper(0) - task.lower(0)) / task.scale)),
+          delta_(recipe["delta"]),
+          episodes_(recipe["episodes"]) {}
+
+    void begin_plan(const PlanRequest& request) {
+        const double episodes = episodes_ > 0 ? episodes_ : static_cast<double>(request.episodes + 1);
+        const double events = 5 * static_cast<double>(task_.cells()) * task_.horizon * episodes;
+        log_ = static_cast<float>(std::log(events) - std::log(delta_));
+    }
+
+  protected:
+    const Task& task_;
+    float range_, log_ = 0;
+
+  private:
+    double delta_, episodes_;
+};
+
+struct HoeffdingUcbvi : ConfidenceRule {
+    using ConfidenceRule::ConfidenceRule;
+
+    BU_INLINE Floats operator()(const Stage& stage, const Cells& cells) const {
+        return mean_target(stage, cells) + 7 * range_ * log_ * per_root(cells);
+    }
+};
+
+class BernsteinUcbvi : public ConfidenceRule {
+  public:
+    using ConfidenceRule::ConfidenceRule;
+
+    BU_INLINE Floats operator()(const Stage& stage, const Cells& cells) const {
+        const Moments target = target_moments(stage, cells, cells.notes + cells.atoms() + 3);
+        const Floats correction = cells.notes[cells.atoms() + 2];
+        return target.mean + sqrt(8 * log_ * target.second) * per_root(cells) +
+               14.0f / 3 * range_ * log_ * per_visit(cells) + correction;
+    }
+
+    std::size_t notes(int atoms) const { return 2 * wide(atoms) + 3; }
+
+    // For each next state y, min(100^2 H S^2 A L^2 / N(y), 1); after termination, 0.
+    void begin_layer(const Stage& stage) {
+        doubt_.assign(wide(task_.tiling.end_slot() + 1), 1.0f);
+        doubt_.back() = 0;
+        if (task_.stage_dependent && stage.step + 1 == task_.horizon) return;
+        const double enough =
+            1e4 * task_.horizon * task_.states * static_cast<double>(task_.cells()) * log_ * log_;
+        for (int tile = 0; tile < task_.tiling.tiles; ++tile) {
+            for (const Cell& cell : stage.request->counts.tile(task_.layer(stage.step + 1), tile).cells) {
+                if (cell.visits == 0) continue;
+                doubt_[wide(cell.index / task_.actions)] =
+                    static_cast<float>(std::min(enough / static_cast<double>(cell.state_visits), 1.0));
+            }
+        }
+    }
+
+    BU_INLINE void prepare(const Stage& stage, const Cells& cells) const {
+        EmpiricalRule::prepare(stage, cells);
+        Floats doubt{};
+        for (int atom = 0; atom < cells.atoms(); ++atom) {
+            doubt += cells.notes[atom] * gather(doubt_.data(), cells.next(atom));
+        }
+        cells.notes[cells.atoms() + 2] = range_ * sqrt(8.0f * doubt) * per_root(cells);
+    }
+
+  private:
+    std::vector<float> doubt_;
+};
+
+}  // namespace bu::BU_ISA

@@ -1,0 +1,69 @@
+#include <algorithm>
+#include <cmath>
+
+#include "bindings/common.hpp"
+#include "simd/dispatch.hpp"
+
+namespace bu {
+namespace {
+
+std::vector<double> checked_alpha(const Array<double>& alpha) {
+    std::vector<double> copy = to_vector(alpha);
+    const bool valid = std::all_of(copy.begin(), copy.end(), [](double a) { return a >= 0 && std::isfinite(a); });
+    if (!valid || std::none_of(copy.begin(), copy.end(), [](double a) { return a > 0; })) {
+        throw std::invalid_argument("alpha must be finite, not negative, and not all 0");
+    }
+    return copy;
+}
+
+Array<double> dirichlet_means(const Array<double>& alpha, const Array<double>& values, py::ssize_t size,
+                              std::uint64_t seed) {
+    const std::vector<double> shapes = checked_alpha(alpha);
+    require_size("values", values, shapes.size());
+    Array<double> means(size);
+    double* const out = means.mutable_data();
+    without_gil(1, [&](Team& team) {
+        kernels().dirichlet_means({shapes, Key(seed), 0, size, team}, values.data(), out);
+    });
+    return means;
+}
+
+Array<double> dirichlet_weights(const Array<double>& alpha, py::ssize_t size, std::uint64_t seed,
+                                std::int64_t first) {
+    const std::vector<double> shapes = checked_alpha(alpha);
+    Array<double> weights({size, alpha.size()});
+    double* const out = weights.mutable_data();
+    without_gil(1, [&](Team& team) {
+        kernels().dirichlet_weights({shapes, Key(seed), first, size, team}, out);
+    });
+    return weights;
+}
+
+Array<float> gamma_draws(const Array<float>& shapes, int samples, std::uint64_t seed) {
+    const int size = static_cast<int>(shapes.size());
+    Array<float> draws({samples, size});
+    kernels().gamma_draws(shapes.data(), size, samples, Key(seed), draws.mutable_data());
+    return draws;
+}
+
+Array<float> select_largest(const Array<float>& draws, int rank) {
+    if (draws.ndim() != 2 || rank < 1 || rank > draws.shape(0)) {
+        throw std::invalid_argument("draws must be a matrix with at least `rank` rows");
+    }
+    Array<float> chosen(draws.shape(1));
+    kernels().select_largest(draws.data(), static_cast<int>(draws.shape(1)),
+                             static_cast<int>(draws.shape(0)), rank, chosen.mutable_data());
+    return chosen;
+}
+
+}  // namespace
+
+void bind_draws(py::module_& module) {
+    using namespace py::literals;
+    module.def("dirichlet_means", &dirichlet_means, "alpha"_a, "values"_a, "size"_a, "seed"_a);
+    module.def("dirichlet_weights", &dirichlet_weights, "alpha"_a, "size"_a, "seed"_a, "first"_a = 0);
+    module.def("gamma_draws", &gamma_draws, "shapes"_a, "samples"_a, "seed"_a);
+    module.def("select_largest", &select_largest, "draws"_a, "rank"_a);
+}
+
+}  // namespace bu

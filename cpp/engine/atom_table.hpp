@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "engine/agent.hpp"
+
+namespace bu {
+
+// Atoms as a table, to store them or to show them. A cell's atoms are neighbours, in their order.
+struct AtomTable {
+    enum Column { layer, state, action, next_state, terminated, count, successes, kColumns };
+
+    std::vector<std::int64_t> integers;  // (atoms, kColumns)
+    std::vector<double> rewards;
+};
+
+// The atoms that the last plan had, in the layers from `first_layer` up to `end_layer`.
+AtomTable planned_atoms(const Agent& agent, int first_layer, int end_layer);
+
+// All the atoms of the cells that have changed since the last plan.
+AtomTable newer_atoms(const Agent& agent);
+
+// Gives a new agent both tables. Throws std::invalid_argument if no agent could have made them.
+void restore_atoms(Agent& agent, const AtomTable& planned, const AtomTable& newer);
+
+}  // namespace bu

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "engine/blocks.hpp"
+#include "engine/cell.hpp"
+#include "engine/task.hpp"
+#include "support/key.hpp"
+
+namespace bu {
+
+struct Transition {
+    int step, state, action;
+    double reward;
+    int next_state;
+    bool terminated;
+};
+
+// The tried cells of one tile of states, in one layer.
+struct Tile {
+    std::vector<Cell> cells;   // in order of their index
+    std::vector<int> changed;  // indices of the cells with data that no plan has seen
+    Blocks packed;
+};
+
+// Sums over all the planned data.
+struct Totals {
+    std::int64_t visits = 0, cells = 0, atoms = 0;
+    bool terminated = false;
+};
+
+// Sparse transition counts: one layer, or one for each step. New data waits until `commit`, so
+// whatever a plan left undone can still be computed from the data that it had.
+class Counts {
+  public:
+    Counts(const Task& task, Key key);
+
+    void add(const Transition& transition);
+
+    // Replaces what a cell has seen by stored atoms.
+    void restore(int layer, int state, int action, std::vector<Atom> atoms);
+
+    // Hands all the data seen to the next plan.
+    void commit(int threads);
+
+    bool has_new_data() const { return !changed_tiles_.empty(); }
+    const Totals& totals() const { return totals_; }
+    const Tile& tile(int layer, int tile) const { return tiles_[tile_index(layer, tile)]; }
+    std::size_t tile_index(int layer, int tile) const {
+        return wide(layer) * wide(task_.tiling.tiles) + wide(tile);
+    }
+
+    template <class Visit>
+    void for_each_cell(int layer, const Visit& visit) const {
+        for (int index = 0; index < task_.tiling.tiles; ++index) {
+            for (const Cell& cell : tile(layer, index).cells) visit(cell);
+        }
+    }
+
+  private:
+    Cell& change(int layer, int state, int action);
+    Atom& atom_for(Cell& cell, const Transition& transition) const;
+    Totals commit(Tile& tile) const;
+
+    const Task& task_;
+    Key key_;
+    std::vector<Tile> tiles_;
+    std::vector<std::size_t> changed_tiles_;
+    Totals totals_;
+};
+
+}  // namespace bu

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstdint>
+
+#include "engine/agent.hpp"
+#include "engine/model.hpp"
+
+namespace bu {
+
+struct EpisodeLog {
+    double* regret;
+    double* returns;
+    std::int64_t* finished;  // counts up, so it is right even after an interruption
+};
+
+// Lets the agent play episodes on the model. `optimal` holds V* at step 0. The world's draws are
+// keyed by the agent's seed and its count of episodes, so a run may be split anywhere.
+void play(const Model& model, const double* optimal, Agent& agent, std::int64_t episodes,
+          const EpisodeLog& log, Team& team);
+
+}  // namespace bu

@@ -1,0 +1,101 @@
+#include "engine/evaluate.hpp"
+
+#include <algorithm>
+
+#include "engine/induction.hpp"
+
+namespace bu {
+namespace {
+
+// Bellman's backup for a fixed policy. The first steps may list the only states that matter.
+struct PolicySweep {
+    static constexpr int kPart = 1024, kAhead = 16;
+
+    const Model& model;
+    PolicyView policy;
+    double* rows;
+    int rows_kept;
+    const int* listed = nullptr;
+    const std::size_t* first_listed = nullptr;
+    int listed_steps = 0;
+
+    double* values(int step) const { return rows + wide(step % rows_kept) * wide(model.states + 1); }
+
+    int size(int step) const {
+        if (step >= listed_steps) return model.states;
+        return static_cast<int>(first_listed[step + 1] - first_listed[step]);
+    }
+
+    int begin(int step, double* next) const {
+        if (step + 1 == model.horizon) std::fill_n(next, model.states, 0.0);
+        next[model.states] = 0;
+        return (size(step) - 1) / kPart + 1;
+    }
+
+    void operator()(int step, int part, int, const double* next, double* values) const {
+        const int first = part * kPart, end = std::min(first + kPart, size(step));
+        const std::int32_t* const actions = policy[step];
+        const std::size_t layer = model.cell(step, 0, 0), width = wide(model.actions);
+        const auto cell = [&](int state) {
+            return layer + wide(state) * width + wide(actions[state]);
+        };
+        if (step < listed_steps) {
+            const int* const states = listed + first_listed[step];
+            for (int i = first; i < end; ++i) {
+                values[states[i]] = model.q_value(cell(states[i]), next);
+            }
+            return;
+        }
+        int state = first;
+        if (model.states > kPart) {  // a smaller model is in the cache already
+            for (; state + kAhead < end; ++state) {
+                model.prefetch(cell(state + kAhead));
+                values[state] = model.q_value(cell(state), next);
+            }
+        }
+        for (; state < end; ++state) values[state] = model.q_value(cell(state), next);
+    }
+};
+
+}  // namespace
+
+void evaluate(const Model& model, PolicyView policy, double* values, Team& team) {
+    PolicySweep sweep{model, policy, values, model.horizon + 1};
+    backward_induction(sweep, model.horizon, team);
+}
+
+StartEvaluator::StartEvaluator(const Model& model)
+    : model_(model), values_(2 * wide(model.states + 1)), listed_in_(wide(model.states), 0) {}
+
+double StartEvaluator::operator()(PolicyView policy, int start, Team& team) {
+    list_reached(policy, start);
+    const int listed_steps = static_cast<int>(first_.size()) - 1;
+    PolicySweep sweep{model_, policy, values_.data(), 2, reached_.data(), first_.data(), listed_steps};
+    backward_induction(sweep, model_.horizon, team);
+    return sweep.values(0)[start];
+}
+
+// Listing is serial and costs several backups a state, so it stops once the lists grow long.
+void StartEvaluator::list_reached(PolicyView policy, int start) {
+    const Outcomes& outcomes = model_.outcomes;
+    const std::size_t longest = wide(std::max(1, model_.states / 32));
+    reached_.assign(1, start);
+    first_.assign({0, 1});
+    for (int step = 0; step + 1 < model_.horizon; ++step) {
+        const std::size_t first = first_[wide(step)], end = first_[wide(step + 1)];
+        if (end - first > longest) return;
+        ++lists_;
+        for (std::size_t i = first; i < end; ++i) {
+            const std::size_t cell = model_.cell(step, reached_[i], policy[step][reached_[i]]);
+            for (auto outcome = outcomes.first[cell]; outcome < outcomes.first[cell + 1]; ++outcome) {
+                const int state = outcomes.next_state[outcome];
+                if (outcomes.terminated[outcome] || listed_in_[wide(state)] == lists_) continue;
+                listed_in_[wide(state)] = lists_;
+                reached_.push_back(state);
+            }
+        }
+        first_.push_back(reached_.size());
+    }
+}
+
+}  // namespace bu

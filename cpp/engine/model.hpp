@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "support/buffer.hpp"
+
+namespace bu {
+
+// A model's outcomes in compressed rows, one row for each cell (layer * S + state) * A + action.
+// An unavailable action has an empty row. The arrays belong to the caller.
+struct Outcomes {
+    const std::int64_t* first;
+    const double* probability;
+    const std::int32_t* next_state;
+    const double* reward;
+    const bool* terminated;
+};
+
+// A known decision process. Value arrays have one entry more than it has states: a 0, which is
+// where a terminating outcome leads.
+class Model {
+  public:
+    Model(int states, int actions, int horizon, bool stage_dependent, const Outcomes& outcomes,
+          const double* initial_distribution);
+
+    const int states, actions, horizon;
+    const bool stage_dependent;
+    const Outcomes outcomes;
+
+    std::size_t cell(int step, int state, int action) const {
+        return (wide(stage_dependent ? step : 0) * wide(states) + wide(state)) * wide(actions) +
+               wide(action);
+    }
+
+    // Expected reward plus next value, or -infinity for an unavailable action.
+    double q_value(std::size_t cell, const double* next) const {
+        const Line* line = &lines_[cell];
+        double sum = line->reward + line->mean(next);
+        for (std::size_t more = line->more; more != 0; more = line->more) {
+            line = &lines_[more];
+            sum += line->mean(next);
+        }
+        return sum;
+    }
+    double mean_reward(std::size_t cell) const { return lines_[cell].reward; }
+    void prefetch(std::size_t cell) const { __builtin_prefetch(&lines_[cell]); }
+
+    // The inverse distribution functions, for `uniform` in [0, 1).
+    int draw_start(double uniform) const;
+    std::int64_t draw_outcome(std::size_t cell, double uniform) const;
+
+  private:
+    // Four outcomes in one cache line, padded with probability 0, so most cells cost one load
+    // from memory and no unpredictable branch.
+    struct alignas(64) Line {
+        double probability[4];
+        std::int32_t successor[4];
+        double reward;
+        std::size_t more;  // the cell's next line, or 0
+
+        double mean(const double* next) const {
+            return (probability[0] * next[successor[0]] + probability[1] * next[successor[1]]) +
+                   (probability[2] * next[successor[2]] + probability[3] * next[successor[3]]);
+        }
+    };
+
+    std::vector<Line> lines_;
+    std::vector<int> starts_;
+    std::vector<double> cumulative_start_;
+};
+
+}  // namespace bu

@@ -1,0 +1,92 @@
+#pragma once
+
+// One hardware vector. Lanes code never lets one lane affect another, and uses only operations
+// that IEEE 754 rounds exactly, so every width gives the same bits.
+namespace bu::BU_ISA {
+
+#define BU_INLINE inline __attribute__((always_inline))
+
+constexpr int kLanes = BU_LANES;
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+typedef float Floats __attribute__((vector_size(4 * kLanes), may_alias));
+typedef std::int32_t Ints __attribute__((vector_size(4 * kLanes), may_alias));  // also masks
+typedef std::uint32_t Bits __attribute__((vector_size(4 * kLanes), may_alias));
+
+BU_INLINE Floats splat(float value) { return value - Floats{}; }
+BU_INLINE Floats to_floats(Ints value) { return __builtin_convertvector(value, Floats); }
+BU_INLINE Ints truncate(Floats value) { return __builtin_convertvector(value, Ints); }
+BU_INLINE Floats abs(Floats x) { return (Floats)((Bits)x & 0x7fffffffu); }
+BU_INLINE Floats with_sign_of(Floats sign, Floats x) {
+    return (Floats)((Bits)x ^ ((Bits)sign & 0x80000000u));
+}
+
+// Addresses are aligned to the vector's size.
+BU_INLINE Floats load(const float* from) { return *reinterpret_cast<const Floats*>(from); }
+BU_INLINE Ints load(const std::int32_t* from) { return *reinterpret_cast<const Ints*>(from); }
+BU_INLINE void store(float* to, Floats value) { *reinterpret_cast<Floats*>(to) = value; }
+BU_INLINE void store(std::int32_t* to, Ints value) { *reinterpret_cast<Ints*>(to) = value; }
+
+BU_INLINE Ints lane_numbers() {
+    Ints numbers{};
+    for (int lane = 0; lane < kLanes; ++lane) numbers[lane] = lane;
+    return numbers;
+}
+
+#if BU_LANES == 16
+// The masked forms name every operand, where GCC's plain ones draw a false warning.
+BU_INLINE Floats min(Floats a, Floats b) { return _mm512_maskz_min_ps(0xffff, a, b); }
+BU_INLINE Floats max(Floats a, Floats b) { return _mm512_maskz_max_ps(0xffff, a, b); }
+BU_INLINE Floats sqrt(Floats x) { return _mm512_maskz_sqrt_ps(0xffff, x); }
+BU_INLINE bool any(Ints mask) { return _mm512_movepi32_mask((__m512i)mask) != 0; }
+BU_INLINE Floats gather(const float* table, Ints index) {
+    return _mm512_mask_i32gather_ps(Floats{}, 0xffff, (__m512i)index, table, 4);
+}
+#elif BU_LANES == 8
+BU_INLINE Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
+BU_INLINE Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
+BU_INLINE Floats sqrt(Floats x) { return _mm256_sqrt_ps(x); }
+BU_INLINE bool any(Ints mask) { return _mm256_movemask_ps((__m256)mask) != 0; }
+BU_INLINE Floats gather(const float* table, Ints index) {
+    return _mm256_i32gather_ps(table, (__m256i)index, 4);
+}
+#else
+#ifdef BU_X86
+BU_INLINE Floats min(Floats a, Floats b) { return _mm_min_ps(a, b); }
+BU_INLINE Floats max(Floats a, Floats b) { return _mm_max_ps(a, b); }
+#else
+BU_INLINE Floats min(Floats a, Floats b) { return a < b ? a : b; }
+BU_INLINE Floats max(Floats a, Floats b) { return a > b ? a : b; }
+#endif
+BU_INLINE Floats sqrt(Floats x) {
+    return Floats{std::sqrt(x[0]), std::sqrt(x[1]), std::sqrt(x[2]), std::sqrt(x[3])};
+}
+BU_INLINE bool any(Ints mask) { return (mask[0] | mask[1] | mask[2] | mask[3]) != 0; }
+BU_INLINE Floats gather(const float* table, Ints index) {
+    return Floats{table[index[0]], table[index[1]], table[index[2]], table[index[3]]};
+}
+#endif
+
+BU_INLINE void scatter(float* table, const std::int32_t* index, Floats value) {
+    for (int lane = 0; lane < kLanes; ++lane) table[index[lane]] = value[lane];
+}
+
+// A NaN becomes `low`, so a clamped index is always safe to use.
+BU_INLINE Floats clamp(Floats x, float low, float high) {
+    return min(max(x, splat(low)), splat(high));
+}
+
+// Differences between values shrink geometrically over the steps, and x86 takes a hundred times
+// longer on subnormal numbers. While this lives, the thread treats them as 0.
+class FlushSubnormals {
+#ifdef BU_X86
+  public:
+    FlushSubnormals() : saved_(_mm_getcsr()) { _mm_setcsr(saved_ | 0x8040); }
+    ~FlushSubnormals() { _mm_setcsr(saved_); }
+
+  private:
+    unsigned saved_;
+#endif
+};
+
+}  // namespace bu::BU_ISA

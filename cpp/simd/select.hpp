@@ -1,0 +1,134 @@
+#pragma once
+
+#include "simd/lanes.hpp"
+
+// Order statistics in each lane, by sorting networks that the compiler unrolls into registers.
+namespace bu::BU_ISA {
+
+constexpr int kGroup = 8;  // values come in groups of this many
+
+template <int N>
+struct Run {
+    Floats at[N > 0 ? N : 1];
+};
+
+// Every second element, from `First` on.
+template <int First, int N>
+BU_INLINE Run<(N + 1 - First) / 2> alternate(const Run<N>& run) {
+    Run<(N + 1 - First) / 2> result{};
+#pragma GCC unroll 64
+    for (int i = First; i < N; i += 2) result.at[i / 2] = run.at[i];
+    return result;
+}
+
+// Batcher's odd-even merge of two descending runs. Comparisons whose results are never used
+// vanish in compilation, which turns it into a selection network.
+template <int M, int N>
+BU_INLINE Run<M + N> merge(const Run<M>& a, const Run<N>& b) {
+    if constexpr (M == 0) {
+        return b;
+    } else if constexpr (N == 0) {
+        return a;
+    } else if constexpr (M == 1 && N == 1) {
+        return {{max(a.at[0], b.at[0]), min(a.at[0], b.at[0])}};
+    } else {
+        constexpr int kEven = (M + 1) / 2 + (N + 1) / 2, kOdd = M / 2 + N / 2;
+        const Run<kEven> even = merge(alternate<0>(a), alternate<0>(b));
+        const Run<kOdd> odd = merge(alternate<1>(a), alternate<1>(b));
+        Run<M + N> result{};
+        result.at[0] = even.at[0];
+        result.at[M + N - 1] = kEven == kOdd ? odd.at[kOdd - 1] : even.at[kEven - 1];
+#pragma GCC unroll 64
+        for (int i = 0; i < (M + N - 1) / 2; ++i) {
+            result.at[2 * i + 1] = max(odd.at[i], even.at[i + 1]);
+            result.at[2 * i + 2] = min(odd.at[i], even.at[i + 1]);
+        }
+        return result;
+    }
+}
+
+template <int N>
+BU_INLINE Run<N> sorted(const Run<N>& run) {
+    if constexpr (N == 1) {
+        return run;
+    } else {
+        return merge(sorted(alternate<0>(run)), sorted(alternate<1>(run)));
+    }
+}
+
+// The first K of a descending run, padded with -infinity.
+template <int K, int N>
+BU_INLINE Run<K> head(const Run<N>& run) {
+    Run<K> result{};
+#pragma GCC unroll 64
+    for (int i = 0; i < K; ++i) result.at[i] = i < N ? run.at[i < N ? i : 0] : splat(-kInfinity);
+    return result;
+}
+
+// Finds the rank-th largest of `count` values, with a rank from 1 for each lane.
+// `values(first)` returns the group that begins at `first`, and may overrun `count`.
+class Selection {
+  public:
+    BU_INLINE Selection(int count, Ints ranks, int deepest)
+        : ranks_(ranks), count_(count), deepest_(deepest) {}
+
+    template <class Values>
+    BU_INLINE Floats operator()(const Values& values) const {
+        if (deepest_ <= 4) return by_network<4>(values);
+        if (deepest_ <= 10) return by_network<10>(values);
+        if (deepest_ <= 32) return by_network<32>(values);
+        return by_partition(values);
+    }
+
+  private:
+    template <class Values>
+    BU_INLINE Run<kGroup> group(const Values& values, int first) const {
+        Run<kGroup> run = values(first);
+        if (first + kGroup > count_) {
+#pragma GCC unroll 8
+            for (int i = 1; i < kGroup; ++i) {
+                if (first + i >= count_) run.at[i] = splat(-kInfinity);
+            }
+        }
+        return run;
+    }
+
+    template <int K, class Values>
+    Floats by_network(const Values& values) const {
+        Run<K> top = head<K>(sorted(group(values, 0)));
+        for (int first = kGroup; first < count_; first += kGroup) {
+            top = head<K>(merge(top, sorted(group(values, first))));
+        }
+        Floats chosen = top.at[0];
+#pragma GCC unroll 64
+        for (int i = 1; i < K; ++i) chosen = ranks_ > i ? top.at[i] : chosen;
+        return chosen;
+    }
+
+    template <class Values>
+    Floats by_partition(const Values& values) const {
+        std::vector<float> columns(wide(count_) * kLanes);
+        for (int first = 0; first < count_; first += kGroup) {
+            const Run<kGroup> run = values(first);
+            for (int i = 0; i < std::min(kGroup, count_ - first); ++i) {
+                for (int lane = 0; lane < kLanes; ++lane) {
+                    columns[wide(lane * count_ + first + i)] = run.at[i][lane];
+                }
+            }
+        }
+        Floats chosen{};
+        for (int lane = 0; lane < kLanes; ++lane) {
+            float* const end = columns.data() + (lane + 1) * count_;
+            std::nth_element(end - count_, end - ranks_[lane], end);
+            chosen[lane] = end[-ranks_[lane]];
+        }
+        return chosen;
+    }
+
+    Ints ranks_;
+    int count_, deepest_;
+};
+
+constexpr int whole_groups(int count) { return (count + kGroup - 1) / kGroup * kGroup; }
+
+}  // namespace bu::BU_ISA

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <new>
+
+namespace bu {
+
+// Scratch memory on cache-line boundaries. Its contents are undefined after it grows.
+template <class T>
+class Buffer {
+  public:
+    Buffer() = default;
+    explicit Buffer(std::size_t size) { reserve(size); }
+
+    void reserve(std::size_t size) {
+        if (size <= capacity_) return;
+        const std::size_t grown = capacity_ == 0 ? size : size + size / 4;
+        data_.reset();
+        capacity_ = 0;
+        data_.reset(static_cast<T*>(::operator new(grown * sizeof(T), kLine)));
+        capacity_ = grown;
+    }
+    T* data() const { return data_.get(); }
+
+  private:
+    static constexpr std::align_val_t kLine{64};
+    struct Release {
+        void operator()(T* data) const { ::operator delete(data, kLine); }
+    };
+    std::unique_ptr<T, Release> data_;
+    std::size_t capacity_ = 0;
+};
+
+// Sizes are `int` throughout the engine; their products and subscripts are not.
+constexpr std::size_t wide(int size) { return static_cast<std::size_t>(size); }
+
+}  // namespace bu

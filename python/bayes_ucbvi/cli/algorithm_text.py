@@ -1,0 +1,29 @@
+"""Algorithms as they are typed: `NAME` or `NAME:key=value,...`."""
+
+from contextlib import suppress
+from typing import Any
+
+from bayes_ucbvi import algorithms
+
+
+def parse_algorithm(text: str, run_length: int, /, **settings: Any) -> algorithms.Algorithm:
+    """The algorithm that `text` names, with further `settings`, for a run of this many episodes."""
+    name, _, listed = text.partition(":")
+    name = name.strip().lower().replace("_", "-")
+    for item in filter(str.strip, listed.split(",")):
+        key, equals, value = (part.strip() for part in item.partition("="))
+        if not equals:
+            raise ValueError(f"a setting of {name} must be key=value, not {item!r}")
+        if (key := key.replace("-", "_")) in settings:
+            raise ValueError(f"{key} of {name} is given twice")
+        settings[key] = _value(value)
+    if name == "theory":
+        settings.setdefault("episodes", run_length)
+    return algorithms.named(name, **settings)
+
+
+def _value(text: str) -> Any:
+    for number in int, float:
+        with suppress(ValueError):
+            return number(text)
+    return {"true": True, "false": False, "none": None}.get(text.lower(), text)

@@ -1,0 +1,95 @@
+"""`bayes-ucbvi compare`."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bayes_ucbvi.cli import common
+
+if TYPE_CHECKING:
+    from bayes_ucbvi.algorithms import Algorithm
+    from bayes_ucbvi.mdp import MDP
+    from bayes_ucbvi.study import Study
+
+
+def compare(
+    models: Annotated[
+        list[str],
+        typer.Argument(metavar="MODEL...", help="Models, or one .toml file that flags override."),
+    ],
+    algorithm: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--algorithm",
+            "-a",
+            metavar="NAME",
+            help=f"{common.ALGORITHM_HELP} Repeat it. Default: bayes-ucbvi, psrl, ucbvi and rlsvi.",
+        ),
+    ] = None,
+    episodes: Annotated[int | None, typer.Option(help="Episodes a run. Default: 1000.")] = None,
+    seeds: Annotated[int | None, typer.Option(help="How many seeds, from 0. Default: 4.")] = None,
+    horizon: common.Horizon = None,
+    initial_state: common.InitialState = None,
+    max_return: common.MaxReturn = None,
+    known_rewards: common.KnownRewards = False,
+    workers: common.Workers = None,
+    scheduler: common.Scheduler = None,
+    out: common.Out = None,
+    json: common.Json = False,
+) -> None:
+    """Run algorithms on models over several seeds. With --out, a rerun does only what is left."""
+    from bayes_ucbvi.cli import study_file
+
+    flags = common.given(
+        algorithms=algorithm,
+        episodes=episodes,
+        seeds=seeds,
+        horizon=horizon,
+        initial_state=initial_state,
+        max_return=max_return,
+        known_rewards=known_rewards or None,
+        workers=workers,
+        scheduler=scheduler,
+        out=out,
+    )
+    if not any(model.lower().endswith(".toml") for model in models):
+        arguments = study_file.arguments({"models": models}, flags)
+    elif len(models) == 1:
+        arguments = study_file.read(Path(models[0]), flags)
+    else:
+        raise ValueError("give either models or one .toml file")
+    print_study(run_study(**arguments), json)
+
+
+def run_study(
+    models: Mapping[str, "MDP"],
+    algorithms: Mapping[str, "Algorithm"],
+    out: Path | None,
+    **options: Any,
+) -> "Study":
+    """`compare`, and then its tables and plot in `out`."""
+    from bayes_ucbvi import study
+
+    try:
+        results = study.compare(models, algorithms, out=out, **options)
+    except KeyboardInterrupt:
+        kept = f"the same command goes on from {out}" if out else "--out would have kept the runs"
+        common.note(f"interrupted: {kept}")
+        raise
+    if out is not None:
+        results.report(out)
+        common.note(f"wrote {out}")
+    return results
+
+
+def print_study(study: "Study", json: bool) -> None:
+    summary = study.summary()
+    if json:
+        rows = [
+            row | {"settings": study.settings(row["model"], row["algorithm"])} for row in summary
+        ]
+        common.print_json({"summary": rows})
+    else:
+        summary.print("Total regret: the mean over seeds, with its 95% interval")

@@ -1,0 +1,141 @@
+"""`bayes-ucbvi run`."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bayes_ucbvi import checks, limits
+from bayes_ucbvi.averages import tenth
+from bayes_ucbvi.cli import common
+
+if TYPE_CHECKING:
+    from bayes_ucbvi.experiment import Result
+    from bayes_ucbvi.planning import Solution
+
+
+def run(
+    model: common.Model,
+    algorithm: Annotated[
+        str, typer.Option("--algorithm", "-a", metavar="NAME", help=common.ALGORITHM_HELP)
+    ] = "bayes-ucbvi",
+    episodes: common.Episodes = 3000,
+    seed: common.Seed = 0,
+    seeds: Annotated[
+        int | None, typer.Option(help="Run this many seeds from --seed on, as `compare` does.")
+    ] = None,
+    horizon: common.Horizon = None,
+    initial_state: common.InitialState = None,
+    max_return: common.MaxReturn = None,
+    known_rewards: common.KnownRewards = False,
+    quantile: Annotated[float | None, typer.Option(help="The posterior quantile.")] = None,
+    samples: Annotated[int | None, typer.Option(help="The posterior draws a cell.")] = None,
+    prior_count: Annotated[float | None, typer.Option(help="The pseudo-outcome's count.")] = None,
+    pseudo_reward: Annotated[
+        float | None, typer.Option(help="The pseudo-outcome's reward: 1 is the greatest.")
+    ] = None,
+    method: Annotated[
+        str | None, typer.Option(help="How to take the quantile: sample, fitted or exact.")
+    ] = None,
+    threads: common.Threads = None,
+    out: common.Out = None,
+    json: common.Json = False,
+) -> None:
+    """Learn a model from episodes alone, and report the exact regret."""
+    from bayes_ucbvi import envs, experiment, planning
+    from bayes_ucbvi.cli import policies
+    from bayes_ucbvi.cli.algorithm_text import parse_algorithm
+
+    checks.integer("episodes", episodes, 1, limits.EPISODES)
+    flags = common.given(
+        quantile=quantile,
+        samples=samples,
+        prior_count=prior_count,
+        pseudo_reward=pseudo_reward,
+        method=method,
+    )
+    learner = parse_algorithm(algorithm, episodes, **flags)
+    mdp = envs.load(model, horizon, initial_state)
+    options: dict[str, Any] = {"known_rewards": known_rewards, "max_return": max_return}
+    if seeds is not None:
+        from bayes_ucbvi.cli.compare import print_study, run_study
+
+        options |= {"seeds": range(seed, seed + seeds), "workers": threads, "episodes": episodes}
+        print_study(run_study({model: mdp}, {algorithm: learner}, out, **options), json)
+        return
+    if out is not None:
+        out.mkdir(parents=True, exist_ok=True)  # fails now, rather than after the run
+
+    started = time.perf_counter()
+    try:
+        with common.progress_bar("episodes", episodes) as update:
+            result = experiment.run(
+                mdp, learner, episodes, seed=seed, threads=threads, progress=update, **options
+            )
+    except experiment.Interrupted as stop:
+        result = stop.result
+        common.note(f"interrupted after {len(result.regret):,} of {episodes:,} episodes")
+        if len(result.regret) == 0:
+            raise
+    seconds, done = time.perf_counter() - started, len(result.regret)
+
+    recommended = planning.evaluate(mdp, result.agent.recommend())
+    figures = {
+        "episodes": done,
+        "seed": seed,
+        "interrupted": done < episodes,
+        "seconds": seconds,
+        "regret": result.cumulative_regret[-1],
+        "initial_regret": result.regret[: tenth(done)].mean(),
+        "final_regret": result.regret[-tenth(done) :].mean(),
+        "optimal_value": planning.solve(mdp, threads=threads).value,
+        "recommended_value": recommended.value,
+    }
+    if json:
+        facts = policies.model_facts(model, mdp)
+        common.print_json(facts | {"algorithm": learner.to_dict()} | options | figures)
+    else:
+        _print_summary(policies.describe_model(model, mdp), repr(learner), figures)
+    if out is not None:
+        _write(out, result, recommended, model, algorithm)
+    if done < episodes:
+        raise KeyboardInterrupt
+
+
+def _print_summary(model: str, algorithm: str, figures: dict[str, Any]) -> None:
+    text = {name: common.show(value) for name, value in figures.items()}
+    part = f"{tenth(figures['episodes']):,}"
+    common.print_facts(
+        {
+            "model": model,
+            "algorithm": algorithm,
+            "episodes": f"{text['episodes']} in {figures['seconds']:.2f} s, seed {figures['seed']}",
+            "total regret": text["regret"],
+            "regret an episode": f"{text['initial_regret']} in the first {part}, "
+            f"{text['final_regret']} in the last {part}",
+            "optimal value": text["optimal_value"],
+            "learned policy's value": text["recommended_value"],
+        }
+    )
+
+
+def _write(
+    out: Path, result: "Result", recommended: "Solution", model: str, algorithm: str
+) -> None:
+    from bayes_ucbvi import plots
+    from bayes_ucbvi.cli.policies import write_policy
+    from bayes_ucbvi.files.tables import write_csv
+    from bayes_ucbvi.study.results import EPISODE_COLUMNS, episode_rows
+
+    mdp, policy, values = result.mdp, recommended.policy, recommended.values
+    result.save(out / "result.npz")
+    write_csv(out / "regret.csv", EPISODE_COLUMNS, episode_rows(result.regret, result.returns))
+    write_policy(out / "policy.csv", mdp, policy, values)
+    plots.regret_curves({algorithm: result.regret}, title=model, path=out / "regret.png")
+    if mdp.grid is not None:
+        visits = result.agent.visits
+        pooled = visits.strides[0] == 0  # every step then shows the same, total counts
+        visits = (visits[:1] if pooled else visits).sum(axis=(0, 2))
+        plots.grid_maps(mdp, visits=visits, values=values, policy=policy, path=out / "maps.png")
+    common.note(f"wrote {out}")

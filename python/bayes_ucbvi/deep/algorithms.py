@@ -1,0 +1,250 @@
+"""The three deep algorithms: their settings, how they act, and how they weight and form targets."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from bayes_ucbvi import checks
+from bayes_ucbvi.deep.equations import upper_quantile
+
+_MOST_STEPS = 10**12
+_MOST_HEADS = 1024
+_MOST_LAYERS = 32
+_WIDEST_LAYER = 65_536
+_LARGEST_BATCH = 65_536
+_LARGEST_VALUE = 1e30
+
+_ATARI: dict[str, Any] = {
+    "shared_layers": (512,),
+    "head_layers": (),
+    "optimiser": "rmsprop",
+    "learning_rate": 2.5e-4,
+    "batch_size": 32,
+    "replay_size": 1_000_000,
+    "learning_starts": 50_000,
+    "update_every": 4,
+    "target_every": 30_000,
+    "double": True,
+    "clip_rewards": True,
+    "episodic_life": True,
+}
+_MINATAR: dict[str, Any] = {
+    "shared_layers": (128,),
+    "head_layers": (),
+    "learning_rate": 5e-4,
+    "batch_size": 128,
+    "learning_starts": 5_000,
+    "update_every": 10,
+    "target_every": 1_000,
+    "double": True,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Algorithm(ABC):
+    """The settings that the deep algorithms share. Intervals count the agent's steps."""
+
+    name: ClassVar[str]
+    _atari: ClassVar[Mapping[str, Any]]
+    _minatar: ClassVar[Mapping[str, Any]] = {}
+
+    heads: int = 10
+    shared_layers: tuple[int, ...] = (64, 64)
+    head_layers: tuple[int, ...] = ()
+    prior_scale: float = 0.0
+    discount: float = 0.99
+    optimiser: str = "adam"
+    learning_rate: float = 1e-3
+    batch_size: int = 128
+    replay_size: int = 100_000
+    learning_starts: int = 128
+    update_every: int = 1
+    target_every: int = 4
+    double: bool = True
+    epsilon: float = 0.0
+    epsilon_steps: int = 0
+    clip_rewards: bool = False
+    episodic_life: bool = False
+
+    def __post_init__(self) -> None:
+        self._integer("heads", 1, _MOST_HEADS)
+        self._integer("batch_size", 1, _LARGEST_BATCH)
+        self._integer("replay_size", 2, _MOST_STEPS)
+        for name in "update_every", "target_every":
+            self._integer(name, 1, _MOST_STEPS)
+        for name in "learning_starts", "epsilon_steps":
+            self._integer(name, 0, _MOST_STEPS)
+        for name in "discount", "epsilon":
+            self._number(name, 0, 1)
+        for name in "prior_scale", "learning_rate":
+            self._number(name, 0, _LARGEST_VALUE)
+        for name in "double", "clip_rewards", "episodic_life":
+            self._flag(name)
+        for name in "shared_layers", "head_layers":
+            self._widths(name)
+        checks.choice("optimiser", self.optimiser, ("adam", "rmsprop"))
+
+    @classmethod
+    def paper(cls, **changes: Any) -> Self:
+        """The settings of the published Atari experiment."""
+        return cls(**{**_ATARI, **cls._atari, **changes})
+
+    @classmethod
+    def minatar(cls, **changes: Any) -> Self:
+        """Settings for a million frames of MinAtar on a CPU."""
+        return cls(**{**_MINATAR, **cls._minatar, **changes})
+
+    def to_dict(self) -> dict[str, Any]:
+        settings = {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
+        return {"name": self.name, **settings}
+
+    @staticmethod
+    def from_dict(settings: Mapping[str, Any]) -> "Algorithm":
+        return named(**settings)
+
+    def epsilon_at(self, step: int) -> float:
+        """The chance of a random action: 1 until learning starts, then falling to `epsilon`."""
+        if step < self.learning_starts:
+            return 1.0
+        left = max(0.0, 1 - step / self.epsilon_steps) if self.epsilon_steps else 0.0
+        return self.epsilon + (1 - self.epsilon) * left
+
+    @abstractmethod
+    def acting_values(self, values: Tensor, head: int) -> Tensor:
+        """The one head to act greedily on. `head` is drawn afresh for each episode."""
+
+    @abstractmethod
+    def target_values(self, values: Tensor) -> Tensor:
+        """The next state's values that targets are made of: every head's own, or one for all."""
+
+    @abstractmethod
+    def draw_weights(self, rng: np.random.Generator) -> NDArray[Any]:
+        """A new transition's weight in each head's loss, which it keeps for good."""
+
+    def _integer(self, name: str, low: int, high: int) -> None:
+        object.__setattr__(self, name, checks.integer(name, getattr(self, name), low, high))
+
+    def _number(self, name: str, low: float, high: float) -> None:
+        object.__setattr__(self, name, checks.number(name, getattr(self, name), low, high))
+
+    def _flag(self, name: str) -> None:
+        if not isinstance(value := getattr(self, name), bool):
+            raise ValueError(f"{name} must be true or false, not {value!r}")
+
+    def _widths(self, name: str) -> None:
+        value = getattr(self, name)
+        if not isinstance(value, tuple | list) or len(value) > _MOST_LAYERS:
+            raise ValueError(f"{name} must list at most {_MOST_LAYERS} widths, not {value!r}")
+        widths = (checks.integer(f"a width in {name}", w, 1, _WIDEST_LAYER) for w in value)
+        object.__setattr__(self, name, tuple(widths))
+
+
+@dataclass(frozen=True, kw_only=True)
+class BayesUCBDQN(Algorithm):
+    """Act on, and back up, an upper quantile over heads that form a Bayesian bootstrap.
+
+    The optimistic pseudo-outcome is worth `pseudo_value`. `fading_prior` gives it the weight of
+    what is still novel, and `pseudo_probability` stores it in the replay as the lecture does.
+    """
+
+    name = "bayes-ucbdqn"
+    _atari: ClassVar[Mapping[str, Any]] = {"heads": 10, "quantile": 0.85, "fading_prior": False}
+
+    double: bool = False
+    quantile: float = 0.85
+    pseudo_value: float = 2.0
+    fading_prior: bool = True
+    pseudo_probability: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "quantile", checks.fraction("quantile", self.quantile))
+        self._number("pseudo_value", -_LARGEST_VALUE, _LARGEST_VALUE)
+        self._number("pseudo_probability", 0, 1)
+        self._flag("fading_prior")
+
+    def acting_values(self, values: Tensor, head: int) -> Tensor:
+        return upper_quantile(values, self.quantile)
+
+    def target_values(self, values: Tensor) -> Tensor:
+        return upper_quantile(values, self.quantile)
+
+    def draw_weights(self, rng: np.random.Generator) -> NDArray[Any]:
+        return rng.standard_exponential(self.heads)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BootstrappedDQN(Algorithm):
+    """Follow one head for an episode. Each has a frozen random prior, and its own targets."""
+
+    name = "bootstrapped-dqn"
+    _atari: ClassVar[Mapping[str, Any]] = {"heads": 10}
+
+    heads: int = 20
+    shared_layers: tuple[int, ...] = ()
+    head_layers: tuple[int, ...] = (50, 50)
+    prior_scale: float = 3.0
+    double: bool = False
+    mask_probability: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._number("mask_probability", 0.001, 1)
+
+    def acting_values(self, values: Tensor, head: int) -> Tensor:
+        return values[:, head : head + 1]
+
+    def target_values(self, values: Tensor) -> Tensor:
+        return values
+
+    def draw_weights(self, rng: np.random.Generator) -> NDArray[Any]:
+        return rng.random(self.heads) < self.mask_probability
+
+
+@dataclass(frozen=True, kw_only=True)
+class DoubleDQN(Algorithm):
+    """One head, which explores by taking a random action now and then."""
+
+    name = "double-dqn"
+    _atari: ClassVar[Mapping[str, Any]] = {"epsilon": 0.01, "epsilon_steps": 1_000_000}
+    _minatar: ClassVar[Mapping[str, Any]] = {"epsilon": 0.1, "epsilon_steps": 100_000}
+
+    heads: int = 1
+    epsilon: float = 0.05
+    epsilon_steps: int = 10_000
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.heads != 1:
+            raise ValueError(f"heads must be 1 for DoubleDQN, not {self.heads}")
+
+    def acting_values(self, values: Tensor, head: int) -> Tensor:
+        return values
+
+    def target_values(self, values: Tensor) -> Tensor:
+        return values
+
+    def draw_weights(self, rng: np.random.Generator) -> NDArray[Any]:
+        return np.ones(1)
+
+
+ALGORITHMS: dict[str, type[Algorithm]] = {
+    BayesUCBDQN.name: BayesUCBDQN,
+    BootstrappedDQN.name: BootstrappedDQN,
+    DoubleDQN.name: DoubleDQN,
+}
+
+
+def named(name: str, preset: str = "default", **settings: Any) -> Algorithm:
+    """An algorithm by its command-line name, with a preset's settings and then these."""
+    kind = ALGORITHMS[checks.choice("algorithm", name, ALGORITHMS)]
+    for setting in settings:
+        checks.choice(f"a setting of {name}", setting, [field.name for field in fields(kind)])
+    if checks.choice("preset", preset, ("default", "paper", "minatar")) == "default":
+        return kind(**settings)
+    return kind.paper(**settings) if preset == "paper" else kind.minatar(**settings)

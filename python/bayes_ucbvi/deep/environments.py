@@ -1,0 +1,64 @@
+"""Environments by name: DeepSea, Atari under its protocol, MinAtar, and any Gymnasium id."""
+
+import re
+from importlib.util import find_spec
+
+import gymnasium as gym
+
+from bayes_ucbvi.deep.deep_sea import DeepSea
+from bayes_ucbvi.deep.spaces import Env
+
+ATARI_ACTION_REPEAT = 4
+
+
+def make_env(name: str) -> Env:
+    """`deep-sea:size=20,seed=1`, `ALE/Pong-v5`, `MinAtar/Breakout-v1` or another Gymnasium id."""
+    if name.partition(":")[0] == "deep-sea":
+        return _deep_sea(name)
+    try:
+        if name.startswith("ALE/"):
+            return _atari(name)
+        if name.startswith("MinAtar/"):
+            _register_minatar()
+        return gym.make(name)
+    except gym.error.Error as error:
+        raise ValueError(f"cannot make the environment {name!r}: {error}") from error
+
+
+def _deep_sea(name: str) -> DeepSea:
+    options = {"size": 10, "seed": 0}
+    for option in filter(None, name.partition(":")[2].split(",")):
+        if not (match := re.fullmatch(r"\s*(size|seed)\s*=\s*(-?[0-9]{1,30})\s*", option)):
+            raise ValueError(f"deep-sea takes a whole size= and seed=, not {option!r}")
+        options[match[1]] = int(match[2])
+    return DeepSea(**options)
+
+
+def _require(extra: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise ImportError(f"this environment needs an extra: pip install 'bayes-ucbvi[{extra}]'")
+
+
+def _atari(name: str) -> Env:
+    _require("atari", "ale_py", "cv2")
+    import ale_py
+
+    ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
+    env = gym.make(
+        name,
+        obs_type="grayscale",
+        frameskip=1,
+        repeat_action_probability=0.0,
+        full_action_space=False,
+        max_num_frames_per_episode=108_000,
+    )
+    env = gym.wrappers.AtariPreprocessing(env, noop_max=30, frame_skip=ATARI_ACTION_REPEAT)
+    return gym.wrappers.FrameStackObservation(env, 4)
+
+
+def _register_minatar() -> None:
+    _require("minatar", "minatar")
+    from minatar.gym import register_envs
+
+    if "MinAtar/Breakout-v1" not in gym.registry:
+        register_envs()

@@ -1,0 +1,44 @@
+"""The equations of the deep agents. Values have the shape (batch, heads, actions)."""
+
+import math
+
+import torch
+from torch import Tensor
+
+
+def upper_quantile(values: Tensor, quantile: float) -> Tensor:
+    """The `ceil(quantile * heads)`-th smallest value over the heads, as one head."""
+    rank = max(1, math.ceil(round(quantile * values.shape[1], 9)))
+    return values.kthvalue(rank, dim=1, keepdim=True).values
+
+
+def select(values: Tensor, actions: Tensor) -> Tensor:
+    """Every head's value of one action a row: (batch, heads)."""
+    return values.gather(2, actions.view(-1, 1, 1).expand(-1, values.shape[1], 1)).squeeze(2)
+
+
+def q_target(rewards: Tensor, discounts: Tensor, chooser: Tensor, judge: Tensor) -> Tensor:
+    """The reward, plus the discounted `judge`'s value of `chooser`'s best action, for each head."""
+    best = judge.gather(2, chooser.argmax(2, keepdim=True)).squeeze(2)
+    return torch.addcmul(rewards.unsqueeze(1), discounts.unsqueeze(1), best)
+
+
+def weighted_loss(values: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    """The batch's mean of `sum_b z_b (Q_b - y)^2`. Each argument is (batch, heads) or one head."""
+    error = values - targets
+    return (weights / len(values) * error * error).sum()
+
+
+def pseudo_weight(error: Tensor, frozen: Tensor) -> Tensor:
+    """How much of a `frozen` random output is still unlearnt, from 1 without data to 0.
+
+    The fourth power keeps the optimiser's jitter from passing for novelty.
+    """
+    scale = (frozen * frozen).mean((1, 2), keepdim=True).clamp_(min=1e-12)
+    share = (error * error).div_(scale).clamp_(max=1)
+    return share * share
+
+
+def with_pseudo_outcome(values: Tensor, weight: Tensor, pseudo_value: float) -> Tensor:
+    """Move each value up by its `weight` of the way to `pseudo_value`, and never down."""
+    return torch.addcmul(values, weight, (pseudo_value - values).relu_())

@@ -1,0 +1,117 @@
+"""Many training runs as resumable jobs, each a chain of slices on any executor."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayes_ucbvi.deep import loop
+from bayes_ucbvi.deep.agent import Agent
+from bayes_ucbvi.deep.algorithms import Algorithm
+from bayes_ucbvi.deep.environments import make_env
+from bayes_ucbvi.deep.hardware import Device, torch_threads
+from bayes_ucbvi.deep.spaces import Spaces
+from bayes_ucbvi.files.archive import Record
+from bayes_ucbvi.workers import Pool
+
+
+@dataclass(frozen=True)
+class Job:
+    """A run that lasts `steps` or `episodes`, or until `goal(returns)` is true."""
+
+    env: str
+    algorithm: Algorithm
+    seed: int
+    checkpoint: Path
+    steps: float = math.inf
+    episodes: float = math.inf
+    goal: Callable[[list[float]], object] | None = None
+    evaluation_episodes: int = 0
+    device: Device = None
+
+
+class Outcome(NamedTuple):
+    """`score` is the mean greedy return at the end, or NaN. `seconds` are of CPU time."""
+
+    steps: int
+    returns: NDArray[np.float64]
+    score: float
+    seconds: float
+
+
+@dataclass(frozen=True)
+class _State:
+    job: Job
+    record: Record | None
+    finished: bool = False
+
+
+def run_jobs(jobs: Sequence[Job], pool: Pool, progress: Callable[[int], None]) -> list[Outcome]:
+    """Finish each job from its checkpoint. `progress` gets the steps that all have taken."""
+    steps = [_check(job) for job in jobs]
+    states = ((index, _State(job, _stored(job))) for index, job in enumerate(jobs))
+    outcomes = {}
+    advance = partial(_advance, threads=pool.threads)
+    for index, state in pool.run(advance, states, lambda state: state.finished):
+        assert state.record is not None
+        loop.write_checkpoint(state.job.checkpoint, state.record)
+        outcomes[index] = _outcome(*state.record)
+        steps[index] = outcomes[index].steps
+        progress(sum(steps))
+    return [outcomes[index] for index in range(len(jobs))]
+
+
+def _stored(job: Job) -> Record | None:
+    return loop.read_checkpoint(job.checkpoint) if job.checkpoint.exists() else None
+
+
+def _check(job: Job) -> int:
+    """Refuse another algorithm's checkpoint before any job starts. Returns its steps."""
+    job.checkpoint.parent.mkdir(parents=True, exist_ok=True)
+    if (record := _stored(job)) is None:
+        return 0
+    loop.check_settings(record, loop.algorithm_settings(job.algorithm), job.checkpoint)
+    return int(record[0].get("steps", 0))
+
+
+def _advance(state: _State, threads: int) -> _State:
+    """One slice. It ends between episodes, so where it ends does not change the result."""
+    job, started, cpu_started = state.job, time.monotonic(), time.process_time()
+    with make_env(job.env) as env:
+        spaces = Spaces.of(env)
+        with torch_threads(threads if spaces.is_large_image else 1, spaces):
+            agent = Agent(job.algorithm, spaces, seed=job.seed, device=job.device)
+            run = loop.Run(env, agent, job.seed)
+            if state.record is not None:
+                run.restore(state.record, job.checkpoint)
+            finished = _play(run, job, deadline=loop.next_save(started))
+            if finished and job.evaluation_episodes and run.steps_since_evaluation:
+                run.evaluate(job.evaluation_episodes)
+            metadata, arrays = run.to_record()
+    earlier = 0.0 if state.record is None else state.record[0].get("seconds", 0.0)
+    metadata["seconds"] = earlier + time.process_time() - cpu_started
+    return replace(state, record=(metadata, arrays), finished=finished)
+
+
+def _play(run: loop.Run, job: Job, deadline: float) -> bool:
+    """Whether the job is finished."""
+    if job.goal and job.goal(run.returns):
+        return True
+    for over in run.play(job.steps, job.episodes):
+        if over and job.goal and job.goal(run.returns):
+            return True
+        if over and time.monotonic() >= deadline:
+            return False
+    return True
+
+
+def _outcome(metadata: dict[str, Any], arrays: dict[str, NDArray[Any]]) -> Outcome:
+    evaluations = arrays["evaluations"]
+    score = float(evaluations[-1, 1]) if len(evaluations) else math.nan
+    return Outcome(metadata["steps"], arrays["returns"], score, metadata["seconds"])

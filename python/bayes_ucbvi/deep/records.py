@@ -1,0 +1,32 @@
+"""Named arrays in and out of stored records."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+
+Arrays = dict[str, NDArray[Any]]
+
+
+def nest(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> Arrays:
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def under(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> Arrays:
+    """Undo `nest`."""
+    start = f"{prefix}."
+    return {k.removeprefix(start): array for k, array in arrays.items() if k.startswith(start)}
+
+
+def to_arrays(tensors: Mapping[str, torch.Tensor]) -> Arrays:
+    return {name: tensor.numpy(force=True).copy() for name, tensor in tensors.items()}
+
+
+@torch.no_grad()
+def fill(tensors: Mapping[str, torch.Tensor], arrays: Mapping[str, NDArray[Any]]) -> None:
+    """Copy `arrays` into the tensors of the same names and shapes."""
+    for name in sorted(tensors.keys() | arrays.keys()):
+        if name not in tensors or name not in arrays or arrays[name].shape != tensors[name].shape:
+            raise ValueError(f"its weights are another network's: they differ at {name}")
+        tensors[name].copy_(torch.tensor(arrays[name]))

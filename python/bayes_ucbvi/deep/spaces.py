@@ -1,0 +1,190 @@
+"""An environment's spaces, and how an observation becomes a stored frame and a network's input."""
+
+import math
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import gymnasium as gym
+import numpy as np
+import torch
+from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete, Tuple
+from numpy.typing import NDArray
+
+from bayes_ucbvi import checks, limits
+
+Env = gym.Env[Any, Any]
+
+# Below this width a matrix product is cheaper than finding out that a batch is one-hot.
+_NARROWEST_ONE_HOT = 64
+_MOST_INPUTS = 2**31
+# The least side that DQN's three convolutions fit in.
+_SMALLEST_LARGE_IMAGE = 36
+
+
+class OneHot(NamedTuple):
+    """Rows that are 0 but in one column each: (batch,) columns, and (batch, 1) values there."""
+
+    columns: torch.Tensor
+    values: torch.Tensor
+
+
+Inputs = torch.Tensor | OneHot
+
+
+@dataclass(frozen=True)
+class Spaces:
+    """What an agent knows of its environment.
+
+    A frame is an observation, or the newest layer of one that stacks `stack` of them. Discrete
+    observations have one of `counts` and one of `starts` for each component; others have none.
+    """
+
+    actions: int
+    first_action: int
+    shape: tuple[int, ...]
+    dtype: str
+    stack: int = 1
+    scale: float = 1.0
+    counts: tuple[int, ...] = ()
+    starts: tuple[int, ...] = ()
+
+    def __post_init__(self) -> None:
+        checks.integer("the number of actions", self.actions, 1, limits.ACTIONS)
+        checks.choice("a frame's type", self.dtype, ("uint8", "int64", "float32"))
+        for size in self.stack, *self.shape, *self.counts, math.prod(self.input_shape):
+            checks.integer("an observation's size", size, 1, _MOST_INPUTS)
+
+    @classmethod
+    def of(cls, env: Env) -> Self:
+        action, space = env.action_space, env.observation_space
+        if not isinstance(action, Discrete):
+            kind = "continuous" if isinstance(action, Box) else "not a single Discrete space"
+            raise ValueError(f"the deep agents need discrete actions, but {action} is {kind}")
+        actions = int(action.n), int(action.start)
+        if isinstance(space, Box | MultiBinary):
+            stack = _frames_stacked(env)
+            shape = tuple(map(int, space.shape[1:] if stack > 1 else space.shape))
+            if isinstance(space, MultiBinary) or space.dtype == np.bool_:
+                return cls(*actions, shape, "uint8", stack)
+            if space.dtype == np.uint8:
+                return cls(*actions, shape, "uint8", stack, 1 / max(1, int(space.high.max())))
+            return cls(*actions, shape, "float32", stack)
+        counts, starts = zip(*_components(space), strict=True)
+        return cls(*actions, (len(counts),), "int64", counts=counts, starts=starts)
+
+    def to_dict(self) -> dict[str, Any]:
+        return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
+        plain: dict[str, Any] = {k: tuple(v) if type(v) is list else v for k, v in stored.items()}
+        return cls(**plain)
+
+    @cached_property
+    def is_image(self) -> bool:
+        """Whether frames have three axes, or are two axes of bytes: grey levels."""
+        if len(self.shape) == 2:
+            return self.scale == 1 / 255 and min(self.shape) >= 3
+        return len(self.shape) == 3 and sorted(self.shape)[1] >= 3
+
+    @cached_property
+    def is_large_image(self) -> bool:
+        return self.is_image and min(self.input_shape[1:]) >= _SMALLEST_LARGE_IMAGE
+
+    @cached_property
+    def input_shape(self) -> tuple[int, ...]:
+        """The shape of one input to a network. Images are (channels, height, width)."""
+        if self.counts:
+            return (sum(self.counts),)
+        if not self.is_image:
+            return self._observation_shape or (1,)
+        if len(self.shape) == 2:
+            return self.stack, *self.shape
+        first, second, third = self.shape
+        if self._channels_last:
+            return self.stack * third, first, second
+        return self.stack * first, second, third
+
+    def frames(self, observation: Any) -> NDArray[Any]:
+        """An observation as the replay stores it: (stack, *shape)."""
+        array = np.asarray(observation, self.dtype)
+        if self.counts and array.size == len(self.counts):
+            array = array.ravel() - self.starts
+            if not ((array >= 0) & (array < self.counts)).all():
+                raise ValueError(f"the observation {observation} is outside the observation space")
+        elif array.shape != self._observation_shape:
+            raise ValueError(
+                f"an observation must have shape {self._observation_shape}, not {array.shape}"
+            )
+        return array.reshape(self.stack, *self.shape)
+
+    def inputs(self, frames: NDArray[Any], device: torch.device) -> Inputs:
+        """A batch of `frames` as floats of `input_shape`, or in short if they are one-hot."""
+        if len(self.counts) == 1:
+            ones = torch.ones(len(frames), 1, device=device)
+            return OneHot(torch.tensor(frames.ravel(), device=device), ones)
+        if self.counts:
+            columns = frames[:, 0] + np.cumsum((0, *self.counts[:-1]))
+            blank = torch.zeros(len(frames), sum(self.counts), device=device)
+            return blank.scatter_(1, torch.tensor(columns, device=device), 1.0)
+        if self.is_image and self._channels_last:
+            frames = frames.transpose(0, 1, 4, 2, 3)
+        frames = np.require(frames, requirements="CW")
+        if not self.is_image and self.scale == 1 and (hot := _one_hot(frames, device)):
+            return hot
+        # Bytes cross to the device before they grow into floats.
+        batch = torch.from_numpy(frames).to(device).float()
+        if self.scale != 1:
+            batch *= self.scale
+        return batch.view(-1, *self.input_shape)
+
+    @cached_property
+    def _observation_shape(self) -> tuple[int, ...]:
+        return (self.stack, *self.shape) if self.stack > 1 else self.shape
+
+    @cached_property
+    def _channels_last(self) -> bool:
+        return len(self.shape) == 3 and self.shape[2] <= self.shape[0]
+
+
+def _components(space: gym.Space[Any]) -> list[tuple[int, int]]:
+    """The count and first value of each component of a discrete space."""
+    if isinstance(space, Discrete):
+        return [(int(space.n), int(space.start))]
+    if isinstance(space, MultiDiscrete):
+        return list(zip(space.nvec.ravel().tolist(), space.start.ravel().tolist(), strict=True))
+    if isinstance(space, Tuple) and len(space) and all(isinstance(s, Discrete) for s in space):
+        return [component for part in space for component in _components(part)]
+    raise ValueError(
+        f"a {type(space).__name__} observation space is not supported: use Box, Discrete, "
+        "MultiDiscrete, MultiBinary or a Tuple of Discrete, as "
+        "gymnasium.wrappers.FlattenObservation may give"
+    )
+
+
+def _frames_stacked(env: Env) -> int:
+    """How many frames Gymnasium stacks in an observation that then reaches the agent as it is."""
+    while isinstance(env, gym.Wrapper):
+        if isinstance(env, gym.wrappers.FrameStackObservation):
+            return int(env.stack_size) if env.padding_type == "reset" else 1
+        if isinstance(env, gym.ObservationWrapper):
+            break
+        if env.observation_space is not env.env.observation_space:
+            break
+        env = env.env
+    return 1
+
+
+def _one_hot(frames: NDArray[Any], device: torch.device) -> OneHot | None:
+    """The batch as `OneHot`, if its rows are wide and none holds more than one positive number."""
+    rows = frames.reshape(len(frames), -1)
+    if rows.shape[1] < _NARROWEST_ONE_HOT or np.count_nonzero(rows[0] != 0) > 1:
+        return None
+    columns = rows.argmax(1)
+    values = rows[np.arange(len(rows)), columns]
+    # Bytes are counted many times faster than floats.
+    if np.count_nonzero(rows.view(np.uint8)) != np.count_nonzero(values.view(np.uint8)):
+        return None
+    heights = values.astype(np.float32)[:, None]
+    return OneHot(torch.from_numpy(columns).to(device), torch.from_numpy(heights).to(device))

@@ -1,0 +1,73 @@
+"""Finding a model from the text that names it."""
+
+import inspect
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from bayes_ucbvi.envs.chains import chain, deep_sea, river_swim
+from bayes_ucbvi.envs.grids import five_rooms, grid_world
+from bayes_ucbvi.envs.random import garnet
+from bayes_ucbvi.mdp import MDP, Start
+
+BUILT_IN: dict[str, Callable[..., MDP]] = {
+    "five-rooms": five_rooms,
+    "grid-world": grid_world,
+    "river-swim": river_swim,
+    "chain": chain,
+    "deep-sea": deep_sea,
+    "garnet": garnet,
+}
+
+_FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".npz")
+
+
+def load(
+    model: str | os.PathLike[str], horizon: int | None = None, initial_state: Start | None = None
+) -> MDP:
+    """A built-in task such as `deep-sea:size=20,seed=1`, a Gymnasium id, or a file.
+
+    A file is a stored model, a model CSV, or a grid world's text map with the suffix `.map`.
+    """
+    text, path = os.fspath(model), Path(model)
+    name, _, settings = text.partition(":")
+    name = name.replace("_", "-")
+    if isinstance(model, str) and name in BUILT_IN:
+        return _built_in(name, settings, horizon).with_options(horizon, initial_state)
+    if path.suffix.lower() == ".map":
+        from bayes_ucbvi.files.archive import reading
+
+        with reading(path):
+            world = grid_world(path.read_text(encoding="utf-8-sig"), horizon=horizon)
+        return world.with_options(initial_state=initial_state)
+    if not isinstance(model, str) or path.suffix.lower() in _FILE_SUFFIXES or path.is_file():
+        return MDP.load(model, horizon, initial_state)
+
+    from bayes_ucbvi.models.gym_table import UnknownIdError
+
+    try:
+        return MDP.from_gymnasium(model, horizon, initial_state)
+    except UnknownIdError as error:
+        raise ValueError(
+            f"{model!r} is not a file or a built-in model ({', '.join(BUILT_IN)}), and {error}"
+        ) from None
+
+
+def _built_in(name: str, text: str, horizon: int | None) -> MDP:
+    parameters = inspect.signature(BUILT_IN[name]).parameters
+    numeric = [key for key, p in parameters.items() if p.annotation in (int, int | None, float)]
+    settings: dict[str, Any] = {}
+    for item in filter(None, text.split(",")):
+        key, _, value = (part.strip() for part in item.partition("="))
+        if key not in numeric:
+            raise ValueError(f"{name} has no setting {key!r}: it takes {', '.join(numeric)}")
+        whole = parameters[key].annotation is not float
+        try:
+            settings[key] = int(value) if whole else float(value)
+        except ValueError:
+            kind = "a whole number" if whole else "a number"
+            raise ValueError(f"{key} of {name} must be {kind}, not {value!r}") from None
+    if horizon is not None and "horizon" in numeric:
+        settings["horizon"] = horizon
+    return BUILT_IN[name](**settings)

@@ -1,0 +1,74 @@
+"""Two-action tasks where a small reward lies near the start and a large one far from it."""
+
+import numpy as np
+
+from bayes_ucbvi import checks, limits
+from bayes_ucbvi.mdp import MDP
+from bayes_ucbvi.models.layout import require_room
+
+_LEFT, _RIGHT = 0, 1
+_ACTIONS = np.array([_LEFT, _RIGHT])
+
+
+def river_swim(states: int = 6, *, horizon: int | None = None) -> MDP:
+    """Swimming left always works; swimming right, against the current, mostly does not.
+
+    Left at the first state pays 0.005, and right at the last pays 1. The horizon defaults to
+    10/3 of the states, which is 20 for six.
+    """
+    states = checks.integer("states", states, 2, limits.STATES)
+    require_room(6 * states)
+    chances = np.tile([[1, 0, 0], [0.05, 0.6, 0.35]], (states, 1, 1))
+    chances[0, _RIGHT] = 0, 0.4, 0.6
+    chances[-1, _RIGHT] = 0.4, 0.6, 0
+    rewards = np.zeros((states, 2))
+    rewards[0, _LEFT], rewards[-1, _RIGHT] = 0.005, 1
+    return _line(chances, rewards, 10 * states // 3 if horizon is None else horizon)
+
+
+def chain(states: int = 10, *, horizon: int | None = None, slip: float = 0.1) -> MDP:
+    """A corridor where a move goes the other way with probability `slip`.
+
+    A step spent at the first state pays 0.05, and one at the last pays 1. The horizon defaults
+    to twice the states.
+    """
+    states = checks.integer("states", states, 2, limits.STATES)
+    slip = checks.number("slip", slip, 0, 1)
+    require_room(6 * states)
+    rewards = np.zeros((states, 2))
+    rewards[0], rewards[-1] = 0.05, 1
+    chances = np.array([[1 - slip, 0, slip], [slip, 0, 1 - slip]])
+    return _line(chances, rewards, 2 * states if horizon is None else horizon)
+
+
+def deep_sea(size: int = 10, *, seed: int = 0) -> MDP:
+    """bsuite's DeepSea: sink one row a step, drifting left or right, for `size` steps.
+
+    State `row * size + column` starts at 0. Going right costs `0.01 / size`, and pays 1 in the
+    bottom right corner, so the best return is 0.99. `seed` fixes which action is right in each
+    state.
+    """
+    size = checks.integer("size", size, 1, limits.STATES)
+    require_room(2 * size**2)
+    state = np.arange(size**2)[:, None]
+    row, column = np.divmod(state, size)
+    right = np.random.default_rng(checks.seed(seed)).integers(2, size=state.shape) == _ACTIONS
+    below = np.minimum(row + 1, size - 1) * size
+    return MDP.from_outcomes(
+        state,
+        _ACTIONS,
+        below + np.clip(column + np.where(right, 1, -1), 0, size - 1),
+        1.0,
+        right * ((state == size**2 - 1) - 0.01 / size),
+        terminated=row == size - 1,
+        horizon=size,
+    )
+
+
+def _line(chances: np.ndarray, rewards: np.ndarray, horizon: int) -> MDP:
+    """States in a row. The last axis of `chances` is: one to the left, stay, one to the right."""
+    state = np.arange(len(rewards))[:, None, None]
+    next_state = np.clip(state + np.arange(-1, 2), 0, len(rewards) - 1)
+    return MDP.from_outcomes(
+        state, _ACTIONS[:, None], next_state, chances, rewards[..., None], horizon=horizon
+    )

@@ -1,0 +1,116 @@
+"""Versioned `.npz` archives: plain arrays beside JSON metadata, and never a pickle."""
+
+import json
+import math
+import os
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from bayes_ucbvi import limits
+from bayes_ucbvi.files.atomic import StrPath, atomic_write
+
+Record = tuple[dict[str, Any], dict[str, NDArray[Any]]]
+
+_PRODUCT = "bayes-ucbvi"
+_HEADER = "metadata"
+
+
+def write_archive(
+    path: StrPath,
+    kind: str,
+    version: int,
+    metadata: Mapping[str, Any],
+    arrays: Mapping[str, ArrayLike],
+) -> None:
+    """Store `arrays` and the JSON-able `metadata` atomically, under exactly this path."""
+    if _HEADER in arrays:
+        raise ValueError(f"an array may not be named {_HEADER!r}")
+    header = {"format": _PRODUCT, "kind": kind, "version": version, "metadata": dict(metadata)}
+    members = {_HEADER: json.dumps(header).encode(), **arrays}
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+        for name, array in members.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
+
+
+def read_archive(path: StrPath, kind: str, version: int) -> Record:
+    """The metadata and arrays of an archive of this `kind`, written at `version` or before."""
+    with Path(path).open("rb") as file, reading(path):
+        with _unzipping():
+            archive = zipfile.ZipFile(file)
+        members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
+        size = sum(member.file_size for member in members.values())
+        if size > limits.FILE_BYTES:
+            raise ValueError(f"it holds {size:,} bytes, and the limit is {limits.FILE_BYTES:,}")
+        limits.require_memory("reading it", size)
+        if _HEADER not in members:
+            raise ValueError(f"it was not written by {_PRODUCT}: it has no metadata")
+        metadata = _metadata(_array(archive, members.pop(_HEADER)), kind, version)
+        return metadata, {name: _array(archive, member) for name, member in members.items()}
+
+
+class _UnreadableError(ValueError):
+    """An error that already names its file."""
+
+
+@contextmanager
+def reading(path: StrPath) -> Iterator[None]:
+    """Turn a failure to make sense of a file's contents into one ValueError that names it."""
+    try:
+        yield
+    except _UnreadableError:
+        raise
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else error
+        raise _UnreadableError(f"cannot read {os.fspath(path)}: {cause}") from error
+
+
+@contextmanager
+def _unzipping() -> Iterator[None]:
+    # On damaged bytes, zipfile, its codecs and NumPy's header parser raise a dozen unrelated types.
+    try:
+        yield
+    except Exception as error:
+        raise ValueError(f"it is truncated, damaged or not an .npz file ({error})") from error
+
+
+def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[Any]:
+    with _unzipping(), archive.open(member) as file:
+        if np.lib.format.read_magic(file) == (1, 0):
+            shape, _, dtype = np.lib.format.read_array_header_1_0(file)
+        else:
+            shape, _, dtype = np.lib.format.read_array_header_2_0(file)
+        if dtype.kind not in "biufSU" or dtype.itemsize == 0:
+            raise ValueError(f"{member.filename!r} holds {dtype}, not numbers or text")
+        # NumPy allocates what the header claims before it reads any data.
+        held = member.file_size - file.tell()
+        if math.prod(shape) * dtype.itemsize != held:
+            raise ValueError(f"{member.filename!r} claims shape {shape} but holds {held:,} bytes")
+        file.seek(0)
+        array = np.lib.format.read_array(file, allow_pickle=False)
+        return array.astype(dtype.newbyteorder("="), order="C", copy=False)
+
+
+def _metadata(stored: NDArray[Any], kind: str, version: int) -> dict[str, Any]:
+    try:
+        header = json.loads(stored.tobytes())
+    except (ValueError, RecursionError):
+        header = None
+    if not isinstance(header, dict) or header.get("format") != _PRODUCT:
+        raise ValueError(f"it was not written by {_PRODUCT}, or its metadata is damaged")
+    if header["kind"] != kind:
+        raise ValueError(f"it holds a stored {header['kind']!r}, not a stored {kind!r}")
+    if type(header["version"]) is not int or header["version"] < 1:
+        raise ValueError(f"its format version {header['version']!r} is not a version")
+    if header["version"] > version:
+        raise ValueError(
+            f"its format version {header['version']} is newer than version {version}, "
+            f"which this release reads: upgrade {_PRODUCT}"
+        )
+    return dict(header["metadata"])

@@ -1,0 +1,101 @@
+"""Checks of a model's horizon, start, terminal states and available actions."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from bayes_ucbvi import checks, limits
+from bayes_ucbvi.models import columns
+from bayes_ucbvi.models.layout import Layout
+from bayes_ucbvi.models.outcomes import ROUNDING, TOLERANCE, Outcomes
+
+Start = int | str | ArrayLike | Mapping[Any, float]
+
+
+def horizon(value: int | None, layout: Layout, outcomes: Outcomes) -> int:
+    if value is None and layout.steps is None:
+        raise ValueError("the model needs a horizon: the number of steps in an episode")
+    steps = checks.integer("horizon", layout.steps if value is None else value, 1, limits.HORIZON)
+    if layout.steps not in (None, steps):
+        raise ValueError(f"horizon is {steps}, but the model describes {layout.steps} steps")
+    entry = max(
+        outcomes.reward.argmax(), outcomes.reward.argmin(), key=lambda i: abs(outcomes.reward[i])
+    )
+    if abs(outcomes.reward[entry]) > limits.REWARD / steps:
+        cell = int(np.searchsorted(outcomes.first, entry, "right")) - 1
+        raise ValueError(
+            f"a reward of {layout.describe(cell)} is {outcomes.reward[entry]:g}, and returns "
+            f"could overflow: over {steps:,} steps the limit is {limits.REWARD / steps:g}"
+        )
+    return steps
+
+
+def state(what: str, value: Any, layout: Layout) -> int:
+    """The number of a state. Text is its name or, where there are no names, its number."""
+    if isinstance(value, str):
+        if names := layout.state_names:
+            if value in names:
+                return names.index(value)
+            some = ", ".join(map(repr, names[:8])) + (", ..." if len(names) > 8 else "")
+            raise ValueError(f"{what} {value!r} is not one of the states: {some}")
+        if value.isdecimal():
+            value = int(value)
+    return checks.integer(what, value, 0, layout.states - 1)
+
+
+def start(value: Start, layout: Layout) -> NDArray[np.float64]:
+    weights = np.zeros(layout.states)
+    if isinstance(value, Mapping):
+        for key, weight in value.items():
+            weights[state("initial_state", key, layout)] += checks.number("initial_state", weight)
+    elif isinstance(value, str) or checks.floats("initial_state", value).ndim == 0:
+        weights[state("initial_state", np.asarray(value).item(), layout)] = 1
+    else:
+        weights = checks.floats("initial_state", value) + 0.0
+    if weights.shape != (layout.states,):
+        raise ValueError(
+            f"initial_state must be a state or {layout.states:,} probabilities, "
+            f"not an array of shape {weights.shape}"
+        )
+    if (bad := ~((weights >= 0) & (weights <= 1 + TOLERANCE))).any():
+        where = layout.describe_state(int(bad.argmax()))
+        raise ValueError(f"initial_state gives {where} the probability {weights[bad][0]:g}")
+    total = float(weights.sum())
+    if abs(total - 1) > TOLERANCE:
+        raise ValueError(f"the probabilities of initial_state sum to {total:g}, not 1")
+    return weights if abs(total - 1) < ROUNDING else weights / total
+
+
+def terminal(value: Any, layout: Layout) -> NDArray[np.bool_]:
+    """A mask, from a mask or from the states' numbers or names."""
+    mask = np.zeros(layout.states, np.bool_)
+    if value is None:
+        return mask
+    given = np.array(list(value) if isinstance(value, set | frozenset) else value, ndmin=1)
+    # As a list of states, one 0 or 1 for each state would repeat itself or leave no other state.
+    like_mask = given.shape == mask.shape != (1,) and ((given == 0) | (given == 1)).all()
+    if given.dtype == np.bool_ or like_mask:
+        if given.shape != mask.shape:
+            raise ValueError(f"a terminal mask must have shape {mask.shape}, not {given.shape}")
+        return given.astype(np.bool_)
+    if given.dtype.kind == "U":
+        given = np.array([state("terminal", str(name), layout) for name in given])
+    mask[columns.indices("terminal", given, layout.states)] = True
+    return mask
+
+
+def available(
+    value: ArrayLike | None, layout: Layout, terminal: NDArray[np.bool_]
+) -> NDArray[np.bool_]:
+    shape = layout.states, layout.actions
+    mask = np.ones(shape, np.bool_) if value is None else columns.flags("available", value)
+    if mask.shape != shape:
+        raise ValueError(f"available must have shape {shape}, not {mask.shape}")
+    stuck = ~mask.any(1)
+    if (bad := stuck & ~terminal).any():
+        where = layout.describe_state(int(bad.argmax()))
+        raise ValueError(f"{where} has no available action: give it one, or make it terminal")
+    mask[stuck] = True
+    return np.ascontiguousarray(mask)

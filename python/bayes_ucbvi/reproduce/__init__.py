@@ -1,0 +1,1 @@
+"""Published experiments: each protocol as data, and the code that runs it."""

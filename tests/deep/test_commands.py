@@ -1,0 +1,96 @@
+"""`train`, `reproduce deep-sea` and `reproduce atari`."""
+
+import json
+import subprocess
+import sys
+import time
+
+import pytest
+
+from bayes_ucbvi.cli import main
+
+deep = pytest.importorskip("bayes_ucbvi.deep", exc_type=ImportError)
+protocols = pytest.importorskip("bayes_ucbvi.deep.protocols")
+
+SMALL = "double-dqn:shared_layers=8x8,batch_size=8,learning_starts=8"
+
+
+def output(capsys, *arguments):
+    assert main([*map(str, arguments), "--json"]) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def test_train_prints_what_the_python_call_gives(capsys):
+    printed = output(capsys, "train", "CartPole-v1", "--algorithm", SMALL, "--episodes", 3)
+    algorithm = deep.DoubleDQN(shared_layers=(8, 8), batch_size=8, learning_starts=8)
+    result = deep.train("CartPole-v1", algorithm, episodes=3)
+    assert printed["returns"] == result.returns.tolist()
+    assert printed["greedy_return"] == result.evaluation_returns[-1]
+    assert printed["settings"] == algorithm.to_dict()
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("train Pendulum-v1", "discrete actions"),
+        ("train CartPole-v1 --algorithm psrl", "algorithm must be one of"),
+        ("train CartPole-v1 --algorithm double-dqn:shared_layers=big", "not 'big'"),
+        ("train CartPole-v1 --preset fast", "preset must be one of"),
+        ("reproduce deep-sea --sizes 10,ten", "not 'ten'"),
+        ("reproduce deep-sea --seeds 0", "seeds must be"),
+        ("reproduce atari --games pong,chess", "'chess' is not one of the 57"),
+        ("reproduce atari --games ,", "lists nothing"),
+    ],
+)
+def test_a_mistake_is_one_line(words, cause, capsys):
+    assert main(words.split()) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line
+
+
+def test_deep_sea_in_slices_equals_one_run(capsys, tmp_path, monkeypatch):
+    monkeypatch.setattr(deep.loop, "next_save", lambda started: 0)
+    command = "reproduce", "deep-sea", "--sizes", 4, "--seeds", 1, "--workers", 1, "--out", tmp_path
+    printed = output(capsys, *command, "--algorithm", "bayes-ucbdqn:learning_starts=4")
+    (run,) = printed["runs"]
+    algorithm = deep.BayesUCBDQN(learning_starts=4)
+    whole = deep.train(deep.DeepSea(4), algorithm, episodes=run["episodes"])
+    assert 1 < run["solved_at"] == deep.DeepSea.solved_at(whole.returns) == run["episodes"]
+    assert printed["summary"][0]["median_episodes"] == run["solved_at"]
+    assert (tmp_path / "runs.csv").read_text().startswith("size,algorithm,seed,solved_at")
+
+
+def test_unsolved_seeds_count_as_slowest():
+    def median(*solved):
+        rows = [{"size": 5, "algorithm": "a", "solved_at": at} for at in solved]
+        return protocols.deep_sea_summary(rows)[0]["median_episodes"]
+
+    assert (median(10, None, 30), median(10, None, None)) == (30, None)
+
+
+def test_the_atari_score_is_the_median_over_games_of_the_mean_over_seeds():
+    assert protocols.human_normalised("ALE/Pong-v5", -20.7) == 0
+    assert protocols.human_normalised("space_invaders", 1668.7) == 1
+    scores = {"Pong": [0, 1], "Boxing": [0.1, 0.1], "Krull": [9, 9]}
+    rows = [
+        {"game": game, "algorithm": "a", "human_normalised": score}
+        for game, seeds in scores.items()
+        for score in seeds
+    ]
+    assert protocols.atari_summary(rows)[0]["median_human_normalised"] == 0.5
+
+
+def test_atari_survives_a_kill(capsys, tmp_path):
+    pytest.importorskip("ale_py")
+    pytest.importorskip("cv2")
+    command = ["reproduce", "atari", "--games", "pong", "--seeds", "2", "--frames", "200"]
+    command += ["--algorithm", "bayes-ucbdqn:replay_size=99,learning_starts=40,shared_layers=8"]
+    command += ["--evaluation-episodes", "1", "--workers", "1", "--out", str(tmp_path)]
+    with subprocess.Popen([sys.executable, "-m", "bayes_ucbvi", *command]) as process:
+        while process.poll() is None and not list(tmp_path.glob("Pong/*.npz")):
+            time.sleep(0.05)
+        process.kill()
+    assert len(list(tmp_path.glob("Pong/*.npz"))) == 1
+    runs = output(capsys, *command)["runs"]
+    assert [(run["seed"], run["frames"]) for run in runs] == [(0, 200), (1, 200)]
+    assert all(run["human_normalised"] == pytest.approx((run["score"] + 20.7) / 35.3) for run in runs)

@@ -1,0 +1,50 @@
+import gymnasium as gym
+import numpy as np
+import pytest
+from deep.toys import Counter
+
+deep = pytest.importorskip("bayes_ucbvi.deep", exc_type=ImportError)
+
+
+@pytest.mark.parametrize("size", [2, 5, 23, 1000])
+def test_samples_are_the_stacks_that_gymnasium_showed(size):
+    env = gym.wrappers.FrameStackObservation(Counter(), 4)
+    spaces = deep.spaces.Spaces.of(gym.wrappers.RecordEpisodeStatistics(env))
+    assert (spaces.stack, spaces.shape) == (4, (3, 3))
+    replay, rng, shown = deep.replay.Replay(size, spaces, heads=1), np.random.default_rng(0), {}
+    for episode in range(30):
+        before, over = env.reset(seed=episode)[0], False
+        replay.begin(before[-1])
+        while not over:
+            after, reward, _, over, _ = env.step(0)
+            replay.advance(after[-1])
+            replay.add(1, reward, 0.5, [reward])
+            shown[reward], before = (before, after), after
+            batch = replay.sample(20, rng)
+            expected = np.array([shown[reward] for reward in batch.rewards])
+            np.testing.assert_array_equal(batch.frames, expected[:, 0])
+            np.testing.assert_array_equal(batch.next_frames, expected[:, 1])
+            np.testing.assert_array_equal(batch.weights[:, 0], batch.rewards)
+    kept = [reward for reward in shown if reward > max(shown) - size]
+    assert sorted(set(replay.sample(5000, rng).rewards)) == kept
+
+    copy = deep.replay.Replay(size, spaces, heads=1)
+    copy.restore(*replay.to_record())
+    batches = (each.sample(50, np.random.default_rng(1)) for each in (replay, copy))
+    np.testing.assert_equal(*batches)
+
+
+def test_stacks_that_the_replay_could_not_rebuild_are_kept_whole():
+    zero_padded = gym.wrappers.FrameStackObservation(Counter(), 4, padding_type="zero")
+    stacked = gym.wrappers.FrameStackObservation(Counter(), 4)
+    flipped = gym.wrappers.TransformObservation(stacked, np.flip, stacked.observation_space)
+    for env in zero_padded, flipped:
+        assert deep.spaces.Spaces.of(env).shape == (4, 3, 3)
+
+
+def test_a_million_atari_transitions_fit_in_8_gb():
+    atari = deep.spaces.Spaces(18, 0, (84, 84), "uint8", stack=4)
+    assert deep.replay.Replay.bytes_needed(10**6, atari, heads=10) < 7.2e9
+    small = deep.replay.Replay(100, atari, heads=10)
+    held = small._frames.nbytes + sum(column.nbytes for column in small._table.values())
+    assert held == small.bytes_needed(100, atari, heads=10)
