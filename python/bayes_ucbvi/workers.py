@@ -6,16 +6,17 @@ kill loses at most one slice a job.
 """
 
 import os
+import pickle
 import signal
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import BrokenExecutor, Executor, Future
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from itertools import islice
 from multiprocessing.connection import Connection, Pipe
 from queue import SimpleQueue
+from types import ModuleType
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -27,6 +28,8 @@ State = TypeVar("State")
 
 # Another's executor does not say how large it is, and a cluster may grow while it works.
 _FOREIGN_WINDOW = 1024
+# The share of free memory that slices on their way to workers may take. Executors copy them.
+_MEMORY_SHARE = 0.2
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
     "OPENBLAS_NUM_THREADS",
@@ -45,57 +48,88 @@ class Pool:
     executor: Executor | None
     threads: int
     window: int
-    pending: dict[Future[bytes], Any] = field(default_factory=dict, repr=False)
+    pending: dict[Future[bytes], tuple[Any, int]] = field(default_factory=dict, repr=False)
 
     def run(
         self,
-        advance: Callable[[State], State],
+        advance: Callable[..., State],
         jobs: Iterable[tuple[Key, State]],
         finished: Callable[[State], bool],
+        constants: Callable[[Key], tuple[Any, ...]] = lambda _: (),
     ) -> Iterator[tuple[Key, State]]:
         """Apply `advance` to each job's state until it is `finished`, yielding after each slice.
 
+        A job's `constants` are further arguments, which go out with each slice but never return.
         `jobs` is read only as room comes free. A slice may be run twice if its worker is lost.
         """
-        waiting = iter(jobs)
+        if (executor := self.executor) is None:
+            for key, state in jobs:
+                while True:
+                    state = advance(state, *constants(key))
+                    yield key, state
+                    if finished(state):
+                        break
+            return
+
+        waiting, room = iter(jobs), _MEMORY_SHARE * machine.free_memory()
         ready: SimpleQueue[Future[bytes]] = SimpleQueue()
 
-        def submit(executor: Executor, key: Key, state: State) -> None:
-            future = executor.submit(_call, cloudpickle.dumps((advance, state)))
-            self.pending[future] = key
+        def submit(key: Key, state: State) -> None:
+            nonlocal room
+            payload = _pack(advance, state, *constants(key))
+            future = executor.submit(_call, payload)
+            self.pending[future] = key, len(payload)
+            room -= len(payload)
             future.add_done_callback(ready.put)
 
-        if self.executor is None:
-            yield from _run_here(advance, waiting, finished)
-            return
-        for job in islice(waiting, self.window):
-            submit(self.executor, *job)
-        while self.pending:
-            future = ready.get()
-            key, state = self.pending.pop(future), cloudpickle.loads(future.result())
-            yield key, state
-            for job in islice(waiting, 1) if finished(state) else [(key, state)]:
-                submit(self.executor, *job)
+        def has_room() -> bool:
+            return not self.pending or (len(self.pending) < self.window and room > 0)
 
-
-def _run_here(
-    advance: Callable[[State], State],
-    jobs: Iterable[tuple[Key, State]],
-    finished: Callable[[State], bool],
-) -> Iterator[tuple[Key, State]]:
-    for key, state in jobs:
         while True:
-            state = advance(state)
+            while has_room() and (job := next(waiting, None)) is not None:
+                submit(*job)
+            if not self.pending:
+                return
+            future = ready.get()
+            (key, size), state = self.pending.pop(future), pickle.loads(future.result())
+            room += size
             yield key, state
-            if finished(state):
-                break
+            if not finished(state):
+                submit(key, state)
+
+
+def _pack(*call: Any) -> bytes:
+    # Cloudpickle carries functions from notebooks and scripts, which most executors cannot.
+    try:
+        payload: bytes = cloudpickle.dumps(call)
+    except (pickle.PicklingError, TypeError) as error:
+        raise ValueError(
+            f"a job cannot be sent to a worker ({error}): workers=1 runs it in this process"
+        ) from error
+    return payload
 
 
 def _call(payload: bytes) -> bytes:
-    # Cloudpickle carries functions from notebooks and scripts, which most executors cannot.
-    advance, state = cloudpickle.loads(payload)
-    result: bytes = cloudpickle.dumps(advance(state))
+    advance, *arguments = pickle.loads(payload)
+    result: bytes = cloudpickle.dumps(advance(*arguments))
     return result
+
+
+@contextmanager
+def sending_code_of(modules: Iterable[ModuleType]) -> Iterator[None]:
+    """Send these modules' functions to workers whole, as they are in memory, and not by name.
+
+    A worker may lack the module's file, or find it edited since it was imported here.
+    """
+    registered = cloudpickle.list_registry_pickle_by_value()
+    added = {module for module in modules if module.__name__ not in registered}
+    for module in added:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        yield
+    finally:
+        for module in added:
+            cloudpickle.unregister_pickle_by_value(module)
 
 
 @contextmanager
@@ -143,17 +177,34 @@ def _borrow(executor: Any) -> Iterator[Pool]:
     pool = Pool(executor, threads=1, window=_FOREIGN_WINDOW)
     try:
         yield pool
+    except (BrokenExecutor, CancelledError) as error:
+        raise ChildProcessError(
+            f"the executor stopped before its work was done: {error!r}"
+        ) from error
     finally:
         for future in pool.pending:
             future.cancel()
 
 
-def _connect(address: str) -> Any:
+@contextmanager
+def _connect(address: str) -> Iterator[Any]:
+    if not isinstance(address, str) or not address.strip():
+        raise ValueError(f"scheduler must be an address such as tcp://HOST:8786, not {address!r}")
     try:
-        from distributed import Client
+        from distributed import Client, KilledWorker
     except ImportError:
         raise ImportError("a scheduler needs Dask: pip install 'bayes-ucbvi[dask]'") from None
-    return Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
+    try:
+        client = Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise ConnectionError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+    with client:
+        try:
+            yield client
+        except KilledWorker as error:
+            raise ChildProcessError(
+                "several Dask workers died on one job, perhaps for want of memory"
+            ) from error
 
 
 @contextmanager

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import typer
 
-from bayes_ucbvi.cli import compare, reproduce_tabular, run, solve
+from bayes_ucbvi.cli import compare, reproduce_deep, reproduce_tabular, run, solve, train
 from bayes_ucbvi.cli.common import note
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
@@ -32,9 +32,12 @@ def _root(
 app.command()(run.run)
 app.command()(solve.solve)
 app.command()(compare.compare)
+app.command()(train.train)
 app.add_typer(reproduce, name="reproduce")
 reproduce.command()(reproduce_tabular.five_rooms)
 reproduce.command()(reproduce_tabular.theory)
+reproduce.command()(reproduce_deep.deep_sea)
+reproduce.command()(reproduce_deep.atari)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

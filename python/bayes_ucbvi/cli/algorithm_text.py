@@ -6,10 +6,10 @@ from typing import Any
 from bayes_ucbvi import algorithms
 
 
-def parse_algorithm(text: str, run_length: int, /, **settings: Any) -> algorithms.Algorithm:
-    """The algorithm that `text` names, with further `settings`, for a run of this many episodes."""
+def split_settings(text: str) -> tuple[str, dict[str, Any]]:
+    """The name before the colon, and the settings after it."""
     name, _, listed = text.partition(":")
-    name = name.strip().lower().replace("_", "-")
+    name, settings = name.strip().lower().replace("_", "-"), {}
     for item in filter(str.strip, listed.split(",")):
         key, equals, value = (part.strip() for part in item.partition("="))
         if not equals:
@@ -17,9 +17,16 @@ def parse_algorithm(text: str, run_length: int, /, **settings: Any) -> algorithm
         if (key := key.replace("-", "_")) in settings:
             raise ValueError(f"{key} of {name} is given twice")
         settings[key] = _value(value)
-    if name == "theory":
-        settings.setdefault("episodes", run_length)
-    return algorithms.named(name, **settings)
+    return name, settings
+
+
+def parse_algorithm(text: str, run_length: int, /, **further: Any) -> algorithms.Algorithm:
+    """The algorithm that `text` names, with `further` settings, for a run of this many episodes."""
+    name, settings = split_settings(text)
+    if twice := settings.keys() & further.keys():
+        raise ValueError(f"{min(twice)} of {name} is given twice")
+    defaults = {"episodes": run_length} if name == "theory" else {}
+    return algorithms.named(name, **defaults | settings | further)
 
 
 def _value(text: str) -> Any:

@@ -113,7 +113,7 @@ class Study:
         return rows
 
     def plot(
-        self, model: str | None = None, *, path: StrPath | None = None, ax: "Axes | None" = None
+        self, path: StrPath | None = None, *, model: str | None = None, ax: "Axes | None" = None
     ) -> "Figure":
         """Cumulative regret with 95% intervals over seeds: one panel a model, or only `model`."""
         from bayes_ucbvi import plots

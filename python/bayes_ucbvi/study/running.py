@@ -1,21 +1,24 @@
 """Running the part of a study that is not stored yet."""
 
+import inspect
 import logging
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from functools import partial
+from types import ModuleType
 from typing import Any
 
 from bayes_ucbvi import checks
 from bayes_ucbvi.algorithms import Algorithm
+from bayes_ucbvi.custom import Custom
 from bayes_ucbvi.files.atomic import StrPath
 from bayes_ucbvi.mdp import MDP
 from bayes_ucbvi.study.design import ByModel, cross
 from bayes_ucbvi.study.results import RunId, Study
 from bayes_ucbvi.study.store import Entry, History, Store
-from bayes_ucbvi.study.trial import Run, advance
+from bayes_ucbvi.study.trial import Trial, advance
 from bayes_ucbvi.terminal import progress_bar
-from bayes_ucbvi.workers import open_executor
+from bayes_ucbvi.workers import open_executor, sending_code_of
 
 
 def compare(
@@ -58,6 +61,8 @@ def compare(
     )
     runs = {(entry.key, seed): (entry, trial) for _, seed, entry, trial in ordered}
     store = None if out is None else Store(out)
+    if store:
+        store.check_replaceable()
 
     finished: dict[RunId, History] = {}
     done: dict[RunId, int] = {}
@@ -68,29 +73,46 @@ def compare(
             finished[run_id] = history
     missing = [run_id for run_id in runs if run_id not in finished]
 
-    def jobs() -> Iterator[tuple[RunId, Run]]:
+    def jobs() -> Iterator[tuple[RunId, History]]:
         # Checkpoints are read again only now, since all their agents may not fit in memory.
         for key, seed in missing:
-            entry, trial = runs[key, seed]
-            history = _stored(store, entry, seed) if done[key, seed] else History()
-            label = f"{entry.algorithm} on {entry.model}, seed {seed}"
-            yield (key, seed), Run(label, trial, seed, history)
+            begun = done[key, seed] > 0
+            yield (key, seed), _stored(store, runs[key, seed][0], seed) if begun else History()
+
+    def constants(run_id: RunId) -> tuple[Trial, int, str]:
+        (entry, trial), seed = runs[run_id], run_id[1]
+        return trial, seed, f"{entry.algorithm} on {entry.model}, seed {seed}"
 
     total, so_far = sum(entry.episodes for entry, _ in runs.values()), sum(done.values())
-    bar = progress_bar("episodes", total, so_far) if progress else nullcontext(lambda _: None)
-    with open_executor(executor, scheduler, workers, jobs=len(missing)) as pool, bar as update:
+    with (
+        open_executor(executor, scheduler, workers, jobs=len(missing)) as pool,
+        sending_code_of(_modules_of(algorithms.values())),
+        progress_bar("episodes", total, so_far) if progress else nullcontext() as update,
+    ):
         if store:
             store.write_entries(entries)
         step = partial(advance, seconds=seconds, threads=pool.threads)
-        for run_id, run in pool.run(step, jobs(), Run.finished):
+        for run_id, history in pool.run(step, jobs(), lambda h: h.agent is None, constants):
             if store:
-                store.write_run(runs[run_id][0], run.seed, run.history)
-            if run.finished():
-                finished[run_id] = run.history
-            so_far += len(run.history.regret) - done[run_id]
-            done[run_id] = len(run.history.regret)
-            update(so_far)
+                store.write_run(runs[run_id][0], run_id[1], history)
+            if history.agent is None:
+                finished[run_id] = history
+            so_far += len(history.regret) - done[run_id]
+            done[run_id] = len(history.regret)
+            if update:
+                update(so_far)
     return Study(entries, finished)
+
+
+def _modules_of(algorithms: Iterable[Algorithm]) -> Iterator[ModuleType]:
+    """The modules that define the custom backups."""
+    for algorithm in algorithms:
+        if isinstance(algorithm, Custom):
+            function = algorithm.backup
+            while isinstance(function, partial):
+                function = function.func
+            if module := inspect.getmodule(function):
+                yield module
 
 
 def _stored(store: Store | None, entry: Entry, seed: int) -> History:

@@ -43,9 +43,12 @@ class Store:
         self._index = Path(folder, "study.npz")
         self._runs = Path(folder, "runs")
 
-    def write_entries(self, entries: Sequence[Entry]) -> None:
+    def check_replaceable(self) -> None:
+        """Refuse a folder whose `study.npz` is foreign, or from a newer release."""
         if self._index.exists():
-            self.read_entries()  # refuses to replace a foreign or newer file
+            self.read_entries()
+
+    def write_entries(self, entries: Sequence[Entry]) -> None:
         write_archive(self._index, "study", _VERSION, {"entries": list(map(asdict, entries))}, {})
 
     def read_entries(self) -> list[Entry]:

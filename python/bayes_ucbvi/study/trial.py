@@ -3,7 +3,7 @@
 import hashlib
 import json
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -26,13 +26,15 @@ class Trial:
     episodes: int
     known_rewards: bool
     max_return: float | None
+    results_version: int = _core.RESULTS_VERSION
 
     def key(self, fingerprint: str) -> str:
         """A digest that changes whenever the numbers could, given the model's fingerprint."""
         parts = [
-            _core.RESULTS_VERSION,
+            self.results_version,
             fingerprint,
             self.algorithm.to_dict(),
+            self.algorithm.recipe(),
             self.episodes,
             self.known_rewards,
             self.max_return,
@@ -40,52 +42,41 @@ class Trial:
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
 
 
-@dataclass(frozen=True)
-class Run:
-    """A trial with one seed, as far as it has come. `label` names it in messages."""
-
-    label: str
-    trial: Trial
-    seed: int
-    history: History
-
-    def finished(self) -> bool:
-        return len(self.history.regret) == self.trial.episodes
-
-
-class _OutOfTime(KeyboardInterrupt):
-    """Ends a slice as Ctrl-C would, between two episodes."""
-
-
-def advance(run: Run, seconds: float, threads: int) -> Run:
-    """Go on with `run` until it is finished, or for about `seconds`."""
-    trial, past = run.trial, run.history
+def advance(
+    past: History, trial: Trial, seed: int, label: str, *, seconds: float, threads: int
+) -> History:
+    """Go on with a run until it is finished, or for about `seconds`. `label` is for messages."""
+    if trial.results_version != _core.RESULTS_VERSION:
+        raise ValueError("a worker has another release of bayes-ucbvi, whose results differ")
     carried = [*trial.mdp.outcomes, past.regret, past.returns]
     carried += past.agent[1].values() if past.agent else []
     deadline = time.monotonic() + seconds + sum(a.nbytes for a in carried) / _BYTES_A_SECOND
 
+    out_of_time = False
+
     def watch_clock(done: int) -> None:
-        if done > 0 and time.monotonic() >= deadline:
-            raise _OutOfTime
+        nonlocal out_of_time
+        if out_of_time := done > 0 and time.monotonic() >= deadline:
+            raise KeyboardInterrupt  # which `run` answers with its whole episodes
 
     try:
         result = experiment.run(
             trial.mdp,
             Agent.from_record(*past.agent, trial.algorithm) if past.agent else trial.algorithm,
             trial.episodes - len(past.regret),
-            seed=run.seed,
+            seed=seed,
             known_rewards=trial.known_rewards,
             max_return=trial.max_return,
             threads=threads,
             progress=watch_clock,
         )
     except experiment.Interrupted as stop:
-        if not isinstance(stop.__context__, _OutOfTime):
-            raise
+        if not out_of_time:
+            raise KeyboardInterrupt from None
         result = stop.result
     except ValueError as error:
-        raise ValueError(f"{run.label}: {error}") from error
+        raise ValueError(f"{label}: {error}") from error
     regret = np.concatenate([past.regret, result.regret])
     returns = np.concatenate([past.returns, result.returns])
     agent = result.agent.to_record() if len(regret) < trial.episodes else None
-    return replace(run, history=History(regret, returns, agent))
+    return History(regret, returns, agent)
