@@ -1,0 +1,71 @@
+"""The models that only the suite uses. Each is hard for a different reason."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayes_ucbvi.mdp import MDP
+
+
+def bandit(chances: ArrayLike, horizon: int = 1) -> MDP:
+    """One state, whose actions pay 1 with these chances and otherwise 0."""
+    chance = np.asarray(chances, float)[:, None]
+    action = np.arange(len(chance))[:, None]
+    return MDP.from_outcomes(0, action, 0, np.hstack([chance, 1 - chance]), [1, 0], horizon=horizon)
+
+
+def long_shot(chance: float, safe: float, horizon: int) -> MDP:
+    """Action 0 pays `safe`. Action 1 pays nothing, and rarely leads to a state that pays 1 a step."""
+    transitions = np.array([[[1, 0], [1 - chance, chance]], [[0, 1], [0, 1]]])
+    return MDP(transitions, [[safe, 0], [1, 1]], horizon)
+
+
+def dense_signed(states: int, actions: int, horizon: int, seed: int) -> MDP:
+    """Any state can follow any other, and every transition has its own reward in [-1, 1]."""
+    rng = np.random.default_rng(seed)
+    transitions = rng.dirichlet(np.ones(states), (states, actions))
+    return MDP(transitions, rng.uniform(-1, 1, transitions.shape), horizon)
+
+
+def stage_dependent(states: int, actions: int, horizon: int, seed: int) -> MDP:
+    """Transitions and rewards are drawn afresh for each step."""
+    rng = np.random.default_rng(seed)
+    transitions = rng.dirichlet(np.full(states, 0.3), (horizon, states, actions))
+    return MDP(transitions, rng.random((horizon, states, actions)), horizon)
+
+
+def inventory(shelf: int, horizon: int) -> MDP:
+    """Order stock that fits the shelf, then sell to a demand of 0 to 4."""
+    stock, order, demand = np.indices((shelf + 1, shelf + 1, 5))
+    sold = np.minimum(stock + order, demand)
+    left = stock + order - sold
+    profit = 4 * sold - 2 * order - 2 * (order > 0) - 0.25 * left
+    chance = np.array([0.1, 0.2, 0.4, 0.2, 0.1])[demand]
+    fits = stock + order <= shelf
+    columns = stock, order, left, chance, profit
+    return MDP.from_outcomes(*(column[fits] for column in columns), horizon=horizon)
+
+
+def repair(grades: int, horizon: int) -> MDP:
+    """Costs only: run a wearing machine, service it, or replace it."""
+    grade, same = np.arange(grades), np.eye(grades)
+    run = 0.6 * same + 0.4 * same[np.minimum(grade + 1, grades - 1)]
+    service = 0.2 * same + 0.8 * same[np.maximum(grade - 2, 0)]
+    wear = 10 * (grade / (grades - 1)) ** 2
+    costs = np.stack([wear, wear + 3, np.full(grades, 12)], axis=1)
+    return MDP(np.stack([run, service, same[0 * grade]], axis=1), -costs, horizon)
+
+
+def combination_lock(digits: int, actions: int, seed: int) -> MDP:
+    """One action a state moves on, nine times in ten. Any other ends the episode with a crumb."""
+    state, action, slips = np.indices((digits, actions, 2))
+    right = action == np.random.default_rng(seed).integers(actions, size=digits)[state]
+    moves, last = right & (slips == 0), state == digits - 1
+    return MDP.from_outcomes(
+        state,
+        action,
+        np.where(moves & ~last, state + 1, state),
+        np.where(slips, 0.1, 0.9),
+        np.where(right, moves & last, 0.05),
+        terminated=~right | (moves & last),
+        horizon=2 * digits,
+    )
