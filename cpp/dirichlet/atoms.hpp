@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <vector>
 
 namespace bu::dirichlet {
@@ -12,8 +13,8 @@ struct Atom {
 // Positive alphas, and distinct values in falling order.
 using Atoms = std::vector<Atom>;
 
-// Called often during long work, which it may abandon by throwing. May be null.
-using Checkpoint = void (*)();
+// Called often during long work, which it may abandon by throwing. May be empty.
+using Checkpoint = std::function<void()>;
 
 inline double total_alpha(const Atoms& atoms) {
     double total = 0;

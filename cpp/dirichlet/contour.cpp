@@ -74,7 +74,7 @@ struct Panel {
 
 class Path {
   public:
-    Path(const Atoms& atoms, double x, std::size_t peeled, Checkpoint checkpoint);
+    Path(const Atoms& atoms, double x, std::size_t peeled, const Checkpoint& checkpoint);
     Integral integrate();
 
   private:
@@ -93,7 +93,7 @@ class Path {
     const Atoms& atoms_;
     const double x_;
     const std::size_t peeled_;
-    const Checkpoint checkpoint_;
+    const Checkpoint& checkpoint_;
     double total_alpha_ = 0;  // of the atoms not at x, since those at x have no factor
     double peeled_alpha_ = 0;
     double log_scale_ = 0;
@@ -112,7 +112,7 @@ class Path {
     double magnitude_ = 0;
 };
 
-Path::Path(const Atoms& atoms, double x, std::size_t peeled, Checkpoint checkpoint)
+Path::Path(const Atoms& atoms, double x, std::size_t peeled, const Checkpoint& checkpoint)
     : atoms_(atoms), x_(x), peeled_(peeled), checkpoint_(checkpoint) {
     // The barrier keeps the start clear of a weak branch point, at the price of one factor of e.
     const Atom& top = atoms.front();
@@ -350,7 +350,7 @@ Integral Path::integrate() {
 
 }  // namespace
 
-Integral integrate(const Atoms& atoms, double x, std::size_t peeled, Checkpoint checkpoint) {
+Integral integrate(const Atoms& atoms, double x, std::size_t peeled, const Checkpoint& checkpoint) {
     return Path(atoms, x, peeled, checkpoint).integrate();
 }
 

@@ -22,6 +22,6 @@ struct Integral {
 // P(Y > x) = 1 / (2 pi i) * integral of exp(K(t)) / t, upwards through the cumulant's saddle.
 // With `peeled` > 0: by how much that tail exceeds the one without the first `peeled` atoms, and
 // then only series[0] has a meaning. x is strictly between the least and the greatest value.
-Integral integrate(const Atoms& atoms, double x, std::size_t peeled, Checkpoint checkpoint);
+Integral integrate(const Atoms& atoms, double x, std::size_t peeled, const Checkpoint& checkpoint);
 
 }  // namespace bu::dirichlet

@@ -92,7 +92,7 @@ void check_point(double x) {
 
 // Solves for the smaller of the two tails, which is the one known to full relative precision.
 double quantile(const Atoms& atoms, const Atoms& mirrored, double log_tail,
-                dirichlet::Checkpoint checkpoint) {
+                const dirichlet::Checkpoint& checkpoint) {
     if (!(log_tail <= 0)) refuse("the log of a tail must be at most 0, not ", log_tail);
     if (log_tail <= std::log(0.5)) return dirichlet::point_with_tail(atoms, log_tail, checkpoint);
     return 0 - dirichlet::point_with_tail(mirrored, log_complement(log_tail), checkpoint);
@@ -100,9 +100,8 @@ double quantile(const Atoms& atoms, const Atoms& mirrored, double log_tail,
 
 }  // namespace
 
-DirichletSum::DirichletSum(std::vector<double> alpha, std::vector<double> values,
-                           dirichlet::Checkpoint checkpoint)
-    : atoms_(checked_atoms(alpha, values)), checkpoint_(checkpoint) {
+DirichletSum::DirichletSum(std::vector<double> alpha, std::vector<double> values)
+    : atoms_(checked_atoms(alpha, values)) {
     sort_and_merge(atoms_);
     total_alpha_ = dirichlet::total_alpha(atoms_);
     if (total_alpha_ == 0) refuse("alpha is all zero: at least one entry must be positive");
@@ -134,13 +133,13 @@ double DirichletSum::deviation() const {
     return spread / std::sqrt(total_alpha_ + 1);
 }
 
-DirichletSum::LogTails DirichletSum::log_tails(double x) const {
+DirichletSum::LogTails DirichletSum::log_tails(double x, const Checkpoint& checkpoint) const {
     check_point(x);
     if (x >= atoms_.front().value) return {0, -kInfinity};
     if (x <= atoms_.back().value) return {-kInfinity, 0};
     const auto from_side = [&](bool upper) -> LogTails {
         const double direct =
-            dirichlet::tail_above(upper ? atoms_ : mirrored_, upper ? x : -x, checkpoint_).log;
+            dirichlet::tail_above(upper ? atoms_ : mirrored_, upper ? x : -x, checkpoint).log;
         const double other = log_complement(direct);
         return upper ? LogTails{other, direct} : LogTails{direct, other};
     };
@@ -150,16 +149,20 @@ DirichletSum::LogTails DirichletSum::log_tails(double x) const {
     return (upper ? tails.above : tails.below) < std::log(0.9) ? tails : from_side(!upper);
 }
 
-double DirichletSum::logsf(double x) const { return log_tails(x).above; }
-
-double DirichletSum::logcdf(double x) const { return log_tails(x).below; }
-
-double DirichletSum::upper_quantile(double log_tail) const {
-    return quantile(atoms_, mirrored_, log_tail, checkpoint_);
+double DirichletSum::logsf(double x, const Checkpoint& checkpoint) const {
+    return log_tails(x, checkpoint).above;
 }
 
-double DirichletSum::lower_quantile(double log_tail) const {
-    return 0 - quantile(mirrored_, atoms_, log_tail, checkpoint_);
+double DirichletSum::logcdf(double x, const Checkpoint& checkpoint) const {
+    return log_tails(x, checkpoint).below;
+}
+
+double DirichletSum::upper_quantile(double log_tail, const Checkpoint& checkpoint) const {
+    return quantile(atoms_, mirrored_, log_tail, checkpoint);
+}
+
+double DirichletSum::lower_quantile(double log_tail, const Checkpoint& checkpoint) const {
+    return 0 - quantile(mirrored_, atoms_, log_tail, checkpoint);
 }
 
 double DirichletSum::kinf(double x) const {

@@ -11,22 +11,24 @@ namespace bu {
 // Bad arguments, NaN among them, throw std::invalid_argument.
 class DirichletSum {
   public:
+    using Checkpoint = dirichlet::Checkpoint;
+
     static constexpr double kLeastAlpha = 1e-300;  // other than 0
     static constexpr double kGreatestTotalAlpha = 1e15;
 
-    DirichletSum(std::vector<double> alpha, std::vector<double> values,
-                 dirichlet::Checkpoint checkpoint = nullptr);
+    DirichletSum(std::vector<double> alpha, std::vector<double> values);
 
     double mean() const { return mean_; }
     double deviation() const;
 
-    double logsf(double x) const;   // log P(Y > x)
-    double logcdf(double x) const;  // log P(Y <= x)
+    // log P(Y > x), and log P(Y <= x).
+    double logsf(double x, const Checkpoint& checkpoint = {}) const;
+    double logcdf(double x, const Checkpoint& checkpoint = {}) const;
 
     // The x with logsf(x) = log_tail, and the x with logcdf(x) = log_tail. Both are finite, and
     // within the range of the values whose alpha is positive.
-    double upper_quantile(double log_tail) const;
-    double lower_quantile(double log_tail) const;
+    double upper_quantile(double log_tail, const Checkpoint& checkpoint = {}) const;
+    double lower_quantile(double log_tail, const Checkpoint& checkpoint = {}) const;
 
     // The least divergence from alpha / sum(alpha) to weights whose mean is at least x.
     double kinf(double x) const;
@@ -39,11 +41,10 @@ class DirichletSum {
         double below;
         double above;
     };
-    LogTails log_tails(double x) const;
+    LogTails log_tails(double x, const Checkpoint& checkpoint) const;
 
     dirichlet::Atoms atoms_;
     dirichlet::Atoms mirrored_;  // those of -Y
-    dirichlet::Checkpoint checkpoint_;
     double total_alpha_;
     double mean_;
     double greatest_value_;  // over all atoms, those with alpha = 0 included

@@ -80,7 +80,7 @@ double ordinal_middle(double low, double high) {
 
 }  // namespace
 
-double point_with_tail(const Atoms& atoms, double log_tail, Checkpoint checkpoint) {
+double point_with_tail(const Atoms& atoms, double log_tail, const Checkpoint& checkpoint) {
     constexpr int kTrustedSteps = 12;
     const double top = atoms.front().value, bottom = atoms.back().value;
     if (atoms.size() == 1 || std::isinf(log_tail)) return top;

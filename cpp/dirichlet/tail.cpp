@@ -39,7 +39,7 @@ bool cancels(const Integral& integral) {
 
 // A tail that is owed to top atoms of tiny alpha is that much smaller than its integrand. So their
 // share is integrated apart, and added to the tail of the law without them.
-double log_tail_by_peeling(Atoms atoms, double x, Integral whole, Checkpoint checkpoint) {
+double log_tail_by_peeling(Atoms atoms, double x, Integral whole, const Checkpoint& checkpoint) {
     double log_tail = -std::numeric_limits<double>::infinity();
     while (const std::size_t light = count_light_atoms(atoms, x)) {
         log_tail = log_sum(log_tail, log_value(integrate(atoms, x, light, checkpoint)));
@@ -54,7 +54,7 @@ double log_tail_by_peeling(Atoms atoms, double x, Integral whole, Checkpoint che
 
 }  // namespace
 
-Tail tail_above(const Atoms& atoms, double x, Checkpoint checkpoint) {
+Tail tail_above(const Atoms& atoms, double x, const Checkpoint& checkpoint) {
     if (suits_beta(atoms)) return beta_tail(atoms[0], atoms[1], x);
     const Integral whole = integrate(atoms, x, 0, checkpoint);
     Tail tail{log_value(whole), whole.radius, whole.series, 0};

@@ -19,6 +19,6 @@ struct Tail {
 };
 
 // For x strictly between the least and the greatest value.
-Tail tail_above(const Atoms& atoms, double x, Checkpoint checkpoint);
+Tail tail_above(const Atoms& atoms, double x, const Checkpoint& checkpoint);
 
 }  // namespace bu::dirichlet
