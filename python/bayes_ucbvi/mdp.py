@@ -122,12 +122,24 @@ class MDP:
             reward=checks.floats("reward", reward),
             terminated=columns.flags("terminated", False if terminated is None else terminated),
         )
+        return cls._from_rows(rows, layout, horizon, initial_state, terminal, grid)
+
+    @classmethod
+    def _from_rows(
+        cls,
+        rows: Rows,
+        layout: Layout,
+        horizon: int | None,
+        initial_state: Start,
+        terminal: Any,
+        grid: Grid | None,
+    ) -> "MDP":
+        """The cells that have rows decide what is available, and which states are terminal."""
         listed = columns.listed_cells(rows, layout)
-        available = listed.any(0)
-        terminal = options.terminal(terminal, layout) | ~available.any(1)
+        terminal = options.terminal(terminal, layout) | ~listed.any((0, 2))
         idle = columns.idle_states(rows, layout, listed)
         mdp = cls.__new__(cls)
-        mdp._assemble(rows, layout, horizon, initial_state, terminal, available, idle, grid)
+        mdp._assemble(rows, layout, horizon, initial_state, terminal, listed.any(0), idle, grid)
         return mdp
 
     @classmethod

@@ -110,4 +110,5 @@ def _directions(passable: NDArray[np.bool_], slip: float) -> NDArray[np.float64]
     aimed = np.eye(len(_MOVES), dtype=np.bool_)
     astray = passable[:, :, None] & passable[:, None, :] & ~aimed
     others = astray.sum(2, keepdims=True)
-    return np.where(aimed, 1 - slip * (others > 0), astray * slip / np.maximum(others, 1))
+    chances = np.where(aimed, 1 - slip * (others > 0), astray * slip / np.maximum(others, 1))
+    return np.asarray(chances, np.float64)

@@ -66,7 +66,7 @@ def listed_cells(rows: Rows, layout: Layout) -> NDArray[np.bool_]:
 
 def idle_states(rows: Rows, layout: Layout, listed: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """A (layers, S) mask of the states that have no rows at a step, and are not entered then."""
-    idle: NDArray[np.bool_] = ~listed.any(2)
+    idle = np.asarray(~listed.any(2))
     if layout.steps:
         step = rows.cell // (layout.states * layout.actions)
         going = ~rows.terminated & (rows.probability > 0) & (step + 1 < layout.steps)

@@ -1,5 +1,6 @@
 """The sparse table of outcomes inside every model, and how raw rows become one."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,7 +38,7 @@ class Rows(NamedTuple):
     terminated: NDArray[np.bool_]
 
     def take(self, index: NDArray[Any]) -> "Rows":
-        return Rows(*(column[index] for column in self))  # type: ignore[arg-type]
+        return Rows(*(column[index] for column in self))
 
     def where(self, mask: NDArray[np.bool_]) -> "Rows":
         return self if mask.all() else self.take(mask)
@@ -65,7 +66,8 @@ def build(
     _check(rows, layout, live)
     rows = rows.where(live[rows.cell] & (rows.probability > 0))
     if ended.any():
-        rows = Rows(*map(np.concatenate, zip(rows, _endings(layout, ended), strict=True)))
+        pairs: Iterable[tuple[Any, Any]] = zip(rows, _endings(layout, ended), strict=True)
+        rows = Rows(*(np.concatenate(pair) for pair in pairs))
     rows = _sorted_and_merged(rows, layout)
     first = np.zeros(layout.cells + 1, np.int64)
     np.cumsum(np.bincount(rows.cell, minlength=layout.cells), out=first[1:])
@@ -93,7 +95,7 @@ def _check(rows: Rows, layout: Layout, live: NDArray[np.bool_]) -> None:
             )
     totals = np.bincount(rows.cell, rows.probability, layout.cells)
     if (bad := live & (np.abs(totals - 1) > TOLERANCE)).any():
-        cell = bad.argmax()
+        cell = int(bad.argmax())
         raise _fault(
             f"the probabilities of {layout.describe(cell)} sum to {totals[cell]:g}, not 1",
             rows.cell == cell,

@@ -11,8 +11,8 @@ from bayes_ucbvi.files.archive import Record
 from bayes_ucbvi.mdp import MDP
 from bayes_ucbvi.models import columns
 from bayes_ucbvi.models.grid import Grid
-from bayes_ucbvi.models.layout import Layout
-from bayes_ucbvi.models.outcomes import Outcomes
+from bayes_ucbvi.models.layout import Layout, require_room
+from bayes_ucbvi.models.outcomes import Outcomes, Rows
 
 
 def to_record(mdp: MDP) -> Record:
@@ -34,7 +34,8 @@ def to_record(mdp: MDP) -> Record:
 
 def from_record(metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> MDP:
     steps = metadata["horizon"] if metadata["stage_dependent"] else None
-    layout = Layout.checked(metadata["states"], metadata["actions"], steps)
+    names = metadata["state_names"], metadata["action_names"]
+    layout = Layout.checked(metadata["states"], metadata["actions"], steps, *names)
     outcomes = Outcomes(*(arrays[name] for name in Outcomes._fields))
     entries = outcomes.probability.size
     first = columns.indices("first", outcomes.first, entries + 1).astype(np.int64, copy=False)
@@ -45,25 +46,23 @@ def from_record(metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]])
         or any(column.shape != (entries,) for column in outcomes[1:])
     ):
         raise ValueError("the model's outcomes do not match its sizes")
-    cells = outcomes._replace(first=first).cells()
-    step, state, action = (part.astype(np.int32) for part in np.unravel_index(cells, layout.shape))
-    del cells
-    return MDP.from_outcomes(
-        state,
-        action,
-        outcomes.next_state,
-        outcomes.probability,
-        outcomes.reward,
-        horizon=metadata["horizon"],
-        step=step if steps else None,
-        terminated=outcomes.terminated,
-        initial_state=arrays["initial_distribution"],
-        terminal=columns.flags("terminal", arrays["terminal"]),
-        states=layout.states,
-        actions=layout.actions,
-        state_names=metadata["state_names"],
-        action_names=metadata["action_names"],
-        grid=_grid(metadata["grid_shape"], arrays, layout) if metadata["grid_shape"] else None,
+    require_room(entries)
+    rows = Rows(
+        outcomes._replace(first=first).cells(),
+        checks.floats("probability", outcomes.probability),
+        columns.indices("next_state", outcomes.next_state, layout.states).astype(
+            np.int32, copy=False
+        ),
+        checks.floats("reward", outcomes.reward),
+        columns.flags("terminated", outcomes.terminated),
+    )
+    return MDP._from_rows(
+        rows,
+        layout,
+        metadata["horizon"],
+        arrays["initial_distribution"],
+        columns.flags("terminal", arrays["terminal"]),
+        _grid(metadata["grid_shape"], arrays, layout) if metadata["grid_shape"] else None,
     )
 
 

@@ -1,0 +1,40 @@
+"""What an agent's data says to do in each state, for a person to read."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_ucbvi.agent import Agent
+
+
+class Row(NamedTuple):
+    state: str | int
+    try_next: str | int
+    best_so_far: str | int | None  # None where the state has no data
+    visits: int
+    low: float
+    high: float
+
+
+class Advice:
+    """`low` and `high` bound the expected return of doing the best so far, from then on."""
+
+    def __init__(self, agent: Agent, level: float) -> None:
+        self._states: Sequence[str | int] = agent.state_names or range(agent.states)
+        self._actions: Sequence[str | int] = agent.action_names or range(agent.actions)
+        self._best = agent.recommend()
+        self._low, self._high = agent.state_intervals(self._best, level)
+        self._visits = agent.visits
+        self._q_values = agent.q_values
+
+    def rows(self, step: int) -> Iterator[Row]:
+        q, visits = self._q_values[step], self._visits[step]
+        # Of equally promising actions, the least tried one teaches the most.
+        try_next = np.where(q == q.max(1, keepdims=True), visits, np.inf).argmin(1)
+        columns = try_next, self._best[step], visits.sum(1), self._low[step], self._high[step]
+        for state, (bold, best, seen, low, high) in zip(
+            self._states, zip(*(column.tolist() for column in columns), strict=True), strict=True
+        ):
+            best_so_far = self._actions[best] if seen else None
+            yield Row(state, self._actions[bold], best_so_far, seen, low, high)

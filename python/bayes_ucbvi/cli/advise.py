@@ -1,0 +1,131 @@
+"""`bayes-ucbvi advise`."""
+
+import csv
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from bayes_ucbvi import checks
+from bayes_ucbvi.advice import Advice, Row
+from bayes_ucbvi.agent import Agent
+from bayes_ucbvi.cli import common
+from bayes_ucbvi.cli.algorithm_text import parse_algorithm
+
+_RANGE = "--reward-range"
+
+
+class Command(TyperCommand):
+    """Takes `--reward-range 0,10` for `--reward-range 0 10`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        words: list[str] = []
+        for word in args:
+            if word.startswith(f"{_RANGE}="):
+                words.append(_RANGE)
+                word = word.removeprefix(f"{_RANGE}=")
+            words += word.split(",") if words[-1:] == [_RANGE] else [word]
+        return super().parse_args(ctx, words)
+
+
+def advise(
+    log: Annotated[
+        Path,
+        typer.Argument(
+            metavar="LOG.csv",
+            help="Columns: episode, step, state, action, reward, next_state, and maybe terminated.",
+        ),
+    ],
+    step: Annotated[
+        int | None,
+        typer.Option(help="The step to advise on, as the log counts them. Default: the first."),
+    ] = None,
+    horizon: common.Horizon = None,
+    reward_range: Annotated[
+        tuple[float, float] | None,
+        typer.Option(
+            _RANGE,
+            metavar="LOW HIGH",
+            help="The lowest and greatest reward that a step could pay. Default: the log's.",
+        ),
+    ] = None,
+    actions: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME,...", help="Actions that the log has never tried."),
+    ] = None,
+    max_return: common.MaxReturn = None,
+    level: Annotated[float, typer.Option(help="The probability of the intervals.")] = 0.9,
+    algorithm: Annotated[
+        str, typer.Option("--algorithm", "-a", metavar="NAME", help=common.ALGORITHM_HELP)
+    ] = "bayes-ucbvi",
+    seed: common.Seed = 0,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the advice for every step as CSV.")
+    ] = None,
+    json: common.Json = False,
+) -> None:
+    """Say what to try next and what is best so far, from a log of episodes."""
+    from bayes_ucbvi.files.log import Log
+    from bayes_ucbvi.files.tables import write_csv
+
+    checks.fraction("level", level)
+    if out is not None and out.is_dir():
+        out /= "advice.csv"
+    if out is not None and out.exists() and out.samefile(log):
+        raise ValueError(f"--out would overwrite the log, {log}: name another file")
+    data = Log.read(log, _names(actions or []))
+    episodes = int(data.episode.max()) + 1
+    learner = parse_algorithm(algorithm, episodes)
+    agent = data.agent(Agent, learner, horizon, reward_range, seed=seed, max_return=max_return)
+    steps = range(data.first_step, data.first_step + agent.horizon)
+    step = checks.integer("step", steps[0] if step is None else step, steps[0], steps[-1])
+    low, high = agent.reward_range
+    if low == high and reward_range is None:
+        common.note(
+            f"warning: every reward in the log is {low:g}, so the intervals allow no other: "
+            f"give {_RANGE}"
+        )
+    advice = Advice(agent, level)
+
+    if out is not None:
+        table = ((s, *_spelled(row)) for i, s in enumerate(steps) for row in advice.rows(i))
+        write_csv(out, ("step", *Row._fields), table)
+    rows = advice.rows(steps.index(step))
+    if json:
+        facts = {"log": log, "episodes": episodes, "rows": len(data.step), "step": step}
+        settings = {"horizon": agent.horizon, "reward_range": (low, high), "level": level}
+        common.print_json(facts | settings | {"advice": [row._asdict() for row in rows]})
+        return
+    common.print_facts(
+        {
+            "log": f"{log}: {episodes:,} episodes, {len(data.step):,} rows",
+            "horizon": f"{agent.horizon}{_origin(horizon)}",
+            "reward range": f"{low:.12g} to {high:.12g}{_origin(reward_range)}",
+        }
+    )
+    print()
+    header = [name.replace("_", " ") for name in Row._fields]
+    # As text, a numbered state is printed without a thousands separator.
+    common.print_table(
+        f"At step {step}", header, ((*map(str, row[:3]), *row[3:]) for row in map(_spelled, rows))
+    )
+    print(
+        f"\nlow, high: a {100 * level:g}% interval for the expected total reward from this step on,"
+        "\nif you always do what is best so far."
+    )
+
+
+def _names(lists: list[str]) -> list[str]:
+    try:
+        return [name for row in csv.reader(lists, skipinitialspace=True) for name in row]
+    except csv.Error as error:
+        raise ValueError(f"--actions must be names with commas between them: {error}") from None
+
+
+def _spelled(row: Row) -> Row:
+    return row._replace(best_so_far="no data") if row.best_so_far is None else row
+
+
+def _origin(option: object) -> str:
+    return " (from the log)" if option is None else ""

@@ -1,0 +1,169 @@
+"""A log of episodes in CSV, and the agent that has seen it."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayes_ucbvi import checks, limits
+from bayes_ucbvi.agent import Agent
+from bayes_ucbvi.algorithms import Algorithm, BayesUCBVI
+from bayes_ucbvi.files import values
+from bayes_ucbvi.files.atomic import StrPath
+from bayes_ucbvi.files.labels import natural_order, numbered
+from bayes_ucbvi.files.sheet import Column, read_sheet
+from bayes_ucbvi.models.layout import Names
+
+_COLUMNS = ("episode", "step", "state", "action", "reward", "next_state")
+
+AnyAgent = TypeVar("AnyAgent", bound=Agent)
+
+
+@dataclass(frozen=True)
+class Log:
+    """A file's transitions, numbered from 0, in the file's order."""
+
+    states: int
+    actions: int
+    state_names: Names
+    action_names: Names
+    first_step: int  # what the file calls step 0
+    episode: NDArray[np.intp]
+    step: NDArray[np.int32]
+    state: NDArray[np.int32]
+    action: NDArray[np.int32]
+    reward: NDArray[np.float64]
+    next_state: NDArray[np.int32]
+    terminated: NDArray[np.bool_]
+    source: Column  # any column, to name rows with
+
+    @classmethod
+    def read(cls, path: StrPath, actions: int | Iterable[str | int] | None = None) -> "Log":
+        """`actions` names more actions than the file holds, or counts numbered ones."""
+        more = _action_labels(actions)
+        sheet = read_sheet(path, _COLUMNS, ("terminated",))
+        columns = sheet.columns
+        step, first_step = values.steps(sheet)
+        (reward,) = values.numbers(sheet, "reward")
+        states, state_names, (state, after) = numbered([columns["state"], columns["next_state"]])
+        count, action_names, (action,) = numbered([columns["action"]], more)
+        if isinstance(actions, Integral) and count != actions:
+            raise ValueError(
+                f"actions is {actions}, but the actions in {columns['action'].path} are not all "
+                f"numbers below that: list the actions by name"
+            )
+        return cls(
+            states=states,
+            actions=count,
+            state_names=state_names,
+            action_names=action_names,
+            first_step=first_step,
+            episode=_episodes(columns["episode"]),
+            step=step,
+            state=state,
+            action=action,
+            reward=reward,
+            next_state=after,
+            terminated=values.terminated(sheet),
+            source=columns["step"],
+        )
+
+    def agent(
+        self,
+        kind: type[AnyAgent],
+        algorithm: Algorithm | None = None,
+        horizon: int | None = None,
+        reward_range: tuple[float, float] | None = None,
+        **options: Any,
+    ) -> AnyAgent:
+        """An agent that has observed the log. Further options are its constructor's."""
+        extremes = float(self.reward.min()), float(self.reward.max())
+        agent = kind(
+            BayesUCBVI() if algorithm is None else algorithm,
+            self.states,
+            self.actions,
+            int(self.step.max()) + 1 if horizon is None else horizon,
+            extremes if reward_range is None else reward_range,
+            state_names=self.state_names,
+            action_names=self.action_names,
+            **options,
+        )
+        self._require_fit(agent)
+        order = self._order()
+        columns = self.step, self.state, self.action, self.reward, self.next_state, self.terminated
+        agent.observe(*(column[order] for column in columns))
+        return agent
+
+    def _require_fit(self, agent: Agent) -> None:
+        if (late := self.step >= agent.horizon).any():
+            entry = int(late.argmax())
+            raise ValueError(
+                f"step {self.step[entry] + self.first_step} is past the horizon of "
+                f"{agent.horizon} steps ({self.source.where([entry])})"
+            )
+        low, high = agent.reward_range
+        if (outside := (self.reward < low) | (self.reward > high)).any():
+            entry = int(outside.argmax())
+            raise ValueError(
+                f"reward {self.reward[entry]:.12g} is outside the reward range, {low:.12g} to "
+                f"{high:.12g} ({self.source.where([entry])})"
+            )
+
+    def _order(self) -> NDArray[np.intp] | slice:
+        """By episode and step. An agent's random draws depend on the order of what it saw."""
+        time = self.episode * limits.HORIZON + self.step
+        if (time[1:] > time[:-1]).all():
+            return slice(None)
+        order = time.argsort()
+        in_order = time[order]
+        if not (repeats := in_order[1:] == in_order[:-1]).any():
+            return order
+        twins = np.flatnonzero(time == in_order[repeats.argmax()]).tolist()
+        warnings.warn(
+            "some rows have the same episode and step, and all are counted: delete any that were "
+            f"pasted twice ({self.source.where(twins)})",
+            stacklevel=2,
+        )
+        return np.lexsort(
+            (self.terminated, self.reward, self.next_state, self.action, self.state, time)
+        )
+
+
+def agent_from_log(
+    cls: type[AnyAgent],
+    path: StrPath,
+    algorithm: Algorithm | None,
+    actions: int | Iterable[str | int] | None = None,
+    **options: Any,
+) -> AnyAgent:
+    return Log.read(path, actions).agent(cls, algorithm, **options)
+
+
+def _action_labels(actions: Any) -> list[str]:
+    if actions is None:
+        return []
+    if isinstance(actions, str):
+        actions = [actions]
+    elif not isinstance(actions, Iterable):
+        actions = range(checks.integer("actions", actions, 1, limits.ACTIONS))
+    labels = list(map(str, actions))
+    if not all(map(str.strip, labels)):
+        raise ValueError("each of actions must be a name that is not blank")
+    return labels
+
+
+def _episodes(column: Column) -> NDArray[np.intp]:
+    """Each row's episode, counted in sorted order. An episode's label may be any text."""
+    texts = list(map(str.strip, column.texts))
+    if "" in texts:
+        raise column.fault(texts.index(""), "is empty")
+    try:
+        rank = np.unique(np.fromiter(map(float, texts), np.float64), return_inverse=True)[1]
+    except ValueError:
+        rank_of = {text: i for i, text in enumerate(sorted(set(texts), key=natural_order))}
+        rank = np.array([rank_of[text] for text in texts])
+    return np.take(rank, column.codes)

@@ -1,0 +1,116 @@
+"""A model's files: the whole of it as `.npz`, or its outcomes as CSV."""
+
+import os
+import warnings
+from collections.abc import Iterator, Mapping
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bayes_ucbvi.files import values
+from bayes_ucbvi.files.archive import read_archive, reading, write_archive
+from bayes_ucbvi.files.atomic import StrPath
+from bayes_ucbvi.files.labels import label, numbered
+from bayes_ucbvi.files.sheet import read_sheet
+from bayes_ucbvi.files.tables import write_csv
+from bayes_ucbvi.mdp import MDP, Start
+from bayes_ucbvi.models.layout import Names
+from bayes_ucbvi.models.outcomes import CellError
+
+FORMAT_VERSION = 1
+
+_COLUMNS = ("state", "action", "next_state", "probability", "reward")
+_ROWS_AT_ONCE = 2**16
+
+
+def load_model(path: StrPath, horizon: int | None, initial_state: Start | None) -> MDP:
+    if Path(path).suffix.lower() != ".npz":
+        return _read_csv(path, horizon, initial_state)
+    record = read_archive(path, "model", FORMAT_VERSION)
+    with reading(path):
+        mdp = MDP.from_record(*record)
+    return mdp.with_options(horizon, initial_state)
+
+
+def save_model(mdp: MDP, path: StrPath) -> None:
+    suffix = Path(path).suffix.lower()
+    if suffix == ".npz":
+        write_archive(path, "model", FORMAT_VERSION, *mdp.to_record())
+    elif suffix == ".csv":
+        ends = ["terminated"] if mdp.outcomes.terminated.any() else []
+        header = [*_COLUMNS, *(["step"] if mdp.stage_dependent else []), *ends]
+        write_csv(path, header, _rows(mdp, header))
+    else:
+        raise ValueError(f"a model's path must end in .npz or .csv, not {os.fspath(path)!r}")
+
+
+def _read_csv(path: StrPath, horizon: int | None, initial_state: Start | None) -> MDP:
+    sheet = read_sheet(path, _COLUMNS, ("step", "terminated"))
+    columns = sheet.columns
+    probability, reward = values.numbers(sheet, "probability", "reward")
+    step = values.steps(sheet)[0] if "step" in columns else None
+    terminated = values.terminated(sheet)
+    _, state_names, (state, next_state) = numbered([columns["state"], columns["next_state"]])
+    _, action_names, (action,) = numbered([columns["action"]])
+    first_state = int((state if step is None else state[step == 0]).min())
+    default_start = first_state if state_names else 0
+    try:
+        mdp = MDP.from_outcomes(
+            state,
+            action,
+            next_state,
+            probability,
+            reward,
+            horizon=horizon,
+            step=step,
+            terminated=terminated,
+            initial_state=default_start
+            if initial_state is None
+            else _start(initial_state, state_names),
+            state_names=state_names,
+            action_names=action_names,
+        )
+    except ValueError as error:
+        entries = error.rows.tolist() if isinstance(error, CellError) else []
+        raise ValueError(f"{error} ({columns['state'].where(entries)})") from None
+    if initial_state is None and state_names:
+        warnings.warn(
+            f"no initial state was given, so episodes start in {state_names[first_state]!r}, "
+            f"the first in sorted order ({os.fspath(path)})",
+            stacklevel=4,
+        )
+    return mdp
+
+
+def _start(given: Any, names: Names) -> Any:
+    """Where a file labels its states 1, 2 and 3, the start 1 means the label, not the second."""
+    if isinstance(given, Mapping):
+        return {_start(state, names): weight for state, weight in given.items()}
+    if names and isinstance(given, str | Integral) and label(str(given)) in names:
+        return label(str(given))
+    return given
+
+
+def _rows(mdp: MDP, header: list[str]) -> Iterator[tuple[Any, ...]]:
+    outcomes, cells = mdp.outcomes, mdp.outcomes.cells()
+    source = cells // mdp.actions % mdp.states
+    # A terminal state needs rows of its own only if it would otherwise be missing from the file.
+    implied = np.zeros(mdp.states, np.bool_)
+    implied[outcomes.next_state[~mdp.terminal[source]]] = True
+    kept = np.flatnonzero(~(implied & mdp.terminal)[source])
+    states = np.array(mdp.state_names or range(mdp.states), object)
+    actions = np.array(mdp.action_names or range(mdp.actions), object)
+    for entries in np.split(kept, range(_ROWS_AT_ONCE, len(kept), _ROWS_AT_ONCE)):
+        step, state, action = np.unravel_index(cells[entries], mdp.layout.shape)
+        columns = {
+            "state": states[state],
+            "action": actions[action],
+            "next_state": states[outcomes.next_state[entries]],
+            "probability": outcomes.probability[entries],
+            "reward": outcomes.reward[entries],
+            "step": step,
+            "terminated": outcomes.terminated[entries].astype(int),
+        }
+        yield from zip(*(columns[name].tolist() for name in header), strict=True)

@@ -1,0 +1,120 @@
+"""Numbers, steps and truth values as spreadsheets write them."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import repeat
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayes_ucbvi import limits
+from bayes_ucbvi.files.sheet import Column, Sheet
+
+_MARKS = {".": "point", ",": "comma"}
+_USUAL_MARK = {",": ".", ";": ","}  # by delimiter
+_CURRENCY = re.compile("[$€£¥]")
+_NUMERALS = {
+    mark: re.compile(
+        rf"(?P<whole>[1-9]\d{{0,2}}(?P<gap>[ '\u2019{gap}])\d{{3}}(?:(?P=gap)\d{{3}})*|\d*)"
+        rf"(?:[{mark}](?P<part>\d*))?(?:[eE](?P<power>[+-]?\d{{1,4}}))? ?(?P<percent>%)?"
+    )
+    for mark, gap in (".,", ",.")
+}
+# A spreadsheet writes TRUE and FALSE in its own language.
+_TRUTH = dict.fromkeys(
+    ("1", "1.0", "1,0", "true", "t", "yes", "y", "wahr", "vrai", "verdadero", "vero", "waar"), True
+) | dict.fromkeys(
+    ("", "0", "0.0", "0,0", "false", "f", "no", "n", "falsch", "faux", "falso", "onwaar"), False
+)
+
+
+def numbers(sheet: Sheet, *names: str) -> list[NDArray[np.float64]]:
+    """The finite numbers in these columns, which share one decimal mark."""
+    columns = [sheet.columns[name] for name in names]
+    mark = _decimal_mark(columns, _USUAL_MARK.get(sheet.delimiter))
+    return [_numbers(column, mark)[column.codes] for column in columns]
+
+
+def steps(sheet: Sheet) -> tuple[NDArray[np.int32], int]:
+    """The steps counted from 0, and the number that the file gives the first: 0 or 1."""
+    column = sheet.columns["step"]
+    given = _numbers(column, _decimal_mark([column], _USUAL_MARK.get(sheet.delimiter)))
+    if (bad := (given < 0) | (given != np.floor(given))).any():
+        raise column.fault(int(bad.argmax()), "is not a whole number from 0 up")
+    first = int(given.min())
+    if first > 1:
+        raise column.fault(int(given.argmin()), "is the lowest, but steps must start at 0 or 1")
+    if given.max() - first >= limits.HORIZON:
+        raise column.fault(int(given.argmax()), f"is past the limit of {limits.HORIZON:,} steps")
+    return (given - first).astype(np.int32)[column.codes], first
+
+
+def terminated(sheet: Sheet) -> NDArray[np.bool_]:
+    """An empty cell is False, and so is a missing column."""
+    if (column := sheet.columns.get("terminated")) is None:
+        return np.zeros(len(sheet.columns["state"].rows), np.bool_)
+    flags = [_TRUTH.get(text.strip().casefold()) for text in column.texts]
+    if None in flags:
+        raise column.fault(flags.index(None), "is not true or false, yes or no, or 1 or 0")
+    return np.take(np.array(flags, np.bool_), column.codes)
+
+
+def _decimal_mark(columns: Sequence[Column], usual: str | None) -> str:
+    """The mark of the first number that can be read only one way, as 0,5 can and 1,250 cannot."""
+    everything = "".join("".join(column.texts) for column in columns)
+    if all(mark == usual or mark not in everything for mark in _MARKS):
+        return usual or "."
+    doubt = None
+    for column in columns:
+        for code, text in enumerate(column.texts):
+            if "." in text or "," in text:
+                readable = [mark for mark in _MARKS if not math.isnan(_number(text, mark))]
+                if len(readable) == 1:
+                    return readable[0]
+                if readable and doubt is None and (usual is None or usual not in text):
+                    doubt = column.fault(
+                        code,
+                        "is ambiguous, since its mark may set off decimals or thousands: "
+                        "write it without the mark, or with one more decimal",
+                    )
+    if doubt is not None:
+        raise doubt
+    return usual or "."
+
+
+def _numbers(column: Column, mark: str) -> NDArray[np.float64]:
+    texts = column.texts
+    if mark == "." or "." not in "".join(texts):
+        plain = texts if mark == "." else map(str.replace, texts, repeat(","), repeat("."))
+        with suppress(ValueError):
+            values = np.fromiter(map(float, plain), np.float64, len(texts))
+            if np.isfinite(values).all():
+                return values
+    value_of = {text: _number(text, mark) for text in set(texts)}
+    values = np.array([value_of[text] for text in texts])
+    if (bad := ~np.isfinite(values)).any():
+        text = texts[code := int(bad.argmax())]
+        if any(math.isfinite(_number(text, other)) for other in _MARKS):
+            raise column.fault(code, f"lacks the decimal {_MARKS[mark]} that other cells have")
+        raise column.fault(code, "is not a number")
+    return values
+
+
+def _number(text: str, mark: str) -> float:
+    """Reads -1,234.5, ($1,234.50), 12.5% and the like. NaN for anything else."""
+    # NFKC makes every kind of space a plain one, but it would also turn 2² into 22.
+    if any(unicodedata.category(character) == "No" for character in text):
+        return math.nan
+    text = _CURRENCY.sub("", unicodedata.normalize("NFKC", text), count=1).strip()
+    in_brackets = text.startswith("(") and text.endswith(")")
+    sign = "-" if in_brackets or text.startswith(("-", "\u2212")) else ""
+    unsigned = text[1:-1] if in_brackets else text[1:] if sign else text.removeprefix("+")
+    parts = _NUMERALS[mark].fullmatch(unsigned.strip())
+    if parts is None or not (parts["whole"] or parts["part"]):
+        return math.nan
+    whole = parts["whole"].replace(parts["gap"] or "", "")
+    power = int(parts["power"] or 0) - 2 * bool(parts["percent"])
+    return float(f"{sign}{whole}.{parts['part'] or ''}e{power}")
