@@ -8,8 +8,13 @@ from bayes_ucbvi import checks
 Floats = NDArray[np.float64]
 
 
-def mean_interval(samples: ArrayLike, level: float = 0.95) -> tuple[Floats, Floats, Floats]:
-    """The mean over the first axis and Student's interval for it, which is NaN for one sample."""
+def mean_interval(
+    samples: ArrayLike, level: float = 0.95, floor: float = -np.inf
+) -> tuple[Floats, Floats, Floats]:
+    """The mean over the first axis and Student's interval for it, which is NaN for one sample.
+
+    The interval stops at `floor`, the least that the true mean can be.
+    """
     from scipy.special import stdtrit
 
     level = checks.fraction("level", level)
@@ -17,7 +22,7 @@ def mean_interval(samples: ArrayLike, level: float = 0.95) -> tuple[Floats, Floa
     count, mean = len(values), values.mean(axis=0)
     deviation = values.std(axis=0, ddof=1) if count > 1 else np.nan
     margin = stdtrit(count - 1, (1 + level) / 2) * deviation / np.sqrt(count)
-    return mean, mean - margin, mean + margin
+    return mean, np.maximum(mean - margin, np.minimum(mean, floor)), mean + margin
 
 
 def tenth(episodes: int) -> int:

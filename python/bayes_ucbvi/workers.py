@@ -8,7 +8,6 @@ kill loses at most one slice a job.
 import os
 import pickle
 import signal
-import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
@@ -26,6 +25,7 @@ from bayes_ucbvi import checks, limits, machine
 Key = TypeVar("Key")
 State = TypeVar("State")
 
+_MOST_WORKERS = 65_536
 # Another's executor does not say how large it is, and a cluster may grow while it works.
 _FOREIGN_WINDOW = 1024
 # The share of free memory that slices on their way to workers may take. Executors copy them.
@@ -156,7 +156,7 @@ def open_executor(
             yield pool
     else:
         cores = machine.cores()
-        asked = cores if workers is None else checks.integer("workers", workers, 1, sys.maxsize)
+        asked = cores if workers is None else checks.integer("workers", workers, 1, _MOST_WORKERS)
         count = max(1, min(asked, cores, asked if jobs is None else jobs))
         threads = min(cores // count, limits.THREADS)
         if count == 1:

@@ -1,11 +1,13 @@
 """The `bayes-ucbvi` command: its subcommands, and how a mistake ends it."""
 
 import sys
+import warnings
 from collections.abc import Sequence
 
 import typer
 
-from bayes_ucbvi.cli import compare, reproduce_deep, reproduce_tabular, run, solve, train
+from bayes_ucbvi import __version__
+from bayes_ucbvi.cli import advise, compare, reproduce_deep, reproduce_tabular, run, solve, train
 from bayes_ucbvi.cli.common import note
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
@@ -14,9 +16,7 @@ reproduce = typer.Typer(rich_markup_mode=None, help="Run a published experiment 
 
 def _print_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print(f"bayes-ucbvi {version('bayes-ucbvi')}")
+        print(f"bayes-ucbvi {__version__}")
         raise typer.Exit
 
 
@@ -32,6 +32,7 @@ def _root(
 app.command()(run.run)
 app.command()(solve.solve)
 app.command()(compare.compare)
+app.command(cls=advise.Command)(advise.advise)
 app.command()(train.train)
 app.add_typer(reproduce, name="reproduce")
 reproduce.command()(reproduce_tabular.five_rooms)
@@ -46,16 +47,28 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if words in ([], ["reproduce"]):
         words.append("--help")
     try:
-        command = typer.main.get_command(app)
-        return command.main(words, prog_name="bayes-ucbvi", standalone_mode=False) or 0
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            command = typer.main.get_command(app)
+            return command.main(words, prog_name="bayes-ucbvi", standalone_mode=False) or 0
     except (typer.TyperException, ValueError, OSError, MemoryError, ImportError) as error:
-        note("error: " + " ".join(_cause(error).splitlines()))
+        _say("error", _cause(error))
         return 2
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    _say("warning", str(message))
+
+
+def _say(kind: str, message: str) -> None:
+    note(f"{kind}: {' '.join(message.splitlines())}")
 
 
 def _cause(error: Exception) -> str:
     if isinstance(error, typer.TyperException):
         return error.format_message()
+    if isinstance(error, FileExistsError):
+        return f"{error.filename} is a file, where a folder is needed"
     if isinstance(error, OSError) and error.filename is not None:
         return f"{error.filename}: {error.strerror}"
     if isinstance(error, MemoryError):

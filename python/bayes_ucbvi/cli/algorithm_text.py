@@ -29,6 +29,14 @@ def parse_algorithm(text: str, run_length: int, /, **further: Any) -> algorithms
     return algorithms.named(name, **defaults | settings | further)
 
 
+def describe_algorithm(algorithm: algorithms.Algorithm) -> str:
+    """Its class, and the settings that are not None."""
+    settings = algorithm.to_dict()
+    name = settings.pop("name")
+    listed = (f"{key}={value!r}" for key, value in settings.items() if value is not None)
+    return f"{name}({', '.join(listed)})"
+
+
 def _value(text: str) -> Any:
     for number in int, float:
         with suppress(ValueError):

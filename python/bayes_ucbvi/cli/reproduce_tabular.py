@@ -16,7 +16,7 @@ def five_rooms(
     seeds: Annotated[int | None, typer.Option(help="Default: the paper's 4.")] = None,
     known_rewards: Annotated[
         bool,
-        typer.Option("--known-rewards/--learned-rewards", help="The paper's rewards are known."),
+        typer.Option("--known-rewards/--learned-rewards", help="The paper's are known."),
     ] = True,
     workers: common.Workers = None,
     scheduler: common.Scheduler = None,
@@ -44,10 +44,8 @@ def five_rooms(
     if json:
         common.print_json(sizes | {"known_rewards": known_rewards, "summary": rows})
     else:
-        title = (
-            "Regret after {episodes:,} episodes: the mean of {seeds} seeds, and its 95% interval"
-        )
-        rows.print(title.format(**sizes))
+        title = "Regret after {episodes:,} episodes with {0} rewards: mean of {seeds} seeds, 95% interval"
+        rows.print(title.format("known" if known_rewards else "learned", **sizes))
 
 
 def theory(
@@ -77,6 +75,6 @@ def theory(
         common.print_json(sizes | {"crossing": tails, "optimism": rows})
         return
     tails.print(f"P(mean >= {protocol.THRESHOLD}) and its bounds, by total count")
-    title = "Shares below Q*, and the mean of Q - Q*: {models} models, {episodes:,} episodes"
+    title = "Shares below Q*, and V - V* at the start: {models} models, {episodes:,} episodes"
     print()
     rows.print(title.format(**sizes))

@@ -45,7 +45,7 @@ def run(
     """Learn a model from episodes alone, and report the exact regret."""
     from bayes_ucbvi import envs, experiment, planning
     from bayes_ucbvi.cli import policies
-    from bayes_ucbvi.cli.algorithm_text import parse_algorithm
+    from bayes_ucbvi.cli.algorithm_text import describe_algorithm, parse_algorithm
 
     checks.integer("episodes", episodes, 1, limits.EPISODES)
     flags = common.given(
@@ -96,7 +96,7 @@ def run(
         facts = policies.model_facts(model, mdp)
         common.print_json(facts | {"algorithm": learner.to_dict()} | options | figures)
     else:
-        _print_summary(policies.describe_model(model, mdp), repr(learner), figures)
+        _print_summary(policies.describe_model(model, mdp), describe_algorithm(learner), figures)
     if out is not None:
         _write(out, result, recommended, model, algorithm)
     if done < episodes:
@@ -135,7 +135,5 @@ def _write(
     plots.regret_curves({algorithm: result.regret}, title=model, path=out / "regret.png")
     if mdp.grid is not None:
         visits = result.agent.visits
-        pooled = visits.strides[0] == 0  # every step then shows the same, total counts
-        visits = (visits[:1] if pooled else visits).sum(axis=(0, 2))
         plots.grid_maps(mdp, visits=visits, values=values, policy=policy, path=out / "maps.png")
     common.note(f"wrote {out}")

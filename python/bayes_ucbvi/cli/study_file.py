@@ -1,17 +1,21 @@
 """A study's settings, from a TOML file and from flags, as the arguments of `compare`."""
 
+import math
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from bayes_ucbvi import checks, envs, limits
 from bayes_ucbvi.cli.algorithm_text import parse_algorithm
 from bayes_ucbvi.files.archive import reading
+from bayes_ucbvi.study.design import MOST_SEEDS
 
 _ALGORITHMS = ("bayes-ucbvi", "psrl", "ucbvi", "rlsvi")
+_MOST_COMBINATIONS = 10_000
 _FOR_A_RUN = {"episodes": 1000, "seeds": 4, "known_rewards": False, "max_return": None}
-_FOR_A_MODEL = _FOR_A_RUN | {"horizon": None, "initial_state": None}
+_FOR_A_MODEL = _FOR_A_RUN | {"seed": 0, "horizon": None, "initial_state": None}
 _PLACES = ("workers", "scheduler")
 _KEYS = ("models", "algorithms", "out", "checkpoint_seconds", *_PLACES, *_FOR_A_MODEL)
 
@@ -19,14 +23,18 @@ _KEYS = ("models", "algorithms", "out", "checkpoint_seconds", *_PLACES, *_FOR_A_
 def read(path: Path, flags: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments that the file and the flags give. Its paths are relative to its folder."""
     with reading(path):
-        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        return arguments(settings, flags, path.parent)
+        try:
+            text = path.read_text(encoding="utf-8-sig")
+        except UnicodeDecodeError:
+            raise ValueError("it is in another encoding than TOML's: save it as UTF-8") from None
+        return arguments(tomllib.loads(text), flags, path.parent)
 
 
 def arguments(
     settings: Mapping[str, Any], flags: Mapping[str, Any], folder: Path = Path()
 ) -> dict[str, Any]:
     """A flag overrides a model's own setting, which overrides the study's."""
+    settings = _spelled(settings)
     for key in settings:
         checks.choice("a setting", key, _KEYS)
     merged = {"algorithms": list(_ALGORITHMS), **settings, **flags}
@@ -37,6 +45,7 @@ def arguments(
             checks.choice(f"a setting of the model {name!r}", key, ("model", *_FOR_A_MODEL))
         options = {**_FOR_A_MODEL, **settings, **own, **flags}
         checks.integer("episodes", options["episodes"], 1, limits.EPISODES)
+        options["seeds"] = _seeds(options["seed"], options["seeds"])
         if source not in envs.BUILT_IN and (folder / source).is_file():
             source = str(folder / source)
         found["models"][name] = envs.load(source, options["horizon"], options["initial_state"])
@@ -45,7 +54,10 @@ def arguments(
 
     longest = max(found["episodes"].values())
     for name, text, own in _named("algorithm", merged["algorithms"]):
-        found["algorithms"][name] = parse_algorithm(text, longest, **own)
+        for label, chosen in _sweep(name, own):
+            if label in found["algorithms"]:
+                raise ValueError(f"two algorithms are named {label!r}")
+            found["algorithms"][label] = parse_algorithm(text, longest, **chosen)
 
     where = flags if any(key in flags for key in _PLACES) else settings
     found |= {key: where[key] for key in _PLACES if key in where}
@@ -55,17 +67,48 @@ def arguments(
     return found | {"out": flags.get("out", stored)}
 
 
+def _spelled(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings under their Python names, so that `max-return` is `max_return`."""
+    spelled = {key.replace("-", "_"): value for key, value in settings.items()}
+    if len(spelled) < len(settings):
+        raise ValueError("a setting is given twice, once with - and once with _")
+    return spelled
+
+
 def _named(kind: str, items: Any) -> list[tuple[str, str, dict[str, Any]]]:
-    """Each item's name, text and settings, from a list of texts or a table of texts or tables."""
+    """Each item's name, text and settings, from texts or from a table of texts or tables."""
+    if isinstance(items, str):
+        items = [items]
     if isinstance(items, list):
-        items = {_text(f"each of {kind}s", text): text for text in items}
+        items = {_text(f"each in the list of {kind}s", text): text for text in items}
     if not isinstance(items, dict) or not items:
         raise ValueError(f"{kind}s must be a list or a table of one or more {kind}s")
     named = []
     for name, item in items.items():
-        own = dict(item) if isinstance(item, dict) else {kind: item}
+        if name.replace("-", "_") in _KEYS and not isinstance(item, dict):
+            raise ValueError(f"{name} is among the {kind}s: move it above the first [table]")
+        own = _spelled(item) if isinstance(item, dict) else {kind: item}
         named.append((name, _text(f"the {kind} {name!r}", own.pop(kind, name)), own))
     return named
+
+
+def _sweep(name: str, settings: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
+    """A name and settings for each combination of the settings that are lists."""
+    lists = {key: values for key, values in settings.items() if isinstance(values, list)}
+    count = math.prod(map(len, lists.values()))
+    checks.integer(f"the number of combinations in {name!r}", count, 1, _MOST_COMBINATIONS)
+    for values in product(*lists.values()):
+        chosen = dict(zip(lists, values, strict=True))
+        label = " ".join([name, *(f"{key}={value}" for key, value in chosen.items())])
+        yield label, {**settings, **chosen}
+
+
+def _seeds(first: Any, seeds: Any) -> Sequence[int]:
+    if not isinstance(seeds, list):
+        return range(checks.seed(first), first + checks.integer("seeds", seeds, 1, MOST_SEEDS))
+    if first != 0:
+        raise ValueError("give a first seed only with a number of seeds, not with a list of them")
+    return seeds
 
 
 def _text(what: str, value: Any) -> str:

@@ -2,6 +2,7 @@
 
 import io
 import math
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,12 @@ from matplotlib.figure import Figure
 
 from bayes_ucbvi import checks
 from bayes_ucbvi.files.atomic import StrPath, atomic_write
+from bayes_ucbvi.terminal import printable
 
 # Text properties under which `$x$` and `a_b` are drawn as typed.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
+_MOST_LABELS_INSIDE = 8
+_LABEL_WIDTH = 45
 
 
 class _NotebookFigure(Figure):
@@ -44,16 +48,22 @@ def axes_or_new(ax: Axes | None, width: float = 7.0, height: float = 4.4) -> Axe
 
 
 def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[str]) -> None:
+    beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "fontsize": "x-small"}
+    place = beside if len(labels) > _MOST_LABELS_INSIDE else {}
     # Labels are set afterwards, since Matplotlib drops those that start with an underscore.
-    box = ax.legend(handles, [""] * len(handles), frameon=False)
+    box = ax.legend(handles, [""] * len(handles), frameon=False, **place)
     for text, label in zip(box.get_texts(), labels, strict=True):
-        text.set(text=label, **LITERAL)
+        text.set(text=_wrapped(label), **LITERAL)
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(printable(text), _LABEL_WIDTH)
 
 
 def finish(ax: Axes, title: str | None, path: StrPath | None) -> Figure:
     """Give `ax` its title, save its figure if there is a path, and return the figure."""
     if title is not None:
-        ax.set_title(title, **LITERAL)
+        ax.set_title(_wrapped(str(title)), **LITERAL)
     figure = ax.figure.figure
     assert isinstance(figure, Figure)
     if path is not None:

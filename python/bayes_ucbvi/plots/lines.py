@@ -22,11 +22,15 @@ def curves(
     *,
     xlabel: str,
     ylabel: str,
+    floor: float = -np.inf,
     title: str | None = None,
     path: StrPath | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """Draw each `label: (x, y)`, where y is (seeds, n) or (n,), as its mean and 95% interval."""
+    """Draw each `label: (x, y)`, where y is (seeds, n) or (n,), as its mean and 95% interval.
+
+    Intervals stop at `floor`, the least that y can be.
+    """
     ax = axes_or_new(ax)
     lines = []
     for index, (label, (x, y)) in enumerate(series.items()):
@@ -36,7 +40,7 @@ def curves(
                 f"{label!r} needs x of shape (n,) and y (seeds, n), not {x.shape} and {y.shape}"
             )
         shown = np.linspace(0, len(x) - 1, min(len(x), _MOST_POINTS)).round().astype(int)
-        mean, low, high = mean_interval(y[:, shown])
+        mean, low, high = mean_interval(y[:, shown], floor=floor)
         dashes = _DASHES[index // _COLOURS % len(_DASHES)]
         (line,) = ax.plot(x[shown], mean, linestyle=dashes, marker="o" if len(x) == 1 else "")
         if len(y) > 1:
@@ -63,5 +67,5 @@ def regret_curves(
         total = np.atleast_2d(checks.floats("regret", regret)).cumsum(axis=-1)
         series[label] = (np.arange(1, total.shape[-1] + 1), total)
     return curves(
-        series, xlabel="episode", ylabel="cumulative regret", title=title, path=path, ax=ax
+        series, xlabel="episode", ylabel="cumulative regret", floor=0, title=title, path=path, ax=ax
     )

@@ -74,11 +74,14 @@ def grid_maps(
     title: str | None = None,
     path: StrPath | None = None,
 ) -> Figure:
-    """A map of each given: `visits` (S,), and `values` (H+1, S) and `policy` (H, S) at `step`."""
+    """A map of each given: `visits`, and `values` (H+1, S) and `policy` (H, S) at `step`.
+
+    `visits` is a count for each state, or an agent's `visits`.
+    """
     step = checks.integer("step", step, 0, mdp.horizon - 1)
     panels: dict[str, dict[str, Any]] = {}
     if visits is not None:
-        panels["visits"] = {"values": visits, "counts": True}
+        panels["visits"] = {"values": _state_visits(np.asarray(visits)), "counts": True}
     for name, table in ("values", values), ("policy", policy):
         if table is not None:
             if np.ndim(table) != 2 or len(np.asarray(table)) < mdp.horizon:
@@ -102,6 +105,13 @@ def _grid(mdp: MDP) -> Grid:
     if mdp.grid is None:
         raise ValueError("only a grid world has a map, and this model is not one")
     return mdp.grid
+
+
+def _state_visits(visits: NDArray[Any]) -> NDArray[Any]:
+    if visits.ndim != 3:
+        return visits
+    pooled = visits.strides[0] == 0  # every step is then a view of the same, total counts
+    return np.asarray((visits[:1] if pooled else visits).sum(axis=(0, 2)))
 
 
 def _panel_size(grid: Grid) -> tuple[float, float]:

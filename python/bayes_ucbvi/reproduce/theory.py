@@ -29,7 +29,8 @@ MULTIPLES = (1, 2, 4, 8, 16, 32, 64)
 
 MODEL = {"states": 4, "actions": 2, "outcomes": 2, "horizon": 3}
 MODELS = 20
-EPISODES = 200
+EPISODES = 10_000
+PLANS_CHECKED = 60
 TOLERANCE = 1e-6
 
 
@@ -46,12 +47,14 @@ def crossing() -> Summary:
 
 @dataclass(frozen=True)
 class Optimism:
-    """How the plans of one algorithm stood to Q*. Both arrays are (models, episodes)."""
+    """How the plans of one algorithm stood to Q*."""
 
+    episodes: NDArray[np.int64]
+    """The episodes whose plans were checked, spread evenly on a logarithmic scale."""
     below: NDArray[np.float64]
-    """The share of a plan's Q that is below Q* by more than TOLERANCE."""
+    """(models, plans): the share of a plan's Q that is below Q* by more than TOLERANCE."""
     gap: NDArray[np.float64]
-    """The mean of a plan's Q less Q*."""
+    """(models, plans): a plan's value at the start, less the optimal value."""
 
     def summary(self) -> dict[str, float]:
         return {
@@ -73,14 +76,14 @@ def optimism(
 
     Rewards are known, and counts are kept for each step. `progress` gets the models finished.
     """
-    models = checks.integer("the number of models", models, 1, 1_000_000)
+    models = checks.integer("the number of models", models, 1, 100_000)
     episodes = checks.integer("episodes", episodes, 1, limits.EPISODES)
     algorithms = {"theory": BayesUCBVI.theory(episodes), "paper": BayesUCBVI.paper()}
-    limits.require_memory("the experiment", 16 * len(algorithms) * models * episodes)
-    shape = (models, episodes)
-    found = {name: Optimism(np.empty(shape), np.empty(shape)) for name in algorithms}
+    checked = np.unique(np.geomspace(1, episodes, PLANS_CHECKED).round().astype(np.int64))
+    shape = (models, len(checked))
+    found = {name: Optimism(checked, np.empty(shape), np.empty(shape)) for name in algorithms}
     with open_executor(workers=workers, jobs=models) as pool:
-        measure: Callable[[Any], Any] = partial(_measure_all, algorithms, episodes)
+        measure: Callable[[Any], Any] = partial(_measure_all, algorithms, checked)
         jobs = ((seed, seed) for seed in range(models))
         for done, (seed, measured) in enumerate(pool.run(measure, jobs, lambda _: True), 1):
             for name, (below, gap) in measured.items():
@@ -90,17 +93,19 @@ def optimism(
 
 
 def _measure_all(
-    algorithms: dict[str, BayesUCBVI], episodes: int, seed: int
+    algorithms: dict[str, BayesUCBVI], checked: NDArray[np.int64], seed: int
 ) -> dict[str, NDArray[np.float64]]:
     mdp = envs.garnet(**MODEL, seed=seed)
-    best = solve(mdp).q_values
-    measured = {name: np.empty((2, episodes)) for name in algorithms}
+    best = solve(mdp, threads=1)
+    measured = {name: np.empty((2, len(checked))) for name in algorithms}
     for name, algorithm in algorithms.items():
         learner: Algorithm | Agent = replace(algorithm, stage_dependent=True)
-        for episode in range(episodes):
-            learner = run(mdp, learner, 1, seed=seed, known_rewards=True, threads=1).agent
-            gap = learner.q_values - best
-            measured[name][:, episode] = (gap < -TOLERANCE).mean(), gap.mean()
+        for index, episodes in enumerate(np.diff(checked, prepend=0)):
+            learner = run(mdp, learner, episodes, seed=seed, known_rewards=True, threads=1).agent
+            q_values = learner.q_values
+            below = (q_values < best.q_values - TOLERANCE).mean()
+            gap = mdp.initial_distribution @ q_values[0].max(axis=1) - best.value
+            measured[name][:, index] = below, gap
     return measured
 
 
@@ -118,11 +123,13 @@ def plot(tails: Summary, found: dict[str, Optimism]) -> "Figure":
         plots.curves(series, xlabel="total count", ylabel=ylabel, title=title, ax=ax)
         ax.set_yscale("log")
     ratio_axes.set_xscale("log")
-    for ax, name, ylabel, title in (
-        (below_axes, "below", "share of Q below Q*", "How often optimism fails"),
-        (gap_axes, "gap", "mean of Q less Q*", "What optimism costs"),
+    for ax, name, floor, ylabel, title in (
+        (below_axes, "below", 0, "share of Q below Q*", "How often optimism fails"),
+        (gap_axes, "gap", -np.inf, "V - V* at the start", "How far optimism overshoots"),
     ):
-        tables = {f"{algorithm}()": getattr(each, name) for algorithm, each in found.items()}
-        series = {label: (np.arange(y.shape[1]) + 1, y) for label, y in tables.items()}
-        figure = plots.curves(series, xlabel="episode", ylabel=ylabel, title=title, ax=ax)
+        series = {f"{key}()": (each.episodes, getattr(each, name)) for key, each in found.items()}
+        figure = plots.curves(
+            series, xlabel="episode", ylabel=ylabel, floor=floor, title=title, ax=ax
+        )
+        ax.set_xscale("log")
     return figure

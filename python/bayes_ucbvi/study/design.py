@@ -14,7 +14,7 @@ T = TypeVar("T")
 ByModel = T | Mapping[str, T]
 """One value for every model, or one for each model's name."""
 
-_MOST_SEEDS = 1_000_000
+MOST_SEEDS = 1_000_000
 # Each episode's regret and return, twice: the results, and the arrays made from them.
 _BYTES_AN_EPISODE = 32
 _BYTES_A_RUN = 1000
@@ -84,18 +84,16 @@ def _episodes(value: Any) -> int:
 
 def _seeds(value: Any) -> tuple[int, ...]:
     if not isinstance(value, Iterable) or isinstance(value, str):
-        return tuple(range(checks.integer("seeds", value, 1, _MOST_SEEDS)))
-    seeds = tuple(map(checks.seed, islice(value, _MOST_SEEDS + 1)))
-    checks.integer("the number of seeds", len(seeds), 1, _MOST_SEEDS)
+        return tuple(range(checks.integer("seeds", value, 1, MOST_SEEDS)))
+    seeds = tuple(map(checks.seed, islice(value, MOST_SEEDS + 1)))
+    checks.integer("the number of seeds", len(seeds), 1, MOST_SEEDS)
     if len(set(seeds)) < len(seeds):
         raise ValueError("seeds must not repeat: equal runs would make the intervals too narrow")
     return seeds
 
 
 def _known_rewards(value: Any) -> bool:
-    if value not in (True, False):
-        raise ValueError(f"known_rewards must be true or false, not {value!r}")
-    return bool(value)
+    return checks.flag("known_rewards", value)
 
 
 def _max_return(value: Any) -> float | None:

@@ -97,7 +97,7 @@ class Study:
         rows = Summary()
         for (model, algorithm), entry in self._entries.items():
             regret = self.regret(model, algorithm)
-            mean, low, high = map(float, mean_interval(regret.sum(axis=1), level))
+            mean, low, high = map(float, mean_interval(regret.sum(axis=1), level, floor=0))
             rows.append(
                 {
                     "model": model,

@@ -1,7 +1,7 @@
 """Running the part of a study that is not stored yet."""
 
 import inspect
-import logging
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import nullcontext
 from functools import partial
@@ -119,5 +119,5 @@ def _stored(store: Store | None, entry: Entry, seed: int) -> History:
     try:
         return store.read_run(entry, seed) if store else History()
     except ValueError as error:
-        logging.getLogger("bayes_ucbvi").warning("%s; running it again", error)
+        warnings.warn(f"{error}; running it again", stacklevel=3)
         return History()

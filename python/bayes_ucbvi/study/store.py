@@ -52,6 +52,8 @@ class Store:
         write_archive(self._index, "study", _VERSION, {"entries": list(map(asdict, entries))}, {})
 
     def read_entries(self) -> list[Entry]:
+        if not self._index.is_file():
+            raise ValueError(f"{self._index.parent} holds no study: it has no {self._index.name}")
         metadata, _ = read_archive(self._index, "study", _VERSION)
         with reading(self._index):
             return [_entry(**fields) for fields in metadata["entries"]]

@@ -1,0 +1,52 @@
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import bayes_ucbvi as bu
+from bayes_ucbvi import machine, workers
+
+
+@pytest.mark.parametrize(
+    ("cores", "asked", "jobs", "threads"),
+    [(8, None, 100, 1), (8, None, 1, 8), (8, None, 3, 2), (8, 2, 100, 4), (2, 64, 100, 1)],
+)
+def test_workers_share_the_cores_out(monkeypatch, cores, asked, jobs, threads):
+    monkeypatch.setattr(machine, "cores", lambda: cores)
+    with workers.open_executor(workers=asked, jobs=jobs) as pool:
+        assert pool.threads == threads
+        assert (pool.executor is None) == (jobs == 1)
+
+
+def test_a_workers_libraries_get_only_its_share_and_its_death_is_reported(monkeypatch):
+    def report(_):
+        return os.getpid(), bu.build_info()["threads"], os.environ["OPENBLAS_NUM_THREADS"]
+
+    monkeypatch.setattr(machine, "cores", lambda: 2)
+    with (
+        pytest.raises(ChildProcessError, match="worker process died"),
+        workers.open_executor(workers=64) as pool,
+    ):
+        found = {state for _, state in pool.run(report, enumerate(range(20)), lambda _: True)}
+        assert len(found) <= 2
+        assert all(pid != os.getpid() and shares == [1, "1"] for pid, *shares in found)
+        list(pool.run(os._exit, [("job", 1)], lambda _: True))
+
+
+@pytest.mark.parametrize("threaded", [False, True])
+def test_each_job_advances_in_order_with_its_constants(threaded):
+    with ThreadPoolExecutor(2) as executor:
+        pool = workers.Pool(executor if threaded else None, threads=1, window=2)
+        jobs = [(stride, 0) for stride in (1, 2, 6)]
+        seen = list(pool.run(lambda n, stride: n + stride, jobs, lambda n: n >= 4, lambda k: (k,)))
+    by_job = {stride: [n for key, n in seen if key == stride] for stride, _ in jobs}
+    assert by_job == {1: [1, 2, 3, 4], 2: [2, 4], 6: [6]}
+
+
+def test_large_jobs_wait_for_memory(monkeypatch):
+    monkeypatch.setattr(machine, "free_memory", lambda: 1e6)
+    jobs = ((index, bytes(150_000)) for index in range(20))
+    with ThreadPoolExecutor(1) as executor, workers.open_executor(executor) as pool:
+        under_way = [len(pool.pending) for _ in pool.run(len, jobs, lambda _: True)]
+    assert len(under_way) == 20
+    assert max(under_way) == 1
