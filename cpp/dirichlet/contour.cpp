@@ -11,17 +11,17 @@
 
 #include <algorithm>
 #include <cmath>
-#include <complex>
 #include <limits>
+#include <numeric>
 #include <vector>
 
+#include "dirichlet/chebyshev.hpp"
+#include "dirichlet/complex.hpp"
 #include "dirichlet/cumulant.hpp"
 #include "dirichlet/gauss.hpp"
 
 namespace bu::dirichlet {
 namespace {
-
-using Complex = std::complex<double>;
 
 constexpr double kPi = 3.14159265358979323846;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -30,25 +30,6 @@ constexpr double kSeriesRatio = 0.3;  // of the farthest singularity to t, where
 constexpr std::size_t kMostSeriesTerms = 64;
 constexpr int kMostPanels = 5000;  // the whole range of doubles takes about 1,000
 constexpr int kMostRetries = 30;
-
-double square(Complex z) { return z.real() * z.real() + z.imag() * z.imag(); }
-double modulus(Complex z) { return std::sqrt(square(z)); }
-double size(Complex z) { return std::abs(z.real()) + std::abs(z.imag()); }
-Complex inverse(Complex z) { return std::conj(z) * (1 / square(z)); }
-Complex exponential(Complex z) { return std::polar(std::exp(z.real()), z.imag()); }
-
-// log(1 - z), to full relative precision for small z.
-Complex log_one_minus(Complex z) {
-    const double real = 1 - z.real();
-    const double angle = real > 0 ? std::atan(-z.imag() / real) : std::atan2(-z.imag(), real);
-    return {0.5 * std::log1p(square(z) - 2 * z.real()), angle};
-}
-
-Complex exp_minus_one(Complex z) {
-    const double half_sine = std::sin(z.imag() / 2);
-    return {std::expm1(z.real()) * std::cos(z.imag()) - 2 * half_sine * half_sine,
-            std::exp(z.real()) * std::sin(z.imag())};
-}
 
 // An atom's factor of the integrand, seen from the path's current corner t: a further step
 // multiplies it by (1 - step * nearness)^-alpha.
@@ -66,8 +47,8 @@ struct Exponent {
 
 struct Panel {
     Complex side;
-    std::array<Complex, kGaussNodes> terms;
-    double magnitude;
+    NodeValues terms;
+    double magnitude = 0;
     double error;
     Exponent at_end;
 };
@@ -79,12 +60,13 @@ class Path {
 
   private:
     void arrive();
-    Complex integrand(const Exponent& exponent) const;
+    Complex peeled_factor(Complex exponent) const;
+    Complex integrand() const;
     Complex descent(Complex step) const;
     double clearance(Complex direction, double digits) const;
     double series_start() const;
     Panel next_panel(double digits, double longest) const;
-    Panel evaluate(Complex side) const;
+    Panel evaluate(Complex side, double digits) const;
     void advance(const Panel& panel);
     void add_series_remainder();
     void add_peeled_remainder();
@@ -155,17 +137,22 @@ void Path::arrive() {
     slope_ = modulus(slope);
 }
 
-// The integrand times t.
-Complex Path::integrand(const Exponent& exponent) const {
-    const Complex kept = exponential(exponent.kept);
-    return peeled_ == 0 ? kept : kept * (exp_minus_one(exponent.peeled) / peeled_alpha_);
+Complex Path::peeled_factor(Complex exponent) const {
+    return exp_minus_one(exponent) / peeled_alpha_;
+}
+
+// The integrand times t, at the corner.
+Complex Path::integrand() const {
+    const Complex kept = exponential(exponent_.kept);
+    return peeled_ == 0 ? kept : kept * peeled_factor(exponent_.peeled);
 }
 
 // The direction of steepest descent at t + step, turned to within 45 degrees of straight up.
 Complex Path::descent(Complex step) const {
     Complex slope = -inverse(t_ + step);
     for (const Factor& factor : factors_) {
-        slope += factor.alpha * factor.nearness * inverse(1.0 - step * factor.nearness);
+        slope +=
+            factor.alpha * product(factor.nearness, inverse(1.0 - product(step, factor.nearness)));
     }
     const Complex direction(std::clamp(-slope.real() / slope.imag(), -1.0, 1.0), 1);
     return direction / modulus(direction);
@@ -178,7 +165,7 @@ double Path::clearance(Complex direction, double digits) const {
     const auto crowding = [&](Complex nearness) {
         const double squared = square(nearness);
         if (squared < 1e-200) return 0.0;
-        return squared / (axis * std::sqrt(squared) - (nearness * direction).real());
+        return squared / (axis * std::sqrt(squared) - product(nearness, direction).real());
     };
     double worst = crowding(-inverse(t_));
     for (const Factor& factor : factors_) worst = std::max(worst, crowding(factor.nearness));
@@ -205,7 +192,7 @@ Panel Path::next_panel(double digits, double longest) const {
     for (int retry = 0;; ++retry) {
         const Complex direction = descent(up * (std::min(length, clearance(up, digits)) / 3));
         length = std::min(length, clearance(direction, digits));
-        const Panel panel = evaluate(length * direction);
+        const Panel panel = evaluate(length * direction, digits);
         const bool climbs = (panel.at_end.kept - exponent_.kept).real() > 3;
         const bool accurate = panel.error <= kContourTolerance * (magnitude_ + panel.magnitude);
         if ((accurate && !climbs) || retry == kMostRetries) return panel;
@@ -213,26 +200,42 @@ Panel Path::next_panel(double digits, double longest) const {
     }
 }
 
-Panel Path::evaluate(Complex side) const {
-    const auto& rule = gauss_rule();
-    std::array<Exponent, kGaussNodes + 1> exponents;  // at the nodes, then at the end
-    exponents.fill(exponent_);
-    for (std::size_t i = 0; i < factors_.size(); ++i) {
-        if (checkpoint_ && i % 4096 == 0) checkpoint_();
-        const auto part = i < peeled_ ? &Exponent::peeled : &Exponent::kept;
-        const Complex reach = side * factors_[i].nearness;
-        for (std::size_t n = 0; n <= kGaussNodes; ++n) {
-            const double position = n < kGaussNodes ? rule[n].position : 1;
-            exponents[n].*part -= factors_[i].alpha * log_one_minus(position * reach);
+Panel Path::evaluate(Complex side, double digits) const {
+    const double tolerance = std::exp(-digits - 2);
+    const auto sum_logs = [&](std::size_t first, std::size_t end) {
+        LogSeries series(tolerance);
+        for (std::size_t i = first; i < end; ++i) {
+            if (i % 4096 == 4095 && checkpoint_) checkpoint_();
+            series.add(factors_[i].alpha, product(side, factors_[i].nearness));
+        }
+        return series;
+    };
+    Panel panel;
+    panel.side = side;
+    panel.at_end = exponent_;
+
+    const LogSeries kept = sum_logs(peeled_, factors_.size());
+    panel.at_end.kept += kept.at_end();
+    NodeValues values = exp_minus_one(kept.at_nodes());
+    for (double& real : values.real) real += 1;
+    if (peeled_ > 0) {
+        const LogSeries peeled = sum_logs(0, peeled_);
+        panel.at_end.peeled += peeled.at_end();
+        const NodeValues changes = peeled.at_nodes();
+        for (std::size_t n = 0; n < kGaussNodes; ++n) {
+            values.set(n, values[n] * peeled_factor(exponent_.peeled + changes[n]));
         }
     }
 
-    Panel panel{side, {}, 0, 0, exponents.back()};
+    const auto& rule = gauss_rule();
+    const Complex unit = exponential(exponent_.kept) * side;
+    for (std::size_t n = 0; n < kGaussNodes; ++n) {
+        const Complex weight = rule[n].weight * inverse(t_ + rule[n].position * side);
+        panel.terms.set(n, product(product(values[n], unit), weight));
+    }
     std::array<Complex, 2> highest{};
     for (std::size_t n = 0; n < kGaussNodes; ++n) {
-        const Complex t = t_ + rule[n].position * side;
-        const Complex term = integrand(exponents[n]) * (rule[n].weight * side * inverse(t));
-        panel.terms[n] = term;
+        const Complex term = panel.terms[n];
         panel.magnitude += size(term);
         for (std::size_t k = 0; k < highest.size(); ++k) highest[k] += rule[n].highest[k] * term;
     }
@@ -244,16 +247,21 @@ Panel Path::evaluate(Complex side) const {
 
 void Path::advance(const Panel& panel) {
     const double radius = std::min(std::ldexp(radius_, power_), kGreatestOffset);
+    // Im(term * z^j) obeys a real recurrence, as z is a root of a real quadratic.
+    const auto& rule = gauss_rule();
+    std::array<double, kGaussNodes> trace, norm, next, current = panel.terms.imag;
     for (std::size_t n = 0; n < kGaussNodes; ++n) {
-        // Im(term * z^j) obeys a real recurrence, as z is a root of a real quadratic.
-        const Complex z = (t_ + gauss_rule()[n].position * panel.side) * radius;
-        const double trace = 2 * z.real(), norm = square(z);
-        double current = panel.terms[n].imag(), next = (panel.terms[n] * z).imag();
-        for (double& moment : moments_) {
-            moment += current;
-            const double after = trace * next - norm * current;
-            current = next;
-            next = after;
+        const Complex z = (t_ + rule[n].position * panel.side) * radius;
+        trace[n] = 2 * z.real();
+        norm[n] = square(z);
+        next[n] = product(panel.terms[n], z).imag();
+    }
+    for (double& moment : moments_) {
+        moment += std::reduce(current.begin(), current.end());
+        for (std::size_t n = 0; n < kGaussNodes; ++n) {
+            const double after = trace[n] * next[n] - norm[n] * current[n];
+            current[n] = next[n];
+            next[n] = after;
         }
     }
     magnitude_ += panel.magnitude;
@@ -306,7 +314,7 @@ void Path::add_series_remainder() {
         reciprocals[k] = 1 / shifted_total(static_cast<double>(k) - kTaylorTerms);
     }
     const Complex z = t_ * std::min(std::ldexp(radius_, power_), kGreatestOffset);
-    Complex leading = integrand(exponent_) * inverse(at_corner);
+    Complex leading = integrand() * inverse(at_corner);
     for (std::size_t j = 0; j < kTaylorTerms; ++j, leading *= z) {
         Complex sum = 0;
         for (std::size_t k = 0; k < count; ++k) sum += terms[k] * reciprocals[kTaylorTerms + k - j];
@@ -320,7 +328,7 @@ void Path::add_peeled_remainder() {
     double kept_alpha = 0;
     for (std::size_t i = peeled_; i < factors_.size(); ++i) kept_alpha += factors_[i].alpha;
     const double kept = exponential(exponent_.kept).imag() / kept_alpha;
-    moments_[0] += (integrand(exponent_).imag() - kept) / total_alpha_;
+    moments_[0] += (integrand().imag() - kept) / total_alpha_;
 }
 
 Integral Path::integrate() {
@@ -333,7 +341,7 @@ Integral Path::integrate() {
             break;
         }
         advance(next_panel(digits, start + distance));
-        const double remainder = size(integrand(exponent_)) / std::max(1.0, slope_ * modulus(t_));
+        const double remainder = size(integrand()) / std::max(1.0, slope_ * modulus(t_));
         if (!(remainder > kContourTolerance * magnitude_)) break;
         digits = std::clamp(all_digits + 2 + std::log(remainder / magnitude_), 12.0, all_digits);
     }

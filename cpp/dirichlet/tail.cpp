@@ -41,8 +41,11 @@ bool cancels(const Integral& integral) {
 // share is integrated apart, and added to the tail of the law without them.
 double log_tail_by_peeling(Atoms atoms, double x, Integral whole, const Checkpoint& checkpoint) {
     double log_tail = -std::numeric_limits<double>::infinity();
-    while (const std::size_t light = count_light_atoms(atoms, x)) {
-        log_tail = log_sum(log_tail, log_value(integrate(atoms, x, light, checkpoint)));
+    while (std::size_t light = count_light_atoms(atoms, x)) {
+        // A share cancels in its turn if its top atoms are far lighter than its others.
+        Integral share = integrate(atoms, x, light, checkpoint);
+        while (light > 1 && cancels(share)) share = integrate(atoms, x, light /= 2, checkpoint);
+        log_tail = log_sum(log_tail, log_value(share));
         atoms.erase(atoms.begin(), atoms.begin() + static_cast<std::ptrdiff_t>(light));
         if (atoms.front().value <= x) return log_tail;
         whole = integrate(atoms, x, 0, checkpoint);
