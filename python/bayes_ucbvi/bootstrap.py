@@ -36,8 +36,8 @@ def bayesian_bootstrap(
     """Draw a statistic of `data` under Dirichlet(1, ..., 1) weights on its rows.
 
     The statistic is the mean unless one is given. That is called as `statistic(data, weights)`,
-    with weights that sum to 1, or by keyword if it has a parameter named `weights`, as
-    `numpy.average` has. It returns a number or an array.
+    with weights that sum to 1, and returns a number or an array. A parameter named `weights`, as
+    `numpy.average` has, gets them wherever it stands.
     """
     rows = _observations(data)
     samples, seed = checks.integer("samples", samples, 1, limits.DRAWS), checks.seed(seed)
@@ -46,9 +46,8 @@ def bayesian_bootstrap(
     weighted = _weighted(statistic)
     if weighted is None:
         raise ValueError(
-            "statistic must take the data and their weights, as numpy.average and "
-            "lambda data, weights: numpy.quantile(data, 0.5, weights=weights, "
-            "method='inverted_cdf') do"
+            "statistic must be a function of (data, weights), as numpy.average is. For a median: "
+            "functools.partial(numpy.quantile, q=0.5, method='inverted_cdf')"
         )
     blocks = _weight_blocks(len(rows), samples, seed)
     results = (weighted(rows, weights) for block in blocks for weights in block)
@@ -69,15 +68,15 @@ def efron_bootstrap(
     samples, seed = checks.integer("samples", samples, 2, limits.DRAWS), checks.seed(seed)
     if len(rows) < 2:
         raise ValueError("data must have at least 2 observations to be resampled, not 1")
-    measure = _mean if statistic is None else _equally_weighted(statistic, len(rows))
-    shape = _stack([measure(rows)], 1).shape[1:]
+    measure = None if statistic is None else _equally_weighted(statistic, len(rows))
+    shape = rows.shape[1:] if measure is None else _stack([measure(rows)], 1).shape[1:]
     # SciPy joins its batches, and sorts a copy for an interval.
     _require_draws(3 * samples, shape)
 
     def measure_batch(picks: NDArray[Any], axis: int) -> Floats:
         resamples = rows[picks.astype(np.intp, copy=False).reshape(-1, len(rows))]
-        if statistic is None:
-            return np.moveaxis(_mean(resamples, axis=1), 0, -1)
+        if measure is None:
+            return np.moveaxis(resamples.mean(axis=1), 0, -1)
         return np.moveaxis(_stack(map(measure, resamples), len(resamples), shape), 0, -1)
 
     with np.errstate(over="ignore"):  # in SciPy's standard error, which is not kept
@@ -129,10 +128,6 @@ def _weighted_means(rows: Floats, samples: int, seed: int) -> Floats:
     return np.clip(means, rows.min(axis=0), rows.max(axis=0), out=means)
 
 
-def _mean(rows: Floats, axis: int = 0) -> Any:
-    return rows.mean(axis=axis)
-
-
 def _weighted(statistic: Statistic) -> Statistic | None:
     """The statistic as a function of data and weights, or None if it takes no weights."""
     if not callable(statistic):
@@ -141,6 +136,8 @@ def _weighted(statistic: Statistic) -> Statistic | None:
         parameters = list(inspect.signature(statistic).parameters.values())
     except ValueError:  # a built-in such as max
         return None
+    if len(parameters) > 1 and parameters[0].name == "weights":
+        return lambda rows, weights: statistic(weights, rows)
     if any(p.name == "weights" and p.kind != p.POSITIONAL_ONLY for p in parameters[1:]):
         return lambda rows, weights: statistic(rows, weights=weights)
     # An optional second parameter is something else, such as the axis of numpy.median.
