@@ -93,4 +93,6 @@ def test_atari_survives_a_kill(capsys, tmp_path):
     assert len(list(tmp_path.glob("Pong/*.npz"))) == 1
     runs = output(capsys, *command)["runs"]
     assert [(run["seed"], run["frames"]) for run in runs] == [(0, 200), (1, 200)]
-    assert all(run["human_normalised"] == pytest.approx((run["score"] + 20.7) / 35.3) for run in runs)
+    assert all(
+        run["human_normalised"] == pytest.approx((run["score"] + 20.7) / 35.3) for run in runs
+    )

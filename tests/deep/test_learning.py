@@ -57,7 +57,7 @@ def test_the_fading_prior_fades_only_where_there_is_data():
 
 def test_pseudo_transitions_mix_the_pseudo_value_in():
     algorithm = deep.BayesUCBDQN(
-        **SMALL, fading_prior=False, pseudo_probability=0.5, pseudo_value=6, learning_rate=0.01
+        **SMALL, fading_prior=False, pseudo_probability=0.5, optimism=6, learning_rate=0.01
     )
     agent = deep.train(OneState(rewards=[0]), algorithm, steps=400, **QUIET).agent
     # One transition in three is a pseudo-transition.

@@ -29,7 +29,9 @@ def test_a_resumed_run_equals_one_that_never_stopped(name, settings, tmp_path):
     whole = deep.train("CartPole-v1", algorithm, episodes=8, seed=3, device="cpu", **QUIET)
     for episodes in 4, 8:
         options = {"out": tmp_path, "evaluate_every": 30, "evaluation_episodes": 1}
-        parts = deep.train("CartPole-v1", algorithm, episodes=episodes, seed=3, device="cpu", **options)
+        parts = deep.train(
+            "CartPole-v1", algorithm, episodes=episodes, seed=3, device="cpu", **options
+        )
     np.testing.assert_array_equal(parts.returns, whole.returns)
     state = np.float32([0.1, 0, -0.1, 0])
     for agent in parts.agent, deep.Agent.load(tmp_path / "agent.npz", device="cpu"):

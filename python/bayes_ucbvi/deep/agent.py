@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from bayes_ucbvi import checks
+from bayes_ucbvi import checks, limits
 from bayes_ucbvi.deep import records
 from bayes_ucbvi.deep.algorithms import Algorithm
 from bayes_ucbvi.deep.hardware import Device, choose_device
@@ -20,6 +20,7 @@ from bayes_ucbvi.files.atomic import StrPath
 _KIND, _VERSION = "deep agent", 1
 # Atari's 108,000 frames. Without a cut, a greedy policy that walks in circles never returns.
 _LONGEST_EVALUATION = 27_000
+_STUCK = 25_000
 
 
 class Agent:
@@ -66,22 +67,35 @@ class Agent:
     def acting_values(self, observation: Any, head: int = 0) -> NDArray[np.float32]:
         """The values, (actions,), that the algorithm follows while it explores."""
         values = self.network.posterior(self._inputs(observation))
-        return self.algorithm.acting_values(values, head).numpy(force=True)[0, 0]
+        return self.algorithm.acting_values(values, head).numpy(force=True).reshape(-1)
 
-    def evaluate(self, env: Env, episodes: int = 10, seed: int = 0) -> NDArray[np.float64]:
-        """The returns of greedy episodes. One that lasts 27,000 steps is cut, and is the last."""
-        returns = np.zeros(checks.integer("episodes", episodes, 1, 10**6))
-        seeds = np.random.SeedSequence(checks.seed(seed)).generate_state(episodes)
-        for episode in range(episodes):
-            observation, _ = env.reset(seed=int(seeds[episode]))
-            for _step in range(_LONGEST_EVALUATION):
-                observation, reward, terminated, truncated, _ = env.step(self.act(observation))
-                returns[episode] += float(reward)
-                if terminated or truncated:
-                    break
-            else:
-                return returns[: episode + 1]
-        return returns
+    def evaluate(
+        self, env: Env, episodes: int = 10, seed: int = 0, *, epsilon: float = 0.0
+    ) -> NDArray[np.float64]:
+        """The returns of greedy episodes, in which a share `epsilon` of actions are random.
+
+        An episode that passes 25,000 steps is the last, and is cut at 27,000.
+        """
+        checks.integer("episodes", episodes, 1, limits.EPISODES)
+        checks.number("epsilon", epsilon, 0, 1)
+        spaces = self.spaces
+        if (actions := Spaces.of(env).actions) != spaces.actions:
+            raise ValueError(f"the agent has {spaces.actions} actions, but {env} has {actions}")
+        rng = np.random.default_rng(checks.seed(seed))
+        returns: list[float] = []
+        steps = 0
+        while len(returns) < episodes and steps <= _STUCK:
+            observation, _ = env.reset(seed=int(rng.integers(2**32)))
+            total, steps, over = 0.0, 0, False
+            while not over and steps < _LONGEST_EVALUATION:
+                if rng.random() < epsilon:
+                    action = spaces.first_action + int(rng.integers(spaces.actions))
+                else:
+                    action = self.act(observation)
+                observation, reward, terminated, truncated, _ = env.step(action)
+                total, steps, over = total + float(reward), steps + 1, terminated or truncated
+            returns.append(total)
+        return np.array(returns)
 
     def describe(self) -> dict[str, Any]:
         """All that decides the network's shape and meaning."""

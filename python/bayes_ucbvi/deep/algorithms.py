@@ -114,6 +114,10 @@ class Algorithm(ABC):
         left = max(0.0, 1 - step / self.epsilon_steps) if self.epsilon_steps else 0.0
         return self.epsilon + (1 - self.epsilon) * left
 
+    def pseudo_value(self, best_return: float) -> float:
+        """What the optimistic pseudo-outcome is worth, for the algorithms that have one."""
+        return 0.0
+
     @abstractmethod
     def acting_values(self, values: Tensor, head: int) -> Tensor:
         """The one head to act greedily on. `head` is drawn afresh for each episode."""
@@ -133,8 +137,7 @@ class Algorithm(ABC):
         object.__setattr__(self, name, checks.number(name, getattr(self, name), low, high))
 
     def _flag(self, name: str) -> None:
-        if not isinstance(value := getattr(self, name), bool):
-            raise ValueError(f"{name} must be true or false, not {value!r}")
+        object.__setattr__(self, name, checks.flag(name, getattr(self, name)))
 
     def _widths(self, name: str) -> None:
         value = getattr(self, name)
@@ -148,25 +151,30 @@ class Algorithm(ABC):
 class BayesUCBDQN(Algorithm):
     """Act on, and back up, an upper quantile over heads that form a Bayesian bootstrap.
 
-    The optimistic pseudo-outcome is worth `pseudo_value`. `fading_prior` gives it the weight of
-    what is still novel, and `pseudo_probability` stores it in the replay as the lecture does.
+    The pseudo-outcome is worth `optimism` times the best discounted return seen, or times 1 if
+    that is more. `fading_prior` gives it the weight of what is still novel, and
+    `pseudo_probability` stores it in the replay as the lecture does.
     """
 
     name = "bayes-ucbdqn"
     _atari: ClassVar[Mapping[str, Any]] = {"heads": 10, "quantile": 0.85, "fading_prior": False}
+    _minatar: ClassVar[Mapping[str, Any]] = {"fading_prior": False}
 
     double: bool = False
     quantile: float = 0.85
-    pseudo_value: float = 2.0
+    optimism: float = 2.0
     fading_prior: bool = True
     pseudo_probability: float = 0.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "quantile", checks.fraction("quantile", self.quantile))
-        self._number("pseudo_value", -_LARGEST_VALUE, _LARGEST_VALUE)
+        self._number("optimism", 0, _LARGEST_VALUE)
         self._number("pseudo_probability", 0, 1)
         self._flag("fading_prior")
+
+    def pseudo_value(self, best_return: float) -> float:
+        return self.optimism * max(1.0, best_return)
 
     def acting_values(self, values: Tensor, head: int) -> Tensor:
         return upper_quantile(values, self.quantile)

@@ -39,6 +39,6 @@ def pseudo_weight(error: Tensor, frozen: Tensor) -> Tensor:
     return share * share
 
 
-def with_pseudo_outcome(values: Tensor, weight: Tensor, pseudo_value: float) -> Tensor:
+def with_pseudo_outcome(values: Tensor, weight: Tensor, pseudo_value: Tensor) -> Tensor:
     """Move each value up by its `weight` of the way to `pseudo_value`, and never down."""
     return torch.addcmul(values, weight, (pseudo_value - values).relu_())

@@ -33,6 +33,7 @@ class Job:
     episodes: float = math.inf
     goal: Callable[[list[float]], object] | None = None
     evaluation_episodes: int = 0
+    evaluation_epsilon: float = 0.0
     device: Device = None
 
 
@@ -92,7 +93,7 @@ def _advance(state: _State, threads: int) -> _State:
                 run.restore(state.record, job.checkpoint)
             finished = _play(run, job, deadline=loop.next_save(started))
             if finished and job.evaluation_episodes and run.steps_since_evaluation:
-                run.evaluate(job.evaluation_episodes)
+                run.evaluate(job.evaluation_episodes, job.evaluation_epsilon)
             metadata, arrays = run.to_record()
     earlier = 0.0 if state.record is None else state.record[0].get("seconds", 0.0)
     metadata["seconds"] = earlier + time.process_time() - cpu_started

@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from bayes_ucbvi import limits
 from bayes_ucbvi.deep import records
 from bayes_ucbvi.deep.agent import Agent
 from bayes_ucbvi.deep.algorithms import BayesUCBDQN
@@ -37,6 +38,8 @@ class Learner:
 
     def __init__(self, agent: Agent, seed: int) -> None:
         algorithm, network = agent.algorithm, agent.network
+        batch = algorithm.batch_size * _numbers_a_transition(agent)
+        limits.require_memory(f"a batch of {algorithm.batch_size:,} (batch_size)", 4 * batch)
         self.agent = agent
         self.algorithm = algorithm
         self.steps = 0
@@ -53,10 +56,12 @@ class Learner:
         )
         self._rng = np.random.default_rng(seed)
         self._head = 0
+        self._recent_return = self._best_return = 0.0
 
     def begin(self, observation: Any) -> None:
         """Start an episode."""
         self._head = int(self._rng.integers(self.algorithm.heads))
+        self._recent_return = 0.0
         self.replay.begin(self._frame(observation))
 
     def explore(self, observation: Any) -> int:
@@ -77,13 +82,15 @@ class Learner:
             raise DivergedError("the reward, and so the loss,", self.steps)
         if algorithm.clip_rewards:
             reward = min(max(reward, -1.0), 1.0)
+        self._raise_optimism(reward)
         self.replay.advance(self._frame(observation))
         discount = 0.0 if terminated else algorithm.discount
         self.replay.add(action, reward, discount, algorithm.draw_weights(rng))
         if isinstance(algorithm, BayesUCBDQN) and rng.random() < algorithm.pseudo_probability:
             # Any action, not the one taken: optimism matters most for those never tried.
             imagined = int(rng.integers(self.agent.spaces.actions))
-            self.replay.add(imagined, algorithm.pseudo_value, 0.0, algorithm.draw_weights(rng))
+            value = algorithm.pseudo_value(self._best_return)
+            self.replay.add(imagined, value, 0.0, algorithm.draw_weights(rng))
 
         if self.steps >= algorithm.learning_starts and self.steps % algorithm.update_every == 0:
             self.update()
@@ -122,7 +129,12 @@ class Learner:
         if not all(weight.isfinite().all() for weight in self.agent.network.parameters()):
             raise DivergedError("a weight of the network", self.steps)
         counts, stored = self.replay.to_record()
-        metadata = {"steps": self.steps, "replay": counts, "rng": self._rng.bit_generator.state}
+        metadata = {
+            "steps": self.steps,
+            "best_return": self._best_return,
+            "replay": counts,
+            "rng": self._rng.bit_generator.state,
+        }
         arrays = records.nest("replay", stored)
         for name, tensors in self._tensors().items():
             arrays |= records.nest(name, records.to_arrays(tensors))
@@ -130,10 +142,19 @@ class Learner:
 
     def restore(self, metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> None:
         self.steps = int(metadata["steps"])
+        self._best_return = float(metadata["best_return"])
         self._rng.bit_generator.state = metadata["rng"]
         self.replay.restore(metadata["replay"], records.under("replay", arrays))
         for name, tensors in self._tensors().items():
             records.fill(tensors, records.under(name, arrays))
+
+    def _raise_optimism(self, reward: float) -> None:
+        """Discounting into the past gives a return's size without waiting for the episode's end."""
+        self._recent_return = reward + self.algorithm.discount * max(0.0, self._recent_return)
+        if self._recent_return > self._best_return:
+            self._best_return = self._recent_return
+            value = self.algorithm.pseudo_value(self._best_return)
+            self.agent.network.pseudo_value.fill_(min(value, _LARGEST_FLOAT32))
 
     def _tensors(self) -> dict[str, dict[str, Tensor]]:
         return {
@@ -150,3 +171,11 @@ class Learner:
 
     def _tensor(self, array: NDArray[Any]) -> Tensor:
         return torch.from_numpy(array).to(self.agent.device)
+
+
+def _numbers_a_transition(agent: Agent) -> int:
+    """A lower bound: its two inputs, and each dense layer's outputs with their gradients."""
+    algorithm, spaces = agent.algorithm, agent.spaces
+    own = algorithm.heads * (sum(algorithm.head_layers) + spaces.actions)
+    inputs = 1 if len(spaces.counts) == 1 else math.prod(spaces.input_shape)
+    return 2 * (inputs + sum(algorithm.shared_layers) + own)

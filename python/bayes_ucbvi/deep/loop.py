@@ -66,9 +66,9 @@ class Run:
     def steps_since_evaluation(self) -> int:
         return self.learner.steps - (self.evaluations[-1][0] if self.evaluations else 0)
 
-    def evaluate(self, episodes: int) -> None:
+    def evaluate(self, episodes: int, epsilon: float = 0.0) -> None:
         """Record the mean greedy return. This resets `env`, so it belongs between episodes."""
-        returns = self.agent.evaluate(self.env, episodes, self.seed)
+        returns = self.agent.evaluate(self.env, episodes, self.seed, epsilon=epsilon)
         self.evaluations.append((self.learner.steps, float(returns.mean())))
 
     def result(self) -> Result:
@@ -86,10 +86,10 @@ class Run:
         """What a checkpoint must agree with to be resumed."""
         described = self.agent.describe()
         del described["algorithm"]
-        options = {} if self.env.spec is None else self.env.spec.kwargs
+        options = {} if self.env.spec is None else dict(sorted(self.env.spec.kwargs.items()))
         return {
             "environment": str(self.env),
-            "environment options": json.dumps(options, default=_comparable, sort_keys=True),
+            "environment options": json.dumps(options, default=_comparable, skipkeys=True),
             "time limit": self.env.spec and self.env.spec.max_episode_steps,
             "seed": self.seed,
             **algorithm_settings(self.agent.algorithm),

@@ -16,6 +16,9 @@ from bayes_ucbvi.deep.spaces import Inputs, OneHot, Spaces
 _LARGE_CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
 _SMALL_CONVOLUTIONS = ((16, 3, 1),)
 _NOVELTY_WIDTH = 64
+# Against a weight's size: enough to make an observation of zeros novel, and too little to make
+# all observations look alike.
+_NOVELTY_BIAS = 0.3
 # A float32 weight, its target copy, its gradient and the optimiser's two averages.
 _BYTES_A_WEIGHT = 20
 
@@ -52,8 +55,8 @@ class OwnTorso(nn.Module):
         if isinstance(x, OneHot):
             rows = nn.functional.one_hot(x.columns, math.prod(self.shape)) * x.values
             x = rows.view(-1, *self.shape)
-        features: Tensor = self.module.train(torch.is_grad_enabled())(x)
-        return features
+        features: Tensor = self.module.train(torch.is_grad_enabled())(x.contiguous())
+        return features.flatten(1)
 
 
 def default_torso(spaces: Spaces, generator: torch.Generator) -> nn.Module | None:
@@ -118,7 +121,9 @@ class Heads(nn.Module):
         if isinstance(inputs, OneHot):
             x = torch.addcmul(bias, weight.index_select(0, inputs.columns), inputs.values)
         else:
-            x = torch.addmm(bias, inputs.flatten(1), weight)
+            # Images lie in memory with their channels last, and are flattened without a copy.
+            features = inputs.permute(0, 2, 3, 1) if inputs.ndim == 4 else inputs
+            x = torch.addmm(bias, features.flatten(1), weight)
         for weight, bias in shared:
             x = torch.addmm(bias, x.relu_(), weight)
         by_head = x.shape[0], self.heads, -1
@@ -132,24 +137,24 @@ class Heads(nn.Module):
 
 
 class FadingPrior(nn.Module):
-    """The pseudo-outcome, with a weight for each head that fades where there is data.
+    """The pseudo-outcome's weight in each head, which fades where there is data.
 
     A student network learns a frozen random one on the pairs of state and action in the replay.
     What it has not learnt stands in for the tabular weight, `Beta(prior count, visits)`.
     """
 
-    def __init__(self, spaces: Spaces, algorithm: BayesUCBDQN, generator: torch.Generator) -> None:
+    def __init__(self, spaces: Spaces, heads: int, generator: torch.Generator) -> None:
         super().__init__()
-        shape = spaces, algorithm.heads, None, (_NOVELTY_WIDTH,), ()
+        shape = spaces, heads, None, (_NOVELTY_WIDTH,), ()
         self.frozen = Heads(*shape, generator).requires_grad_(False)
+        weight, bias = self.frozen.shared[0]
+        bias.normal_(0, _NOVELTY_BIAS / math.sqrt(len(weight)), generator=generator)
         self.student = Heads(*shape, generator)
         nn.init.zeros_(self.student.shared[-1][0])
-        self.pseudo_value = algorithm.pseudo_value
 
-    def forward(self, x: Inputs, values: Tensor) -> Tensor:
+    def forward(self, x: Inputs) -> Tensor:
         frozen = self.frozen.forward(x)
-        weight = pseudo_weight(self.student.forward(x) - frozen, frozen)
-        return with_pseudo_outcome(values, weight, self.pseudo_value)
+        return pseudo_weight(self.student.forward(x) - frozen, frozen)
 
     def loss(self, x: Inputs, actions: Tensor) -> Tensor:
         return nn.functional.mse_loss(
@@ -178,7 +183,8 @@ class QNetwork(nn.Module):
             self.random_prior = heads(default_torso(spaces, generator)).requires_grad_(False)
         self.fading_prior = None
         if isinstance(algorithm, BayesUCBDQN) and algorithm.fading_prior:
-            self.fading_prior = FadingPrior(spaces, algorithm, generator)
+            self.fading_prior = FadingPrior(spaces, algorithm.heads, generator)
+        self.pseudo_value = nn.Buffer(torch.tensor(algorithm.pseudo_value(0.0)))
 
     def forward(self, x: Inputs, trained: Heads | None = None) -> Tensor:
         """What the heads, or a `trained` copy of them, make of the data."""
@@ -190,4 +196,6 @@ class QNetwork(nn.Module):
     def posterior(self, x: Inputs, trained: Heads | None = None) -> Tensor:
         """The same values, with the optimistic pseudo-outcome mixed in."""
         values = self.forward(x, trained)
-        return values if self.fading_prior is None else self.fading_prior.forward(x, values)
+        if self.fading_prior is None:
+            return values
+        return with_pseudo_outcome(values, self.fading_prior.forward(x), self.pseudo_value)

@@ -24,6 +24,8 @@ Row = dict[str, Any]
 
 _MOST_SEEDS = 1000
 _MOST_FRAMES = 10**12
+# Without sticky actions, a purely greedy player can wait for ever to serve.
+_ATARI_EVALUATION_EPSILON = 0.01
 
 
 def deep_sea_jobs(
@@ -132,6 +134,7 @@ def atari_jobs(
             _checkpoint(out, game, label, seed),
             steps=frames // ATARI_ACTION_REPEAT,
             evaluation_episodes=evaluation_episodes,
+            evaluation_epsilon=_ATARI_EVALUATION_EPSILON,
             device=device,
         )
         for game, label, seed in product(games, algorithms, _seeds(seeds))

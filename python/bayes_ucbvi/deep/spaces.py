@@ -57,6 +57,8 @@ class Spaces:
 
     @classmethod
     def of(cls, env: Env) -> Self:
+        if not isinstance(env, gym.Env):
+            raise ValueError(f"env must be a Gymnasium environment, not {env!r}")
         action, space = env.action_space, env.observation_space
         if not isinstance(action, Discrete):
             kind = "continuous" if isinstance(action, Box) else "not a single Discrete space"
@@ -83,9 +85,10 @@ class Spaces:
 
     @cached_property
     def is_image(self) -> bool:
-        """Whether frames have three axes, or are two axes of bytes: grey levels."""
+        """Whether frames have three axes, or two of grey levels: bytes, or large and stacked."""
         if len(self.shape) == 2:
-            return self.scale == 1 / 255 and min(self.shape) >= 3
+            stacked = self.stack > 1 and min(self.shape) >= _SMALLEST_LARGE_IMAGE
+            return stacked or (self.scale == 1 / 255 and min(self.shape) >= 3)
         return len(self.shape) == 3 and sorted(self.shape)[1] >= 3
 
     @cached_property
@@ -128,16 +131,17 @@ class Spaces:
             columns = frames[:, 0] + np.cumsum((0, *self.counts[:-1]))
             blank = torch.zeros(len(frames), sum(self.counts), device=device)
             return blank.scatter_(1, torch.tensor(columns, device=device), 1.0)
-        if self.is_image and self._channels_last:
-            frames = frames.transpose(0, 1, 4, 2, 3)
-        frames = np.require(frames, requirements="CW")
+        frames = np.require(frames, requirements=("C", "W"))
         if not self.is_image and self.scale == 1 and (hot := _one_hot(frames, device)):
             return hot
         # Bytes cross to the device before they grow into floats.
-        batch = torch.from_numpy(frames).to(device).float()
-        if self.scale != 1:
-            batch *= self.scale
-        return batch.view(-1, *self.input_shape)
+        batch = torch.from_numpy(frames).to(device)
+        if self.is_image and self._channels_last:
+            batch = batch.permute(0, 1, 4, 2, 3)
+        # A first convolution runs twice as fast when a pixel's channels are side by side.
+        layout = torch.channels_last if self.is_image else torch.preserve_format
+        batch = batch.reshape(-1, *self.input_shape).to(torch.float32, memory_format=layout)
+        return batch if self.scale == 1 else batch.mul_(self.scale)
 
     @cached_property
     def _observation_shape(self) -> tuple[int, ...]:

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
-import gymnasium as gym
 import torch
 
 from bayes_ucbvi import checks, limits
@@ -56,8 +55,6 @@ def train(
     with ExitStack() as stack:
         if isinstance(env, str):
             env = stack.enter_context(make_env(env))
-        if not isinstance(env, gym.Env):
-            raise ValueError(f"env must be a Gymnasium environment or its id, not {env!r}")
         spaces = Spaces.of(env)
         stack.enter_context(torch_threads(threads, spaces))
         algorithm = BayesUCBDQN() if algorithm is None else algorithm
