@@ -56,7 +56,7 @@ def main(folder: str, episodes: int = 500, seeds: int = 6) -> bu.Study:
     models = {"quiet": server_pool(1.5), "busy": server_pool(3.5)}
     algorithms: dict[str, bu.Algorithm] = {
         "Bayes-UCBVI": bu.BayesUCBVI(),
-        **{f"quantile {q}": bu.BayesUCBVI(quantile=q) for q in (0.7, 0.95)},
+        **{f"quantile {q}": bu.BayesUCBVI(quantile=q) for q in (0.85, 0.95)},
         "PSRL": bu.PSRL(),
         "variance bonus": bu.Custom(variance_bonus),
     }

@@ -1,7 +1,6 @@
 """Tables and progress bars, in which users' text is never markup."""
 
 import math
-import shutil
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -45,6 +44,7 @@ def progress_bar(
         redirect_stdout=False,
     ) as bar:
         task = bar.add_task(printable(description), total=total, completed=start)
+        bar.advance(task, 0)  # or the speed is measured only from the first update on
         yield lambda done: bar.update(task, completed=done)
 
 
@@ -72,10 +72,8 @@ def show(value: object) -> str:
     return f"{number:,.0f}" if 1e3 <= abs(number) < 1e15 else f"{number:,.5g}"
 
 
-def format_table(
-    header: Sequence[str], rows: Iterable[Sequence[object]], width: int = _UNLIMITED_WIDTH
-) -> str:
-    """A plain-text table. Columns of numbers align right, and cells wrap to fit `width`."""
+def format_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    """A plain-text table with one line a row. Columns of numbers align right."""
     from rich import box
     from rich.console import Console
     from rich.table import Table
@@ -85,18 +83,17 @@ def format_table(
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for column, name in enumerate(header):
         numeric = any(isinstance(row[column], Real) for row in rows)
-        table.add_column(Text(show(name)), justify="right" if numeric else "left", overflow="fold")
+        table.add_column(Text(show(name)), justify="right" if numeric else "left")
     for row in rows:
         table.add_row(*(Text(show(value)) for value in row))
-    console = Console(width=width, color_system=None, force_jupyter=False)
+    console = Console(width=_UNLIMITED_WIDTH, color_system=None, force_jupyter=False)
     with console.capture() as captured:
         console.print(table)
     return "\n".join(line.rstrip() for line in captured.get().splitlines())
 
 
 def print_table(title: str | None, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Print a table on stdout, wrapped only if that is a terminal."""
-    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _UNLIMITED_WIDTH
+    """Print a table on stdout."""
     if title:
         print(printable(title))
-    print(format_table(header, rows, width))
+    print(format_table(header, rows))

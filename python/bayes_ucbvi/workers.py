@@ -8,11 +8,13 @@ kill loses at most one slice a job.
 import os
 import pickle
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from multiprocessing import current_process, resource_tracker
 from multiprocessing.connection import Connection, Pipe
 from queue import SimpleQueue
 from types import ModuleType
@@ -158,6 +160,8 @@ def open_executor(
         cores = machine.cores()
         asked = cores if workers is None else checks.integer("workers", workers, 1, _MOST_WORKERS)
         count = max(1, min(asked, cores, asked if jobs is None else jobs))
+        if current_process().daemon:  # such as a pool's own worker, which may have no children
+            count = 1
         threads = min(cores // count, limits.THREADS)
         if count == 1:
             yield Pool(None, threads, window=1)
@@ -222,6 +226,8 @@ def _local_processes(count: int, threads: int) -> Iterator[Executor]:
     )
     with lifeline, held, processes:
         try:
+            with _ctrl_c_deferred():
+                processes.submit(int)  # starts the workers
             yield processes
         except BrokenExecutor as error:
             raise ChildProcessError(
@@ -230,6 +236,20 @@ def _local_processes(count: int, threads: int) -> Iterator[Executor]:
         except BaseException:
             processes.shutdown(kill_workers=True)
             raise
+
+
+@contextmanager
+def _ctrl_c_deferred() -> Iterator[None]:
+    """Children started meanwhile inherit this, and so print no traceback while they load."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # now, since starting it clears the mask
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _die_with_parent(lifeline: Connection) -> None:

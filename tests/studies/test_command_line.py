@@ -1,4 +1,5 @@
 import csv
+import io
 import json
 import signal
 import subprocess
@@ -160,6 +161,13 @@ def test_a_mistake_is_one_line_and_status_2(line, cause, capsys, tmp_path, monke
     out, err = capsys.readouterr()
     (message,) = err.splitlines()
     assert out == "" and message.startswith("error: ") and cause in message
+
+
+def test_a_name_outside_the_locale_is_escaped(tmp_path, monkeypatch):
+    (tmp_path / "s.toml").write_text('models = { "chaîne" = "chain" }', encoding="utf-8")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    assert main(["compare", str(tmp_path / "s.toml"), "--episodes", "2", "--workers", "1"]) == 0
+    assert b"cha\\xeene" in sys.stdout.buffer.getvalue()
 
 
 def test_a_warning_is_one_line(command, tmp_path, capsys):

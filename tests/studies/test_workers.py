@@ -1,5 +1,6 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
+from multiprocessing import get_context
 
 import pytest
 
@@ -41,6 +42,13 @@ def test_each_job_advances_in_order_with_its_constants(threaded):
         seen = list(pool.run(lambda n, stride: n + stride, jobs, lambda n: n >= 4, lambda k: (k,)))
     by_job = {stride: [n for key, n in seen if key == stride] for stride, _ in jobs}
     assert by_job == {1: [1, 2, 3, 4], 2: [2, 4], 6: [6]}
+
+
+def test_a_study_inside_a_pools_worker_runs_there():
+    arguments = {"chain": "chain"}, {"PSRL": bu.PSRL()}, 5, 2
+    with get_context("spawn").Pool(1) as pool:
+        study = pool.apply(bu.compare, arguments)
+    assert study.summary() == bu.compare(*arguments, workers=1).summary()
 
 
 def test_large_jobs_wait_for_memory(monkeypatch):

@@ -1,5 +1,6 @@
 """The `bayes-ucbvi` command: its subcommands, and how a mistake ends it."""
 
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -46,6 +47,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     if words in ([], ["reproduce"]):
         words.append("--help")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for a name outside the locale
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning

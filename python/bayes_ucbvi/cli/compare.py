@@ -93,5 +93,10 @@ def print_study(study: "Study", json: bool) -> None:
             row | {"settings": study.settings(row["model"], row["algorithm"])} for row in summary
         ]
         common.print_json({"summary": rows})
-    else:
-        summary.print("Total regret: the mean over seeds, with its 95% interval")
+        return
+    # Sizes that every row shares go in the title, so that the table fits a terminal.
+    shared = [key for key in ("episodes", "seeds") if len({row[key] for row in summary}) == 1]
+    sizes = "".join(f"{summary[0][key]:,} {key}, " for key in shared)
+    header = [key for key in summary[0] if key not in shared]
+    title = f"Total regret: {sizes}mean and 95% interval"
+    common.print_table(title, header, ([row[key] for key in header] for row in summary))

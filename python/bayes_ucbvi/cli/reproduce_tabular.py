@@ -44,8 +44,11 @@ def five_rooms(
     if json:
         common.print_json(sizes | {"known_rewards": known_rewards, "summary": rows})
     else:
-        title = "Regret after {episodes:,} episodes with {0} rewards: mean of {seeds} seeds, 95% interval"
-        rows.print(title.format("known" if known_rewards else "learned", **sizes))
+        rewards = "known" if known_rewards else "learned"
+        rows.print(
+            f"Regret after {sizes['episodes']:,} episodes with {rewards} rewards: "
+            f"mean of {sizes['seeds']} seeds, 95% interval"
+        )
 
 
 def theory(

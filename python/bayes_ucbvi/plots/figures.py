@@ -48,12 +48,22 @@ def axes_or_new(ax: Axes | None, width: float = 7.0, height: float = 4.4) -> Axe
 
 
 def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[str]) -> None:
-    beside: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "fontsize": "x-small"}
-    place = beside if len(labels) > _MOST_LABELS_INSIDE else {}
+    labels = [_wrapped(label) for label in labels]
+    place: dict[str, Any] = {}
+    if len(labels) > _MOST_LABELS_INSIDE:
+        place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "fontsize": "x-small"}
+        _make_room(ax, lines=sum(1 + label.count("\n") for label in labels))
     # Labels are set afterwards, since Matplotlib drops those that start with an underscore.
     box = ax.legend(handles, [""] * len(handles), frameon=False, **place)
     for text, label in zip(box.get_texts(), labels, strict=True):
-        text.set(text=_wrapped(label), **LITERAL)
+        text.set(text=label, **LITERAL)
+
+
+def _make_room(ax: Axes, lines: int) -> None:
+    """Enlarge a figure of ours for a legend of this many lines beside each panel."""
+    if isinstance(ax.figure, _NotebookFigure) and (grid := ax.get_gridspec()) is not None:
+        needed = 7.5 * grid.ncols, (1 + 0.15 * lines) * grid.nrows  # inches
+        ax.figure.set_size_inches(*map(max, ax.figure.get_size_inches(), needed))
 
 
 def _wrapped(text: str) -> str:

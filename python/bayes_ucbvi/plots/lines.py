@@ -32,7 +32,7 @@ def curves(
     Intervals stop at `floor`, the least that y can be.
     """
     ax = axes_or_new(ax)
-    lines = []
+    lines, shade = [], min(0.2, 1 / max(len(series), 1))
     for index, (label, (x, y)) in enumerate(series.items()):
         x, y = checks.floats("x", x), np.atleast_2d(checks.floats("y", y))
         if y.ndim != 2 or len(y) == 0 or x.shape != y.shape[1:]:
@@ -44,9 +44,10 @@ def curves(
         dashes = _DASHES[index // _COLOURS % len(_DASHES)]
         (line,) = ax.plot(x[shown], mean, linestyle=dashes, marker="o" if len(x) == 1 else "")
         if len(y) > 1:
-            ax.fill_between(x[shown], low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+            ax.fill_between(x[shown], low, high, color=line.get_color(), alpha=shade, linewidth=0)
         lines.append(line)
-    legend(ax, lines, [str(label) for label in series])
+    if len(lines) <= _COLOURS * len(_DASHES):  # beyond that, styles repeat
+        legend(ax, lines, [str(label) for label in series])
     ax.set_xlabel(xlabel, **LITERAL)
     ax.set_ylabel(ylabel, **LITERAL)
     ax.spines[["top", "right"]].set_visible(False)

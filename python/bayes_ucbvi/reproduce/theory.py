@@ -1,6 +1,6 @@
 """The two facts under the regret theorem: the Dirichlet crossing bounds, and optimism."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -84,7 +84,7 @@ def optimism(
     found = {name: Optimism(checked, np.empty(shape), np.empty(shape)) for name in algorithms}
     with open_executor(workers=workers, jobs=models) as pool:
         measure: Callable[[Any], Any] = partial(_measure_all, algorithms, checked)
-        jobs = ((seed, seed) for seed in range(models))
+        jobs: Iterator[tuple[int, Any]] = ((seed, seed) for seed in range(models))
         for done, (seed, measured) in enumerate(pool.run(measure, jobs, lambda _: True), 1):
             for name, (below, gap) in measured.items():
                 found[name].below[seed], found[name].gap[seed] = below, gap

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from bayes_ucbvi import checks, envs, limits
 from bayes_ucbvi.algorithms import Algorithm
@@ -11,7 +11,7 @@ from bayes_ucbvi.study.store import Entry
 from bayes_ucbvi.study.trial import Trial
 
 T = TypeVar("T")
-ByModel = T | Mapping[str, T]
+ByModel: TypeAlias = T | Mapping[str, T]
 """One value for every model, or one for each model's name."""
 
 MOST_SEEDS = 1_000_000

@@ -4,6 +4,7 @@ import hashlib
 import json
 import time
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -48,7 +49,7 @@ def advance(
     """Go on with a run until it is finished, or for about `seconds`. `label` is for messages."""
     if trial.results_version != _core.RESULTS_VERSION:
         raise ValueError("a worker has another release of bayes-ucbvi, whose results differ")
-    carried = [*trial.mdp.outcomes, past.regret, past.returns]
+    carried: list[Any] = [*trial.mdp.outcomes, past.regret, past.returns]
     carried += past.agent[1].values() if past.agent else []
     deadline = time.monotonic() + seconds + sum(a.nbytes for a in carried) / _BYTES_A_SECOND
 
