@@ -45,11 +45,13 @@ class Pool:
     """Where slices run: on `executor`, or in this process if that is None.
 
     A slice may use `threads` threads, and at most `window` jobs are under way at once.
+    `local_workers` run at once on this machine: 0 if the executor is another's.
     """
 
     executor: Executor | None
     threads: int
     window: int
+    local_workers: int = 0
     pending: dict[Future[bytes], tuple[Any, int]] = field(default_factory=dict, repr=False)
 
     def run(
@@ -164,10 +166,10 @@ def open_executor(
             count = 1
         threads = min(cores // count, limits.THREADS)
         if count == 1:
-            yield Pool(None, threads, window=1)
+            yield Pool(None, threads, window=1, local_workers=1)
         else:
             with _local_processes(count, threads) as processes:
-                yield Pool(processes, threads, window=2 * count)
+                yield Pool(processes, threads, window=2 * count, local_workers=count)
 
 
 @contextmanager
