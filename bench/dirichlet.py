@@ -1,9 +1,10 @@
-"""Time DirichletSum and the bootstraps on one thread, each beside NumPy or SciPy."""
+"""The CPU time of DirichletSum and the bootstraps on one thread, each beside NumPy or SciPy."""
 
 import os
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
+import time
 import timeit
 import tracemalloc
 from collections.abc import Callable
@@ -20,7 +21,7 @@ RNG = np.random.default_rng(0)
 
 
 def seconds(work: Callable[[], object], repeat: int = 5) -> float:
-    return min(timeit.repeat(work, number=1, repeat=repeat))
+    return min(timeit.repeat(work, timer=time.process_time, number=1, repeat=repeat))
 
 
 def cells(atoms: int, prior_count: float) -> list[bu.DirichletSum]:
@@ -91,9 +92,8 @@ def bootstraps() -> None:
             (data,), np.mean, n_resamples=samples, batch=batch, method="percentile", rng=RNG
         ),
     }.items():
-        elapsed = seconds(work, 1)
         tracemalloc.start()
-        work()
+        elapsed = seconds(work, 1)
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         print(f"  {name}: {elapsed:.2f} s, {peak / 1e6:.0f} MB of arrays")

@@ -75,9 +75,12 @@ def efron_bootstrap(
 
     def measure_batch(picks: NDArray[Any], axis: int) -> Floats:
         resamples = rows[picks.astype(np.intp, copy=False).reshape(-1, len(rows))]
-        if measure is None:
-            return np.moveaxis(resamples.mean(axis=1), 0, -1)
-        return np.moveaxis(_stack(map(measure, resamples), len(resamples), shape), 0, -1)
+        draws: Floats = (
+            resamples.mean(axis=1)
+            if measure is None
+            else _stack(map(measure, resamples), len(resamples), shape)
+        )
+        return np.moveaxis(draws, 0, -1)
 
     with np.errstate(over="ignore"):  # in SciPy's standard error, which is not kept
         found = stats.bootstrap(
