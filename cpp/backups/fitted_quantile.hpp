@@ -10,8 +10,12 @@ namespace bu::BU_ISA {
 // Newton's method finds the x that makes it 0. With one real atom nothing is approximated.
 class FittedQuantile : public Rule {
   public:
-    FittedQuantile(const Task& task, const Recipe& recipe, Key) : schedule_(task, recipe) {
-        pseudo_reward = recipe["pseudo_reward"];
+    FittedQuantile(const Task& task, const Recipe& recipe, Key)
+        : schedule_(task, recipe),
+          table_(FittedTable::shared(schedule_.prior_count, schedule_.first_tail)),
+          entries_(table_->entries()),
+          unit_(table_->unit()) {
+        pseudo_reward = recipe.find("pseudo_reward");
     }
 
     BU_INLINE Floats operator()(const Stage& stage, const Cells& cells) const {
@@ -25,12 +29,8 @@ class FittedQuantile : public Rule {
         return moments.mean + ((moments.second == 0.0f) & (moments.mean <= 0.0f) ? pull : excess);
     }
 
-    void begin_plan(const PlanRequest& request) {
-        schedule_.begin_plan(request);
-        if (table_ && table_->prior_count() == schedule_.prior_count()) return;
-        table_ = FittedTable::shared(schedule_.prior_count(), schedule_.first_tail());
-        entries_ = table_->entries();
-        unit_ = table_->unit();
+    void begin_layer(const Stage& stage) {
+        schedule_.begin_layer(stage.request->counts, stage.layer);
     }
 
     std::size_t notes(int atoms) const { return 2 * wide(atoms) + kOwnNotes; }
@@ -38,13 +38,15 @@ class FittedQuantile : public Rule {
     void prepare(const Stage&, const Cells& cells) const {
         note_frequencies(cells);
         Ints offset{};
-        for (int i = 0; i < kLanes; ++i) offset[i] = table_->offset(schedule_.level(cells.record(i)));
+        for (int i = 0; i < kLanes; ++i) offset[i] = table_->offset(cells.level(i, schedule_));
 
-        constexpr int kNormal = FittedTable::kSkews / 2, kLastMix = FittedTable::kMixes - 1;
-        const Floats gamma = gather(entries_ + kLastMix * FittedTable::kSkews + kNormal, offset) * unit_;
-        const Floats normal = gather(entries_ + kLastMix / 2 * FittedTable::kSkews + kNormal, offset);
+        constexpr int kNormal = FittedTable::kSkews - 1, kLastMix = FittedTable::kMixes - 1;
+        const Floats gamma =
+            gather(entries_ + kLastMix * FittedTable::kRow + kNormal, offset) * unit_;
+        const Floats normal = gather(entries_ + kLastMix / 2 * FittedTable::kRow + kNormal, offset);
         const Floats n = cells.visits();
-        const Floats share = refine<3>(gamma / (gamma + n), {splat(-1), Floats{}, Floats{}}, n, offset);
+        const Floats share =
+            refine<3>(gamma / (gamma + n), {splat(-1), Floats{}, Floats{}}, n, offset);
 
         Floats* const own = cells.notes + 2 * cells.atoms();
         own[kOffset] = (Floats)offset;
@@ -53,7 +55,7 @@ class FittedQuantile : public Rule {
     }
 
   private:
-    static constexpr int kSteps = 2;
+    static constexpr int kSteps = 1;
 
     // After the frequencies and the targets: the table's offset, the quantile of the
     // pseudo-outcome's weight, and a first guess at what a unit of deviation adds to Q.
@@ -64,17 +66,18 @@ class FittedQuantile : public Rule {
     };
 
     BU_INLINE Entry look_up(Floats mix, Floats skew, Ints offset) const {
-        constexpr int kRow = FittedTable::kSkews;
-        constexpr float kPerMix = (FittedTable::kMixes - 1) / 2.0f, kPerSkew = (kRow - 1) / 4.0f;
+        constexpr float kPerMix = (FittedTable::kMixes - 1) / 2.0f,
+                        kPerSkew = (FittedTable::kSkews - 1) / 4.0f;
         const Floats u = clamp(mix * kPerMix + kPerMix, 0, 2 * kPerMix - 1e-5f);
         const Floats v = clamp(skew * kPerSkew + 2 * kPerSkew, 0, 4 * kPerSkew - 1e-5f);
-        const Ints row = truncate(u), column = truncate(v), index = offset + row * kRow + column;
+        const Ints row = truncate(u), column = truncate(v);
         const Floats du = u - to_floats(row), dv = v - to_floats(column);
-        const Floats low = gather(entries_, index), high = gather(entries_ + kRow, index);
-        const Floats low_rise = gather(entries_ + 1, index) - low;
-        const Floats high_rise = gather(entries_ + kRow + 1, index) - high;
+        const Quad corner = gather_quads(entries_, offset + row * FittedTable::kRow + 2 * column);
+        const Floats low = corner.at[0], low_rise = corner.at[2] - low;
+        const Floats high = corner.at[1], high_rise = corner.at[3] - high;
         const Floats start = low + dv * low_rise, climb = high + dv * high_rise - start;
-        return {start + du * climb, climb * kPerMix, (low_rise + du * (high_rise - low_rise)) * kPerSkew};
+        return {start + du * climb, climb * kPerMix,
+                (low_rise + du * (high_rise - low_rise)) * kPerSkew};
     }
 
     // Newton steps on `excess`, the quantile less the real atoms' mean.
@@ -92,7 +95,8 @@ class FittedQuantile : public Rule {
 
             const Floats growth = n * excess * per_deviation;  // of the deviation
             const Floats slope =
-                n + unit_ * (with_sign_of(pseudo, entry.value) + entry.by_mix * deviation * per_size) -
+                n +
+                unit_ * (with_sign_of(pseudo, entry.value) + entry.by_mix * deviation * per_size) -
                 growth * (entry.value - entry.by_mix * mix) +
                 entry.by_skew * size * per_deviation * (6.0f + 3.0f * skew * growth);
             excess += (size * entry.value - n * excess) / max(slope, 0.25f * n);
@@ -102,8 +106,8 @@ class FittedQuantile : public Rule {
 
     Schedule schedule_;
     std::shared_ptr<FittedTable> table_;
-    const float* entries_ = nullptr;
-    float unit_ = 1;
+    const float* entries_;
+    float unit_;
 };
 
 }  // namespace bu::BU_ISA

@@ -55,22 +55,25 @@ class GreedyPlanner final : public Planner {
         backup_(tile, q);
         for (const int position : task_.unavailable[wide(tile)]) q[position] = -kInfinity;
 
-        const int first = tile * tiling_.stride, size = std::min(tiling_.stride, task_.states - first);
+        const int first = tile * tiling_.stride,
+                  size = std::min(tiling_.stride, task_.states - first);
         std::int32_t* const policy = request_->policy + wide(step) * wide(tiling_.padded_states());
         if (request_->follow_policy) {
-            for (int i = 0; i < size; ++i) values[first + i] = q[policy[first + i] * tiling_.stride + i];
+            for (int i = 0; i < size; ++i)
+                values[first + i] = q[policy[first + i] * tiling_.stride + i];
         } else {
             choose(q, first, size, request_->key / Purpose::ties / step, values, policy);
         }
         if (request_->q_values != nullptr) report_q(step, first, size, q);
         if (step >= request_->first_gap_step && step < request_->end_gap_step) {
-            float* const gaps = request_->gaps + wide(step - request_->first_gap_step) * wide(task_.states);
+            float* const gaps =
+                request_->gaps + wide(step - request_->first_gap_step) * wide(task_.states);
             for (int i = first; i < first + size; ++i) gaps[i] = static_cast<float>(values[i]);
         }
     }
 
   private:
-    std::size_t row_size() const { return wide(tiling_.padded_states() + kBlockLanes); }
+    std::size_t row_size() const { return wide(tiling_.padded_states() + Lookup::kPadding); }
 
     BU_INLINE void choose(const Real* q, int first, int size, Key key, Real* values,
                           std::int32_t* policy) const {
@@ -78,7 +81,8 @@ class GreedyPlanner final : public Planner {
         const int stride = tiling_.stride, actions = task_.actions;
         if constexpr (std::is_same_v<Real, float>) {
             for (int i = 0; i < size; i += kLanes) {
-                const Ints luck = (Ints)(scramble((Bits)(lane_numbers() + first + i) + salt) & mask);
+                const Ints luck =
+                    (Ints)(scramble((Bits)(lane_numbers() + first + i) + salt) & mask);
                 choose_best(reinterpret_cast<const Floats*>(q + i), stride / kLanes, actions, luck,
                             *reinterpret_cast<Floats*>(values + first + i),
                             *reinterpret_cast<Ints*>(policy + first + i));

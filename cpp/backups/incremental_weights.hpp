@@ -15,7 +15,8 @@ class IncrementalWeights {
           samples_(samples),
           tiles_(wide(task.layers()) * wide(task.tiling.tiles)) {}
 
-    void draw(const Stage& stage, const Cells& cells, float prior_count, Floats* weights, int stride) {
+    void draw(const Stage& stage, const Cells& cells, float prior_count, Floats* weights,
+              int stride) {
         Tables& tables = tiles_[stage.request->counts.tile_index(stage.layer, cells.tile_number)];
         const std::vector<Sum>* sums[kLanes];
         for (int i = 0; i < kLanes; ++i) sums[i] = &catch_up(stage, cells.record(i), tables);
@@ -49,7 +50,8 @@ class IncrementalWeights {
         for (std::size_t atom = 0; atom < cell.planned.size(); ++atom) {
             if (atom == sums.size()) {
                 const std::size_t offset = tables.surplus.size();
-                if (offset > (1u << 30)) throw std::invalid_argument("too many samples for this data");
+                if (offset > (1u << 30))
+                    throw std::invalid_argument("too many samples for this data");
                 tables.surplus.resize(offset + wide(samples_), 0.0f);
                 sums.push_back({0, static_cast<int>(offset)});
             }
@@ -65,7 +67,8 @@ class IncrementalWeights {
     void add_visit(Key key, float* surplus) const {
         for (int first = 0; first < samples_; first += kLanes) {
             const Floats draws = Stream(key, lane_numbers() + first).exponential() - 1.0f;
-            for (int i = 0; i < std::min(kLanes, samples_ - first); ++i) surplus[first + i] += draws[i];
+            for (int i = 0; i < std::min(kLanes, samples_ - first); ++i)
+                surplus[first + i] += draws[i];
         }
     }
 

@@ -15,7 +15,7 @@ class LanesBackup {
           tiling_(task.tiling),
           rule_(task, recipe, key),
           notes_(wide(tiling_.tiles)),
-          stage_{nullptr, 0, 0, key, nullptr, 0, 0, scaled(task.reward.high - task.reward.low)} {
+          stage_{nullptr, 0, 0, key, {}, 0, 0, scaled(task.reward.high - task.reward.low)} {
         if (task.knows_rewards()) lay_out_known_rewards();
     }
 
@@ -25,11 +25,13 @@ class LanesBackup {
     }
 
     void begin_step(int step, float* next) {
-        const double pseudo = task_.pseudo_target(step, rule_.pseudo_reward);
+        const double pseudo = task_.pseudo_target(step, rule_.pseudo_reward, [&] {
+            return task_.upper(step + 1) + task_.scale * greatest(next, task_.states);
+        });
         const double known = task_.knows_rewards() ? task_.reward.high : 0;
         next[tiling_.end_slot()] = scaled(-task_.upper(step + 1));
         stage_.step = step;
-        stage_.next = next;
+        stage_.next = {next, tiling_.end_slot() + 1};
         stage_.shift = scaled(task_.reward.high - known + task_.upper(step + 1) - pseudo);
         stage_.span = scaled(task_.upper(step) - task_.lower(step));
         lift_ = scaled(pseudo + known - task_.upper(step));
@@ -88,7 +90,8 @@ class LanesBackup {
     BU_INLINE void finish(int tile, float* q) const {
         const int cells = tiling_.cells();
         if (task_.knows_rewards()) {
-            const float* const known = known_tile(task_.reward_layers() > 1 ? stage_.step : 0, tile);
+            const float* const known =
+                known_tile(task_.reward_layers() > 1 ? stage_.step : 0, tile);
             for (int i = 0; i < cells; i += kLanes) store(q + i, load(q + i) + load(known + i));
         }
         const Floats lift = splat(lift_), ceiling = splat(ceiling_);
@@ -107,14 +110,17 @@ class LanesBackup {
         std::size_t total = 0;
         for (int tile = 0; tile < tiling_.tiles; ++tile) total += notes_size(tile);
         if (total > allowed_) {
-            stage_.request->team.require_memory(1.25 * sizeof(float) * static_cast<double>(total - allowed_));
+            stage_.request->team.require_memory(1.25 * sizeof(float) *
+                                                static_cast<double>(total - allowed_));
             allowed_ = total + total / 4;
         }
-        for (int tile = 0; tile < tiling_.tiles; ++tile) notes_[wide(tile)].reserve(notes_size(tile));
+        for (int tile = 0; tile < tiling_.tiles; ++tile)
+            notes_[wide(tile)].reserve(notes_size(tile));
     }
 
     float* known_tile(int layer, int tile) const {
-        return known_.data() + (wide(layer) * wide(tiling_.tiles) + wide(tile)) * wide(tiling_.cells());
+        return known_.data() +
+               (wide(layer) * wide(tiling_.tiles) + wide(tile)) * wide(tiling_.cells());
     }
 
     void lay_out_known_rewards() {

@@ -18,7 +18,7 @@ class DrawnTransitions : public Rule {
           sticks_(static_cast<int>(std::ceil(10 * prior_count)) + 2) {}
 
     void begin_plan(const PlanRequest& request) {
-        outcomes_ = task_.states + (task_.surely_terminates || request.counts.totals().terminated);
+        outcomes_ = task_.states + (task_.surely_terminates || request.counts.has_termination());
     }
 
     // An untried cell's notes are its reward, then a weight and a next state for each stick.
@@ -27,7 +27,7 @@ class DrawnTransitions : public Rule {
     BU_INLINE Floats untried(const Stage& stage, Ints, const Floats* notes) const {
         Floats mean{};
         for (int stick = 0; stick < sticks_; ++stick) {
-            mean += notes[1 + 2 * stick] * gather(stage.next, (Ints)notes[2 + 2 * stick]);
+            mean += notes[1 + 2 * stick] * stage.next[(Ints)notes[2 + 2 * stick]];
         }
         return (notes[0] + stage.shift) + mean;
     }
@@ -95,7 +95,7 @@ class Psrl : public DrawnTransitions {
     BU_INLINE Floats operator()(const Stage& stage, const Cells& cells) const {
         Floats mean{};
         for (int atom = 0; atom < cells.atoms(); ++atom) {
-            mean += cells.notes[atom] * (stage.shift + gather(stage.next, cells.next(atom)));
+            mean += cells.notes[atom] * (stage.shift + stage.next[cells.next(atom)]);
         }
         return reward(cells) + mean + prior_weight(cells) * prior_target(cells);
     }
@@ -111,13 +111,15 @@ class Psrl : public DrawnTransitions {
         Stream stream(stage.key / Purpose::noise / Purpose::weights, cells.names());
         const Floats drawn = beta(stream, load(cells.block.successes + cells.lane),
                                   load(cells.block.failures + cells.lane));
-        reward(cells) = rescaled(stage, drawn) - prior_weight(cells) * prior_reward(stage, cells.names());
+        reward(cells) =
+            rescaled(stage, drawn) - prior_weight(cells) * prior_reward(stage, cells.names());
     }
 
   private:
     BU_INLINE Floats prior_reward(const Stage& stage, Ints names) const {
         Stream stream(stage.key / Purpose::noise / Purpose::rewards, names);
-        return rescaled(stage, reward_prior_ == 1 ? stream.uniform() : beta(stream, Floats{}, Floats{}));
+        return rescaled(stage,
+                        reward_prior_ == 1 ? stream.uniform() : beta(stream, Floats{}, Floats{}));
     }
 
     Floats beta(Stream& stream, Floats successes, Floats failures) const {

@@ -11,7 +11,8 @@ struct Rlsvi : EmpiricalRule {
     Rlsvi(const Task&, const Recipe&, Key) {}
 
     BU_INLINE Floats operator()(const Stage& stage, const Cells& cells) const {
-        return mean_target(stage, cells) + practical_bonus(stage, cells) * noise(stage, cells.names());
+        return mean_target(stage, cells) +
+               practical_bonus(stage, cells) * noise(stage, cells.names());
     }
 
     BU_INLINE Floats untried(const Stage& stage, Ints names, const Floats*) const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "simd/lanes.hpp"
+#include "simd/gather.hpp"
 
 // What a vectorised backup rule sees. Its numbers are single precision, in units of Task::scale,
 // and measured from the pseudo-outcome's target, so that small differences from the greatest
@@ -11,11 +11,11 @@ namespace bu::BU_ISA {
 struct Stage {
     const PlanRequest* request;
     int step, layer;
-    Key key;            // the same at every step that shares this layer's counts
-    const float* next;  // the next step's values
-    float shift;        // turns reward plus next value into a target
-    float span;         // U - D
-    float width;        // of the reward range
+    Key key;      // the same at every step that shares this layer's counts
+    Lookup next;  // the next step's values
+    float shift;  // turns reward plus next value into a target
+    float span;   // U - D
+    float width;  // of the reward range
 };
 
 // One vector of tried cells.
@@ -33,11 +33,14 @@ struct Cells {
     BU_INLINE Floats visits() const { return load(block.visits + lane); }
     BU_INLINE Floats count(int atom) const { return load(rows[atom].count + lane); }
     BU_INLINE Ints next(int atom) const { return load(rows[atom].next + lane); }
-    BU_INLINE const Cell& record(int i) const { return tile.cells[wide(block.record[lane + i])]; }
+    const Cell& record(int i) const { return tile.cells[tile.place_of(block.cell[lane + i])]; }
+    BU_INLINE int level(int i, const Schedule& schedule) const {
+        return schedule.level(tile, block.cell[lane + i], block.visits[lane + i]);
+    }
 
     // An atom's reward plus next value.
     BU_INLINE Floats target(int atom, const Stage& stage) const {
-        return (load(rows[atom].reward + lane) + stage.shift) + gather(stage.next, next(atom));
+        return (load(rows[atom].reward + lane) + stage.shift) + stage.next[next(atom)];
     }
 };
 
@@ -47,7 +50,7 @@ struct Cells {
 //   void prepare(stage, cells)           once for each layer of counts: fills the notes
 //   Floats operator()(stage, cells)      at each step: Q
 struct Rule {
-    double pseudo_reward = 1;
+    std::optional<double> pseudo_reward = 1;  // see Task::pseudo_target
 
     void begin_plan(const PlanRequest&) {}
     void begin_layer(const Stage&) {}

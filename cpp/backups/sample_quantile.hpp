@@ -10,7 +10,8 @@ namespace bu::BU_ISA {
 struct FreshWeights {
     FreshWeights(const Task&, Key, int samples) : samples(samples) {}
 
-    void draw(const Stage& stage, const Cells& cells, float prior_count, Floats* weights, int stride) {
+    void draw(const Stage& stage, const Cells& cells, float prior_count, Floats* weights,
+              int stride) {
         for (int atom = 0; atom < cells.atoms(); ++atom, weights += stride) {
             Gamma(cells.count(atom)).fill(stage.key / (atom + 1), cells.names(), samples, weights);
             if (samples > 4096) stage.request->team.poll();
@@ -30,10 +31,10 @@ class SampleQuantile : public Rule {
           samples_(static_cast<int>(recipe["samples"])),
           stride_(whole_groups(samples_)),
           weights_(task, key, samples_) {
-        pseudo_reward = recipe["pseudo_reward"];
+        pseudo_reward = recipe.find("pseudo_reward");
         for (int level = 0; level < Schedule::kLevels; ++level) {
             // The ceil(quantile * samples)-th smallest, counted from the top.
-            const double above = Schedule::tail_at(schedule_.first_tail(), level) * samples_;
+            const double above = Schedule::tail_at(schedule_.first_tail, level) * samples_;
             ranks_[level] = std::min(static_cast<int>(above + 1e-9) + 1, samples_);
         }
     }
@@ -49,16 +50,21 @@ class SampleQuantile : public Rule {
         return upper_quantile(cells);
     }
 
-    void begin_plan(const PlanRequest& request) { schedule_.begin_plan(request); }
+    void begin_layer(const Stage& stage) {
+        schedule_.begin_layer(stage.request->counts, stage.layer);
+    }
 
-    std::size_t notes(int atoms) const { return kTargets + wide(atoms) + wide(atoms + 1) * wide(stride_); }
+    std::size_t notes(int atoms) const {
+        return kTargets + wide(atoms) + wide(atoms + 1) * wide(stride_);
+    }
 
     void prepare(const Stage& stage, const Cells& cells) {
         Ints ranks{};
-        for (int i = 0; i < kLanes; ++i) ranks[i] = ranks_[schedule_.level(cells.record(i))];
+        for (int i = 0; i < kLanes; ++i) ranks[i] = ranks_[cells.level(i, schedule_)];
         cells.notes[kRanks] = (Floats)ranks;
 
-        weights_.draw(stage, cells, static_cast<float>(schedule_.prior_count()), weights(cells), stride_);
+        weights_.draw(stage, cells, static_cast<float>(schedule_.prior_count), weights(cells),
+                      stride_);
         normalise(weights(cells), cells.atoms());
         if (cells.atoms() > 1) return;
         cells.notes[kTargets] = splat(-1);
@@ -90,11 +96,14 @@ class SampleQuantile : public Rule {
         }
     };
 
-    static BU_INLINE Floats* weights(const Cells& cells) { return cells.notes + kTargets + cells.atoms(); }
+    static BU_INLINE Floats* weights(const Cells& cells) {
+        return cells.notes + kTargets + cells.atoms();
+    }
 
     Floats upper_quantile(const Cells& cells) const {
         const Selection select(samples_, (Ints)cells.notes[kRanks], ranks_[0]);
-        return select(WeightedMeans{cells.notes + kTargets, weights(cells), cells.atoms(), stride_});
+        return select(
+            WeightedMeans{cells.notes + kTargets, weights(cells), cells.atoms(), stride_});
     }
 
     void normalise(Floats* weights, int atoms) const {

@@ -14,6 +14,8 @@ class ScalarBackup {
     double natural(double q) const { return q; }
 
   protected:
+    const Tile& data(int tile) const { return request_->counts.tile(task_.layer(step_), tile); }
+
     // Sets the tile's Q to value(index of the cell).
     template <class Value>
     void fill(int tile, double* q, const Value& value) const {
@@ -28,14 +30,16 @@ class ScalarBackup {
     // Sets Q to value(cell) where there is data.
     template <class Value>
     void fill_tried(int tile, double* q, const Value& value) const {
-        for (const Cell& cell : request_->counts.tile(task_.layer(step_), tile).cells) {
+        for (const Cell& cell : data(tile).cells) {
             if (cell.planned.empty()) continue;
-            q[task_.tiling.position(cell.index / task_.actions, cell.index % task_.actions)] = value(cell);
+            q[task_.tiling.position(cell.index / task_.actions, cell.index % task_.actions)] =
+                value(cell);
         }
     }
 
     double target(const Cell& cell, const Atom& atom) const {
-        const double reward = task_.knows_rewards() ? task_.known_reward(step_, cell.index) : atom.reward;
+        const double reward =
+            task_.knows_rewards() ? task_.known_reward(step_, cell.index) : atom.reward;
         return reward + (atom.terminated ? 0 : next_[atom.next_state]);
     }
 
@@ -49,11 +53,15 @@ class ScalarBackup {
 class ExactQuantile : public ScalarBackup {
   public:
     ExactQuantile(const Task& task, const Recipe& recipe, Key)
-        : ScalarBackup(task), schedule_(task, recipe), pseudo_reward_(recipe["pseudo_reward"]) {}
+        : ScalarBackup(task),
+          schedule_(task, recipe),
+          pseudo_reward_(recipe.find("pseudo_reward")) {}
 
-    void begin_plan(const PlanRequest& request) {
-        ScalarBackup::begin_plan(request);
-        schedule_.begin_plan(request);
+    void begin_step(int step, double* next) {
+        ScalarBackup::begin_step(step, next);
+        schedule_.begin_layer(request_->counts, task_.layer(step));
+        pseudo_target_ = task_.pseudo_target(
+            step, pseudo_reward_, [&] { return *std::max_element(next, next + task_.states); });
     }
 
     void operator()(int tile, double* q) const {
@@ -61,18 +69,18 @@ class ExactQuantile : public ScalarBackup {
         fill(tile, q, [&](int cell) { return std::min(pseudo_target(cell), ceiling); });
         fill_tried(tile, q, [&](const Cell& cell) {
             request_->team.poll();
-            return std::min(posterior(cell).upper_quantile(std::log(schedule_.tail(cell))), ceiling);
+            const double tail = schedule_.tail(data(tile), cell);
+            return std::min(posterior(cell).upper_quantile(std::log(tail)), ceiling);
         });
     }
 
   private:
     double pseudo_target(int cell) const {
-        return task_.pseudo_target(step_, pseudo_reward_) +
-               (task_.knows_rewards() ? task_.known_reward(step_, cell) : 0);
+        return pseudo_target_ + (task_.knows_rewards() ? task_.known_reward(step_, cell) : 0);
     }
 
     DirichletSum posterior(const Cell& cell) const {
-        std::vector<double> alpha{schedule_.prior_count()}, targets{pseudo_target(cell.index)};
+        std::vector<double> alpha{schedule_.prior_count}, targets{pseudo_target(cell.index)};
         for (const Atom& atom : cell.planned) {
             alpha.push_back(static_cast<double>(atom.count));
             targets.push_back(target(cell, atom));
@@ -81,7 +89,8 @@ class ExactQuantile : public ScalarBackup {
     }
 
     Schedule schedule_;
-    double pseudo_reward_;
+    std::optional<double> pseudo_reward_;
+    double pseudo_target_ = 0;
 };
 
 // Q is the empirical mean target. An untried cell is worth the lowest return, less a trifle so
@@ -90,12 +99,14 @@ struct EmpiricalMean : ScalarBackup {
     EmpiricalMean(const Task& task, const Recipe&, Key) : ScalarBackup(task) {}
 
     void operator()(int tile, double* q) const {
-        const double trifle = 1e-12 * (task_.scale + std::abs(task_.lower(0))) * (task_.horizon - step_);
+        const double trifle =
+            1e-12 * (task_.scale + std::abs(task_.lower(0))) * (task_.horizon - step_);
         fill(tile, q, [&](int) { return task_.lower(step_) - trifle; });
         fill_tried(tile, q, [&](const Cell& cell) {
             double mean = 0;
             for (const Atom& atom : cell.planned) {
-                mean += static_cast<double>(atom.count) / static_cast<double>(cell.visits) * target(cell, atom);
+                mean += static_cast<double>(atom.count) / static_cast<double>(cell.visits) *
+                        target(cell, atom);
             }
             return mean;
         });

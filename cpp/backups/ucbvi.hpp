@@ -21,7 +21,8 @@ struct EmpiricalRule : Rule {
     static BU_INLINE Floats per_root(const Cells& cells) { return cells.notes[cells.atoms() + 1]; }
 
     static BU_INLINE Floats practical_bonus(const Stage& stage, const Cells& cells) {
-        return min(stage.width * per_root(cells) + stage.span * per_visit(cells), splat(stage.span));
+        return min(stage.width * per_root(cells) + stage.span * per_visit(cells),
+                   splat(stage.span));
     }
 };
 
@@ -40,10 +41,10 @@ class ConfidenceRule : public EmpiricalRule {
         : task_(task),
           range_(static_cast<float>((task.upper(0) - task.lower(0)) / task.scale)),
           delta_(recipe["delta"]),
-          episodes_(recipe["episodes"]) {}
+          episodes_(recipe.find("episodes")) {}
 
     void begin_plan(const PlanRequest& request) {
-        const double episodes = episodes_ > 0 ? episodes_ : static_cast<double>(request.episodes + 1);
+        const double episodes = episodes_.value_or(static_cast<double>(request.episodes + 1));
         const double events = 5 * static_cast<double>(task_.cells()) * task_.horizon * episodes;
         log_ = static_cast<float>(std::log(events) - std::log(delta_));
     }
@@ -53,7 +54,8 @@ class ConfidenceRule : public EmpiricalRule {
     float range_, log_ = 0;
 
   private:
-    double delta_, episodes_;
+    double delta_;
+    std::optional<double> episodes_;
 };
 
 struct HoeffdingUcbvi : ConfidenceRule {
@@ -84,11 +86,11 @@ class BernsteinUcbvi : public ConfidenceRule {
         if (task_.stage_dependent && stage.step + 1 == task_.horizon) return;
         const double enough =
             1e4 * task_.horizon * task_.states * static_cast<double>(task_.cells()) * log_ * log_;
-        for (int tile = 0; tile < task_.tiling.tiles; ++tile) {
-            for (const Cell& cell : stage.request->counts.tile(task_.layer(stage.step + 1), tile).cells) {
-                if (cell.visits == 0) continue;
-                doubt_[wide(cell.index / task_.actions)] =
-                    static_cast<float>(std::min(enough / static_cast<double>(cell.state_visits), 1.0));
+        for (int number = 0; number < task_.tiling.tiles; ++number) {
+            const Tile& tile = stage.request->counts.tile(task_.layer(stage.step + 1), number);
+            for (std::size_t i = 0; i < tile.state_visits.size(); ++i) {
+                const double visits = std::max(static_cast<double>(tile.state_visits[i]), enough);
+                doubt_[wide(tile.first_state) + i] = static_cast<float>(enough / visits);
             }
         }
     }

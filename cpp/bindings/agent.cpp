@@ -41,12 +41,13 @@ struct BoundAgent {
 };
 
 BoundAgent* make_agent(int states, int actions, int horizon, bool stage_dependent,
-                       std::array<double, 5> bounds, bool terminates, const Array<std::uint8_t>& available,
-                       const Array<double>& known_rewards, const std::string& backup,
-                       const std::map<std::string, double>& settings, const py::object& custom,
-                       std::uint64_t seed, int threads) {
+                       std::array<double, 5> bounds, bool terminates,
+                       const Array<std::uint8_t>& available, const Array<double>& known_rewards,
+                       const std::string& backup, const decltype(Recipe::settings)& settings,
+                       const py::object& custom, std::uint64_t seed, int threads) {
     Recipe recipe{backup, settings};
-    recipe.custom = [custom, states, cells = wide(states) * wide(actions)](int step, const double* next, double* q) {
+    recipe.custom = [custom, states, cells = wide(states) * wide(actions)](
+                        int step, const double* next, double* q) {
         const py::gil_scoped_acquire gil;
         const auto result = custom(step, Array<double>(states, next)).cast<Array<double>>();
         require_size("Q", result, cells);
@@ -66,14 +67,15 @@ int act(BoundAgent& self, std::int64_t step, std::int64_t state) {
     return self.agent.solved_policy()[now][state];
 }
 
-void observe(BoundAgent& self, std::int64_t step, std::int64_t state, std::int64_t action, double reward,
-             std::int64_t next_state, bool terminated) {
+void observe(BoundAgent& self, std::int64_t step, std::int64_t state, std::int64_t action,
+             double reward, std::int64_t next_state, bool terminated) {
     self.idle().observe(self.agent.check(step, state, action, reward, next_state, terminated));
 }
 
 // The whole batch is checked before any of it is counted.
-void observe_batch(BoundAgent& self, const Integers& step, const Integers& state, const Integers& action,
-                   const Array<double>& reward, const Integers& next_state, const Array<bool>& terminated) {
+void observe_batch(BoundAgent& self, const Integers& step, const Integers& state,
+                   const Integers& action, const Array<double>& reward, const Integers& next_state,
+                   const Array<bool>& terminated) {
     Agent& agent = self.idle();
     std::vector<Transition> batch(static_cast<std::size_t>(step.size()));
     for (const py::array& column : {py::array(state), py::array(action), py::array(reward),
@@ -82,10 +84,11 @@ void observe_batch(BoundAgent& self, const Integers& step, const Integers& state
     }
     for (std::size_t i = 0; i < batch.size(); ++i) {
         try {
-            batch[i] = agent.check(step.data()[i], state.data()[i], action.data()[i], reward.data()[i],
-                                   next_state.data()[i], terminated.data()[i]);
+            batch[i] = agent.check(step.data()[i], state.data()[i], action.data()[i],
+                                   reward.data()[i], next_state.data()[i], terminated.data()[i]);
         } catch (const std::invalid_argument& error) {
-            throw std::invalid_argument(error.what() + (" (entry " + std::to_string(i) + " of the batch)"));
+            throw std::invalid_argument(error.what() +
+                                        (" (entry " + std::to_string(i) + " of the batch)"));
         }
     }
     self.work([&](Team&) {
@@ -134,8 +137,8 @@ Array<std::int32_t> recommend(BoundAgent& self) {
     return best;
 }
 
-Array<float> draw_gaps(BoundAgent& self, const Array<std::int32_t>& policy, int first_draw, int draws,
-                       int first_step, int steps) {
+Array<float> draw_gaps(BoundAgent& self, const Array<std::int32_t>& policy, int first_draw,
+                       int draws, int first_step, int steps) {
     const Task& task = self.agent.task;
     require_size("policy", policy, wide(task.horizon) * wide(task.states));
     Array<float> gaps({draws, steps, task.states});
@@ -162,17 +165,21 @@ Array<double> return_bounds(const BoundAgent& self) {
 }
 
 void play_model(BoundAgent& self, const BoundModel& model, const Array<double>& optimal,
-                Array<double> regret, Array<double> returns, Integers finished, const py::object& progress) {
+                Array<double> regret, Array<double> returns, Integers finished,
+                const py::object& progress) {
     require_size("optimal", optimal, wide(model.model.states));
     require_size("returns", returns, static_cast<std::size_t>(regret.size()));
     const EpisodeLog log{regret.mutable_data(), returns.mutable_data(), finished.mutable_data(0)};
     const std::int64_t episodes = regret.size();
-    self.work([&](Team& team) { play(model.model, optimal.data(), self.agent, episodes, log, team); }, progress);
+    self.work(
+        [&](Team& team) { play(model.model, optimal.data(), self.agent, episodes, log, team); },
+        progress);
 }
 
 Table to_python(const AtomTable& table) {
     const auto atoms = static_cast<py::ssize_t>(table.rewards.size());
-    return {Integers({atoms, py::ssize_t{AtomTable::kColumns}}, table.integers.data()), to_array(table.rewards)};
+    return {Integers({atoms, py::ssize_t{AtomTable::kColumns}}, table.integers.data()),
+            to_array(table.rewards)};
 }
 
 AtomTable from_python(const Table& table) {
@@ -182,7 +189,8 @@ AtomTable from_python(const Table& table) {
 }
 
 void restore(BoundAgent& self, const Table& planned, const Table& newer, std::int64_t plans,
-             std::int64_t episodes, std::int64_t planned_episodes, std::map<int, std::int64_t> starts) {
+             std::int64_t episodes, std::int64_t planned_episodes,
+             std::map<int, std::int64_t> starts) {
     restore_atoms(self.idle(), from_python(planned), from_python(newer));
     self.agent.progress = {plans, episodes, planned_episodes, std::move(starts)};
 }
@@ -193,40 +201,49 @@ void bind_agent(py::module_& module) {
     using namespace py::literals;
     using Self = BoundAgent&;
     py::class_<BoundAgent>(module, "Agent")
-        .def(py::init(&make_agent), "states"_a, "actions"_a, "horizon"_a, "stage_dependent"_a, "bounds"_a,
-             "terminates"_a, "available"_a, "known_rewards"_a, "backup"_a, "settings"_a, "custom"_a,
-             "seed"_a, "threads"_a)
+        .def(py::init(&make_agent), "states"_a, "actions"_a, "horizon"_a, "stage_dependent"_a,
+             "bounds"_a, "terminates"_a, "available"_a, "known_rewards"_a, "backup"_a, "settings"_a,
+             "custom"_a, "seed"_a, "threads"_a)
         .def_readwrite("threads", &BoundAgent::threads)
         .def_property_readonly("scale", [](Self self) { return self.agent.task.scale; })
         .def_property_readonly("plans", [](Self self) { return self.agent.progress.plans; })
         .def_property_readonly("episodes", [](Self self) { return self.agent.progress.episodes; })
-        .def_property_readonly("planned_episodes", [](Self self) { return self.agent.progress.planned_episodes; })
+        .def_property_readonly("planned_episodes",
+                               [](Self self) { return self.agent.progress.planned_episodes; })
         .def("starts", [](Self self) { return self.idle().progress.starts; })
         .def("plan", [](Self self) { self.work([&](Team& team) { self.agent.plan(team); }); })
         .def("act", &act, "step"_a.noconvert(), "state"_a.noconvert())
-        .def("observe", &observe, "step"_a.noconvert(), "state"_a.noconvert(), "action"_a.noconvert(),
-             "reward"_a, "next_state"_a.noconvert(), "terminated"_a.noconvert())
-        .def("observe_batch", &observe_batch, "step"_a, "state"_a, "action"_a, "reward"_a, "next_state"_a,
-             "terminated"_a)
+        .def("observe", &observe, "step"_a.noconvert(), "state"_a.noconvert(),
+             "action"_a.noconvert(), "reward"_a, "next_state"_a.noconvert(),
+             "terminated"_a.noconvert())
+        .def("observe_batch", &observe_batch, "step"_a, "state"_a, "action"_a, "reward"_a,
+             "next_state"_a, "terminated"_a)
         .def("policy", &policy)
         .def("q_values", &q_values)
         .def("visits", &visits)
         .def("recommend", &recommend)
-        .def("draw_gaps", &draw_gaps, "policy"_a, "first_draw"_a, "draws"_a, "first_step"_a, "steps"_a)
+        .def("draw_gaps", &draw_gaps, "policy"_a, "first_draw"_a, "draws"_a, "first_step"_a,
+             "steps"_a)
         .def("return_bounds", &return_bounds)
-        .def("play", &play_model, "model"_a, "optimal"_a, "regret"_a.noconvert(), "returns"_a.noconvert(),
-             "finished"_a.noconvert(), "progress"_a)
+        .def("play", &play_model, "model"_a, "optimal"_a, "regret"_a.noconvert(),
+             "returns"_a.noconvert(), "finished"_a.noconvert(), "progress"_a)
         // A custom backup calls this one while the agent is busy: a plan leaves the atoms alone.
-        .def("planned_atoms_at", [](Self self, int step) {
-                 self.agent.check_place(step, 0);
-                 const int layer = self.agent.task.layer(step);
-                 return to_python(planned_atoms(self.agent, layer, layer + 1));
-             }, "step"_a)
-        .def("atoms", [](Self self) {
-                 return std::pair(to_python(planned_atoms(self.idle(), 0, self.agent.task.layers())),
-                                  to_python(newer_atoms(self.agent)));
+        .def(
+            "planned_atoms_at",
+            [](Self self, int step) {
+                self.agent.check_place(step, 0);
+                const int layer = self.agent.task.layer(step);
+                return to_python(planned_atoms(self.agent, layer, layer + 1));
+            },
+            "step"_a)
+        .def("atoms",
+             [](Self self) {
+                 return std::pair(
+                     to_python(planned_atoms(self.idle(), 0, self.agent.task.layers())),
+                     to_python(newer_atoms(self.agent)));
              })
-        .def("restore", &restore, "planned"_a, "newer"_a, "plans"_a, "episodes"_a, "planned_episodes"_a, "starts"_a);
+        .def("restore", &restore, "planned"_a, "newer"_a, "plans"_a, "episodes"_a,
+             "planned_episodes"_a, "starts"_a);
 }
 
 }  // namespace bu

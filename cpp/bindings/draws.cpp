@@ -9,15 +9,16 @@ namespace {
 
 std::vector<double> checked_alpha(const Array<double>& alpha) {
     std::vector<double> copy = to_vector(alpha);
-    const bool valid = std::all_of(copy.begin(), copy.end(), [](double a) { return a >= 0 && std::isfinite(a); });
+    const bool valid =
+        std::all_of(copy.begin(), copy.end(), [](double a) { return a >= 0 && std::isfinite(a); });
     if (!valid || std::none_of(copy.begin(), copy.end(), [](double a) { return a > 0; })) {
         throw std::invalid_argument("alpha must be finite, not negative, and not all 0");
     }
     return copy;
 }
 
-Array<double> dirichlet_means(const Array<double>& alpha, const Array<double>& values, py::ssize_t size,
-                              std::uint64_t seed) {
+Array<double> dirichlet_means(const Array<double>& alpha, const Array<double>& values,
+                              py::ssize_t size, std::uint64_t seed) {
     const std::vector<double> shapes = checked_alpha(alpha);
     require_size("values", values, shapes.size());
     Array<double> means(size);
@@ -61,7 +62,8 @@ Array<float> select_largest(const Array<float>& draws, int rank) {
 void bind_draws(py::module_& module) {
     using namespace py::literals;
     module.def("dirichlet_means", &dirichlet_means, "alpha"_a, "values"_a, "size"_a, "seed"_a);
-    module.def("dirichlet_weights", &dirichlet_weights, "alpha"_a, "size"_a, "seed"_a, "first"_a = 0);
+    module.def("dirichlet_weights", &dirichlet_weights, "alpha"_a, "size"_a, "seed"_a,
+               "first"_a = 0);
     module.def("gamma_draws", &gamma_draws, "shapes"_a, "samples"_a, "seed"_a);
     module.def("select_largest", &select_largest, "draws"_a, "rank"_a);
 }

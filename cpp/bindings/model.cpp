@@ -9,14 +9,18 @@ BoundModel make_model(int states, int actions, int horizon, bool stage_dependent
                       const Array<std::int64_t>& first, const Array<double>& probability,
                       const Array<std::int32_t>& next_state, const Array<double>& reward,
                       const Array<bool>& terminated, const Array<double>& initial_distribution) {
-    require_size("first", first, wide(stage_dependent ? horizon : 1) * wide(states) * wide(actions) + 1);
+    require_size("first", first,
+                 wide(stage_dependent ? horizon : 1) * wide(states) * wide(actions) + 1);
     const Outcomes outcomes{first.data(), probability.data(), next_state.data(), reward.data(),
                             terminated.data()};
-    return {py::make_tuple(first, probability, next_state, reward, terminated),
-            Model(states, actions, horizon, stage_dependent, outcomes, initial_distribution.data())};
+    return {
+        py::make_tuple(first, probability, next_state, reward, terminated),
+        Model(states, actions, horizon, stage_dependent, outcomes, initial_distribution.data())};
 }
 
-Array<double> value_rows(const Model& model) { return Array<double>({model.horizon + 1, model.states + 1}); }
+Array<double> value_rows(const Model& model) {
+    return Array<double>({model.horizon + 1, model.states + 1});
+}
 
 py::tuple solve_model(const BoundModel& self, int threads) {
     Array<double> values = value_rows(self.model);
@@ -27,7 +31,8 @@ py::tuple solve_model(const BoundModel& self, int threads) {
     return py::make_tuple(values, policy);
 }
 
-Array<double> evaluate_policy(const BoundModel& self, const Array<std::int32_t>& policy, int threads) {
+Array<double> evaluate_policy(const BoundModel& self, const Array<std::int32_t>& policy,
+                              int threads) {
     require_size("policy", policy, wide(self.model.horizon) * wide(self.model.states));
     Array<double> values = value_rows(self.model);
     double* const out = values.mutable_data();
@@ -60,8 +65,9 @@ Array<double> mean_rewards(const BoundModel& self) {
 void bind_model(py::module_& module) {
     using namespace py::literals;
     py::class_<BoundModel>(module, "Model")
-        .def(py::init(&make_model), "states"_a, "actions"_a, "horizon"_a, "stage_dependent"_a, "first"_a,
-             "probability"_a, "next_state"_a, "reward"_a, "terminated"_a, "initial_distribution"_a)
+        .def(py::init(&make_model), "states"_a, "actions"_a, "horizon"_a, "stage_dependent"_a,
+             "first"_a, "probability"_a, "next_state"_a, "reward"_a, "terminated"_a,
+             "initial_distribution"_a)
         .def("solve", &solve_model, "threads"_a)
         .def("evaluate", &evaluate_policy, "policy"_a, "threads"_a)
         .def("q_values", &q_values, "values"_a, "threads"_a)

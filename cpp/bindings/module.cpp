@@ -9,7 +9,8 @@ PYBIND11_MODULE(_core, module) {
         py::list supported;
         for (const bu::Kernels* kernels : bu::supported_kernels()) supported.append(kernels->name);
         return py::dict(py::arg("isa") = bu::kernels().name, py::arg("supported_isas") = supported,
-                        py::arg("openmp") = bu::Team::has_openmp(), py::arg("compiler") = __VERSION__);
+                        py::arg("openmp") = bu::Team::has_openmp(),
+                        py::arg("compiler") = __VERSION__);
     });
     bu::bind_model(module);
     bu::bind_agent(module);

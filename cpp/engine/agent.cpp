@@ -14,8 +14,8 @@ namespace {
 
 void check_index(const char* name, std::int64_t value, int size) {
     if (value >= 0 && value < size) return;
-    throw std::invalid_argument(std::string(name) + " must be from 0 to " + std::to_string(size - 1) +
-                                ", not " + std::to_string(value));
+    throw std::invalid_argument(std::string(name) + " must be from 0 to " +
+                                std::to_string(size - 1) + ", not " + std::to_string(value));
 }
 
 }  // namespace
@@ -46,7 +46,8 @@ Transition Agent::check(std::int64_t step, std::int64_t state, std::int64_t acti
     if (!(reward >= low - 1.2e-7 * std::abs(low) && reward <= high + 1.2e-7 * std::abs(high))) {
         std::ostringstream message;
         message.precision(10);
-        message << "reward " << reward << " is outside reward_range (" << low << ", " << high << ")";
+        message << "reward " << reward << " is outside reward_range (" << low << ", " << high
+                << ")";
         throw std::invalid_argument(message.str());
     }
     return {static_cast<int>(step),        static_cast<int>(state),      static_cast<int>(action),
@@ -86,8 +87,8 @@ void Agent::begin_plan(int threads) {
 
 void Agent::solve(double* q_values, Team& team) {
     if (progress.plans == 0) begin_plan(team.threads());
-    PlanRequest request{counts, key / Purpose::plan / progress.plans, progress.planned_episodes, team,
-                        policy_.data()};
+    PlanRequest request{counts, key / Purpose::plan / progress.plans, progress.planned_episodes,
+                        team, policy_.data()};
     request.q_values = q_values;
     planner_->plan(request);
     solved_ = true;

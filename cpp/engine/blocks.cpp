@@ -32,7 +32,7 @@ void Blocks::pack(std::vector<Cell>& cells, const Task& task) {
         block.lanes = std::min(kBlockLanes, size - first);
         for (int lane = 0; lane < kBlockLanes; ++lane) {
             const int slot = first + std::min(lane, block.lanes - 1);
-            Cell& cell = cells[wide(block.record[lane] = order[wide(slot)])];
+            Cell& cell = cells[wide(order[wide(slot)])];
             cell.slot = slot;
             block.cell[lane] = cell.index;
             block.position[lane] =
@@ -61,8 +61,9 @@ void Blocks::write(const Cell& cell, Block& block, int lane, const Task& task) {
         const Atom& atom = cell.planned[real ? i : 0];
         AtomRow& row = rows[wide(block.first_row) + i];
         row.count[lane] = real ? static_cast<float>(atom.count) : 0;
-        row.reward[lane] =
-            task.knows_rewards() ? 0 : static_cast<float>((atom.reward - task.reward.high) / task.scale);
+        row.reward[lane] = task.knows_rewards()
+                               ? 0
+                               : static_cast<float>((atom.reward - task.reward.high) / task.scale);
         row.next[lane] = atom.terminated ? task.tiling.end_slot() : atom.next_state;
         successes += real ? atom.successes : 0;
     }

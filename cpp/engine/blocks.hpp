@@ -20,7 +20,6 @@ struct alignas(64) AtomRow {
 struct alignas(64) Block {
     std::int32_t cell[kBlockLanes];      // Cell::index
     std::int32_t position[kBlockLanes];  // in the tile's Q
-    std::int32_t record[kBlockLanes];    // in the tile's list of cells
     float visits[kBlockLanes];
     float successes[kBlockLanes];
     float failures[kBlockLanes];

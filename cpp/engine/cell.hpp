@@ -19,10 +19,9 @@ struct Cell {
     int index;                  // state * A + action
     std::vector<Atom> seen;     // all the data
     std::vector<Atom> planned;  // the data as the last plan found it
-    std::int64_t visits = 0;    // in `planned`, as is the next
-    std::int64_t state_visits = 0;
-    int slot = 0;          // block * kBlockLanes + lane
-    bool changed = false;  // whether `seen` differs from `planned`
+    std::int64_t visits = 0;    // in `planned`
+    int slot = 0;               // block * kBlockLanes + lane
+    bool changed = false;       // whether `seen` differs from `planned`
 };
 
 }  // namespace bu

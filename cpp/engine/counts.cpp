@@ -16,21 +16,26 @@ namespace {
 constexpr int kExactRewards = 32;
 constexpr int kRewardBins = 64;
 
-std::vector<Cell>::iterator find(std::vector<Cell>& cells, int index) {
-    return std::partition_point(cells.begin(), cells.end(),
-                                [&](const Cell& cell) { return cell.index < index; });
-}
-
 }  // namespace
 
+std::size_t Tile::place_of(int index) const {
+    const auto before = [&](const Cell& cell) { return cell.index < index; };
+    return static_cast<std::size_t>(std::partition_point(cells.begin(), cells.end(), before) -
+                                    cells.begin());
+}
+
 Counts::Counts(const Task& task, Key key)
-    : task_(task), key_(key), tiles_(wide(task.layers()) * wide(task.tiling.tiles)) {}
+    : task_(task),
+      key_(key),
+      tiles_(wide(task.layers()) * wide(task.tiling.tiles)),
+      states_with_data_(wide(task.layers()), 0) {}
 
 void Counts::add(const Transition& transition) {
     const int layer = task_.layer(transition.step);
     Cell& cell = change(layer, transition.state, transition.action);
     Atom& atom = atom_for(cell, transition);
-    const double coin = (key_ / layer / cell.index / (&atom - cell.seen.data()) / atom.count).uniform();
+    const double coin =
+        (key_ / layer / cell.index / (&atom - cell.seen.data()) / atom.count).uniform();
     const auto [low, high] = task_.reward;
     atom.successes += coin * (high - low) < transition.reward - low;
     atom.reward += (transition.reward - atom.reward) / static_cast<double>(++atom.count);
@@ -46,7 +51,11 @@ Cell& Counts::change(int layer, int state, int action) {
     const std::size_t place = tile_index(layer, task_.tiling.tile_of(state));
     Tile& tile = tiles_[place];
     const int index = state * task_.actions + action;
-    auto cell = find(tile.cells, index);
+    if (tile.state_visits.empty()) {
+        tile.first_state = state - state % task_.tiling.stride;
+        tile.state_visits.resize(wide(task_.tiling.stride), 0);
+    }
+    auto cell = tile.cells.begin() + static_cast<std::ptrdiff_t>(tile.place_of(index));
     if (cell == tile.cells.end() || cell->index != index) {
         cell = tile.cells.insert(cell, Cell{index, {}, {}});
     }
@@ -80,48 +89,39 @@ Atom& Counts::atom_for(Cell& cell, const Transition& transition) const {
 }
 
 void Counts::commit(int threads) {
-    std::vector<Totals> gains(changed_tiles_.size());
+    std::vector<Gain> gains(changed_tiles_.size());
     Team team(threads);  // one with no host, since half a commit would match no plan
     team.for_each(static_cast<int>(gains.size()), [&](int part, int) {
         gains[wide(part)] = commit(tiles_[changed_tiles_[wide(part)]]);
     });
-    for (const Totals& gain : gains) {
-        totals_.visits += gain.visits;
-        totals_.cells += gain.cells;
-        totals_.atoms += gain.atoms;
-        totals_.terminated |= gain.terminated;
+    for (std::size_t part = 0; part < gains.size(); ++part) {
+        states_with_data_[changed_tiles_[part] / wide(task_.tiling.tiles)] += gains[part].states;
+        has_termination_ |= gains[part].termination;
     }
     changed_tiles_.clear();
 }
 
-Totals Counts::commit(Tile& tile) const {
-    Totals gain;
+Counts::Gain Counts::commit(Tile& tile) const {
+    Gain gain;
+    bool new_atoms = false;
     for (const int index : tile.changed) {
-        Cell& cell = *find(tile.cells, index);
-        gain.cells += cell.planned.empty();
-        gain.atoms += static_cast<std::int64_t>(cell.seen.size() - cell.planned.size());
-        gain.visits -= cell.visits;
+        Cell& cell = tile.cells[tile.place_of(index)];
+        std::int64_t& state_visits =
+            tile.state_visits[wide(index / task_.actions - tile.first_state)];
+        gain.states += state_visits == 0;
+        new_atoms |= cell.seen.size() != cell.planned.size();
+        state_visits -= cell.visits;
         cell.planned = cell.seen;
         cell.changed = false;
         cell.visits = 0;
         for (const Atom& atom : cell.planned) {
             cell.visits += atom.count;
-            gain.terminated |= atom.terminated;
+            gain.termination |= atom.terminated;
         }
-        gain.visits += cell.visits;
-
-        const int first_index = index - index % task_.actions;
-        const auto first = find(tile.cells, first_index);
-        auto end = first;
-        std::int64_t state_visits = 0;
-        for (; end != tile.cells.end() && end->index < first_index + task_.actions; ++end) {
-            state_visits += end->visits;
-        }
-        std::for_each(first, end, [&](Cell& sibling) { sibling.state_visits = state_visits; });
-
-        if (gain.atoms == 0) tile.packed.update(cell, task_);
+        state_visits += cell.visits;
+        if (!new_atoms) tile.packed.update(cell, task_);
     }
-    if (gain.atoms != 0) tile.packed.pack(tile.cells, task_);
+    if (new_atoms) tile.packed.pack(tile.cells, task_);
     tile.changed.clear();
     return gain;
 }

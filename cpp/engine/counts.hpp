@@ -22,12 +22,11 @@ struct Tile {
     std::vector<Cell> cells;   // in order of their index
     std::vector<int> changed;  // indices of the cells with data that no plan has seen
     Blocks packed;
-};
+    int first_state = 0;
+    std::vector<std::int64_t> state_visits;  // planned, from `first_state` on; empty without data
 
-// Sums over all the planned data.
-struct Totals {
-    std::int64_t visits = 0, cells = 0, atoms = 0;
-    bool terminated = false;
+    // The first cell whose index is not below this one.
+    std::size_t place_of(int index) const;
 };
 
 // Sparse transition counts: one layer, or one for each step. New data waits until `commit`, so
@@ -45,7 +44,11 @@ class Counts {
     void commit(int threads);
 
     bool has_new_data() const { return !changed_tiles_.empty(); }
-    const Totals& totals() const { return totals_; }
+
+    // These two, like the tiles, describe the planned data.
+    bool has_termination() const { return has_termination_; }
+    int states_with_data(int layer) const { return states_with_data_[wide(layer)]; }
+
     const Tile& tile(int layer, int tile) const { return tiles_[tile_index(layer, tile)]; }
     std::size_t tile_index(int layer, int tile) const {
         return wide(layer) * wide(task_.tiling.tiles) + wide(tile);
@@ -59,15 +62,21 @@ class Counts {
     }
 
   private:
+    struct Gain {
+        int states = 0;
+        bool termination = false;
+    };
+
     Cell& change(int layer, int state, int action);
     Atom& atom_for(Cell& cell, const Transition& transition) const;
-    Totals commit(Tile& tile) const;
+    Gain commit(Tile& tile) const;
 
     const Task& task_;
     Key key_;
     std::vector<Tile> tiles_;
     std::vector<std::size_t> changed_tiles_;
-    Totals totals_;
+    std::vector<int> states_with_data_;
+    bool has_termination_ = false;
 };
 
 }  // namespace bu

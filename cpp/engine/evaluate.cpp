@@ -19,7 +19,9 @@ struct PolicySweep {
     const std::size_t* first_listed = nullptr;
     int listed_steps = 0;
 
-    double* values(int step) const { return rows + wide(step % rows_kept) * wide(model.states + 1); }
+    double* values(int step) const {
+        return rows + wide(step % rows_kept) * wide(model.states + 1);
+    }
 
     int size(int step) const {
         if (step >= listed_steps) return model.states;
@@ -70,7 +72,8 @@ StartEvaluator::StartEvaluator(const Model& model)
 double StartEvaluator::operator()(PolicyView policy, int start, Team& team) {
     list_reached(policy, start);
     const int listed_steps = static_cast<int>(first_.size()) - 1;
-    PolicySweep sweep{model_, policy, values_.data(), 2, reached_.data(), first_.data(), listed_steps};
+    PolicySweep sweep{model_,          policy,        values_.data(), 2,
+                      reached_.data(), first_.data(), listed_steps};
     backward_induction(sweep, model_.horizon, team);
     return sweep.values(0)[start];
 }
@@ -87,7 +90,8 @@ void StartEvaluator::list_reached(PolicyView policy, int start) {
         ++lists_;
         for (std::size_t i = first; i < end; ++i) {
             const std::size_t cell = model_.cell(step, reached_[i], policy[step][reached_[i]]);
-            for (auto outcome = outcomes.first[cell]; outcome < outcomes.first[cell + 1]; ++outcome) {
+            for (auto outcome = outcomes.first[cell]; outcome < outcomes.first[cell + 1];
+                 ++outcome) {
                 const int state = outcomes.next_state[outcome];
                 if (outcomes.terminated[outcome] || listed_in_[wide(state)] == lists_) continue;
                 listed_in_[wide(state)] = lists_;

@@ -30,8 +30,8 @@ class StartEvaluator {
 
     const Model& model_;
     std::vector<double> values_;
-    std::vector<int> reached_;             // the states of each listed step, one after another
-    std::vector<std::size_t> first_;       // where each listed step begins in `reached_`
+    std::vector<int> reached_;              // the states of each listed step, one after another
+    std::vector<std::size_t> first_;        // where each listed step begins in `reached_`
     std::vector<std::uint64_t> listed_in_;  // for each state, the last list that took it
     std::uint64_t lists_ = 0;
 };

@@ -15,7 +15,9 @@ Inference::Inference(const Agent& agent, Team& team)
     counts_.commit(1);
 }
 
-PlanRequest Inference::request(int draw) { return {counts_, key_ / draw, 0, team_, policy_.data()}; }
+PlanRequest Inference::request(int draw) {
+    return {counts_, key_ / draw, 0, team_, policy_.data()};
+}
 
 void Inference::recommend(std::int32_t* policy) {
     PlanRequest first_best = request(0);

@@ -15,7 +15,8 @@ Model::Model(int states, int actions, int horizon, bool stage_dependent, const O
     const std::size_t cells = cell(horizon - 1, states - 1, actions - 1) + 1;
     std::size_t lines = cells;
     for (std::size_t cell = 0; cell < cells; ++cell) {
-        lines += static_cast<std::size_t>((outcomes.first[cell + 1] - outcomes.first[cell] - 1) / 4);
+        lines +=
+            static_cast<std::size_t>((outcomes.first[cell + 1] - outcomes.first[cell] - 1) / 4);
     }
     lines_.assign(lines, Line{{}, {states, states, states, states}, 0, 0});
 

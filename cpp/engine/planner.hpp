@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 
 #include "engine/counts.hpp"
@@ -34,13 +35,15 @@ class Planner {
 // Which backup to plan with, and its settings by name.
 struct Recipe {
     std::string backup;
-    std::map<std::string, double> settings;
+    std::map<std::string, std::optional<double>> settings;
 
     // For the "custom" backup: fills Q, (S, A), from the next step's values, (S,).
     std::function<void(int step, const double* next, double* q)> custom = nullptr;
 
-    double operator[](const std::string& name) const { return settings.at(name); }
-    bool has(const std::string& name) const { return settings.count(name) != 0; }
+    double operator[](const std::string& name) const { return find(name).value(); }
+    std::optional<double> find(const std::string& name) const {
+        return settings.count(name) != 0 ? settings.at(name) : std::nullopt;
+    }
 };
 
 }  // namespace bu

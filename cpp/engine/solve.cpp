@@ -61,7 +61,8 @@ class OptimalSweep {
                 policy[state] = best.action;
                 values[state] = best.q;
             }
-            change.add(values[state] - next[state], std::abs(values[state]) + std::abs(next[state]));
+            change.add(values[state] - next[state],
+                       std::abs(values[state]) + std::abs(next[state]));
         }
         changes_[wide(part)] = change;
     }
@@ -117,7 +118,8 @@ void fill_q_values(const Model& model, const double* values, double* q_values, T
     team.for_each(model.horizon, [&](int step, int) {
         const double* const next = values + wide(step + 1) * wide(model.states + 1);
         for (std::size_t cell = 0; cell < cells; ++cell) {
-            q_values[wide(step) * cells + cell] = model.q_value(model.cell(step, 0, 0) + cell, next);
+            q_values[wide(step) * cells + cell] =
+                model.q_value(model.cell(step, 0, 0) + cell, next);
         }
     });
 }

@@ -29,16 +29,18 @@ Task::Task(int states, int actions, int horizon, bool stage_dependent, Rewards r
       available(std::move(mask)),
       unavailable(wide(tiling.tiles)),
       known_rewards(std::move(known)),
+      rewards_(rewards),
       upper_(wide(horizon + 1), 0),
       lower_(wide(horizon + 1), 0) {
     for (int step = horizon - 1; step >= 0; --step) {
         const double high =
             std::max(rewards.terminating.high, rewards.continuing.high + upper(step + 1));
-        const double low = std::min(rewards.terminating.low, rewards.continuing.low + lower(step + 1));
+        const double low =
+            std::min(rewards.terminating.low, rewards.continuing.low + lower(step + 1));
         if (rewards.max_return < low) {
             std::ostringstream message;
-            message << "max_return is " << rewards.max_return << ", but no return from step " << step
-                    << " on can be below " << low;
+            message << "max_return is " << rewards.max_return << ", but no return from step "
+                    << step << " on can be below " << low;
             throw std::invalid_argument(message.str());
         }
         upper_[wide(step)] = std::min(high, rewards.max_return);
@@ -55,15 +57,21 @@ Task::Task(int states, int actions, int horizon, bool stage_dependent, Rewards r
     }
 }
 
-double Task::pseudo_target(int step, double pseudo_reward) const {
+double Task::fixed_target(int step, double pseudo_reward) const {
     if (!knows_rewards()) return between(lower(step), upper(step), pseudo_reward);
     const double low = lower(step + 1), high = upper(step + 1);
     return may_terminate ? between(std::min(low, 0.0), std::max(high, 0.0), pseudo_reward)
                          : between(low, high, pseudo_reward);
 }
 
-double Task::ceiling(int step, double pseudo_reward) const {
-    return between(lower(step), upper(step), std::max(pseudo_reward, 1.0));
+double Task::best_target(int step, double best_next) const {
+    if (knows_rewards()) return may_terminate ? std::max(best_next, 0.0) : best_next;
+    return std::min(std::max(rewards_.terminating.high, rewards_.continuing.high + best_next),
+                    upper(step));
+}
+
+double Task::ceiling(int step, std::optional<double> pseudo_reward) const {
+    return between(lower(step), upper(step), std::max(pseudo_reward.value_or(1), 1.0));
 }
 
 }  // namespace bu

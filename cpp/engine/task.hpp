@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "engine/tiling.hpp"
@@ -43,20 +44,30 @@ struct Task {
     bool knows_rewards() const { return !known_rewards.empty(); }
     int reward_layers() const { return static_cast<int>(known_rewards.size() / cells()); }
     double known_reward(int step, int cell) const {
-        return known_rewards[(known_rewards.size() > cells() ? wide(step) * cells() : 0) + wide(cell)];
+        return known_rewards[(known_rewards.size() > cells() ? wide(step) * cells() : 0) +
+                             wide(cell)];
     }
 
     // The greatest and the lowest return from a step on: U and D. Both are 0 at the horizon.
     double upper(int step) const { return upper_[wide(step)]; }
     double lower(int step) const { return lower_[wide(step)]; }
 
-    // The pseudo-outcome's target, less the cell's mean reward where that is known.
-    double pseudo_target(int step, double pseudo_reward) const;
+    // The pseudo-outcome's target, less the cell's mean reward where that is known. It is
+    // `pseudo_reward` of the way from D to U or, with none, the target of the best outcome there
+    // could be: the greatest reward, then the state that `best_next()` gives the value of.
+    template <class BestNext>
+    double pseudo_target(int step, std::optional<double> pseudo_reward, BestNext best_next) const {
+        return pseudo_reward ? fixed_target(step, *pseudo_reward) : best_target(step, best_next());
+    }
 
     // No Q is let above this: U, or the pseudo-outcome's target where that is greater.
-    double ceiling(int step, double pseudo_reward) const;
+    double ceiling(int step, std::optional<double> pseudo_reward) const;
 
   private:
+    double fixed_target(int step, double pseudo_reward) const;
+    double best_target(int step, double best_next) const;
+
+    Rewards rewards_;
     std::vector<double> upper_, lower_;
 };
 

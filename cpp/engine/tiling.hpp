@@ -15,7 +15,8 @@ constexpr int kBlockLanes = 16;
 struct Tiling {
     Tiling(int states, int actions)
         : actions(actions),
-          stride(std::min(round_up(states), std::max(1, 2048 / actions / kBlockLanes) * kBlockLanes)),
+          stride(
+              std::min(round_up(states), std::max(1, 2048 / actions / kBlockLanes) * kBlockLanes)),
           tiles((states - 1) / stride + 1) {}
 
     int actions;

@@ -20,7 +20,8 @@ class PearsonIII {
         for (std::size_t i = kPoints; i-- > 0;) {
             const double mass = density(skew, (static_cast<double>(i) + 0.5) * kStep - kReach);
             const Tail& above = tails_[i + 1];
-            tails_[i] = {above.probability + mass, above.excess + (above.probability + mass / 2) * kStep};
+            tails_[i] = {above.probability + mass,
+                         above.excess + (above.probability + mass / 2) * kStep};
         }
         const double total = tails_[0].probability;
         for (Tail& tail : tails_) tail = {tail.probability / total, tail.excess / total};
@@ -34,7 +35,8 @@ class PearsonIII {
         const double rest = static_cast<double>(i + 1) - place;
         const Tail& above = tails_[i + 1];
         const double mass = (tails_[i].probability - above.probability) * rest;
-        return {above.probability + mass, above.excess + (above.probability + mass / 2) * rest * kStep};
+        return {above.probability + mass,
+                above.excess + (above.probability + mass / 2) * rest * kStep};
     }
 
   private:
@@ -55,7 +57,8 @@ double node(int index, int nodes, double reach) { return reach * (2.0 * index / 
 const PearsonIII& pearson(int skew) {
     static const std::vector<PearsonIII> laws = [] {
         std::vector<PearsonIII> made;
-        for (int i = 0; i < FittedTable::kSkews; ++i) made.emplace_back(node(i, FittedTable::kSkews, 2));
+        for (int i = 0; i < FittedTable::kSkews; ++i)
+            made.emplace_back(node(i, FittedTable::kSkews, 2));
         return made;
     }();
     return laws[wide(skew)];
@@ -67,13 +70,16 @@ struct GammaBins {
 
     GammaBins(double shape, double negligible) {
         const double deviation = std::max(1.0, std::sqrt(shape)), mode = std::max(shape, 1.0);
-        const auto per_log = [&](double x) { return std::exp(shape * std::log(x / mode) + mode - x); };
+        const auto per_log = [&](double x) {
+            return std::exp(shape * std::log(x / mode) + mode - x);
+        };
         edges = {0, std::max(1e-4, shape - 8 * deviation)};
         masses = {per_log(edges[1]) / shape};
         double total = masses[0];
         while (edges.back() < shape || masses.back() > negligible * total) {
             const double low = edges.back(), high = low + std::min(0.25 * low, 0.125 * deviation);
-            const double simpson = per_log(low) + 4 * per_log(std::sqrt(low * high)) + per_log(high);
+            const double simpson =
+                per_log(low) + 4 * per_log(std::sqrt(low * high)) + per_log(high);
             masses.push_back(simpson * std::log(high / low) / 6);
             edges.push_back(high);
             total += masses.back();
@@ -90,8 +96,8 @@ struct GammaBins {
 
 // The x at which P(a G + s Z > x) = tail, by Newton's method on the logarithm, within a bracket.
 // Integrating Z's tail over each bin of G is exact, however unequal a and s are.
-double upper_quantile(const GammaBins& gamma, double a, const PearsonIII& law, double s, double tail,
-                      double x) {
+double upper_quantile(const GammaBins& gamma, double a, const PearsonIII& law, double s,
+                      double tail, double x) {
     const double reach = std::abs(a) * gamma.edges.back() + 20 * s, inverse = 1 / s;
     double low = -reach, high = reach;
     for (int iteration = 0; iteration < 60; ++iteration) {
@@ -99,7 +105,8 @@ double upper_quantile(const GammaBins& gamma, double a, const PearsonIII& law, d
         Tail before = law(x * inverse);
         for (std::size_t bin = 0; bin < gamma.masses.size(); ++bin) {
             const Tail after = law((x - a * gamma.edges[bin + 1]) * inverse);
-            const double height = gamma.masses[bin] / (a * (gamma.edges[bin + 1] - gamma.edges[bin]));
+            const double height =
+                gamma.masses[bin] / (a * (gamma.edges[bin + 1] - gamma.edges[bin]));
             probability += height * s * (after.excess - before.excess);
             density += height * (after.probability - before.probability);
             before = after;
@@ -139,16 +146,22 @@ void FittedTable::make(int level) {
     if (ready_[level].load()) return;
     const double tail = Schedule::tail_at(first_tail_, level);
     const GammaBins gamma(prior_count_, 1e-4 * std::min(tail, 1 - tail));
-    float* const grid = &entries_[wide(level * kSize)];
+    float grid[kMixes * kSkews];
     for (int mix = 0; mix < kMixes; ++mix) {
         const double share = node(mix, kMixes, 1);
-        const double a = (share == 0 ? 1e-5 : share) / unit_, s = std::max(1 - std::abs(share), 1e-7);
+        const double a = (share == 0 ? 1e-5 : share) / unit_,
+                     s = std::max(1 - std::abs(share), 1e-7);
         float* const row = grid + mix * kSkews;
         for (int skew = 0; skew < kSkews; ++skew) {
             double guess = skew > 0 ? row[skew - 1] : a * prior_count_;
             if (skew > 0 && mix > 0) guess += row[skew - kSkews] - row[skew - kSkews - 1];
             row[skew] = static_cast<float>(upper_quantile(gamma, a, pearson(skew), s, tail, guess));
         }
+    }
+    float* entry = &entries_[wide(level * kSize)];
+    for (int point = 0; point < kMixes * kSkews; ++point) {
+        *entry++ = grid[point];
+        *entry++ = grid[std::min(point + kSkews, kMixes * kSkews - 1)];
     }
     ready_[level].store(true, std::memory_order_release);
 }

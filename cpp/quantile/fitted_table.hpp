@@ -10,17 +10,17 @@ namespace bu {
 
 // Upper quantiles of (mix / unit) G + (1 - |mix|) Z, where G is Gamma(prior count) and Z is a
 // standardised Pearson III variable, on a grid of mix in [-1, 1] by skewness in [-2, 2].
+// A point is stored beside the one at the next mix, so a square's corners are four neighbours.
 // There is one grid for each level of the schedule, made when it is first needed.
 class FittedTable {
   public:
-    static constexpr int kMixes = 65, kSkews = 17, kSize = kMixes * kSkews;
+    static constexpr int kMixes = 65, kSkews = 17, kRow = 2 * kSkews, kSize = kMixes * kRow;
 
     // Tables are shared within the process, since a grid takes milliseconds to make.
     static std::shared_ptr<FittedTable> shared(double prior_count, double first_tail);
 
     FittedTable(double prior_count, double first_tail);
 
-    double prior_count() const { return prior_count_; }
     float unit() const { return static_cast<float>(unit_); }
     const float* entries() const { return entries_.data(); }
 

@@ -29,7 +29,8 @@ std::vector<const Kernels*> supported_kernels() {
     if (!__get_cpuid_count(7, 0, &a, &b, &c, &d)) return found;
     const unsigned avx512_bits = bit_AVX512F | bit_AVX512DQ;
     if ((saved & 0x06) == 0x06 && (b & bit_AVX2)) found.push_back(&avx2::kKernels);
-    if ((saved & 0xe6) == 0xe6 && (b & avx512_bits) == avx512_bits) found.push_back(&avx512::kKernels);
+    if ((saved & 0xe6) == 0xe6 && (b & avx512_bits) == avx512_bits)
+        found.push_back(&avx512::kKernels);
 #endif
     return found;
 }

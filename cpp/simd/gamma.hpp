@@ -9,7 +9,8 @@ class Gamma {
   public:
     BU_INLINE explicit Gamma(Floats shape)
         : shape_(shape),
-          d_((shape < 1.0f ? shape + 1.0f : shape) - 1.0f / 3),
+          d_((shape < 1.0f ? (shape > 0.0f ? shape + 1.0f : splat(kNeverRejected)) : shape) -
+             1.0f / 3),
           c_(1.0f / sqrt(9.0f * d_)) {}
 
     // A draw for the shape, or for the shape plus 1 where that is below 1. Only the `wanted`
@@ -19,7 +20,7 @@ class Gamma {
         do {
             Stream ahead = stream;
             const Floats normal = ahead.normals().x;
-            const Floats draw = attempt(normal, ahead.exponential());
+            const Floats draw = attempt(c_ * normal, ahead.exponential());
             stream.follow(ahead, wanted);
             result = wanted != 0 ? draw : result;
             wanted &= result < 0.0f;
@@ -32,27 +33,15 @@ class Gamma {
         return boosted(stream) * shrink(exponential);
     }
 
-    // Many draws. The first pass has no branch and leaves a hole at each rejection; the second
-    // fills the holes from one spare draw a lane, so few vectors are drawn for a single lane.
+    // Many draws, which depend on the key and on each lane's own name and shape only.
     void fill(Key key, Ints names, int count, Floats* draws) const {
         Stream stream(key, names);
-        for (int i = 0; i + 1 < count; i += 2) {
-            const Point normals = stream.normals();
-            draws[i] = normals.x;
-            draws[i + 1] = normals.y;
+        for (int first = 0; first < count; first += kBatch) {
+            Batch batch;
+            const int size = std::min(kBatch, count - first);
+            propose(stream, size, draws + first, batch);
+            settle(key / Purpose::spares / first, names, size, draws + first, batch);
         }
-        if (count % 2 != 0) draws[count - 1] = stream.normals().x;
-        for (int i = 0; i < count; ++i) draws[i] = attempt(draws[i], stream.exponential());
-
-        Stream spares(key / Purpose::spares, names);
-        Floats spare = splat(-1);
-        for (int i = 0; i < count; ++i) {
-            const Ints holes = draws[i] < 0.0f, used = spare < 0.0f;
-            if (any(holes & used)) spare = max(spare, boosted(spares, used));
-            draws[i] = holes != 0 ? spare : draws[i];
-            spare = holes != 0 ? splat(-1) : spare;
-        }
-
         if (any((shape_ < 1.0f) & (shape_ > 0.0f))) {
             for (int i = 0; i < count; ++i) draws[i] *= shrink(stream.exponential());
         } else if (any(shape_ == 0.0f)) {
@@ -61,10 +50,70 @@ class Gamma {
     }
 
   private:
+    static constexpr int kBatch = 64;
+    static constexpr float kNeverRejected = 1e12f;  // a stand-in for shape 0
+
+    struct Batch {
+        Floats t[kBatch], uniform[kBatch];
+        std::uint16_t doubtful[kBatch] = {};  // a bit for each lane
+    };
+
+    // Takes every proposal, with no branch and no logarithm in the test. Since -R(t) is at most
+    // t^4 / (4 min(1, 1 + t)), only those with u below 3 d times that can be rejected.
+    BU_INLINE void propose(Stream& stream, int size, Floats* draws, Batch& batch) const {
+        const Floats c = c_, d = d_, bound = 0.75f * d_;
+        for (int pair = 0; pair < size; pair += 2) {
+            const Point normals = stream.normals();
+            batch.t[pair] = c * normals.x;
+            batch.t[pair + 1] = c * normals.y;
+        }
+        for (int i = 0; i < size; ++i) {
+            const Floats t = batch.t[i], t2 = t * t, base = 1.0f + t;
+            const Floats u = batch.uniform[i] = stream.uniform();
+            draws[i] = d * base * (base * base);
+            batch.doubtful[i] =
+                static_cast<std::uint16_t>(lanes_below(u * min(base, splat(1)), bound * t2 * t2));
+        }
+    }
+
+    // Packs the doubtful proposals, a few in a hundred, into vectors of their own. Each gets the
+    // full test and, if it fails, a new draw from a stream named for its lane and its place.
+    void settle(Key key, Ints names, int size, Floats* draws, const Batch& batch) const {
+        std::uint16_t places[(kBatch + 1) * kLanes];  // 16 * draw + lane
+        int doubts = 0;
+        for (int first = 0; first < size; first += 4) {
+            const std::uint16_t* const rows = batch.doubtful + first;
+            std::uint64_t bits = rows[0] | std::uint64_t{rows[1]} << 16 |
+                                 std::uint64_t{rows[2]} << 32 | std::uint64_t{rows[3]} << 48;
+            for (; bits != 0; bits &= bits - 1) {
+                places[doubts++] = static_cast<std::uint16_t>(16 * first + __builtin_ctzll(bits));
+            }
+        }
+        for (int done = 0; done < doubts; done += kLanes) {
+            const int lanes = std::min(kLanes, doubts - done);
+            alignas(64) float shape[kLanes], t[kLanes], uniform[kLanes], result[kLanes];
+            alignas(64) std::int32_t name[kLanes], place[kLanes];
+            for (int i = 0; i < kLanes; ++i) {
+                const int at = places[done + std::min(i, lanes - 1)], lane = at % 16;
+                place[i] = at / 16;
+                name[i] = names[lane];
+                shape[i] = shape_[lane];
+                t[i] = batch.t[at / 16][lane];
+                uniform[i] = batch.uniform[at / 16][lane];
+            }
+            const Gamma gamma(load(shape));
+            const Floats kept =
+                gamma.attempt(load(t), -log(max(1.0f - load(uniform), splat(1e-30f))));
+            Stream stream(key, load(name), load(place));
+            store(result, max(kept, gamma.boosted(stream, kept < 0.0f)));
+            for (int i = 0; i < lanes; ++i) draws[place[i]][places[done + i] % 16] = result[i];
+        }
+    }
+
     // d (1 + t)^3 if accepted, else -1. The textbook test cancels at large shapes; it equals
     // log u < 3 d R(t), where R is what log(1 + t) leaves after its third Taylor term.
-    BU_INLINE Floats attempt(Floats normal, Floats exponential) const {
-        const Floats t = c_ * normal, t2 = t * t, base = 1.0f + t;
+    BU_INLINE Floats attempt(Floats t, Floats exponential) const {
+        const Floats t2 = t * t, base = 1.0f + t;
         const Floats near = t2 * t2 * (-0.25f + t * (0.2f + t * (-1.0f / 6)));
         const Floats far = log(max(base, splat(1e-30f))) - t + t2 * (0.5f - t * (1.0f / 3));
         const Floats remainder = t2 < 0.01f ? near : far;

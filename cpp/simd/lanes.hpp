@@ -38,37 +38,56 @@ BU_INLINE Ints lane_numbers() {
 BU_INLINE Floats min(Floats a, Floats b) { return _mm512_maskz_min_ps(0xffff, a, b); }
 BU_INLINE Floats max(Floats a, Floats b) { return _mm512_maskz_max_ps(0xffff, a, b); }
 BU_INLINE Floats sqrt(Floats x) { return _mm512_maskz_sqrt_ps(0xffff, x); }
-BU_INLINE bool any(Ints mask) { return _mm512_movepi32_mask((__m512i)mask) != 0; }
-BU_INLINE Floats gather(const float* table, Ints index) {
-    return _mm512_mask_i32gather_ps(Floats{}, 0xffff, (__m512i)index, table, 4);
-}
+BU_INLINE unsigned lanes_below(Floats a, Floats b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ); }
 #elif BU_LANES == 8
 BU_INLINE Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
 BU_INLINE Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
 BU_INLINE Floats sqrt(Floats x) { return _mm256_sqrt_ps(x); }
-BU_INLINE bool any(Ints mask) { return _mm256_movemask_ps((__m256)mask) != 0; }
-BU_INLINE Floats gather(const float* table, Ints index) {
-    return _mm256_i32gather_ps(table, (__m256i)index, 4);
+BU_INLINE unsigned lanes_below(Floats a, Floats b) {
+    return static_cast<unsigned>(_mm256_movemask_ps((__m256)(a < b)));
 }
-#else
-#ifdef BU_X86
+#elif defined(BU_X86)
 BU_INLINE Floats min(Floats a, Floats b) { return _mm_min_ps(a, b); }
 BU_INLINE Floats max(Floats a, Floats b) { return _mm_max_ps(a, b); }
+BU_INLINE Floats sqrt(Floats x) { return _mm_sqrt_ps(x); }
+BU_INLINE unsigned lanes_below(Floats a, Floats b) {
+    return static_cast<unsigned>(_mm_movemask_ps((__m128)(a < b)));
+}
 #else
 BU_INLINE Floats min(Floats a, Floats b) { return a < b ? a : b; }
 BU_INLINE Floats max(Floats a, Floats b) { return a > b ? a : b; }
-#endif
 BU_INLINE Floats sqrt(Floats x) {
     return Floats{std::sqrt(x[0]), std::sqrt(x[1]), std::sqrt(x[2]), std::sqrt(x[3])};
 }
-BU_INLINE bool any(Ints mask) { return (mask[0] | mask[1] | mask[2] | mask[3]) != 0; }
-BU_INLINE Floats gather(const float* table, Ints index) {
-    return Floats{table[index[0]], table[index[1]], table[index[2]], table[index[3]]};
+// A bit for each lane where a < b.
+BU_INLINE unsigned lanes_below(Floats a, Floats b) {
+    const Bits bits = (Bits)(a < b) & Bits{1, 2, 4, 8};
+    return bits[0] | bits[1] | bits[2] | bits[3];
 }
 #endif
 
-BU_INLINE void scatter(float* table, const std::int32_t* index, Floats value) {
-    for (int lane = 0; lane < kLanes; ++lane) table[index[lane]] = value[lane];
+BU_INLINE bool any(Ints mask) { return lanes_below(to_floats(mask), Floats{}) != 0; }
+
+// Orders two vectors lane by lane. With AVX-512 the lesser is found by one three-way XOR, which
+// runs on execution units that comparisons leave idle.
+BU_INLINE void order(Floats a, Floats b, Floats& greater, Floats& lesser) {
+    greater = max(a, b);
+#if BU_LANES == 16
+    lesser = (Floats)_mm512_ternarylogic_epi32((__m512i)a, (__m512i)b, (__m512i)greater, 0x96);
+#else
+    lesser = min(a, b);
+#endif
+}
+
+// The greatest of `size` aligned floats, which may be read up to a whole vector.
+inline float greatest(const float* values, int size) {
+    Floats best = splat(values[0]);
+    int first = 0;
+    for (; first + kLanes < size; first += kLanes) best = max(best, load(values + first));
+    best = lane_numbers() < size - first ? max(best, load(values + first)) : best;
+    float result = best[0];
+    for (int lane = 1; lane < kLanes; ++lane) result = std::max(result, best[lane]);
+    return result;
 }
 
 // A NaN becomes `low`, so a clamped index is always safe to use.

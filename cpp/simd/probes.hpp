@@ -38,7 +38,8 @@ struct Columns {
         Run<kGroup> run{};
 #pragma GCC unroll 8
         for (int i = 0; i < kGroup; ++i) {
-            copy_lanes(&run.at[i], draws + wide(std::min(first + i, samples - 1)) * wide(size), room);
+            copy_lanes(&run.at[i], draws + wide(std::min(first + i, samples - 1)) * wide(size),
+                       room);
         }
         return run;
     }

@@ -12,16 +12,17 @@ BU_INLINE Words scramble(Words x) {
     return x ^ (x >> 16);
 }
 
-// One xoshiro128+ generator in each lane. A lane's draws depend on the key and its own name only.
+// One xoshiro128+ generator in each lane. A lane's draws depend only on the key and on its own
+// name and part.
 class Stream {
   public:
-    BU_INLINE Stream(Key key, Ints names) {
+    BU_INLINE Stream(Key key, Ints names, Ints parts = Ints{}) {
         const Key second = key / 0;
         const Bits name = scramble((Bits)names ^ second.high());
         a_ = scramble(name + key.low());
-        b_ = scramble(name + key.high());
-        c_ = scramble(name + second.low());
-        d_ = scramble(a_ + second.high()) | 1u;
+        b_ = scramble(name + key.high() + (Bits)parts * 0x9e3779b9u);
+        c_ = scramble(b_ + second.low());
+        d_ = scramble((a_ ^ c_) + second.high()) | 1u;
     }
 
     BU_INLINE Bits bits() {

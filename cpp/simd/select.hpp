@@ -30,7 +30,9 @@ BU_INLINE Run<M + N> merge(const Run<M>& a, const Run<N>& b) {
     } else if constexpr (N == 0) {
         return a;
     } else if constexpr (M == 1 && N == 1) {
-        return {{max(a.at[0], b.at[0]), min(a.at[0], b.at[0])}};
+        Run<2> result;
+        order(a.at[0], b.at[0], result.at[0], result.at[1]);
+        return result;
     } else {
         constexpr int kEven = (M + 1) / 2 + (N + 1) / 2, kOdd = M / 2 + N / 2;
         const Run<kEven> even = merge(alternate<0>(a), alternate<0>(b));
@@ -40,8 +42,7 @@ BU_INLINE Run<M + N> merge(const Run<M>& a, const Run<N>& b) {
         result.at[M + N - 1] = kEven == kOdd ? odd.at[kOdd - 1] : even.at[kEven - 1];
 #pragma GCC unroll 64
         for (int i = 0; i < (M + N - 1) / 2; ++i) {
-            result.at[2 * i + 1] = max(odd.at[i], even.at[i + 1]);
-            result.at[2 * i + 2] = min(odd.at[i], even.at[i + 1]);
+            order(odd.at[i], even.at[i + 1], result.at[2 * i + 1], result.at[2 * i + 2]);
         }
         return result;
     }

@@ -18,8 +18,16 @@ def select_largest(draws: ArrayLike, rank: int) -> NDArray[np.float32]: ...
 
 class Model:
     def __init__(
-        self, states: int, actions: int, horizon: int, stage_dependent: bool, first: ArrayLike,
-        probability: ArrayLike, next_state: ArrayLike, reward: ArrayLike, terminated: ArrayLike,
+        self,
+        states: int,
+        actions: int,
+        horizon: int,
+        stage_dependent: bool,
+        first: ArrayLike,
+        probability: ArrayLike,
+        next_state: ArrayLike,
+        reward: ArrayLike,
+        terminated: ArrayLike,
         initial_distribution: ArrayLike,
     ) -> None: ...
     def solve(self, threads: int) -> tuple[_Floats, _Policy]: ...
@@ -30,9 +38,19 @@ class Model:
 class Agent:
     threads: int
     def __init__(
-        self, states: int, actions: int, horizon: int, stage_dependent: bool, bounds: Sequence[float],
-        terminates: bool, available: ArrayLike, known_rewards: ArrayLike, backup: str,
-        settings: Mapping[str, float], custom: Callable[[int, _Floats], _Floats] | None, seed: int,
+        self,
+        states: int,
+        actions: int,
+        horizon: int,
+        stage_dependent: bool,
+        bounds: Sequence[float],
+        terminates: bool,
+        available: ArrayLike,
+        known_rewards: ArrayLike,
+        backup: str,
+        settings: Mapping[str, float | None],
+        custom: Callable[[int, _Floats], _Floats] | None,
+        seed: int,
         threads: int,
     ) -> None: ...
     @property
@@ -46,15 +64,43 @@ class Agent:
     def starts(self) -> dict[int, int]: ...
     def plan(self) -> None: ...
     def act(self, step: int, state: int) -> int: ...
-    def observe(self, step: int, state: int, action: int, reward: float, next_state: int, terminated: bool) -> None: ...
-    def observe_batch(self, step: ArrayLike, state: ArrayLike, action: ArrayLike, reward: ArrayLike, next_state: ArrayLike, terminated: ArrayLike) -> None: ...
+    def observe(
+        self, step: int, state: int, action: int, reward: float, next_state: int, terminated: bool
+    ) -> None: ...
+    def observe_batch(
+        self,
+        step: ArrayLike,
+        state: ArrayLike,
+        action: ArrayLike,
+        reward: ArrayLike,
+        next_state: ArrayLike,
+        terminated: ArrayLike,
+    ) -> None: ...
     def policy(self) -> _Policy: ...
     def q_values(self) -> _Floats: ...
     def visits(self) -> NDArray[np.int64]: ...
     def recommend(self) -> _Policy: ...
-    def draw_gaps(self, policy: _Policy, first_draw: int, draws: int, first_step: int, steps: int) -> NDArray[np.float32]: ...
+    def draw_gaps(
+        self, policy: _Policy, first_draw: int, draws: int, first_step: int, steps: int
+    ) -> NDArray[np.float32]: ...
     def return_bounds(self) -> _Floats: ...
-    def play(self, model: Model, optimal: _Floats, regret: _Floats, returns: _Floats, finished: NDArray[np.int64], progress: Callable[[], object] | None) -> None: ...
+    def play(
+        self,
+        model: Model,
+        optimal: _Floats,
+        regret: _Floats,
+        returns: _Floats,
+        finished: NDArray[np.int64],
+        progress: Callable[[], object] | None,
+    ) -> None: ...
     def planned_atoms_at(self, step: int) -> _Atoms: ...
     def atoms(self) -> tuple[_Atoms, _Atoms]: ...
-    def restore(self, planned: _Atoms, newer: _Atoms, plans: int, episodes: int, planned_episodes: int, starts: Mapping[int, int]) -> None: ...
+    def restore(
+        self,
+        planned: _Atoms,
+        newer: _Atoms,
+        plans: int,
+        episodes: int,
+        planned_episodes: int,
+        starts: Mapping[int, int],
+    ) -> None: ...

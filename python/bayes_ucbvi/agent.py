@@ -55,7 +55,16 @@ class Agent:
         staged = bool(_checked(algorithm).stage_dependent)
         names: dict[str, Any] = {"state_names": state_names, "action_names": action_names}
         sizes = states, actions, horizon
-        task = Task(*sizes, staged, reward_range, reward_range, False, max_return, available=available, **names)
+        task = Task(
+            *sizes,
+            staged,
+            reward_range,
+            reward_range,
+            False,
+            max_return,
+            available=available,
+            **names,
+        )
         self._start(algorithm, task, seed, threads)
 
     @classmethod
@@ -79,10 +88,14 @@ class Agent:
     ) -> Self:
         """An agent with the sizes of an environment's spaces. Options are the constructor's."""
         states = numbering(env.observation_space, "observation").size
-        return cls(algorithm, states, numbering(env.action_space, "action").size, horizon, **options)
+        return cls(
+            algorithm, states, numbering(env.action_space, "action").size, horizon, **options
+        )
 
     @classmethod
-    def from_log(cls, path: "StrPath", algorithm: Algorithm | None = None, **options: Any) -> "Agent":
+    def from_log(
+        cls, path: "StrPath", algorithm: Algorithm | None = None, **options: Any
+    ) -> "Agent":
         """An agent that has seen a CSV log. Options: `horizon`, `reward_range`, `actions`,
         `max_return` and `seed`. The first three default to the log's.
         """
@@ -185,7 +198,13 @@ class Agent:
                 raise
 
     def observe(
-        self, step: Any, state: Any, action: Any, reward: Any, next_state: Any, terminated: Any = False
+        self,
+        step: Any,
+        state: Any,
+        action: Any,
+        reward: Any,
+        next_state: Any,
+        terminated: Any = False,
     ) -> None:
         """Count one transition, or arrays of them. A refused batch changes nothing.
 
@@ -260,7 +279,9 @@ class Agent:
                 shares = options.start(anywhere if initial_state is None else initial_state, layout)
                 starts = {int(state): shares[state] for state in np.flatnonzero(shares)}
             table = self._policy_to_judge(policy)
-            return intervals.start_interval(self._engine, table, level, draws, starts, known, self.seed)
+            return intervals.start_interval(
+                self._engine, table, level, draws, starts, known, self.seed
+            )
 
     def state_intervals(
         self, policy: ArrayLike | None = None, level: float = 0.9, *, draws: int = 1000
@@ -268,7 +289,9 @@ class Agent:
         """The low and the high ends, each `(H, S)`, of `value_interval` from every step and state."""
         level, draws = intervals.checked(level, draws)
         with self._lock:
-            return intervals.state_intervals(self._engine, self._policy_to_judge(policy), level, draws)
+            return intervals.state_intervals(
+                self._engine, self._policy_to_judge(policy), level, draws
+            )
 
     def _policy_to_judge(self, policy: ArrayLike | None) -> NDArray[np.int32]:
         if policy is None:
@@ -316,7 +339,9 @@ class Agent:
         self, metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]], algorithm: Any
     ) -> Self:
         task = Task.from_record(metadata["task"], arrays)
-        self._start(_stored_algorithm(metadata["algorithm"], algorithm, task), task, metadata["seed"], None)
+        self._start(
+            _stored_algorithm(metadata["algorithm"], algorithm, task), task, metadata["seed"], None
+        )
         planned, newer = (
             (
                 checks.whole_numbers("atoms", arrays[f"{name}_atoms"]),
@@ -328,7 +353,9 @@ class Agent:
             checks.integer(name, metadata[name], 0, 2**53) for name in _PROGRESS
         )
         starts = {
-            checks.integer("a start", state, 0, task.states - 1): checks.integer("a count", n, 1, 2**53)
+            checks.integer("a start", state, 0, task.states - 1): checks.integer(
+                "a count", n, 1, 2**53
+            )
             for state, n in arrays["starts"].tolist()
         }
         self._engine.restore(planned, newer, plans, episodes, planned_episodes, starts)

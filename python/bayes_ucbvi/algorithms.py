@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from bayes_ucbvi import checks, limits
 
-Recipe = tuple[str, dict[str, float]]
+Recipe = tuple[str, dict[str, float | None]]
 
 _PAPER: dict[str, Any] = {"quantile": 0.85, "samples": 64, "prior_count": 1, "pseudo_reward": 1}
 _FIRST_TAIL = 0.3
@@ -63,12 +63,13 @@ class BayesUCBVI(Algorithm):
     """Plan on an upper quantile of each cell's Dirichlet posterior.
 
     Args:
-        quantile: A fixed level for every cell. By default the level rises for the actions that a
-            state has neglected.
+        quantile: A fixed level for every cell. By default it is `1 - 0.3 * min(1, S * n / N)`,
+            for a cell with `n` visits in a state with `N`, once `S` states have data.
         samples: Posterior draws for the "sample" method, 64 by default.
         prior_count: The pseudo-outcome's count.
         pseudo_reward: The pseudo-outcome's target, from 0 for the lowest return to 1 for the
-            greatest, or beyond.
+            greatest, or beyond. By default it is the best outcome there could be: the greatest
+            reward, then the state that the plan values most.
         method: How the quantile is taken: "sample", "fitted" or "exact". By default "fitted",
             or "sample" where `samples` is given.
         delta: Use the regret theorem's levels, for this probability of failure. See `theory`.
@@ -77,7 +78,7 @@ class BayesUCBVI(Algorithm):
     quantile: float | None = None
     samples: int | None = None
     prior_count: float = 0.25
-    pseudo_reward: float = 1.0
+    pseudo_reward: float | None = None
     method: str | None = None
     delta: float | None = None
 
@@ -118,7 +119,7 @@ class BayesUCBVI(Algorithm):
 
     def recipe(self) -> Recipe:
         settings = _quantile_settings(self, self.quantile, self.samples)
-        return str(self.method), settings | {"delta": self.delta or 0}
+        return str(self.method), settings | {"delta": self.delta}
 
 
 @dataclass(frozen=True)
@@ -131,7 +132,7 @@ class IncrBayesUCBVI(Algorithm):
     quantile: float = 0.85
     samples: int = 64
     prior_count: float = 1.0
-    pseudo_reward: float = 1.0
+    pseudo_reward: float | None = 1.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -155,7 +156,7 @@ class OptimisticPSRL(Algorithm):
 
     samples: int = 8
     prior_count: float = 1.0
-    pseudo_reward: float = 1.0
+    pseudo_reward: float | None = 1.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -188,7 +189,7 @@ class UCBVI(Algorithm):
             self._check("episodes", checks.integer, 1, 10**18)
 
     def recipe(self) -> Recipe:
-        return self.bonus, {"delta": self.delta, "episodes": self.episodes or 0}
+        return self.bonus, {"delta": self.delta, "episodes": self.episodes}
 
 
 @dataclass(frozen=True)
@@ -225,7 +226,8 @@ _WithPseudoOutcome = BayesUCBVI | IncrBayesUCBVI | OptimisticPSRL
 
 def _check_prior(algorithm: _WithPseudoOutcome) -> None:
     algorithm._check("prior_count", checks.number, 1e-6, 1e9)
-    algorithm._check("pseudo_reward", checks.number, 0, 1e6)
+    if algorithm.pseudo_reward is not None:
+        algorithm._check("pseudo_reward", checks.number, 0, 1e6)
 
 
 def _check_reach(quantile: float, method: str | None, samples: int | None) -> None:
@@ -244,12 +246,11 @@ def _check_reach(quantile: float, method: str | None, samples: int | None) -> No
 
 def _quantile_settings(
     algorithm: _WithPseudoOutcome, quantile: float | None, samples: int | None
-) -> dict[str, float]:
+) -> dict[str, float | None]:
     return {
         "tail": _FIRST_TAIL if quantile is None else 1 - quantile,
         "rising": quantile is None,
-        "delta": 0,
-        "samples": samples or 0,
+        "samples": samples,
         "prior_count": algorithm.prior_count,
         "pseudo_reward": algorithm.pseudo_reward,
     }
@@ -278,4 +279,6 @@ def _build(name: str, make: Callable[..., Algorithm], settings: Mapping[str, Any
         return make(**settings)
     except TypeError as error:
         cause = str(error).partition("() ")[2] or str(error)
-        raise ValueError(f"the algorithm {name} {cause.replace('keyword argument', 'setting')}") from None
+        raise ValueError(
+            f"the algorithm {name} {cause.replace('keyword argument', 'setting')}"
+        ) from None

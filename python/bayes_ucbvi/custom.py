@@ -129,7 +129,9 @@ def _describe(thing: Any, seen: set[int]) -> Any:
 
 
 def _names_in(code: CodeType) -> list[str]:
-    inner = [name for item in code.co_consts if isinstance(item, CodeType) for name in _names_in(item)]
+    inner = [
+        name for item in code.co_consts if isinstance(item, CodeType) for name in _names_in(item)
+    ]
     return [*code.co_names, *inner]
 
 
@@ -153,7 +155,9 @@ class Caller:
             if self._task.stage_dependent or step + 1 == self._task.horizon:
                 self._read_atoms(step)
             rng = np.random.default_rng([self._seed, self._plan, step])
-            self._q[step] = self._checked(self._backup(self._data(step), next_values, step, rng), step)
+            self._q[step] = self._checked(
+                self._backup(self._data(step), next_values, step, rng), step
+            )
         return self._q[step]
 
     def _read_atoms(self, step: int) -> None:

@@ -144,7 +144,9 @@ def run(
 def _fit_to_play(agent: Agent, mdp: MDP) -> Agent:
     theirs, ours = ((x.states, x.actions, x.horizon) for x in (mdp, agent))
     if theirs != ours:
-        raise ValueError(f"the model's states, actions and horizon are {theirs}, the agent's {ours}")
+        raise ValueError(
+            f"the model's states, actions and horizon are {theirs}, the agent's {ours}"
+        )
     if (agent.task.mask & ~mdp.available).any():
         raise ValueError("the agent may take actions that the model does not have: pass available=")
     low, high = agent.reward_range

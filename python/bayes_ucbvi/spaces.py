@@ -41,7 +41,9 @@ def numbering(space: "gymnasium.Space[Any]", what: str) -> Numbering:
             f"the {what} space is {space}, but a tabular agent needs a discrete one: "
             "see bu.deep, which takes vectors and images as observations"
         )
-    return _product(digits, np.ravel, lambda parts: np.array(parts, space.dtype).reshape(space.shape))
+    return _product(
+        digits, np.ravel, lambda parts: np.array(parts, space.dtype).reshape(space.shape)
+    )
 
 
 def _range(start: int, size: int, what: str) -> Numbering:
