@@ -8,6 +8,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from functools import partial
 from multiprocessing import get_context
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ import scipy.stats
 import bayes_ucbvi as bu
 from bayes_ucbvi import experiment
 from bayes_ucbvi.files.archive import read_archive, write_archive
+from bayes_ucbvi.study import trial
 
 RIVER = bu.envs.river_swim()
 ALGORITHMS = {"Bayes": bu.BayesUCBVI(), "PSRL": bu.PSRL()}
@@ -103,6 +105,27 @@ def test_a_run_cut_into_slices_equals_an_unbroken_one(algorithm, runs):
             {"rooms": mdp}, {"it": algorithm}, episodes=episodes, seeds=1, checkpoint_seconds=0
         )
     assert_equals_plain_runs(study, "rooms", mdp, {"it": algorithm})
+
+
+def test_an_agent_that_is_slow_to_resume_still_gets_on(monkeypatch):
+    clock, slices, run = SimpleNamespace(now=0), [], experiment.run
+
+    def slow_to_start(mdp, algorithm, episodes, progress, **options):
+        """Take a minute to start, and then a second an episode."""
+        clock.now += 60
+        for done in range(1, episodes + 1):
+            clock.now += 1
+            try:
+                progress(done)
+            except KeyboardInterrupt:
+                break
+        slices.append(done)
+        return run(mdp, algorithm, done, **options)
+
+    monkeypatch.setattr(trial, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(experiment, "run", slow_to_start)
+    compare(algorithms={"PSRL": bu.PSRL()}, episodes=1000, seeds=1)
+    assert slices == [550, 450]
 
 
 def test_sizes_may_differ_by_model():

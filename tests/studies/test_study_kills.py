@@ -15,9 +15,11 @@ import bayes_ucbvi as bu
 from bayes_ucbvi import machine
 from bayes_ucbvi.cli import main
 
+dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
 psutil = pytest.importorskip("psutil")  # Dask brings it
 
+CONNECT_TIMEOUT = "distributed.comm.timeouts.connect"
 MODELS = {"five-rooms": bu.envs.five_rooms()}
 ALGORITHMS = {"paper": bu.BayesUCBVI.paper(), "incr-paper": bu.IncrBayesUCBVI.paper()}
 EPISODES, SEEDS = 2000, 2
@@ -98,6 +100,7 @@ def test_a_study_killed_three_times_equals_an_unbroken_one(tmp_path, unbroken):
     assert_equals(bu.Study.load(tmp_path / "study"), unbroken)
 
 
+@pytest.mark.usefixtures("ctrl_c_works")
 def test_ctrl_c_ends_every_worker_and_says_how_to_go_on(tmp_path):
     def press_ctrl_c(process, children):
         for each in *children, process:  # a terminal signals the whole group
@@ -136,7 +139,10 @@ def test_dask_with_a_worker_killed_midway_equals_an_unbroken_study(
     killer = threading.Thread(target=kill_a_worker)
     killer.start()
     monkeypatch.chdir(tmp_path)  # so the workers, started elsewhere, cannot find "study"
-    study = bu.compare(MODELS, ALGORITHMS, EPISODES, SEEDS, "study", client, checkpoint_seconds=0)
+    with dask.config.set({CONNECT_TIMEOUT: "2s"}):  # Dask may call the dead worker for this long
+        study = bu.compare(
+            MODELS, ALGORITHMS, EPISODES, SEEDS, "study", client, checkpoint_seconds=0
+        )
     killer.join()
     assert stored_at_kill[0] < len(ALGORITHMS) * SEEDS * EPISODES
     assert_equals(study, unbroken)
@@ -164,9 +170,7 @@ def test_the_command_line_runs_on_a_scheduler(client, capsys):
 
 
 def test_a_scheduler_that_does_not_answer_is_one_line(capsys):
-    import dask
-
-    with socket.socket() as ours, dask.config.set({"distributed.comm.timeouts.connect": "200ms"}):
+    with socket.socket() as ours, dask.config.set({CONNECT_TIMEOUT: "200ms"}):
         ours.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{ours.getsockname()[1]}"
         assert main(["compare", "chain", "--scheduler", address]) == 2

@@ -63,7 +63,8 @@ def _make_room(ax: Axes, lines: int) -> None:
     """Enlarge a figure of ours for a legend of this many lines beside each panel."""
     if isinstance(ax.figure, _NotebookFigure) and (grid := ax.get_gridspec()) is not None:
         needed = 7.5 * grid.ncols, (1 + 0.15 * lines) * grid.nrows  # inches
-        ax.figure.set_size_inches(*map(max, ax.figure.get_size_inches(), needed))
+        width, height = map(max, ax.figure.get_size_inches(), needed)
+        ax.figure.set_size_inches(width, height)
 
 
 def _wrapped(text: str) -> str:

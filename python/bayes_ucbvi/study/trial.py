@@ -16,6 +16,8 @@ from bayes_ucbvi.study.store import History
 
 # A slice lasts a second longer for each of these that it has to send and store.
 _BYTES_A_SECOND = 5e6
+# And at least this many times as long as its start, in which an agent may replay all its data.
+_STARTS_A_SLICE = 10
 
 
 @dataclass(frozen=True)
@@ -43,6 +45,25 @@ class Trial:
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
 
 
+class _Alarm:
+    """A progress callback that interrupts `run`, which then gives back its whole episodes."""
+
+    def __init__(self, seconds: float, starts: float) -> None:
+        self._began, self._seconds, self._starts = time.monotonic(), seconds, starts
+        self._length: float | None = None
+        self.rang = False
+
+    def __call__(self, done: int) -> None:
+        if done == 0:
+            return
+        elapsed = time.monotonic() - self._began
+        if self._length is None:
+            self._length = max(self._seconds, self._starts * elapsed)
+        if elapsed >= self._length:
+            self.rang = True
+            raise KeyboardInterrupt
+
+
 def advance(
     past: History, trial: Trial, seed: int, label: str, *, seconds: float, threads: int
 ) -> History:
@@ -51,15 +72,8 @@ def advance(
         raise ValueError("a worker has another release of bayes-ucbvi, whose results differ")
     carried: list[Any] = [*trial.mdp.outcomes, past.regret, past.returns]
     carried += past.agent[1].values() if past.agent else []
-    deadline = time.monotonic() + seconds + sum(a.nbytes for a in carried) / _BYTES_A_SECOND
-
-    out_of_time = False
-
-    def watch_clock(done: int) -> None:
-        nonlocal out_of_time
-        if out_of_time := done > 0 and time.monotonic() >= deadline:
-            raise KeyboardInterrupt  # which `run` answers with its whole episodes
-
+    sending = sum(array.nbytes for array in carried) / _BYTES_A_SECOND
+    alarm = _Alarm(seconds + sending, _STARTS_A_SLICE) if seconds else _Alarm(0, 0)
     try:
         result = experiment.run(
             trial.mdp,
@@ -69,10 +83,10 @@ def advance(
             known_rewards=trial.known_rewards,
             max_return=trial.max_return,
             threads=threads,
-            progress=watch_clock,
+            progress=alarm,
         )
     except experiment.Interrupted as stop:
-        if not out_of_time:
+        if not alarm.rang:
             raise KeyboardInterrupt from None
         result = stop.result
     except ValueError as error:
