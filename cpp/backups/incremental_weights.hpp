@@ -15,13 +15,14 @@ class IncrementalWeights {
           samples_(samples),
           tiles_(wide(task.layers()) * wide(task.tiling.tiles)) {}
 
-    void draw(const Stage& stage, const Cells& cells, float prior_count, Floats* weights,
-              int stride) {
+    void draw(const Stage& stage, const Cells& cells, float prior_count, Floats* weights) {
         Tables& tables = tiles_[stage.request->counts.tile_index(stage.layer, cells.tile_number)];
         const std::vector<Sum>* sums[kLanes];
         for (int i = 0; i < kLanes; ++i) sums[i] = &catch_up(stage, cells.record(i), tables);
 
-        for (int atom = 0; atom < cells.atoms(); ++atom, weights += stride) {
+        fill_gamma(prior_count, key_ / stage.layer, cells.names(), samples_, weights);
+        for (int atom = 0; atom < cells.atoms(); ++atom) {
+            weights += samples_;
             Ints offsets{};
             for (int i = 0; i < kLanes; ++i) {
                 offsets[i] = wide(atom) < sums[i]->size() ? (*sums[i])[wide(atom)].offset : 0;
@@ -32,7 +33,6 @@ class IncrementalWeights {
                 weights[sample] = count > 0.0f ? max(weight, splat(1e-7f)) : Floats{};
             }
         }
-        fill_gamma(prior_count, key_ / stage.layer, cells.names(), samples_, weights);
     }
 
   private:

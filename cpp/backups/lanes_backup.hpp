@@ -75,10 +75,13 @@ class LanesBackup {
         const Tile& tile = stage.request->counts.tile(stage.layer, number);
         const AtomRow* const rows = tile.packed.rows.data();
         const bool prepare = new_layer_;
+        Buffer<float> room(prepare ? scratch_size(tile) : 0);
+        Floats* const scratch = reinterpret_cast<Floats*>(room.data());
         for (const Block& block : tile.packed.blocks) {
             const std::size_t size = rule_.notes(block.width);
             for (int lane = 0; lane < block.lanes; lane += kLanes, notes += size) {
-                const Cells cells{tile, number, block, rows + block.first_row, lane, q, notes};
+                const Cells cells{tile, number, block, rows + block.first_row,
+                                  lane, q,      notes, scratch};
                 if (prepare) rule_.prepare(stage, cells);
                 scatter(q, block.position + lane, rule_(stage, cells));
                 if (size > 4096) stage.request->team.poll();
@@ -106,9 +109,20 @@ class LanesBackup {
         return vectors * kLanes;
     }
 
+    // The last block is the widest.
+    std::size_t scratch_size(const Tile& tile) const {
+        const std::vector<Block>& blocks = tile.packed.blocks;
+        return blocks.empty() ? 0 : rule_.scratch(blocks.back().width) * kLanes;
+    }
+
     void reserve_notes() {
-        std::size_t total = 0;
-        for (int tile = 0; tile < tiling_.tiles; ++tile) total += notes_size(tile);
+        std::size_t total = 0, scratch = 0;
+        for (int tile = 0; tile < tiling_.tiles; ++tile) {
+            total += notes_size(tile);
+            scratch =
+                std::max(scratch, scratch_size(stage_.request->counts.tile(stage_.layer, tile)));
+        }
+        total += scratch * wide(std::min(stage_.request->team.threads(), tiling_.tiles));
         if (total > allowed_) {
             stage_.request->team.require_memory(1.25 * sizeof(float) *
                                                 static_cast<double>(total - allowed_));

@@ -27,6 +27,7 @@ struct Cells {
     int lane;
     const float* untried_q;  // the tile's Q as `untried` gave it
     Floats* notes;           // the rule's own, kept from `prepare` to the last step of the layer
+    Floats* scratch;         // for `prepare` alone
 
     BU_INLINE int atoms() const { return block.width; }
     BU_INLINE Ints names() const { return load(block.cell + lane); }
@@ -54,6 +55,7 @@ struct Rule {
 
     void begin_plan(const PlanRequest&) {}
     void begin_layer(const Stage&) {}
+    std::size_t scratch(int) const { return 0; }  // vectors, for this many atoms
 
     // The same three, for every cell as if it had no data. `names` are the cells' indices.
     std::size_t untried_notes() const { return 0; }

@@ -1,22 +1,23 @@
 #pragma once
 
 #include "backups/rule.hpp"
+#include "backups/weight_table.hpp"
 #include "simd/gamma.hpp"
-#include "simd/select.hpp"
 
 namespace bu::BU_ISA {
 
-// Bayes-UCBVI's weights: fresh Gamma draws for each plan. The last atom is the pseudo-outcome.
+// Bayes-UCBVI's weights: fresh Gamma draws for each plan, a row for the pseudo-outcome and then
+// one for each atom.
 struct FreshWeights {
     FreshWeights(const Task&, Key, int samples) : samples(samples) {}
 
-    void draw(const Stage& stage, const Cells& cells, float prior_count, Floats* weights,
-              int stride) {
-        for (int atom = 0; atom < cells.atoms(); ++atom, weights += stride) {
+    void draw(const Stage& stage, const Cells& cells, float prior_count, Floats* weights) const {
+        fill_gamma(prior_count, stage.key / 0, cells.names(), samples, weights);
+        for (int atom = 0; atom < cells.atoms(); ++atom) {
+            weights += samples;
             Gamma(cells.count(atom)).fill(stage.key / (atom + 1), cells.names(), samples, weights);
             if (samples > 4096) stage.request->team.poll();
         }
-        fill_gamma(prior_count, stage.key / 0, cells.names(), samples, weights);
     }
 
     int samples;
@@ -29,7 +30,6 @@ class SampleQuantile : public Rule {
     SampleQuantile(const Task& task, const Recipe& recipe, Key key)
         : schedule_(task, recipe),
           samples_(static_cast<int>(recipe["samples"])),
-          stride_(whole_groups(samples_)),
           weights_(task, key, samples_) {
         pseudo_reward = recipe.find("pseudo_reward");
         for (int level = 0; level < Schedule::kLevels; ++level) {
@@ -40,89 +40,52 @@ class SampleQuantile : public Rule {
     }
 
     BU_INLINE Floats operator()(const Stage& stage, const Cells& cells) const {
+        const Floats first = cells.target(0, stage);
         if (cells.atoms() == 1) {  // the order of the draws depends only on the target's sign
-            const Floats target = cells.target(0, stage);
-            return abs(target) * (target < 0.0f ? cells.notes[kLoss] : cells.notes[kGain]);
+            return first + abs(first) * (first < 0.0f ? cells.notes[kRise] : cells.notes[kFall]);
         }
-        for (int atom = 0; atom < cells.atoms(); ++atom) {
-            cells.notes[kTargets + atom] = cells.target(atom, stage);
+        const WeightTable weights = table(cells);
+        weights.gap(0) = -first;  // the pseudo-outcome's target is 0
+        for (int atom = 1; atom < cells.atoms(); ++atom) {
+            weights.gap(atom) = cells.target(atom, stage) - first;
         }
-        return upper_quantile(cells);
+        return first + weights.quantile(selection(cells));
     }
 
     void begin_layer(const Stage& stage) {
         schedule_.begin_layer(stage.request->counts, stage.layer);
     }
 
-    std::size_t notes(int atoms) const {
-        return kTargets + wide(atoms) + wide(atoms + 1) * wide(stride_);
-    }
+    std::size_t notes(int atoms) const { return kTable + WeightTable::size(atoms, samples_); }
+    std::size_t scratch(int atoms) const { return wide(atoms + 1) * wide(samples_); }
 
     void prepare(const Stage& stage, const Cells& cells) {
         Ints ranks{};
         for (int i = 0; i < kLanes; ++i) ranks[i] = ranks_[cells.level(i, schedule_)];
         cells.notes[kRanks] = (Floats)ranks;
 
-        weights_.draw(stage, cells, static_cast<float>(schedule_.prior_count), weights(cells),
-                      stride_);
-        normalise(weights(cells), cells.atoms());
+        const WeightTable weights = table(cells);
+        weights_.draw(stage, cells, static_cast<float>(schedule_.prior_count), cells.scratch);
+        weights.fill(cells.scratch);
         if (cells.atoms() > 1) return;
-        cells.notes[kTargets] = splat(-1);
-        cells.notes[kLoss] = upper_quantile(cells);
-        cells.notes[kTargets] = splat(1);
-        cells.notes[kGain] = upper_quantile(cells);
+        weights.gap(0) = splat(1);
+        cells.notes[kRise] = weights.quantile(selection(cells));
+        weights.gap(0) = splat(-1);
+        cells.notes[kFall] = weights.quantile(selection(cells));
     }
 
   private:
-    // The notes: these, a target for each atom, then a row of weights for each atom.
-    enum { kRanks, kLoss, kGain, kTargets };
+    enum { kRanks, kRise, kFall, kTable };  // the notes
 
-    // The pseudo-outcome's target is 0, so it counts only through the normalisation.
-    struct WeightedMeans {
-        const Floats *targets, *weights;
-        int atoms, stride;
-
-        BU_INLINE Run<kGroup> operator()(int first) const {
-            Run<kGroup> means{};
-            const Floats* row = weights + first;
-#pragma GCC unroll 8
-            for (int i = 0; i < kGroup; ++i) means.at[i] = targets[0] * row[i];
-            for (int atom = 1; atom < atoms; ++atom) {
-                row += stride;
-#pragma GCC unroll 8
-                for (int i = 0; i < kGroup; ++i) means.at[i] += targets[atom] * row[i];
-            }
-            return means;
-        }
-    };
-
-    static BU_INLINE Floats* weights(const Cells& cells) {
-        return cells.notes + kTargets + cells.atoms();
+    BU_INLINE WeightTable table(const Cells& cells) const {
+        return {cells.notes + kTable, cells.atoms(), samples_};
     }
-
-    Floats upper_quantile(const Cells& cells) const {
-        const Selection select(samples_, (Ints)cells.notes[kRanks], ranks_[0]);
-        return select(
-            WeightedMeans{cells.notes + kTargets, weights(cells), cells.atoms(), stride_});
-    }
-
-    void normalise(Floats* weights, int atoms) const {
-        const std::size_t stride = wide(stride_), end = wide(atoms) * stride;
-        for (int sample = 0; sample < stride_; ++sample) {
-            Floats* const column = weights + sample;
-            if (sample >= samples_) {
-                for (std::size_t i = 0; i < end; i += stride) column[i] = Floats{};
-                continue;
-            }
-            Floats total = column[end] + 1e-30f;
-            for (std::size_t i = 0; i < end; i += stride) total += column[i];
-            const Floats inverse = 1.0f / total;
-            for (std::size_t i = 0; i < end; i += stride) column[i] *= inverse;
-        }
+    BU_INLINE Selection selection(const Cells& cells) const {
+        return {samples_, (Ints)cells.notes[kRanks], ranks_[0]};
     }
 
     Schedule schedule_;
-    int samples_, stride_;
+    int samples_;
     int ranks_[Schedule::kLevels];
     Weights weights_;
 };

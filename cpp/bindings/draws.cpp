@@ -47,11 +47,11 @@ Array<float> gamma_draws(const Array<float>& shapes, int samples, std::uint64_t 
     return draws;
 }
 
-Array<float> select_largest(const Array<float>& draws, int rank) {
+Array<std::int32_t> select_largest(const Array<std::int32_t>& draws, int rank) {
     if (draws.ndim() != 2 || rank < 1 || rank > draws.shape(0)) {
         throw std::invalid_argument("draws must be a matrix with at least `rank` rows");
     }
-    Array<float> chosen(draws.shape(1));
+    Array<std::int32_t> chosen(draws.shape(1));
     kernels().select_largest(draws.data(), static_cast<int>(draws.shape(1)),
                              static_cast<int>(draws.shape(0)), rank, chosen.mutable_data());
     return chosen;

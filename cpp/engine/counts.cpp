@@ -15,6 +15,7 @@ namespace {
 // within 1 / kRewardBins of the reward range of an atom joins it, and moves it to their mean.
 constexpr int kExactRewards = 32;
 constexpr int kRewardBins = 64;
+constexpr int kMostRewards = kExactRewards + 2 * kRewardBins;
 
 }  // namespace
 
@@ -68,22 +69,24 @@ Cell& Counts::change(int layer, int state, int action) {
 }
 
 Atom& Counts::atom_for(Cell& cell, const Transition& transition) const {
-    Atom* nearest = nullptr;
-    double distance = std::numeric_limits<double>::infinity();
+    // Few atoms match, in no order, so they are listed without a branch on each.
+    Atom* alike[kMostRewards + 1];
     int rewards = 0;
     for (Atom& atom : cell.seen) {
-        if (atom.next_state != transition.next_state || atom.terminated != transition.terminated) {
-            continue;
-        }
-        if (atom.reward == transition.reward) return atom;
-        ++rewards;
-        if (std::abs(atom.reward - transition.reward) < distance) {
-            nearest = &atom;
-            distance = std::abs(atom.reward - transition.reward);
-        }
+        alike[rewards] = &atom;
+        rewards +=
+            (atom.next_state == transition.next_state) & (atom.terminated == transition.terminated);
+        if (rewards == kMostRewards) break;
+    }
+    double distance = std::numeric_limits<double>::infinity();
+    int nearest = 0;
+    for (int i = 0; i < rewards; ++i) {
+        const double gap = std::abs(alike[i]->reward - transition.reward);
+        nearest += (i - nearest) & -static_cast<int>(gap < distance);
+        distance = std::min(distance, gap);
     }
     const bool close = distance <= (task_.reward.high - task_.reward.low) / kRewardBins;
-    if (rewards >= (close ? kExactRewards : kExactRewards + 2 * kRewardBins)) return *nearest;
+    if (distance == 0 || rewards >= (close ? kExactRewards : kMostRewards)) return *alike[nearest];
     return cell.seen.emplace_back(
         Atom{transition.reward, 0, 0, transition.next_state, transition.terminated});
 }

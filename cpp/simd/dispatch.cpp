@@ -27,7 +27,7 @@ std::vector<const Kernels*> supported_kernels() {
     unsigned saved = 0;  // the registers that the operating system preserves
     __asm__("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
     if (!__get_cpuid_count(7, 0, &a, &b, &c, &d)) return found;
-    const unsigned avx512_bits = bit_AVX512F | bit_AVX512DQ;
+    const unsigned avx512_bits = bit_AVX512F | bit_AVX512DQ | bit_AVX512BW;
     if ((saved & 0x06) == 0x06 && (b & bit_AVX2)) found.push_back(&avx2::kKernels);
     if ((saved & 0xe6) == 0xe6 && (b & avx512_bits) == avx512_bits)
         found.push_back(&avx512::kKernels);

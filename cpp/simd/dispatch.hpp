@@ -28,9 +28,11 @@ struct Kernels {
     void (*dirichlet_means)(const DirichletDraws& draws, const double* values, double* means);
 
     // The planners' own sampler and selection on plain arrays, to test and to time them.
-    // `draws` is (samples, size); `chosen` gets the rank-th largest of each column.
+    // `draws` is (samples, size); `chosen` gets the rank-th largest of each column, and
+    // selection reads 16 bits of each value.
     void (*gamma_draws)(const float* shapes, int size, int samples, Key key, float* draws);
-    void (*select_largest)(const float* draws, int size, int samples, int rank, float* chosen);
+    void (*select_largest)(const std::int32_t* draws, int size, int samples, int rank,
+                           std::int32_t* chosen);
 };
 
 // Those that this build and this processor both have, the slowest first.

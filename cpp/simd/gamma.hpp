@@ -40,7 +40,8 @@ class Gamma {
             Batch batch;
             const int size = std::min(kBatch, count - first);
             propose(stream, size, draws + first, batch);
-            settle(key / Purpose::spares / first, names, size, draws + first, batch);
+            if (batch.with_doubts != 0)
+                settle(key / Purpose::spares / first, names, draws + first, batch);
         }
         if (any((shape_ < 1.0f) & (shape_ > 0.0f))) {
             for (int i = 0; i < count; ++i) draws[i] *= shrink(stream.exponential());
@@ -55,7 +56,8 @@ class Gamma {
 
     struct Batch {
         Floats t[kBatch], uniform[kBatch];
-        std::uint16_t doubtful[kBatch] = {};  // a bit for each lane
+        unsigned doubtful[kBatch];      // a bit for each lane
+        std::uint64_t with_doubts = 0;  // a bit for each draw
     };
 
     // Takes every proposal, with no branch and no logarithm in the test. Since -R(t) is at most
@@ -67,27 +69,28 @@ class Gamma {
             batch.t[pair] = c * normals.x;
             batch.t[pair + 1] = c * normals.y;
         }
+        std::uint64_t with_doubts = 0;
         for (int i = 0; i < size; ++i) {
             const Floats t = batch.t[i], t2 = t * t, base = 1.0f + t;
             const Floats u = batch.uniform[i] = stream.uniform();
             draws[i] = d * base * (base * base);
-            batch.doubtful[i] =
-                static_cast<std::uint16_t>(lanes_below(u * min(base, splat(1)), bound * t2 * t2));
+            batch.doubtful[i] = lanes_below(u * min(base, splat(1)), bound * t2 * t2);
+            with_doubts |= std::uint64_t{batch.doubtful[i] != 0} << i;
         }
+        batch.with_doubts = with_doubts;
     }
 
     // Packs the doubtful proposals, a few in a hundred, into vectors of their own. Each gets the
     // full test and, if it fails, a new draw from a stream named for its lane and its place.
-    void settle(Key key, Ints names, int size, Floats* draws, const Batch& batch) const {
+    void settle(Key key, Ints names, Floats* draws, Batch& batch) const {
         std::uint16_t places[(kBatch + 1) * kLanes];  // 16 * draw + lane
         int doubts = 0;
-        for (int first = 0; first < size; first += 4) {
-            const std::uint16_t* const rows = batch.doubtful + first;
-            std::uint64_t bits = rows[0] | std::uint64_t{rows[1]} << 16 |
-                                 std::uint64_t{rows[2]} << 32 | std::uint64_t{rows[3]} << 48;
-            for (; bits != 0; bits &= bits - 1) {
-                places[doubts++] = static_cast<std::uint16_t>(16 * first + __builtin_ctzll(bits));
-            }
+        for (std::uint64_t left = batch.with_doubts; left != 0;) {  // one loop: one branch to miss
+            const int draw = __builtin_ctzll(left);
+            unsigned& lanes = batch.doubtful[draw];
+            places[doubts++] = static_cast<std::uint16_t>(16 * draw + __builtin_ctz(lanes));
+            lanes &= lanes - 1;
+            left &= left - (lanes == 0);
         }
         for (int done = 0; done < doubts; done += kLanes) {
             const int lanes = std::min(kLanes, doubts - done);

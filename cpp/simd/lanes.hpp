@@ -8,6 +8,7 @@ namespace bu::BU_ISA {
 
 constexpr int kLanes = BU_LANES;
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr float kRounder = 0x1.8p23f;  // adding it leaves the nearest integer in the low bits
 
 typedef float Floats __attribute__((vector_size(4 * kLanes), may_alias));
 typedef std::int32_t Ints __attribute__((vector_size(4 * kLanes), may_alias));  // also masks
@@ -67,17 +68,6 @@ BU_INLINE unsigned lanes_below(Floats a, Floats b) {
 #endif
 
 BU_INLINE bool any(Ints mask) { return lanes_below(to_floats(mask), Floats{}) != 0; }
-
-// Orders two vectors lane by lane. With AVX-512 the lesser is found by one three-way XOR, which
-// runs on execution units that comparisons leave idle.
-BU_INLINE void order(Floats a, Floats b, Floats& greater, Floats& lesser) {
-    greater = max(a, b);
-#if BU_LANES == 16
-    lesser = (Floats)_mm512_ternarylogic_epi32((__m512i)a, (__m512i)b, (__m512i)greater, 0x96);
-#else
-    lesser = min(a, b);
-#endif
-}
 
 // The greatest of `size` aligned floats, which may be read up to a whole vector.
 inline float greatest(const float* values, int size) {

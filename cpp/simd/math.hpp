@@ -16,9 +16,8 @@ BU_INLINE Floats log(Floats x) {
 
 // For x <= 0, to a relative 1e-6 or so. It is 0 where the result would be subnormal.
 BU_INLINE Floats exp(Floats x) {
-    constexpr float kRound = 0x1.8p23f;  // adding it leaves the nearest integer in the low bits
-    const Floats twos = max(x * 1.44269504f, splat(-127.0f)), rounded = twos + kRound;
-    const Floats r = (twos - (rounded - kRound)) * 0.69314718f;
+    const Floats twos = max(x * 1.44269504f, splat(-127.0f)), rounded = twos + kRounder;
+    const Floats r = (twos - (rounded - kRounder)) * 0.69314718f;
     const Floats high_terms = 1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720));
     const Floats series = 1.0f + r * (1.0f + r * (0.5f + r * (1.0f / 6 + r * high_terms)));
     return series * (Floats)(((Bits)rounded + 127u) << 23);

@@ -5,7 +5,7 @@
 
 namespace bu::BU_ISA {
 
-// Copies between a vector and up to `room` floats at any address.
+// Copies between a vector and up to `room` 32-bit numbers at any address.
 BU_INLINE void copy_lanes(void* to, const void* from, int room) {
     if (room >= kLanes) {
         std::memcpy(to, from, sizeof(Floats));
@@ -31,24 +31,29 @@ inline void gamma_draws(const float* shapes, int size, int samples, Key key, flo
 }
 
 struct Columns {
-    const float* draws;
+    const std::int32_t* draws;
     int size, samples, room;
+
+    BU_INLINE Bits row(int sample) const {
+        Bits values{};
+        copy_lanes(&values, draws + wide(std::min(sample, samples - 1)) * wide(size), room);
+        return values;
+    }
 
     BU_INLINE Run<kGroup> operator()(int first) const {
         Run<kGroup> run{};
 #pragma GCC unroll 8
-        for (int i = 0; i < kGroup; ++i) {
-            copy_lanes(&run.at[i], draws + wide(std::min(first + i, samples - 1)) * wide(size),
-                       room);
-        }
+        for (int i = 0; i < kGroup; ++i)
+            run.at[i] = pair_of(row(2 * (first + i)), row(2 * (first + i) + 1));
         return run;
     }
 };
 
-inline void select_largest(const float* draws, int size, int samples, int rank, float* chosen) {
+inline void select_largest(const std::int32_t* draws, int size, int samples, int rank,
+                           std::int32_t* chosen) {
     const Selection select(samples, Ints{} + rank, rank);
     for (int column = 0; column < size; column += kLanes) {
-        const Floats result = select(Columns{draws + column, size, samples, size - column});
+        const Ints result = select(Columns{draws + column, size, samples, size - column});
         copy_lanes(chosen + column, &result, size - column);
     }
 }

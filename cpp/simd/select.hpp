@@ -1,15 +1,18 @@
 #pragma once
 
-#include "simd/lanes.hpp"
+#include "simd/shorts.hpp"
 
 // Order statistics in each lane, by sorting networks that the compiler unrolls into registers.
 namespace bu::BU_ISA {
 
-constexpr int kGroup = 8;  // values come in groups of this many
+constexpr int kGroup = 8;  // vectors come in groups of this many
+
+// The vectors, in whole groups, that hold `count` values in each lane.
+constexpr int vectors_for(int count) { return (count + 2 * kGroup - 1) / (2 * kGroup) * kGroup; }
 
 template <int N>
 struct Run {
-    Floats at[N > 0 ? N : 1];
+    Shorts at[N > 0 ? N : 1];
 };
 
 // Every second element, from `First` on.
@@ -57,24 +60,24 @@ BU_INLINE Run<N> sorted(const Run<N>& run) {
     }
 }
 
-// The first K of a descending run, padded with -infinity.
+// The first K of a descending run, padded with the lowest value.
 template <int K, int N>
 BU_INLINE Run<K> head(const Run<N>& run) {
     Run<K> result{};
 #pragma GCC unroll 64
-    for (int i = 0; i < K; ++i) result.at[i] = i < N ? run.at[i < N ? i : 0] : splat(-kInfinity);
+    for (int i = 0; i < K; ++i) result.at[i] = i < N ? run.at[i < N ? i : 0] : lowest_shorts();
     return result;
 }
 
 // Finds the rank-th largest of `count` values, with a rank from 1 for each lane.
-// `values(first)` returns the group that begins at `first`, and may overrun `count`.
+// `values(first)` returns the group that begins at vector `first`, and may overrun `count`.
 class Selection {
   public:
     BU_INLINE Selection(int count, Ints ranks, int deepest)
         : ranks_(ranks), count_(count), deepest_(deepest) {}
 
     template <class Values>
-    BU_INLINE Floats operator()(const Values& values) const {
+    BU_INLINE Ints operator()(const Values& values) const {
         if (deepest_ <= 4) return by_network<4>(values);
         if (deepest_ <= 10) return by_network<10>(values);
         if (deepest_ <= 32) return by_network<32>(values);
@@ -85,41 +88,47 @@ class Selection {
     template <class Values>
     BU_INLINE Run<kGroup> group(const Values& values, int first) const {
         Run<kGroup> run = values(first);
-        if (first + kGroup > count_) {
+        const int left = count_ - 2 * first;
+        if (left < 2 * kGroup) {
 #pragma GCC unroll 8
-            for (int i = 1; i < kGroup; ++i) {
-                if (first + i >= count_) run.at[i] = splat(-kInfinity);
+            for (int i = 0; i < kGroup; ++i) {
+                if (2 * i >= left) run.at[i] = lowest_shorts();
+                if (2 * i + 1 == left) run.at[i] = pair_of((Bits)run.at[i], (Bits)lowest_shorts());
             }
         }
         return run;
     }
 
+    // Each half of a lane keeps its own K greatest, until the last merge.
     template <int K, class Values>
-    Floats by_network(const Values& values) const {
-        Run<K> top = head<K>(sorted(group(values, 0)));
-        for (int first = kGroup; first < count_; first += kGroup) {
+    Ints by_network(const Values& values) const {
+        Run<K> top = head<K>(sorted(group(values, 0))), other{};
+        for (int first = kGroup; 2 * first < count_; first += kGroup) {
             top = head<K>(merge(top, sorted(group(values, first))));
         }
-        Floats chosen = top.at[0];
 #pragma GCC unroll 64
-        for (int i = 1; i < K; ++i) chosen = ranks_ > i ? top.at[i] : chosen;
-        return chosen;
+        for (int i = 0; i < K; ++i) other.at[i] = swap_halves(top.at[i]);
+        top = head<K>(merge(top, other));
+        Ints chosen = (Ints)top.at[0];
+#pragma GCC unroll 64
+        for (int i = 1; i < K; ++i) chosen = ranks_ > i ? (Ints)top.at[i] : chosen;
+        return high_halves((Shorts)chosen);
     }
 
     template <class Values>
-    Floats by_partition(const Values& values) const {
-        std::vector<float> columns(wide(count_) * kLanes);
-        for (int first = 0; first < count_; first += kGroup) {
-            const Run<kGroup> run = values(first);
-            for (int i = 0; i < std::min(kGroup, count_ - first); ++i) {
+    Ints by_partition(const Values& values) const {
+        std::vector<std::int16_t> columns(wide(count_) * kLanes);
+        for (int first = 0; first < count_; first += 2 * kGroup) {
+            const Run<kGroup> run = values(first / 2);
+            for (int i = 0; i < std::min(2 * kGroup, count_ - first); ++i) {
                 for (int lane = 0; lane < kLanes; ++lane) {
-                    columns[wide(lane * count_ + first + i)] = run.at[i][lane];
+                    columns[wide(lane * count_ + first + i)] = run.at[i / 2][2 * lane + i % 2];
                 }
             }
         }
-        Floats chosen{};
+        Ints chosen{};
         for (int lane = 0; lane < kLanes; ++lane) {
-            float* const end = columns.data() + (lane + 1) * count_;
+            std::int16_t* const end = columns.data() + (lane + 1) * count_;
             std::nth_element(end - count_, end - ranks_[lane], end);
             chosen[lane] = end[-ranks_[lane]];
         }
@@ -129,7 +138,5 @@ class Selection {
     Ints ranks_;
     int count_, deepest_;
 };
-
-constexpr int whole_groups(int count) { return (count + kGroup - 1) / kGroup * kGroup; }
 
 }  // namespace bu::BU_ISA

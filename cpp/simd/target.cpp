@@ -20,6 +20,8 @@
 
 #ifdef BU_X86
 #include <immintrin.h>
+#elif defined(__ARM_NEON)
+#include <arm_neon.h>
 #endif
 
 #include "dirichlet/dirichlet_sum.hpp"
@@ -29,9 +31,10 @@
 #include "simd/dispatch.hpp"
 
 #if BU_LANES == 16 && defined(__clang__)
-#pragma clang attribute push(__attribute__((target("avx2,avx512f,avx512dq"))), apply_to = function)
+#pragma clang attribute push(__attribute__((target("avx2,avx512f,avx512dq,avx512bw"))), \
+                             apply_to = function)
 #elif BU_LANES == 16
-#pragma GCC target("avx2,avx512f,avx512dq")
+#pragma GCC target("avx2,avx512f,avx512dq,avx512bw")
 #elif BU_LANES == 8 && defined(__clang__)
 #pragma clang attribute push(__attribute__((target("avx2"))), apply_to = function)
 #elif BU_LANES == 8
