@@ -118,8 +118,8 @@ class MDP:
             state=state,
             action=action,
             next_state=next_state,
-            probability=checks.floats("probability", probability),
-            reward=checks.floats("reward", reward),
+            probability=columns.reals("probability", probability),
+            reward=columns.reals("reward", reward),
             terminated=columns.flags("terminated", False if terminated is None else terminated),
         )
         return cls._from_rows(rows, layout, horizon, initial_state, terminal, grid)
@@ -192,7 +192,8 @@ class MDP:
         """This model with another horizon or start. The two share their outcomes."""
         fields = dict(vars(self))
         if horizon is not None:
-            fields["horizon"] = options.horizon(horizon, self.layout, self.outcomes)
+            fields["horizon"] = options.horizon(horizon, self.layout)
+            options.require_finite_returns(fields["horizon"], self.layout, self.outcomes)
         if initial_state is not None:
             fields["initial_distribution"] = options.start(initial_state, self.layout)
         mdp = type(self).__new__(type(self))
@@ -258,16 +259,18 @@ class MDP:
         idle: NDArray[np.bool_] | bool = False,
         grid: Grid | None = None,
     ) -> None:
+        horizon = options.horizon(horizon, layout)
         terminal = options.terminal(terminal, layout)
         available = options.available(available, layout, terminal)
         initial_distribution = options.start(initial_state, layout)
         over = np.broadcast_to((terminal | idle)[..., None], layout.shape)
-        rows = rows._replace(terminated=rows.terminated | terminal[rows.next_state])
-        outcomes = build(rows, layout, (available & ~over).ravel(), (available & over).ravel())
+        live, ended = (available & ~over).ravel(), (available & over).ravel()
+        outcomes = build(rows, layout, live, ended, terminal)
+        options.require_finite_returns(horizon, layout, outcomes)
         self.__setstate__(
             {
                 "layout": layout,
-                "horizon": options.horizon(horizon, layout, outcomes),
+                "horizon": horizon,
                 "outcomes": outcomes,
                 "initial_distribution": initial_distribution,
                 "available": available,

@@ -4,7 +4,7 @@ import numpy as np
 
 from bayes_ucbvi import checks, limits
 from bayes_ucbvi.mdp import MDP
-from bayes_ucbvi.models.layout import require_room
+from bayes_ucbvi.models.layout import checked_horizon, require_room
 
 _LEFT, _RIGHT = 0, 1
 _ACTIONS = np.array([_LEFT, _RIGHT])
@@ -17,13 +17,14 @@ def river_swim(states: int = 6, *, horizon: int | None = None) -> MDP:
     10/3 of the states, which is 20 for six.
     """
     states = checks.integer("states", states, 2, limits.STATES)
+    horizon = checked_horizon(10 * states // 3 if horizon is None else horizon)
     require_room(6 * states)
     chances = np.tile([[1, 0, 0], [0.05, 0.6, 0.35]], (states, 1, 1))
     chances[0, _RIGHT] = 0, 0.4, 0.6
     chances[-1, _RIGHT] = 0.4, 0.6, 0
     rewards = np.zeros((states, 2))
     rewards[0, _LEFT], rewards[-1, _RIGHT] = 0.005, 1
-    return _line(chances, rewards, 10 * states // 3 if horizon is None else horizon)
+    return _line(chances, rewards, horizon)
 
 
 def chain(states: int = 10, *, horizon: int | None = None, slip: float = 0.1) -> MDP:
@@ -34,11 +35,12 @@ def chain(states: int = 10, *, horizon: int | None = None, slip: float = 0.1) ->
     """
     states = checks.integer("states", states, 2, limits.STATES)
     slip = checks.number("slip", slip, 0, 1)
+    horizon = checked_horizon(2 * states if horizon is None else horizon)
     require_room(6 * states)
     rewards = np.zeros((states, 2))
     rewards[0], rewards[-1] = 0.05, 1
     chances = np.array([[1 - slip, 0, slip], [slip, 0, 1 - slip]])
-    return _line(chances, rewards, 2 * states if horizon is None else horizon)
+    return _line(chances, rewards, horizon)
 
 
 def deep_sea(size: int = 10, *, seed: int = 0) -> MDP:
@@ -49,7 +51,7 @@ def deep_sea(size: int = 10, *, seed: int = 0) -> MDP:
     state.
     """
     size = checks.integer("size", size, 1, limits.STATES)
-    require_room(2 * size**2)
+    require_room(3 * size**2)  # two outcomes a state, and the arrays below
     state = np.arange(size**2)[:, None]
     row, column = np.divmod(state, size)
     right = np.random.default_rng(checks.seed(seed)).integers(2, size=state.shape) == _ACTIONS

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bayes_ucbvi import checks, limits
 from bayes_ucbvi.mdp import MDP, Grid
-from bayes_ucbvi.models.layout import require_room
+from bayes_ucbvi.models.layout import checked_horizon, require_room
 
 _MOVES = ((0, -1), (0, 1), (1, 0), (-1, 0))  # left, right, down, up
 _WALL, _FLOOR, _START = "#", ".", "S"
@@ -44,6 +44,7 @@ def grid_world(
     slip = checks.number("slip", slip, 0, 1)
     rewards = {"G": 1.0} if rewards is None else rewards
     marks = _parse(text, {_WALL, _FLOOR, _START, *rewards, *absorbing, *terminal})
+    horizon = checked_horizon(2 * sum(marks.shape) if horizon is None else horizon)
     positions = np.argwhere(marks != _WALL)
     mark = marks[marks != _WALL]
     pay = np.zeros(len(mark))
@@ -63,7 +64,7 @@ def grid_world(
         next_state,
         _directions(beside >= 0, slip),
         pay[:, None, None] + (pay * ends)[next_state],
-        horizon=2 * sum(marks.shape) if horizon is None else horizon,
+        horizon=horizon,
         initial_state=(mark == _START) / np.sum(mark == _START),
         terminal=ends,
         grid=Grid(marks.shape, positions, np.array(_MOVES)),
@@ -78,6 +79,7 @@ def five_rooms(*, rooms: int = 5, size: int = 5, horizon: int = 30, slip: float 
     """
     rooms = checks.integer("rooms", rooms, 3, limits.STATES)
     size = checks.integer("size", size, 1, limits.STATES)
+    horizon = checked_horizon(horizon)
     require_room(rooms * size * (size + 1) * len(_MOVES) ** 2)
     centres = {0: "g", rooms // 2: _START, rooms - 1: "G"}
     before, after = _FLOOR * (size // 2), _FLOOR * ((size - 1) // 2)

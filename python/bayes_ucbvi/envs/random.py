@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from bayes_ucbvi import checks, limits
 from bayes_ucbvi.mdp import MDP
-from bayes_ucbvi.models.layout import require_room
+from bayes_ucbvi.models.layout import checked_horizon, require_room
 
 
 def garnet(
@@ -25,6 +25,7 @@ def garnet(
     outcomes = checks.integer(
         "outcomes", min(4, states) if outcomes is None else outcomes, 1, states
     )
+    horizon = checked_horizon(horizon)
     require_room(states * actions * outcomes)
     rng = np.random.default_rng(checks.seed(seed))
     return MDP.from_outcomes(

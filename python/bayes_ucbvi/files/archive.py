@@ -19,6 +19,7 @@ Record = tuple[dict[str, Any], dict[str, NDArray[Any]]]
 
 _PRODUCT = "bayes-ucbvi"
 _HEADER = "metadata"
+_BEST_COMPRESSION = 1032  # of deflate
 
 
 def write_archive(
@@ -48,6 +49,8 @@ def read_archive(path: StrPath, kind: str, version: int) -> Record:
         size = sum(member.file_size for member in members.values())
         if size > limits.FILE_BYTES:
             raise ValueError(f"it holds {size:,} bytes, and the limit is {limits.FILE_BYTES:,}")
+        if size > _BEST_COMPRESSION * os.fstat(file.fileno()).st_size:
+            raise ValueError(f"it is damaged: it claims {size:,} bytes, more than it could hold")
         limits.require_memory("reading it", size)
         if _HEADER not in members:
             raise ValueError(f"it was not written by {_PRODUCT}: it has no metadata")

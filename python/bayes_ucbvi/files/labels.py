@@ -30,11 +30,12 @@ def numbered(
     Labels that run from 0 to n-1 are their own numbers, and have no names. Others are numbered in
     sorted order, so that the order of the rows does not matter.
     """
-    labels = [list(map(label, column.texts)) for column in columns]
-    for column, texts in zip(columns, labels, strict=True):
-        if not all(map(str.strip, texts)):
-            raise column.fault([text.strip() for text in texts].index(""), "is blank")
-    distinct = set(map(label, more)).union(*labels)
+    label_of = {text: label(text) for text in set(more).union(*(c.texts for c in columns))}
+    blank = {text for text in label_of if not label_of[text].strip()}
+    for column in columns:
+        if not blank.isdisjoint(column.texts):
+            raise column.fault([text in blank for text in column.texts], "is blank")
+    distinct = set(label_of.values())
     wholes = {text: int(match[1]) for text in distinct if (match := _WHOLE.fullmatch(text))}
     names: Names
     if len(wholes) == len(distinct):
@@ -47,7 +48,8 @@ def numbered(
         size, names = len(distinct), tuple(sorted(distinct, key=natural_order))
         number_of = {name: number for number, name in enumerate(names)}
         _warn_of_twins(names, columns[0])
-    tables = [np.array([number_of[text] for text in texts], np.int32) for texts in labels]
+    number_of = {text: number_of[label_of[text]] for text in label_of}
+    tables = [np.fromiter(map(number_of.__getitem__, c.texts), np.int32) for c in columns]
     return size, names, [table[c.codes] for table, c in zip(tables, columns, strict=True)]
 
 

@@ -160,7 +160,7 @@ def _episodes(column: Column) -> NDArray[np.intp]:
     """Each row's episode, counted in sorted order. An episode's label may be any text."""
     texts = list(map(str.strip, column.texts))
     if "" in texts:
-        raise column.fault(texts.index(""), "is empty")
+        raise column.fault([not text for text in texts], "is empty")
     try:
         rank = np.unique(np.fromiter(map(float, texts), np.float64), return_inverse=True)[1]
     except ValueError:

@@ -1,12 +1,12 @@
 """Reading the columns of a CSV file as spreadsheets save it."""
 
 import csv
+import io
 import os
 import re
-import struct
 import warnings
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, compress, count, islice
 from operator import itemgetter
@@ -14,24 +14,25 @@ from pathlib import Path
 from typing import TextIO
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from bayes_ucbvi import limits
 from bayes_ucbvi.files.atomic import StrPath
+from bayes_ucbvi.files.plain_rows import Coded, split_plain_rows
 
 _DELIMITERS = ",;\t|"
 _LINES_BEFORE_HEADER = 100
-# Few enough to stay in the cache, and to be freed before the garbage collector counts 700.
-_ROWS_AT_ONCE = 256
+_BLOCK = 2**18  # characters: few enough to stay in the cache
 _MEMORY_PER_BYTE = 8
-# Their cells may all differ, so looking for repeats would only cost time.
-_MEASUREMENTS = ("reward", "probability")
 _LIKE_TERMINATED = ("done", "terminal", "terminate", "terminates", "termination", "ended")
 
 
 @dataclass(frozen=True)
 class Column:
-    """Entry `i` holds `texts[codes[i]]`, and stands in row `rows[i]` of the file, from 1."""
+    """Entry `i` holds `texts[codes[i]]`, and stands in row `rows[i]` of the file, from 1.
+
+    Every text is in use. Most repeats are left out, so there are far fewer texts than entries.
+    """
 
     path: str
     name: str
@@ -48,13 +49,12 @@ class Column:
             return f"{self.path}, rows {rows[0]} to {rows[-1]}"
         return f"{self.path}, rows {', '.join(map(str, rows[:8]))}{', ...' * (len(rows) > 8)}"
 
-    def fault(self, code: int, cause: str) -> ValueError:
-        """An error about the first cell that holds `texts[code]`."""
-        text = self.texts[code].strip()
+    def fault(self, bad: ArrayLike, cause: str) -> ValueError:
+        """An error about the first cell that holds one of the texts marked `bad`."""
+        entry = int(np.take(bad, self.codes).argmax())
+        text = self.texts[self.codes[entry]].strip()
         what = f"{text[:60]!r} {cause}" if text else "is empty"
-        return ValueError(
-            f"{self.name} {what} ({self.where([int((self.codes == code).argmax())])})"
-        )
+        return ValueError(f"{self.name} {what} ({self.where([entry])})")
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,8 @@ def read_sheet(path: StrPath, required: Sequence[str], optional: Sequence[str]) 
             raise ValueError(f"{name} holds {size:,} bytes, and the limit is {limits.FILE_BYTES:,}")
         limits.require_memory(f"reading {name}", _MEMORY_PER_BYTE * size)
         try:
-            header, lines = _header(name, file, required, optional)
-            columns = _only_data(_columns(name, header, lines), header)
+            header, text = _header(name, file, required, optional)
+            columns = _only_data(_columns(name, header, text, file), header)
         except UnicodeDecodeError as error:
             near = error.object[max(0, error.start - 20) : error.end + 20]
             raise ValueError(
@@ -100,8 +100,8 @@ def _key(title: str) -> str:
 
 def _header(
     path: str, file: TextIO, required: Sequence[str], optional: Sequence[str]
-) -> tuple[_Header, Iterator[str]]:
-    """The first of the rows that name the most columns, and the lines below it."""
+) -> tuple[_Header, str]:
+    """The first of the rows that name the most columns, and the text read beyond it."""
     head = list(islice(file, _LINES_BEFORE_HEADER))
     known = {_key(name): name for name in (*required, *optional)}
     best, end = _Header("", 0, [], {}), 0
@@ -118,7 +118,7 @@ def _header(
         cause = "has no header" if any(map(str.strip, head)) else "is empty"
         raise ValueError(f"{path} {cause}: it needs the columns {', '.join(required)}")
     _check_header(f"{path}, row {best.row}", best, required)
-    return best, chain(head[end:], file)
+    return best, "".join(head[end:])
 
 
 def _check_header(where: str, header: _Header, required: Collection[str]) -> None:
@@ -140,60 +140,55 @@ def _check_header(where: str, header: _Header, required: Collection[str]) -> Non
             )
 
 
-def _columns(path: str, header: _Header, lines: Iterator[str]) -> dict[str, Column]:
-    # No Python code runs for a single row or cell: that is what keeps a long log quick.
-    measured: dict[str, list[str]] = {name: [] for name in header.places if name in _MEASUREMENTS}
-    coded: dict[str, tuple[dict[str, int], bytearray]] = {
-        name: (defaultdict(count().__next__), bytearray())
-        for name in header.places
-        if name not in measured
-    }
-    last_row = header.row
-    for last_row, cells in _batches(path, header, lines):  # noqa: B007
-        for name, texts in measured.items():
-            texts += cells[header.places[name]]
-        for name, (code_of, codes) in coded.items():
-            column = cells[header.places[name]]
-            found = itemgetter(*column)(code_of) if len(column) > 1 else [code_of[column[0]]]
-            codes += struct.pack(f"{len(column)}i", *found)
-    rows = np.arange(header.row + 1, last_row + 1)
+def _columns(path: str, header: _Header, text: str, file: TextIO) -> dict[str, Column]:
+    """Read `text`, and then the rest of the file, a block of whole lines at a time."""
+    texts: dict[str, list[str]] = {name: [] for name in header.places}
+    codes: dict[str, list[NDArray[np.integer]]] = {name: [np.empty(0, np.intp)] for name in texts}
+    done = header.row
+    while text := text + file.read(_BLOCK) + file.readline():
+        block = split_plain_rows(text, header.delimiter, len(header.cells), header.places.values())
+        block = block or _split_any_rows(path, header, text, file, done)
+        for name, (new_texts, new_codes) in zip(header.places, block, strict=True):
+            codes[name].append(new_codes + len(texts[name]))
+            texts[name] += new_texts
+        text, done = "", done + len(new_codes)
+    rows = np.arange(header.row + 1, done + 1)
     return {
-        name: Column(path, name, texts, np.arange(len(texts)), rows)
-        for name, texts in measured.items()
-    } | {
-        name: Column(path, name, list(code_of), np.frombuffer(codes, np.intc), rows)
-        for name, (code_of, codes) in coded.items()
+        name: Column(path, name, texts[name], np.concatenate(codes.pop(name)), rows)
+        for name in header.places
     }
 
 
-def _batches(
-    path: str, header: _Header, lines: Iterator[str]
-) -> Iterator[tuple[int, list[tuple[str, ...]]]]:
-    """The number of each batch's last row, and its cells column by column."""
+def _split_any_rows(path: str, header: _Header, text: str, file: TextIO, done: int) -> list[Coded]:
+    """The rows in `text`, which follow row `done`. A quoted cell may run on into `file`."""
+    lines = io.StringIO(text, newline="").readlines()
     # Unless strict, a quote that is never closed swallows the rest of the file.
-    reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
-    width, done = len(header.cells), header.row
-    while True:
-        rows: list[list[str]] = []
-        try:
-            rows += islice(reader, _ROWS_AT_ONCE)
-        except csv.Error as error:
-            raise ValueError(
-                f"a cell's quotes are wrong, or it is too long: {error} "
-                f"({path}, row {done + len(rows) + 1})"
-            ) from None
-        if not rows:
-            return
-        if set(map(len, rows)) != {width}:
-            for row, cells in enumerate(rows, done + 1):
-                if any(map(str.strip, cells[width:])):
-                    raise ValueError(
-                        f"the row has {len(cells)} cells, but the header has {width}: put quotes "
-                        f"around a cell that holds {header.delimiter!r} ({path}, row {row})"
+    reader = csv.reader(
+        chain(lines, file), delimiter=header.delimiter, skipinitialspace=True, strict=True
+    )
+    width, pick = len(header.cells), itemgetter(*header.places.values())
+    cells: list[str] = []
+    try:
+        for row in islice(reader, len(lines)):
+            if len(row) != width:
+                if any(map(str.strip, row[width:])):
+                    raise csv.Error(
+                        f"it has {len(row)} cells and the header has {width}, "
+                        f"so put quotes around any cell that holds {header.delimiter!r}"
                     )
-                cells[width:] = [""] * (width - len(cells))
-        done += len(rows)
-        yield done, list(zip(*rows, strict=True))
+                row += [""] * (width - len(row))
+            cells += pick(row)
+    except csv.Error as error:
+        where = f"{path}, row {done + len(cells) // len(header.places) + 1}"
+        raise ValueError(f"a row's separators or quotes are wrong: {error} ({where})") from None
+    return [_coded(cells[i :: len(header.places)]) for i in range(len(header.places))]
+
+
+def _coded(cells: list[str]) -> Coded:
+    """The distinct texts, and the place of each cell among them."""
+    code_of: dict[str, int] = defaultdict(count().__next__)
+    codes = np.fromiter(map(code_of.__getitem__, cells), np.intp, len(cells))
+    return list(code_of), codes
 
 
 def _only_data(columns: dict[str, Column], header: _Header) -> dict[str, Column]:

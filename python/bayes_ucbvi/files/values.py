@@ -43,12 +43,12 @@ def steps(sheet: Sheet) -> tuple[NDArray[np.int32], int]:
     column = sheet.columns["step"]
     given = _numbers(column, _decimal_mark([column], _USUAL_MARK.get(sheet.delimiter)))
     if (bad := (given < 0) | (given != np.floor(given))).any():
-        raise column.fault(int(bad.argmax()), "is not a whole number from 0 up")
+        raise column.fault(bad, "is not a whole number from 0 up")
     first = int(given.min())
     if first > 1:
-        raise column.fault(int(given.argmin()), "is the lowest, but steps must start at 0 or 1")
+        raise column.fault(given == first, "is the lowest, but steps must start at 0 or 1")
     if given.max() - first >= limits.HORIZON:
-        raise column.fault(int(given.argmax()), f"is past the limit of {limits.HORIZON:,} steps")
+        raise column.fault(given == given.max(), f"is past the limit of {limits.HORIZON:,} steps")
     return (given - first).astype(np.int32)[column.codes], first
 
 
@@ -58,7 +58,9 @@ def terminated(sheet: Sheet) -> NDArray[np.bool_]:
         return np.zeros(len(sheet.columns["state"].rows), np.bool_)
     flags = [_TRUTH.get(text.strip().casefold()) for text in column.texts]
     if None in flags:
-        raise column.fault(flags.index(None), "is not true or false, yes or no, or 1 or 0")
+        raise column.fault(
+            [flag is None for flag in flags], "is not true or false, yes or no, or 1 or 0"
+        )
     return np.take(np.array(flags, np.bool_), column.codes)
 
 
@@ -69,14 +71,14 @@ def _decimal_mark(columns: Sequence[Column], usual: str | None) -> str:
         return usual or "."
     doubt = None
     for column in columns:
-        for code, text in enumerate(column.texts):
+        for text in column.texts:
             if "." in text or "," in text:
                 readable = [mark for mark in _MARKS if not math.isnan(_number(text, mark))]
                 if len(readable) == 1:
                     return readable[0]
                 if readable and doubt is None and (usual is None or usual not in text):
                     doubt = column.fault(
-                        code,
+                        [other == text for other in column.texts],
                         "is ambiguous, since its mark may set off decimals or thousands: "
                         "write it without the mark, or with one more decimal",
                     )
@@ -96,10 +98,10 @@ def _numbers(column: Column, mark: str) -> NDArray[np.float64]:
     value_of = {text: _number(text, mark) for text in set(texts)}
     values = np.array([value_of[text] for text in texts])
     if (bad := ~np.isfinite(values)).any():
-        text = texts[code := int(bad.argmax())]
+        text = texts[column.codes[bad[column.codes].argmax()]]
         if any(math.isfinite(_number(text, other)) for other in _MARKS):
-            raise column.fault(code, f"lacks the decimal {_MARKS[mark]} that other cells have")
-        raise column.fault(code, "is not a number")
+            raise column.fault(bad, f"lacks the decimal {_MARKS[mark]} that other cells have")
+        raise column.fault(bad, "is not a number")
     return values
 
 

@@ -6,36 +6,43 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bayes_ucbvi import checks
+from bayes_ucbvi import checks, limits
 from bayes_ucbvi.models.layout import Layout, require_room
 from bayes_ucbvi.models.outcomes import Rows
 
 
-def indices(name: str, value: ArrayLike, count: int) -> NDArray[np.integer]:
-    """Whole numbers from 0 to `count - 1`."""
-    array = _array(name, value)
-    if array.size == 0:
-        return array.astype(np.int64)
-    if array.dtype.kind not in "iu":
-        raise ValueError(f"{name} must hold whole numbers, not {array.dtype}")
-    for extreme in array.min(), array.max():
-        checks.integer(name, int(extreme), 0, count - 1)
-    return array
-
-
-def flags(name: str, value: ArrayLike) -> NDArray[np.bool_]:
-    """True and False, or 1 and 0."""
-    array = _array(name, value)
-    if array.dtype.kind not in "biuf" or not ((array == 0) | (array == 1)).all():
-        raise ValueError(f"{name} must hold only True and False")
-    return array.astype(np.bool_)
-
-
-def _array(name: str, value: ArrayLike) -> NDArray[Any]:
+def array(name: str, value: ArrayLike) -> NDArray[Any]:
     try:
         return np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} must be an array: {error}") from None
+
+
+def indices(name: str, value: ArrayLike, count: int) -> NDArray[np.integer]:
+    """Whole numbers from 0 to `count - 1`."""
+    given = array(name, value)
+    if given.size == 0:
+        return given.astype(np.int64)
+    if given.dtype.kind not in "iu":
+        raise ValueError(f"{name} must hold whole numbers, not {given.dtype}")
+    checks.integer(f"the size of {name}", given.size, 1, limits.OUTCOMES + 1)
+    for extreme in given.min(), given.max():
+        checks.integer(name, int(extreme), 0, count - 1)
+    return given
+
+
+def flags(name: str, value: ArrayLike) -> NDArray[np.bool_]:
+    """True and False, or 1 and 0."""
+    given = array(name, value)
+    if given.dtype.kind not in "biuf" or not ((given == 0) | (given == 1)).all():
+        raise ValueError(f"{name} must hold only True and False")
+    return given.astype(np.bool_)
+
+
+def reals(name: str, value: ArrayLike) -> NDArray[Any]:
+    """Real numbers, left in their own type, since a copy of a large array may not fit."""
+    given = array(name, value)
+    return given if given.dtype.kind in "biuf" else checks.floats(name, given)
 
 
 def read(layout: Layout, **columns: NDArray[Any]) -> Rows:
@@ -46,15 +53,15 @@ def read(layout: Layout, **columns: NDArray[Any]) -> Rows:
         shapes = ", ".join(f"{name} {c.shape}" for name, c in columns.items() if c.shape)
         raise ValueError(f"the columns differ in length: {shapes}") from None
     require_room(math.prod(shape))
-    step, state, action = (columns[name].astype(np.int64) for name in ("step", "state", "action"))
+    step, state, action = (columns[name].astype(np.int32) for name in ("step", "state", "action"))
     parts = (
         (step * layout.states + state) * layout.actions + action,
-        columns["probability"],
+        columns["probability"].astype(np.float64, copy=False),
         columns["next_state"].astype(np.int32, copy=False),
-        columns["reward"],
+        columns["reward"].astype(np.float64, copy=False),
         columns["terminated"],
     )
-    return Rows(*(np.broadcast_to(part, shape).ravel() for part in parts))
+    return Rows(*(np.broadcast_to(part, shape).reshape(-1) for part in parts))
 
 
 def listed_cells(rows: Rows, layout: Layout) -> NDArray[np.bool_]:

@@ -46,6 +46,8 @@ class ModelEnv(gymnasium.Env[int, int]):
         entry = first + self._draw(outcomes.probability[first:last].cumsum())
         terminated = bool(outcomes.terminated[entry])
         truncated = self._step + 1 == mdp.horizon
+        if mdp.horizon == 1:  # a bandit: Gymnasium forbids truncation at the first step
+            terminated, truncated = True, False
         self._state = int(outcomes.next_state[entry])
         self._step = None if terminated or truncated else self._step + 1
         return self._state, float(outcomes.reward[entry]), terminated, truncated, self._info()

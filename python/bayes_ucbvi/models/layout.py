@@ -8,6 +8,8 @@ from bayes_ucbvi import checks, limits
 
 Names = tuple[str, ...] | None
 
+_BYTES_TO_BUILD = 64  # an outcome, of which 21 stay
+
 
 def checked_names(what: str, names: Iterable[str] | None, count: int) -> Names:
     if names is None:
@@ -78,8 +80,12 @@ class Layout:
         return f"step {step}, {where}" if self.steps else where
 
 
+def checked_horizon(value: int | None) -> int:
+    return checks.integer("horizon", value, 1, limits.HORIZON)
+
+
 def require_room(count: int, what: str = "outcomes") -> None:
     """Refuse a model of `count` outcomes or cells that is too large to build."""
     if count > limits.OUTCOMES:
         raise ValueError(f"the model has {count:,} {what}, and the limit is {limits.OUTCOMES:,}")
-    limits.require_memory(f"a model of {count:,} {what}", 80 * count)
+    limits.require_memory(f"a model of {count:,} {what}", _BYTES_TO_BUILD * count)

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_ucbvi import checks, limits
+from bayes_ucbvi.models.columns import reals
 from bayes_ucbvi.models.layout import require_room
 from bayes_ucbvi.models.outcomes import Rows
 
@@ -16,7 +17,7 @@ Sizes = tuple[int, int, int | None]  # states, actions, and steps where they dif
 def read(transitions: Any, rewards: Any) -> tuple[Sizes, Rows]:
     if _is_sparse(transitions):
         return _sparse(transitions, rewards)
-    return _dense(checks.floats("transitions", transitions), checks.floats("rewards", rewards))
+    return _dense(reals("transitions", transitions), reals("rewards", rewards))
 
 
 def _is_sparse(matrix: Any) -> bool:
@@ -33,7 +34,7 @@ def _require_reward_shape(shape: tuple[int, ...], *allowed: tuple[int, ...]) -> 
 
 def _rows(cell: NDArray[Any], probability: Any, next_state: NDArray[Any], reward: Any) -> Rows:
     return Rows(
-        cell.astype(np.int64, copy=False),
+        cell.astype(np.int32, copy=False),
         checks.floats("transitions", probability),
         next_state.astype(np.int32, copy=False),
         checks.floats("rewards", reward),
@@ -41,7 +42,7 @@ def _rows(cell: NDArray[Any], probability: Any, next_state: NDArray[Any], reward
     )
 
 
-def _dense(transitions: NDArray[np.float64], rewards: NDArray[np.float64]) -> tuple[Sizes, Rows]:
+def _dense(transitions: NDArray[Any], rewards: NDArray[Any]) -> tuple[Sizes, Rows]:
     shape = transitions.shape
     if len(shape) not in (3, 4) or shape[-1] != shape[-3] or 0 in shape:
         raise ValueError(
@@ -70,7 +71,7 @@ def _sparse(transitions: Any, rewards: Any) -> tuple[Sizes, Rows]:
     require_room(shape[0], "cells")
     require_room(transitions.nnz)
     if not _is_sparse(rewards):
-        rewards = checks.floats("rewards", rewards)
+        rewards = reals("rewards", rewards)
     _require_reward_shape(rewards.shape, (states, actions), shape[:1], shape)
     entries = transitions.tocoo(copy=False)
     cell, next_state, probability = entries.row, entries.col, entries.data

@@ -1,6 +1,6 @@
 """Checks of a model's horizon, start, terminal states and available actions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import Any
 
 import numpy as np
@@ -8,18 +8,22 @@ from numpy.typing import ArrayLike, NDArray
 
 from bayes_ucbvi import checks, limits
 from bayes_ucbvi.models import columns
-from bayes_ucbvi.models.layout import Layout
+from bayes_ucbvi.models.layout import Layout, checked_horizon
 from bayes_ucbvi.models.outcomes import ROUNDING, TOLERANCE, Outcomes
 
 Start = int | str | ArrayLike | Mapping[Any, float]
 
 
-def horizon(value: int | None, layout: Layout, outcomes: Outcomes) -> int:
+def horizon(value: int | None, layout: Layout) -> int:
     if value is None and layout.steps is None:
         raise ValueError("the model needs a horizon: the number of steps in an episode")
-    steps = checks.integer("horizon", layout.steps if value is None else value, 1, limits.HORIZON)
+    steps = checked_horizon(layout.steps if value is None else value)
     if layout.steps not in (None, steps):
         raise ValueError(f"horizon is {steps}, but the model describes {layout.steps} steps")
+    return steps
+
+
+def require_finite_returns(steps: int, layout: Layout, outcomes: Outcomes) -> None:
     entry = max(
         outcomes.reward.argmax(), outcomes.reward.argmin(), key=lambda i: abs(outcomes.reward[i])
     )
@@ -29,7 +33,6 @@ def horizon(value: int | None, layout: Layout, outcomes: Outcomes) -> int:
             f"a reward of {layout.describe(cell)} is {outcomes.reward[entry]:g}, and returns "
             f"could overflow: over {steps:,} steps the limit is {limits.REWARD / steps:g}"
         )
-    return steps
 
 
 def state(what: str, value: Any, layout: Layout) -> int:
@@ -73,7 +76,9 @@ def terminal(value: Any, layout: Layout) -> NDArray[np.bool_]:
     mask = np.zeros(layout.states, np.bool_)
     if value is None:
         return mask
-    given = np.array(list(value) if isinstance(value, set | frozenset) else value, ndmin=1)
+    given = np.atleast_1d(
+        columns.array("terminal", list(value) if isinstance(value, Set) else value)
+    )
     # As a list of states, one 0 or 1 for each state would repeat itself or leave no other state.
     like_mask = given.shape == mask.shape != (1,) and ((given == 0) | (given == 1)).all()
     if given.dtype == np.bool_ or like_mask:

@@ -1,0 +1,207 @@
+"""Seeded fuzzing of the file readers. A damaged file must load and work, or raise ValueError.
+
+Usage: python tests/fuzzing.py {csv,archive} SECONDS [FIRST_SEED]
+"""
+
+import copy
+import faulthandler
+import random
+import signal
+import sys
+import tempfile
+import time
+import warnings
+from collections import Counter
+from functools import cache
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+
+import bayes_ucbvi as bu
+from bayes_ucbvi.advice import Advice
+from bayes_ucbvi.files.archive import read_archive, write_archive
+
+DATA = Path(__file__).parent / "data"
+TOKENS = [
+    *(bytes([byte]) for byte in b",;\t|\"'\r\n\0 .-+e%()$=019\xff"),
+    *b"nan inf 1e308 1e999 -1e-320 99999999999999999999 1,250 1.250 step terminated True".split(),
+    *(text.encode() for text in ("\ufeff", "\u2212", "\u00b2", "\u0663", "\u2028", "e\u0301")),
+    b"9" * 5000,
+    b"\r\n",
+    b'""',
+]
+# Sizes are small or past a limit, since a large valid one would only be slow.
+VALUES = [
+    *(None, True, False, -1, 0, 1, 2, 3, 7, 100, 2**31, 2**53, 2**63, 10**400),
+    *(0.5, -0.5, 1e-300, 1e-30, 1e30, 1e299, -1e299, 1.7e308, float("nan"), float("inf")),
+    *("", "a", "exact", "sample", "PSRL", "Custom", [], [1], [0, 0], [1, 0], ["a", "a"], {}),
+]
+ALGORITHMS = [
+    bu.BayesUCBVI(),
+    bu.BayesUCBVI.paper(stage_dependent=True),
+    bu.BayesUCBVI(method="exact"),
+    bu.IncrBayesUCBVI(samples=8),
+    bu.OptimisticPSRL(),
+    bu.UCBVI(bonus="bernstein"),
+    bu.PSRL(),
+    bu.RLSVI(),
+]
+
+
+def damaged_bytes(rng, data):
+    data = bytearray(data)
+    for _ in range(rng.choice([1, 1, 2, 3, 8])):
+        at, other = rng.randrange(len(data) + 1), rng.randrange(len(data) + 1)
+        new = rng.choice([rng.choice(TOKENS), rng.randbytes(1), data[other : other + 30], b""])
+        data[at : at + rng.choice([0, 1, len(new), len(new), 9, len(data)])] = new
+    return bytes(data)
+
+
+def damaged_table(rng, data):
+    rows = [line.split(b",") for line in data.splitlines()[: rng.choice([4, 12, 99])]]
+    for _ in range(rng.choice([0, 1, 1, 3])):
+        row = rng.choice(rows)
+        row[rng.randrange(len(row))] = b"".join(rng.choices(TOKENS, k=rng.choice([0, 1, 2, 4])))
+    data = rng.choice([b"\n", b"\r\n"]).join(map(rng.choice([b",", b";", b"\t"]).join, rows))
+    return damaged_bytes(rng, data) if rng.random() < 0.5 else data + b"\n"
+
+
+def damage_metadata(rng, node):
+    key = rng.choice(list(node) if isinstance(node, dict) else range(len(node)))
+    if isinstance(node[key], dict | list) and node[key] and rng.random() < 0.9:
+        damage_metadata(rng, node[key])
+    elif rng.random() < 0.1:
+        del node[key]
+    else:
+        node[key] = copy.deepcopy(rng.choice(VALUES))
+
+
+def damaged_array(rng, array):
+    kind = rng.randrange(8)
+    if kind == 0:
+        return array.astype(rng.choice(["?", "i1", "u8", ">i8", "f2", "f4", "f8", "U32", "S32"]))
+    if kind == 1:
+        return rng.choice([array.ravel(), array.T, array[None], array[..., None], np.array(1)])
+    if array.size == 0 or array.ndim == 0 or array.dtype.kind in "SU":
+        return array
+    if kind == 2:
+        return array[rng.choices(range(len(array)), k=rng.choice([0, 1, len(array), 300]))]
+    if kind == 3:
+        return np.delete(array, rng.randrange(len(array)), axis=0)
+    number = rng.choice([v for v in VALUES if isinstance(v, int | float) and v != 10**400])
+    array = array.copy()
+    array.flat[rng.randrange(array.size)] = np.array(number).astype(array.dtype)
+    return array
+
+
+def use_model(mdp):
+    assert np.isfinite(bu.solve(mdp).values).all()
+    assert np.isfinite(bu.run(mdp, bu.BayesUCBVI(), 2).regret).all()
+
+
+def use_agent(agent):
+    for _ in range(2):
+        assert not np.isnan(agent.q_values).any()
+        agent.observe(0, 0, agent.act(0, 0), agent.reward_range[0], 0)
+        agent.plan()
+    assert np.isfinite(agent.value_interval(draws=4)).all()
+    agent.to_record()
+
+
+def use_log(agent):
+    if agent.horizon < 20:
+        assert len(list(Advice(agent, 0.9).rows(0))) == agent.states
+
+
+def outcome(load, use, path):
+    try:
+        loaded = load(path)
+    except ValueError as error:
+        assert type(error).__name__ != "UnicodeDecodeError" and "\n" not in str(error)
+        return "refused"
+    use(loaded)
+    return "loaded"
+
+
+def csv_case(seed, folder):
+    rng, path = random.Random(seed), folder / "case.csv"
+    name, load, use = rng.choice(
+        [
+            ("model-v1.csv", lambda path: bu.MDP.load(path, 3), use_model),
+            ("log-v1.csv", bu.Agent.from_log, use_log),
+        ]
+    )
+    path.write_bytes(damaged_table(rng, (DATA / name).read_bytes()))
+    return outcome(load, use, path)
+
+
+@cache
+def stored(folder, kind, choice):
+    models = [bu.envs.grid_world("S.X\n..G", horizon=3), bu.MDP.load(DATA / "model-v1.npz")]
+    mdp = models[choice % 2]
+    result = bu.run(mdp, ALGORITHMS[choice // 2], 6, known_rewards=choice % 3 == 0)
+    path = folder / f"{kind}-{choice}.npz"
+    {"model": mdp, "agent": result.agent, "result": result}[kind].save(path)
+    return path.read_bytes(), read_archive(path, kind, 1)
+
+
+def archive_case(seed, folder):
+    rng, path = random.Random(seed), folder / "case.npz"
+    kind, load, use = rng.choice(
+        [
+            ("model", bu.MDP.load, use_model),
+            ("agent", bu.Agent.load, use_agent),
+            ("agent", bu.Agent.load, use_agent),
+            ("result", bu.Result.load, lambda result: use_agent(result.agent)),
+        ]
+    )
+    data, record = stored(folder, kind, rng.randrange(2 * len(ALGORITHMS)))
+    if rng.random() < 0.2:
+        path.write_bytes(damaged_bytes(rng, data))
+        return outcome(load, use, path)
+    # Checksums catch nearly all damage to bytes, so most cases damage the contents instead.
+    metadata, arrays = copy.deepcopy(record)
+    for _ in range(rng.choice([1, 1, 2, 3])):
+        if rng.random() < 0.4:
+            damage_metadata(rng, metadata)
+        elif rng.random() < 0.05:
+            del arrays[rng.choice(list(arrays))]
+        else:
+            name = rng.choice(list(arrays))
+            if arrays[name].dtype.kind not in "SU":
+                arrays[name] = damaged_array(rng, arrays[name])
+    write_archive(path, kind, 1, metadata, arrays)
+    return outcome(load, use, path)
+
+
+CASES = {"csv": csv_case, "archive": archive_case}
+
+
+def too_slow(*_):
+    raise TimeoutError("one case took over 5 s of CPU")
+
+
+def main(kind, seconds, first_seed=0):
+    faulthandler.enable()
+    signal.signal(signal.SIGPROF, too_slow)
+    warnings.simplefilter("ignore")
+    outcomes = Counter()
+    with tempfile.TemporaryDirectory() as folder:
+        for seed in count(int(first_seed)):
+            if time.process_time() > float(seconds):
+                break
+            try:
+                signal.setitimer(signal.ITIMER_PROF, 5)
+                outcomes[CASES[kind](seed, Path(folder))] += 1
+            except Exception as error:
+                outcomes["failed"] += 1
+                print(f"seed {seed}: {error!r:.200}", flush=True)
+            if seed % 10_000 == 0:
+                print(f"seed {seed} after {time.process_time():.0f} s of CPU", flush=True)
+    print(dict(outcomes))
+    return outcomes["failed"] > 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,154 @@
+"""From a log to an agent, and to advice."""
+
+import csv
+import json
+import random
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import bayes_ucbvi as bu
+from bayes_ucbvi.cli import main
+
+LOG = Path(__file__).parents[1] / "data" / "log-v1.csv"
+HEADER = "episode,step,state,action,reward,next_state"
+
+
+def written(folder, rows, header=HEADER):
+    path = folder / "log.csv"
+    path.write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]) + "\n")
+    return path
+
+
+def investment_log(folder, first_step=0):
+    """Spending pays 1 now. Saving pays 0 now and 5 at the next step."""
+    plays = [("poor", "spend", 1, "poor")] * 2 + [("poor", "save", 0, "rich")]
+    plays += [("rich", "spend", 5, "retired")]
+    return written(folder, [(i // 2, i % 2 + first_step, *plays[i % 4]) for i in range(400)])
+
+
+def advice(capsys, *arguments):
+    assert main(["advise", *map(str, arguments), "--json"]) == 0
+    report = json.loads(capsys.readouterr().out)
+    return report, {row["state"]: row for row in report["advice"]}
+
+
+def test_a_log_of_format_version_1_still_loads():
+    agent = bu.Agent.from_log(LOG)
+    assert (agent.horizon, agent.reward_range, agent.episodes) == (6, (-200, 100), 6)
+    assert agent.state_names == ("failing", "good", "scrapped", "worn")
+    assert agent.action_names == ("run", "service")
+    assert agent.visits[0].tolist() == [[4, 2], [16, 5], [0, 0], [7, 0]]
+    assert agent.algorithm == bu.BayesUCBVI()
+
+
+@pytest.mark.parametrize("algorithm", [bu.BayesUCBVI.paper(), bu.PSRL(stage_dependent=True)])
+def test_a_shuffled_log_gives_the_agent_that_lived_through_it(tmp_path, algorithm):
+    lived = bu.Agent(algorithm, 16, 4, 9, seed=3)
+    rng, rows = random.Random(0), []
+    for episode in range(300):
+        for step in range(9):
+            row = step, rng.randrange(16), rng.randrange(4), rng.random(), rng.randrange(16)
+            rows.append((episode, *row, rng.random() < 0.1))
+            lived.observe(*rows[-1][1:])
+    rng.shuffle(rows)
+    path = written(tmp_path, rows, f"{HEADER},terminated")
+    read = bu.Agent.from_log(path, algorithm, reward_range=(0, 1), seed=3)
+    assert np.array_equal(read.q_values, lived.q_values)
+
+
+def test_rows_pasted_twice_are_counted_with_a_warning(tmp_path):
+    path = written(tmp_path, [(1, 0, 0, 0, 1, 0), (1, 1, 0, 0, 0, 0)] * 2)
+    with pytest.warns(UserWarning, match=r"same episode and step.*rows 2, 4"):
+        assert bu.Agent.from_log(path).visits[0, 0, 0] == 4
+
+
+def test_untried_actions_by_name_or_by_count(tmp_path):
+    assert bu.Agent.from_log(LOG, actions=["run", "oil"]).action_names == ("oil", "run", "service")
+    path = written(tmp_path, [(1, 0, 0, 2, 1, 0)])
+    assert bu.Agent.from_log(path).action_names == ("2",)
+    for actions in 4, [0, 1, 3]:
+        assert bu.Agent.from_log(path, actions=actions).visits[0].tolist() == [[0, 0, 1, 0]]
+    with pytest.raises(ValueError, match="actions is 2, but"):
+        bu.Agent.from_log(path, actions=2)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_advice_looks_ahead_as_far_as_there_are_steps(tmp_path, capsys, first):
+    path = investment_log(tmp_path, first)
+    report, start = advice(capsys, path)
+    assert (report["horizon"], report["reward_range"], report["step"]) == (2, [0, 5], first)
+    poor = start["poor"]
+    assert (poor["try_next"], poor["best_so_far"], poor["visits"]) == ("save", "save", 300)
+    assert 4.7 < poor["low"] <= poor["high"] < 5.3
+    assert (start["rich"]["try_next"], start["rich"]["best_so_far"]) == ("save", "spend")
+    assert (start["retired"]["best_so_far"], start["retired"]["visits"]) == (None, 0)
+    assert start["retired"]["high"] - start["retired"]["low"] > 4
+    _, last = advice(capsys, path, "--step", first + 1)
+    assert last["poor"]["best_so_far"] == "spend"
+    assert last["rich"]["try_next"] == "save"  # tied with the greatest reward, but never tried
+
+
+@pytest.mark.parametrize(
+    "words", [("--reward-range", -2, 9), ("--reward-range", "-2,9"), ("--reward-range=-2,9",)]
+)
+def test_an_untried_action_is_tried_next_but_is_not_best(tmp_path, capsys, words):
+    path = investment_log(tmp_path)
+    report, rows = advice(capsys, path, "--actions", 'spend,"lend, at 5%"', "--horizon", 4, *words)
+    assert (report["horizon"], report["reward_range"]) == (4, [-2, 9])
+    assert rows["poor"]["try_next"] == "lend, at 5%"
+    assert rows["poor"]["best_so_far"] in ("save", "spend")
+
+
+def test_names_stay_text_on_screen_and_in_the_csv(tmp_path, capsys):
+    path = written(
+        tmp_path, [(1, 1, "[red]", "=SUM(A1)", 1, "$x$"), (1, 2, "$x$", "=SUM(A1)", 3, "z")]
+    )
+    assert main(["advise", str(path), "--out", str(tmp_path / "advice.csv")]) == 0
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert {"horizon 2 (from the log)", "reward range 1 to 3 (from the log)"} < set(lines)
+    assert any(line.startswith("[red] =SUM(A1) =SUM(A1) 1 ") for line in lines)
+    assert any(line.startswith("z =SUM(A1) no data 0 ") for line in lines)
+    with (tmp_path / "advice.csv").open(newline="") as file:
+        header, *rows = csv.reader(file)
+    assert header == ["step", "state", "try_next", "best_so_far", "visits", "low", "high"]
+    assert [row[:2] for row in rows] == [[n, s] for n in "12" for s in ("$x$", "[red]", "z")]
+    assert [row[2:5] for row in rows[1:3]] == [
+        ["'=SUM(A1)", "'=SUM(A1)", "1"],
+        ["'=SUM(A1)", "no data", "0"],
+    ]
+
+
+def test_a_log_with_one_reward_still_points_to_what_is_untried(tmp_path, capsys):
+    path = written(tmp_path, [(1, 0, "a", "x", 0, "a"), (1, 1, "a", "z", 0, "a")])
+    assert main(["advise", str(path), "--actions", "y", "--json"]) == 0
+    said = capsys.readouterr()
+    assert json.loads(said.out)["advice"][0]["try_next"] == "y"
+    assert "give --reward-range" in said.err
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--step", "0"], "step must be from 1 to 6"),
+        (["--horizon", "3"], "step 4 is past the horizon of 3 steps (LOG, row 5)"),
+        (
+            ["--reward-range", "0", "100"],
+            "reward -20 is outside the reward range, 0 to 100 (LOG, row 10)",
+        ),
+        (["--reward-range", "9", "1"], "reward_range must be"),
+        (["--reward-range", "9"], "--reward-range"),
+        (["--level", "90"], "level must be strictly between 0 and 1"),
+        (["--actions", "a,,b"], "not blank"),
+        (["--out", "LOG"], "would overwrite the log"),
+    ],
+)
+def test_a_mistake_is_one_line_and_exit_status_2(tmp_path, capsys, words, message):
+    path = tmp_path / "log.csv"
+    path.write_bytes(LOG.read_bytes())
+    assert main(["advise", str(path), *(word.replace("LOG", str(path)) for word in words)]) == 2
+    said = capsys.readouterr()
+    assert message.replace("LOG", str(path)) in said.err
+    assert (said.out, said.err.count("\n")) == ("", 1)
+    assert path.read_bytes() == LOG.read_bytes()

@@ -1,0 +1,176 @@
+"""Models stored as .npz and as CSV."""
+
+import csv
+import json
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import bayes_ucbvi as bu
+from bayes_ucbvi.files.archive import write_archive
+
+DATA = Path(__file__).parents[1] / "data"
+HEADER = "state,action,next_state,probability,reward"
+ODD_NAMES = ["=SUM(A1)", "'=x", "+1", "-2", "@home", "$x$", "[red]", 'a,"b"', "two\nlines", "é;夸"]
+
+
+def written(folder, *lines):
+    path = folder / "model.csv"
+    path.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return path
+
+
+def staged_model():
+    rng = np.random.default_rng(0)
+    return bu.MDP(
+        rng.dirichlet(np.ones(4), (3, 4, 2)),
+        rng.normal(size=(3, 4, 2, 4)),
+        initial_state=[0.2, 0.5, 0.3, 0],
+        terminal=[3],
+        available=[[1, 1], [0, 1], [1, 0], [1, 1]],
+    )
+
+
+MODELS = [
+    bu.envs.five_rooms,
+    bu.envs.deep_sea,
+    staged_model,
+    lambda: bu.envs.garnet(3000),
+    lambda: bu.envs.grid_world("S.X#X\n..G##"),  # with a terminal state that nothing leads to
+    lambda: bu.MDP.from_gymnasium("Taxi-v4"),
+]
+
+
+@pytest.mark.parametrize("make", MODELS)
+def test_a_saved_model_comes_back_bit_for_bit(tmp_path, make):
+    mdp = make()
+    mdp.save(tmp_path / "model.npz")
+    mdp.save(tmp_path / "model.csv")
+    stored = bu.MDP.load(tmp_path / "model.npz")
+    assert stored == mdp
+    assert stored.terminal.tolist() == mdp.terminal.tolist()
+    if mdp.grid:
+        assert stored.grid.positions.tolist() == mdp.grid.positions.tolist()
+    assert bu.MDP.load(tmp_path / "model.csv", mdp.horizon, mdp.initial_distribution) == mdp
+
+
+def test_files_of_format_version_1_still_load():
+    stored = bu.MDP.load(DATA / "model-v1.npz")
+    assert stored == bu.MDP.load(DATA / "model-v1.csv", horizon=6, initial_state="good")
+    assert stored.state_names == ("failing", "good", "scrapped", "worn")
+    assert stored.action_names == ("overhaul", "run", "service")
+    assert stored.terminal.tolist() == [False, False, True, False]
+    assert stored.available[1].tolist() == [False, True, True]
+    two_steps = bu.MDP.load(DATA / "model-v1.npz", horizon=2, initial_state="worn")
+    assert bu.solve(two_steps).value == pytest.approx(80 + 0.6 * 80 + 0.4 * -20)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".npz"])
+def test_odd_names_stay_text_and_come_back(tmp_path, suffix):
+    size, path = len(ODD_NAMES), tmp_path / f"model{suffix}"
+    stay, rewards = np.eye(size)[:, None], np.arange(size)[:, None]
+    bu.MDP(stay, rewards, 1, state_names=ODD_NAMES, action_names=["=go"]).save(path)
+    for reward, name in enumerate(ODD_NAMES):
+        mdp = bu.MDP.load(path, horizon=1, initial_state=name)
+        assert bu.solve(mdp).value == reward
+        assert (set(mdp.state_names), mdp.action_names) == (set(ODD_NAMES), ("=go",))
+    if suffix == ".csv":
+        with path.open(newline="", encoding="utf-8") as file:
+            assert not any(
+                cell.startswith(tuple("=+@")) for row in csv.reader(file) for cell in row
+            )
+
+
+def test_labels_from_0_keep_their_values_and_any_others_are_names(tmp_path):
+    rows = [f"{state},0,{state}.0,1,{state}" for state in reversed(range(12))]
+    numbered = bu.MDP.load(written(tmp_path, HEADER, *rows), horizon=1)
+    assert numbered.state_names is None
+    assert bu.solve(numbered).values[0].tolist() == list(range(12))
+    for start in 3, "3", {3: 1}:
+        named = bu.MDP.load(written(tmp_path, HEADER, *rows[:-1]), horizon=1, initial_state=start)
+        assert named.state_names == tuple(map(str, range(1, 12)))
+        assert bu.solve(named).value == 3
+
+
+def test_a_start_chosen_among_names_is_announced(tmp_path):
+    path = written(tmp_path, HEADER, "new,use,junk,1,5")
+    with pytest.warns(UserWarning, match="episodes start in 'new'"):
+        assert bu.solve(bu.MDP.load(path, horizon=9)).value == 5
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_step_column_sets_the_horizon(tmp_path, first):
+    path = written(tmp_path, f"{HEADER},step", f"0,0,0,1,5,{first + 1}", f"0,0,0,1,2,{first}")
+    assert bu.solve(bu.MDP.load(path)).values[:, 0].tolist() == [7, 5, 0]
+
+
+def test_percentages_and_rounded_thirds(tmp_path):
+    path = written(tmp_path, HEADER, "0,0,0,33.3%,3", "0,0,1,33.3 %,6", "0,0,2,0.333,9")
+    assert bu.solve(bu.MDP.load(path, horizon=1)).value == pytest.approx(6)
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (
+            ["a,go,a,1,0", "", "b,go,a,0.5,0", "b,go,b,0.4,0"],
+            r"state 'b', action 'go' sum to 0.9, not 1 \(.*model.csv, rows 4 to 5\)",
+        ),
+        (["b,go,a,0.5,0", "a,go,a,1,0", "b,go,b,0.4,0"], r"model.csv, rows 2, 4\)"),
+        (["a,go,a,1.5,0", "a,go,b,-0.5,0"], r"is -0.5, which is negative \(.*, row 3\)"),
+        (["b,go,b,1,0"], r"initial_state 'a' is not one of the states: 'b' \(.*model.csv\)"),
+    ],
+)
+def test_a_bad_model_names_its_file_and_rows(tmp_path, rows, message):
+    with pytest.raises(ValueError, match=message):
+        bu.MDP.load(written(tmp_path, HEADER, *rows), horizon=2, initial_state="a")
+
+
+def test_a_csv_needs_a_horizon_and_a_path_needs_a_known_suffix(tmp_path):
+    with pytest.raises(ValueError, match="needs a horizon"):
+        bu.MDP.load(DATA / "model-v1.csv")
+    with pytest.raises(ValueError, match=r"must end in \.npz or \.csv"):
+        bu.envs.chain().save(tmp_path / "model.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("write", "message"),
+    [
+        (lambda path: path.write_bytes((DATA / "model-v1.npz").read_bytes()[:900]), "truncated"),
+        (lambda path: path.write_bytes(b""), "truncated"),
+        (lambda path: path.write_bytes(pickle.dumps({})), "not an .npz"),
+        (lambda path: np.savez(path, transitions=np.ones(3)), "not written by bayes-ucbvi"),
+        (lambda path: np.savez(path, metadata=np.array([{}])), "holds object"),
+        (lambda path: write_archive(path, "agent", 1, {}, {}), "a stored 'agent', not"),
+        (lambda path: write_archive(path, "model", 2, {}, {}), "version 2 is newer"),
+        (lambda path: write_archive(path, "model", 1, {}, {}), "is missing"),
+    ],
+)
+def test_a_bad_archive_names_its_file_and_the_cause(tmp_path, write, message):
+    write(tmp_path / "bad.npz")
+    with pytest.raises(ValueError, match=rf"bad\.npz: .*{message}"):
+        bu.MDP.load(tmp_path / "bad.npz")
+
+
+def test_numpy_alone_reads_an_archive(tmp_path):
+    bu.envs.chain().save(tmp_path / "model.npz")
+    with np.load(tmp_path / "model.npz") as archive:
+        header = json.loads(archive["metadata"].item())
+        assert archive["probability"].sum() == pytest.approx(20)
+    assert (header["kind"], header["version"], header["metadata"]["states"]) == ("model", 1, 10)
+
+
+@pytest.mark.parametrize("name", ["model.csv", "model.npz"])
+def test_a_write_that_runs_out_of_room_leaves_the_previous_file(tmp_path, name):
+    resource = pytest.importorskip("resource")
+    bu.envs.chain().save(tmp_path / name)
+    before, cap = (tmp_path / name).read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, cap[1]))
+    try:
+        with pytest.raises(OSError, match=name):
+            bu.envs.five_rooms().save(tmp_path / name)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, cap)
+    assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {name: before}
