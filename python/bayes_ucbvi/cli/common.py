@@ -1,17 +1,15 @@
 """What the commands share: their common options, and how they print."""
 
-import json
-import math
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 import typer
 
+from bayes_ucbvi.terminal import counted as counted
 from bayes_ucbvi.terminal import note as note
+from bayes_ucbvi.terminal import print_facts as print_facts
+from bayes_ucbvi.terminal import print_json as print_json
 from bayes_ucbvi.terminal import print_table as print_table
-from bayes_ucbvi.terminal import printable as printable
 from bayes_ucbvi.terminal import progress_bar as progress_bar
 from bayes_ucbvi.terminal import show as show
 
@@ -60,27 +58,3 @@ Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")
 def given(**flags: Any) -> dict[str, Any]:
     """The flags that the user set."""
     return {name: value for name, value in flags.items() if value is not None}
-
-
-def print_facts(facts: Mapping[str, object]) -> None:
-    """Print one aligned `name  value` line a fact on stdout."""
-    width = max(map(len, facts))
-    for name, value in facts.items():
-        print(f"{name:{width}}  {show(value)}")
-
-
-def print_json(data: Any) -> None:
-    """Print strict JSON on stdout: arrays become lists, and NaN and infinity null."""
-    print(json.dumps(_plain(data), indent=2))
-
-
-def _plain(data: Any) -> Any:
-    if isinstance(data, np.ndarray | np.generic):
-        data = data.tolist()
-    if isinstance(data, Mapping):
-        return {str(key): _plain(value) for key, value in data.items()}
-    if isinstance(data, list | tuple):
-        return [_plain(value) for value in data]
-    if isinstance(data, float) and not math.isfinite(data):
-        return None
-    return str(data) if isinstance(data, Path) else data

@@ -60,24 +60,25 @@ def theory(
 ) -> None:
     """The exact Dirichlet tail between its bounds, and how often Q falls below Q*."""
     from bayes_ucbvi import plots
-    from bayes_ucbvi.reproduce import theory as protocol
+    from bayes_ucbvi.reproduce import crossing, optimism
+    from bayes_ucbvi.reproduce.theory import plot
     from bayes_ucbvi.study import Summary
 
-    sizes = {"models": protocol.MODELS, "episodes": protocol.EPISODES}
+    sizes = {"models": optimism.MODELS, "episodes": optimism.EPISODES}
     sizes |= common.given(models=seeds, episodes=episodes)
     out.mkdir(parents=True, exist_ok=True)
-    tails = protocol.crossing()
+    tails = crossing.tails()
     with common.progress_bar("models", sizes["models"]) as update:
-        found = protocol.optimism(**sizes, workers=workers, progress=update)
+        found = optimism.measure(**sizes, workers=workers, progress=update)
     rows = Summary({"algorithm": name, **each.summary()} for name, each in found.items())
     tails.to_csv(out / "crossing.csv")
     rows.to_csv(out / "optimism.csv")
-    plots.save(protocol.plot(tails, found), out / "theory.png")
+    plots.save(plot(tails, found), out / "theory.png")
     common.note(f"wrote {out}")
     if json:
         common.print_json(sizes | {"crossing": tails, "optimism": rows})
         return
-    tails.print(f"P(mean >= {protocol.THRESHOLD}) and its bounds, by total count")
+    tails.print(f"P(mean >= {crossing.THRESHOLD}) and its bounds, by total count")
     title = "Shares below Q*, and V - V* at the start: {models} models, {episodes:,} episodes"
     print()
     rows.print(title.format(**sizes))

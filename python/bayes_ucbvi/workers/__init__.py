@@ -1,0 +1,11 @@
+"""Long jobs as chains of short slices, on local processes, any executor or a Dask cluster.
+
+A job is a state, and a function that advances it by one slice of bounded length. Every slice's
+state returns to the parent, which alone writes to disk. So workers need no shared disk, and a
+kill loses at most one slice a job.
+"""
+
+from bayes_ucbvi.workers.executors import open_executor
+from bayes_ucbvi.workers.pool import Pool, sending_code_of
+
+__all__ = ["Pool", "open_executor", "sending_code_of"]

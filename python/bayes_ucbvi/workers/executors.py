@@ -1,0 +1,92 @@
+"""Opening a pool where the caller asks for one."""
+
+from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor, CancelledError, Executor
+from contextlib import contextmanager
+from multiprocessing import current_process
+from typing import Any
+
+from bayes_ucbvi import checks, limits, machine
+from bayes_ucbvi.workers.pool import Pool
+from bayes_ucbvi.workers.processes import local_processes
+
+_MOST_WORKERS = 65_536
+# Another's executor does not say how large it is, and a cluster may grow while it works.
+_FOREIGN_WINDOW = 1024
+
+
+@contextmanager
+def open_executor(
+    executor: Any = None,
+    scheduler: str | None = None,
+    workers: int | None = None,
+    *,
+    jobs: int | None = None,
+) -> Iterator[Pool]:
+    """Yield a pool on an executor or Dask client, on a Dask `scheduler`, or on local `workers`.
+
+    By default there is one local worker a core, and never more than there are cores or `jobs`.
+    A single worker is this process. The caller's own executor is left open.
+    """
+    given = {"executor": executor, "scheduler": scheduler, "workers": workers}
+    if len(named := [name for name, value in given.items() if value is not None]) > 1:
+        raise ValueError(f"give only one of {' and '.join(named)}")
+    if scheduler is not None:
+        with _connect(scheduler) as client, _borrow(client) as pool:
+            yield pool
+    elif executor is not None:
+        with _borrow(executor) as pool:
+            yield pool
+    else:
+        cores = machine.cores()
+        asked = cores if workers is None else checks.integer("workers", workers, 1, _MOST_WORKERS)
+        count = max(1, min(asked, cores, asked if jobs is None else jobs))
+        if current_process().daemon:  # such as a pool's own worker, which may have no children
+            count = 1
+        threads = min(cores // count, limits.THREADS)
+        if count == 1:
+            yield Pool(None, threads, window=1, local_workers=1)
+        else:
+            with local_processes(count, threads) as processes:
+                yield Pool(processes, threads, window=2 * count, local_workers=count)
+
+
+@contextmanager
+def _borrow(executor: Any) -> Iterator[Pool]:
+    if hasattr(executor, "get_executor"):
+        executor = executor.get_executor(pure=False)
+    if not isinstance(executor, Executor):
+        raise ValueError(
+            f"executor must be a concurrent.futures executor or a Dask client, not {executor!r}"
+        )
+    pool = Pool(executor, threads=1, window=_FOREIGN_WINDOW)
+    try:
+        yield pool
+    except (BrokenExecutor, CancelledError) as error:
+        raise ChildProcessError(
+            f"the executor stopped before its work was done: {error!r}"
+        ) from error
+    finally:
+        for future in pool.pending:
+            future.cancel()
+
+
+@contextmanager
+def _connect(address: str) -> Iterator[Any]:
+    if not isinstance(address, str) or not address.strip():
+        raise ValueError(f"scheduler must be an address such as tcp://HOST:8786, not {address!r}")
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise ImportError("a scheduler needs Dask: pip install 'bayes-ucbvi[dask]'") from None
+    try:
+        client = Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError) as error:
+        raise ConnectionError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+    with client:
+        try:
+            yield client
+        except KilledWorker as error:
+            raise ChildProcessError(
+                "several Dask workers died on one job, perhaps for want of memory"
+            ) from error
