@@ -145,6 +145,11 @@ def test_compare_prints_and_writes_the_study(command, tmp_path):
         ("run chain -a ucbvi:bonus", "key=value"),
         ("run chain -a paper:quantile=0.9 --quantile 0.8", "given twice"),
         ("run chain --out taken", "taken is a file"),
+        ("run chain -a psrl -a ucbvi", "compare` for several"),
+        ("run study.toml", "compare` on it"),
+        ("run chain --seeds -2", "seeds must be from 1 to 1,000,000, not -2"),
+        ("run chain --seeds 2 --threads 0", "threads must be"),
+        ("compare five-rooms chain --initial-state 60", "the model 'chain': initial_state"),
         ("solve chain --step 20", "step must be from 0 to 19"),
         ("compare chain --out taken", "taken is a file"),
         ("compare chain --workers 0", "workers"),
@@ -162,6 +167,14 @@ def test_a_mistake_is_one_line_and_status_2(line, cause, capsys, tmp_path, monke
     out, err = capsys.readouterr()
     (message,) = err.splitlines()
     assert out == "" and message.startswith("error: ") and cause in message
+
+
+@pytest.mark.parametrize("line", ["run grid-world --episodes 2", "solve grid-world", "solve chain"])
+def test_the_files_written_are_named(line, capsys, tmp_path):
+    assert main([*line.split(), "--out", str(tmp_path)]) == 0
+    names, folder = capsys.readouterr().err.removeprefix("wrote ").split(" in ")
+    assert folder == f"{tmp_path}\n"
+    assert set(names.split(", ")) == {path.name for path in tmp_path.iterdir()}
 
 
 def test_a_name_outside_the_locale_is_escaped(tmp_path, monkeypatch):
@@ -192,4 +205,4 @@ def test_help_and_the_tabular_commands_need_neither_pytorch_nor_dask():
     statuses = [line.split()[1] for line in done.stdout.splitlines() if line.startswith("status")]
     assert statuses == ["0"] * 7 + ["2"]
     assert f"bayes-ucbvi {bu.__version__}" in done.stdout
-    assert done.stderr == "error: a scheduler needs Dask: pip install 'bayes-ucbvi[dask]'\n"
+    assert done.stderr == "error: a scheduler needs the dask extra: pip install distributed\n"

@@ -22,7 +22,7 @@ Model = Annotated[
     str,
     typer.Argument(
         metavar="MODEL",
-        help="A built-in name (five-rooms, deep-sea:size=20), a Gymnasium id, or a .csv or .npz.",
+        help="A built-in name (five-rooms, deep-sea:size=20), a Gymnasium id, or a file.",
     ),
 ]
 Episodes = Annotated[int, typer.Option("--episodes", help="How many episodes to run.")]
@@ -53,6 +53,10 @@ Out = Annotated[
     Path | None, typer.Option("--out", metavar="FOLDER", help="Write the results here.")
 ]
 Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
+
+
+def note_written(folder: Path, *names: str) -> None:
+    note(f"wrote {', '.join(names)} in {folder}")
 
 
 def given(**flags: Any) -> dict[str, Any]:

@@ -82,7 +82,7 @@ def run_study(
         raise
     if out is not None:
         results.report(out)
-        common.note(f"wrote {out}")
+        common.note_written(out, "summary.csv", "regret.csv", "regret.png")
     return results
 
 
@@ -96,7 +96,7 @@ def print_study(study: "Study", json: bool) -> None:
         return
     # Sizes that every row shares go in the title, so that the table fits a terminal.
     shared = [key for key in ("episodes", "seeds") if len({row[key] for row in summary}) == 1]
-    sizes = "".join(f"{summary[0][key]:,} {key}, " for key in shared)
+    sizes = "".join(f"{common.counted(summary[0][key], key.removesuffix('s'))}, " for key in shared)
     header = [key for key in summary[0] if key not in shared]
     title = f"Total regret: {sizes}mean and 95% interval"
     common.print_table(title, header, ([row[key] for key in header] for row in summary))

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from bayes_ucbvi.files.tables import write_csv
 from bayes_ucbvi.mdp import MDP
+from bayes_ucbvi.terminal import counted
 
 
 def model_facts(model: str, mdp: MDP) -> dict[str, Any]:
@@ -15,7 +16,8 @@ def model_facts(model: str, mdp: MDP) -> dict[str, Any]:
 
 
 def describe_model(model: str, mdp: MDP) -> str:
-    return f"{model}: {mdp.states:,} states, {mdp.actions:,} actions, horizon {mdp.horizon:,}"
+    states, actions = counted(mdp.states, "state"), counted(mdp.actions, "action")
+    return f"{model}: {states}, {actions}, horizon {mdp.horizon:,}"
 
 
 def policy_rows(

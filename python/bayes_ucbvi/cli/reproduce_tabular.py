@@ -16,7 +16,7 @@ def five_rooms(
     seeds: Annotated[int | None, typer.Option(help="Default: the paper's 4.")] = None,
     known_rewards: Annotated[
         bool,
-        typer.Option("--known-rewards/--learned-rewards", help="The paper's are known."),
+        typer.Option("--known-rewards/--learned-rewards", help="The lecture assumes known."),
     ] = True,
     workers: common.Workers = None,
     scheduler: common.Scheduler = None,
@@ -41,13 +41,14 @@ def five_rooms(
     )
     rows = paper.beside_published(study)
     rows.to_csv(out / "published.csv")
+    common.note_written(out, "published.csv")
     if json:
         common.print_json(sizes | {"known_rewards": known_rewards, "summary": rows})
     else:
         rewards = "known" if known_rewards else "learned"
         rows.print(
-            f"Regret after {sizes['episodes']:,} episodes with {rewards} rewards: "
-            f"mean of {sizes['seeds']} seeds, 95% interval"
+            f"Regret after {common.counted(sizes['episodes'], 'episode')} with {rewards} rewards: "
+            f"mean of {common.counted(sizes['seeds'], 'seed')}, 95% interval"
         )
 
 
@@ -74,11 +75,12 @@ def theory(
     tails.to_csv(out / "crossing.csv")
     rows.to_csv(out / "optimism.csv")
     plots.save(plot(tails, found), out / "theory.png")
-    common.note(f"wrote {out}")
+    common.note_written(out, "crossing.csv", "optimism.csv", "theory.png")
     if json:
         common.print_json(sizes | {"crossing": tails, "optimism": rows})
         return
     tails.print(f"P(mean >= {crossing.THRESHOLD}) and its bounds, by total count")
-    title = "Shares below Q*, and V - V* at the start: {models} models, {episodes:,} episodes"
+    runs = f"{common.counted(sizes['models'], 'model')}, "
+    runs += common.counted(sizes["episodes"], "episode")
     print()
-    rows.print(title.format(**sizes))
+    rows.print(f"Shares below Q*, and V - V* at the start: {runs}")

@@ -18,8 +18,14 @@ if TYPE_CHECKING:
 def run(
     model: common.Model,
     algorithm: Annotated[
-        str, typer.Option("--algorithm", "-a", metavar="NAME", help=common.ALGORITHM_HELP)
-    ] = "bayes-ucbvi",
+        list[str] | None,
+        typer.Option(
+            "--algorithm",
+            "-a",
+            metavar="NAME",
+            help=f"{common.ALGORITHM_HELP} Default: bayes-ucbvi.",
+        ),
+    ] = None,
     episodes: common.Episodes = 3000,
     seed: common.Seed = 0,
     seeds: Annotated[
@@ -47,6 +53,12 @@ def run(
     from bayes_ucbvi.cli import policies
     from bayes_ucbvi.cli.algorithm_text import describe_algorithm, parse_algorithm
 
+    name, *others = algorithm or ["bayes-ucbvi"]
+    if others:
+        raise ValueError("run takes one algorithm: use `bayes-ucbvi compare` for several")
+    if model.lower().endswith(".toml"):
+        raise ValueError(f"{model} holds a study's settings: use `bayes-ucbvi compare` on it")
+    checks.threads(threads)
     checks.integer("episodes", episodes, 1, limits.EPISODES)
     flags = common.given(
         quantile=quantile,
@@ -55,14 +67,15 @@ def run(
         pseudo_reward=pseudo_reward,
         method=method,
     )
-    learner = parse_algorithm(algorithm, episodes, **flags)
+    learner = parse_algorithm(name, episodes, **flags)
     mdp = envs.load(model, horizon, initial_state)
     options: dict[str, Any] = {"known_rewards": known_rewards, "max_return": max_return}
     if seeds is not None:
         from bayes_ucbvi.cli.compare import print_study, run_study
+        from bayes_ucbvi.cli.study_file import seed_list
 
-        options |= {"seeds": range(seed, seed + seeds), "workers": threads, "episodes": episodes}
-        print_study(run_study({model: mdp}, {algorithm: learner}, out, **options), json)
+        options |= {"seeds": seed_list(seed, seeds), "workers": threads, "episodes": episodes}
+        print_study(run_study({model: mdp}, {name: learner}, out, **options), json)
         return
     if out is not None:
         out.mkdir(parents=True, exist_ok=True)  # fails now, rather than after the run
@@ -98,7 +111,7 @@ def run(
     else:
         _print_summary(policies.describe_model(model, mdp), describe_algorithm(learner), figures)
     if out is not None:
-        _write(out, result, recommended, model, algorithm)
+        _write(out, result, recommended, model, name)
     if done < episodes:
         raise KeyboardInterrupt
 
@@ -133,7 +146,9 @@ def _write(
     write_csv(out / "regret.csv", EPISODE_COLUMNS, episode_rows(result.regret, result.returns))
     write_policy(out / "policy.csv", mdp, policy, values)
     plots.regret_curves({algorithm: result.regret}, title=model, path=out / "regret.png")
+    names = ["regret.csv", "regret.png", "policy.csv", "result.npz"]
     if mdp.grid is not None:
+        names.append("maps.png")
         visits = result.agent.visits
         plots.grid_maps(mdp, visits=visits, values=values, policy=policy, path=out / "maps.png")
-    common.note(f"wrote {out}")
+    common.note_written(out, *names)

@@ -33,12 +33,16 @@ def solve(
 
     if out is not None and out.suffix.lower() == ".csv":
         policies.write_policy(out, mdp, best.policy, best.values)
+        common.note(f"wrote {out}")
     elif out is not None:
         policies.write_policy(out / "policy.csv", mdp, best.policy, best.values)
+        names = ["policy.csv"]
         if mdp.grid is not None:
             from bayes_ucbvi.plots import grid_maps
 
             grid_maps(mdp, values=best.values, policy=best.policy, step=step, path=out / "maps.png")
+            names.append("maps.png")
+        common.note_written(out, *names)
 
     header = ("state", "action", "value")
     rows = list(policies.policy_rows(mdp, best.policy[step], best.values[step]))

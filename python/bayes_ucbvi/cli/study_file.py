@@ -10,6 +10,7 @@ from typing import Any
 from bayes_ucbvi import checks, envs, limits
 from bayes_ucbvi.cli.algorithm_text import parse_algorithm
 from bayes_ucbvi.files.archive import reading
+from bayes_ucbvi.mdp import MDP
 from bayes_ucbvi.study.design import MOST_SEEDS
 
 _ALGORITHMS = ("bayes-ucbvi", "psrl", "ucbvi", "rlsvi")
@@ -45,10 +46,10 @@ def arguments(
             checks.choice(f"a setting of the model {name!r}", key, ("model", *_FOR_A_MODEL))
         options = {**_FOR_A_MODEL, **settings, **own, **flags}
         checks.integer("episodes", options["episodes"], 1, limits.EPISODES)
-        options["seeds"] = _seeds(options["seed"], options["seeds"])
+        options["seeds"] = seed_list(options["seed"], options["seeds"])
         if source not in envs.BUILT_IN and (folder / source).is_file():
             source = str(folder / source)
-        found["models"][name] = envs.load(source, options["horizon"], options["initial_state"])
+        found["models"][name] = _load(name, source, options["horizon"], options["initial_state"])
         for key in _FOR_A_RUN:
             found[key][name] = options[key]
 
@@ -65,6 +66,13 @@ def arguments(
         found["checkpoint_seconds"] = settings["checkpoint_seconds"]
     stored = folder / _text("out", settings["out"]) if "out" in settings else None
     return found | {"out": flags.get("out", stored)}
+
+
+def _load(name: str, source: str, horizon: Any, initial_state: Any) -> MDP:
+    try:
+        return envs.load(source, horizon, initial_state)
+    except ValueError as error:
+        raise ValueError(f"the model {name!r}: {error}") from error
 
 
 def _spelled(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -103,7 +111,8 @@ def _sweep(name: str, settings: Mapping[str, Any]) -> Iterator[tuple[str, dict[s
         yield label, {**settings, **chosen}
 
 
-def _seeds(first: Any, seeds: Any) -> Sequence[int]:
+def seed_list(first: Any, seeds: Any) -> Sequence[int]:
+    """A number of seeds from `first` on, or a list of them as it is."""
     if not isinstance(seeds, list):
         return range(checks.seed(first), first + checks.integer("seeds", seeds, 1, MOST_SEEDS))
     if first != 0:

@@ -49,7 +49,7 @@ def axes_or_new(ax: Axes | None, width: float = 7.0, height: float = 4.4) -> Axe
 
 def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[str]) -> None:
     labels = [_wrapped(label) for label in labels]
-    place: dict[str, Any] = {}
+    place: dict[str, Any] = {"fontsize": "small"}
     if len(labels) > _MOST_LABELS_INSIDE:
         place = {"loc": "upper left", "bbox_to_anchor": (1, 1), "fontsize": "x-small"}
         _make_room(ax, lines=sum(1 + label.count("\n") for label in labels))

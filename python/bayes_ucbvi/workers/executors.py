@@ -78,7 +78,7 @@ def _connect(address: str) -> Iterator[Any]:
     try:
         from distributed import Client, KilledWorker
     except ImportError:
-        raise ImportError("a scheduler needs Dask: pip install 'bayes-ucbvi[dask]'") from None
+        raise ImportError("a scheduler needs the dask extra: pip install distributed") from None
     try:
         client = Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
