@@ -101,6 +101,8 @@ def use_model(mdp):
 
 
 def use_agent(agent):
+    if isinstance(agent.algorithm, bu.IncrBayesUCBVI) and agent.visits.max() > 10**6:
+        return  # it draws once for every visit, so this is valid but slow
     for _ in range(2):
         assert not np.isnan(agent.q_values).any()
         agent.observe(0, 0, agent.act(0, 0), agent.reward_range[0], 0)

@@ -46,10 +46,10 @@ def test_a_log_of_format_version_1_still_loads():
 @pytest.mark.parametrize("algorithm", [bu.BayesUCBVI.paper(), bu.PSRL(stage_dependent=True)])
 def test_a_shuffled_log_gives_the_agent_that_lived_through_it(tmp_path, algorithm):
     lived = bu.Agent(algorithm, 16, 4, 9, seed=3)
-    rng, rows = random.Random(0), []
+    rng, rows, state = random.Random(0), [], 0
     for episode in range(300):
         for step in range(9):
-            row = step, rng.randrange(16), rng.randrange(4), rng.random(), rng.randrange(16)
+            row = step, state, rng.randrange(4), rng.random(), (state := rng.randrange(16))
             rows.append((episode, *row, rng.random() < 0.1))
             lived.observe(*rows[-1][1:])
     rng.shuffle(rows)
@@ -62,6 +62,13 @@ def test_rows_pasted_twice_are_counted_with_a_warning(tmp_path):
     path = written(tmp_path, [(1, 0, 0, 0, 1, 0), (1, 1, 0, 0, 0, 0)] * 2)
     with pytest.warns(UserWarning, match=r"same episode and step.*rows 2, 4"):
         assert bu.Agent.from_log(path).visits[0, 0, 0] == 4
+
+
+def test_a_step_that_begins_elsewhere_than_the_last_ended_is_pointed_out(tmp_path):
+    rows = [(2, 1, "good", "run", 1, "worn"), (1, 0, "good", "run", 1, "worn")]
+    path = written(tmp_path, [*rows, (2, 0, "good", "run", 0, "godo")])
+    with pytest.warns(UserWarning, match=r"ends in 'godo'.*begins in 'good'.*rows 2, 4\)"):
+        assert bu.Agent.from_log(path).visits[0].tolist() == [[0], [3], [0]]
 
 
 def test_untried_actions_by_name_or_by_count(tmp_path):

@@ -100,6 +100,20 @@ def test_a_start_chosen_among_names_is_announced(tmp_path):
         assert bu.solve(bu.MDP.load(path, horizon=9)).value == 5
 
 
+@pytest.mark.parametrize("slip", ["godo", "goood", "good\0"])
+def test_a_mistyped_next_state_is_pointed_out(tmp_path, slip):
+    path = written(tmp_path, HEADER, "good,run,good,0.5,1", f"good,run,{slip},0.5,1")
+    with pytest.warns(UserWarning, match=r"ends the episode.*slip for 'good'.*row 3\)"):
+        assert bu.solve(bu.MDP.load(path, 2, "good")).value == 1.5
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("end", ["scrapped,1,5,no", "stage 2,1,5,no", "staged 1,1,5,yes"])
+def test_an_ending_that_looks_meant_passes_in_silence(tmp_path, end):
+    path = written(tmp_path, f"{HEADER},terminated", f"stage 1,run,{end}")
+    assert bu.solve(bu.MDP.load(path, 2, "stage 1")).value == 5
+
+
 @pytest.mark.parametrize("first", [0, 1])
 def test_a_step_column_sets_the_horizon(tmp_path, first):
     path = written(tmp_path, f"{HEADER},step", f"0,0,0,1,5,{first + 1}", f"0,0,0,1,2,{first}")

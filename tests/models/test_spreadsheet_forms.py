@@ -65,6 +65,7 @@ FORMS = {
     "quoted decimal commas": each_row(lambda row: [f'"{c.replace(".", ",")}"' for c in row]),
     "money": CLEAN.replace("-1200.25", '"($1,200.25)"').replace("10.5", "$10.50"),
     "typographic minus": CLEAN.replace("-", "\u2212"),
+    "trailing minus": CLEAN.replace("-1200.25", "1200.25-"),
     "exponents": CLEAN.replace("1000", "1.00E+03"),
     "titles as words": CLEAN.replace(HEADER, HEADER.replace("_", " ").title()),
     "units and a wrapped title": CLEAN.replace("reward,next_state", 'Reward (€),"Next\nState"'),
@@ -108,6 +109,7 @@ def test_every_form_gives_the_clean_result(read, monkeypatch, form, small_blocks
         (CLEAN.replace("1000", "1e999"), "'1e999' is not a number"),
         (CLEAN.replace("1000", "10²"), "is not a number"),
         (CLEAN.replace("1000", "--1"), "is not a number"),
+        (CLEAN.replace("1000", "-1-"), "is not a number"),
         (CLEAN.replace("1000", ""), r"reward is empty .*row 4"),
         (CLEAN.replace("repair", " "), r"action is empty .*row 3"),
         (CLEAN.replace("\n2,", "\n,"), r"episode is empty .*row 4"),
@@ -146,7 +148,8 @@ def test_a_likely_slip_is_read_as_written_with_a_warning(read, text, message):
         assert len(read(text)) == 3
 
 
-def test_the_first_bad_row_is_named_far_into_a_long_file(read):
+def test_the_first_bad_row_is_named_far_into_a_long_file(read, monkeypatch):
+    monkeypatch.setattr(sheet, "_BLOCK", 2**17)
     rows = [f"{row},0,a,b,{row},a,0" for row in range(2, 40_000)]
     rows[20_000:20_002] = "", '0,0,a,"b\nc",0,a,0'
     rows[30_000:30_002] = "0,0,a,b,zero,a,0", "0,0,a,b,a,a,0"

@@ -1,5 +1,6 @@
 """Numbering the states and actions that a file gives as labels."""
 
+import difflib
 import re
 import unicodedata
 import warnings
@@ -15,6 +16,8 @@ from bayes_ucbvi.models.layout import Names
 # A data frame writes 3 as 3.0 once its column has held a gap.
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(?:[.,]00?)?")
 _DIGITS = re.compile(r"([0-9]+)")
+_ALIKE = 0.75  # one wrong letter in four
+_LONGEST_COMPARED = 60  # difflib takes quadratic time or worse
 
 
 def label(text: str) -> str:
@@ -56,6 +59,15 @@ def numbered(
 def natural_order(name: str) -> tuple[str, str]:
     """A key that sorts `bay 9` before `Bay 10`."""
     return _DIGITS.sub(lambda digits: digits[0].zfill(20), name.casefold()), name
+
+
+def look_alike(name: str, others: Iterable[str]) -> str | None:
+    """The name that this one may be a slip for. `bay 1` is no slip for `bay 2`."""
+    if len(name) > _LONGEST_COMPARED:
+        return None
+    digits = _DIGITS.findall(name)
+    rivals = [other for other in others if _DIGITS.findall(other) == digits]
+    return next(iter(difflib.get_close_matches(name, rivals, 1, _ALIKE)), None)
 
 
 def _warn_of_twins(names: Iterable[str], column: Column) -> None:

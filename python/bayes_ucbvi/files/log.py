@@ -96,6 +96,7 @@ class Log:
         order = self._order()
         columns = self.step, self.state, self.action, self.reward, self.next_state, self.terminated
         agent.observe(*(column[order] for column in columns))
+        self._warn_of_jumps(order)
         return agent
 
     def _require_fit(self, agent: Agent) -> None:
@@ -113,9 +114,26 @@ class Log:
                 f"{high:.12g} ({self.source.where([entry])})"
             )
 
+    def _warn_of_jumps(self, order: NDArray[np.intp] | slice) -> None:
+        """A mistyped state would otherwise pass for a new one."""
+        follows = np.diff(self._time()[order]) == 1
+        jumps = np.flatnonzero(follows & (self.next_state[order][:-1] != self.state[order][1:]))
+        if len(jumps):
+            before, after = np.arange(len(self.step))[order][jumps[0] : jumps[0] + 2].tolist()
+            states = self.state_names or range(self.states)
+            warnings.warn(
+                f"a step ends in {states[self.next_state[before]]!r}, but the next begins in "
+                f"{states[self.state[after]]!r}: all rows are counted as written "
+                f"({self.source.where(sorted([before, after]))})",
+                stacklevel=2,
+            )
+
+    def _time(self) -> NDArray[np.intp]:
+        return self.episode * (limits.HORIZON + 1) + self.step
+
     def _order(self) -> NDArray[np.intp] | slice:
         """By episode and step. An agent's random draws depend on the order of what it saw."""
-        time = self.episode * limits.HORIZON + self.step
+        time = self._time()
         if (time[1:] > time[:-1]).all():
             return slice(None)
         order = time.argsort()

@@ -3,17 +3,19 @@
 import os
 import warnings
 from collections.abc import Iterator, Mapping
+from itertools import compress
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayes_ucbvi.files import values
 from bayes_ucbvi.files.archive import read_archive, reading, write_archive
 from bayes_ucbvi.files.atomic import StrPath
-from bayes_ucbvi.files.labels import label, numbered
-from bayes_ucbvi.files.sheet import read_sheet
+from bayes_ucbvi.files.labels import label, look_alike, numbered
+from bayes_ucbvi.files.sheet import Column, read_sheet
 from bayes_ucbvi.files.tables import write_csv
 from bayes_ucbvi.mdp import MDP, Start
 from bayes_ucbvi.models.layout import Names
@@ -23,6 +25,7 @@ FORMAT_VERSION = 1
 
 _COLUMNS = ("state", "action", "next_state", "probability", "reward")
 _ROWS_AT_ONCE = 2**16
+_NAME_COMPARISONS = 10_000
 
 
 def load_model(path: StrPath, horizon: int | None, initial_state: Start | None) -> MDP:
@@ -75,6 +78,7 @@ def _read_csv(path: StrPath, horizon: int | None, initial_state: Start | None) -
     except ValueError as error:
         entries = error.rows.tolist() if isinstance(error, CellError) else []
         raise ValueError(f"{error} ({columns['state'].where(entries)})") from None
+    _warn_of_mistyped_end(mdp, next_state, terminated, columns["next_state"])
     if initial_state is None and state_names:
         warnings.warn(
             f"no initial state was given, so episodes start in {state_names[first_state]!r}, "
@@ -82,6 +86,25 @@ def _read_csv(path: StrPath, horizon: int | None, initial_state: Start | None) -
             stacklevel=4,
         )
     return mdp
+
+
+def _warn_of_mistyped_end(
+    mdp: MDP, next_state: NDArray[np.int32], terminated: NDArray[np.bool_], column: Column
+) -> None:
+    """A slip in `next_state` makes a state with no rows, which ends the episode unnoticed."""
+    if (names := mdp.state_names) is None:
+        return
+    unmarked = mdp.terminal[next_state] & ~terminated
+    others = list(compress(names, ~mdp.terminal))
+    for end in np.unique(next_state[unmarked])[: _NAME_COMPARISONS // len(names)]:
+        if meant := look_alike(names[end], others):
+            entries = np.flatnonzero(unmarked & (next_state == end)).tolist()
+            warnings.warn(
+                f"{names[end]!r} has no rows of its own, so it ends the episode: if it is not a "
+                f"slip for {meant!r}, say so in a column terminated ({column.where(entries)})",
+                stacklevel=5,
+            )
+            return
 
 
 def _start(given: Any, names: Names) -> Any:

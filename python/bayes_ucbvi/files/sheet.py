@@ -22,7 +22,7 @@ from bayes_ucbvi.files.plain_rows import Coded, split_plain_rows
 
 _DELIMITERS = ",;\t|"
 _LINES_BEFORE_HEADER = 100
-_BLOCK = 2**18  # characters: few enough to stay in the cache
+_BLOCK = 2**21  # characters: enough for most labels to repeat within a block
 _MEMORY_PER_BYTE = 8
 _LIKE_TERMINATED = ("done", "terminal", "terminate", "terminates", "termination", "ended")
 

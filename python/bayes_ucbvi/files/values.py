@@ -111,6 +111,8 @@ def _number(text: str, mark: str) -> float:
     if any(unicodedata.category(character) == "No" for character in text):
         return math.nan
     text = _CURRENCY.sub("", unicodedata.normalize("NFKC", text), count=1).strip()
+    if text.endswith("-"):  # as accounting programs export it
+        text = f"-{text[:-1]}"
     in_brackets = text.startswith("(") and text.endswith(")")
     sign = "-" if in_brackets or text.startswith(("-", "\u2212")) else ""
     unsigned = text[1:-1] if in_brackets else text[1:] if sign else text.removeprefix("+")

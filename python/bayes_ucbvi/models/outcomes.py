@@ -134,11 +134,9 @@ def _check(
 def _with_endings(rows: Rows, cells: NDArray[np.intp], layout: Layout) -> Rows:
     state = cells // layout.actions % layout.states
     endings = cells, 1, state, 0, True
-    return Rows(
-        *(
-            np.append(rows[place], np.full(len(cells), ending, rows[place].dtype))
-            for place, ending in enumerate(endings)
-        )
+    return Rows._make(
+        np.append(rows[place], np.full(len(cells), ending, rows[place].dtype))
+        for place, ending in enumerate(endings)
     )
 
 
