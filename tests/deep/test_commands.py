@@ -60,6 +60,14 @@ def test_deep_sea_in_slices_equals_one_run(capsys, tmp_path, monkeypatch):
     assert (tmp_path / "runs.csv").read_text().startswith("size,algorithm,seed,solved_at")
 
 
+@pytest.mark.parametrize(("episodes", "most"), [(10, 5), (100, 2), (1000, 1)])
+def test_no_more_jobs_run_at_once_than_their_replays_fit(episodes, most, tmp_path, monkeypatch):
+    jobs = protocols.deep_sea_jobs([10], {"a": deep.DoubleDQN()}, 5, episodes, tmp_path)
+    # A step takes 400 bytes for its frame and 36 for the rest.
+    monkeypatch.setattr("bayes_ucbvi.machine.free_memory", lambda: 1e6)
+    assert deep.jobs.most_at_once(list(jobs.values())) == most
+
+
 def test_unsolved_seeds_count_as_slowest():
     def median(*solved):
         rows = [{"size": 5, "algorithm": "a", "solved_at": at} for at in solved]

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+
 from deep.toys import OneState
 
 torch = pytest.importorskip("torch")

@@ -3,9 +3,10 @@
 import gymnasium as gym
 import numpy as np
 import pytest
-from deep.toys import QUIET, SMALL, Guess, OneState
 from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete, Tuple
 from scipy import stats
+
+from deep.toys import QUIET, SMALL, Guess, OneState
 
 torch = pytest.importorskip("torch")
 deep = pytest.importorskip("bayes_ucbvi.deep")

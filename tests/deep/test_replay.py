@@ -1,6 +1,7 @@
 import gymnasium as gym
 import numpy as np
 import pytest
+
 from deep.toys import Counter
 
 deep = pytest.importorskip("bayes_ucbvi.deep", exc_type=ImportError)

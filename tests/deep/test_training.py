@@ -8,6 +8,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
+
 from deep.toys import QUIET, SMALL, Guess, OneState
 
 torch = pytest.importorskip("torch")
@@ -45,7 +46,7 @@ def test_the_folder_holds_the_returns_and_a_finished_run_takes_no_more_steps(tmp
     assert result.steps == 5
     with (tmp_path / "returns.csv").open() as file:
         rows = list(csv.reader(file))
-    assert rows == [["episode", "step", "return"], ["0", "2", "3.0"], ["1", "4", "7.0"]]
+    assert rows == [["episode", "step", "return"], ["1", "2", "3.0"], ["2", "4", "7.0"]]
     assert (tmp_path / "evaluations.csv").read_text().split() == ["step,return", "4,5.0", "5,5.0"]
     assert (tmp_path / "returns.png").read_bytes().startswith(b"\x89PNG")
     taken = env.steps

@@ -15,7 +15,7 @@ def train_without(module, env):
 def test_without_pytorch_the_error_says_what_to_install():
     process = train_without("torch", "CartPole-v1")
     assert process.returncode == 2
-    assert process.stderr.strip().endswith("pip install 'bayes-ucbvi[deep]'")
+    assert process.stderr.strip().endswith("the deep extra: pip install torch")
 
 
 @pytest.mark.parametrize(
@@ -25,5 +25,5 @@ def test_without_pytorch_the_error_says_what_to_install():
 def test_without_a_games_extra_the_error_names_it(module, env, extra, monkeypatch):
     deep = pytest.importorskip("bayes_ucbvi.deep", exc_type=ImportError)
     monkeypatch.setitem(sys.modules, module, None)
-    with pytest.raises(ImportError, match=rf"bayes-ucbvi\[{extra}\]"):
+    with pytest.raises(ImportError, match=f"the {extra} extra: pip install "):
         deep.make_env(env)

@@ -90,14 +90,15 @@ def _algorithms(texts: list[str] | None, preset: str) -> dict[str, "Algorithm"]:
 def _run(
     jobs: Mapping[Key, "Job"], workers: int | None, scheduler: str | None, total: int | None
 ) -> dict[Key, "Outcome"]:
-    from bayes_ucbvi.deep.jobs import run_jobs
+    from bayes_ucbvi.deep.jobs import most_at_once, run_jobs
     from bayes_ucbvi.workers import open_executor
 
+    listed = list(jobs.values())
     with (
-        open_executor(scheduler=scheduler, workers=workers, jobs=len(jobs)) as pool,
+        open_executor(scheduler=scheduler, workers=workers, jobs=most_at_once(listed)) as pool,
         common.progress_bar("steps", total) as update,
     ):
-        return dict(zip(jobs, run_jobs(list(jobs.values()), pool, update), strict=True))
+        return dict(zip(jobs, run_jobs(listed, pool, update), strict=True))
 
 
 def _report(
@@ -108,7 +109,7 @@ def _report(
     tables = {"runs": runs, "summary": summary}
     for name, rows in tables.items():
         write_csv(out / f"{name}.csv", rows[0], (row.values() for row in rows))
-    common.note(f"wrote {out}")
+    common.note_written(out, *(f"{name}.csv" for name in tables))
     if json:
         common.print_json(tables)
         return

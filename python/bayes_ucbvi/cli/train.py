@@ -81,7 +81,7 @@ def train(
         threads=threads,
     )
     if out is not None:
-        common.note(f"wrote {out}")
+        common.note_written(out, "agent.npz", "returns.csv", "evaluations.csv", "returns.png")
     last, greedy = result.returns[-_LAST_EPISODES:], result.evaluation_returns
     facts = {
         "environment": env,

@@ -3,7 +3,7 @@
 try:
     import torch  # noqa: F401
 except ImportError as error:
-    raise ImportError("the deep agents need PyTorch: pip install 'bayes-ucbvi[deep]'") from error
+    raise ImportError("the deep agents need the deep extra: pip install torch") from error
 
 from bayes_ucbvi.deep.agent import Agent
 from bayes_ucbvi.deep.algorithms import (

@@ -34,13 +34,13 @@ def _deep_sea(name: str) -> DeepSea:
     return DeepSea(**options)
 
 
-def _require(extra: str, *modules: str) -> None:
+def _require(extra: str, packages: str, *modules: str) -> None:
     if not all(map(find_spec, modules)):
-        raise ImportError(f"this environment needs an extra: pip install 'bayes-ucbvi[{extra}]'")
+        raise ImportError(f"this environment needs the {extra} extra: pip install {packages}")
 
 
 def _atari(name: str) -> Env:
-    _require("atari", "ale_py", "cv2")
+    _require("atari", "ale-py opencv-python-headless", "ale_py", "cv2")
     import ale_py
 
     ale_py.ALEInterface.setLoggerMode(ale_py.LoggerMode.Error)
@@ -57,7 +57,7 @@ def _atari(name: str) -> Env:
 
 
 def _register_minatar() -> None:
-    _require("minatar", "minatar")
+    _require("minatar", "MinAtar", "minatar")
     from minatar.gym import register_envs
 
     if "MinAtar/Breakout-v1" not in gym.registry:

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_ucbvi import machine
 from bayes_ucbvi.deep import loop
 from bayes_ucbvi.deep.agent import Agent
 from bayes_ucbvi.deep.algorithms import Algorithm
@@ -23,12 +24,16 @@ from bayes_ucbvi.workers import Pool
 
 @dataclass(frozen=True)
 class Job:
-    """A run that lasts `steps` or `episodes`, or until `goal(returns)` is true."""
+    """A run that lasts `steps` or `episodes`, or until `goal(returns)` is true.
+
+    `memory` is the bytes that its replay will have filled by the end.
+    """
 
     env: str
     algorithm: Algorithm
     seed: int
     checkpoint: Path
+    memory: int
     steps: float = math.inf
     episodes: float = math.inf
     goal: Callable[[list[float]], object] | None = None
@@ -51,6 +56,13 @@ class _State:
     job: Job
     record: Record | None
     finished: bool = False
+    packing_seconds: float = 0.0
+
+
+def most_at_once(jobs: Sequence[Job]) -> int:
+    """How many jobs this machine can hold. A replay fills slowly, so too many would die late."""
+    fit = machine.free_memory() / max(job.memory for job in jobs)
+    return max(1, int(min(len(jobs), fit)))
 
 
 def run_jobs(jobs: Sequence[Job], pool: Pool, progress: Callable[[int], None]) -> list[Outcome]:
@@ -91,13 +103,14 @@ def _advance(state: _State, threads: int) -> _State:
             run = loop.Run(env, agent, job.seed)
             if state.record is not None:
                 run.restore(state.record, job.checkpoint)
-            finished = _play(run, job, deadline=loop.next_save(started))
+            finished = _play(run, job, deadline=loop.next_save(started - state.packing_seconds))
             if finished and job.evaluation_episodes and run.steps_since_evaluation:
                 run.evaluate(job.evaluation_episodes, job.evaluation_epsilon)
+            played = time.monotonic()
             metadata, arrays = run.to_record()
     earlier = 0.0 if state.record is None else state.record[0].get("seconds", 0.0)
     metadata["seconds"] = earlier + time.process_time() - cpu_started
-    return replace(state, record=(metadata, arrays), finished=finished)
+    return _State(job, (metadata, arrays), finished, time.monotonic() - played)
 
 
 def _play(run: loop.Run, job: Job, deadline: float) -> bool:

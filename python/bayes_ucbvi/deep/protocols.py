@@ -38,14 +38,13 @@ def deep_sea_jobs(
 ) -> dict[tuple[int, str, int], Job]:
     """A job for each size, algorithm and seed. The seed also draws the sea."""
     checks.integer("episodes", episodes, 1, limits.EPISODES)
-    for size, algorithm in product(sizes, algorithms.values()):
-        _require_replay(Spaces.of(DeepSea(size)), algorithm)
     return {
         (size, label, seed): Job(
             f"deep-sea:size={size},seed={seed}",
             algorithms[label],
             seed,
             _checkpoint(out, f"size-{size}", label, seed),
+            _replay_bytes(Spaces.of(DeepSea(size)), algorithms[label], episodes * size),
             episodes=episodes,
             goal=DeepSea.solved_at,
             device=device,
@@ -124,15 +123,16 @@ def atari_jobs(
     checks.integer("frames", frames, ATARI_ACTION_REPEAT, _MOST_FRAMES)
     checks.integer("evaluation_episodes", evaluation_episodes, 1, 10**6)
     with make_env(f"ALE/{games[0]}-v5") as env:
-        for algorithm in algorithms.values():
-            _require_replay(Spaces.of(env), algorithm)
+        spaces = Spaces.of(env)
+    steps = frames // ATARI_ACTION_REPEAT
     return {
         (game, label, seed): Job(
             f"ALE/{game}-v5",
             algorithms[label],
             seed,
             _checkpoint(out, game, label, seed),
-            steps=frames // ATARI_ACTION_REPEAT,
+            _replay_bytes(spaces, algorithms[label], steps),
+            steps=steps,
             evaluation_episodes=evaluation_episodes,
             evaluation_epsilon=_ATARI_EVALUATION_EPSILON,
             device=device,
@@ -178,8 +178,10 @@ def _seeds(seeds: int) -> range:
     return range(checks.integer("seeds", seeds, 1, _MOST_SEEDS))
 
 
-def _require_replay(spaces: Spaces, algorithm: Algorithm) -> None:
+def _replay_bytes(spaces: Spaces, algorithm: Algorithm, steps: int) -> int:
+    """What `steps` fill of a replay, which is refused if the whole of it would not fit."""
     Replay.require_memory(algorithm.replay_size, spaces, algorithm.heads)
+    return Replay.bytes_needed(min(steps, algorithm.replay_size), spaces, algorithm.heads)
 
 
 def _checkpoint(out: Path, task: str, label: str, seed: int) -> Path:

@@ -45,7 +45,8 @@ class Result:
         return finish(ax, title, path)
 
     def write_tables(self, folder: Path) -> None:
-        episodes = range(len(self.returns)), self.episode_ends.tolist(), self.returns.tolist()
+        numbers = range(1, len(self.returns) + 1)
+        episodes = numbers, self.episode_ends.tolist(), self.returns.tolist()
         write_csv(
             folder / "returns.csv", ["episode", "step", "return"], zip(*episodes, strict=True)
         )
