@@ -91,9 +91,7 @@ void observe_batch(BoundAgent& self, const Integers& step, const Integers& state
                                         (" (entry " + std::to_string(i) + " of the batch)"));
         }
     }
-    self.work([&](Team&) {
-        for (const Transition& transition : batch) agent.observe(transition);
-    });
+    self.work([&](Team&) { agent.observe(batch); });
 }
 
 Array<std::int32_t> policy(BoundAgent& self) {

@@ -56,6 +56,15 @@ Transition Agent::check(std::int64_t step, std::int64_t state, std::int64_t acti
 
 void Agent::observe(const Transition& transition) {
     counts.add(transition);
+    note_start(transition);
+}
+
+void Agent::observe(const std::vector<Transition>& batch) {
+    counts.add(batch);
+    for (const Transition& transition : batch) note_start(transition);
+}
+
+void Agent::note_start(const Transition& transition) {
     if (transition.step != 0) return;
     ++progress.episodes;
     ++progress.starts[transition.state];

@@ -36,6 +36,7 @@ class Agent {
     void check_place(std::int64_t step, std::int64_t state) const;
 
     void observe(const Transition& transition);
+    void observe(const std::vector<Transition>& batch);
     void plan(Team& team);
 
     // Whether `policy_for(step)` has work to do.
@@ -50,6 +51,7 @@ class Agent {
     void fill_q_values(double* q_values, Team& team);
 
   private:
+    void note_start(const Transition& transition);
     void begin_plan(int threads);
     void solve(double* q_values, Team& team);
 

@@ -1,30 +1,16 @@
 #include "engine/blocks.hpp"
 
 #include <algorithm>
-#include <numeric>
+
+#include "support/stable_order.hpp"
 
 namespace bu {
-namespace {
-
-// The cells' places in order of their number of atoms, by a stable counting sort.
-std::vector<int> by_width(const std::vector<Cell>& cells) {
-    std::vector<int> first(2, 0);
-    for (const Cell& cell : cells) {
-        if (cell.planned.size() + 2 > first.size()) first.resize(cell.planned.size() + 2, 0);
-        ++first[cell.planned.size() + 1];
-    }
-    std::partial_sum(first.begin(), first.end(), first.begin());
-    std::vector<int> order(cells.size());
-    for (std::size_t record = 0; record < cells.size(); ++record) {
-        order[wide(first[cells[record].planned.size()]++)] = static_cast<int>(record);
-    }
-    return order;
-}
-
-}  // namespace
 
 void Blocks::pack(std::vector<Cell>& cells, const Task& task) {
-    const std::vector<int> order = by_width(cells);
+    std::vector<std::uint64_t> widths(cells.size());
+    std::transform(cells.begin(), cells.end(), widths.begin(),
+                   [](const Cell& cell) { return cell.planned.size(); });
+    const std::vector<std::size_t> order = stable_order(widths);
     const int size = static_cast<int>(order.size());
     blocks.resize(wide((size + kBlockLanes - 1) / kBlockLanes));
     int first = 0, total_rows = 0;
@@ -32,7 +18,7 @@ void Blocks::pack(std::vector<Cell>& cells, const Task& task) {
         block.lanes = std::min(kBlockLanes, size - first);
         for (int lane = 0; lane < kBlockLanes; ++lane) {
             const int slot = first + std::min(lane, block.lanes - 1);
-            Cell& cell = cells[wide(order[wide(slot)])];
+            Cell& cell = cells[order[wide(slot)]];
             cell.slot = slot;
             block.cell[lane] = cell.index;
             block.position[lane] =

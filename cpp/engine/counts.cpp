@@ -4,8 +4,10 @@
 #include <cmath>
 #include <limits>
 #include <stdexcept>
+#include <unordered_map>
 #include <utility>
 
+#include "support/stable_order.hpp"
 #include "support/team.hpp"
 
 namespace bu {
@@ -16,6 +18,13 @@ namespace {
 constexpr int kExactRewards = 32;
 constexpr int kRewardBins = 64;
 constexpr int kMostRewards = kExactRewards + 2 * kRewardBins;
+
+constexpr int kWorthAnIndex = 64;  // rows of a batch in one cell
+
+template <class Outcome>
+int destination(const Outcome& outcome) {
+    return 2 * outcome.next_state + outcome.terminated;
+}
 
 }  // namespace
 
@@ -32,13 +41,64 @@ Counts::Counts(const Task& task, Key key)
       states_with_data_(wide(task.layers()), 0) {}
 
 void Counts::add(const Transition& transition) {
-    const int layer = task_.layer(transition.step);
-    Cell& cell = change(layer, transition.state, transition.action);
-    Atom& atom = atom_for(cell, transition);
-    const double coin =
-        (key_ / layer / cell.index / (&atom - cell.seen.data()) / atom.count).uniform();
+    Cell& cell = change(task_.layer(transition.step), transition.state, transition.action);
+    // Few atoms match, in no order, so they are listed without a branch on each.
+    int alike[kMostRewards + 1], size = 0;
+    for (int atom = 0; wide(atom) < cell.seen.size() && size < kMostRewards; ++atom) {
+        alike[size] = atom;
+        size += destination(cell.seen[wide(atom)]) == destination(transition);
+    }
+    count(transition, cell, alike, size);
+}
+
+void Counts::add(const std::vector<Transition>& batch) {
+    std::vector<std::uint64_t> cells(batch.size());
+    std::transform(batch.begin(), batch.end(), cells.begin(), [&](const Transition& row) {
+        return wide(task_.layer(row.step)) * task_.cells() +
+               wide(row.state * task_.actions + row.action);
+    });
+    const std::vector<std::size_t> order = stable_order(cells);
+    for (auto first = order.begin(), end = first; first != order.end(); first = end) {
+        while (end != order.end() && cells[*end] == cells[*first]) ++end;
+        if (end - first < kWorthAnIndex) {
+            std::for_each(first, end, [&](std::size_t row) { add(batch[row]); });
+            continue;
+        }
+        const Transition& any = batch[*first];
+        Cell& cell = change(task_.layer(any.step), any.state, any.action);
+        std::unordered_map<int, std::vector<int>> index;
+        for (int atom = 0; wide(atom) < cell.seen.size(); ++atom) {
+            index[destination(cell.seen[wide(atom)])].push_back(atom);
+        }
+        for (auto row = first; row != end; ++row) {
+            if (end - row > 8) __builtin_prefetch(&batch[row[8]]);
+            std::vector<int>& alike = index[destination(batch[*row])];
+            const int atoms = static_cast<int>(cell.seen.size());
+            count(batch[*row], cell, alike.data(),
+                  std::min(static_cast<int>(alike.size()), kMostRewards));
+            if (cell.seen.size() > wide(atoms)) alike.push_back(atoms);
+        }
+    }
+}
+
+void Counts::count(const Transition& transition, Cell& cell, const int* alike, int size) const {
+    double distance = std::numeric_limits<double>::infinity();
+    int number = 0;
+    for (int i = 0; i < size; ++i) {
+        const double gap = std::abs(cell.seen[wide(alike[i])].reward - transition.reward);
+        number += (alike[i] - number) & -static_cast<int>(gap < distance);
+        distance = std::min(distance, gap);
+    }
     const auto [low, high] = task_.reward;
-    atom.successes += coin * (high - low) < transition.reward - low;
+    const bool close = distance <= (high - low) / kRewardBins;
+    if (distance != 0 && size < (close ? kExactRewards : kMostRewards)) {
+        number = static_cast<int>(cell.seen.size());
+        cell.seen.push_back(
+            {transition.reward, 0, 0, transition.next_state, transition.terminated});
+    }
+    Atom& atom = cell.seen[wide(number)];
+    const Key coin = key_ / task_.layer(transition.step) / cell.index / number / atom.count;
+    atom.successes += coin.uniform() * (high - low) < transition.reward - low;
     atom.reward += (transition.reward - atom.reward) / static_cast<double>(++atom.count);
 }
 
@@ -66,29 +126,6 @@ Cell& Counts::change(int layer, int state, int action) {
         cell->changed = true;
     }
     return *cell;
-}
-
-Atom& Counts::atom_for(Cell& cell, const Transition& transition) const {
-    // Few atoms match, in no order, so they are listed without a branch on each.
-    Atom* alike[kMostRewards + 1];
-    int rewards = 0;
-    for (Atom& atom : cell.seen) {
-        alike[rewards] = &atom;
-        rewards +=
-            (atom.next_state == transition.next_state) & (atom.terminated == transition.terminated);
-        if (rewards == kMostRewards) break;
-    }
-    double distance = std::numeric_limits<double>::infinity();
-    int nearest = 0;
-    for (int i = 0; i < rewards; ++i) {
-        const double gap = std::abs(alike[i]->reward - transition.reward);
-        nearest += (i - nearest) & -static_cast<int>(gap < distance);
-        distance = std::min(distance, gap);
-    }
-    const bool close = distance <= (task_.reward.high - task_.reward.low) / kRewardBins;
-    if (distance == 0 || rewards >= (close ? kExactRewards : kMostRewards)) return *alike[nearest];
-    return cell.seen.emplace_back(
-        Atom{transition.reward, 0, 0, transition.next_state, transition.terminated});
 }
 
 void Counts::commit(int threads) {

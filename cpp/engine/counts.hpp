@@ -37,6 +37,9 @@ class Counts {
 
     void add(const Transition& transition);
 
+    // The same as adding each in turn, but faster: it goes cell by cell.
+    void add(const std::vector<Transition>& batch);
+
     // Replaces what a cell has seen by stored atoms.
     void restore(int layer, int state, int action, std::vector<Atom> atoms);
 
@@ -68,7 +71,8 @@ class Counts {
     };
 
     Cell& change(int layer, int state, int action);
-    Atom& atom_for(Cell& cell, const Transition& transition) const;
+    // `alike` lists the cell's atoms that lead where the transition did.
+    void count(const Transition& transition, Cell& cell, const int* alike, int size) const;
     Gain commit(Tile& tile) const;
 
     const Task& task_;
