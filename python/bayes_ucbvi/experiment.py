@@ -126,7 +126,7 @@ def run(
         agent = Agent.for_model(
             algorithm, mdp, seed, known_rewards=known_rewards, max_return=max_return
         )
-    optimal = solve(mdp, threads).values[0].copy()
+    optimal = _optimal_values(mdp, agent.task.max_return, threads)
     regret, returns, finished = np.empty(episodes), np.empty(episodes), np.zeros(1, np.int64)
     report = None if progress is None else lambda: progress(finished.item())
     try:
@@ -139,6 +139,15 @@ def run(
         done = slice(finished.item())
         raise Interrupted(Result(mdp, agent, regret[done].copy(), returns[done].copy())) from None
     return Result(mdp, agent, regret, returns)
+
+
+def _optimal_values(mdp: MDP, max_return: float | None, threads: int) -> NDArray[np.float64]:
+    """V* at step 0. A `max_return` below it would undo the optimism in silence."""
+    values = solve(mdp, threads).values[0].copy()
+    best = values[mdp.initial_distribution > 0].max()
+    if max_return is not None and max_return < best - 1e-9 * abs(best):
+        raise ValueError(f"max_return is {max_return:g}, but the best policy returns {best:g}")
+    return values
 
 
 def _fit_to_play(agent: Agent, mdp: MDP) -> Agent:

@@ -60,7 +60,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    _say("warning", str(message))
+    from rich.text import Text
+
+    # Gymnasium colours its warnings.
+    _say("warning", Text.from_ansi(str(message)).plain.removeprefix("WARN: "))
 
 
 def _say(kind: str, message: str) -> None:

@@ -1,0 +1,81 @@
+import pickle
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from oracles import ALGORITHMS, random_model
+
+import bayes_ucbvi as bu
+
+DATA = Path(__file__).parents[1] / "data"
+
+
+def noisy(data, next_values, step, rng):
+    return data.mean(next_values) + rng.normal(size=data.visits.shape)
+
+
+EVERY = ALGORITHMS | {"theory": bu.BayesUCBVI.theory(40), "custom": bu.Custom(noisy)}
+
+
+@pytest.mark.parametrize("staged, known", [(False, False), (True, True)])
+@pytest.mark.parametrize("name", EVERY)
+def test_saving_and_going_on_equals_an_unbroken_run(tmp_path, name, staged, known):
+    mdp, algorithm = random_model(3, states=6), replace(EVERY[name], stage_dependent=staged)
+    whole, half = (bu.run(mdp, algorithm, n, 7, known_rewards=known) for n in (40, 20))
+    half.agent.save(tmp_path / "agent.npz")
+    loaded = bu.Agent.load(tmp_path / "agent.npz", algorithm if name == "custom" else None)
+    assert np.array_equal(loaded.q_values, half.agent.q_values)
+    assert np.array_equal(loaded.policy, half.policy)
+    rest = bu.run(mdp, loaded, 20)
+    assert np.array_equal(rest.regret, whole.regret[20:])
+    assert np.array_equal(rest.returns, whole.returns[20:])
+    assert np.array_equal(loaded.q_values, whole.agent.q_values)
+
+
+@pytest.mark.parametrize("name", EVERY)
+def test_a_copy_made_in_mid_episode_acts_alike(name):
+    agent, rng = bu.Agent(EVERY[name], 3, 3, 4), np.random.default_rng(0)
+    for turn in range(200):
+        step, state = turn % 4, int(rng.integers(3))
+        action = pickle.loads(pickle.dumps(agent)).act(step, state) if turn % 7 == 0 else None
+        assert action in (None, taken := agent.act(step, state))
+        agent.observe(step, state, taken, rng.random(), int(rng.integers(3)))
+
+
+def test_a_custom_function_must_be_given_again(tmp_path):
+    bu.Agent(bu.Custom(noisy), 2, 2, 2).save(tmp_path / "agent.npz")
+    with pytest.raises(ValueError, match=r"agent\.npz.*'noisy'.*algorithm=Custom"):
+        bu.Agent.load(tmp_path / "agent.npz")
+
+
+def test_a_result_is_stored_whole(tmp_path):
+    result = bu.run(random_model(0), bu.PSRL(), 10)
+    result.save(tmp_path / "result.npz")
+    loaded = bu.Result.load(tmp_path / "result.npz")
+    assert loaded.mdp == result.mdp
+    np.testing.assert_equal(
+        (loaded.regret, loaded.returns, loaded.agent.to_record()),
+        (result.regret, result.returns, result.agent.to_record()),
+    )
+
+
+def test_another_kind_of_file_is_named():
+    with pytest.raises(ValueError, match=r"model-v1\.npz.*model"):
+        bu.Agent.load(DATA / "model-v1.npz")
+
+
+def test_an_agent_of_format_1():
+    agent = bu.Agent.load(DATA / "agent-v1.npz")
+    assert agent.algorithm == bu.BayesUCBVI(quantile=0.85, prior_count=1, method="exact")
+    assert (agent.state_names, agent.action_names) == (("good", "worn"), ("run", "repair"))
+    assert (agent.seed, agent.episodes, agent.reward_range) == (5, 3, (-1, 1))
+    assert agent.visits[0].tolist() == [[3, 0], [0, 1]]
+    assert agent.q_values[-1].tolist() == [[1, -np.inf], [1, pytest.approx(0.7)]]
+
+
+def test_a_result_of_format_1():
+    result = bu.Result.load(DATA / "result-v1.npz")
+    assert (result.mdp.states, result.agent.algorithm) == (3, bu.PSRL())
+    assert len(result.regret) == len(result.returns) == result.agent.episodes == 5
+    assert result.agent.visits[0].sum() == 5 * result.mdp.horizon
