@@ -16,17 +16,28 @@ import numpy as np
 
 import bayes_ucbvi as bu
 
-HORIZON, REPEATS = 20, 5
+HORIZON, REPEATS = 20, 3
+KINDS = (
+    "numbers",
+    "names",
+    "shuffled rows",
+    "any next state",
+    "10,000 states, any next state",
+    "continuous rewards",
+    "continuous rewards, any next state",
+)
 
 
 def write_log(path: Path, rows: int, kind: str) -> None:
-    """A walk over 100 states with 4 actions, where a move has 4 outcomes."""
+    """A walk with 4 actions. Unless `kind` says otherwise: 100 states, 4 outcomes, 2 rewards."""
     rng = np.random.default_rng(0)
     episode, step = np.divmod(np.arange(rows), HORIZON)
     action = rng.integers(4, size=rows)
-    walk = (action + rng.integers(4, size=rows)).cumsum() % 100
+    states = 10_000 if "10,000 states" in kind else 100
+    moves = rng.integers(states if "any next state" in kind else 4, size=rows)
+    walk = (action + moves).cumsum() % states
     state: Any = np.append(0, walk)
-    reward: Any = rng.random(rows) if kind == "continuous rewards" else rng.integers(2, size=rows)
+    reward: Any = rng.random(rows) if "continuous rewards" in kind else rng.integers(2, size=rows)
     if kind == "names":
         state, action = np.strings.add("bay ", state.astype(str)), np.array(list("NESW"))[action]
     columns = episode, step, state[:-1], action, reward, state[1:]
@@ -52,13 +63,13 @@ def main() -> None:
     rows = int(sys.argv[1]) if sys.argv[1:] else 1_000_000
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "log.csv"
-        for kind in "numbers", "names", "continuous rewards", "shuffled rows":
+        for kind in KINDS:
             write_log(path, rows, kind)
             pairs = [
                 (seconds(bare_pass, path), seconds(bu.Agent.from_log, path)) for _ in range(REPEATS)
             ]
             peer, ours = np.min(pairs, axis=0)
-            print(f"{kind:19} csv.reader {peer:.2f} s  from_log {ours:.2f} s  {ours / peer:.1f}x")
+            print(f"{kind:35} csv.reader {peer:.2f} s  from_log {ours:.2f} s  {ours / peer:.1f}x")
 
 
 if __name__ == "__main__":

@@ -7,6 +7,8 @@ import numpy as np
 
 from bayes_ucbvi.agent import Agent
 
+_CELLS_TO_DRAW = 10**8
+
 
 class Row(NamedTuple):
     state: str | int
@@ -20,11 +22,14 @@ class Row(NamedTuple):
 class Advice:
     """`low` and `high` bound the expected return of doing the best so far, from then on."""
 
-    def __init__(self, agent: Agent, level: float) -> None:
+    def __init__(self, agent: Agent, level: float, draws: int | None = None) -> None:
+        """By default, a large agent gets fewer `draws`, since each is a whole plan."""
+        affordable = _CELLS_TO_DRAW // (agent.horizon * agent.states * agent.actions)
+        self.draws = min(max(affordable, 100), 1000) if draws is None else draws
         self._states: Sequence[str | int] = agent.state_names or range(agent.states)
         self._actions: Sequence[str | int] = agent.action_names or range(agent.actions)
         self._best = agent.recommend()
-        self._low, self._high = agent.state_intervals(self._best, level)
+        self._low, self._high = agent.state_intervals(self._best, level, draws=self.draws)
         self._visits = agent.visits
         self._q_values = agent.q_values
 

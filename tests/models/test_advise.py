@@ -127,6 +127,21 @@ def test_names_stay_text_on_screen_and_in_the_csv(tmp_path, capsys):
     ]
 
 
+def test_a_state_that_only_ends_episodes_is_said_to_need_no_action(tmp_path, capsys):
+    rows = [
+        (1, 0, "a", "x", 1, "sold", 1),
+        (2, 0, "a", "x", 0, "b", 0),
+        (3, 0, "a", "x", 0, "a", 1),
+    ]
+    assert main(["advise", str(written(tmp_path, rows, f"{HEADER},terminated"))]) == 0
+    assert capsys.readouterr().out.endswith("needing no action: sold\n")
+
+
+def test_a_max_return_that_the_log_beats_is_pointed_out(tmp_path):
+    with pytest.warns(UserWarning, match=r"max_return is 3, but .* earn 3\.5 on average"):
+        bu.Agent.from_log(investment_log(tmp_path), max_return=3)
+
+
 def test_a_log_with_one_reward_still_points_to_what_is_untried(tmp_path, capsys):
     path = written(tmp_path, [(1, 0, "a", "x", 0, "a"), (1, 1, "a", "z", 0, "a")])
     assert main(["advise", str(path), "--actions", "y", "--json"]) == 0
@@ -148,6 +163,8 @@ def test_a_log_with_one_reward_still_points_to_what_is_untried(tmp_path, capsys)
         (["--reward-range", "9"], "--reward-range"),
         (["--level", "90"], "level must be strictly between 0 and 1"),
         (["--actions", "a,,b"], "not blank"),
+        (["--draws", "1"], "draws must be from 2"),
+        (["--out", "LOG.xlsx"], "end its name in .csv"),
         (["--out", "LOG"], "would overwrite the log"),
     ],
 )

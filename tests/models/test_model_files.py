@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import pickle
 from pathlib import Path
 
@@ -188,3 +189,14 @@ def test_a_write_that_runs_out_of_room_leaves_the_previous_file(tmp_path, name):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, cap)
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {name: before}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="modes and named pipes are POSIX's")
+def test_a_write_keeps_a_private_file_private_and_replaces_no_pipe(tmp_path):
+    (private := tmp_path / "private.csv").touch(0o600)
+    bu.envs.chain().save(private)
+    assert private.stat().st_mode & 0o777 == 0o600
+    os.mkfifo(pipe := tmp_path / "pipe.csv")
+    with pytest.raises(ValueError, match="not a file"):
+        bu.envs.chain().save(pipe)
+    assert pipe.is_fifo()

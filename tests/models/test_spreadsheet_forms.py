@@ -100,6 +100,7 @@ def test_every_form_gives_the_clean_result(read, monkeypatch, form, small_blocks
         ("", "log.csv is empty"),
         (HEADER, "log.csv has no rows"),
         ("\n".join(ROWS), "log.csv has no header"),
+        pytest.param("\0" * 10**6, "log.csv has no header", id="no line ends"),
         ("title\n" + CLEAN.replace("reward", "gain"), r"no column reward.*log.csv, row 2"),
         (CLEAN.replace("terminated", "State"), "more than one column state"),
         (CLEAN.encode("cp1252"), "not UTF-8 text, near .*save it as CSV UTF-8"),

@@ -12,6 +12,7 @@ from bayes_ucbvi.advice import Advice, Row
 from bayes_ucbvi.agent import Agent
 from bayes_ucbvi.cli import common
 from bayes_ucbvi.cli.algorithm_text import parse_algorithm
+from bayes_ucbvi.terminal import printable
 
 _RANGE = "--reward-range"
 
@@ -56,6 +57,10 @@ def advise(
     ] = None,
     max_return: common.MaxReturn = None,
     level: Annotated[float, typer.Option(help="The probability of the intervals.")] = 0.9,
+    draws: Annotated[
+        int | None,
+        typer.Option(help="Posterior draws for the intervals. Default: 1000, or fewer if large."),
+    ] = None,
     algorithm: Annotated[
         str, typer.Option("--algorithm", "-a", metavar="NAME", help=common.ALGORITHM_HELP)
     ] = "bayes-ucbvi",
@@ -74,8 +79,10 @@ def advise(
         out /= "advice.csv"
     if out is not None and out.exists() and out.samefile(log):
         raise ValueError(f"--out would overwrite the log, {log}: name another file")
+    if out is not None and out.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise ValueError(f"--out writes CSV, so end its name in .csv, not {out.suffix}")
     data = Log.read(log, _names(actions or []))
-    episodes = int(data.episode.max()) + 1
+    episodes, ends = data.episodes, data.end_states()
     learner = parse_algorithm(algorithm, episodes)
     agent = data.agent(Agent, learner, horizon, reward_range, seed=seed, max_return=max_return)
     steps = range(data.first_step, data.first_step + agent.horizon)
@@ -86,7 +93,7 @@ def advise(
             f"warning: every reward in the log is {low:g}, so the intervals allow no other: "
             f"give {_RANGE}"
         )
-    advice = Advice(agent, level)
+    advice = Advice(agent, level, draws)
 
     if out is not None:
         table = ((s, *_spelled(row)) for i, s in enumerate(steps) for row in advice.rows(i))
@@ -95,11 +102,13 @@ def advise(
     if json:
         facts = {"log": log, "episodes": episodes, "rows": len(data.step), "step": step}
         settings = {"horizon": agent.horizon, "reward_range": (low, high), "level": level}
-        common.print_json(facts | settings | {"advice": [row._asdict() for row in rows]})
+        found = {"end_states": ends, "advice": [row._asdict() for row in rows]}
+        common.print_json(facts | settings | {"draws": advice.draws} | found)
         return
     common.print_facts(
         {
-            "log": f"{log}: {episodes:,} episodes, {len(data.step):,} rows",
+            "log": f"{log}: {common.counted(episodes, 'episode')}, "
+            f"{common.counted(len(data.step), 'row')}",
             "horizon": f"{agent.horizon}{_origin(horizon)}",
             "reward range": f"{low:.12g} to {high:.12g}{_origin(reward_range)}",
         }
@@ -114,6 +123,9 @@ def advise(
         f"\nlow, high: a {100 * level:g}% interval for the expected total reward from this step on,"
         "\nif you always do what is best so far."
     )
+    if ends:
+        some = ", ".join(map(str, ends[:8])) + ", ..." * (len(ends) > 8)
+        print(printable(f"Seen only as the end of an episode, so needing no action: {some}"))
 
 
 def _names(lists: list[str]) -> list[str]:

@@ -58,7 +58,7 @@ def read_archive(path: StrPath, kind: str, version: int) -> Record:
         return metadata, {name: _array(archive, member) for name, member in members.items()}
 
 
-class _UnreadableError(ValueError):
+class UnreadableFileError(ValueError):
     """An error that already names its file."""
 
 
@@ -67,11 +67,11 @@ def reading(path: StrPath) -> Iterator[None]:
     """Turn a failure to make sense of a file's contents into one ValueError that names it."""
     try:
         yield
-    except _UnreadableError:
+    except UnreadableFileError:
         raise
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise _UnreadableError(f"cannot read {os.fspath(path)}: {cause}") from error
+        raise UnreadableFileError(f"cannot read {os.fspath(path)}: {cause}") from error
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import compress
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -72,6 +73,16 @@ class Log:
             source=columns["step"],
         )
 
+    @property
+    def episodes(self) -> int:
+        return int(self.episode.max()) + 1
+
+    def end_states(self) -> list[str | int]:
+        """The states that the log knows only as the end of a terminated episode."""
+        ends = np.ones(self.states, np.bool_)
+        ends[self.state] = ends[self.next_state[~self.terminated]] = False
+        return list(compress(self.state_names or range(self.states), ends))
+
     def agent(
         self,
         kind: type[AnyAgent],
@@ -97,6 +108,13 @@ class Log:
         columns = self.step, self.state, self.action, self.reward, self.next_state, self.terminated
         agent.observe(*(column[order] for column in columns))
         self._warn_of_jumps(order)
+        mean = self.reward.sum() / self.episodes
+        if (bound := agent.task.max_return) is not None and bound < mean - 1e-9 * abs(mean):
+            warnings.warn(
+                f"max_return is {bound:g}, but the episodes of {self.source.path} earn {mean:g} on "
+                "average: a bound that is too low spoils the advice",
+                stacklevel=2,
+            )
         return agent
 
     def _require_fit(self, agent: Agent) -> None:

@@ -22,6 +22,7 @@ from bayes_ucbvi.files.plain_rows import Coded, split_plain_rows
 
 _DELIMITERS = ",;\t|"
 _LINES_BEFORE_HEADER = 100
+_LONGEST_TITLE = 2**18  # characters, so that a file with no line ends is not read whole
 _BLOCK = 2**21  # characters: enough for most labels to repeat within a block
 _MEMORY_PER_BYTE = 8
 _LIKE_TERMINATED = ("done", "terminal", "terminate", "terminates", "termination", "ended")
@@ -102,7 +103,7 @@ def _header(
     path: str, file: TextIO, required: Sequence[str], optional: Sequence[str]
 ) -> tuple[_Header, str]:
     """The first of the rows that name the most columns, and the text read beyond it."""
-    head = list(islice(file, _LINES_BEFORE_HEADER))
+    head = list(islice(iter(lambda: file.readline(_LONGEST_TITLE), ""), _LINES_BEFORE_HEADER))
     known = {_key(name): name for name in (*required, *optional)}
     best, end = _Header("", 0, [], {}), 0
     for delimiter in _DELIMITERS:
