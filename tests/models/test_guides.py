@@ -1,0 +1,81 @@
+"""The example of the engineer's guide, and every code block of four pages of the docs."""
+
+import re
+import runpy
+import shlex
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.stats
+
+import bayes_ucbvi as bu
+from bayes_ucbvi.cli import main
+
+ROOT = Path(__file__).parents[2]
+SHOP = runpy.run_path(str(ROOT / "examples" / "stock_ordering.py"))
+
+
+def shop_model():
+    """The shop, written again as a table."""
+    stock, order, demand = np.ogrid[:7, :4, :40]
+    on_shelf = np.minimum(stock + order, 6)
+    sold = np.minimum(on_shelf, demand)
+    profit = 10 * sold - 4 * order - 5 * (order > 0) - (on_shelf - sold)
+    chance = scipy.stats.poisson.pmf(demand, 2)
+    return bu.MDP.from_outcomes(stock, order, on_shelf - sold, chance, profit, horizon=7)
+
+
+def test_the_shop_learns_to_order_well_and_knows_what_that_earns(tmp_path):
+    agent, mdp = SHOP["main"](tmp_path / "agent.npz"), shop_model()
+    earned = bu.evaluate(mdp, agent.recommend()).value
+    low, high = agent.value_interval(level=0.999)
+    assert earned > 0.95 * bu.solve(mdp).value
+    assert low < earned < high
+    assert agent.episodes < 2000
+
+
+def test_the_shop_goes_on_from_its_file_as_if_never_stopped(tmp_path):
+    SHOP["main"](tmp_path / "stopped.npz", width=0, budget=100)
+    resumed, unbroken = (
+        SHOP["main"](tmp_path / name, width=0, budget=200) for name in ("stopped.npz", "whole.npz")
+    )
+    assert resumed.episodes == 200
+    assert np.array_equal(resumed.q_values, unbroken.q_values)
+
+
+def test_no_luck_beats_the_shops_max_return():
+    mdp, best = shop_model(), np.zeros(7)
+    outcomes = mdp.outcomes
+    assert (outcomes.reward.min(), outcomes.reward.max()) == SHOP["REWARD_RANGE"]
+    for _ in range(mdp.horizon):
+        best = np.maximum.reduceat(
+            outcomes.reward + best[outcomes.next_state], outcomes.first[:-1:4]
+        )
+        assert best.max() <= SHOP["MAX_RETURN"]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("page", ["models", "files", "spreadsheets", "simulator"])
+def test_the_code_on_a_page_runs(tmp_path, monkeypatch, capsys, page):
+    """A `print(...)  # text` line must also print that text."""
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
+    blocks, names = re.findall(r"^```(python|sh)\n(.*?)^```", text, re.M | re.S), {}
+    assert blocks
+    for language, code in blocks:
+        if language == "python":
+            exec(code, names)
+            promised = re.findall(r"^print\(.*\) +# (.*)", code, re.M)
+            assert set(promised) <= set(capsys.readouterr().out.splitlines())
+            continue
+        for program, *words in map(shlex.split, code.splitlines()):
+            if program == "python":
+                monkeypatch.setattr("sys.argv", words)
+                runpy.run_path(words[0], run_name="__main__")
+            elif program != "pip":
+                assert (program, main(words)) == ("bayes-ucbvi", 0)
+                assert "warning" not in capsys.readouterr().err
