@@ -7,7 +7,7 @@ namespace bu::BU_ISA {
 // Q is the posterior's upper quantile, without draws. With Gamma variables G, the weighted mean
 // exceeds x when  G0 (0 - x) + sum G_i (target_i - x)  exceeds 0. The second term is replaced by
 // the Pearson III law with its three moments, a table gives the quantile of the sum, and
-// Newton's method finds the x that makes it 0. With one real atom nothing is approximated.
+// Newton's method finds the x that makes it 0. With one real atom the law is exact.
 class FittedQuantile : public Rule {
   public:
     FittedQuantile(const Task& task, const Recipe& recipe, Key)
@@ -25,7 +25,11 @@ class FittedQuantile : public Rule {
         if (cells.atoms() == 1 && !any(moments.mean > 0.0f)) return moments.mean + pull;
 
         const Floats guess = pull + own[kSpread] * sqrt(moments.second);
-        const Floats excess = refine<kSteps>(guess, moments, cells.visits(), (Ints)own[kOffset]);
+        const Floats n = cells.visits(), bend = own[kBend];
+        const Ints offset = (Ints)own[kOffset];
+        Floats excess = refine(guess, moments, n, offset, bend);
+        const Ints rough = (n < kFewVisits) & (moments.second > 0.0f);
+        if (any(rough)) excess = rough ? refine(excess, moments, n, offset, bend) : excess;
         return moments.mean + ((moments.second == 0.0f) & (moments.mean <= 0.0f) ? pull : excess);
     }
 
@@ -45,21 +49,26 @@ class FittedQuantile : public Rule {
             gather(entries_ + kLastMix * FittedTable::kRow + kNormal, offset) * unit_;
         const Floats normal = gather(entries_ + kLastMix / 2 * FittedTable::kRow + kNormal, offset);
         const Floats n = cells.visits();
-        const Floats share =
-            refine<3>(gamma / (gamma + n), {splat(-1), Floats{}, Floats{}}, n, offset);
+        Floats share = gamma / (gamma + n);
+        for (int step = 0; step < 3; ++step)
+            share = refine(share, Moments{splat(-1), Floats{}, Floats{}, Floats{}}, n, offset,
+                           Floats{});
 
         Floats* const own = cells.notes + 2 * cells.atoms();
         own[kOffset] = (Floats)offset;
         own[kShare] = clamp(share, 0, 1);
         own[kSpread] = 0.6f * normal * (1.0f - own[kShare]) / sqrt(n + 1.0f);
+        // Cornish and Fisher's term in the kurtosis. Its factor 1.7 is fitted to exact quantiles.
+        own[kBend] = 1.7f / 24 * normal * max(3.0f - normal * normal, Floats{});
     }
 
   private:
-    static constexpr int kSteps = 1;
+    static constexpr float kFewVisits = 12;  // with fewer, the first guess needs a second step
 
     // After the frequencies and the targets: the table's offset, the quantile of the
-    // pseudo-outcome's weight, and a first guess at what a unit of deviation adds to Q.
-    enum { kOffset, kShare, kSpread, kOwnNotes };
+    // pseudo-outcome's weight, a first guess at what a unit of deviation adds to Q, and what
+    // a unit of kurtosis takes away.
+    enum { kOffset, kShare, kSpread, kBend, kOwnNotes };
 
     struct Entry {
         Floats value, by_mix, by_skew;
@@ -80,28 +89,31 @@ class FittedQuantile : public Rule {
                 (low_rise + du * (high_rise - low_rise)) * kPerSkew};
     }
 
-    // Newton steps on `excess`, the quantile less the real atoms' mean.
-    template <int Steps>
-    BU_INLINE Floats refine(Floats excess, const Moments& moments, Floats n, Ints offset) const {
-        for (int step = 0; step < Steps; ++step) {
-            const Floats pseudo = (-moments.mean - excess) * unit_;
-            const Floats deviation = sqrt(n * (moments.second + excess * excess) + 1e-36f);
-            const Floats size = abs(pseudo) + deviation;
-            const Floats per_size = 1.0f / size, per_deviation = 1.0f / deviation;
-            const Floats third = moments.third - excess * (3.0f * moments.second + excess * excess);
-            const Floats skew = 2.0f * n * third * per_deviation * per_deviation * per_deviation;
-            const Floats mix = pseudo * per_size;
-            const Entry entry = look_up(mix, skew, offset);
+    // A Newton step on `excess`, the quantile less the real atoms' mean.
+    BU_INLINE Floats refine(Floats excess, const Moments& moments, Floats n, Ints offset,
+                            Floats bend) const {
+        const Floats pseudo = (-moments.mean - excess) * unit_;
+        const Moments real = moments.about(excess);
+        const Floats deviation = sqrt(n * real.second + 1e-36f);
+        const Floats size = abs(pseudo) + deviation;
+        const Floats per_size = 1.0f / size, per_deviation = 1.0f / deviation;
+        const Floats per_variance = per_deviation * per_deviation;
+        const Floats skew = 2.0f * n * real.third * per_deviation * per_variance;
+        const Floats mix = pseudo * per_size, real_mix = deviation * per_size;
+        const Entry entry = look_up(mix, skew, offset);
 
-            const Floats growth = n * excess * per_deviation;  // of the deviation
-            const Floats slope =
-                n +
-                unit_ * (with_sign_of(pseudo, entry.value) + entry.by_mix * deviation * per_size) -
-                growth * (entry.value - entry.by_mix * mix) +
-                entry.by_skew * size * per_deviation * (6.0f + 3.0f * skew * growth);
-            excess += (size * entry.value - n * excess) / max(slope, 0.25f * n);
-        }
-        return excess;
+        // A few distinct outcomes have more kurtosis than the Pearson law of their skewness.
+        const Floats kurtosis = 6.0f * n * real.fourth * per_variance * per_variance;
+        const Floats missed = clamp(kurtosis - 1.5f * skew * skew, 0, 6);
+        const Floats quantile =
+            size * entry.value - bend * missed * deviation * real_mix * real_mix;
+
+        const Floats growth = n * excess * per_deviation;  // of the deviation
+        const Floats slope = n +
+                             unit_ * (with_sign_of(pseudo, entry.value) + entry.by_mix * real_mix) -
+                             growth * (entry.value - entry.by_mix * mix) +
+                             entry.by_skew * size * per_deviation * (6.0f + 3.0f * skew * growth);
+        return excess + (quantile - n * excess) / max(slope, 0.25f * n);
     }
 
     Schedule schedule_;

@@ -83,9 +83,10 @@ class GreedyPlanner final : public Planner {
             for (int i = 0; i < size; i += kLanes) {
                 const Ints luck =
                     (Ints)(scramble((Bits)(lane_numbers() + first + i) + salt) & mask);
+                Ints action;
                 choose_best(reinterpret_cast<const Floats*>(q + i), stride / kLanes, actions, luck,
-                            *reinterpret_cast<Floats*>(values + first + i),
-                            *reinterpret_cast<Ints*>(policy + first + i));
+                            *reinterpret_cast<Floats*>(values + first + i), action);
+                std::memcpy(policy + first + i, &action, sizeof action);  // it may be unaligned
             }
         } else {
             for (int i = 0; i < size; ++i) {

@@ -20,7 +20,14 @@ BU_INLINE Floats mean_target(const Stage& stage, const Cells& cells) {
 }
 
 struct Moments {
-    Floats mean, second, third;  // the last two are central
+    Floats mean, second, third, fourth;  // all but the mean are central
+
+    // The moments of the targets less mean + x.
+    BU_INLINE Moments about(Floats x) const {
+        const Floats square = x * x;
+        return {-x, second + square, third - x * (3.0f * second + square),
+                fourth - 4.0f * x * third + square * (6.0f * second + square)};
+    }
 };
 
 // `targets` is scratch, one vector for each atom. Equal targets give exactly their value.
@@ -31,12 +38,13 @@ BU_INLINE Moments target_moments(const Stage& stage, const Cells& cells, Floats*
         targets[atom] = cells.target(atom, stage);
         offset += cells.notes[atom] * (targets[atom] - targets[0]);
     }
-    Moments moments{targets[0] + offset, Floats{}, Floats{}};
+    Moments moments{targets[0] + offset, Floats{}, Floats{}, Floats{}};
     for (int atom = 0; atom < cells.atoms(); ++atom) {
         const Floats deviation = targets[atom] - moments.mean;
         const Floats square = cells.notes[atom] * deviation * deviation;
         moments.second += square;
         moments.third += square * deviation;
+        moments.fourth += square * deviation * deviation;
     }
     return moments;
 }

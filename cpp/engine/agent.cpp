@@ -46,8 +46,8 @@ Transition Agent::check(std::int64_t step, std::int64_t state, std::int64_t acti
     if (!(reward >= low - 1.2e-7 * std::abs(low) && reward <= high + 1.2e-7 * std::abs(high))) {
         std::ostringstream message;
         message.precision(10);
-        message << "reward " << reward << " is outside reward_range (" << low << ", " << high
-                << ")";
+        message << "reward " << reward << " is outside the agent's reward_range (" << low << ", "
+                << high << ")";
         throw std::invalid_argument(message.str());
     }
     return {static_cast<int>(step),        static_cast<int>(state),      static_cast<int>(action),

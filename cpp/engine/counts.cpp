@@ -28,10 +28,14 @@ int destination(const Outcome& outcome) {
 
 }  // namespace
 
+// A binary search without branches, which would be mispredicted half of the time.
 std::size_t Tile::place_of(int index) const {
-    const auto before = [&](const Cell& cell) { return cell.index < index; };
-    return static_cast<std::size_t>(std::partition_point(cells.begin(), cells.end(), before) -
-                                    cells.begin());
+    if (cells.empty()) return 0;
+    std::size_t first = 0;
+    for (std::size_t size = cells.size(); size > 1; size -= size / 2) {
+        first += size / 2 * (cells[first + size / 2 - 1].index < index);
+    }
+    return first + (cells[first].index < index);
 }
 
 Counts::Counts(const Task& task, Key key)
