@@ -13,7 +13,7 @@ from bayes_ucbvi.custom import Caller, Custom
 from bayes_ucbvi.mdp import MDP, Start
 from bayes_ucbvi.models import options
 from bayes_ucbvi.models.layout import Layout
-from bayes_ucbvi.spaces import numbering
+from bayes_ucbvi.spaces import numberings
 from bayes_ucbvi.task import Task
 
 if TYPE_CHECKING:
@@ -87,10 +87,8 @@ class Agent:
         cls, algorithm: Algorithm, env: "gymnasium.Env[Any, Any]", horizon: int, **options: Any
     ) -> Self:
         """An agent with the sizes of an environment's spaces. Options are the constructor's."""
-        states = numbering(env.observation_space, "observation").size
-        return cls(
-            algorithm, states, numbering(env.action_space, "action").size, horizon, **options
-        )
+        states, actions = numberings(env)
+        return cls(algorithm, states.size, actions.size, horizon, **options)
 
     @classmethod
     def from_log(
@@ -226,10 +224,7 @@ class Agent:
         and its count of episodes.
         """
         episodes = checks.integer("episodes", episodes, 0, limits.EPISODES)
-        if not hasattr(env, "observation_space"):
-            raise ValueError(f"env must be a Gymnasium environment, not {env!r}")
-        states = numbering(env.observation_space, "observation")
-        actions = numbering(env.action_space, "action")
+        states, actions = numberings(env)
         if (states.size, actions.size) != (self.states, self.actions):
             raise ValueError(
                 f"the environment has {states.size} states and {actions.size} actions, "

@@ -16,6 +16,13 @@ class Numbering(NamedTuple):
     point_of: Callable[[int], Any]
 
 
+def numberings(env: "gymnasium.Env[Any, Any]") -> tuple[Numbering, Numbering]:
+    """Those of an environment's states and of its actions."""
+    if not hasattr(env, "observation_space"):
+        raise ValueError(f"env must be an environment, as gymnasium.make returns, not {env!r}")
+    return numbering(env.observation_space, "observation"), numbering(env.action_space, "action")
+
+
 def numbering(space: "gymnasium.Space[Any]", what: str) -> Numbering:
     """Compound spaces count like digits: the last part changes fastest."""
     from gymnasium import spaces

@@ -4,9 +4,9 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
-from oracles import ALGORITHMS, World, random_model
 
 import bayes_ucbvi as bu
+from oracles import ALGORITHMS, World, random_model
 
 
 def test_a_plan_keeps_to_its_own_data_until_the_next_episode():
@@ -43,7 +43,10 @@ def test_a_batch_equals_its_rows_one_by_one(name, staged):
 @pytest.mark.parametrize(
     "change, message",
     [
-        ({"reward": [0, 1.5, 0]}, r"reward 1.5 is outside reward_range \(0, 1\) \(entry 1"),
+        (
+            {"reward": [0, 1.5, 0]},
+            r"reward 1.5 is outside the agent's reward_range \(0, 1\) \(entry 1",
+        ),
         ({"reward": np.nan}, "reward nan"),
         ({"reward": "high"}, "reward must be"),
         ({"state": [0, 0, 3]}, "state must be from 0 to 2, not 3"),

@@ -1,10 +1,12 @@
 import json
 import pickle
+import runpy
+from pathlib import Path
 
 import pytest
-from oracles import ALGORITHMS
 
 import bayes_ucbvi as bu
+from oracles import ALGORITHMS
 
 
 @pytest.mark.parametrize("algorithm", [*ALGORITHMS.values(), bu.BayesUCBVI.theory(10)], ids=repr)
@@ -51,3 +53,9 @@ def test_a_custom_backups_hash_follows_what_it_does():
         return bu.Custom(lambda data, values, step, rng: scale * data.mean(values)).to_dict()
 
     assert digest(1) == digest(1) != digest(2)
+
+
+def test_the_example_of_a_new_bonus_learns(capsys):
+    runpy.run_path(Path(__file__).parents[2] / "examples" / "custom_bonus.py")
+    ours, ucbvi = (float(line.split()[-1]) for line in capsys.readouterr().out.splitlines())
+    assert 0 < ours < 2 * ucbvi

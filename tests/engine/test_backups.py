@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from oracles import ALGORITHMS, World, exact_quantile, random_model, sample_quantile
 from scipy import stats
 
 import bayes_ucbvi as bu
+from oracles import ALGORITHMS, World, exact_quantile, random_model, sample_quantile
 
 staging = pytest.mark.parametrize("staged", [False, True])
 QUANTILES = [

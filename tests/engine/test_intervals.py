@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from coverage_trials import trial
 from scipy import stats
 
 import bayes_ucbvi as bu
+from coverage_trials import trial
 
 
 def test_the_90_percent_interval_covers_nine_times_in_ten():

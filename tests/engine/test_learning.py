@@ -2,10 +2,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from oracles import ALGORITHMS
 
 import bayes_ucbvi as bu
 from bayes_ucbvi.reproduce.suite_models import bandit
+from oracles import ALGORITHMS
 
 each_algorithm = pytest.mark.parametrize("name", ALGORITHMS)
 

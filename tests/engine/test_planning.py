@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
-from oracles import random_model
 
 import bayes_ucbvi as bu
+from oracles import random_model
 
 
 def dense_q(transitions, rewards, terminal, available, policy=None):

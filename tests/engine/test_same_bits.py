@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from oracles import ALGORITHMS
 
 import bayes_ucbvi as bu
+from oracles import ALGORITHMS
 
 DIGESTS = """
 import hashlib, numpy as np, bayes_ucbvi as bu

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from oracles import ALGORITHMS, random_model
 
 import bayes_ucbvi as bu
+from oracles import ALGORITHMS, random_model
 
 DATA = Path(__file__).parents[1] / "data"
 

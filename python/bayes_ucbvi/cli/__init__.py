@@ -8,7 +8,16 @@ from collections.abc import Sequence
 import typer
 
 from bayes_ucbvi import __version__
-from bayes_ucbvi.cli import advise, compare, reproduce_deep, reproduce_tabular, run, solve, train
+from bayes_ucbvi.cli import (
+    advise,
+    compare,
+    reproduce_deep,
+    reproduce_suite,
+    reproduce_tabular,
+    run,
+    solve,
+    train,
+)
 from bayes_ucbvi.cli.common import note
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
@@ -38,6 +47,7 @@ app.command()(train.train)
 app.add_typer(reproduce, name="reproduce")
 reproduce.command()(reproduce_tabular.five_rooms)
 reproduce.command()(reproduce_tabular.theory)
+reproduce.command()(reproduce_suite.suite)
 reproduce.command()(reproduce_deep.deep_sea)
 reproduce.command()(reproduce_deep.atari)
 

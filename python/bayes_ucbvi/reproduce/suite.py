@@ -5,6 +5,7 @@ from functools import partial
 from typing import NamedTuple
 
 from bayes_ucbvi import envs
+from bayes_ucbvi.algorithms import PSRL, BayesUCBVI, OptimisticPSRL
 from bayes_ucbvi.mdp import MDP
 from bayes_ucbvi.reproduce import suite_models as models
 
@@ -35,3 +36,19 @@ TEST = {
     "repair": SuiteTask(partial(models.repair, 8, 25), 1000),
     "combination lock": SuiteTask(partial(models.combination_lock, 10, 4, seed=0), 3000),
 }
+HALVES = {"tuning": TUNING, "test": TEST}
+
+# The tuned rivals are the best of bench/rival_tuning.py.
+ALGORITHMS = {
+    "default": BayesUCBVI(),
+    "paper": BayesUCBVI.paper(),
+    "PSRL": PSRL(),
+    "PSRL tuned": PSRL(prior_count=0.01, reward_prior=0.01),
+    "OPSRL": OptimisticPSRL(),
+    "OPSRL tuned": OptimisticPSRL(samples=4, prior_count=0.004, pseudo_reward=None),
+}
+
+# A tiny task gets more seeds, and a longer run of the default that would show it locking in.
+SEEDS, TINY_SEEDS = 8, 100
+TINY_STATES = 3
+LONGER = 10
