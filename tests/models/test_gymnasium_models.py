@@ -8,6 +8,7 @@ from gymnasium.envs.toy_text import FrozenLakeEnv
 from gymnasium.utils.env_checker import check_env
 
 import bayes_ucbvi as bu
+from models.samples import awkward_model
 
 
 @pytest.mark.parametrize(
@@ -116,17 +117,6 @@ class Corridor(gymnasium.Env):
 
 def test_a_users_own_table():
     assert bu.solve(bu.MDP.from_gymnasium(Corridor(), horizon=9)).value == 2 + 3
-
-
-def awkward_model():
-    rng = np.random.default_rng(0)
-    return bu.MDP(
-        rng.dirichlet(np.ones(4), (3, 4, 2)),
-        rng.normal(size=(3, 4, 2, 4)),
-        initial_state=[0.2, 0.5, 0.3, 0],
-        terminal=[3],
-        available=[[1, 1], [0, 1], [1, 0], [1, 1]],
-    )
 
 
 @pytest.mark.filterwarnings("error")

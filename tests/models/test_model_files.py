@@ -11,6 +11,7 @@ import pytest
 
 import bayes_ucbvi as bu
 from bayes_ucbvi.files.archive import write_archive
+from models.samples import awkward_model
 
 DATA = Path(__file__).parents[1] / "data"
 HEADER = "state,action,next_state,probability,reward"
@@ -23,21 +24,10 @@ def written(folder, *lines):
     return path
 
 
-def staged_model():
-    rng = np.random.default_rng(0)
-    return bu.MDP(
-        rng.dirichlet(np.ones(4), (3, 4, 2)),
-        rng.normal(size=(3, 4, 2, 4)),
-        initial_state=[0.2, 0.5, 0.3, 0],
-        terminal=[3],
-        available=[[1, 1], [0, 1], [1, 0], [1, 1]],
-    )
-
-
 MODELS = [
     bu.envs.five_rooms,
     bu.envs.deep_sea,
-    staged_model,
+    awkward_model,
     lambda: bu.envs.garnet(3000),
     lambda: bu.envs.grid_world("S.X#X\n..G##"),  # with a terminal state that nothing leads to
     lambda: bu.MDP.from_gymnasium("Taxi-v4"),
