@@ -3,13 +3,14 @@
 #include <algorithm>
 
 #include "engine/induction.hpp"
+#include "engine/tiling.hpp"
 
 namespace bu {
 namespace {
 
 // Bellman's backup for a fixed policy. The first steps may list the only states that matter.
 struct PolicySweep {
-    static constexpr int kPart = 1024, kAhead = 16;
+    static constexpr int kAhead = 16;
 
     const Model& model;
     PolicyView policy;
@@ -18,6 +19,9 @@ struct PolicySweep {
     const int* listed = nullptr;
     const std::size_t* first_listed = nullptr;
     int listed_steps = 0;
+
+    // A planner's tile where that is not too small, so each thread reads the policy that it wrote.
+    const int part_size = std::max(256, Tiling(model.states, model.actions).stride);
 
     double* values(int step) const {
         return rows + wide(step % rows_kept) * wide(model.states + 1);
@@ -31,11 +35,11 @@ struct PolicySweep {
     int begin(int step, double* next) const {
         if (step + 1 == model.horizon) std::fill_n(next, model.states, 0.0);
         next[model.states] = 0;
-        return (size(step) - 1) / kPart + 1;
+        return (size(step) - 1) / part_size + 1;
     }
 
     void operator()(int step, int part, int, const double* next, double* values) const {
-        const int first = part * kPart, end = std::min(first + kPart, size(step));
+        const int first = part * part_size, end = std::min(first + part_size, size(step));
         const std::int32_t* const actions = policy[step];
         const std::size_t layer = model.cell(step, 0, 0), width = wide(model.actions);
         const auto cell = [&](int state) {
@@ -49,7 +53,7 @@ struct PolicySweep {
             return;
         }
         int state = first;
-        if (model.states > kPart) {  // a smaller model is in the cache already
+        if (model.states > part_size) {  // a smaller model is in the cache already
             for (; state + kAhead < end; ++state) {
                 model.prefetch(cell(state + kAhead));
                 values[state] = model.q_value(cell(state), next);

@@ -18,7 +18,9 @@ Model::Model(int states, int actions, int horizon, bool stage_dependent, const O
         lines +=
             static_cast<std::size_t>((outcomes.first[cell + 1] - outcomes.first[cell] - 1) / 4);
     }
-    lines_.assign(lines, Line{{}, {states, states, states, states}, 0, 0});
+    lines_.reserve(lines);
+    std::uninitialized_fill_n(lines_.data(), lines,
+                              Line{{}, {states, states, states, states}, 0, 0});
 
     std::size_t unused = cells;
     for (std::size_t cell = 0; cell < cells; ++cell) {

@@ -65,7 +65,7 @@ class Model {
         }
     };
 
-    std::vector<Line> lines_;
+    Buffer<Line> lines_;
     std::vector<int> starts_;
     std::vector<double> cumulative_start_;
 };

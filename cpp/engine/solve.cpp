@@ -21,7 +21,7 @@ class OptimalSweep {
         : model_(model),
           values_(values),
           policy_(policy),
-          part_size_(std::max(1, 4096 / model.actions)),
+          part_size_(std::clamp(4096 / model.actions, 1, kLargestPart)),
           lead_(wide(model.states), 0),
           changes_(wide((model.states - 1) / part_size_ + 1)) {
         const std::int64_t end = model.outcomes.first[model.cell(0, model.states, 0)];
@@ -41,26 +41,20 @@ class OptimalSweep {
         return static_cast<int>(changes_.size());
     }
 
+    // The two kinds of state come in no order, so they are listed first, without a branch.
     void operator()(int step, int part, int, const double* next, double* values) {
         const int first = part * part_size_, end = std::min(first + part_size_, model_.states);
-        std::int32_t* const policy = policy_ + wide(step) * wide(model_.states);
-        const std::int32_t* const later = policy + model_.states;
+        int settled[kLargestPart], open[kLargestPart], settled_size = 0, open_size = 0;
+        for (int state = first; state < end; ++state) {
+            const bool leads = lead_[wide(state)] > drift_;
+            settled[settled_size] = open[open_size] = state;
+            settled_size += leads;
+            open_size += !leads;
+        }
+        keep_actions(step, settled, settled_size, next, values);
+        choose_actions(step, open, open_size, next, values);
         Change change;
         for (int state = first; state < end; ++state) {
-            if (drift_ < kInfinity && state + kAhead < end) {
-                model_.prefetch(model_.cell(step, state + kAhead, later[state + kAhead]));
-            }
-            double& lead = lead_[wide(state)];
-            if (lead > drift_) {
-                lead -= drift_;
-                policy[state] = later[state];
-                values[state] = model_.q_value(model_.cell(step, state, later[state]), next);
-            } else {
-                const Best best = best_action(model_.cell(step, state, 0), next);
-                lead = best.q - best.second - kRounding * std::abs(best.q);
-                policy[state] = best.action;
-                values[state] = best.q;
-            }
             change.add(values[state] - next[state],
                        std::abs(values[state]) + std::abs(next[state]));
         }
@@ -69,12 +63,8 @@ class OptimalSweep {
 
   private:
     static constexpr double kRounding = 1e-9;  // far above the error of any sum in a backup
-    static constexpr int kAhead = 24;
+    static constexpr int kLargestPart = 1024, kAhead = 24;
 
-    struct Best {
-        double q = -kInfinity, second = -kInfinity;
-        int action = 0;
-    };
     struct Change {
         double low = kInfinity, high = -kInfinity, size = 0;
         void add(double change, double magnitude) {
@@ -84,15 +74,43 @@ class OptimalSweep {
         }
     };
 
-    Best best_action(std::size_t first_cell, const double* next) const {
-        Best best;
-        for (int action = 0; action < model_.actions; ++action) {
-            const double q = model_.q_value(first_cell + wide(action), next);
-            best.action += (action - best.action) & -static_cast<int>(q > best.q);  // no branch
-            best.second = std::max(best.second, std::min(q, best.q));
-            best.q = std::max(best.q, q);
+    std::int32_t* policy(int step) const { return policy_ + wide(step) * wide(model_.states); }
+
+    void keep_actions(int step, const int* states, int size, const double* next, double* values) {
+        const std::int32_t* const later = policy(step + 1);
+        const auto cell = [&](int i) { return model_.cell(step, states[i], later[states[i]]); };
+        for (int i = 0; i < size; ++i) {
+            if (i + kAhead < size) model_.prefetch(cell(i + kAhead));
+            lead_[wide(states[i])] -= drift_;
+            policy(step)[states[i]] = later[states[i]];
+            values[states[i]] = model_.q_value(cell(i), next);
         }
-        return best;
+    }
+
+    // Two states at a time, since comparisons in vector lanes never branch.
+    void choose_actions(int step, const int* states, int size, const double* next, double* values) {
+        using Pair = double __attribute__((vector_size(16)));
+        const auto state = [&](int i) { return states[std::min(i, size - 1)]; };
+        const auto cell = [&](int i) { return model_.cell(step, state(i), 0); };
+        for (int i = 0; i < size; i += 2) {
+            const std::size_t left = cell(i), right = cell(i + 1);
+            const std::size_t ahead[] = {cell(i + kAhead), cell(i + kAhead + 1)};
+            Pair best{-kInfinity, -kInfinity}, second = best, chosen{}, action{};
+            for (std::size_t a = 0; a < wide(model_.actions); ++a, action += 1) {
+                for (const std::size_t first : ahead) model_.prefetch(first + a);
+                const Pair q{model_.q_value(left + a, next), model_.q_value(right + a, next)};
+                const Pair lower = q < best ? q : best;
+                chosen = q > best ? action : chosen;
+                second = lower > second ? lower : second;
+                best = q > best ? q : best;
+            }
+            for (int lane = 0; lane < 2; ++lane) {
+                const int at = state(i + lane);
+                values[at] = best[lane];
+                policy(step)[at] = static_cast<std::int32_t>(chosen[lane]);
+                lead_[wide(at)] = best[lane] - second[lane] - kRounding * std::abs(best[lane]);
+            }
+        }
     }
 
     const Model& model_;

@@ -6,6 +6,9 @@
 
 namespace bu {
 
+// Asks Linux to back a large range with 2 MB pages: fewer faults, and fewer misses of the TLB.
+void prefer_large_pages(void* data, std::size_t bytes);
+
 // Scratch memory on cache-line boundaries. Its contents are undefined after it grows.
 template <class T>
 class Buffer {
@@ -20,8 +23,10 @@ class Buffer {
         capacity_ = 0;
         data_.reset(static_cast<T*>(::operator new(grown * sizeof(T), kLine)));
         capacity_ = grown;
+        prefer_large_pages(data_.get(), grown * sizeof(T));
     }
     T* data() const { return data_.get(); }
+    T& operator[](std::size_t place) const { return data()[place]; }
 
   private:
     static constexpr std::align_val_t kLine{64};

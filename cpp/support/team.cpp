@@ -16,6 +16,17 @@ namespace {
 
 struct Cancelled {};  // another thread holds the real exception
 
+using Clock = std::chrono::steady_clock;
+
+// Where other programs hold the cores, a region can wait a whole time slice for its last thread.
+// After a region that one thread would have finished sooner, work stays on one for a while.
+std::atomic<Clock::time_point> alone_until{};
+
+[[maybe_unused]] void note_loss(Clock::duration loss) {
+    if (loss < std::chrono::microseconds(500)) return;
+    alone_until = Clock::now() + std::min<Clock::duration>(16 * loss, std::chrono::seconds(1));
+}
+
 // libgomp deadlocks in a child forked after any parallel region, even another library's.
 bool forked = false;
 #if defined(_OPENMP) && !defined(_WIN32)
@@ -38,7 +49,7 @@ bool Team::has_openmp() {
 void Team::poll() {
     if (failed_.load(std::memory_order_relaxed)) throw Cancelled{};
     if (std::this_thread::get_id() != caller_) return;
-    const auto now = std::chrono::steady_clock::now();
+    const auto now = Clock::now();
     if (now - last_check_in_ < std::chrono::milliseconds(50)) return;
     last_check_in_ = now;
     host_.check_in();
@@ -59,12 +70,19 @@ void Team::spread(int parts, const std::function<void(int, int)>& work) {
     };
     // With under two parts a thread, waking the team costs more than it saves.
     const int threads = std::min(threads_, parts / 2);
-    if (threads <= 1) {
+    const Clock::time_point start = Clock::now();
+    if (threads <= 1 || start < alone_until.load()) {
         take_share(0, 1);
     } else {
 #ifdef _OPENMP
+        std::atomic<Clock::rep> worked{0};
 #pragma omp parallel num_threads(threads)
-        take_share(omp_get_thread_num(), omp_get_num_threads());
+        {
+            const Clock::time_point woken = Clock::now();
+            take_share(omp_get_thread_num(), omp_get_num_threads());
+            worked += (Clock::now() - woken).count();
+        }
+        note_loss(Clock::now() - start - Clock::duration(worked.load()));
 #endif
     }
     if (failure) std::rethrow_exception(failure);
