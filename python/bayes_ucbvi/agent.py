@@ -247,7 +247,7 @@ class Agent:
         return returns
 
     def recommend(self) -> NDArray[np.int32]:
-        """`(H, S)`: the best policy for the data so far. Untried cells count as the lowest return."""
+        """`(H, S)`: the best policy on the data so far. An untried cell has the lowest return."""
         limits.require_memory("the policy", 8 * self.horizon * self.states)
         with self._lock:
             return self._engine.recommend()
@@ -281,7 +281,7 @@ class Agent:
     def state_intervals(
         self, policy: ArrayLike | None = None, level: float = 0.9, *, draws: int = 1000
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """The low and the high ends, each `(H, S)`, of `value_interval` from every step and state."""
+        """The two ends, each `(H, S)`, of `value_interval` from every step and state."""
         level, draws = intervals.checked(level, draws)
         with self._lock:
             return intervals.state_intervals(

@@ -17,7 +17,8 @@ def engine_model(mdp: MDP) -> _core.Model:
     """The model in the engine's layout, made once and kept for as long as `mdp` lives."""
     if not isinstance(mdp, MDP):
         raise ValueError(
-            f"the model must be an MDP, not {type(mdp).__name__}: see MDP.from_gymnasium and MDP.load"
+            f"the model must be an MDP, not {type(mdp).__name__}: "
+            "see MDP.from_gymnasium and MDP.load"
         )
     if (model := _engine_models.get(id(mdp))) is None:
         outcomes = mdp.outcomes

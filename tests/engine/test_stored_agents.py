@@ -39,7 +39,8 @@ def test_a_copy_made_in_mid_episode_acts_alike(name):
     for turn in range(200):
         step, state = turn % 4, int(rng.integers(3))
         action = pickle.loads(pickle.dumps(agent)).act(step, state) if turn % 7 == 0 else None
-        assert action in (None, taken := agent.act(step, state))
+        taken = agent.act(step, state)
+        assert action in (None, taken)
         agent.observe(step, state, taken, rng.random(), int(rng.integers(3)))
 
 

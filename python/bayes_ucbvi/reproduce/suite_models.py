@@ -14,7 +14,7 @@ def bandit(chances: ArrayLike, horizon: int = 1) -> MDP:
 
 
 def long_shot(chance: float, safe: float, horizon: int) -> MDP:
-    """Action 0 pays `safe`. Action 1 pays nothing, and rarely leads to a state that pays 1 a step."""
+    """Action 0 pays `safe`. Action 1 pays nothing, but rarely leads to a state that pays 1."""
     transitions = np.array([[[1, 0], [1 - chance, chance]], [[0, 1], [0, 1]]])
     return MDP(transitions, [[safe, 0], [1, 1]], horizon)
 
