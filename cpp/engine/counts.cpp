@@ -108,7 +108,13 @@ void Counts::count(const Transition& transition, Cell& cell, const int* alike, i
 
 void Counts::restore(int layer, int state, int action, std::vector<Atom> atoms) {
     Cell& cell = change(layer, state, action);
-    if (atoms.size() < cell.planned.size()) throw std::invalid_argument("a cell has lost atoms");
+    const auto grew = [](const Atom& was, const Atom& now) {
+        return now.count >= was.count && destination(now) == destination(was);
+    };
+    if (atoms.size() < cell.planned.size() ||
+        !std::equal(cell.planned.begin(), cell.planned.end(), atoms.begin(), grew)) {
+        throw std::invalid_argument("a cell has lost data since its last plan");
+    }
     cell.seen = std::move(atoms);
 }
 

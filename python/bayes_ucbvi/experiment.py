@@ -143,7 +143,7 @@ def run(
 
 def _optimal_values(mdp: MDP, max_return: float | None, threads: int) -> NDArray[np.float64]:
     """V* at step 0. A `max_return` below it would undo the optimism in silence."""
-    values = solve(mdp, threads).values[0].copy()
+    values: NDArray[np.float64] = solve(mdp, threads).values[0].copy()
     best = values[mdp.initial_distribution > 0].max()
     if max_return is not None and max_return < best - 1e-9 * abs(best):
         raise ValueError(f"max_return is {max_return:g}, but the best policy returns {best:g}")

@@ -138,6 +138,7 @@ def test_learn_points_to_deep_agents_for_a_box():
         bu.Agent(bu.BayesUCBVI(), 4, 2, 10).learn(gymnasium.make("CartPole-v1"), 1)
 
 
+@pytest.mark.slow
 def test_learn_plays_blackjack():
     env = gymnasium.make("Blackjack-v1")
     agent = bu.Agent.for_env(bu.BayesUCBVI(), env, 6, reward_range=(-1, 1), max_return=1)

@@ -31,6 +31,7 @@ def test_the_exact_quantile(algorithm, staged, cap):
 @staging
 @pytest.mark.parametrize("method, tolerance", [("fitted", 0.1), ("sample", 0.1)])
 @pytest.mark.parametrize("algorithm", QUANTILES, ids=repr)
+@pytest.mark.slow
 def test_other_methods_come_near_the_exact_quantile(algorithm, method, tolerance, staged):
     samples = 50_000 if method == "sample" else None
     algorithm = replace(algorithm, method=method, samples=samples, stage_dependent=staged)
@@ -84,6 +85,7 @@ def twin(world, algorithm, rng):
     ],
     ids=repr,
 )
+@pytest.mark.slow
 def test_random_backups_follow_their_twins_law(algorithm, staged):
     algorithm = replace(algorithm, stage_dependent=staged)
     world, rng = World(4, staged, most=10, states=3, actions=2), np.random.default_rng(0)

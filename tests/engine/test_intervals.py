@@ -6,6 +6,7 @@ import bayes_ucbvi as bu
 from coverage_trials import trial
 
 
+@pytest.mark.slow
 def test_the_90_percent_interval_covers_nine_times_in_ten():
     assert 0.85 <= np.mean([trial(seed, visits=50)[0] for seed in range(500)]) <= 0.95
 

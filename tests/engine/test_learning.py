@@ -10,6 +10,7 @@ from oracles import ALGORITHMS
 each_algorithm = pytest.mark.parametrize("name", ALGORITHMS)
 
 
+@pytest.mark.slow
 def test_the_papers_regret_on_the_five_rooms():
     rooms = bu.envs.five_rooms()
     totals = [bu.run(rooms, bu.BayesUCBVI.paper(), 5000, seed).regret.sum() for seed in range(2)]
@@ -17,6 +18,7 @@ def test_the_papers_regret_on_the_five_rooms():
 
 
 @each_algorithm
+@pytest.mark.slow
 def test_frozen_lake_without_slipping_is_learned(name):
     import gymnasium
 
@@ -77,6 +79,7 @@ def test_the_default_recovers_where_a_fixed_quantile_locks_in():
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_theory_stays_optimistic_and_its_gap_shrinks(seed):
     rng = np.random.default_rng(seed)
     mdp = bu.MDP(rng.dirichlet(np.ones(2), (2, 2, 2)), rng.random((2, 2, 2)), 2)

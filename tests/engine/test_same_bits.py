@@ -64,6 +64,7 @@ def test_every_thread_count_gives_the_same_bits(name):
 
 
 @pytest.mark.parametrize("order", ["torch, bayes_ucbvi", "bayes_ucbvi, torch"])
+@pytest.mark.slow
 def test_pytorch_changes_nothing(order):
     pytest.importorskip("torch")
     planned = "import bayes_ucbvi as bu; bu.run(bu.envs.garnet(4000), bu.PSRL(), 2, threads=3)"
