@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+import bayes_ucbvi as bu
 import fuzzing
 
 
@@ -12,3 +13,15 @@ import fuzzing
 def test_a_damaged_file_works_or_is_refused(tmp_path, kind):
     outcomes = Counter(fuzzing.CASES[kind](seed, tmp_path) for seed in range(500))
     assert min(outcomes["loaded"], outcomes["refused"]) > 25
+
+
+def test_a_stored_agent_whose_counts_fell_since_its_last_plan_is_refused():
+    agent = bu.Agent(bu.IncrBayesUCBVI(), states=1, actions=1, horizon=1)
+    agent.observe([0] * 5, 0, 0, 1, 0)
+    agent.plan()
+    agent.observe(0, 0, 0, 1, 0)
+    metadata, arrays = agent.to_record()
+    assert bu.Agent.from_record(metadata, arrays).visits.item() == 6
+    arrays["newer_atoms"] = arrays["newer_atoms"] // 2
+    with pytest.raises(ValueError, match="lost data"):
+        bu.Agent.from_record(metadata, arrays)
