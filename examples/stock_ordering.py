@@ -24,7 +24,7 @@ REWARD_RANGE = (-(COST * VAN + DELIVERY + STORAGE * SHELF), PRICE * SHELF)
 MAX_RETURN = PRICE * SHELF + DAYS * ((PRICE - COST) * VAN - DELIVERY)
 
 
-class Shop(gymnasium.Env[int, int]):
+class Shop(gymnasium.Env[Any, Any]):
     """Each morning, see the crates in stock and order more. Those that do not fit are lost."""
 
     def __init__(self) -> None:
@@ -47,7 +47,7 @@ class Shop(gymnasium.Env[int, int]):
         return self.stock, profit, False, False, {}
 
 
-def main(path: str = "shop_agent.npz", width: float = 6, budget: int = 2000) -> bu.Agent:
+def main(path: str = "shop_agent.npz", *, width: float = 6, budget: int = 2000) -> bu.Agent:
     shop = Shop()
     if Path(path).exists():
         agent = bu.Agent.load(path)
