@@ -33,7 +33,8 @@ def test_train_prints_what_the_python_call_gives(capsys):
     ("words", "cause"),
     [
         ("train Pendulum-v1", "discrete actions"),
-        ("train CartPole-v1 --algorithm psrl", "algorithm must be one of"),
+        ("train PongNoFrameskip-v4", "ALE/Pong-v5"),
+        ("train CartPole-v1 -a psrl", "algorithm must be one of"),
         ("train CartPole-v1 --algorithm double-dqn:shared_layers=big", "not 'big'"),
         ("train CartPole-v1 --preset fast", "preset must be one of"),
         ("reproduce deep-sea --sizes 10,ten", "not 'ten'"),

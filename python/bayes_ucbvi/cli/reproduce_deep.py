@@ -18,7 +18,9 @@ Key = TypeVar("Key")
 
 _Algorithms = Annotated[
     list[str] | None,
-    typer.Option("--algorithm", help=f"{ALGORITHM_HELP} Repeat it for several. Default: all."),
+    typer.Option(
+        "--algorithm", "-a", help=f"{ALGORITHM_HELP} Repeat it for several. Default: all."
+    ),
 ]
 _Out = Annotated[
     Path, typer.Option(metavar="FOLDER", help="Write checkpoints and results here, and resume.")

@@ -43,7 +43,9 @@ def train(
             "or deep-sea:size=20.",
         ),
     ],
-    algorithm: Annotated[str, typer.Option(help=ALGORITHM_HELP)] = "bayes-ucbdqn",
+    algorithm: Annotated[
+        str, typer.Option("--algorithm", "-a", help=ALGORITHM_HELP)
+    ] = "bayes-ucbdqn",
     preset: Annotated[
         str, typer.Option(help="The settings to start from: default, paper (Atari) or minatar.")
     ] = "default",

@@ -15,6 +15,8 @@ def make_env(name: str) -> Env:
     """`deep-sea:size=20,seed=1`, `ALE/Pong-v5`, `MinAtar/Breakout-v1` or another Gymnasium id."""
     if name.partition(":")[0] == "deep-sea":
         return _deep_sea(name)
+    if (game := re.fullmatch(r"(\w+)(NoFrameskip|Deterministic)-v[04]", name)) is not None:
+        raise ValueError(f"name an Atari game as ALE/{game[1]}-v5, not {name}")
     try:
         if name.startswith("ALE/"):
             return _atari(name)
