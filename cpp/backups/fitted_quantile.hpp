@@ -30,7 +30,8 @@ class FittedQuantile : public Rule {
         Floats excess = refine(guess, moments, n, offset, bend);
         const Ints rough = (n < kFewVisits) & (moments.second > 0.0f);
         if (any(rough)) excess = rough ? refine(excess, moments, n, offset, bend) : excess;
-        return moments.mean + ((moments.second == 0.0f) & (moments.mean <= 0.0f) ? pull : excess);
+        const Ints one_target = (moments.second == 0.0f) & (moments.mean <= 0.0f);
+        return moments.mean + (one_target ? pull : excess);
     }
 
     void begin_layer(const Stage& stage) {

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bayes_ucbvi import _core, checks, intervals, limits
+from bayes_ucbvi import _core, agent_record, checks, intervals, limits
 from bayes_ucbvi.algorithms import Algorithm
 from bayes_ucbvi.custom import Caller, Custom
 from bayes_ucbvi.mdp import MDP, Start
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 
     from bayes_ucbvi.files.archive import Record
     from bayes_ucbvi.files.atomic import StrPath
-
-FORMAT_VERSION = 1
 
 
 class Agent:
@@ -54,14 +52,14 @@ class Agent:
     ) -> None:
         staged = bool(_checked(algorithm).stage_dependent)
         names: dict[str, Any] = {"state_names": state_names, "action_names": action_names}
-        sizes = states, actions, horizon
         task = Task(
-            *sizes,
+            states,
+            actions,
+            horizon,
             staged,
-            reward_range,
-            reward_range,
-            False,
-            max_return,
+            continuing=reward_range,
+            terminating=reward_range,
+            max_return=max_return,
             available=available,
             **names,
         )
@@ -297,28 +295,24 @@ class Agent:
         """Store the whole agent, atomically. Loaded, it goes on bit for bit."""
         from bayes_ucbvi.files.archive import write_archive
 
-        write_archive(path, "agent", FORMAT_VERSION, *self.to_record())
+        write_archive(path, "agent", agent_record.FORMAT_VERSION, *self.to_record())
 
     @classmethod
     def load(cls, path: "StrPath", algorithm: Algorithm | None = None) -> Self:
         """Read a stored agent. `algorithm` replaces the stored one, as a `Custom` one needs."""
         from bayes_ucbvi.files.archive import read_archive, reading
 
-        record = read_archive(path, "agent", FORMAT_VERSION)
+        record = read_archive(path, "agent", agent_record.FORMAT_VERSION)
         with reading(path):
             return cls.from_record(*record, algorithm)
 
     def to_record(self) -> "Record":
         """JSON-able metadata and arrays, for storing the agent inside another archive."""
-        task, arrays = self.task.to_record()
+        task, told = self.task.to_record()
         with self._lock:
-            planned, newer = self._engine.atoms()
-            starts = np.array(list(self._engine.starts().items()), np.int64).reshape(-1, 2)
-            progress = {name: getattr(self._engine, name) for name in _PROGRESS}
-        arrays["planned_atoms"], arrays["planned_rewards"] = planned
-        arrays["newer_atoms"], arrays["newer_rewards"] = newer
+            progress, data = agent_record.engine_state(self._engine)
         metadata = {"algorithm": self.algorithm.to_dict(), "task": task, "seed": self.seed}
-        return metadata | progress, arrays | {"starts": starts}
+        return metadata | progress, told | data
 
     @classmethod
     def from_record(
@@ -334,26 +328,10 @@ class Agent:
         self, metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]], algorithm: Any
     ) -> Self:
         task = Task.from_record(metadata["task"], arrays)
-        self._start(
-            _stored_algorithm(metadata["algorithm"], algorithm, task), task, metadata["seed"], None
-        )
-        planned, newer = (
-            (
-                checks.whole_numbers("atoms", arrays[f"{name}_atoms"]),
-                checks.floats("rewards", arrays[f"{name}_rewards"]),
-            )
-            for name in ("planned", "newer")
-        )
-        plans, episodes, planned_episodes = (
-            checks.integer(name, metadata[name], 0, 2**53) for name in _PROGRESS
-        )
-        starts = {
-            checks.integer("a start", state, 0, task.states - 1): checks.integer(
-                "a count", n, 1, 2**53
-            )
-            for state, n in arrays["starts"].tolist()
-        }
-        self._engine.restore(planned, newer, plans, episodes, planned_episodes, starts)
+        given = None if algorithm is None else _checked(algorithm)
+        algorithm = agent_record.stored_algorithm(metadata["algorithm"], given, task)
+        self._start(algorithm, task, metadata["seed"], None)
+        agent_record.restore_engine(self._engine, task, metadata, arrays)
         return self
 
     def __getstate__(self) -> tuple[Any, ...]:
@@ -369,9 +347,6 @@ class Agent:
         )
 
 
-_PROGRESS = "plans", "episodes", "planned_episodes"
-
-
 def _checked(algorithm: Any) -> Algorithm:
     if not isinstance(algorithm, Algorithm):
         raise ValueError(
@@ -380,35 +355,15 @@ def _checked(algorithm: Any) -> Algorithm:
     return algorithm
 
 
-def _stored_algorithm(stored: Mapping[str, Any], given: Any, task: Task) -> Algorithm:
-    if given is None:
-        if stored["name"] == "Custom":
-            raise ValueError(
-                f"it was made with the function {stored['function']!r}, which is not stored: "
-                "pass algorithm=Custom(...)"
-            )
-        return Algorithm.from_dict(stored)
-    algorithm = _checked(given)
-    if algorithm.stage_dependent not in (None, task.stage_dependent):
-        raise ValueError(f"its counts were kept with stage_dependent={task.stage_dependent}")
-    return algorithm
-
-
-def _batch(
-    step: Any, state: Any, action: Any, reward: Any, next_state: Any, terminated: Any
-) -> list[NDArray[Any]]:
-    ended = checks.floats("terminated", terminated)
-    if ((ended != 0) & (ended != 1)).any():
-        raise ValueError("terminated must hold only True and False")
-    columns = {
-        "step": checks.whole_numbers("step", step),
-        "state": checks.whole_numbers("state", state),
-        "action": checks.whole_numbers("action", action),
-        "reward": checks.floats("reward", reward),
-        "next_state": checks.whole_numbers("next_state", next_state),
-        "terminated": ended != 0,
-    }
+def _batch(*given: Any) -> list[NDArray[Any]]:
+    names = "step", "state", "action", "reward", "next_state", "terminated"
+    columns = {name: checks.floats(name, value) for name, value in zip(names, given, strict=True)}
     shapes = {name: column.shape for name, column in columns.items() if column.ndim}
     if len(set(shapes.values())) > 1:
         raise ValueError(f"the arrays of a batch must have one shape, not {shapes}")
-    return list(np.broadcast_arrays(*columns.values()))
+    limits.require_memory("this batch", 130 * max(column.size for column in columns.values()))
+    reward, ended = columns.pop("reward"), columns.pop("terminated")
+    if ((ended != 0) & (ended != 1)).any():
+        raise ValueError("terminated must hold only True and False")
+    step, state, action, next_state = (checks.whole_numbers(*pair) for pair in columns.items())
+    return list(np.broadcast_arrays(step, state, action, reward, next_state, ended != 0))

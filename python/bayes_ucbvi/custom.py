@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bayes_ucbvi import _core, checks
+from bayes_ucbvi import _core, checks, limits
 from bayes_ucbvi.algorithms import Algorithm, Recipe
 from bayes_ucbvi.planning import read_only
 from bayes_ucbvi.task import Task
@@ -139,6 +139,8 @@ class Caller:
     """Calls a custom backup for the engine, once for each step of each plan."""
 
     def __init__(self, algorithm: Custom, task: Task, seed: int) -> None:
+        size = 8 * task.horizon * task.states * task.actions
+        limits.require_memory("a custom backup's Q", size)
         self._backup, self._task, self._seed = algorithm.backup, task, seed
         self._plan = -1
         self._q: dict[int, Floats] = {}

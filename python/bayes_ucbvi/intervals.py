@@ -40,7 +40,9 @@ def state_intervals(
     """The return from every step and state."""
     horizon, states = policy.shape
     batch = min(horizon, max(1, _FLOATS_AT_ONCE // (draws * states)))
-    limits.require_memory("these intervals", 8 * draws * batch * states + 16 * policy.size)
+    limits.require_memory(
+        "an interval for each state", 8 * draws * batch * states + 16 * policy.size
+    )
     bounds = np.empty((2, horizon, states))
     for first in range(0, horizon, batch):
         steps = slice(first, min(first + batch, horizon))

@@ -34,6 +34,10 @@ def test_work_past_the_memory_is_refused(monkeypatch):
     monkeypatch.setattr(bu.machine, "free_memory", lambda: 1e9)
     with pytest.raises(ValueError, match=r"episodes needs about 16\.00 GB"):
         bu.run(bu.envs.chain(), bu.PSRL(), 10**9)
+    with pytest.raises(ValueError, match="custom backup's Q needs"):
+        bu.Agent(bu.Custom(print), 1000, 1000, 1000)
+    with pytest.raises(ValueError, match="this batch needs"):
+        bu.Agent(bu.PSRL(), 1, 1, 1).observe(0, 0, 0, np.broadcast_to(0.0, 10**9), 0)
     with pytest.raises(ValueError, match="q_values needs"):
         _ = bu.Agent(bu.PSRL(), 1000, 1000, 1000).q_values
     for algorithm in bu.BayesUCBVI(samples=10**6), bu.IncrBayesUCBVI(samples=10**6):
