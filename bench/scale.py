@@ -11,10 +11,13 @@ from concurrent.futures import ProcessPoolExecutor
 import bayes_ucbvi as bu
 
 # States, horizon, episodes. Each line's first entry is the peer of the others.
+# A plan costs what has been tried, so the lines differ in how many steps there are to a cell.
 SERIES = [
+    [(100_000, 20, 20), (1_000_000, 20, 20), (100_000, 200, 20), (100_000, 20, 200)],
     [(10_000, 20, 100), (100_000, 20, 100), (10_000, 200, 100), (10_000, 20, 1000)],
-    [(100_000, 20, 20), (1_000_000, 20, 20)],
+    [(100, 20, 2000), (1000, 20, 2000), (100, 200, 2000), (100, 20, 20_000)],
 ]
+ROUNDS = 3
 
 
 def measure(algorithm: bu.Algorithm, states: int, horizon: int, episodes: int) -> list[float]:
@@ -28,7 +31,11 @@ if __name__ == "__main__":
     for name, algorithm in ("default", bu.BayesUCBVI()), ("paper", bu.BayesUCBVI.paper()):
         for series in SERIES:
             with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-                costs = [pool.submit(measure, algorithm, *sizes).result() for sizes in series]
+                turns = [
+                    [pool.submit(measure, algorithm, *sizes).result() for sizes in series]
+                    for _ in range(ROUNDS)
+                ]
+            costs = [min(rounds) for rounds in zip(*turns, strict=True)]
             for sizes, (seconds, megabytes) in zip(series, costs, strict=True):
                 print(
                     f"{name:8} {sizes!s:20} {seconds:7.3f} s {seconds / costs[0][0]:5.1f}x"
