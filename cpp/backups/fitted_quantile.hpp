@@ -18,27 +18,36 @@ class FittedQuantile : public Rule {
         pseudo_reward = recipe.find("pseudo_reward");
     }
 
-    BU_INLINE Floats operator()(const Stage& stage, const Cells& cells) const {
-        const Floats* const own = cells.notes + 2 * cells.atoms();
-        const Moments moments = target_moments(stage, cells, cells.notes + cells.atoms());
-        const Floats pull = -moments.mean * own[kShare];
-        if (cells.atoms() == 1 && !any(moments.mean > 0.0f)) return moments.mean + pull;
+    // The targets' moments, then a Newton step from a guess at the quantile.
+    static constexpr int kDrafts = 2;
+    BU_INLINE void draft(int pass, const Stage& stage, const Cells& cells) const {
+        Own& own = own_notes(cells);
+        if (pass == 0) {
+            own.moments = target_moments(stage, cells, cells.notes + cells.atoms() + kKept);
+        } else if (!is_exact(cells, own.moments)) {
+            const Floats guess = own.pull() + own.spread * sqrt(own.moments.second);
+            own.excess = refine(guess, own.moments, cells.visits(), own.offset, own.bend);
+        }
+    }
 
-        const Floats guess = pull + own[kSpread] * sqrt(moments.second);
-        const Floats n = cells.visits(), bend = own[kBend];
-        const Ints offset = (Ints)own[kOffset];
-        Floats excess = refine(guess, moments, n, offset, bend);
+    BU_INLINE Floats operator()(const Stage&, const Cells& cells) const {
+        const Own& own = own_notes(cells);
+        const Moments& moments = own.moments;
+        if (is_exact(cells, moments)) return moments.mean + own.pull();
+
+        const Floats n = cells.visits();
+        Floats excess = own.excess;
         const Ints rough = (n < kFewVisits) & (moments.second > 0.0f);
-        if (any(rough)) excess = rough ? refine(excess, moments, n, offset, bend) : excess;
+        if (any(rough)) excess = rough ? refine(excess, moments, n, own.offset, own.bend) : excess;
         const Ints one_target = (moments.second == 0.0f) & (moments.mean <= 0.0f);
-        return moments.mean + (one_target ? pull : excess);
+        return moments.mean + (one_target ? own.pull() : excess);
     }
 
     void begin_layer(const Stage& stage) {
         schedule_.begin_layer(stage.request->counts, stage.layer);
     }
 
-    std::size_t notes(int atoms) const { return 2 * wide(atoms) + kOwnNotes; }
+    std::size_t notes(int atoms) const { return wide(atoms + kKept + std::max(atoms, kDrafted)); }
 
     void prepare(const Stage&, const Cells& cells) const {
         note_frequencies(cells);
@@ -55,21 +64,37 @@ class FittedQuantile : public Rule {
             share = refine(share, Moments{splat(-1), Floats{}, Floats{}, Floats{}}, n, offset,
                            Floats{});
 
-        Floats* const own = cells.notes + 2 * cells.atoms();
-        own[kOffset] = (Floats)offset;
-        own[kShare] = clamp(share, 0, 1);
-        own[kSpread] = 0.6f * normal * (1.0f - own[kShare]) / sqrt(n + 1.0f);
+        Own& own = own_notes(cells);
+        own.offset = offset;
+        own.share = clamp(share, 0, 1);
+        own.spread = 0.6f * normal * (1.0f - own.share) / sqrt(n + 1.0f);
         // Cornish and Fisher's term in the kurtosis. Its factor 1.7 is fitted to exact quantiles.
-        own[kBend] = 1.7f / 24 * normal * max(3.0f - normal * normal, Floats{});
+        own.bend = 1.7f / 24 * normal * max(3.0f - normal * normal, Floats{});
     }
 
   private:
     static constexpr float kFewVisits = 12;  // with fewer, the first guess needs a second step
 
-    // After the frequencies and the targets: the table's offset, the quantile of the
-    // pseudo-outcome's weight, a first guess at what a unit of deviation adds to Q, and what
-    // a unit of kurtosis takes away.
-    enum { kOffset, kShare, kSpread, kBend, kOwnNotes };
+    // The notes after the frequencies. The drafts' part is first the scratch for the targets.
+    struct Own {
+        Ints offset;    // of the table
+        Floats share;   // the quantile of the pseudo-outcome's weight
+        Floats spread;  // a first guess at what a unit of deviation adds to Q
+        Floats bend;    // what a unit of kurtosis takes away
+        Moments moments;
+        Floats excess;
+
+        BU_INLINE Floats pull() const { return -moments.mean * share; }
+    };
+    static constexpr int kKept = 4, kDrafted = sizeof(Own) / sizeof(Floats) - kKept;
+
+    BU_INLINE static Own& own_notes(const Cells& cells) {
+        return *reinterpret_cast<Own*>(cells.notes + cells.atoms());
+    }
+
+    BU_INLINE static bool is_exact(const Cells& cells, const Moments& moments) {
+        return cells.atoms() == 1 && !any(moments.mean > 0.0f);
+    }
 
     struct Entry {
         Floats value, by_mix, by_skew;

@@ -71,11 +71,13 @@ class LanesBackup {
         return notes;
     }
 
-    BU_INLINE void back_up_tried(const Stage& stage, int number, float* q, Floats* notes) {
+    template <int kPass = 0>
+    BU_INLINE void back_up_tried(const Stage& stage, int number, float* q, Floats* first_notes) {
         const Tile& tile = stage.request->counts.tile(stage.layer, number);
         const AtomRow* const rows = tile.packed.rows.data();
-        const bool prepare = new_layer_;
+        const bool prepare = kPass == 0 && new_layer_;
         Buffer<float> room(prepare ? scratch_size(tile) : 0);
+        Floats* notes = first_notes;
         Floats* const scratch = reinterpret_cast<Floats*>(room.data());
         for (const Block& block : tile.packed.blocks) {
             const std::size_t size = rule_.notes(block.width);
@@ -83,10 +85,16 @@ class LanesBackup {
                 const Cells cells{tile, number, block, rows + block.first_row,
                                   lane, q,      notes, scratch};
                 if (prepare) rule_.prepare(stage, cells);
-                scatter(q, block.position + lane, rule_(stage, cells));
+                if constexpr (kPass < CellRule::kDrafts) {
+                    rule_.draft(kPass, stage, cells);
+                } else {
+                    scatter(q, block.position + lane, rule_(stage, cells));
+                }
                 if (size > 4096) stage.request->team.poll();
             }
         }
+        if constexpr (kPass < CellRule::kDrafts)
+            back_up_tried<kPass + 1>(stage, number, q, first_notes);
     }
 
     // Adds any known rewards, and moves Q from the rule's origin to the values' one.
