@@ -11,10 +11,11 @@ import argparse
 import subprocess
 import sys
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
-from timing import least_seconds, report
+from timing import Work, least_seconds, report
 
 import bayes_ucbvi as bu
 
@@ -50,12 +51,20 @@ def solve() -> None:
     report("the first solve of a model", *first)
 
 
+def side_by_side(work: Work) -> None:
+    with ThreadPoolExecutor(2) as pool:
+        for run in pool.submit(work), pool.submit(work):
+            run.result()
+
+
 def threads() -> None:
     for states, episodes in (10_000, 500), (100_000, 50):
         mdp = bu.envs.garnet(states)
         for name, algorithm in ("default", bu.BayesUCBVI()), ("paper", bu.BayesUCBVI.paper()):
-            works = (partial(bu.run, mdp, algorithm, episodes, threads=n) for n in (2, 1))
-            report(f"two threads, {name}, {states:,} states", *least_seconds(*works))
+            two, one = (partial(bu.run, mdp, algorithm, episodes, threads=n) for n in (2, 1))
+            shared, alone, apart = least_seconds(two, one, partial(side_by_side, one), rounds=10)
+            report(f"two threads, {name}, {states:,} states", shared, alone)
+            report("  the ceiling: two runs that share nothing", apart, 2 * alone)
 
 
 def live() -> None:

@@ -1,6 +1,6 @@
 #include "engine/episodes.hpp"
 
-#include "engine/evaluate.hpp"
+#include "engine/regret.hpp"
 
 namespace bu {
 namespace {
@@ -25,14 +25,20 @@ double play_episode(const Model& model, PolicyView policy, int state, Key world,
 
 void play(const Model& model, const double* optimal, Agent& agent, std::int64_t episodes,
           const EpisodeLog& log, Team& team) {
-    StartEvaluator value(model);
-    for (std::int64_t& episode = *log.finished; episode < episodes; ++episode) {
-        const Key world = agent.key / Purpose::world / agent.progress.episodes;
-        const int start = model.draw_start(world.uniform());
-        const PolicyView policy = agent.policy_for(0, team);
-        log.regret[episode] = optimal[start] - value(policy, start, team);
-        log.returns[episode] = play_episode(model, policy, start, world, agent);
+    RegretWriter regret(model, optimal, log.regret + *log.finished, team);
+    try {
+        for (std::int64_t& episode = *log.finished; episode < episodes; ++episode) {
+            const Key world = agent.key / Purpose::world / agent.progress.episodes;
+            const int start = model.draw_start(world.uniform());
+            const PolicyView policy = agent.policy_for(0, team);
+            regret.add(policy, start);
+            log.returns[episode] = play_episode(model, policy, start, world, agent);
+        }
+    } catch (...) {
+        regret.flush();
+        throw;
     }
+    regret.flush();
 }
 
 }  // namespace bu

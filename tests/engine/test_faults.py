@@ -71,6 +71,19 @@ def test_ctrl_c_keeps_the_finished_episodes(algorithm):
     assert np.array_equal(np.concatenate([result.regret, rest.regret]), unbroken.regret)
 
 
+def test_ctrl_c_keeps_the_regret_of_policies_that_wait_for_a_thread():
+    def press(done):
+        if done >= 2:
+            signal.raise_signal(signal.SIGINT)
+
+    mdp = bu.envs.garnet(4000, horizon=6)
+    with pytest.raises(bu.Interrupted) as stop:
+        bu.run(mdp, bu.BayesUCBVI(), 10**6, threads=4, progress=press)
+    regret = stop.value.result.regret
+    assert len(regret) == stop.value.result.agent.episodes
+    assert np.array_equal(regret, bu.run(mdp, bu.BayesUCBVI(), len(regret), threads=1).regret)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="it has no pthread_kill")
 def test_ctrl_c_stops_one_long_threaded_plan():
     agent = bu.Agent(bu.BayesUCBVI(method="exact"), 5000, 2, 2000, threads=2)
