@@ -7,13 +7,14 @@ import argparse
 import time
 
 from bayes_ucbvi import deep
+from bayes_ucbvi.cli.train import parse_deep_algorithm
 
 GAME = "MinAtar/Breakout-v1"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("algorithm", choices=deep.ALGORITHMS)
+    parser.add_argument("algorithm", help="a name, or name:setting=value,...")
     parser.add_argument("out")
     parser.add_argument("--frames", type=int, default=1_000_000)
     parser.add_argument("--seed", type=int, default=0)
@@ -21,7 +22,7 @@ def main() -> None:
 
     result = deep.train(
         GAME,
-        deep.named(args.algorithm, "minatar"),
+        parse_deep_algorithm(args.algorithm, "minatar"),
         steps=args.frames,
         seed=args.seed,
         out=args.out,

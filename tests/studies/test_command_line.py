@@ -60,7 +60,6 @@ def test_run_reports_and_writes_what_the_library_finds(command, tmp_path):
     assert f"total regret            {found['regret']:.5g}\n" in command(line)
 
 
-@pytest.mark.usefixtures("ctrl_c_works")
 def test_ctrl_c_keeps_the_finished_episodes(tmp_path, capsys, monkeypatch):
     run = experiment.run
 

@@ -100,7 +100,6 @@ def test_a_study_killed_three_times_equals_an_unbroken_one(tmp_path, unbroken):
     assert_equals(bu.Study.load(tmp_path / "study"), unbroken)
 
 
-@pytest.mark.usefixtures("ctrl_c_works")
 def test_ctrl_c_ends_every_worker_and_says_how_to_go_on(tmp_path):
     def press_ctrl_c(process, children):
         for each in *children, process:  # a terminal signals the whole group

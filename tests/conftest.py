@@ -3,7 +3,7 @@ import signal
 import pytest
 
 
-@pytest.fixture
+@pytest.fixture(autouse=True, scope="session")
 def ctrl_c_works():
     """A shell's background jobs ignore SIGINT, and so would their children."""
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
