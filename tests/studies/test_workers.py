@@ -1,4 +1,5 @@
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
 from multiprocessing import get_context
 
@@ -6,6 +7,7 @@ import pytest
 
 import bayes_ucbvi as bu
 from bayes_ucbvi import machine, workers
+from bayes_ucbvi.workers.processes import local_processes
 
 
 @pytest.mark.parametrize(
@@ -33,6 +35,16 @@ def test_a_workers_libraries_get_only_its_share_and_its_death_is_reported(monkey
         assert len(found) <= 2
         assert all(pid != os.getpid() and shares == [1, "1"] for pid, *shares in found)
         list(pool.run(os._exit, [("job", 1)], lambda _: True))
+
+
+def test_a_worker_that_grows_is_not_taken_for_a_leak():
+    def grow(megabytes):
+        bu.kept = b"x" * (megabytes * 10**6)
+        time.sleep(0.6)  # loky looks once a second
+        return os.getpid()
+
+    with local_processes(1, threads=1) as processes:
+        assert len(set(processes.map(grow, [0, 400, 400, 0]))) == 1
 
 
 @pytest.mark.parametrize("threaded", [False, True])

@@ -29,7 +29,11 @@ def local_processes(count: int, threads: int) -> Iterator[Executor]:
         count,
         initializer=_die_with_parent,
         initargs=(lifeline,),
-        env=dict.fromkeys(_THREAD_VARIABLES, str(threads)),
+        env={
+            **dict.fromkeys(_THREAD_VARIABLES, str(threads)),
+            # A growing replay is no leak, so it needs no restart and no warning.
+            "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",
+        },
     )
     with lifeline, held, processes:
         try:
