@@ -59,8 +59,8 @@ struct Rule {
 
     // A long formula waits on its own results. Its first parts can be drafts, which leave notes:
     // each goes over the whole tile before the next, so the processor overlaps the cells.
+    // A rule that has some adds `void draft(pass, stage, cells)`.
     static constexpr int kDrafts = 0;
-    BU_INLINE void draft(int, const Stage&, const Cells&) const {}
 
     // The same three, for every cell as if it had no data. `names` are the cells' indices.
     std::size_t untried_notes() const { return 0; }

@@ -2,16 +2,14 @@
 
 #include <algorithm>
 
-#include "engine/tiling.hpp"
-
 namespace bu {
 namespace {
 
 constexpr double kLongestQueue = 1 << 23;       // actions, of all its policies
 constexpr double kLongestEvaluation = 1 << 22;  // outcomes, which bounds the wait for Ctrl-C
 
-int queue_capacity(const Model& model, int threads) {
-    if (threads == 1 || Tiling(model.states, model.actions).tiles < 4) return 0;
+int queue_capacity(const Model& model, int tiles, int threads) {
+    if (threads == 1 || tiles < 4) return 0;
     const std::size_t cells = model.cell(model.horizon - 1, model.states, 0);
     const double actions = static_cast<double>(model.horizon) * model.states;
     const double outcomes =
@@ -27,7 +25,8 @@ RegretWriter::RegretWriter(const Model& model, const double* optimal, double* re
       optimal_(optimal),
       regret_(regret),
       team_(team),
-      capacity_(queue_capacity(model, team.threads())),
+      tiling_(model.states, model.actions),
+      capacity_(queue_capacity(model, tiling_.tiles, team.threads())),
       policies_(wide(capacity_) * wide(model.horizon) * wide(model.states)) {
     for (int thread = 0; thread < (capacity_ == 0 ? 1 : team.threads()); ++thread)
         evaluators_.emplace_back(model);
@@ -44,9 +43,9 @@ void RegretWriter::add(PolicyView policy, int start) {
         return;
     }
     std::int32_t* const copy = queued(static_cast<int>(starts_.size()));
-    const int stride = Tiling(model_.states, model_.actions).stride;
-    team_.for_each((model_.states - 1) / stride + 1, [&](int tile, int) {
-        const int first = tile * stride, size = std::min(stride, model_.states - first);
+    team_.for_each(tiling_.tiles, [&](int tile, int) {
+        const int first = tile * tiling_.stride;
+        const int size = std::min(tiling_.stride, model_.states - first);
         for (int step = 0; step < model_.horizon; ++step)
             std::copy_n(policy[step] + first, size, copy + step * model_.states + first);
     });

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "engine/evaluate.hpp"
+#include "engine/tiling.hpp"
 
 namespace bu {
 
@@ -29,6 +30,7 @@ class RegretWriter {
     const double* optimal_;
     double* regret_;
     Team& team_;
+    const Tiling tiling_;
     int capacity_;  // of the queue, or 0 for none
     Buffer<std::int32_t> policies_;
     std::vector<int> starts_;

@@ -54,15 +54,16 @@ def test_stage_dependent_counts_cost_only_what_was_seen():
     assert len(agent.to_record()[1]["newer_rewards"]) == 1
 
 
+def press_ctrl_c(finished):
+    if finished >= 2:
+        signal.raise_signal(signal.SIGINT)
+
+
 @pytest.mark.parametrize("algorithm", [bu.BayesUCBVI.paper(), bu.BayesUCBVI(method="exact")])
 def test_ctrl_c_keeps_the_finished_episodes(algorithm):
-    def press(finished):
-        if finished >= 2:
-            signal.raise_signal(signal.SIGINT)
-
     rooms = bu.envs.five_rooms()
     with pytest.raises(bu.Interrupted) as stop:
-        bu.run(rooms, algorithm, 10**6, progress=press)
+        bu.run(rooms, algorithm, 10**6, progress=press_ctrl_c)
     result = stop.value.result
     finished = len(result.regret)
     assert 2 <= finished == result.agent.episodes
@@ -72,13 +73,9 @@ def test_ctrl_c_keeps_the_finished_episodes(algorithm):
 
 
 def test_ctrl_c_keeps_the_regret_of_policies_that_wait_for_a_thread():
-    def press(done):
-        if done >= 2:
-            signal.raise_signal(signal.SIGINT)
-
     mdp = bu.envs.garnet(4000, horizon=6)
     with pytest.raises(bu.Interrupted) as stop:
-        bu.run(mdp, bu.BayesUCBVI(), 10**6, threads=4, progress=press)
+        bu.run(mdp, bu.BayesUCBVI(), 10**6, threads=4, progress=press_ctrl_c)
     regret = stop.value.result.regret
     assert len(regret) == stop.value.result.agent.episodes
     assert np.array_equal(regret, bu.run(mdp, bu.BayesUCBVI(), len(regret), threads=1).regret)
