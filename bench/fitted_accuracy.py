@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 import bayes_ucbvi as bu
-from bayes_ucbvi.custom import Data
+from bayes_ucbvi.agents.custom import Data
 from bayes_ucbvi.reproduce import suite
 
 CELLS = 400

@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 
 import bayes_ucbvi as bu
-from bayes_ucbvi.advice import Advice
+from bayes_ucbvi.agents.advice import Advice
 from bayes_ucbvi.files.archive import read_archive, write_archive
 
 DATA = Path(__file__).parent / "data"

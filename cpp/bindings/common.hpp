@@ -44,7 +44,7 @@ auto without_gil(int threads, const Work& work, py::handle progress = py::none()
     };
     const auto require_memory = [](double bytes) {
         const py::gil_scoped_acquire gil;
-        py::module_::import("bayes_ucbvi.limits").attr("require_memory")("this plan", bytes);
+        py::module_::import("bayes_ucbvi.base.limits").attr("require_memory")("this plan", bytes);
     };
     Team team(threads, Host{check_in, require_memory});
     const py::gil_scoped_release released;

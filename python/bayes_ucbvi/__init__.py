@@ -3,9 +3,9 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from bayes_ucbvi import _core, envs, machine
-from bayes_ucbvi.agent import Agent
-from bayes_ucbvi.algorithms import (
+from bayes_ucbvi import _core, envs
+from bayes_ucbvi.agents.agent import Agent
+from bayes_ucbvi.agents.algorithms import (
     PSRL,
     RLSVI,
     UCBVI,
@@ -14,12 +14,14 @@ from bayes_ucbvi.algorithms import (
     IncrBayesUCBVI,
     OptimisticPSRL,
 )
-from bayes_ucbvi.bootstrap import bayesian_bootstrap, efron_bootstrap
-from bayes_ucbvi.custom import Custom
-from bayes_ucbvi.dirichlet import DirichletSum
-from bayes_ucbvi.experiment import Interrupted, Result, run
-from bayes_ucbvi.mdp import MDP
-from bayes_ucbvi.planning import Solution, evaluate, solve
+from bayes_ucbvi.agents.custom import Custom
+from bayes_ucbvi.agents.experiment import Interrupted, Result, run
+from bayes_ucbvi.base import machine
+from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.models.mdp import MDP
+from bayes_ucbvi.models.planning import Solution, evaluate, solve
+from bayes_ucbvi.stats.bootstrap import bayesian_bootstrap, efron_bootstrap
+from bayes_ucbvi.stats.dirichlet import DirichletSum
 
 if TYPE_CHECKING:
     from bayes_ucbvi import deep as deep
@@ -37,6 +39,7 @@ __all__ = [
     "Custom",
     "DirichletSum",
     "IncrBayesUCBVI",
+    "InputError",
     "Interrupted",
     "OptimisticPSRL",
     "Result",
@@ -54,6 +57,18 @@ __all__ = [
 
 __version__ = "0.1.0"
 
+_RELEASED_PATHS = (
+    "agent",
+    "algorithms",
+    "bootstrap",
+    "custom",
+    "dirichlet",
+    "experiment",
+    "mdp",
+    "planning",
+    "task",
+)
+
 
 def build_info() -> dict[str, Any]:
     """The instruction set in use, those supported, the compiler, OpenMP and the default threads."""
@@ -62,8 +77,8 @@ def build_info() -> dict[str, Any]:
 
 
 def __getattr__(name: str) -> Any:
-    # These need more than NumPy, so they load on first use.
-    if name in ("deep", "plots"):
+    # These need more than NumPy, or are only released paths, so they load on first use.
+    if name in ("deep", "plots", *_RELEASED_PATHS):
         return importlib.import_module(f"{__name__}.{name}")
     if name in ("Study", "compare"):
         return getattr(importlib.import_module(f"{__name__}.study"), name)

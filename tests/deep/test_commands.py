@@ -65,7 +65,7 @@ def test_deep_sea_in_slices_equals_one_run(capsys, tmp_path, monkeypatch):
 def test_no_more_jobs_run_at_once_than_their_replays_fit(episodes, most, tmp_path, monkeypatch):
     jobs = protocols.deep_sea_jobs([10], {"a": deep.DoubleDQN()}, 5, episodes, tmp_path)
     # A step takes 400 bytes for its frame and 36 for the rest.
-    monkeypatch.setattr("bayes_ucbvi.machine.free_memory", lambda: 1e6)
+    monkeypatch.setattr("bayes_ucbvi.base.machine.free_memory", lambda: 1e6)
     assert deep.jobs.most_at_once(list(jobs.values())) == most
 
 

@@ -11,7 +11,7 @@ import pytest
 import scipy.sparse
 
 import bayes_ucbvi as bu
-from bayes_ucbvi import limits, machine
+from bayes_ucbvi.base import limits, machine
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import random
 
 import pytest
 
+from bayes_ucbvi.agents.log import Log
 from bayes_ucbvi.files import plain_rows, sheet
-from bayes_ucbvi.files.log import Log
 from bayes_ucbvi.files.tables import escape, unescape
 
 pytestmark = pytest.mark.filterwarnings("error")

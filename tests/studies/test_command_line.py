@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import bayes_ucbvi as bu
-from bayes_ucbvi import experiment
+from bayes_ucbvi.agents import experiment
 from bayes_ucbvi.cli import main
 
 PNG = b"\x89PNG"

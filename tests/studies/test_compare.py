@@ -15,7 +15,7 @@ import pytest
 import scipy.stats
 
 import bayes_ucbvi as bu
-from bayes_ucbvi import experiment
+from bayes_ucbvi.agents import experiment
 from bayes_ucbvi.files.archive import read_archive, write_archive
 from bayes_ucbvi.study import trial
 

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import bayes_ucbvi as bu
-from bayes_ucbvi import machine
+from bayes_ucbvi.base import machine
 from bayes_ucbvi.cli import main
 
 dask = pytest.importorskip("dask")

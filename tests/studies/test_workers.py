@@ -6,7 +6,8 @@ from multiprocessing import get_context
 import pytest
 
 import bayes_ucbvi as bu
-from bayes_ucbvi import machine, workers
+from bayes_ucbvi import workers
+from bayes_ucbvi.base import machine
 from bayes_ucbvi.workers.processes import local_processes
 
 

@@ -7,9 +7,10 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from bayes_ucbvi import checks
-from bayes_ucbvi.advice import Advice, Row
-from bayes_ucbvi.agent import Agent
+from bayes_ucbvi.agents.advice import Advice, Row
+from bayes_ucbvi.agents.agent import Agent
+from bayes_ucbvi.base import checks
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.cli import common
 from bayes_ucbvi.cli.algorithm_text import parse_algorithm
 from bayes_ucbvi.terminal import printable
@@ -71,16 +72,16 @@ def advise(
     json: common.Json = False,
 ) -> None:
     """Say what to try next and what is best so far, from a log of episodes."""
-    from bayes_ucbvi.files.log import Log
+    from bayes_ucbvi.agents.log import Log
     from bayes_ucbvi.files.tables import write_csv
 
     checks.fraction("level", level)
     if out is not None and out.is_dir():
         out /= "advice.csv"
     if out is not None and out.exists() and out.samefile(log):
-        raise ValueError(f"--out would overwrite the log, {log}: name another file")
+        raise InputError(f"--out would overwrite the log, {log}: name another file")
     if out is not None and out.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise ValueError(f"--out writes CSV, so end its name in .csv, not {out.suffix}")
+        raise InputError(f"--out writes CSV, so end its name in .csv, not {out.suffix}")
     data = Log.read(log, _names(actions or []))
     episodes, ends = data.episodes, data.end_states()
     learner = parse_algorithm(algorithm, episodes)
@@ -132,7 +133,7 @@ def _names(lists: list[str]) -> list[str]:
     try:
         return [name for row in csv.reader(lists, skipinitialspace=True) for name in row]
     except csv.Error as error:
-        raise ValueError(f"--actions must be names with commas between them: {error}") from None
+        raise InputError(f"--actions must be names with commas between them: {error}") from None
 
 
 def _spelled(row: Row) -> Row:

@@ -3,7 +3,8 @@
 from contextlib import suppress
 from typing import Any
 
-from bayes_ucbvi import algorithms
+from bayes_ucbvi.agents import algorithms
+from bayes_ucbvi.base.errors import InputError
 
 
 def split_settings(text: str) -> tuple[str, dict[str, Any]]:
@@ -13,9 +14,9 @@ def split_settings(text: str) -> tuple[str, dict[str, Any]]:
     for item in filter(str.strip, listed.split(",")):
         key, equals, value = (part.strip() for part in item.partition("="))
         if not equals:
-            raise ValueError(f"a setting of {name} must be key=value, not {item!r}")
+            raise InputError(f"a setting of {name} must be key=value, not {item!r}")
         if (key := key.replace("-", "_")) in settings:
-            raise ValueError(f"{key} of {name} is given twice")
+            raise InputError(f"{key} of {name} is given twice")
         settings[key] = _value(value)
     return name, settings
 
@@ -24,7 +25,7 @@ def parse_algorithm(text: str, run_length: int, /, **further: Any) -> algorithms
     """The algorithm that `text` names, with `further` settings, for a run of this many episodes."""
     name, settings = split_settings(text)
     if twice := settings.keys() & further.keys():
-        raise ValueError(f"{min(twice)} of {name} is given twice")
+        raise InputError(f"{min(twice)} of {name} is given twice")
     defaults = {"episodes": run_length} if name == "theory" else {}
     return algorithms.named(name, **defaults | settings | further)
 

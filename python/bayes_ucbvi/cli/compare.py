@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.cli import common
 
 if TYPE_CHECKING:
-    from bayes_ucbvi.algorithms import Algorithm
-    from bayes_ucbvi.mdp import MDP
+    from bayes_ucbvi.agents.algorithms import Algorithm
+    from bayes_ucbvi.models.mdp import MDP
     from bayes_ucbvi.study import Study
 
 
@@ -61,7 +62,7 @@ def compare(
     elif len(models) == 1:
         arguments = study_file.read(Path(models[0]), flags)
     else:
-        raise ValueError("give either models or one .toml file")
+        raise InputError("give either models or one .toml file")
     print_study(run_study(**arguments), json)
 
 

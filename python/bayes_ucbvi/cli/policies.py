@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from bayes_ucbvi.files.tables import write_csv
-from bayes_ucbvi.mdp import MDP
+from bayes_ucbvi.models.mdp import MDP
 from bayes_ucbvi.terminal import counted
 
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from bayes_ucbvi import checks
+from bayes_ucbvi.base import checks
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.cli import common
 from bayes_ucbvi.cli.train import ALGORITHM_HELP, Device, parse_deep_algorithm
 
@@ -75,7 +76,7 @@ def atari(
 
 def _listed(name: str, text: str) -> list[str]:
     if not (items := [item.strip() for item in text.split(",") if item.strip()]):
-        raise ValueError(f"--{name} lists nothing")
+        raise InputError(f"--{name} lists nothing")
     return items
 
 

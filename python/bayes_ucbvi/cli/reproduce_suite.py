@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from bayes_ucbvi import checks
+from bayes_ucbvi.base import checks
 from bayes_ucbvi.cli import common
 
 

@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from bayes_ucbvi import checks, limits
-from bayes_ucbvi.averages import tenth
+from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.base.averages import tenth
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.cli import common
 
 if TYPE_CHECKING:
-    from bayes_ucbvi.experiment import Result
-    from bayes_ucbvi.planning import Solution
+    from bayes_ucbvi.agents.experiment import Result
+    from bayes_ucbvi.models.planning import Solution
 
 
 def run(
@@ -49,15 +50,17 @@ def run(
     json: common.Json = False,
 ) -> None:
     """Learn a model from episodes alone, and report the exact regret."""
-    from bayes_ucbvi import envs, experiment, planning
+    from bayes_ucbvi import envs
+    from bayes_ucbvi.agents import experiment
     from bayes_ucbvi.cli import policies
     from bayes_ucbvi.cli.algorithm_text import describe_algorithm, parse_algorithm
+    from bayes_ucbvi.models import planning
 
     name, *others = algorithm or ["bayes-ucbvi"]
     if others:
-        raise ValueError("run takes one algorithm: use `bayes-ucbvi compare` for several")
+        raise InputError("run takes one algorithm: use `bayes-ucbvi compare` for several")
     if model.lower().endswith(".toml"):
-        raise ValueError(f"{model} holds a study's settings: use `bayes-ucbvi compare` on it")
+        raise InputError(f"{model} holds a study's settings: use `bayes-ucbvi compare` on it")
     checks.threads(threads)
     checks.integer("episodes", episodes, 1, limits.EPISODES)
     flags = common.given(

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bayes_ucbvi import checks
+from bayes_ucbvi.base import checks
 from bayes_ucbvi.cli import common
 
 _MOST_ROWS = 25
@@ -24,8 +24,9 @@ def solve(
     json: common.Json = False,
 ) -> None:
     """Find the best policy of a known model, and its value."""
-    from bayes_ucbvi import envs, planning
+    from bayes_ucbvi import envs
     from bayes_ucbvi.cli import policies
+    from bayes_ucbvi.models import planning
 
     mdp = envs.load(model, horizon, initial_state)
     checks.integer("step", step, 0, mdp.horizon - 1)

@@ -7,10 +7,12 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from bayes_ucbvi import checks, envs, limits
+from bayes_ucbvi import envs
+from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.cli.algorithm_text import parse_algorithm
 from bayes_ucbvi.files.archive import reading
-from bayes_ucbvi.mdp import MDP
+from bayes_ucbvi.models.mdp import MDP
 from bayes_ucbvi.study.design import MOST_SEEDS
 
 _ALGORITHMS = ("bayes-ucbvi", "psrl", "ucbvi", "rlsvi")
@@ -27,7 +29,7 @@ def read(path: Path, flags: Mapping[str, Any]) -> dict[str, Any]:
         try:
             text = path.read_text(encoding="utf-8-sig")
         except UnicodeDecodeError:
-            raise ValueError("it is in another encoding than TOML's: save it as UTF-8") from None
+            raise InputError("it is in another encoding than TOML's: save it as UTF-8") from None
         return arguments(tomllib.loads(text), flags, path.parent)
 
 
@@ -57,7 +59,7 @@ def arguments(
     for name, text, own in _named("algorithm", merged["algorithms"]):
         for label, chosen in _sweep(name, own):
             if label in found["algorithms"]:
-                raise ValueError(f"two algorithms are named {label!r}")
+                raise InputError(f"two algorithms are named {label!r}")
             found["algorithms"][label] = parse_algorithm(text, longest, **chosen)
 
     where = flags if any(key in flags for key in _PLACES) else settings
@@ -72,14 +74,14 @@ def _load(name: str, source: str, horizon: Any, initial_state: Any) -> MDP:
     try:
         return envs.load(source, horizon, initial_state)
     except ValueError as error:
-        raise ValueError(f"the model {name!r}: {error}") from error
+        raise InputError(f"the model {name!r}: {error}") from error
 
 
 def _spelled(settings: Mapping[str, Any]) -> dict[str, Any]:
     """The settings under their Python names, so that `max-return` is `max_return`."""
     spelled = {key.replace("-", "_"): value for key, value in settings.items()}
     if len(spelled) < len(settings):
-        raise ValueError("a setting is given twice, once with - and once with _")
+        raise InputError("a setting is given twice, once with - and once with _")
     return spelled
 
 
@@ -90,11 +92,11 @@ def _named(kind: str, items: Any) -> list[tuple[str, str, dict[str, Any]]]:
     if isinstance(items, list):
         items = {_text(f"each in the list of {kind}s", text): text for text in items}
     if not isinstance(items, dict) or not items:
-        raise ValueError(f"{kind}s must be a list or a table of one or more {kind}s")
+        raise InputError(f"{kind}s must be a list or a table of one or more {kind}s")
     named = []
     for name, item in items.items():
         if name.replace("-", "_") in _KEYS and not isinstance(item, dict):
-            raise ValueError(f"{name} is among the {kind}s: move it above the first [table]")
+            raise InputError(f"{name} is among the {kind}s: move it above the first [table]")
         own = _spelled(item) if isinstance(item, dict) else {kind: item}
         named.append((name, _text(f"the {kind} {name!r}", own.pop(kind, name)), own))
     return named
@@ -116,11 +118,11 @@ def seed_list(first: Any, seeds: Any) -> Sequence[int]:
     if not isinstance(seeds, list):
         return range(checks.seed(first), first + checks.integer("seeds", seeds, 1, MOST_SEEDS))
     if first != 0:
-        raise ValueError("give a first seed only with a number of seeds, not with a list of them")
+        raise InputError("give a first seed only with a number of seeds, not with a list of them")
     return seeds
 
 
 def _text(what: str, value: Any) -> str:
     if not isinstance(value, str):
-        raise ValueError(f"{what} must be text, not {value!r}")
+        raise InputError(f"{what} must be text, not {value!r}")
     return value

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from bayes_ucbvi import checks, limits
+from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.deep import records
 from bayes_ucbvi.deep.algorithms import Algorithm
 from bayes_ucbvi.deep.hardware import Device, choose_device
@@ -36,12 +37,12 @@ class Agent:
         network: torch.nn.Module | None = None,
     ) -> None:
         if not isinstance(algorithm, Algorithm):
-            raise ValueError(
+            raise InputError(
                 "algorithm must be BayesUCBDQN(), BootstrappedDQN() or DoubleDQN(), "
                 f"not {algorithm!r}"
             )
         if network is not None and not isinstance(network, torch.nn.Module):
-            raise ValueError(f"network must be a torch.nn.Module, not {network!r}")
+            raise InputError(f"network must be a torch.nn.Module, not {network!r}")
         self.algorithm = algorithm
         self.spaces = spaces
         self.device = choose_device(device)
@@ -80,7 +81,7 @@ class Agent:
         checks.number("epsilon", epsilon, 0, 1)
         spaces = self.spaces
         if (actions := Spaces.of(env).actions) != spaces.actions:
-            raise ValueError(f"the agent has {spaces.actions} actions, but {env} has {actions}")
+            raise InputError(f"the agent has {spaces.actions} actions, but {env} has {actions}")
         rng = np.random.default_rng(checks.seed(seed))
         returns: list[float] = []
         steps = 0
@@ -117,7 +118,7 @@ class Agent:
         device = choose_device(device)
         stored, weights = read_archive(path, _KIND, _VERSION)
         if stored.get("network") and network is None:
-            raise ValueError(
+            raise InputError(
                 f"{os.fspath(path)} holds only the weights of your {stored['network']}: "
                 "pass one as network="
             )

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from bayes_ucbvi import checks
+from bayes_ucbvi.base import checks
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.deep.equations import upper_quantile
 
 _MOST_STEPS = 10**12
@@ -142,7 +143,7 @@ class Algorithm(ABC):
     def _widths(self, name: str) -> None:
         value = getattr(self, name)
         if not isinstance(value, tuple | list) or len(value) > _MOST_LAYERS:
-            raise ValueError(f"{name} must list at most {_MOST_LAYERS} widths, not {value!r}")
+            raise InputError(f"{name} must list at most {_MOST_LAYERS} widths, not {value!r}")
         widths = (checks.integer(f"a width in {name}", w, 1, _WIDEST_LAYER) for w in value)
         object.__setattr__(self, name, tuple(widths))
 
@@ -229,7 +230,7 @@ class DoubleDQN(Algorithm):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.heads != 1:
-            raise ValueError(f"heads must be 1 for DoubleDQN, not {self.heads}")
+            raise InputError(f"heads must be 1 for DoubleDQN, not {self.heads}")
 
     def acting_values(self, values: Tensor, head: int) -> Tensor:
         return values

@@ -6,7 +6,8 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bayes_ucbvi import checks
+from bayes_ucbvi.base import checks
+from bayes_ucbvi.base.errors import InputError
 
 _LARGEST = 1000
 _COST_OF_GOING_RIGHT_ALL_THE_WAY = 0.01
@@ -45,7 +46,7 @@ class DeepSea(gym.Env[Observation, int]):
         if self._row == self.size:
             raise gym.error.ResetNeeded("the episode is over, or has not begun: call reset()")
         if action not in (0, 1):
-            raise ValueError(f"action must be 0 or 1, not {action!r}")
+            raise InputError(f"action must be 0 or 1, not {action!r}")
         reward = 0.0
         if action == self._right[self._row, self._column]:
             reward = (self._column == self.size - 1) - _COST_OF_GOING_RIGHT_ALL_THE_WAY / self.size

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 
 import gymnasium as gym
 
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.deep.deep_sea import DeepSea
 from bayes_ucbvi.deep.spaces import Env
 
@@ -16,7 +17,7 @@ def make_env(name: str) -> Env:
     if name.partition(":")[0] == "deep-sea":
         return _deep_sea(name)
     if (game := re.fullmatch(r"(\w+)(NoFrameskip|Deterministic)-v[04]", name)) is not None:
-        raise ValueError(f"name an Atari game as ALE/{game[1]}-v5, not {name}")
+        raise InputError(f"name an Atari game as ALE/{game[1]}-v5, not {name}")
     try:
         if name.startswith("ALE/"):
             return _atari(name)
@@ -24,14 +25,14 @@ def make_env(name: str) -> Env:
             _register_minatar()
         return gym.make(name)
     except gym.error.Error as error:
-        raise ValueError(f"cannot make the environment {name!r}: {error}") from error
+        raise InputError(f"cannot make the environment {name!r}: {error}") from error
 
 
 def _deep_sea(name: str) -> DeepSea:
     options = {"size": 10, "seed": 0}
     for option in filter(None, name.partition(":")[2].split(",")):
         if not (match := re.fullmatch(r"\s*(size|seed)\s*=\s*(-?[0-9]{1,30})\s*", option)):
-            raise ValueError(f"deep-sea takes a whole size= and seed=, not {option!r}")
+            raise InputError(f"deep-sea takes a whole size= and seed=, not {option!r}")
         options[match[1]] = int(match[2])
     return DeepSea(**options)
 

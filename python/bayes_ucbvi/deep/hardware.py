@@ -5,7 +5,8 @@ from contextlib import contextmanager
 
 import torch
 
-from bayes_ucbvi import checks, limits, machine
+from bayes_ucbvi.base import checks, limits, machine
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.deep.spaces import Spaces
 
 Device = str | torch.device | None
@@ -21,13 +22,13 @@ def choose_device(device: Device) -> torch.device:
     try:
         chosen = torch.device(device)
     except (RuntimeError, TypeError):
-        raise ValueError(f"device must be a name such as cpu or cuda:0, not {device!r}") from None
+        raise InputError(f"device must be a name such as cpu or cuda:0, not {device!r}") from None
     if chosen.type == "cpu":
         return chosen
     present = available is not None and chosen.type == available.type
     if present and (chosen.index or 0) < torch.accelerator.device_count():
         return chosen
-    raise ValueError(f"device {chosen} is not available to PyTorch on this machine")
+    raise InputError(f"device {chosen} is not available to PyTorch on this machine")
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_ucbvi import machine
+from bayes_ucbvi.base import machine
 from bayes_ucbvi.deep import loop
 from bayes_ucbvi.deep.agent import Agent
 from bayes_ucbvi.deep.algorithms import Algorithm

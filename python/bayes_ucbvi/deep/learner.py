@@ -10,7 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from bayes_ucbvi import limits
+from bayes_ucbvi.base import limits
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.deep import records
 from bayes_ucbvi.deep.agent import Agent
 from bayes_ucbvi.deep.algorithms import BayesUCBDQN
@@ -22,7 +23,7 @@ from bayes_ucbvi.files.archive import Record
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
-class DivergedError(FloatingPointError, ValueError):
+class DivergedError(FloatingPointError, InputError):
     """A loss, weight, reward or observation is NaN or infinite."""
 
     def __init__(self, what: str = "a value", step: int = 0) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.deep.agent import Agent
 from bayes_ucbvi.deep.algorithms import Algorithm
 from bayes_ucbvi.deep.learner import Learner
@@ -126,7 +127,7 @@ def check_settings(record: Record, settings: dict[str, Any], path: StrPath) -> N
         stored = dict(record[0]["settings"])
     for name, value in settings.items():
         if stored.get(name) != value:
-            raise ValueError(
+            raise InputError(
                 f"{os.fspath(path)} is a checkpoint from other settings: its {name} is "
                 f"{stored.get(name)}, not {value}. Use the same settings, or another folder"
             )

@@ -7,7 +7,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from bayes_ucbvi import limits
+from bayes_ucbvi.base import limits
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.deep.algorithms import Algorithm, BayesUCBDQN
 from bayes_ucbvi.deep.equations import pseudo_weight, select, with_pseudo_outcome
 from bayes_ucbvi.deep.spaces import Inputs, OneHot, Spaces
@@ -78,7 +79,7 @@ def _features(torso: nn.Module | None, shape: tuple[int, ...]) -> int:
         with torch.no_grad():
             return int(torso(torch.zeros(1, *shape)).flatten(1).shape[1])
     except (RuntimeError, TypeError, AttributeError, IndexError) as error:
-        raise ValueError(
+        raise InputError(
             f"network must turn a batch of inputs of shape {shape} into one of features: {error}"
         ) from error
 

@@ -11,7 +11,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from bayes_ucbvi import checks, limits
+from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.deep.algorithms import Algorithm
 from bayes_ucbvi.deep.deep_sea import DeepSea
 from bayes_ucbvi.deep.environments import ATARI_ACTION_REPEAT, make_env
@@ -99,7 +100,7 @@ def atari_game(name: str) -> str:
     games = {game.lower(): game for game in atari57()}
     plain = re.sub(r"^ale/|-v5$|[-_ ]", "", name.strip().lower())
     if plain not in games:
-        raise ValueError(f"{name!r} is not one of the 57 games: {', '.join(atari57())}")
+        raise InputError(f"{name!r} is not one of the 57 games: {', '.join(atari57())}")
     return games[plain]
 
 

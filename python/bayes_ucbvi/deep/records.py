@@ -6,6 +6,8 @@ from typing import Any
 import torch
 from numpy.typing import NDArray
 
+from bayes_ucbvi.base.errors import InputError
+
 Arrays = dict[str, NDArray[Any]]
 
 
@@ -28,5 +30,5 @@ def fill(tensors: Mapping[str, torch.Tensor], arrays: Mapping[str, NDArray[Any]]
     """Copy `arrays` into the tensors of the same names and shapes."""
     for name in sorted(tensors.keys() | arrays.keys()):
         if name not in tensors or name not in arrays or arrays[name].shape != tensors[name].shape:
-            raise ValueError(f"its weights are another network's: they differ at {name}")
+            raise InputError(f"its weights are another network's: they differ at {name}")
         tensors[name].copy_(torch.tensor(arrays[name]))

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_ucbvi import checks, limits
+from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.deep.spaces import Spaces
 from bayes_ucbvi.files.archive import Record
 
@@ -115,7 +116,7 @@ class Replay:
             try:
                 unpacked = zlib.decompressobj().decompress(arrays[f"frames.{i}"].data, len(chunk))
             except zlib.error as error:
-                raise ValueError(f"its frames are damaged ({error})") from error
+                raise InputError(f"its frames are damaged ({error})") from error
             chunk[:] = np.frombuffer(unpacked, np.uint8)
 
     def _chunks(self) -> Iterator[NDArray[np.uint8]]:

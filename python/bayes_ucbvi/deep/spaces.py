@@ -11,7 +11,8 @@ import torch
 from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete, Tuple
 from numpy.typing import NDArray
 
-from bayes_ucbvi import checks, limits
+from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.base.errors import InputError
 
 Env = gym.Env[Any, Any]
 
@@ -58,11 +59,11 @@ class Spaces:
     @classmethod
     def of(cls, env: Env) -> Self:
         if not isinstance(env, gym.Env):
-            raise ValueError(f"env must be a Gymnasium environment, not {env!r}")
+            raise InputError(f"env must be a Gymnasium environment, not {env!r}")
         action, space = env.action_space, env.observation_space
         if not isinstance(action, Discrete):
             kind = "continuous" if isinstance(action, Box) else "not a single Discrete space"
-            raise ValueError(f"the deep agents need discrete actions, but {action} is {kind}")
+            raise InputError(f"the deep agents need discrete actions, but {action} is {kind}")
         actions = int(action.n), int(action.start)
         if isinstance(space, Box | MultiBinary):
             stack = _frames_stacked(env)
@@ -115,9 +116,9 @@ class Spaces:
         if self.counts and array.size == len(self.counts):
             array = array.ravel() - self.starts
             if not ((array >= 0) & (array < self.counts)).all():
-                raise ValueError(f"the observation {observation} is outside the observation space")
+                raise InputError(f"the observation {observation} is outside the observation space")
         elif array.shape != self._observation_shape:
-            raise ValueError(
+            raise InputError(
                 f"an observation must have shape {self._observation_shape}, not {array.shape}"
             )
         return array.reshape(self.stack, *self.shape)
@@ -160,7 +161,7 @@ def _components(space: gym.Space[Any]) -> list[tuple[int, int]]:
         return list(zip(space.nvec.ravel().tolist(), space.start.ravel().tolist(), strict=True))
     if isinstance(space, Tuple) and len(space) and all(isinstance(s, Discrete) for s in space):
         return [component for part in space for component in _components(part)]
-    raise ValueError(
+    raise InputError(
         f"a {type(space).__name__} observation space is not supported: use Box, Discrete, "
         "MultiDiscrete, MultiBinary or a Tuple of Discrete, as "
         "gymnasium.wrappers.FlattenObservation may give"

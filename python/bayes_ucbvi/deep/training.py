@@ -8,7 +8,8 @@ from pathlib import Path
 
 import torch
 
-from bayes_ucbvi import checks, limits
+from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.deep.agent import Agent
 from bayes_ucbvi.deep.algorithms import Algorithm, BayesUCBDQN
 from bayes_ucbvi.deep.environments import make_env
@@ -109,7 +110,7 @@ class _Folder:
 
 def _total(steps: int | None, episodes: int | None) -> int:
     if (steps is None) == (episodes is None):
-        raise ValueError("give either steps or episodes, and not both")
+        raise InputError("give either steps or episodes, and not both")
     if steps is not None:
         return checks.integer("steps", steps, 1, _MOST_STEPS)
     return checks.integer("episodes", episodes, 1, limits.EPISODES)

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.envs.chains import chain, deep_sea, river_swim
 from bayes_ucbvi.envs.grids import five_rooms, grid_world
 from bayes_ucbvi.envs.random import garnet
-from bayes_ucbvi.mdp import MDP, Start
+from bayes_ucbvi.models.mdp import MDP, Start
 
 BUILT_IN: dict[str, Callable[..., MDP]] = {
     "five-rooms": five_rooms,
@@ -49,7 +50,7 @@ def load(
     try:
         return MDP.from_gymnasium(model, horizon, initial_state)
     except UnknownIdError as error:
-        raise ValueError(
+        raise InputError(
             f"{model!r} is not a file or a built-in model ({', '.join(BUILT_IN)}), and {error}"
         ) from None
 
@@ -61,13 +62,13 @@ def _built_in(name: str, text: str, horizon: int | None) -> MDP:
     for item in filter(None, text.split(",")):
         key, _, value = (part.strip() for part in item.partition("="))
         if key not in numeric:
-            raise ValueError(f"{name} has no setting {key!r}: it takes {', '.join(numeric)}")
+            raise InputError(f"{name} has no setting {key!r}: it takes {', '.join(numeric)}")
         whole = parameters[key].annotation is not float
         try:
             settings[key] = int(value) if whole else float(value)
         except ValueError:
             kind = "a whole number" if whole else "a number"
-            raise ValueError(f"{key} of {name} must be {kind}, not {value!r}") from None
+            raise InputError(f"{key} of {name} must be {kind}, not {value!r}") from None
     if horizon is not None and "horizon" in numeric:
         settings["horizon"] = horizon
     return BUILT_IN[name](**settings)

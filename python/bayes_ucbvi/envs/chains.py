@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from bayes_ucbvi import checks, limits
-from bayes_ucbvi.mdp import MDP
+from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.models.layout import checked_horizon, require_room
+from bayes_ucbvi.models.mdp import MDP
 
 _LEFT, _RIGHT = 0, 1
 _ACTIONS = np.array([_LEFT, _RIGHT])

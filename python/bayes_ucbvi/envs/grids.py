@@ -6,9 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_ucbvi import checks, limits
-from bayes_ucbvi.mdp import MDP, Grid
+from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.models.layout import checked_horizon, require_room
+from bayes_ucbvi.models.mdp import MDP, Grid
 
 _MOVES = ((0, -1), (0, 1), (1, 0), (-1, 0))  # left, right, down, up
 _WALL, _FLOOR, _START = "#", ".", "S"
@@ -91,19 +92,19 @@ def five_rooms(*, rooms: int = 5, size: int = 5, horizon: int = 30, slip: float 
 
 def _parse(text: str, known: set[str]) -> NDArray[np.str_]:
     if not isinstance(text, str):
-        raise ValueError(f"the map must be text, not {type(text).__name__}")
+        raise InputError(f"the map must be text, not {type(text).__name__}")
     require_room(len(text) * len(_MOVES) ** 2)
     lines = [line.rstrip() for line in textwrap.dedent(text).strip("\r\n").splitlines()]
     for row, line in enumerate(lines, 1):
         if len(line) != len(lines[0]):
-            raise ValueError(f"row {row} of the map has {len(line)} cells, not {len(lines[0])}")
+            raise InputError(f"row {row} of the map has {len(line)} cells, not {len(lines[0])}")
         if unknown := set(line) - known:
-            raise ValueError(
+            raise InputError(
                 f"row {row} of the map has the mark {min(unknown)!r}, "
                 f"which is not one of {' '.join(sorted(known))}: give it a reward"
             )
     if _START not in text:
-        raise ValueError(f"the map has no start: mark one cell {_START}")
+        raise InputError(f"the map has no start: mark one cell {_START}")
     return np.array([list(line) for line in lines])
 
 

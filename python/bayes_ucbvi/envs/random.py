@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_ucbvi import checks, limits
-from bayes_ucbvi.mdp import MDP
+from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.models.layout import checked_horizon, require_room
+from bayes_ucbvi.models.mdp import MDP
 
 
 def garnet(

@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bayes_ucbvi import limits
+from bayes_ucbvi.base import limits
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files.atomic import StrPath, atomic_write
 
 Record = tuple[dict[str, Any], dict[str, NDArray[Any]]]
@@ -31,7 +32,7 @@ def write_archive(
 ) -> None:
     """Store `arrays` and the JSON-able `metadata` atomically, under exactly this path."""
     if _HEADER in arrays:
-        raise ValueError(f"an array may not be named {_HEADER!r}")
+        raise InputError(f"an array may not be named {_HEADER!r}")
     header = {"format": _PRODUCT, "kind": kind, "version": version, "metadata": dict(metadata)}
     members = {_HEADER: json.dumps(header).encode(), **arrays}
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -48,23 +49,23 @@ def read_archive(path: StrPath, kind: str, version: int) -> Record:
         members = {member.filename.removesuffix(".npy"): member for member in archive.infolist()}
         size = sum(member.file_size for member in members.values())
         if size > limits.FILE_BYTES:
-            raise ValueError(f"it holds {size:,} bytes, and the limit is {limits.FILE_BYTES:,}")
+            raise InputError(f"it holds {size:,} bytes, and the limit is {limits.FILE_BYTES:,}")
         if size > _BEST_COMPRESSION * os.fstat(file.fileno()).st_size:
-            raise ValueError(f"it is damaged: it claims {size:,} bytes, more than it could hold")
+            raise InputError(f"it is damaged: it claims {size:,} bytes, more than it could hold")
         limits.require_memory("reading it", size)
         if _HEADER not in members:
-            raise ValueError(f"it was not written by {_PRODUCT}: it has no metadata")
+            raise InputError(f"it was not written by {_PRODUCT}: it has no metadata")
         metadata = _metadata(_array(archive, members.pop(_HEADER)), kind, version)
         return metadata, {name: _array(archive, member) for name, member in members.items()}
 
 
-class UnreadableFileError(ValueError):
+class UnreadableFileError(InputError):
     """An error that already names its file."""
 
 
 @contextmanager
 def reading(path: StrPath) -> Iterator[None]:
-    """Turn a failure to make sense of a file's contents into one ValueError that names it."""
+    """Turn a failure to make sense of a file's contents into one InputError that names it."""
     try:
         yield
     except UnreadableFileError:
@@ -80,7 +81,7 @@ def _unzipping() -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        raise ValueError(f"it is truncated, damaged or not an .npz file ({error})") from error
+        raise InputError(f"it is truncated, damaged or not an .npz file ({error})") from error
 
 
 def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[Any]:
@@ -90,11 +91,11 @@ def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[Any]:
         else:
             shape, _, dtype = np.lib.format.read_array_header_2_0(file)
         if dtype.kind not in "biufSU" or dtype.itemsize == 0:
-            raise ValueError(f"{member.filename!r} holds {dtype}, not numbers or text")
+            raise InputError(f"{member.filename!r} holds {dtype}, not numbers or text")
         # NumPy allocates what the header claims before it reads any data.
         held = member.file_size - file.tell()
         if math.prod(shape) * dtype.itemsize != held:
-            raise ValueError(f"{member.filename!r} claims shape {shape} but holds {held:,} bytes")
+            raise InputError(f"{member.filename!r} claims shape {shape} but holds {held:,} bytes")
         file.seek(0)
         array = np.lib.format.read_array(file, allow_pickle=False)
         return array.astype(dtype.newbyteorder("="), order="C", copy=False)
@@ -106,13 +107,13 @@ def _metadata(stored: NDArray[Any], kind: str, version: int) -> dict[str, Any]:
     except (ValueError, RecursionError):
         header = None
     if not isinstance(header, dict) or header.get("format") != _PRODUCT:
-        raise ValueError(f"it was not written by {_PRODUCT}, or its metadata is damaged")
+        raise InputError(f"it was not written by {_PRODUCT}, or its metadata is damaged")
     if header["kind"] != kind:
-        raise ValueError(f"it holds a stored {header['kind']!r}, not a stored {kind!r}")
+        raise InputError(f"it holds a stored {header['kind']!r}, not a stored {kind!r}")
     if type(header["version"]) is not int or header["version"] < 1:
-        raise ValueError(f"its format version {header['version']!r} is not a version")
+        raise InputError(f"its format version {header['version']!r} is not a version")
     if header["version"] > version:
-        raise ValueError(
+        raise InputError(
             f"its format version {header['version']} is newer than version {version}, "
             f"which this release reads: upgrade {_PRODUCT}"
         )

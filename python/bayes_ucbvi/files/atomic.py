@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from bayes_ucbvi.base.errors import InputError
+
 StrPath = str | os.PathLike[str]
 
 
@@ -14,7 +16,7 @@ def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
     """Yield a binary file that replaces `path` only once it is complete and on disk."""
     target = Path(path).resolve()
     if target.exists() and not target.is_file():  # a device or a pipe must not be replaced
-        raise ValueError(f"cannot write {os.fspath(path)}: it is a folder or a device, not a file")
+        raise InputError(f"cannot write {os.fspath(path)}: it is a folder or a device, not a file")
     target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
     try:

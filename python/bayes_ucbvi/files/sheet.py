@@ -16,7 +16,8 @@ from typing import TextIO
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bayes_ucbvi import limits
+from bayes_ucbvi.base import limits
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files.atomic import StrPath
 from bayes_ucbvi.files.plain_rows import Coded, split_plain_rows
 
@@ -50,12 +51,12 @@ class Column:
             return f"{self.path}, rows {rows[0]} to {rows[-1]}"
         return f"{self.path}, rows {', '.join(map(str, rows[:8]))}{', ...' * (len(rows) > 8)}"
 
-    def fault(self, bad: ArrayLike, cause: str) -> ValueError:
+    def fault(self, bad: ArrayLike, cause: str) -> InputError:
         """An error about the first cell that holds one of the texts marked `bad`."""
         entry = int(np.take(bad, self.codes).argmax())
         text = self.texts[self.codes[entry]].strip()
         what = f"{text[:60]!r} {cause}" if text else "is empty"
-        return ValueError(f"{self.name} {what} ({self.where([entry])})")
+        return InputError(f"{self.name} {what} ({self.where([entry])})")
 
 
 @dataclass(frozen=True)
@@ -78,19 +79,19 @@ def read_sheet(path: StrPath, required: Sequence[str], optional: Sequence[str]) 
     with Path(path).open(encoding="utf-8-sig", newline="") as file:
         size = os.fstat(file.fileno()).st_size
         if size > limits.FILE_BYTES:
-            raise ValueError(f"{name} holds {size:,} bytes, and the limit is {limits.FILE_BYTES:,}")
+            raise InputError(f"{name} holds {size:,} bytes, and the limit is {limits.FILE_BYTES:,}")
         limits.require_memory(f"reading {name}", _MEMORY_PER_BYTE * size)
         try:
             header, text = _header(name, file, required, optional)
             columns = _only_data(_columns(name, header, text, file), header)
         except UnicodeDecodeError as error:
             near = error.object[max(0, error.start - 20) : error.end + 20]
-            raise ValueError(
+            raise InputError(
                 f"{name} is not UTF-8 text, near {near.decode(errors='replace')!r}: "
                 "save it as CSV UTF-8"
             ) from None
     if not len(columns[required[0]].rows):
-        raise ValueError(f"{name} has no rows below its header")
+        raise InputError(f"{name} has no rows below its header")
     return Sheet(header.delimiter, columns)
 
 
@@ -117,21 +118,21 @@ def _header(
             continue  # with the wrong delimiter, a long line is one field past the module's limit
     if not best.places:
         cause = "has no header" if any(map(str.strip, head)) else "is empty"
-        raise ValueError(f"{path} {cause}: it needs the columns {', '.join(required)}")
+        raise InputError(f"{path} {cause}: it needs the columns {', '.join(required)}")
     _check_header(f"{path}, row {best.row}", best, required)
     return best, "".join(head[end:])
 
 
 def _check_header(where: str, header: _Header, required: Collection[str]) -> None:
     if missing := [name for name in required if name not in header.places]:
-        raise ValueError(
+        raise InputError(
             f"the header has no column {' or '.join(missing)}: "
             f"it needs {', '.join(required)} ({where})"
         )
     keys = list(map(_key, header.cells))
     for name in header.places:
         if keys.count(_key(name)) > 1:
-            raise ValueError(f"the header has more than one column {name} ({where})")
+            raise InputError(f"the header has more than one column {name} ({where})")
     for key in keys:
         if key in _LIKE_TERMINATED and "terminated" not in header.places:
             warnings.warn(
@@ -181,7 +182,7 @@ def _split_any_rows(path: str, header: _Header, text: str, file: TextIO, done: i
             cells += pick(row)
     except csv.Error as error:
         where = f"{path}, row {done + len(cells) // len(header.places) + 1}"
-        raise ValueError(f"a row's separators or quotes are wrong: {error} ({where})") from None
+        raise InputError(f"a row's separators or quotes are wrong: {error} ({where})") from None
     return [_coded(cells[i :: len(header.places)]) for i in range(len(header.places))]
 
 

@@ -10,7 +10,7 @@ from itertools import repeat
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_ucbvi import limits
+from bayes_ucbvi.base import limits
 from bayes_ucbvi.files.sheet import Column, Sheet
 
 _MARKS = {".": "point", ",": "comma"}

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bayes_ucbvi import checks, limits
+from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.models.layout import Layout, require_room
 from bayes_ucbvi.models.outcomes import Rows
 
@@ -15,7 +16,7 @@ def array(name: str, value: ArrayLike) -> NDArray[Any]:
     try:
         return np.asarray(value)
     except ValueError as error:
-        raise ValueError(f"{name} must be an array: {error}") from None
+        raise InputError(f"{name} must be an array: {error}") from None
 
 
 def indices(name: str, value: ArrayLike, count: int) -> NDArray[np.integer]:
@@ -24,7 +25,7 @@ def indices(name: str, value: ArrayLike, count: int) -> NDArray[np.integer]:
     if given.size == 0:
         return given.astype(np.int64)
     if given.dtype.kind not in "iu":
-        raise ValueError(f"{name} must hold whole numbers, not {given.dtype}")
+        raise InputError(f"{name} must hold whole numbers, not {given.dtype}")
     checks.integer(f"the size of {name}", given.size, 1, limits.OUTCOMES + 1)
     for extreme in given.min(), given.max():
         checks.integer(name, int(extreme), 0, count - 1)
@@ -35,7 +36,7 @@ def flags(name: str, value: ArrayLike) -> NDArray[np.bool_]:
     """True and False, or 1 and 0."""
     given = array(name, value)
     if given.dtype.kind not in "biuf" or not ((given == 0) | (given == 1)).all():
-        raise ValueError(f"{name} must hold only True and False")
+        raise InputError(f"{name} must hold only True and False")
     return given.astype(np.bool_)
 
 
@@ -51,7 +52,7 @@ def read(layout: Layout, **columns: NDArray[Any]) -> Rows:
         shape = np.broadcast_shapes(*(column.shape for column in columns.values()))
     except ValueError:
         shapes = ", ".join(f"{name} {c.shape}" for name, c in columns.items() if c.shape)
-        raise ValueError(f"the columns differ in length: {shapes}") from None
+        raise InputError(f"the columns differ in length: {shapes}") from None
     require_room(math.prod(shape))
     step, state, action = (columns[name].astype(np.int32) for name in ("step", "state", "action"))
     parts = (

@@ -6,7 +6,8 @@ import gymnasium
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_ucbvi.mdp import MDP
+from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.models.mdp import MDP
 
 
 class ModelEnv(gymnasium.Env[int, int]):
@@ -37,7 +38,7 @@ class ModelEnv(gymnasium.Env[int, int]):
         if self._step is None:
             raise gymnasium.error.ResetNeeded("no episode is under way: call reset() first")
         if not self.action_space.contains(action):
-            raise ValueError(f"action must be from 0 to {mdp.actions - 1}, not {action!r}")
+            raise InputError(f"action must be from 0 to {mdp.actions - 1}, not {action!r}")
         if not mdp.available[self._state, int(action)]:
             action = int(mdp.available[self._state].argmax())
         layer = self._step if mdp.stage_dependent else 0

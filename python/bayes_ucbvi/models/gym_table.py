@@ -8,9 +8,10 @@ import gymnasium
 import numpy as np
 from gymnasium import wrappers
 
-from bayes_ucbvi.mdp import MDP, Start
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.models.grid import Grid
 from bayes_ucbvi.models.gym_env import ModelEnv
+from bayes_ucbvi.models.mdp import MDP, Start
 
 Env = gymnasium.Env[Any, Any]
 
@@ -27,7 +28,7 @@ _WATCHERS = (
 _TRIAL_RESETS = 64
 
 
-class UnknownIdError(ValueError):
+class UnknownIdError(InputError):
     """Gymnasium cannot make an environment of this id."""
 
 
@@ -36,16 +37,16 @@ def read_table(env: str | Env, horizon: int | None, initial_state: Start | None)
         with _make(env) as made:
             return read_table(made, horizon, initial_state)
     if not isinstance(env, gymnasium.Env):
-        raise ValueError(f"env must be a Gymnasium environment or its id, not {env!r}")
+        raise InputError(f"env must be a Gymnasium environment or its id, not {env!r}")
     base: Any = env.unwrapped
     name = base.spec.id if base.spec else type(base).__name__
     if flaw := _flaw(env):
-        raise ValueError(f"{name} {flaw}, so it has no exact model: use Agent.learn on it instead")
+        raise InputError(f"{name} {flaw}, so it has no exact model: use Agent.learn on it instead")
     if isinstance(base, ModelEnv):
         horizon = min([base.mdp.horizon, *_time_limits(env)]) if horizon is None else horizon
         return base.mdp.with_options(horizon, initial_state)
     if horizon is None and (horizon := min(_time_limits(env), default=None)) is None:
-        raise ValueError(f"{name} has no time limit: give a horizon")
+        raise InputError(f"{name} has no time limit: give a horizon")
     state, action, probability, next_state, reward, terminated = _columns(base, name)
     return MDP.from_outcomes(
         state,
@@ -123,7 +124,7 @@ def _columns(base: Any, name: str) -> list[tuple[Any, ...]]:
     except (TypeError, ValueError):
         rows = []
     if not rows:
-        raise ValueError(
+        raise InputError(
             f"P[state][action] of {name} does not list (probability, next state, reward, "
             "terminated): use Agent.learn on it instead"
         )
@@ -135,7 +136,7 @@ def _start(base: Any, name: str) -> Any:
         return base.initial_state_distrib
     starts = {int(base.reset(seed=seed)[0]) for seed in range(_TRIAL_RESETS)}
     if len(starts) > 1:
-        raise ValueError(
+        raise InputError(
             f"{name} starts at random and has no initial_state_distrib: give initial_state"
         )
     return starts.pop() - int(base.observation_space.start)

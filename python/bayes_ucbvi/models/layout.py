@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from bayes_ucbvi import checks, limits
+from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.base.errors import InputError
 
 Names = tuple[str, ...] | None
 
@@ -15,17 +16,17 @@ def checked_names(what: str, names: Iterable[str] | None, count: int) -> Names:
     if names is None:
         return None
     if isinstance(names, str) or not isinstance(names, Iterable):
-        raise ValueError(f"{what} must be a sequence of names, not {names!r}")
+        raise InputError(f"{what} must be a sequence of names, not {names!r}")
     names = tuple(names)
     if len(names) != count:
-        raise ValueError(f"{what} must hold {count:,} names, not {len(names):,}")
+        raise InputError(f"{what} must hold {count:,} names, not {len(names):,}")
     for name in names:
         if not isinstance(name, str) or not name.strip():
-            raise ValueError(f"each of {what} must be text that is not blank, not {name!r}")
+            raise InputError(f"each of {what} must be text that is not blank, not {name!r}")
     # A CSV cell loses the spaces around it, so they cannot tell two names apart.
     for name, times in Counter(name.strip() for name in names).most_common(1):
         if times > 1:
-            raise ValueError(f"{what} holds {name!r} {times} times")
+            raise InputError(f"{what} holds {name!r} {times} times")
     return tuple(map(str, names))
 
 
@@ -87,5 +88,5 @@ def checked_horizon(value: int | None) -> int:
 def require_room(count: int, what: str = "outcomes") -> None:
     """Refuse a model of `count` outcomes or cells that is too large to build."""
     if count > limits.OUTCOMES:
-        raise ValueError(f"the model has {count:,} {what}, and the limit is {limits.OUTCOMES:,}")
+        raise InputError(f"the model has {count:,} {what}, and the limit is {limits.OUTCOMES:,}")
     limits.require_memory(f"a model of {count:,} {what}", _BYTES_TO_BUILD * count)

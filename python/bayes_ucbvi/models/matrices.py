@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_ucbvi import checks, limits
+from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.models.columns import reals
 from bayes_ucbvi.models.layout import require_room
 from bayes_ucbvi.models.outcomes import Rows
@@ -29,7 +30,7 @@ def _is_sparse(matrix: Any) -> bool:
 def _require_reward_shape(shape: tuple[int, ...], *allowed: tuple[int, ...]) -> None:
     if shape not in allowed:
         options = " or ".join(map(str, dict.fromkeys(allowed)))
-        raise ValueError(f"rewards must have shape {options}, not {shape}")
+        raise InputError(f"rewards must have shape {options}, not {shape}")
 
 
 def _rows(cell: NDArray[Any], probability: Any, next_state: NDArray[Any], reward: Any) -> Rows:
@@ -45,7 +46,7 @@ def _rows(cell: NDArray[Any], probability: Any, next_state: NDArray[Any], reward
 def _dense(transitions: NDArray[Any], rewards: NDArray[Any]) -> tuple[Sizes, Rows]:
     shape = transitions.shape
     if len(shape) not in (3, 4) or shape[-1] != shape[-3] or 0 in shape:
-        raise ValueError(
+        raise InputError(
             "transitions must have shape (S, A, S) or (H, S, A, S), "
             f"or be a sparse (S*A, S) matrix, not {shape}"
         )
@@ -66,7 +67,7 @@ def _dense(transitions: NDArray[Any], rewards: NDArray[Any]) -> tuple[Sizes, Row
 def _sparse(transitions: Any, rewards: Any) -> tuple[Sizes, Rows]:
     shape = transitions.shape
     if len(shape) != 2 or 0 in shape or shape[0] % shape[1]:
-        raise ValueError(f"sparse transitions must have shape (S*A, S), not {shape}")
+        raise InputError(f"sparse transitions must have shape (S*A, S), not {shape}")
     states, actions = shape[1], shape[0] // shape[1]
     require_room(shape[0], "cells")
     require_room(transitions.nnz)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bayes_ucbvi import checks, limits
+from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.models import columns
 from bayes_ucbvi.models.layout import Layout, checked_horizon
 from bayes_ucbvi.models.outcomes import ROUNDING, TOLERANCE, Outcomes
@@ -16,10 +17,10 @@ Start = int | str | ArrayLike | Mapping[Any, float]
 
 def horizon(value: int | None, layout: Layout) -> int:
     if value is None and layout.steps is None:
-        raise ValueError("the model needs a horizon: the number of steps in an episode")
+        raise InputError("the model needs a horizon: the number of steps in an episode")
     steps = checked_horizon(layout.steps if value is None else value)
     if layout.steps not in (None, steps):
-        raise ValueError(f"horizon is {steps}, but the model describes {layout.steps} steps")
+        raise InputError(f"horizon is {steps}, but the model describes {layout.steps} steps")
     return steps
 
 
@@ -29,7 +30,7 @@ def require_finite_returns(steps: int, layout: Layout, outcomes: Outcomes) -> No
     )
     if abs(outcomes.reward[entry]) > limits.REWARD / steps:
         cell = int(np.searchsorted(outcomes.first, entry, "right")) - 1
-        raise ValueError(
+        raise InputError(
             f"a reward of {layout.describe(cell)} is {outcomes.reward[entry]:g}, and returns "
             f"could overflow: over {steps:,} steps the limit is {limits.REWARD / steps:g}"
         )
@@ -42,7 +43,7 @@ def state(what: str, value: Any, layout: Layout) -> int:
             if value in names:
                 return names.index(value)
             some = ", ".join(map(repr, names[:8])) + (", ..." if len(names) > 8 else "")
-            raise ValueError(f"{what} {value!r} is not one of the states: {some}")
+            raise InputError(f"{what} {value!r} is not one of the states: {some}")
         if value.isdecimal():
             value = int(value)
     return checks.integer(what, value, 0, layout.states - 1)
@@ -58,16 +59,16 @@ def start(value: Start, layout: Layout) -> NDArray[np.float64]:
     else:
         weights = checks.floats("initial_state", value) + 0.0
     if weights.shape != (layout.states,):
-        raise ValueError(
+        raise InputError(
             f"initial_state must be a state or {layout.states:,} probabilities, "
             f"not an array of shape {weights.shape}"
         )
     if (bad := ~((weights >= 0) & (weights <= 1 + TOLERANCE))).any():
         where = layout.describe_state(int(bad.argmax()))
-        raise ValueError(f"initial_state gives {where} the probability {weights[bad][0]:g}")
+        raise InputError(f"initial_state gives {where} the probability {weights[bad][0]:g}")
     total = float(weights.sum())
     if abs(total - 1) > TOLERANCE:
-        raise ValueError(f"the probabilities of initial_state sum to {total:g}, not 1")
+        raise InputError(f"the probabilities of initial_state sum to {total:g}, not 1")
     return weights if abs(total - 1) < ROUNDING else weights / total
 
 
@@ -83,7 +84,7 @@ def terminal(value: Any, layout: Layout) -> NDArray[np.bool_]:
     like_mask = given.shape == mask.shape != (1,) and ((given == 0) | (given == 1)).all()
     if given.dtype == np.bool_ or like_mask:
         if given.shape != mask.shape:
-            raise ValueError(f"a terminal mask must have shape {mask.shape}, not {given.shape}")
+            raise InputError(f"a terminal mask must have shape {mask.shape}, not {given.shape}")
         return given.astype(np.bool_)
     if given.dtype.kind == "U":
         given = np.array([state("terminal", str(name), layout) for name in given])
@@ -97,10 +98,10 @@ def available(
     shape = layout.states, layout.actions
     mask = np.ones(shape, np.bool_) if value is None else columns.flags("available", value)
     if mask.shape != shape:
-        raise ValueError(f"available must have shape {shape}, not {mask.shape}")
+        raise InputError(f"available must have shape {shape}, not {mask.shape}")
     stuck = ~mask.any(1)
     if (bad := stuck & ~terminal).any():
         where = layout.describe_state(int(bad.argmax()))
-        raise ValueError(f"{where} has no available action: give it one, or make it terminal")
+        raise InputError(f"{where} has no available action: give it one, or make it terminal")
     mask[stuck] = True
     return np.ascontiguousarray(mask)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.models.layout import Layout
 
 # Wide enough for probabilities typed to three decimals.
@@ -44,7 +45,7 @@ class Rows(NamedTuple):
         return Rows(*(column[index] for column in self))
 
 
-class CellError(ValueError):
+class CellError(InputError):
     """A fault in one cell. `rows` indexes the source's rows at fault, for a reader to name."""
 
     rows: NDArray[np.intp]

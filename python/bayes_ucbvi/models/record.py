@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_ucbvi import checks, limits
+from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files.archive import Record
-from bayes_ucbvi.mdp import MDP
 from bayes_ucbvi.models import columns
 from bayes_ucbvi.models.grid import Grid
 from bayes_ucbvi.models.layout import Layout, require_room
+from bayes_ucbvi.models.mdp import MDP
 from bayes_ucbvi.models.outcomes import Outcomes, Rows
 
 
@@ -45,7 +46,7 @@ def from_record(metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]])
         or (first[1:] < first[:-1]).any()
         or any(column.shape != (entries,) for column in outcomes[1:])
     ):
-        raise ValueError("the model's outcomes do not match its sizes")
+        raise InputError("the model's outcomes do not match its sizes")
     require_room(entries)
     rows = Rows(
         outcomes._replace(first=first).cells(),
@@ -75,7 +76,7 @@ def _grid(shape: Any, arrays: Mapping[str, NDArray[Any]], layout: Layout) -> Gri
         or moves.shape != (layout.actions, 2)
         or moves.dtype.kind != "i"
     ):
-        raise ValueError("the model's grid does not match its sizes")
+        raise InputError("the model's grid does not match its sizes")
     columns.indices("a row of the grid", positions[:, 0], height)
     columns.indices("a column of the grid", positions[:, 1], width)
     return Grid((height, width), positions.astype(np.int64), moves.astype(np.int64))

@@ -11,7 +11,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayes_ucbvi import checks
+from bayes_ucbvi.base import checks
 from bayes_ucbvi.files.atomic import StrPath, atomic_write
 from bayes_ucbvi.terminal import printable
 

@@ -7,8 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
-from bayes_ucbvi import checks
-from bayes_ucbvi.averages import mean_interval
+from bayes_ucbvi.base import checks
+from bayes_ucbvi.base.averages import mean_interval
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files.atomic import StrPath
 from bayes_ucbvi.plots.figures import LITERAL, axes_or_new, finish, legend
 
@@ -36,7 +37,7 @@ def curves(
     for index, (label, (x, y)) in enumerate(series.items()):
         x, y = checks.floats("x", x), np.atleast_2d(checks.floats("y", y))
         if y.ndim != 2 or len(y) == 0 or x.shape != y.shape[1:]:
-            raise ValueError(
+            raise InputError(
                 f"{label!r} needs x of shape (n,) and y (seeds, n), not {x.shape} and {y.shape}"
             )
         shown = np.linspace(0, len(x) - 1, min(len(x), _MOST_POINTS)).round().astype(int)

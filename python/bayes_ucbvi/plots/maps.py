@@ -1,6 +1,6 @@
 """Maps of grid worlds."""
 
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from matplotlib import colormaps, colors
@@ -8,16 +8,42 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike, NDArray
 
-from bayes_ucbvi import checks
+from bayes_ucbvi.base import checks
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files.atomic import StrPath
-from bayes_ucbvi.mdp import MDP, Grid
 from bayes_ucbvi.plots.figures import LITERAL, axes_or_new, finish, new_figure, save
 
 _WALL_COLOUR = "0.35"
 
 
+class Grid(Protocol):
+    @property
+    def shape(self) -> tuple[int, int]: ...
+    @property
+    def positions(self) -> NDArray[np.int64]: ...
+    @property
+    def moves(self) -> NDArray[np.int64]: ...
+
+
+class GridWorld(Protocol):
+    """What a map reads of an `MDP`."""
+
+    @property
+    def states(self) -> int: ...
+    @property
+    def actions(self) -> int: ...
+    @property
+    def horizon(self) -> int: ...
+    @property
+    def initial_distribution(self) -> NDArray[np.float64]: ...
+    @property
+    def terminal(self) -> NDArray[np.bool_]: ...
+    @property
+    def grid(self) -> Grid | None: ...
+
+
 def grid_map(
-    mdp: MDP,
+    mdp: GridWorld,
     values: ArrayLike | None = None,
     policy: ArrayLike | None = None,
     *,
@@ -47,7 +73,7 @@ def grid_map(
     if policy is not None:
         actions = _by_state("policy", policy, mdp)
         if not np.isin(actions, np.arange(mdp.actions)).all():
-            raise ValueError(f"policy must hold actions from 0 to {mdp.actions - 1}")
+            raise InputError(f"policy must hold actions from 0 to {mdp.actions - 1}")
         down, right = 0.6 * grid.moves[actions.astype(int)].T * ~mdp.terminal
         ax.quiver(
             *(columns, rows, right, down),
@@ -65,7 +91,7 @@ def grid_map(
 
 
 def grid_maps(
-    mdp: MDP,
+    mdp: GridWorld,
     *,
     visits: ArrayLike | None = None,
     values: ArrayLike | None = None,
@@ -85,10 +111,10 @@ def grid_maps(
     for name, table in ("values", values), ("policy", policy):
         if table is not None:
             if np.ndim(table) != 2 or len(np.asarray(table)) < mdp.horizon:
-                raise ValueError(f"{name} needs one row a step, not shape {np.shape(table)}")
+                raise InputError(f"{name} needs one row a step, not shape {np.shape(table)}")
             panels[f"{name} at step {step}"] = {name: np.asarray(table)[step]}
     if not panels:
-        raise ValueError("give at least one of visits, values and policy")
+        raise InputError("give at least one of visits, values and policy")
     width, height = _panel_size(_grid(mdp))
     rows, columns = (len(panels), 1) if width > 2 * height else (1, len(panels))
     figure = new_figure(columns * width, rows * height)
@@ -101,9 +127,9 @@ def grid_maps(
     return figure
 
 
-def _grid(mdp: MDP) -> Grid:
+def _grid(mdp: GridWorld) -> Grid:
     if mdp.grid is None:
-        raise ValueError("only a grid world has a map, and this model is not one")
+        raise InputError("only a grid world has a map, and this model is not one")
     return mdp.grid
 
 
@@ -120,8 +146,8 @@ def _panel_size(grid: Grid) -> tuple[float, float]:
     return cell * columns + 1.2, cell * rows + 0.6
 
 
-def _by_state(name: str, value: ArrayLike, mdp: MDP) -> NDArray[np.float64]:
+def _by_state(name: str, value: ArrayLike, mdp: GridWorld) -> NDArray[np.float64]:
     array = checks.floats(name, value)
     if array.shape != (mdp.states,):
-        raise ValueError(f"{name} must have one entry a state, ({mdp.states},), not {array.shape}")
+        raise InputError(f"{name} must have one entry a state, ({mdp.states},), not {array.shape}")
     return array

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayes_ucbvi.dirichlet import DirichletSum
+from bayes_ucbvi.stats.dirichlet import DirichletSum
 from bayes_ucbvi.study import Summary
 
 # A law that meets the lower bound's conditions at every size: whole counts, over 900 of them on

@@ -1,6 +1,6 @@
 """The tabular experiment of Tiapkin et al., "From Dirichlet to Rubin", ICML 2022."""
 
-from bayes_ucbvi.algorithms import PSRL, RLSVI, UCBVI, Algorithm, BayesUCBVI, IncrBayesUCBVI
+from bayes_ucbvi.agents.algorithms import PSRL, RLSVI, UCBVI, Algorithm, BayesUCBVI, IncrBayesUCBVI
 from bayes_ucbvi.study import Study, Summary
 
 MODEL = "five-rooms"

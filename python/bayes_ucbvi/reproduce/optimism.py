@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_ucbvi import checks, envs, limits
-from bayes_ucbvi.agent import Agent
-from bayes_ucbvi.algorithms import Algorithm, BayesUCBVI
-from bayes_ucbvi.experiment import run
-from bayes_ucbvi.planning import solve
+from bayes_ucbvi import envs
+from bayes_ucbvi.agents.agent import Agent
+from bayes_ucbvi.agents.algorithms import Algorithm, BayesUCBVI
+from bayes_ucbvi.agents.experiment import run
+from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.models.planning import solve
 from bayes_ucbvi.workers import open_executor
 
 MODEL = {"states": 4, "actions": 2, "outcomes": 2, "horizon": 3}

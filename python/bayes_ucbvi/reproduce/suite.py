@@ -5,8 +5,8 @@ from functools import partial
 from typing import NamedTuple
 
 from bayes_ucbvi import envs
-from bayes_ucbvi.algorithms import PSRL, BayesUCBVI, OptimisticPSRL
-from bayes_ucbvi.mdp import MDP
+from bayes_ucbvi.agents.algorithms import PSRL, BayesUCBVI, OptimisticPSRL
+from bayes_ucbvi.models.mdp import MDP
 from bayes_ucbvi.reproduce import suite_models as models
 
 

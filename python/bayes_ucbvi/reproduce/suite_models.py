@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayes_ucbvi.mdp import MDP
+from bayes_ucbvi.models.mdp import MDP
 
 
 def bandit(chances: ArrayLike, horizon: int = 1) -> MDP:

@@ -4,9 +4,11 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from itertools import islice
 from typing import Any, TypeAlias, TypeVar
 
-from bayes_ucbvi import checks, envs, limits
-from bayes_ucbvi.algorithms import Algorithm
-from bayes_ucbvi.mdp import MDP
+from bayes_ucbvi import envs
+from bayes_ucbvi.agents.algorithms import Algorithm
+from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.models.mdp import MDP
 from bayes_ucbvi.study.store import Entry
 from bayes_ucbvi.study.trial import Trial
 
@@ -58,12 +60,12 @@ def cross(
 
 def _check_named(what: str, items: Any, types: tuple[type, ...], expected: str) -> None:
     if not isinstance(items, Mapping) or not items:
-        raise ValueError(f"{what} must be a dictionary of one or more by name, not {items!r}")
+        raise InputError(f"{what} must be a dictionary of one or more by name, not {items!r}")
     for name, item in items.items():
         if not isinstance(name, str):
-            raise ValueError(f"the names of {what} must be text, not {name!r}")
+            raise InputError(f"the names of {what} must be text, not {name!r}")
         if not isinstance(item, types):
-            raise ValueError(f"{what}[{name!r}] must be {expected}, not {item!r}")
+            raise InputError(f"{what}[{name!r}] must be {expected}, not {item!r}")
 
 
 def _by_model(
@@ -74,7 +76,7 @@ def _by_model(
     for name in value:
         checks.choice(f"a name in {what}", name, models)
     if default is ... and (missing := [name for name in models if name not in value]):
-        raise ValueError(f"{what} has no entry for the model {missing[0]!r}")
+        raise InputError(f"{what} has no entry for the model {missing[0]!r}")
     return {name: check(value.get(name, default)) for name in models}
 
 
@@ -88,7 +90,7 @@ def _seeds(value: Any) -> tuple[int, ...]:
     seeds = tuple(map(checks.seed, islice(value, MOST_SEEDS + 1)))
     checks.integer("the number of seeds", len(seeds), 1, MOST_SEEDS)
     if len(set(seeds)) < len(seeds):
-        raise ValueError("seeds must not repeat: equal runs would make the intervals too narrow")
+        raise InputError("seeds must not repeat: equal runs would make the intervals too narrow")
     return seeds
 
 

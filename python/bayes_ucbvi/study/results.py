@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_ucbvi import checks
-from bayes_ucbvi.averages import mean_interval, tenth
+from bayes_ucbvi.base import checks
+from bayes_ucbvi.base.averages import mean_interval, tenth
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files.atomic import StrPath
 from bayes_ucbvi.files.tables import write_csv
 from bayes_ucbvi.study.store import Entry, History, Store
@@ -56,9 +57,9 @@ class Study:
             if seeds:
                 entries.append(replace(entry, seeds=seeds))
         if not entries:
-            raise ValueError(f"the study in {path} has no finished run yet")
+            raise InputError(f"the study in {path} has no finished run yet")
         if unfinished and not partial:
-            raise ValueError(
+            raise InputError(
                 f"the study in {path} lacks {unfinished:,} of its runs: "
                 "run it again to finish it, or load it with partial=True"
             )
@@ -120,7 +121,7 @@ class Study:
 
         models = self.models if model is None else [checks.choice("model", model, self.models)]
         if ax is not None and len(models) > 1:
-            raise ValueError(f"say which model to draw on ax: {', '.join(models)}")
+            raise InputError(f"say which model to draw on ax: {', '.join(models)}")
         for name, panel in zip(models, [ax] if ax else plots.panels(len(models)), strict=True):
             regrets = {a: self.regret(m, a) for m, a in self._entries if m == name}
             figure = plots.regret_curves(regrets, title=name, ax=panel)

@@ -8,11 +8,11 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
-from bayes_ucbvi import checks
-from bayes_ucbvi.algorithms import Algorithm
-from bayes_ucbvi.custom import Custom
+from bayes_ucbvi.agents.algorithms import Algorithm
+from bayes_ucbvi.agents.custom import Custom
+from bayes_ucbvi.base import checks
 from bayes_ucbvi.files.atomic import StrPath
-from bayes_ucbvi.mdp import MDP
+from bayes_ucbvi.models.mdp import MDP
 from bayes_ucbvi.study.design import ByModel, cross
 from bayes_ucbvi.study.results import RunId, Study
 from bayes_ucbvi.study.store import Entry, History, Store

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_ucbvi import checks, limits
+from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files.archive import Record, read_archive, reading, write_archive
 from bayes_ucbvi.files.atomic import StrPath
 
@@ -53,7 +54,7 @@ class Store:
 
     def read_entries(self) -> list[Entry]:
         if not self._index.is_file():
-            raise ValueError(f"{self._index.parent} holds no study: it has no {self._index.name}")
+            raise InputError(f"{self._index.parent} holds no study: it has no {self._index.name}")
         metadata, _ = read_archive(self._index, "study", _VERSION)
         with reading(self._index):
             return [_entry(**fields) for fields in metadata["entries"]]
@@ -78,9 +79,9 @@ class Store:
         with reading(path):
             regret, returns = (checks.floats(n, arrays.pop(n)) for n in ("regret", "returns"))
             if (metadata["key"], metadata["seed"]) != (entry.key, seed):
-                raise ValueError("it holds another run than its name says")
+                raise InputError("it holds another run than its name says")
             if regret.ndim != 1 or returns.shape != regret.shape or len(regret) > entry.episodes:
-                raise ValueError(f"it does not hold a run of {entry.episodes:,} episodes")
+                raise InputError(f"it does not hold a run of {entry.episodes:,} episodes")
             if len(regret) == entry.episodes:
                 return History(regret, returns)
             arrays = {name.removeprefix(_AGENT): array for name, array in arrays.items()}
@@ -92,7 +93,7 @@ class Store:
 
 def _entry(model: Any, algorithm: Any, episodes: Any, seeds: Any, key: Any, settings: Any) -> Entry:
     if not re.fullmatch("[0-9a-f]{24}", key):
-        raise ValueError(f"{key!r} is not the key of a run")
+        raise InputError(f"{key!r} is not the key of a run")
     episodes = checks.integer("episodes", episodes, 1, limits.EPISODES)
     seeds = tuple(map(checks.seed, seeds))
     return Entry(str(model), str(algorithm), episodes, seeds, key, dict(settings))

@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from bayes_ucbvi import _core, experiment
-from bayes_ucbvi.agent import Agent
-from bayes_ucbvi.algorithms import Algorithm
-from bayes_ucbvi.mdp import MDP
+from bayes_ucbvi.agents import experiment
+from bayes_ucbvi.agents.agent import Agent
+from bayes_ucbvi.agents.algorithms import Algorithm
+from bayes_ucbvi.base import _core
+from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.models.mdp import MDP
 from bayes_ucbvi.study.store import History
 
 # A slice lasts a second longer for each of these that it has to send and store.
@@ -69,7 +71,7 @@ def advance(
 ) -> History:
     """Go on with a run until it is finished, or for about `seconds`. `label` is for messages."""
     if trial.results_version != _core.RESULTS_VERSION:
-        raise ValueError("a worker has another release of bayes-ucbvi, whose results differ")
+        raise InputError("a worker has another release of bayes-ucbvi, whose results differ")
     carried: list[Any] = [*trial.mdp.outcomes, past.regret, past.returns]
     carried += past.agent[1].values() if past.agent else []
     sending = sum(array.nbytes for array in carried) / _BYTES_A_SECOND
@@ -90,7 +92,7 @@ def advance(
             raise KeyboardInterrupt from None
         result = stop.result
     except ValueError as error:
-        raise ValueError(f"{label}: {error}") from error
+        raise InputError(f"{label}: {error}") from error
     regret = np.concatenate([past.regret, result.regret])
     returns = np.concatenate([past.returns, result.returns])
     agent = result.agent.to_record() if len(regret) < trial.episodes else None

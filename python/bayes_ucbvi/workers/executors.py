@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from multiprocessing import current_process
 from typing import Any
 
-from bayes_ucbvi import checks, limits, machine
+from bayes_ucbvi.base import checks, limits, machine
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.workers.pool import Pool
 from bayes_ucbvi.workers.processes import local_processes
 
@@ -30,7 +31,7 @@ def open_executor(
     """
     given = {"executor": executor, "scheduler": scheduler, "workers": workers}
     if len(named := [name for name, value in given.items() if value is not None]) > 1:
-        raise ValueError(f"give only one of {' and '.join(named)}")
+        raise InputError(f"give only one of {' and '.join(named)}")
     if scheduler is not None:
         with _connect(scheduler) as client, _borrow(client) as pool:
             yield pool
@@ -56,7 +57,7 @@ def _borrow(executor: Any) -> Iterator[Pool]:
     if hasattr(executor, "get_executor"):
         executor = executor.get_executor(pure=False)
     if not isinstance(executor, Executor):
-        raise ValueError(
+        raise InputError(
             f"executor must be a concurrent.futures executor or a Dask client, not {executor!r}"
         )
     pool = Pool(executor, threads=1, window=_FOREIGN_WINDOW)
@@ -74,7 +75,7 @@ def _borrow(executor: Any) -> Iterator[Pool]:
 @contextmanager
 def _connect(address: str) -> Iterator[Any]:
     if not isinstance(address, str) or not address.strip():
-        raise ValueError(f"scheduler must be an address such as tcp://HOST:8786, not {address!r}")
+        raise InputError(f"scheduler must be an address such as tcp://HOST:8786, not {address!r}")
     try:
         from distributed import Client, KilledWorker
     except ImportError:

@@ -11,7 +11,8 @@ from typing import Any, TypeVar
 
 import cloudpickle
 
-from bayes_ucbvi import machine
+from bayes_ucbvi.base import machine
+from bayes_ucbvi.base.errors import InputError
 
 Key = TypeVar("Key")
 State = TypeVar("State")
@@ -87,7 +88,7 @@ def _pack(*call: Any) -> bytes:
     try:
         payload: bytes = cloudpickle.dumps(call)
     except (pickle.PicklingError, TypeError) as error:
-        raise ValueError(
+        raise InputError(
             f"a job cannot be sent to a worker ({error}): workers=1 runs it in this process"
         ) from error
     return payload

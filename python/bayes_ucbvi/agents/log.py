@@ -10,9 +10,10 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_ucbvi import checks, limits
-from bayes_ucbvi.agent import Agent
-from bayes_ucbvi.algorithms import Algorithm, BayesUCBVI
+from bayes_ucbvi.agents.agent import Agent
+from bayes_ucbvi.agents.algorithms import Algorithm, BayesUCBVI
+from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files import values
 from bayes_ucbvi.files.atomic import StrPath
 from bayes_ucbvi.files.labels import natural_order, numbered
@@ -53,7 +54,7 @@ class Log:
         states, state_names, (state, after) = numbered([columns["state"], columns["next_state"]])
         count, action_names, (action,) = numbered([columns["action"]], more)
         if isinstance(actions, Integral) and count != actions:
-            raise ValueError(
+            raise InputError(
                 f"actions is {actions}, but the actions in {columns['action'].path} are not all "
                 f"numbers below that: list the actions by name"
             )
@@ -120,14 +121,14 @@ class Log:
     def _require_fit(self, agent: Agent) -> None:
         if (late := self.step >= agent.horizon).any():
             entry = int(late.argmax())
-            raise ValueError(
+            raise InputError(
                 f"step {self.step[entry] + self.first_step} is past the horizon of "
                 f"{agent.horizon} steps ({self.source.where([entry])})"
             )
         low, high = agent.reward_range
         if (outside := (self.reward < low) | (self.reward > high)).any():
             entry = int(outside.argmax())
-            raise ValueError(
+            raise InputError(
                 f"reward {self.reward[entry]:.12g} is outside the reward range, {low:.12g} to "
                 f"{high:.12g} ({self.source.where([entry])})"
             )
@@ -188,7 +189,7 @@ def _action_labels(actions: Any) -> list[str]:
         actions = range(checks.integer("actions", actions, 1, limits.ACTIONS))
     labels = list(map(str, actions))
     if not all(map(str.strip, labels)):
-        raise ValueError("each of actions must be a name that is not blank")
+        raise InputError("each of actions must be a name that is not blank")
     return labels
 
 

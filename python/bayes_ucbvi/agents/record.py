@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_ucbvi import _core, checks
-from bayes_ucbvi.algorithms import Algorithm
-from bayes_ucbvi.task import Task
+from bayes_ucbvi.agents.algorithms import Algorithm
+from bayes_ucbvi.agents.task import Task
+from bayes_ucbvi.base import _core, checks
+from bayes_ucbvi.base.errors import InputError
 
 FORMAT_VERSION = 1
 
@@ -49,11 +50,11 @@ def stored_algorithm(stored: Mapping[str, Any], given: Algorithm | None, task: T
     """The stored algorithm, or the one given in its place."""
     if given is None:
         if stored["name"] == "Custom":
-            raise ValueError(
+            raise InputError(
                 f"it was made with the function {stored['function']!r}, which is not stored: "
                 "pass algorithm=Custom(...)"
             )
         return Algorithm.from_dict(stored)
     if given.stage_dependent not in (None, task.stage_dependent):
-        raise ValueError(f"its counts were kept with stage_dependent={task.stage_dependent}")
+        raise InputError(f"its counts were kept with stage_dependent={task.stage_dependent}")
     return given

@@ -11,14 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files import values
 from bayes_ucbvi.files.archive import read_archive, reading, write_archive
 from bayes_ucbvi.files.atomic import StrPath
 from bayes_ucbvi.files.labels import label, look_alike, numbered
 from bayes_ucbvi.files.sheet import Column, read_sheet
 from bayes_ucbvi.files.tables import write_csv
-from bayes_ucbvi.mdp import MDP, Start
 from bayes_ucbvi.models.layout import Names
+from bayes_ucbvi.models.mdp import MDP, Start
 from bayes_ucbvi.models.outcomes import CellError
 
 FORMAT_VERSION = 1
@@ -46,7 +47,7 @@ def save_model(mdp: MDP, path: StrPath) -> None:
         header = [*_COLUMNS, *(["step"] if mdp.stage_dependent else []), *ends]
         write_csv(path, header, _rows(mdp, header))
     else:
-        raise ValueError(f"a model's path must end in .npz or .csv, not {os.fspath(path)!r}")
+        raise InputError(f"a model's path must end in .npz or .csv, not {os.fspath(path)!r}")
 
 
 def _read_csv(path: StrPath, horizon: int | None, initial_state: Start | None) -> MDP:
@@ -77,7 +78,7 @@ def _read_csv(path: StrPath, horizon: int | None, initial_state: Start | None) -
         )
     except ValueError as error:
         entries = error.rows.tolist() if isinstance(error, CellError) else []
-        raise ValueError(f"{error} ({columns['state'].where(entries)})") from None
+        raise InputError(f"{error} ({columns['state'].where(entries)})") from None
     _warn_of_mistyped_end(mdp, next_state, terminated, columns["next_state"])
     if initial_state is None and state_names:
         warnings.warn(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_ucbvi.agent import Agent
+from bayes_ucbvi.agents.agent import Agent
 
 _CELLS_TO_DRAW = 10**8
 

@@ -1,6 +1,7 @@
 """The largest sizes accepted, and the refusal of work that memory cannot hold."""
 
-from bayes_ucbvi import machine
+from bayes_ucbvi.base import machine
+from bayes_ucbvi.base.errors import InputError
 
 STATES = 100_000_000
 ACTIONS = 65_536
@@ -17,8 +18,8 @@ _TOO_SMALL_TO_CHECK = 2**25
 
 
 def require_memory(what: str, size: float) -> None:
-    """Raise ValueError unless `size` more bytes can be allocated."""
+    """Raise InputError unless `size` more bytes can be allocated."""
     if size > _TOO_SMALL_TO_CHECK and size > (free := machine.free_memory()):
-        raise ValueError(
+        raise InputError(
             f"{what} needs about {size / 1e9:,.2f} GB of memory, but {free / 1e9:,.2f} GB is free"
         )

@@ -1,4 +1,4 @@
-"""Checks of arguments. Each returns the plain value, or raises ValueError naming the argument."""
+"""Checks of arguments. Each returns the plain value, or raises InputError naming the argument."""
 
 import math
 import numbers
@@ -8,14 +8,15 @@ from typing import Any, cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bayes_ucbvi import limits, machine
+from bayes_ucbvi.base import limits, machine
+from bayes_ucbvi.base.errors import InputError
 
 
 def integer(name: str, value: Any, low: int, high: int) -> int:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
-        raise ValueError(f"{name} must be a whole number, not {value!r}")
+        raise InputError(f"{name} must be a whole number, not {value!r}")
     if not low <= int(value) <= high:
-        raise ValueError(f"{name} must be from {low:,} to {high:,}, not {value}")
+        raise InputError(f"{name} must be from {low:,} to {high:,}, not {value}")
     return int(value)
 
 
@@ -25,24 +26,24 @@ def seed(value: Any) -> int:
 
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise ValueError(f"{name} must be a number, not {value!r}")
+        raise InputError(f"{name} must be a number, not {value!r}")
     if not abs(cast(float, value)) < 1e308:  # float() would overflow on a huge integer
-        raise ValueError(f"{name} must be finite, not {value}")
+        raise InputError(f"{name} must be finite, not {value}")
     if not low <= float(value) <= high:
-        raise ValueError(f"{name} must be from {low:g} to {high:g}, not {value}")
+        raise InputError(f"{name} must be from {low:g} to {high:g}, not {value}")
     return float(value)
 
 
 def fraction(name: str, value: Any) -> float:
     """A number strictly between 0 and 1."""
     if not 0 < number(name, value) < 1:
-        raise ValueError(f"{name} must be strictly between 0 and 1, not {value}")
+        raise InputError(f"{name} must be strictly between 0 and 1, not {value}")
     return float(value)
 
 
 def choice(name: str, value: Any, options: Collection[str]) -> str:
     if not isinstance(value, str) or value not in options:
-        raise ValueError(f"{name} must be one of {', '.join(options)}, not {value!r}")
+        raise InputError(f"{name} must be one of {', '.join(options)}, not {value!r}")
     return value
 
 
@@ -54,12 +55,12 @@ def floats(name: str, value: ArrayLike) -> NDArray[np.float64]:
             raise TypeError("they are complex")
         return array.astype(np.float64, copy=False)
     except (TypeError, ValueError, OverflowError) as error:
-        raise ValueError(f"{name} must be an array of real numbers: {error}") from None
+        raise InputError(f"{name} must be an array of real numbers: {error}") from None
 
 
 def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False, not {value!r}")
+        raise InputError(f"{name} must be True or False, not {value!r}")
     return bool(value)
 
 
@@ -68,7 +69,7 @@ def whole_numbers(name: str, value: Any) -> NDArray[np.int64]:
     array = floats(name, value)
     bad = ~(np.abs(array) < 2**53) | (array != np.floor(array))
     if bad.any():
-        raise ValueError(f"{name} must hold whole numbers, not {array[bad].flat[0]}")
+        raise InputError(f"{name} must hold whole numbers, not {array[bad].flat[0]}")
     return array.astype(np.int64)
 
 
@@ -77,7 +78,7 @@ def policy(value: Any, horizon: int, available: NDArray[np.bool_]) -> NDArray[np
     states, actions = available.shape
     table = whole_numbers("policy", value)
     if table.shape not in ((horizon, states), (states,)):
-        raise ValueError(
+        raise InputError(
             f"policy must have shape {(horizon, states)} or {(states,)}, not {table.shape}"
         )
     table = np.atleast_2d(table)
@@ -85,7 +86,7 @@ def policy(value: Any, horizon: int, available: NDArray[np.bool_]) -> NDArray[np
     allowed &= available[np.arange(states), table % actions]
     if not allowed.all():
         step, state = np.argwhere(~allowed)[0]
-        raise ValueError(
+        raise InputError(
             f"policy takes action {table[step, state]} at step {step} in state {state}, "
             "where it is not available"
         )

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from bayes_ucbvi.base.errors import InputError
+
 if TYPE_CHECKING:
     import gymnasium
 
@@ -19,7 +21,7 @@ class Numbering(NamedTuple):
 def numberings(env: "gymnasium.Env[Any, Any]") -> tuple[Numbering, Numbering]:
     """Those of an environment's states and of its actions."""
     if not hasattr(env, "observation_space"):
-        raise ValueError(f"env must be an environment, as gymnasium.make returns, not {env!r}")
+        raise InputError(f"env must be an environment, as gymnasium.make returns, not {env!r}")
     return numbering(env.observation_space, "observation"), numbering(env.action_space, "action")
 
 
@@ -44,7 +46,7 @@ def numbering(space: "gymnasium.Space[Any]", what: str) -> Numbering:
     elif isinstance(space, spaces.MultiBinary):
         digits = [_range(0, 2, what)] * math.prod(space.shape)
     else:
-        raise ValueError(
+        raise InputError(
             f"the {what} space is {space}, but a tabular agent needs a discrete one: "
             "see bu.deep, which takes vectors and images as observations"
         )
@@ -56,7 +58,7 @@ def numbering(space: "gymnasium.Space[Any]", what: str) -> Numbering:
 def _range(start: int, size: int, what: str) -> Numbering:
     def number_of(point: Any) -> int:
         if not start <= point < start + size:
-            raise ValueError(f"the environment gave the {what} {point}, which is outside its space")
+            raise InputError(f"the environment gave the {what} {point}, which is outside its space")
         return int(point) - start
 
     return Numbering(size, number_of, lambda number: number + start)

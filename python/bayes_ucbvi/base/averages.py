@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bayes_ucbvi import checks
+from bayes_ucbvi.base import checks
 
 Floats = NDArray[np.float64]
 

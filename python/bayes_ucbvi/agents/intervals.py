@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_ucbvi import _core, checks, limits
+from bayes_ucbvi.base import _core, checks, limits
 
 Floats = NDArray[np.float64]
 

@@ -1,0 +1,285 @@
+"""The tabular algorithms' settings. Each names one of the engine's backups."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, Self
+
+from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.base.errors import InputError
+
+Recipe = tuple[str, dict[str, float | None]]
+
+_PAPER: dict[str, Any] = {"quantile": 0.85, "samples": 64, "prior_count": 1, "pseudo_reward": 1}
+_FIRST_TAIL = 0.3
+_LEAST_FITTED_TAIL = 1e-6
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    """What every tabular algorithm has.
+
+    Args:
+        stage_dependent: True keeps counts for each step and False pools them. None follows the
+            model, and pools where there is none.
+    """
+
+    _: KW_ONLY
+    stage_dependent: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.stage_dependent is not None:
+            self._check("stage_dependent", checks.flag)
+
+    def _check(self, name: str, check: Callable[..., Any], *arguments: Any) -> None:
+        object.__setattr__(self, name, check(name, getattr(self, name), *arguments))
+
+    def _default(self, name: str, value: Any) -> None:
+        if getattr(self, name) is None:
+            object.__setattr__(self, name, value)
+
+    def recipe(self) -> Recipe:
+        """The name of the engine's backup, and its settings."""
+        raise NotImplementedError
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"name": type(self).__name__, **dataclasses.asdict(self)}
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict())
+
+    @staticmethod
+    def from_dict(fields: Mapping[str, Any]) -> "Algorithm":
+        """Undo `to_dict`, for any built-in algorithm."""
+        settings = dict(fields)
+        kinds = {kind.__name__: kind for kind in ALGORITHMS.values() if isinstance(kind, type)}
+        name = checks.choice("the algorithm's name", settings.pop("name", None), kinds)
+        return _build(name, kinds[name], settings)
+
+
+@dataclass(frozen=True)
+class BayesUCBVI(Algorithm):
+    """Plan on an upper quantile of each cell's Dirichlet posterior.
+
+    Args:
+        quantile: A fixed level for every cell. By default it is `1 - 0.3 * min(1, S * n / N)`,
+            for a cell with `n` visits in a state with `N`, once `S` states have data.
+        samples: Posterior draws for the "sample" method, 64 by default.
+        prior_count: The pseudo-outcome's count.
+        pseudo_reward: The pseudo-outcome's target, from 0 for the lowest return to 1 for the
+            greatest, or beyond. By default it is the best outcome there could be: the greatest
+            reward, then the state that the plan values most.
+        method: How the quantile is taken: "sample", "fitted" or "exact". By default "fitted",
+            or "sample" where `samples` is given.
+        delta: Use the regret theorem's levels, for this probability of failure. See `theory`.
+    """
+
+    quantile: float | None = None
+    samples: int | None = None
+    prior_count: float = 0.25
+    pseudo_reward: float | None = None
+    method: str | None = None
+    delta: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._default("method", "fitted" if self.samples is None else "sample")
+        self._check("method", checks.choice, ("sample", "fitted", "exact"))
+        if self.method == "sample":
+            self._default("samples", 64)
+        if self.samples is not None:
+            self._check("samples", checks.integer, 1, limits.SAMPLES)
+        _check_prior(self)
+        if self.quantile is not None:
+            self._check("quantile", checks.fraction)
+            _check_reach(self.quantile, self.method, self.samples)
+        if self.delta is not None:
+            self._check("delta", checks.fraction)
+            if self.quantile is not None:
+                raise InputError("delta sets the quantile, so give only one of the two")
+            if self.method != "exact":
+                raise InputError(
+                    f"the theorem's tail, near 1e-24, is out of reach for method={self.method!r}: "
+                    "use method='exact'"
+                )
+
+    @classmethod
+    def paper(cls, **changes: Any) -> Self:
+        """The published experiment's settings."""
+        return cls(**{**_PAPER, "method": "sample", **changes})
+
+    @classmethod
+    def theory(cls, episodes: int, delta: float = 0.05, **changes: Any) -> Self:
+        """The regret theorem's settings. They explore for a very long time."""
+        episodes = checks.integer("episodes", episodes, 1, 10**18)
+        prior_count = math.ceil(698.361 + math.log(episodes) / math.log(17 / 16))
+        settings = {"prior_count": prior_count, "pseudo_reward": 2, "stage_dependent": True}
+        return cls(delta=delta, **{**settings, "method": "exact", **changes})
+
+    def recipe(self) -> Recipe:
+        settings = _quantile_settings(self, self.quantile, self.samples)
+        return str(self.method), settings | {"delta": self.delta}
+
+
+@dataclass(frozen=True)
+class IncrBayesUCBVI(Algorithm):
+    """Bayes-UCBVI on `samples` tables of weights that grow with the data and are never redrawn.
+
+    The settings mean what they do for `BayesUCBVI`, and default to the paper's.
+    """
+
+    quantile: float = 0.85
+    samples: int = 64
+    prior_count: float = 1.0
+    pseudo_reward: float | None = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check("quantile", checks.fraction)
+        self._check("samples", checks.integer, 1, limits.SAMPLES)
+        _check_prior(self)
+        _check_reach(self.quantile, "sample", self.samples)
+
+    @classmethod
+    def paper(cls, **changes: Any) -> Self:
+        """The published experiment's settings."""
+        return cls(**{**_PAPER, **changes})
+
+    def recipe(self) -> Recipe:
+        return "incremental", _quantile_settings(self, self.quantile, self.samples)
+
+
+@dataclass(frozen=True)
+class OptimisticPSRL(Algorithm):
+    """The largest of a few draws from Bayes-UCBVI's posterior (Tiapkin et al., 2022)."""
+
+    samples: int = 8
+    prior_count: float = 1.0
+    pseudo_reward: float | None = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check("samples", checks.integer, 1, limits.SAMPLES)
+        _check_prior(self)
+
+    def recipe(self) -> Recipe:
+        return "sample", _quantile_settings(self, 1, self.samples)
+
+
+@dataclass(frozen=True)
+class UCBVI(Algorithm):
+    """The empirical model plus a bonus.
+
+    Args:
+        bonus: "practical", "hoeffding" or "bernstein".
+        delta, episodes: The failure probability and the T in the last two bonuses' logarithm.
+            T defaults to the number of the episode about to begin.
+    """
+
+    bonus: str = "practical"
+    delta: float = 0.05
+    episodes: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check("bonus", checks.choice, ("practical", "hoeffding", "bernstein"))
+        self._check("delta", checks.fraction)
+        if self.episodes is not None:
+            self._check("episodes", checks.integer, 1, 10**18)
+
+    def recipe(self) -> Recipe:
+        return self.bonus, {"delta": self.delta, "episodes": self.episodes}
+
+
+@dataclass(frozen=True)
+class PSRL(Algorithm):
+    """Posterior sampling: plan on one draw of the model.
+
+    Args:
+        prior_count: The total of the Dirichlet prior on a cell's transitions, spread evenly.
+        reward_prior: Both parameters of the Beta prior on a cell's rescaled mean reward.
+    """
+
+    prior_count: float = 1.0
+    reward_prior: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check("prior_count", checks.number, 1e-6, 100)
+        self._check("reward_prior", checks.number, 0.01, 1e9)
+
+    def recipe(self) -> Recipe:
+        return "psrl", {"prior_count": self.prior_count, "reward_prior": self.reward_prior}
+
+
+@dataclass(frozen=True)
+class RLSVI(Algorithm):
+    """The empirical model plus Gaussian noise whose deviation is UCBVI's practical bonus."""
+
+    def recipe(self) -> Recipe:
+        return "rlsvi", {}
+
+
+_WithPseudoOutcome = BayesUCBVI | IncrBayesUCBVI | OptimisticPSRL
+
+
+def _check_prior(algorithm: _WithPseudoOutcome) -> None:
+    algorithm._check("prior_count", checks.number, 1e-6, 1e9)
+    if algorithm.pseudo_reward is not None:
+        algorithm._check("pseudo_reward", checks.number, 0, 1e6)
+
+
+def _check_reach(quantile: float, method: str | None, samples: int | None) -> None:
+    tail = min(quantile, 1 - quantile)
+    if method == "sample" and samples is not None and tail * samples < 0.1:
+        raise InputError(
+            f"{samples} samples cannot reach a quantile of {quantile}: "
+            "take more samples, or use method='exact'"
+        )
+    if method == "fitted" and tail < _LEAST_FITTED_TAIL * 0.999:
+        raise InputError(
+            f"method='fitted' cannot reach a quantile of {quantile}, since its tables stop at a "
+            f"tail of {_LEAST_FITTED_TAIL:g}: use method='exact'"
+        )
+
+
+def _quantile_settings(
+    algorithm: _WithPseudoOutcome, quantile: float | None, samples: int | None
+) -> dict[str, float | None]:
+    return {
+        "tail": _FIRST_TAIL if quantile is None else 1 - quantile,
+        "rising": quantile is None,
+        "samples": samples,
+        "prior_count": algorithm.prior_count,
+        "pseudo_reward": algorithm.pseudo_reward,
+    }
+
+
+ALGORITHMS: dict[str, Callable[..., Algorithm]] = {
+    "bayes-ucbvi": BayesUCBVI,
+    "paper": BayesUCBVI.paper,
+    "theory": BayesUCBVI.theory,
+    "incr-bayes-ucbvi": IncrBayesUCBVI,
+    "incr-paper": IncrBayesUCBVI.paper,
+    "ucbvi": UCBVI,
+    "psrl": PSRL,
+    "optimistic-psrl": OptimisticPSRL,
+    "rlsvi": RLSVI,
+}
+
+
+def named(name: str, /, **settings: Any) -> Algorithm:
+    """The algorithm with this name on the command line."""
+    return _build(name, ALGORITHMS[checks.choice("algorithm", name, ALGORITHMS)], settings)
+
+
+def _build(name: str, make: Callable[..., Algorithm], settings: Mapping[str, Any]) -> Algorithm:
+    try:
+        return make(**settings)
+    except TypeError as error:
+        cause = str(error).partition("() ")[2] or str(error)
+        raise InputError(
+            f"the algorithm {name} {cause.replace('keyword argument', 'setting')}"
+        ) from None

@@ -1,0 +1,166 @@
+"""Learning on a known model, with the exact regret of every episode."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayes_ucbvi.agents.agent import Agent
+from bayes_ucbvi.agents.algorithms import Algorithm
+from bayes_ucbvi.agents.task import extreme_rewards
+from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.models.mdp import MDP
+from bayes_ucbvi.models.planning import engine_model, solve
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from bayes_ucbvi.files.atomic import StrPath
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """What a run did.
+
+    Attributes:
+        regret: For each episode, V* less its policy's value, exactly, at the start drawn.
+        returns: The rewards that each episode happened to collect.
+        agent: The learner, with all of the run's data.
+    """
+
+    mdp: MDP
+    agent: Agent
+    regret: NDArray[np.float64]
+    returns: NDArray[np.float64]
+
+    @property
+    def cumulative_regret(self) -> NDArray[np.float64]:
+        return np.cumsum(self.regret)
+
+    @property
+    def policy(self) -> NDArray[np.int32]:
+        """`(H, S)`: the agent's last plan, which still explores. See `agent.recommend()`."""
+        return self.agent.policy
+
+    def plot(self, path: "StrPath | None" = None, **options: Any) -> "Figure":
+        """The cumulative regret, saved to `path` if given. Options: `title` and `ax`."""
+        from bayes_ucbvi.plots import regret_curves
+
+        label = type(self.agent.algorithm).__name__
+        return regret_curves({label: self.regret[None]}, path=path, **options)
+
+    def save(self, path: "StrPath") -> None:
+        """Store the curves, the agent and the model in one `.npz`, atomically."""
+        from bayes_ucbvi.files.archive import write_archive
+
+        metadata, arrays = {}, {"regret": self.regret, "returns": self.returns}
+        for part, record in ("model", self.mdp.to_record()), ("agent", self.agent.to_record()):
+            metadata[part] = record[0]
+            arrays |= {f"{part}.{name}": array for name, array in record[1].items()}
+        write_archive(path, "result", FORMAT_VERSION, metadata, arrays)
+
+    @classmethod
+    def load(cls, path: "StrPath", algorithm: Algorithm | None = None) -> "Result":
+        """Read a stored result. A `Custom` algorithm must be given again."""
+        from bayes_ucbvi.files.archive import read_archive, reading
+
+        metadata, arrays = read_archive(path, "result", FORMAT_VERSION)
+
+        def part(prefix: str) -> dict[str, NDArray[Any]]:
+            return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
+
+        with reading(path):
+            mdp = MDP.from_record(metadata["model"], part("model."))
+            agent = Agent.from_record(metadata["agent"], part("agent."), algorithm)
+            regret, returns = (checks.floats(name, arrays[name]) for name in ("regret", "returns"))
+            if regret.ndim != 1 or regret.shape != returns.shape:
+                raise InputError("its regret and returns are not two lists of one length")
+            return cls(mdp, agent, regret, returns)
+
+    def __repr__(self) -> str:
+        return f"Result(episodes={len(self.regret)}, total_regret={self.regret.sum():.6g})"
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C during `run`. Its `result` holds the episodes that finished."""
+
+    def __init__(self, result: Result) -> None:
+        super().__init__(result)
+        self.result = result
+
+
+def run(
+    mdp: MDP,
+    algorithm: Algorithm | Agent,
+    episodes: int,
+    seed: int = 0,
+    *,
+    known_rewards: bool = False,
+    max_return: float | None = None,
+    threads: int | None = None,
+    progress: Callable[[int], object] | None = None,
+) -> Result:
+    """Learn on a model for some episodes.
+
+    Args:
+        algorithm: What to learn with, or an agent, which goes on from where it is with its own
+            seed and options.
+        known_rewards: Tell the learner each cell's mean reward.
+        max_return: A bound on the return from any step on.
+        threads: The most to use. The result is the same for any number.
+        progress: Called now and then with the number of episodes finished.
+
+    Raises:
+        Interrupted: On Ctrl-C, with the finished episodes.
+    """
+    episodes = checks.integer("episodes", episodes, 1, limits.EPISODES)
+    limits.require_memory(f"a run of {episodes:,} episodes", 16 * episodes)
+    model, threads = engine_model(mdp), checks.threads(threads)
+    if isinstance(algorithm, Agent):
+        agent = _fit_to_play(algorithm, mdp)
+    else:
+        agent = Agent.for_model(
+            algorithm, mdp, seed, known_rewards=known_rewards, max_return=max_return
+        )
+    optimal = _optimal_values(mdp, agent.task.max_return, threads)
+    regret, returns, finished = np.empty(episodes), np.empty(episodes), np.zeros(1, np.int64)
+    report = None if progress is None else lambda: progress(finished.item())
+    try:
+        with agent._lock:
+            agent._engine.threads = threads
+            agent._engine.play(model, optimal, regret, returns, finished, report)
+        if report is not None:
+            report()
+    except KeyboardInterrupt:
+        done = slice(finished.item())
+        raise Interrupted(Result(mdp, agent, regret[done].copy(), returns[done].copy())) from None
+    return Result(mdp, agent, regret, returns)
+
+
+def _optimal_values(mdp: MDP, max_return: float | None, threads: int) -> NDArray[np.float64]:
+    """V* at step 0. A `max_return` below it would undo the optimism in silence."""
+    values: NDArray[np.float64] = solve(mdp, threads).values[0].copy()
+    best = values[mdp.initial_distribution > 0].max()
+    if max_return is not None and max_return < best - 1e-9 * abs(best):
+        raise InputError(f"max_return is {max_return:g}, but the best policy returns {best:g}")
+    return values
+
+
+def _fit_to_play(agent: Agent, mdp: MDP) -> Agent:
+    theirs, ours = ((x.states, x.actions, x.horizon) for x in (mdp, agent))
+    if theirs != ours:
+        raise InputError(
+            f"the model's states, actions and horizon are {theirs}, the agent's {ours}"
+        )
+    if (agent.task.mask & ~mdp.available).any():
+        raise InputError("the agent may take actions that the model does not have: pass available=")
+    low, high = agent.reward_range
+    for ends in extreme_rewards(mdp):
+        if ends is not None and not low <= ends[0] <= ends[1] <= high:
+            raise InputError(f"the model's rewards, {ends}, leave the agent's range, {(low, high)}")
+    return agent

@@ -1,0 +1,161 @@
+"""All that a learner is told before it has data."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.models.mdp import MDP
+from bayes_ucbvi.models.planning import engine_model, read_only
+
+Range = tuple[float, float]
+
+
+@dataclass(eq=False)
+class Task:
+    """The sizes, the extreme rewards and the available actions, checked on creation.
+
+    `continuing` and `terminating` are the ranges of the two kinds of reward, or None where a
+    model has none of that kind. `terminates` says that a model has a terminating outcome.
+    """
+
+    states: int
+    actions: int
+    horizon: int
+    stage_dependent: bool
+    continuing: Range | None
+    terminating: Range | None
+    terminates: bool = False
+    max_return: float | None = None
+    state_names: tuple[str, ...] | None = None
+    action_names: tuple[str, ...] | None = None
+    available: NDArray[np.bool_] | None = None
+    known_rewards: NDArray[np.float64] | None = None
+
+    def __post_init__(self) -> None:
+        self.states = checks.integer("states", self.states, 1, limits.STATES)
+        self.actions = checks.integer("actions", self.actions, 1, limits.ACTIONS)
+        self.horizon = checks.integer("horizon", self.horizon, 1, limits.HORIZON)
+        checks.integer("states times actions", self.states * self.actions, 1, limits.OUTCOMES)
+        self.stage_dependent = checks.flag("stage_dependent", self.stage_dependent)
+        self.terminates = checks.flag("terminates", self.terminates)
+        self.continuing = self._range(self.continuing)
+        self.terminating = self._range(self.terminating)
+        if self.continuing is None and self.terminating is None:
+            raise InputError("reward_range must be a pair (lowest, greatest), not None")
+        if self.max_return is not None:
+            self.max_return = checks.number("max_return", self.max_return)
+        self.state_names = _names("state_names", self.state_names, self.states)
+        self.action_names = _names("action_names", self.action_names, self.actions)
+        self._check_available()
+        self._check_known_rewards()
+
+    @classmethod
+    def of_model(
+        cls, mdp: MDP, stage_dependent: bool | None, known_rewards: bool, max_return: float | None
+    ) -> "Task":
+        model = engine_model(mdp)
+        continuing, terminating = extreme_rewards(mdp)
+        task = cls(
+            mdp.states,
+            mdp.actions,
+            mdp.horizon,
+            mdp.stage_dependent if stage_dependent is None else stage_dependent,
+            continuing,
+            terminating,
+            terminating is not None,
+            max_return,
+            mdp.state_names,
+            mdp.action_names,
+            mdp.available,
+        )
+        if checks.flag("known_rewards", known_rewards):
+            task.known_rewards = np.clip(model.mean_rewards(), *task.reward_range)
+        return task
+
+    @property
+    def reward_range(self) -> Range:
+        ends = (*(self.continuing or ()), *(self.terminating or ()))
+        return min(ends), max(ends)
+
+    @property
+    def mask(self) -> NDArray[np.bool_]:
+        """The available actions, (S, A)."""
+        everything = np.broadcast_to(np.True_, (self.states, self.actions))
+        return everything if self.available is None else self.available
+
+    def engine_bounds(self) -> tuple[float, ...]:
+        none = (math.inf, -math.inf)
+        cap = math.inf if self.max_return is None else self.max_return
+        return (*(self.continuing or none), *(self.terminating or none), cap)
+
+    def to_record(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
+        return {name: value for name, value in values.items() if name not in arrays}, arrays
+
+    @classmethod
+    def from_record(cls, metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> "Task":
+        given = {name: arrays[name] for name in ("available", "known_rewards") if name in arrays}
+        return cls(**{**metadata, **given})
+
+    def _range(self, pair: Any) -> Range | None:
+        if pair is None:
+            return None
+        ends = checks.floats("reward_range", pair)
+        if ends.shape != (2,) or ends[0] > ends[1]:
+            raise InputError(f"reward_range must be a pair (lowest, greatest), not {pair!r}")
+        reach = limits.REWARD / self.horizon
+        low, high = (checks.number("reward_range", float(end), -reach, reach) for end in ends)
+        return low, high
+
+    def _check_available(self) -> None:
+        if self.available is None:
+            return
+        given = checks.floats("available", self.available)
+        if given.shape != (shape := (self.states, self.actions)):
+            raise InputError(f"available must have shape {shape}, not {given.shape}")
+        if ((given != 0) & (given != 1)).any():
+            raise InputError("available must hold only True and False")
+        if not (possible := given.any(1)).all():
+            raise InputError(f"available leaves state {possible.argmin()} with no action")
+        self.available = None if given.all() else read_only(given != 0)
+
+    def _check_known_rewards(self) -> None:
+        if self.known_rewards is None:
+            return
+        rewards = self.known_rewards = checks.floats("known_rewards", self.known_rewards)
+        low, high = self.reward_range
+        shapes = [(layers, self.states, self.actions) for layers in (1, self.horizon)]
+        if rewards.shape not in shapes or not ((rewards >= low) & (rewards <= high)).all():
+            raise InputError("known_rewards has the wrong shape, or leaves reward_range")
+
+
+def extreme_rewards(mdp: MDP) -> tuple[Range | None, Range | None]:
+    """The ranges of the continuing and of the terminating rewards that an episode can pay."""
+    outcomes = mdp.outcomes
+    paid: NDArray[np.bool_] | bool = True
+    if (never_left := mdp.terminal & (mdp.initial_distribution == 0)).any():
+        sizes = np.diff(outcomes.first[:: mdp.actions])
+        paid = np.repeat(np.resize(~never_left, len(sizes)), sizes)
+
+    def span(chosen: NDArray[np.bool_]) -> Range | None:
+        low = float(outcomes.reward.min(where=chosen, initial=math.inf))
+        high = float(outcomes.reward.max(where=chosen, initial=-math.inf))
+        return (low, high) if low <= high else None
+
+    return span(~outcomes.terminated & paid), span(outcomes.terminated & paid)
+
+
+def _names(what: str, given: Iterable[str] | None, size: int) -> tuple[str, ...] | None:
+    if given is None:
+        return None
+    names = tuple(map(str, given)) if isinstance(given, Iterable) else ()
+    if len(names) != size or len(set(names)) != size:
+        raise InputError(f"{what} must be {size} distinct names")
+    return names

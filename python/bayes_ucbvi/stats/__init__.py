@@ -1,0 +1,1 @@
+"""Dirichlet sums and bootstraps."""
