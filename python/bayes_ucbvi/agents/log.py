@@ -1,17 +1,17 @@
 """A log of episodes in CSV, and the agent that has seen it."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import compress
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_ucbvi.agents.agent import Agent
 from bayes_ucbvi.agents.algorithms import Algorithm, BayesUCBVI
+from bayes_ucbvi.agents.task import Task
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files import values
@@ -22,7 +22,18 @@ from bayes_ucbvi.models.layout import Names
 
 _COLUMNS = ("episode", "step", "state", "action", "reward", "next_state")
 
-AnyAgent = TypeVar("AnyAgent", bound=Agent)
+
+class Learner(Protocol):
+    """What a log needs of an `Agent`."""
+
+    task: Task
+
+    def observe(
+        self, step: Any, state: Any, action: Any, reward: Any, next_state: Any, terminated: Any
+    ) -> None: ...
+
+
+AnyAgent = TypeVar("AnyAgent", bound=Learner)
 
 
 @dataclass(frozen=True)
@@ -86,7 +97,7 @@ class Log:
 
     def agent(
         self,
-        kind: type[AnyAgent],
+        kind: Callable[..., AnyAgent],
         algorithm: Algorithm | None = None,
         horizon: int | None = None,
         reward_range: tuple[float, float] | None = None,
@@ -104,7 +115,7 @@ class Log:
             action_names=self.action_names,
             **options,
         )
-        self._require_fit(agent)
+        self._require_fit(agent.task)
         order = self._order()
         columns = self.step, self.state, self.action, self.reward, self.next_state, self.terminated
         agent.observe(*(column[order] for column in columns))
@@ -118,14 +129,14 @@ class Log:
             )
         return agent
 
-    def _require_fit(self, agent: Agent) -> None:
-        if (late := self.step >= agent.horizon).any():
+    def _require_fit(self, task: Task) -> None:
+        if (late := self.step >= task.horizon).any():
             entry = int(late.argmax())
             raise InputError(
                 f"step {self.step[entry] + self.first_step} is past the horizon of "
-                f"{agent.horizon} steps ({self.source.where([entry])})"
+                f"{task.horizon} steps ({self.source.where([entry])})"
             )
-        low, high = agent.reward_range
+        low, high = task.reward_range
         if (outside := (self.reward < low) | (self.reward > high)).any():
             entry = int(outside.argmax())
             raise InputError(
@@ -171,7 +182,7 @@ class Log:
 
 
 def agent_from_log(
-    cls: type[AnyAgent],
+    cls: Callable[..., AnyAgent],
     path: StrPath,
     algorithm: Algorithm | None,
     actions: int | Iterable[str | int] | None = None,

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 
 from bayes_ucbvi.files.sheet import Column
 from bayes_ucbvi.files.tables import unescape
-from bayes_ucbvi.models.layout import Names
+
+Names = tuple[str, ...] | None
 
 # A data frame writes 3 as 3.0 once its column has held a gap.
 _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(?:[.,]00?)?")

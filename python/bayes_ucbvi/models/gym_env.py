@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.models.mdp import MDP
+from bayes_ucbvi.models.data import ModelData
 
 
 class ModelEnv(gymnasium.Env[int, int]):
@@ -17,7 +17,7 @@ class ModelEnv(gymnasium.Env[int, int]):
     state's first available action. That leaves the optimal value as it is.
     """
 
-    def __init__(self, mdp: MDP) -> None:
+    def __init__(self, mdp: ModelData) -> None:
         self.mdp = mdp
         self.observation_space = gymnasium.spaces.Discrete(mdp.states)  # type: ignore[assignment]
         self.action_space = gymnasium.spaces.Discrete(mdp.actions)  # type: ignore[assignment]

@@ -9,9 +9,11 @@ import numpy as np
 from gymnasium import wrappers
 
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.models import listing
+from bayes_ucbvi.models.data import ModelData
 from bayes_ucbvi.models.grid import Grid
 from bayes_ucbvi.models.gym_env import ModelEnv
-from bayes_ucbvi.models.mdp import MDP, Start
+from bayes_ucbvi.models.options import Start
 
 Env = gymnasium.Env[Any, Any]
 
@@ -32,7 +34,7 @@ class UnknownIdError(InputError):
     """Gymnasium cannot make an environment of this id."""
 
 
-def read_table(env: str | Env, horizon: int | None, initial_state: Start | None) -> MDP:
+def read_table(env: str | Env, horizon: int | None, initial_state: Start | None) -> ModelData:
     if isinstance(env, str):
         with _make(env) as made:
             return read_table(made, horizon, initial_state)
@@ -48,7 +50,7 @@ def read_table(env: str | Env, horizon: int | None, initial_state: Start | None)
     if horizon is None and (horizon := min(_time_limits(env), default=None)) is None:
         raise InputError(f"{name} has no time limit: give a horizon")
     state, action, probability, next_state, reward, terminated = _columns(base, name)
-    return MDP.from_outcomes(
+    return listing.read(
         state,
         action,
         next_state,

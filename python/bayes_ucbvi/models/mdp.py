@@ -5,16 +5,14 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bayes_ucbvi.base import checks, limits
-from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.models import columns, matrices, options
+from bayes_ucbvi.models import listing, matrices
+from bayes_ucbvi.models.data import ModelData, assemble
 from bayes_ucbvi.models.grid import Grid
-from bayes_ucbvi.models.layout import Layout, Names
+from bayes_ucbvi.models.layout import Layout
 from bayes_ucbvi.models.options import Start
-from bayes_ucbvi.models.outcomes import Outcomes, Rows, build
+from bayes_ucbvi.models.outcomes import Outcomes
 
 if TYPE_CHECKING:
     import gymnasium
@@ -26,7 +24,7 @@ __all__ = ["MDP", "Grid", "Outcomes", "Start"]
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
-class MDP:
+class MDP(ModelData):
     """A known model of a task. It is immutable, and always sparse inside.
 
     Args:
@@ -40,14 +38,6 @@ class MDP:
         available: An `(S, A)` mask of the actions allowed. The other rows are ignored.
         state_names, action_names: Labels for files, tables and messages.
     """
-
-    layout: Layout
-    horizon: int
-    outcomes: Outcomes
-    initial_distribution: NDArray[np.float64]
-    available: NDArray[np.bool_]
-    terminal: NDArray[np.bool_]
-    grid: Grid | None
 
     def __init__(
         self,
@@ -63,7 +53,8 @@ class MDP:
     ) -> None:
         sizes, rows = matrices.read(transitions, rewards)
         layout = Layout.checked(*sizes, state_names, action_names)
-        self._assemble(rows, layout, horizon, initial_state, terminal, available)
+        data = assemble(rows, layout, horizon, initial_state, terminal, available)
+        self.__setstate__(vars(data))
 
     @classmethod
     def from_outcomes(
@@ -91,57 +82,24 @@ class MDP:
         terminal. With `step`, a state may be left out at steps where nothing leads to it.
         `states` and `actions` default to one more than the greatest given.
         """
-        state = columns.indices("state", state, limits.STATES)
-        action = columns.indices("action", action, limits.ACTIONS)
-        next_state = columns.indices("next_state", next_state, limits.STATES)
-        stage = columns.indices("step", 0 if step is None else step, limits.HORIZON)
-        if 0 in (state.size, action.size, next_state.size, stage.size):
-            raise InputError("the model has no outcomes")
-        least_states = int(max(state.max(), next_state.max())) + 1
-        least_actions = int(action.max()) + 1
-        layout = Layout.checked(
-            checks.integer(
-                "states", least_states if states is None else states, least_states, limits.STATES
-            ),
-            checks.integer(
-                "actions",
-                least_actions if actions is None else actions,
-                least_actions,
-                limits.ACTIONS,
-            ),
-            None if step is None else int(stage.max()) + 1,
-            state_names,
-            action_names,
+        data = listing.read(
+            state,
+            action,
+            next_state,
+            probability,
+            reward,
+            horizon=horizon,
+            step=step,
+            terminated=terminated,
+            initial_state=initial_state,
+            terminal=terminal,
+            states=states,
+            actions=actions,
+            state_names=state_names,
+            action_names=action_names,
+            grid=grid,
         )
-        rows = columns.read(
-            layout,
-            step=stage,
-            state=state,
-            action=action,
-            next_state=next_state,
-            probability=columns.reals("probability", probability),
-            reward=columns.reals("reward", reward),
-            terminated=columns.flags("terminated", False if terminated is None else terminated),
-        )
-        return cls._from_rows(rows, layout, horizon, initial_state, terminal, grid)
-
-    @classmethod
-    def _from_rows(
-        cls,
-        rows: Rows,
-        layout: Layout,
-        horizon: int | None,
-        initial_state: Start,
-        terminal: Any,
-        grid: Grid | None,
-    ) -> "MDP":
-        """The cells that have rows decide what is available, and which states are terminal."""
-        listed = columns.listed_cells(rows, layout)
-        terminal = options.terminal(terminal, layout) | ~listed.any((0, 2))
-        idle = columns.idle_states(rows, layout, listed)
-        mdp = cls.__new__(cls)
-        mdp._assemble(rows, layout, horizon, initial_state, terminal, listed.any(0), idle, grid)
-        return mdp
+        return cls._of(data)
 
     @classmethod
     def from_gymnasium(
@@ -153,7 +111,7 @@ class MDP:
         """The model in a Gymnasium environment's table `P`. `horizon` overrides its time limit."""
         from bayes_ucbvi.models.gym_table import read_table
 
-        return read_table(env, horizon, initial_state)
+        return cls._of(read_table(env, horizon, initial_state))
 
     def to_gymnasium(self) -> "gymnasium.Env[int, int]":
         """A simulator of this model, which truncates its episodes at the horizon."""
@@ -168,7 +126,7 @@ class MDP:
         """Read a `.npz` or CSV file. A CSV holds no horizon or start, so give them here."""
         from bayes_ucbvi.models.model_file import load_model
 
-        return load_model(path, horizon, initial_state)
+        return cls._of(load_model(path, horizon, initial_state))
 
     def save(self, path: "StrPath") -> None:
         """Write the whole model as `.npz`, or its outcomes as `.csv`, by the path's suffix."""
@@ -187,19 +145,7 @@ class MDP:
         """Undo `to_record`, checking everything as for a new model."""
         from bayes_ucbvi.models.record import from_record
 
-        return from_record(metadata, arrays)
-
-    def with_options(self, horizon: int | None = None, initial_state: Start | None = None) -> "MDP":
-        """This model with another horizon or start. The two share their outcomes."""
-        fields = dict(vars(self))
-        if horizon is not None:
-            fields["horizon"] = options.horizon(horizon, self.layout)
-            options.require_finite_returns(fields["horizon"], self.layout, self.outcomes)
-        if initial_state is not None:
-            fields["initial_distribution"] = options.start(initial_state, self.layout)
-        mdp = type(self).__new__(type(self))
-        mdp.__setstate__(fields)
-        return mdp
+        return cls._of(from_record(metadata, arrays))
 
     def fingerprint(self) -> str:
         """A hex digest of all that affects a run, and so not of the names or the grid."""
@@ -208,26 +154,6 @@ class MDP:
         for array in (*self.outcomes, self.initial_distribution):
             digest.update(array.data)
         return digest.hexdigest()
-
-    @property
-    def states(self) -> int:
-        return self.layout.states
-
-    @property
-    def actions(self) -> int:
-        return self.layout.actions
-
-    @property
-    def stage_dependent(self) -> bool:
-        return self.layout.steps is not None
-
-    @property
-    def state_names(self) -> Names:
-        return self.layout.state_names
-
-    @property
-    def action_names(self) -> Names:
-        return self.layout.action_names
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, MDP):
@@ -243,39 +169,8 @@ class MDP:
             f"outcomes={len(self.outcomes.reward)}, stage_dependent={self.stage_dependent})"
         )
 
-    def __setstate__(self, fields: dict[str, Any]) -> None:
-        vars(self).update(fields)
-        # The engine trusts these arrays and views them without copying.
-        for array in (*self.outcomes, self.initial_distribution, self.available, self.terminal):
-            array.flags.writeable = False
-
-    def _assemble(
-        self,
-        rows: Rows,
-        layout: Layout,
-        horizon: int | None,
-        initial_state: Start,
-        terminal: Any,
-        available: ArrayLike | None,
-        idle: NDArray[np.bool_] | bool = False,
-        grid: Grid | None = None,
-    ) -> None:
-        horizon = options.horizon(horizon, layout)
-        terminal = options.terminal(terminal, layout)
-        available = options.available(available, layout, terminal)
-        initial_distribution = options.start(initial_state, layout)
-        over = np.broadcast_to((terminal | idle)[..., None], layout.shape)
-        live, ended = (available & ~over).ravel(), (available & over).ravel()
-        outcomes = build(rows, layout, live, ended, terminal)
-        options.require_finite_returns(horizon, layout, outcomes)
-        self.__setstate__(
-            {
-                "layout": layout,
-                "horizon": horizon,
-                "outcomes": outcomes,
-                "initial_distribution": initial_distribution,
-                "available": available,
-                "terminal": terminal,
-                "grid": grid,
-            }
-        )
+    @classmethod
+    def _of(cls, data: ModelData) -> "MDP":
+        mdp = cls.__new__(cls)
+        mdp.__setstate__(vars(data))
+        return mdp

@@ -18,9 +18,12 @@ from bayes_ucbvi.files.atomic import StrPath
 from bayes_ucbvi.files.labels import label, look_alike, numbered
 from bayes_ucbvi.files.sheet import Column, read_sheet
 from bayes_ucbvi.files.tables import write_csv
+from bayes_ucbvi.models import listing
+from bayes_ucbvi.models.data import ModelData
 from bayes_ucbvi.models.layout import Names
-from bayes_ucbvi.models.mdp import MDP, Start
+from bayes_ucbvi.models.options import Start
 from bayes_ucbvi.models.outcomes import CellError
+from bayes_ucbvi.models.record import from_record, to_record
 
 FORMAT_VERSION = 1
 
@@ -29,19 +32,19 @@ _ROWS_AT_ONCE = 2**16
 _NAME_COMPARISONS = 10_000
 
 
-def load_model(path: StrPath, horizon: int | None, initial_state: Start | None) -> MDP:
+def load_model(path: StrPath, horizon: int | None, initial_state: Start | None) -> ModelData:
     if Path(path).suffix.lower() != ".npz":
         return _read_csv(path, horizon, initial_state)
     record = read_archive(path, "model", FORMAT_VERSION)
     with reading(path):
-        mdp = MDP.from_record(*record)
+        mdp = from_record(*record)
     return mdp.with_options(horizon, initial_state)
 
 
-def save_model(mdp: MDP, path: StrPath) -> None:
+def save_model(mdp: ModelData, path: StrPath) -> None:
     suffix = Path(path).suffix.lower()
     if suffix == ".npz":
-        write_archive(path, "model", FORMAT_VERSION, *mdp.to_record())
+        write_archive(path, "model", FORMAT_VERSION, *to_record(mdp))
     elif suffix == ".csv":
         ends = ["terminated"] if mdp.outcomes.terminated.any() else []
         header = [*_COLUMNS, *(["step"] if mdp.stage_dependent else []), *ends]
@@ -50,7 +53,7 @@ def save_model(mdp: MDP, path: StrPath) -> None:
         raise InputError(f"a model's path must end in .npz or .csv, not {os.fspath(path)!r}")
 
 
-def _read_csv(path: StrPath, horizon: int | None, initial_state: Start | None) -> MDP:
+def _read_csv(path: StrPath, horizon: int | None, initial_state: Start | None) -> ModelData:
     sheet = read_sheet(path, _COLUMNS, ("step", "terminated"))
     columns = sheet.columns
     probability, reward = values.numbers(sheet, "probability", "reward")
@@ -61,7 +64,7 @@ def _read_csv(path: StrPath, horizon: int | None, initial_state: Start | None) -
     first_state = int((state if step is None else state[step == 0]).min())
     default_start = first_state if state_names else 0
     try:
-        mdp = MDP.from_outcomes(
+        mdp = listing.read(
             state,
             action,
             next_state,
@@ -76,7 +79,7 @@ def _read_csv(path: StrPath, horizon: int | None, initial_state: Start | None) -
             state_names=state_names,
             action_names=action_names,
         )
-    except ValueError as error:
+    except InputError as error:
         entries = error.rows.tolist() if isinstance(error, CellError) else []
         raise InputError(f"{error} ({columns['state'].where(entries)})") from None
     _warn_of_mistyped_end(mdp, next_state, terminated, columns["next_state"])
@@ -90,7 +93,7 @@ def _read_csv(path: StrPath, horizon: int | None, initial_state: Start | None) -
 
 
 def _warn_of_mistyped_end(
-    mdp: MDP, next_state: NDArray[np.int32], terminated: NDArray[np.bool_], column: Column
+    mdp: ModelData, next_state: NDArray[np.int32], terminated: NDArray[np.bool_], column: Column
 ) -> None:
     """A slip in `next_state` makes a state with no rows, which ends the episode unnoticed."""
     if (names := mdp.state_names) is None:
@@ -117,7 +120,7 @@ def _start(given: Any, names: Names) -> Any:
     return given
 
 
-def _rows(mdp: MDP, header: list[str]) -> Iterator[tuple[Any, ...]]:
+def _rows(mdp: ModelData, header: list[str]) -> Iterator[tuple[Any, ...]]:
     outcomes, cells = mdp.outcomes, mdp.outcomes.cells()
     source = cells // mdp.actions % mdp.states
     # A terminal state needs rows of its own only if it would otherwise be missing from the file.

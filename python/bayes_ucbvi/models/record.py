@@ -9,14 +9,14 @@ from numpy.typing import NDArray
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files.archive import Record
-from bayes_ucbvi.models import columns
+from bayes_ucbvi.models import columns, listing
+from bayes_ucbvi.models.data import ModelData
 from bayes_ucbvi.models.grid import Grid
 from bayes_ucbvi.models.layout import Layout, require_room
-from bayes_ucbvi.models.mdp import MDP
 from bayes_ucbvi.models.outcomes import Outcomes, Rows
 
 
-def to_record(mdp: MDP) -> Record:
+def to_record(mdp: ModelData) -> Record:
     metadata = {
         "states": mdp.states,
         "actions": mdp.actions,
@@ -33,7 +33,7 @@ def to_record(mdp: MDP) -> Record:
     return metadata, arrays
 
 
-def from_record(metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> MDP:
+def from_record(metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> ModelData:
     steps = metadata["horizon"] if metadata["stage_dependent"] else None
     names = metadata["state_names"], metadata["action_names"]
     layout = Layout.checked(metadata["states"], metadata["actions"], steps, *names)
@@ -57,7 +57,7 @@ def from_record(metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]])
         checks.floats("reward", outcomes.reward),
         columns.flags("terminated", outcomes.terminated),
     )
-    return MDP._from_rows(
+    return listing.from_rows(
         rows,
         layout,
         metadata["horizon"],

@@ -1,0 +1,122 @@
+"""A model that is given as a list of its outcomes, where whatever is not listed cannot happen."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.models import columns, options
+from bayes_ucbvi.models.data import ModelData, assemble
+from bayes_ucbvi.models.grid import Grid
+from bayes_ucbvi.models.layout import Layout, require_room
+from bayes_ucbvi.models.options import Start
+from bayes_ucbvi.models.outcomes import Rows
+
+
+def read(
+    state: ArrayLike,
+    action: ArrayLike,
+    next_state: ArrayLike,
+    probability: ArrayLike,
+    reward: ArrayLike,
+    *,
+    horizon: int | None,
+    initial_state: Start,
+    step: ArrayLike | None = None,
+    terminated: ArrayLike | None = None,
+    terminal: Any = None,
+    states: int | None = None,
+    actions: int | None = None,
+    state_names: Iterable[str] | None = None,
+    action_names: Iterable[str] | None = None,
+    grid: Grid | None = None,
+) -> ModelData:
+    """The arguments are those of `MDP.from_outcomes`."""
+    state = columns.indices("state", state, limits.STATES)
+    action = columns.indices("action", action, limits.ACTIONS)
+    next_state = columns.indices("next_state", next_state, limits.STATES)
+    stage = columns.indices("step", 0 if step is None else step, limits.HORIZON)
+    if 0 in (state.size, action.size, next_state.size, stage.size):
+        raise InputError("the model has no outcomes")
+    least_states = int(max(state.max(), next_state.max())) + 1
+    least_actions = int(action.max()) + 1
+    layout = Layout.checked(
+        checks.integer(
+            "states", least_states if states is None else states, least_states, limits.STATES
+        ),
+        checks.integer(
+            "actions",
+            least_actions if actions is None else actions,
+            least_actions,
+            limits.ACTIONS,
+        ),
+        None if step is None else int(stage.max()) + 1,
+        state_names,
+        action_names,
+    )
+    rows = _rows(
+        layout,
+        step=stage,
+        state=state,
+        action=action,
+        next_state=next_state,
+        probability=columns.reals("probability", probability),
+        reward=columns.reals("reward", reward),
+        terminated=columns.flags("terminated", False if terminated is None else terminated),
+    )
+    return from_rows(rows, layout, horizon, initial_state, terminal, grid)
+
+
+def from_rows(
+    rows: Rows,
+    layout: Layout,
+    horizon: int | None,
+    initial_state: Start,
+    terminal: Any,
+    grid: Grid | None,
+) -> ModelData:
+    """The cells that have rows decide what is available, and which states are terminal."""
+    listed = _listed_cells(rows, layout)
+    terminal = options.terminal(terminal, layout) | ~listed.any((0, 2))
+    idle = _idle_states(rows, layout, listed)
+    return assemble(rows, layout, horizon, initial_state, terminal, listed.any(0), idle, grid)
+
+
+def _rows(layout: Layout, **given: NDArray[Any]) -> Rows:
+    """Rows from checked columns, which are broadcast against each other."""
+    try:
+        shape = np.broadcast_shapes(*(column.shape for column in given.values()))
+    except ValueError:
+        shapes = ", ".join(f"{name} {c.shape}" for name, c in given.items() if c.shape)
+        raise InputError(f"the columns differ in length: {shapes}") from None
+    require_room(math.prod(shape))
+    step, state, action = (given[name].astype(np.int32) for name in ("step", "state", "action"))
+    parts = (
+        (step * layout.states + state) * layout.actions + action,
+        given["probability"].astype(np.float64, copy=False),
+        given["next_state"].astype(np.int32, copy=False),
+        given["reward"].astype(np.float64, copy=False),
+        given["terminated"],
+    )
+    return Rows(*(np.broadcast_to(part, shape).reshape(-1) for part in parts))
+
+
+def _listed_cells(rows: Rows, layout: Layout) -> NDArray[np.bool_]:
+    """Which cells have a row, as a (layers, S, A) mask."""
+    listed = np.zeros(layout.cells, np.bool_)
+    listed[rows.cell] = True
+    return listed.reshape(layout.shape)
+
+
+def _idle_states(rows: Rows, layout: Layout, listed: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """A (layers, S) mask of the states that have no rows at a step, and are not entered then."""
+    idle = np.asarray(~listed.any(2))
+    if layout.steps:
+        step = rows.cell // (layout.states * layout.actions)
+        going = ~rows.terminated & (rows.probability > 0) & (step + 1 < layout.steps)
+        idle[step[going] + 1, rows.next_state[going]] = False
+    return idle
