@@ -139,3 +139,12 @@ def test_arrays_outlive_their_owners():
     gc.collect()
     bu.run(bu.envs.five_rooms(), bu.PSRL(), 20)
     np.testing.assert_equal(views, copies)
+
+
+def test_a_run_out_of_time_keeps_whole_episodes_and_goes_on():
+    rooms = bu.envs.five_rooms()
+    start = bu.run(rooms, bu.BayesUCBVI(), 10**6, seconds=0)
+    assert 1 <= len(start.regret) == len(start.returns) == start.agent.episodes < 10**6
+    rest = bu.run(rooms, start.agent, 3, seconds=1e9)
+    unbroken = bu.run(rooms, bu.BayesUCBVI(), len(start.regret) + 3)
+    assert np.array_equal(np.concatenate([start.regret, rest.regret]), unbroken.regret)

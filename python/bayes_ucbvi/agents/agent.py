@@ -1,7 +1,8 @@
 """The one tabular agent, driven by hand, by an environment, or by `run`."""
 
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ from bayes_ucbvi.agents import intervals, record
 from bayes_ucbvi.agents.algorithms import Algorithm
 from bayes_ucbvi.agents.custom import Caller, Custom
 from bayes_ucbvi.agents.spaces import numberings
-from bayes_ucbvi.agents.task import Task
+from bayes_ucbvi.agents.task import Task, Terminates
 from bayes_ucbvi.base import _core, checks, limits
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.models import options
@@ -33,6 +34,8 @@ class Agent:
         reward_range: The lowest and the greatest reward of one step.
         max_return: A bound on the return from any step on. It saves many episodes where a reward
             is paid only once.
+        terminates: False if no episode ends before the horizon, which saves many episodes where
+            rewards are costs. True if some do. By default, either may be so.
         available: An `(S, A)` mask of the actions allowed.
         threads: The most to plan on. By default, every core that the process may use.
     """
@@ -47,6 +50,7 @@ class Agent:
         seed: int = 0,
         *,
         max_return: float | None = None,
+        terminates: Terminates = None,
         available: Any = None,
         state_names: Iterable[str] | None = None,
         action_names: Iterable[str] | None = None,
@@ -65,7 +69,7 @@ class Agent:
             available=available,
             **names,
         )
-        self._start(algorithm, task, seed, threads)
+        self._start(algorithm, task.told(terminates), seed, threads)
 
     @classmethod
     def for_model(
@@ -103,14 +107,19 @@ class Agent:
 
     def _start(self, algorithm: Algorithm, task: Task, seed: int, threads: int | None) -> Self:
         self.algorithm, self.task, self.seed = algorithm, task, checks.seed(seed)
+        self._lock = threading.RLock()
+        self._engine = self._new_engine(task, checks.threads(threads))
+        return self
+
+    def _new_engine(self, task: Task, threads: int) -> _core.Agent:
+        algorithm = self.algorithm
         cells, layers = task.states * task.actions, task.horizon if task.stage_dependent else 1
         limits.require_memory(
             f"an agent with {task.states:,} states and horizon {task.horizon:,}",
             4 * task.horizon * (task.states + 16) + 16 * cells + layers * (200 + cells / 8),
         )
         caller = Caller(algorithm, task, self.seed) if isinstance(algorithm, Custom) else None
-        self._lock = threading.RLock()
-        self._engine = _core.Agent(
+        engine = _core.Agent(
             task.states,
             task.actions,
             task.horizon,
@@ -122,11 +131,25 @@ class Agent:
             *algorithm.recipe(),
             caller,
             self.seed,
-            checks.threads(threads),
+            threads,
         )
         if caller is not None:
-            caller.attach(self._engine)
-        return self
+            caller.attach(engine)
+        return engine
+
+    @contextmanager
+    def _engine_for(self, ends: bool, cause: str) -> Iterator[_core.Agent]:
+        """The engine to give data to. If the data `ends` an episode and the bounds on returns
+        did not allow for that, it is a copy with wider ones, kept only if the data is accepted.
+        """
+        if not ends or self.task.terminating is not None:
+            yield self._engine
+            return
+        task = self.task.allowing_termination(cause)
+        engine = self._new_engine(task, self._engine.threads)
+        record.restore_engine(engine, task, *record.engine_state(self._engine))
+        yield engine
+        self.task, self._engine = task, engine
 
     @property
     def states(self) -> int:
@@ -143,6 +166,11 @@ class Agent:
     @property
     def reward_range(self) -> tuple[float, float]:
         return self.task.reward_range
+
+    @property
+    def terminates(self) -> bool | None:
+        """Whether the plans take it that an episode can end early, or None if that is open."""
+        return False if self.task.terminating is None else self.task.terminates or None
 
     @property
     def state_names(self) -> tuple[str, ...] | None:
@@ -209,13 +237,16 @@ class Agent:
         `terminated` means that the task itself ended. A time limit is not termination.
         """
         with self._lock:
-            try:
-                self._engine.observe(step, state, action, reward, next_state, terminated)
-            except TypeError:
-                pass  # not plain scalars
-            else:
-                return
-            self._engine.observe_batch(*_batch(step, state, action, reward, next_state, terminated))
+            if terminated is False or self.task.terminating is not None:
+                try:
+                    self._engine.observe(step, state, action, reward, next_state, terminated)
+                except TypeError:
+                    pass  # not plain scalars
+                else:
+                    return
+            batch = _batch(step, state, action, reward, next_state, terminated)
+            with self._engine_for(batch[-1].any().item(), "a transition terminates") as engine:
+                engine.observe_batch(*batch)
 
     def learn(self, env: "gymnasium.Env[Any, Any]", episodes: int) -> NDArray[np.float64]:
         """Play episodes on an environment with discrete spaces, and return their returns.

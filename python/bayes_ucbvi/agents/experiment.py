@@ -1,5 +1,6 @@
 """Learning on a known model, with the exact regret of every episode."""
 
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -94,6 +95,10 @@ class Interrupted(KeyboardInterrupt):
         self.result = result
 
 
+class _TimeIsUpError(Exception):
+    pass
+
+
 def run(
     mdp: MDP,
     algorithm: Algorithm | Agent,
@@ -104,6 +109,7 @@ def run(
     max_return: float | None = None,
     threads: int | None = None,
     progress: Callable[[int], object] | None = None,
+    seconds: float | None = None,
 ) -> Result:
     """Learn on a model for some episodes.
 
@@ -114,11 +120,14 @@ def run(
         max_return: A bound on the return from any step on.
         threads: The most to use. The result is the same for any number.
         progress: Called now and then with the number of episodes finished.
+        seconds: Stop early after about this long, with at least one episode. The result holds
+            whole episodes, and its agent goes on as if it had never stopped.
 
     Raises:
         Interrupted: On Ctrl-C, with the finished episodes.
     """
     episodes = checks.integer("episodes", episodes, 1, limits.EPISODES)
+    deadline = None if seconds is None else time.monotonic() + checks.number("seconds", seconds, 0)
     limits.require_memory(f"a run of {episodes:,} episodes", 16 * episodes)
     model, threads = engine_model(mdp), checks.threads(threads)
     if isinstance(algorithm, Agent):
@@ -129,13 +138,21 @@ def run(
         )
     optimal = _optimal_values(mdp, agent.task.max_return, threads)
     regret, returns, finished = np.empty(episodes), np.empty(episodes), np.zeros(1, np.int64)
-    report = None if progress is None else lambda: progress(finished.item())
+
+    def check_in() -> None:
+        if progress is not None:
+            progress(finished.item())
+        if deadline is not None and finished.item() and time.monotonic() >= deadline:
+            raise _TimeIsUpError
+
     try:
         with agent._lock:
             agent._engine.threads = threads
-            agent._engine.play(model, optimal, regret, returns, finished, report)
-        if report is not None:
-            report()
+            agent._engine.play(model, optimal, regret, returns, finished, check_in)
+        check_in()
+    except _TimeIsUpError:
+        done = slice(finished.item())
+        return Result(mdp, agent, regret[done].copy(), returns[done].copy())
     except KeyboardInterrupt:
         done = slice(finished.item())
         raise Interrupted(Result(mdp, agent, regret[done].copy(), returns[done].copy())) from None
@@ -163,4 +180,8 @@ def _fit_to_play(agent: Agent, mdp: MDP) -> Agent:
     for ends in extreme_rewards(mdp):
         if ends is not None and not low <= ends[0] <= ends[1] <= high:
             raise InputError(f"the model's rewards, {ends}, leave the agent's range, {(low, high)}")
-    return agent
+    with (
+        agent._lock,
+        agent._engine_for(extreme_rewards(mdp)[1] is not None, "the model terminates"),
+    ):
+        return agent

@@ -1,9 +1,10 @@
 """All that a learner is told before it has data."""
 
+import enum
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields
-from typing import Any
+from dataclasses import dataclass, fields, replace
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,12 +17,23 @@ from bayes_ucbvi.models.planning import engine_model, read_only
 Range = tuple[float, float]
 
 
+class _Inferred(enum.Enum):
+    NOT_SO_FAR = enum.auto()
+
+
+# A value for `terminates` that was worked out from data: False, until an episode does terminate.
+NOT_SO_FAR: Literal[_Inferred.NOT_SO_FAR] = _Inferred.NOT_SO_FAR
+Terminates = bool | None | _Inferred
+
+
 @dataclass(eq=False)
 class Task:
     """The sizes, the extreme rewards and the available actions, checked on creation.
 
     `continuing` and `terminating` are the ranges of the two kinds of reward, or None where a
-    model has none of that kind. `terminates` says that a model has a terminating outcome.
+    model has none of that kind. `terminates` says that some outcome surely terminates. Where
+    `terminating` is None, a termination is refused if `refuses_termination`, and otherwise the
+    task gives way to it.
     """
 
     states: int
@@ -36,6 +48,7 @@ class Task:
     action_names: tuple[str, ...] | None = None
     available: NDArray[np.bool_] | None = None
     known_rewards: NDArray[np.float64] | None = None
+    refuses_termination: bool = False
 
     def __post_init__(self) -> None:
         self.states = checks.integer("states", self.states, 1, limits.STATES)
@@ -44,6 +57,7 @@ class Task:
         checks.integer("states times actions", self.states * self.actions, 1, limits.OUTCOMES)
         self.stage_dependent = checks.flag("stage_dependent", self.stage_dependent)
         self.terminates = checks.flag("terminates", self.terminates)
+        self.refuses_termination = checks.flag("refuses_termination", self.refuses_termination)
         self.continuing = self._range(self.continuing)
         self.terminating = self._range(self.terminating)
         if self.continuing is None and self.terminating is None:
@@ -77,6 +91,27 @@ class Task:
         if checks.flag("known_rewards", known_rewards):
             task.known_rewards = np.clip(model.mean_rewards(), *task.reward_range)
         return task
+
+    def told(self, terminates: Terminates) -> "Task":
+        """This task, which allows for termination, with what is known of that."""
+        if terminates is None:
+            return self
+        if terminates is NOT_SO_FAR:
+            lowest = self.horizon * self.reward_range[0]
+            capped = self.max_return is not None and self.max_return < lowest
+            return self if capped else replace(self, terminating=None)
+        if checks.flag("terminates", terminates):
+            return replace(self, terminates=True)
+        return replace(self, terminating=None, refuses_termination=True)
+
+    def allowing_termination(self, cause: str) -> "Task":
+        """This task, once `cause` has shown that an episode can terminate."""
+        if self.refuses_termination:
+            raise InputError(
+                f"{cause}, but the agent was made with terminates=False: leave that out, or, "
+                "where only a time limit ended the episode, pass terminated=False"
+            )
+        return replace(self, terminating=self.terminating or self.continuing)
 
     @property
     def reward_range(self) -> Range:
