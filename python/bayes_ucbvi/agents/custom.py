@@ -1,21 +1,18 @@
 """An algorithm written as one Python function."""
 
-import hashlib
-import inspect
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
-from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bayes_ucbvi.agents.algorithms import Algorithm, Recipe
+from bayes_ucbvi.agents.digest import function_digest
 from bayes_ucbvi.agents.task import Task
 from bayes_ucbvi.base import _core, checks, limits
-from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.errors import InputError, users_code
 from bayes_ucbvi.models.planning import read_only
 
 Floats = NDArray[np.float64]
@@ -76,64 +73,13 @@ class Custom(Algorithm):
         return "custom", {}
 
     def to_dict(self) -> dict[str, Any]:
-        """The function's name and a hash of its source, never the function."""
-        digest = hashlib.sha256(repr(_describe(self.backup, set())).encode())
+        """The function's name and a digest of what it does, never the function."""
         return {
             "name": "Custom",
             "stage_dependent": self.stage_dependent,
             "function": getattr(self.backup, "__name__", type(self.backup).__name__),
-            "source_hash": digest.hexdigest(),
+            "source_hash": function_digest(self.backup),
         }
-
-
-def _describe(thing: Any, seen: set[int]) -> Any:
-    """What a function does, as far as can be told: its code, and the constants, arrays and
-    helpers of its own module that it uses. Compiled code is used, since a function typed at a
-    prompt has no source, and a file may be edited after it was imported.
-    """
-    if isinstance(thing, np.ndarray | np.generic):
-        return thing.shape, str(thing.dtype), hashlib.sha256(thing.tobytes()).hexdigest()
-    if thing is None or isinstance(thing, int | float | complex | str | bytes):
-        return thing
-    if isinstance(thing, tuple):
-        return [_describe(item, seen) for item in thing]
-    if isinstance(thing, frozenset):
-        return sorted(map(repr, thing))
-    if isinstance(thing, CodeType):
-        return thing.co_code, thing.co_names, _describe(thing.co_consts, seen)
-    if id(thing) in seen:
-        return None
-    seen = seen | {id(thing)}
-    if isinstance(thing, list):
-        return _describe(tuple(thing), seen)
-    if isinstance(thing, dict):
-        return _describe(tuple(thing.items()), seen)
-    if isinstance(thing, partial):
-        return _describe((thing.func, thing.args, thing.keywords), seen)
-    if inspect.ismethod(thing):
-        return _describe((thing.__func__, thing.__self__), seen)
-    if isinstance(thing, FunctionType):
-        used = {
-            name: value
-            for name in _names_in(thing.__code__)
-            if not callable(value := thing.__globals__.get(name))
-            or getattr(value, "__module__", None) == thing.__module__
-        }
-        closure = inspect.getclosurevars(thing).nonlocals
-        defaults = thing.__defaults__, thing.__kwdefaults__
-        return _describe((thing.__code__, defaults, dict(closure), used), seen)
-    if inspect.ismodule(thing) or inspect.isclass(thing):
-        return thing.__name__
-    call = inspect.getattr_static(thing, "__call__", None)
-    parts = call if isinstance(call, FunctionType) else None, getattr(thing, "__dict__", None)
-    return type(thing).__name__, _describe(parts, seen)
-
-
-def _names_in(code: CodeType) -> list[str]:
-    inner = [
-        name for item in code.co_consts if isinstance(item, CodeType) for name in _names_in(item)
-    ]
-    return [*code.co_names, *inner]
 
 
 class Caller:
@@ -158,9 +104,10 @@ class Caller:
             if self._task.stage_dependent or step + 1 == self._task.horizon:
                 self._read_atoms(step)
             rng = np.random.default_rng([self._seed, self._plan, step])
-            self._q[step] = self._checked(
-                self._backup(self._data(step), next_values, step, rng), step
-            )
+            data = self._data(step)
+            with users_code("the custom backup"):
+                q = self._backup(data, next_values, step, rng)
+            self._q[step] = self._checked(q, step)
         return self._q[step]
 
     def _read_atoms(self, step: int) -> None:

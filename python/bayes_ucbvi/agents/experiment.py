@@ -57,27 +57,23 @@ class Result:
 
     def save(self, path: "StrPath") -> None:
         """Store the curves, the agent and the model in one `.npz`, atomically."""
-        from bayes_ucbvi.files.archive import write_archive
+        from bayes_ucbvi.files.archive import nest, write_archive
 
         metadata, arrays = {}, {"regret": self.regret, "returns": self.returns}
         for part, record in ("model", self.mdp.to_record()), ("agent", self.agent.to_record()):
             metadata[part] = record[0]
-            arrays |= {f"{part}.{name}": array for name, array in record[1].items()}
+            arrays |= nest(part, record[1])
         write_archive(path, "result", FORMAT_VERSION, metadata, arrays)
 
     @classmethod
     def load(cls, path: "StrPath", algorithm: Algorithm | None = None) -> "Result":
         """Read a stored result. A `Custom` algorithm must be given again."""
-        from bayes_ucbvi.files.archive import read_archive, reading
+        from bayes_ucbvi.files.archive import read_archive, reading, under
 
         metadata, arrays = read_archive(path, "result", FORMAT_VERSION)
-
-        def part(prefix: str) -> dict[str, NDArray[Any]]:
-            return {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
-
         with reading(path):
-            mdp = MDP.from_record(metadata["model"], part("model."))
-            agent = Agent.from_record(metadata["agent"], part("agent."), algorithm)
+            mdp = MDP.from_record(metadata["model"], under("model", arrays))
+            agent = Agent.from_record(metadata["agent"], under("agent", arrays), algorithm)
             regret, returns = (checks.floats(name, arrays[name]) for name in ("regret", "returns"))
             if regret.ndim != 1 or regret.shape != returns.shape:
                 raise InputError("its regret and returns are not two lists of one length")

@@ -1,7 +1,11 @@
-"""The one kind of error that is the user's to mend, and warnings of likely ones."""
+"""Whose mistake an error is, the user's or ours, and warnings of likely mistakes."""
 
 import sys
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+_USERS_NOTE = "raised outside bayes-ucbvi, by "
 
 
 class InputError(ValueError):
@@ -14,3 +18,29 @@ def warn(message: str) -> None:
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("bayes_ucbvi."):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, stacklevel=level)
+
+
+@contextmanager
+def concerning(subject: str) -> Iterator[None]:
+    """Put `subject` before the message of an InputError. Other errors pass as they are."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from error
+
+
+@contextmanager
+def users_code(what: str) -> Iterator[None]:
+    """Note on any error that the user's code raised it. The note survives a trip from a worker."""
+    try:
+        yield
+    except Exception as error:
+        if not isinstance(error, InputError) and users_note(error) is None:
+            error.add_note(_USERS_NOTE + what)
+        raise
+
+
+def users_note(error: BaseException) -> str | None:
+    """The note that `users_code` left on this error, if it did."""
+    notes: list[str] = getattr(error, "__notes__", [])
+    return next((note for note in notes if note.startswith(_USERS_NOTE)), None)

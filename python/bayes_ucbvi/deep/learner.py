@@ -18,7 +18,7 @@ from bayes_ucbvi.deep.algorithms import BayesUCBDQN
 from bayes_ucbvi.deep.equations import q_target, select, weighted_loss
 from bayes_ucbvi.deep.optimisers import Optimiser
 from bayes_ucbvi.deep.replay import Batch, Replay
-from bayes_ucbvi.files.archive import Record
+from bayes_ucbvi.files.archive import Record, nest, under
 
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
@@ -136,18 +136,18 @@ class Learner:
             "replay": counts,
             "rng": self._rng.bit_generator.state,
         }
-        arrays = records.nest("replay", stored)
+        arrays = nest("replay", stored)
         for name, tensors in self._tensors().items():
-            arrays |= records.nest(name, records.to_arrays(tensors))
+            arrays |= nest(name, records.to_arrays(tensors))
         return metadata, arrays
 
     def restore(self, metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> None:
         self.steps = int(metadata["steps"])
         self._best_return = float(metadata["best_return"])
         self._rng.bit_generator.state = metadata["rng"]
-        self.replay.restore(metadata["replay"], records.under("replay", arrays))
+        self.replay.restore(metadata["replay"], under("replay", arrays))
         for name, tensors in self._tensors().items():
-            records.fill(tensors, records.under(name, arrays))
+            records.fill(tensors, under(name, arrays))
 
     def _raise_optimism(self, reward: float) -> None:
         """Discounting into the past gives a return's size without waiting for the episode's end."""

@@ -1,4 +1,4 @@
-"""Named arrays in and out of stored records."""
+"""Tensors in and out of stored records."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,16 +9,6 @@ from numpy.typing import NDArray
 from bayes_ucbvi.base.errors import InputError
 
 Arrays = dict[str, NDArray[Any]]
-
-
-def nest(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> Arrays:
-    return {f"{prefix}.{name}": array for name, array in arrays.items()}
-
-
-def under(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> Arrays:
-    """Undo `nest`."""
-    start = f"{prefix}."
-    return {k.removeprefix(start): array for k, array in arrays.items() if k.startswith(start)}
 
 
 def to_arrays(tensors: Mapping[str, torch.Tensor]) -> Arrays:

@@ -23,6 +23,17 @@ _HEADER = "metadata"
 _BEST_COMPRESSION = 1032  # of deflate
 
 
+def nest(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """The arrays of one record, named `prefix.NAME` to go inside another."""
+    return {f"{prefix}.{name}": array for name, array in arrays.items()}
+
+
+def under(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
+    """Undo `nest`, and leave out all other arrays."""
+    start = f"{prefix}."
+    return {k.removeprefix(start): array for k, array in arrays.items() if k.startswith(start)}
+
+
 def write_archive(
     path: StrPath,
     kind: str,

@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.files.archive import Record, read_archive, reading, write_archive
+from bayes_ucbvi.files.archive import Record, nest, read_archive, reading, under, write_archive
 from bayes_ucbvi.files.atomic import StrPath
 
 _VERSION = 1
-_AGENT = "agent."
 
 
 @dataclass(frozen=True)
@@ -66,8 +65,7 @@ class Store:
             "study run",
             _VERSION,
             {"key": entry.key, "seed": seed, "agent": agent},
-            {"regret": history.regret, "returns": history.returns}
-            | {_AGENT + name: array for name, array in arrays.items()},
+            {"regret": history.regret, "returns": history.returns} | nest("agent", arrays),
         )
 
     def read_run(self, entry: Entry, seed: int) -> History:
@@ -84,8 +82,7 @@ class Store:
                 raise InputError(f"it does not hold a run of {entry.episodes:,} episodes")
             if len(regret) == entry.episodes:
                 return History(regret, returns)
-            arrays = {name.removeprefix(_AGENT): array for name, array in arrays.items()}
-            return History(regret, returns, (dict(metadata["agent"]), arrays))
+            return History(regret, returns, (dict(metadata["agent"]), under("agent", arrays)))
 
     def _path(self, entry: Entry, seed: int) -> Path:
         return self._runs / f"{entry.key}-{seed}.npz"
