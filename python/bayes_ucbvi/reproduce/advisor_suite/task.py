@@ -1,0 +1,214 @@
+"""A task on named variables: what a user would tell the advisor, and the truth behind it."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property, wraps
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from bayes_ucbvi.models.mdp import MDP
+from bayes_ucbvi.models.planning import evaluate, solve
+from bayes_ucbvi.reproduce.advisor_suite.factors import (
+    NEXT,
+    Chances,
+    Factor,
+    Values,
+    Variables,
+    combinations,
+    tabulate,
+    tabulate_law,
+)
+
+if TYPE_CHECKING:
+    import gymnasium
+
+ROUGH_ERROR = 0.25
+# Noise is uniform, so it reaches this many standard deviations.
+NOISE_REACH = math.sqrt(3)
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Task:
+    """States and actions are numbered in the order of `itertools.product` over their dicts.
+
+    `baseline` and `allowed` take dicts, as the advisor's do. The other functions name their parents
+    as parameters.
+
+    Attributes:
+        start: Which states an episode may start in. Each is as likely.
+        laws: The law of each variable, or tuple of variables, in the order in which they are drawn.
+        rewards: The parts whose sum is the reward.
+        noise: The standard deviation of the uniform noise on some of those parts.
+        ends: The chance that a step ends the episode.
+        make_rough, make_misleading: See `rough` and `misleading`.
+    """
+
+    states: Variables
+    actions: Variables
+    horizon: int
+    baseline: Callable[[Values], Values]
+    allowed: Callable[[Values, Values], bool] | None = None
+    kind: Literal["structured", "meaningless", "hidden"] = "structured"
+    start: Callable[..., bool]
+    laws: Mapping[Any, Callable[..., Chances]]
+    rewards: Mapping[str, Callable[..., float]]
+    noise: Mapping[str, float] = field(default_factory=dict)
+    ends: Callable[..., float] | None = None
+    make_rough: Callable[[], "Task"] | None = None
+    make_misleading: Callable[[], "Task"] | None = None
+
+    @property
+    def terminates(self) -> bool:
+        return self.ends is not None
+
+    @cached_property
+    def rough(self) -> "Task | None":
+        """This task with every rate 25% off, alternately too high and too low."""
+        return self.make_rough() if self.make_rough else None
+
+    @cached_property
+    def misleading(self) -> "Task | None":
+        """A model of this task whose best policy is bad in truth."""
+        return self.make_misleading() if self.make_misleading else None
+
+    @cached_property
+    def state_list(self) -> list[Values]:
+        return combinations(self.states)
+
+    @cached_property
+    def action_list(self) -> list[Values]:
+        return combinations(self.actions)
+
+    def state_number(self, state: Values) -> int:
+        return _number(self.states, state)
+
+    def action_number(self, action: Values) -> int:
+        return _number(self.actions, action)
+
+    @cached_property
+    def variables(self) -> Variables:
+        """The state's variables, the action's parts, and the next state's variables."""
+        following = {NEXT + name: values for name, values in self.states.items()}
+        return {**self.states, **self.actions, **following}
+
+    @cached_property
+    def law_factors(self) -> list[Factor]:
+        return [tabulate_law(moved, law, self.variables) for moved, law in self.laws.items()]
+
+    @cached_property
+    def reward_factors(self) -> dict[str, Factor]:
+        return {name: tabulate(part, self.variables) for name, part in self.rewards.items()}
+
+    @cached_property
+    def end_factor(self) -> Factor:
+        return tabulate(self.ends or (lambda: 0.0), self.variables)
+
+    @cached_property
+    def starts(self) -> NDArray[np.intp]:
+        chosen = tabulate(self.start, self.states).spread(list(self.states))
+        return np.flatnonzero(np.broadcast_to(chosen, [len(v) for v in self.states.values()]))
+
+    @cached_property
+    def available(self) -> NDArray[np.bool_]:
+        """`(S, A)`: `allowed` as a table."""
+        allowed = self.allowed or (lambda state, action: True)
+        return np.array([[allowed(s, a) for a in self.action_list] for s in self.state_list], bool)
+
+    @cached_property
+    def mdp(self) -> MDP:
+        """The exact model. Its noise has two values, with the simulator's mean and variance."""
+        axes, (states, actions) = list(self.variables), self.available.shape
+        joint = math.prod((law.spread(axes) for law in self.law_factors), start=np.ones(()))
+        shape = [len(values) for values in self.variables.values()]
+        dense = np.broadcast_to(joint, shape).reshape(states, actions, states)
+        found = np.flatnonzero((dense > 0) & self.available[:, :, None])
+        places = dict(zip(axes, np.unravel_index(found, shape), strict=True))
+        reward = sum((part.at(places) for part in self.reward_factors.values()), 0.0 * found)
+        ends = np.array([False, True] if self.terminates else [False])[:, None]
+        ending = np.reshape(self.end_factor.at(places), (-1, 1, 1))
+        noise = np.unique(math.hypot(*self.noise.values()) * np.array([-1, 1]))
+        state, action, next_state = np.unravel_index(found, dense.shape)
+        chance = dense[state, action, next_state][:, None, None] / len(noise)
+        return MDP.from_outcomes(
+            state[:, None, None],
+            action[:, None, None],
+            next_state[:, None, None],
+            chance * np.where(ends, ending, 1 - ending),
+            reward[:, None, None] + noise,
+            terminated=ends,
+            horizon=self.horizon,
+            initial_state=np.bincount(self.starts, minlength=states) / len(self.starts),
+            states=states,
+            actions=actions,
+        )
+
+    @cached_property
+    def reward_range(self) -> tuple[float, float]:
+        """Holds every reward of the model and of the simulator. Rounded outwards to tenths."""
+        beyond = NOISE_REACH * sum(self.noise.values()) - math.hypot(*self.noise.values())
+        low, high = self.mdp.outcomes.reward.min() - beyond, self.mdp.outcomes.reward.max() + beyond
+        return math.floor(10 * low) / 10, math.ceil(10 * high) / 10
+
+    def simulator(self) -> "gymnasium.Env[Values, Values]":
+        from bayes_ucbvi.reproduce.advisor_suite.simulator import Simulator
+
+        return Simulator(self)
+
+    @cached_property
+    def baseline_policy(self) -> NDArray[np.intp]:
+        """`(S,)`: `baseline` as a table."""
+        return np.array([self.action_number(self.baseline(state)) for state in self.state_list])
+
+    @cached_property
+    def best_value(self) -> float:
+        return solve(self.mdp).value
+
+    @cached_property
+    def random_value(self) -> float:
+        """The expected return of choosing evenly among the allowed actions."""
+        outcomes, shares = self.mdp.outcomes, self.available / self.available.sum(1, keepdims=True)
+        cell = outcomes.cells()
+        weight, state = outcomes.probability * shares.ravel()[cell], cell // self.mdp.actions
+        values = np.zeros(self.mdp.states)
+        for _ in range(self.horizon):
+            targets = outcomes.reward + values[outcomes.next_state] * ~outcomes.terminated
+            values = np.bincount(state, weight * targets, self.mdp.states).astype(float)
+        return float(self.mdp.initial_distribution @ values)
+
+    def shortfall(self, policy: ArrayLike) -> float:
+        """0 for the best policy and 1 for random actions. `policy` is as `evaluate` takes it."""
+        lost = self.best_value - evaluate(self.mdp, policy).value
+        return lost / (self.best_value - self.random_value)
+
+
+def with_rates(
+    *, misleading: Mapping[str, float], **rates: float
+) -> Callable[[Callable[..., Task]], Callable[[], Task]]:
+    """Fix a task's rates. `misleading` has the arguments that differ in its misleading model."""
+    rough = {
+        name: rate * (1 + ROUGH_ERROR * (-1) ** place)
+        for place, (name, rate) in enumerate(rates.items())
+    }
+
+    def decorate(build: Callable[..., Task]) -> Callable[[], Task]:
+        @wraps(build)
+        def make() -> Task:
+            return replace(
+                build(**rates),
+                make_rough=lambda: build(**rough),
+                make_misleading=lambda: build(**{**rates, **misleading}),
+            )
+
+        return make
+
+    return decorate
+
+
+def _number(variables: Variables, setting: Values) -> int:
+    number = 0
+    for name, values in variables.items():
+        number = number * len(values) + values.index(setting[name])
+    return number

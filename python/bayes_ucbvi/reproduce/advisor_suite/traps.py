@@ -1,0 +1,154 @@
+"""Tasks on which borrowing from similar states misleads."""
+
+import itertools
+import math
+import random
+from collections.abc import Iterable
+from typing import Any
+
+from bayes_ucbvi.reproduce.advisor_suite.chances import (
+    clip,
+)
+from bayes_ucbvi.reproduce.advisor_suite.factors import Chances, Values
+from bayes_ucbvi.reproduce.advisor_suite.task import Task
+
+Cell = tuple[Any, ...]
+
+
+def _random_cells(
+    states: Iterable[Cell], actions: Iterable[Cell], outcomes: int, seed: int
+) -> tuple[dict[Cell, Chances], dict[Cell, float]]:
+    """Each cell's next states, and a number between 0 and 1, all drawn with no regard to labels."""
+    # Python keeps the stream of `random()` the same in every version.
+    draw, states = random.Random(seed).random, list(states)
+    laws: dict[Cell, Chances] = {}
+    for state, action in itertools.product(states, actions):
+        weights = [-math.log(1 - draw()) for _ in range(outcomes)]
+        laws[state + action] = [
+            (states[int(draw() * len(states))], w / sum(weights)) for w in weights
+        ]
+    return laws, {cell: draw() for cell in laws}
+
+
+def scrambled() -> Task:
+    """A random model whose states are dressed as three numbers. The rule is greedy."""
+    states, levers = {"a": range(4), "b": range(5), "c": range(6)}, range(4)
+    laws, pay = _random_cells(itertools.product(*states.values()), zip(levers), 3, seed=1)
+    return Task(
+        states=states,
+        actions={"lever": levers},
+        horizon=20,
+        kind="meaningless",
+        baseline=lambda s: {"lever": max(levers[:3], key=lambda x: pay[s["a"], s["b"], s["c"], x])},
+        start=lambda a, b: a == b == 0,
+        laws={("a", "b", "c"): lambda a, b, c, lever: laws[a, b, c, lever]},
+        rewards={"pay": lambda a, b, c, lever: pay[a, b, c, lever]},
+        noise={"pay": 0.1},
+    )
+
+
+def scrambled_codes() -> Task:
+    """A random model under labels, where few cells pay much. The rule is greedy."""
+    states: dict[str, list[Any]] = {
+        "site": list("ABCDE"),
+        "mode": ["idle", "warm", "hot"],
+        "code": [10, 20, 30, 40],
+        "flag": [0, 1],
+    }
+    actions: dict[str, list[Any]] = {"route": ["p", "q", "r"], "gear": [1, 2]}
+    choices = list(itertools.product(*actions.values()))
+    laws, pay = _random_cells(itertools.product(*states.values()), choices, 2, seed=2)
+
+    def rule(state: Values) -> Values:
+        cell = tuple(state[name] for name in states)
+        return dict(zip(actions, max(choices, key=lambda x: pay[cell + x]), strict=True))
+
+    return Task(
+        states=states,
+        actions=actions,
+        horizon=25,
+        kind="meaningless",
+        baseline=rule,
+        start=lambda site, mode: site == "A" and mode == "idle",
+        laws={
+            tuple(states): lambda site, mode, code, flag, route, gear: laws[
+                site, mode, code, flag, route, gear
+            ]
+        },
+        rewards={
+            "pay": lambda site, mode, code, flag, route, gear: (
+                10 * pay[site, mode, code, flag, route, gear] ** 4 - 2
+            )
+        },
+        noise={"pay": 0.5},
+    )
+
+
+def hidden_well() -> Task:
+    """A field's yield rises smoothly to a hill. One cell far from it pays more than the top."""
+    last, hill, well = 9, (2, 3), (7, 6)
+    moves = {"stay": (0, 0), "west": (-1, 0), "east": (1, 0), "south": (0, -1), "north": (0, 1)}
+
+    def step(place: int, by: int) -> Chances:
+        return [(clip(place + by, last), 0.9), (place, 0.1)]
+
+    def pay(x: int, y: int) -> float:
+        return 1.0 if (x, y) == well else 0.45 * math.exp(-(math.dist((x, y), hill) ** 2) / 24)
+
+    def climb(state: Values) -> Values:
+        x, y = state["x"], state["y"]
+        return {
+            "move": min(moves, key=lambda m: math.dist((x + moves[m][0], y + moves[m][1]), hill))
+        }
+
+    return Task(
+        states={"x": range(last + 1), "y": range(last + 1)},
+        actions={"move": list(moves)},
+        horizon=25,
+        kind="hidden",
+        baseline=climb,
+        start=lambda x, y: (x, y) == (4, 3),
+        laws={
+            "x": lambda x, move: step(x, moves[move][0]),
+            "y": lambda y, move: step(y, moves[move][1]),
+        },
+        rewards={"yield": pay},
+        noise={"yield": 0.02},
+    )
+
+
+def hidden_recipe() -> Task:
+    """Quality rises with heat and time and peaks at a middling dose, but for one cool recipe."""
+    states = {"heat": range(150, 200, 10), "minutes": range(10, 35, 5), "dose": range(5)}
+    usual, exception = {"heat": 190, "minutes": 30, "dose": 2}, (160, 25, 4)
+
+    def turned(name: str, value: int, dial: str, turn: str) -> Chances:
+        values, by = states[name], (dial == name) * {"down": -1, "hold": 0, "up": 1}[turn]
+        return [(values[clip(values.index(value) + by, len(values) - 1)], 0.85), (value, 0.15)]
+
+    def quality(heat: int, minutes: int, dose: int) -> float:
+        smooth = 0.05 * (heat - 150) + 0.08 * minutes + 1 - 0.25 * (dose - 2) ** 2
+        return 10.0 if (heat, minutes, dose) == exception else smooth
+
+    def rule(state: Values) -> Values:
+        for name, value in usual.items():
+            if state[name] != value:
+                return {"dial": name, "turn": "up" if state[name] < value else "down"}
+        return {"dial": "heat", "turn": "hold"}
+
+    return Task(
+        states=states,
+        actions={"dial": list(states), "turn": ["down", "hold", "up"]},
+        horizon=20,
+        kind="hidden",
+        baseline=rule,
+        allowed=lambda s, a: a["turn"] != "hold" or a["dial"] == "heat",
+        start=lambda heat, minutes, dose: (heat, minutes, dose) == (170, 20, 1),
+        laws={
+            "heat": lambda heat, dial, turn: turned("heat", heat, dial, turn),
+            "minutes": lambda minutes, dial, turn: turned("minutes", minutes, dial, turn),
+            "dose": lambda dose, dial, turn: turned("dose", dose, dial, turn),
+        },
+        rewards={"quality": quality},
+        noise={"quality": 0.2},
+    )
