@@ -8,6 +8,7 @@ import time
 import pytest
 
 from bayes_ucbvi.cli import main
+from bayes_ucbvi.workers import Pace
 
 deep = pytest.importorskip("bayes_ucbvi.deep", exc_type=ImportError)
 protocols = pytest.importorskip("bayes_ucbvi.deep.protocols")
@@ -50,7 +51,7 @@ def test_a_mistake_is_one_line(words, cause, capsys):
 
 
 def test_deep_sea_in_slices_equals_one_run(capsys, tmp_path, monkeypatch):
-    monkeypatch.setattr(deep.loop, "next_save", lambda started: 0)
+    monkeypatch.setattr(deep.loop, "PACE", Pace(0, 0))
     command = "reproduce", "deep-sea", "--sizes", 4, "--seeds", 1, "--workers", 1, "--out", tmp_path
     printed = output(capsys, *command, "--algorithm", "bayes-ucbdqn:learning_starts=4")
     (run,) = printed["runs"]

@@ -17,7 +17,7 @@ import scipy.stats
 import bayes_ucbvi as bu
 from bayes_ucbvi.agents import experiment
 from bayes_ucbvi.files.archive import read_archive, write_archive
-from bayes_ucbvi.study import trial
+from bayes_ucbvi.workers import checkpoints
 
 RIVER = bu.envs.river_swim()
 ALGORITHMS = {"Bayes": bu.BayesUCBVI(), "PSRL": bu.PSRL()}
@@ -109,23 +109,22 @@ def test_a_run_cut_into_slices_equals_an_unbroken_one(algorithm, runs):
 
 def test_an_agent_that_is_slow_to_resume_still_gets_on(monkeypatch):
     clock, slices, run = SimpleNamespace(now=0), [], experiment.run
+    from_record = bu.Agent.from_record
 
-    def slow_to_start(mdp, algorithm, episodes, progress, **options):
-        """Take a minute to start, and then a second an episode."""
+    def a_minute_to_resume(*arguments, **options):
         clock.now += 60
-        for done in range(1, episodes + 1):
-            clock.now += 1
-            try:
-                progress(done)
-            except KeyboardInterrupt:
-                break
-        slices.append(done)
-        return run(mdp, algorithm, done, **options)
+        return from_record(*arguments, **options)
 
-    monkeypatch.setattr(trial, "time", SimpleNamespace(monotonic=lambda: clock.now))
-    monkeypatch.setattr(experiment, "run", slow_to_start)
+    def a_second_an_episode(mdp, algorithm, episodes, seconds, **options):
+        slices.append(min(episodes, int(seconds)))
+        clock.now += slices[-1]
+        return run(mdp, algorithm, slices[-1], **options)
+
+    monkeypatch.setattr(checkpoints, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(bu.Agent, "from_record", a_minute_to_resume)
+    monkeypatch.setattr(experiment, "run", a_second_an_episode)
     compare(algorithms={"PSRL": bu.PSRL()}, episodes=1000, seeds=1)
-    assert slices == [550, 450]
+    assert slices == [2, 600, 398]
 
 
 def test_sizes_may_differ_by_model():

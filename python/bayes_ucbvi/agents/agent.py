@@ -353,9 +353,13 @@ class Agent:
         metadata: Mapping[str, Any],
         arrays: Mapping[str, NDArray[Any]],
         algorithm: Algorithm | None = None,
+        *,
+        threads: int | None = None,
     ) -> Self:
         """Undo `to_record`, checking everything."""
-        return cls.__new__(cls)._restore(metadata, arrays, algorithm)
+        agent = cls.__new__(cls)._restore(metadata, arrays, algorithm)
+        agent._engine.threads = checks.threads(threads)
+        return agent
 
     def _restore(
         self, metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]], algorithm: Any

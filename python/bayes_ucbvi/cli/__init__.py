@@ -1,4 +1,4 @@
-"""The `bayes-ucbvi` command: its subcommands, and how a mistake ends it."""
+"""The `bayes-ucbvi` command: its subcommands, and its entry point."""
 
 import io
 import sys
@@ -11,6 +11,7 @@ from bayes_ucbvi import __version__
 from bayes_ucbvi.cli import (
     advise,
     compare,
+    failures,
     reproduce_deep,
     reproduce_suite,
     reproduce_tabular,
@@ -18,7 +19,8 @@ from bayes_ucbvi.cli import (
     solve,
     train,
 )
-from bayes_ucbvi.cli.common import note
+
+_DEBUG = "--debug"
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
 reproduce = typer.Typer(rich_markup_mode=None, help="Run a published experiment again.")
@@ -34,6 +36,9 @@ def _print_version(asked: bool) -> None:
 def _root(
     version: bool = typer.Option(
         False, "--version", callback=_print_version, is_eager=True, help="Print the version."
+    ),
+    debug: bool = typer.Option(
+        False, _DEBUG, help="Show the traceback of an error. It may also follow the command."
     ),
 ) -> None:
     """Learn to act in an unknown episodic decision process, and measure what learning cost."""
@@ -53,40 +58,18 @@ reproduce.command()(reproduce_deep.atari)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run a command and return its exit status: 2 after a mistake, 130 after Ctrl-C."""
-    words = list(sys.argv[1:] if arguments is None else arguments)
+    """Run a command. Its exit status is 2 after a mistake, 1 after our bug, 130 after Ctrl-C."""
+    given = list(sys.argv[1:] if arguments is None else arguments)
+    end = given.index("--") if "--" in given else len(given)
+    words = [word for word in given[:end] if word != _DEBUG] + given[end:]
     if words in ([], ["reproduce"]):
         words.append("--help")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a name outside the locale
     try:
         with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
+            warnings.showwarning = failures.show_warning
             command = typer.main.get_command(app)
             return command.main(words, prog_name="bayes-ucbvi", standalone_mode=False) or 0
-    except (typer.TyperException, ValueError, OSError, MemoryError, ImportError) as error:
-        _say("error", _cause(error))
-        return 2
-
-
-def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    from rich.text import Text
-
-    # Gymnasium colours its warnings.
-    _say("warning", Text.from_ansi(str(message)).plain.removeprefix("WARN: "))
-
-
-def _say(kind: str, message: str) -> None:
-    note(f"{kind}: {' '.join(message.splitlines())}")
-
-
-def _cause(error: Exception) -> str:
-    if isinstance(error, typer.TyperException):
-        return error.format_message()
-    if isinstance(error, FileExistsError):
-        return f"{error.filename} is a file, where a folder is needed"
-    if isinstance(error, OSError) and error.filename is not None:
-        return f"{error.filename}: {error.strerror}"
-    if isinstance(error, MemoryError):
-        return f"out of memory. {error}".strip()
-    return str(error)
+    except Exception as error:
+        return failures.report(error, debug=_DEBUG in given[:end])

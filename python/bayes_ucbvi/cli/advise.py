@@ -13,6 +13,7 @@ from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.cli import common
 from bayes_ucbvi.cli.algorithm_text import parse_algorithm
+from bayes_ucbvi.files.outputs import check_file
 from bayes_ucbvi.terminal import printable
 
 _RANGE = "--reward-range"
@@ -78,7 +79,7 @@ def advise(
     checks.fraction("level", level)
     if out is not None and out.is_dir():
         out /= "advice.csv"
-    if out is not None and out.exists() and out.samefile(log):
+    if out is not None and check_file(out).exists() and out.samefile(log):
         raise InputError(f"--out would overwrite the log, {log}: name another file")
     if out is not None and out.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise InputError(f"--out writes CSV, so end its name in .csv, not {out.suffix}")

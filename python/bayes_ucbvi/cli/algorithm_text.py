@@ -1,24 +1,15 @@
 """Algorithms as they are typed: `NAME` or `NAME:key=value,...`."""
 
-from contextlib import suppress
 from typing import Any
 
 from bayes_ucbvi.agents import algorithms
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.settings import name_in, settings_in
 
 
 def split_settings(text: str) -> tuple[str, dict[str, Any]]:
     """The name before the colon, and the settings after it."""
-    name, _, listed = text.partition(":")
-    name, settings = name.strip().lower().replace("_", "-"), {}
-    for item in filter(str.strip, listed.split(",")):
-        key, equals, value = (part.strip() for part in item.partition("="))
-        if not equals:
-            raise InputError(f"a setting of {name} must be key=value, not {item!r}")
-        if (key := key.replace("-", "_")) in settings:
-            raise InputError(f"{key} of {name} is given twice")
-        settings[key] = _value(value)
-    return name, settings
+    return name_in(text).strip().lower(), settings_in(text)
 
 
 def parse_algorithm(text: str, run_length: int, /, **further: Any) -> algorithms.Algorithm:
@@ -36,10 +27,3 @@ def describe_algorithm(algorithm: algorithms.Algorithm) -> str:
     name = settings.pop("name")
     listed = (f"{key}={value!r}" for key, value in settings.items() if value is not None)
     return f"{name}({', '.join(listed)})"
-
-
-def _value(text: str) -> Any:
-    for number in int, float:
-        with suppress(ValueError):
-            return number(text)
-    return {"true": True, "false": False, "none": None}.get(text.lower(), text)

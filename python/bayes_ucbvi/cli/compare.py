@@ -8,6 +8,7 @@ import typer
 
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.cli import common
+from bayes_ucbvi.files.outputs import check_folder, locked_folder
 
 if TYPE_CHECKING:
     from bayes_ucbvi.agents.algorithms import Algorithm
@@ -44,6 +45,8 @@ def compare(
     """Run algorithms on models over several seeds. With --out, a rerun does only what is left."""
     from bayes_ucbvi.cli import study_file
 
+    if out is not None:
+        check_folder(out)  # before the models are built
     flags = common.given(
         algorithms=algorithm,
         episodes=episodes,
@@ -74,7 +77,10 @@ def run_study(
 ) -> "Study":
     """`compare`, and then its tables and plot in `out`."""
     from bayes_ucbvi import study
+    from bayes_ucbvi.study.results import REPORT_FILES
 
+    if out is not None:
+        check_folder(out, *REPORT_FILES)
     try:
         results = study.compare(models, algorithms, out=out, **options)
     except KeyboardInterrupt:
@@ -82,8 +88,9 @@ def run_study(
         common.note(f"interrupted: {kept}")
         raise
     if out is not None:
-        results.report(out)
-        common.note_written(out, "summary.csv", "regret.csv", "regret.png")
+        with locked_folder(out):
+            results.report(out)
+        common.note_written(out, *REPORT_FILES)
     return results
 
 

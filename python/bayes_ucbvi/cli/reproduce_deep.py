@@ -8,8 +8,10 @@ import typer
 
 from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.settings import typed_value
 from bayes_ucbvi.cli import common
 from bayes_ucbvi.cli.train import ALGORITHM_HELP, Device, parse_deep_algorithm
+from bayes_ucbvi.files.outputs import locked_folder
 
 if TYPE_CHECKING:
     from bayes_ucbvi.deep import Algorithm
@@ -17,6 +19,7 @@ if TYPE_CHECKING:
 
 Key = TypeVar("Key")
 
+_FILES = "runs.csv", "summary.csv"
 _Algorithms = Annotated[
     list[str] | None,
     typer.Option(
@@ -41,12 +44,15 @@ def deep_sea(
 ) -> None:
     """The episodes that each deep agent needs to solve DeepSea."""
     from bayes_ucbvi.deep import protocols
+    from bayes_ucbvi.workers import check_place
 
     numbers = [_size(size) for size in _listed("sizes", sizes)]
     algorithms = _algorithms(algorithm, "default")
     jobs = protocols.deep_sea_jobs(numbers, algorithms, seeds, episodes, out, device)
-    rows = protocols.deep_sea_rows(_run(jobs, workers, scheduler, total=None))
-    _report(rows, protocols.deep_sea_summary(rows), out, json)
+    check_place(None, scheduler, workers)
+    with locked_folder(out, *_FILES):
+        rows = protocols.deep_sea_rows(_run(jobs, workers, scheduler, total=None))
+        _report(rows, protocols.deep_sea_summary(rows), out, json)
 
 
 def atari(
@@ -65,13 +71,16 @@ def atari(
 ) -> None:
     """The Atari-57 protocol, and each agent's median human-normalised score."""
     from bayes_ucbvi.deep import protocols
+    from bayes_ucbvi.workers import check_place
 
     names = list(protocols.atari57()) if games is None else _listed("games", games)
     algorithms = _algorithms(algorithm, "paper")
     jobs = protocols.atari_jobs(names, algorithms, seeds, frames, evaluation_episodes, out, device)
     total = sum(int(job.steps) for job in jobs.values())
-    rows = protocols.atari_rows(_run(jobs, workers, scheduler, total))
-    _report(rows, protocols.atari_summary(rows), out, json)
+    check_place(None, scheduler, workers)
+    with locked_folder(out, *_FILES):
+        rows = protocols.atari_rows(_run(jobs, workers, scheduler, total))
+        _report(rows, protocols.atari_summary(rows), out, json)
 
 
 def _listed(name: str, text: str) -> list[str]:
@@ -81,7 +90,7 @@ def _listed(name: str, text: str) -> list[str]:
 
 
 def _size(text: str) -> int:
-    return checks.integer("a size", int(text) if text.isdecimal() else text, 1, 10**9)
+    return checks.integer("a size", typed_value(text), 1, 10**9)
 
 
 def _algorithms(texts: list[str] | None, preset: str) -> dict[str, "Algorithm"]:
@@ -112,7 +121,7 @@ def _report(
     tables = {"runs": runs, "summary": summary}
     for name, rows in tables.items():
         write_csv(out / f"{name}.csv", rows[0], (row.values() for row in rows))
-    common.note_written(out, *(f"{name}.csv" for name in tables))
+    common.note_written(out, *_FILES)
     if json:
         common.print_json(tables)
         return

@@ -7,6 +7,7 @@ import typer
 
 from bayes_ucbvi.base import checks
 from bayes_ucbvi.cli import common
+from bayes_ucbvi.files.outputs import check_folder
 
 
 def suite(
@@ -28,6 +29,7 @@ def suite(
     from bayes_ucbvi.reproduce import suite_report
     from bayes_ucbvi.study import compare
 
+    check_folder(out, "suite.csv", "suite.png", "longer/study.npz")
     tasks = protocol.TUNING | protocol.TEST
     models = {name: tasks[checks.choice("--task", name, tasks)].make() for name in task or tasks}
     tiny = {name: mdp for name, mdp in models.items() if mdp.states <= protocol.TINY_STATES}

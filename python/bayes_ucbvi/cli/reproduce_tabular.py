@@ -6,7 +6,9 @@ from typing import Annotated
 import typer
 
 from bayes_ucbvi.cli import common
+from bayes_ucbvi.files.outputs import check_folder
 
+_THEORY_FILES = "crossing.csv", "optimism.csv", "theory.png"
 _Episodes = Annotated[int | None, typer.Option(help="Episodes a run. Default: the protocol's.")]
 _Out = Annotated[Path, typer.Option(metavar="FOLDER", help="Write the results here.")]
 
@@ -28,6 +30,7 @@ def five_rooms(
     from bayes_ucbvi.cli.compare import run_study
     from bayes_ucbvi.reproduce import five_rooms as paper
 
+    check_folder(out, "published.csv")
     sizes = {"episodes": paper.EPISODES, "seeds": paper.SEEDS}
     sizes |= common.given(episodes=episodes, seeds=seeds)
     study = run_study(
@@ -67,7 +70,7 @@ def theory(
 
     sizes = {"models": optimism.MODELS, "episodes": optimism.EPISODES}
     sizes |= common.given(models=seeds, episodes=episodes)
-    out.mkdir(parents=True, exist_ok=True)
+    check_folder(out, *_THEORY_FILES)
     tails = crossing.tails()
     with common.progress_bar("models", sizes["models"]) as update:
         found = optimism.measure(**sizes, workers=workers, progress=update)
@@ -75,7 +78,7 @@ def theory(
     tails.to_csv(out / "crossing.csv")
     rows.to_csv(out / "optimism.csv")
     plots.save(plot(tails, found), out / "theory.png")
-    common.note_written(out, "crossing.csv", "optimism.csv", "theory.png")
+    common.note_written(out, *_THEORY_FILES)
     if json:
         common.print_json(sizes | {"crossing": tails, "optimism": rows})
         return

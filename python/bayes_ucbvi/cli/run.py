@@ -10,10 +10,14 @@ from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.averages import tenth
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.cli import common
+from bayes_ucbvi.files.outputs import check_folder
 
 if TYPE_CHECKING:
     from bayes_ucbvi.agents.experiment import Result
     from bayes_ucbvi.models.planning import Solution
+
+_FILES = "regret.csv", "regret.png", "policy.csv", "result.npz"
+_MAPS = "maps.png"
 
 
 def run(
@@ -71,6 +75,8 @@ def run(
         method=method,
     )
     learner = parse_algorithm(name, episodes, **flags)
+    if out is not None:
+        check_folder(out, *_FILES, _MAPS)
     mdp = envs.load(model, horizon, initial_state)
     options: dict[str, Any] = {"known_rewards": known_rewards, "max_return": max_return}
     if seeds is not None:
@@ -80,8 +86,6 @@ def run(
         options |= {"seeds": seed_list(seed, seeds), "workers": threads, "episodes": episodes}
         print_study(run_study({model: mdp}, {name: learner}, out, **options), json)
         return
-    if out is not None:
-        out.mkdir(parents=True, exist_ok=True)  # fails now, rather than after the run
 
     started = time.perf_counter()
     try:
@@ -149,9 +153,9 @@ def _write(
     write_csv(out / "regret.csv", EPISODE_COLUMNS, episode_rows(result.regret, result.returns))
     write_policy(out / "policy.csv", mdp, policy, values)
     plots.regret_curves({algorithm: result.regret}, title=model, path=out / "regret.png")
-    names = ["regret.csv", "regret.png", "policy.csv", "result.npz"]
+    names = list(_FILES)
     if mdp.grid is not None:
-        names.append("maps.png")
+        names.append(_MAPS)
         visits = result.agent.visits
-        plots.grid_maps(mdp, visits=visits, values=values, policy=policy, path=out / "maps.png")
+        plots.grid_maps(mdp, visits=visits, values=values, policy=policy, path=out / _MAPS)
     common.note_written(out, *names)

@@ -6,7 +6,9 @@ from typing import Annotated
 import typer
 
 from bayes_ucbvi.base import checks
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.cli import common
+from bayes_ucbvi.files.outputs import check_file, check_folder
 
 _MOST_ROWS = 25
 
@@ -28,11 +30,21 @@ def solve(
     from bayes_ucbvi.cli import policies
     from bayes_ucbvi.models import planning
 
+    one_file = out is not None and out.suffix.lower() == ".csv"
+    if out is not None and not one_file:
+        check_folder(out, "policy.csv", "maps.png")
+    elif (
+        out is not None
+        and check_file(out).exists()
+        and Path(model).exists()
+        and out.samefile(model)
+    ):
+        raise InputError(f"--out would overwrite the model, {model}: name another file")
     mdp = envs.load(model, horizon, initial_state)
     checks.integer("step", step, 0, mdp.horizon - 1)
     best = planning.solve(mdp, threads=threads)
 
-    if out is not None and out.suffix.lower() == ".csv":
+    if out is not None and one_file:
         policies.write_policy(out, mdp, best.policy, best.values)
         common.note(f"wrote {out}")
     elif out is not None:

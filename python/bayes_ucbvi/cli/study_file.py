@@ -9,10 +9,8 @@ from typing import Any
 
 from bayes_ucbvi import envs
 from bayes_ucbvi.base import checks, limits
-from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.errors import InputError, concerning
 from bayes_ucbvi.cli.algorithm_text import parse_algorithm
-from bayes_ucbvi.files.archive import reading
-from bayes_ucbvi.models.mdp import MDP
 from bayes_ucbvi.study.design import MOST_SEEDS
 
 _ALGORITHMS = ("bayes-ucbvi", "psrl", "ucbvi", "rlsvi")
@@ -25,12 +23,14 @@ _KEYS = ("models", "algorithms", "out", "checkpoint_seconds", *_PLACES, *_FOR_A_
 
 def read(path: Path, flags: Mapping[str, Any]) -> dict[str, Any]:
     """The arguments that the file and the flags give. Its paths are relative to its folder."""
-    with reading(path):
+    with concerning(f"cannot read {path}"):
         try:
-            text = path.read_text(encoding="utf-8-sig")
+            settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
         except UnicodeDecodeError:
             raise InputError("it is in another encoding than TOML's: save it as UTF-8") from None
-        return arguments(tomllib.loads(text), flags, path.parent)
+        except (ValueError, RecursionError) as error:
+            raise InputError(str(error)) from None
+        return arguments(settings, flags, path.parent)
 
 
 def arguments(
@@ -51,7 +51,8 @@ def arguments(
         options["seeds"] = seed_list(options["seed"], options["seeds"])
         if source not in envs.BUILT_IN and (folder / source).is_file():
             source = str(folder / source)
-        found["models"][name] = _load(name, source, options["horizon"], options["initial_state"])
+        with concerning(f"the model {name!r}"):
+            found["models"][name] = envs.load(source, options["horizon"], options["initial_state"])
         for key in _FOR_A_RUN:
             found[key][name] = options[key]
 
@@ -68,13 +69,6 @@ def arguments(
         found["checkpoint_seconds"] = settings["checkpoint_seconds"]
     stored = folder / _text("out", settings["out"]) if "out" in settings else None
     return found | {"out": flags.get("out", stored)}
-
-
-def _load(name: str, source: str, horizon: Any, initial_state: Any) -> MDP:
-    try:
-        return envs.load(source, horizon, initial_state)
-    except ValueError as error:
-        raise InputError(f"the model {name!r}: {error}") from error
 
 
 def _spelled(settings: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bayes_ucbvi.base.settings import typed_value
 from bayes_ucbvi.cli import common
+from bayes_ucbvi.files.outputs import check_folder
 
 if TYPE_CHECKING:
     from bayes_ucbvi.deep import Algorithm
@@ -30,7 +32,7 @@ def parse_deep_algorithm(text: str, preset: str) -> "Algorithm":
     name, settings = split_settings(text)
     for key in settings.keys() & {"shared_layers", "head_layers"}:
         widths = [] if settings[key] is None else str(settings[key]).split("x")
-        settings[key] = [int(width) if width.isdecimal() else width for width in widths]
+        settings[key] = [typed_value(width) for width in widths]
     return deep.named(name, **{"preset": preset, **settings})
 
 
@@ -67,6 +69,8 @@ def train(
     json: common.Json = False,
 ) -> None:
     """Train a deep agent on any Gymnasium environment with discrete actions."""
+    if out is not None:
+        check_folder(out)  # before PyTorch takes seconds to load
     from bayes_ucbvi import deep
 
     chosen = parse_deep_algorithm(algorithm, preset)

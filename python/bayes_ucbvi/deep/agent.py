@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.deep import records
+from bayes_ucbvi.deep import records, simulator
 from bayes_ucbvi.deep.algorithms import Algorithm
 from bayes_ucbvi.deep.hardware import Device, choose_device
 from bayes_ucbvi.deep.networks import QNetwork
@@ -86,15 +86,15 @@ class Agent:
         returns: list[float] = []
         steps = 0
         while len(returns) < episodes and steps <= _STUCK:
-            observation, _ = env.reset(seed=int(rng.integers(2**32)))
+            observation, _ = simulator.reset(env, int(rng.integers(2**32)))
             total, steps, over = 0.0, 0, False
             while not over and steps < _LONGEST_EVALUATION:
                 if rng.random() < epsilon:
                     action = spaces.first_action + int(rng.integers(spaces.actions))
                 else:
                     action = self.act(observation)
-                observation, reward, terminated, truncated, _ = env.step(action)
-                total, steps, over = total + float(reward), steps + 1, terminated or truncated
+                observation, reward, _, over, _ = simulator.step(env, action)
+                total, steps = total + reward, steps + 1
             returns.append(total)
         return np.array(returns)
 

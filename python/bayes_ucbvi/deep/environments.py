@@ -5,7 +5,8 @@ from importlib.util import find_spec
 
 import gymnasium as gym
 
-from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.errors import InputError, users_code
+from bayes_ucbvi.base.settings import name_in, settings_in
 from bayes_ucbvi.deep.deep_sea import DeepSea
 from bayes_ucbvi.deep.spaces import Env
 
@@ -14,7 +15,7 @@ ATARI_ACTION_REPEAT = 4
 
 def make_env(name: str) -> Env:
     """`deep-sea:size=20,seed=1`, `ALE/Pong-v5`, `MinAtar/Breakout-v1` or another Gymnasium id."""
-    if name.partition(":")[0] == "deep-sea":
+    if name_in(name) == "deep-sea":
         return _deep_sea(name)
     if (game := re.fullmatch(r"(\w+)(NoFrameskip|Deterministic)-v[04]", name)) is not None:
         raise InputError(f"name an Atari game as ALE/{game[1]}-v5, not {name}")
@@ -23,18 +24,18 @@ def make_env(name: str) -> Env:
             return _atari(name)
         if name.startswith("MinAtar/"):
             _register_minatar()
-        return gym.make(name)
+        with users_code("the simulator"):
+            return gym.make(name)
     except gym.error.Error as error:
         raise InputError(f"cannot make the environment {name!r}: {error}") from error
 
 
 def _deep_sea(name: str) -> DeepSea:
-    options = {"size": 10, "seed": 0}
-    for option in filter(None, name.partition(":")[2].split(",")):
-        if not (match := re.fullmatch(r"\s*(size|seed)\s*=\s*(-?[0-9]{1,30})\s*", option)):
-            raise InputError(f"deep-sea takes a whole size= and seed=, not {option!r}")
-        options[match[1]] = int(match[2])
-    return DeepSea(**options)
+    settings = settings_in(name, last_wins=True)
+    for key, value in settings.items():
+        if key not in ("size", "seed") or type(value) is not int:
+            raise InputError(f"deep-sea takes a whole size= and seed=, not {f'{key}={value}'!r}")
+    return DeepSea(**{"size": 10, "seed": 0} | settings)
 
 
 def _require(extra: str, packages: str, *modules: str) -> None:

@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,7 +18,13 @@ from bayes_ucbvi.deep.environments import make_env
 from bayes_ucbvi.deep.hardware import Device, torch_threads
 from bayes_ucbvi.deep.spaces import Spaces
 from bayes_ucbvi.files.archive import Record
-from bayes_ucbvi.workers import Pool
+from bayes_ucbvi.files.outputs import check_file
+from bayes_ucbvi.workers import Alarm, Pool, finish
+
+
+class _State(NamedTuple):
+    record: Record | None
+    finished: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,35 @@ class Job:
     evaluation_epsilon: float = 0.0
     device: Device = None
 
+    def load(self) -> _State:
+        return _State(loop.read_checkpoint(self.checkpoint) if self.checkpoint.exists() else None)
+
+    def advance(self, state: _State, alarm: Alarm, threads: int) -> _State:
+        """One slice. It ends between episodes, so where it ends does not change the result."""
+        cpu_started = time.process_time()
+        with make_env(self.env) as env:
+            spaces = Spaces.of(env)
+            with torch_threads(threads if spaces.is_large_image else 1, spaces):
+                agent = Agent(self.algorithm, spaces, seed=self.seed, device=self.device)
+                run = loop.Run(env, agent, self.seed)
+                if state.record is not None:
+                    run.restore(state.record, self.checkpoint)
+                alarm.start()
+                finished = _play(run, self, alarm)
+                if finished and self.evaluation_episodes and run.steps_since_evaluation:
+                    run.evaluate(self.evaluation_episodes, self.evaluation_epsilon)
+                metadata, arrays = run.to_record()
+        earlier = 0.0 if state.record is None else state.record[0].get("seconds", 0.0)
+        metadata["seconds"] = earlier + time.process_time() - cpu_started
+        return _State((metadata, arrays), finished)
+
+    def save(self, state: _State) -> None:
+        assert state.record is not None
+        loop.write_checkpoint(self.checkpoint, state.record)
+
+    def is_finished(self, state: _State) -> bool:
+        return state.finished
+
 
 class Outcome(NamedTuple):
     """`score` is the mean greedy return at the end, or NaN. `seconds` are of CPU time."""
@@ -49,14 +83,6 @@ class Outcome(NamedTuple):
     returns: NDArray[np.float64]
     score: float
     seconds: float
-
-
-@dataclass(frozen=True)
-class _State:
-    job: Job
-    record: Record | None
-    finished: bool = False
-    packing_seconds: float = 0.0
 
 
 def most_at_once(jobs: Sequence[Job]) -> int:
@@ -68,59 +94,32 @@ def most_at_once(jobs: Sequence[Job]) -> int:
 def run_jobs(jobs: Sequence[Job], pool: Pool, progress: Callable[[int], None]) -> list[Outcome]:
     """Finish each job from its checkpoint. `progress` gets the steps that all have taken."""
     steps = [_check(job) for job in jobs]
-    states = ((index, _State(job, _stored(job))) for index, job in enumerate(jobs))
     outcomes = {}
-    advance = partial(_advance, threads=pool.threads)
-    for index, state in pool.run(advance, states, lambda state: state.finished):
+    for index, state in finish(jobs, pool, loop.PACE):
         assert state.record is not None
-        loop.write_checkpoint(state.job.checkpoint, state.record)
         outcomes[index] = _outcome(*state.record)
         steps[index] = outcomes[index].steps
         progress(sum(steps))
     return [outcomes[index] for index in range(len(jobs))]
 
 
-def _stored(job: Job) -> Record | None:
-    return loop.read_checkpoint(job.checkpoint) if job.checkpoint.exists() else None
-
-
 def _check(job: Job) -> int:
     """Refuse another algorithm's checkpoint before any job starts. Returns its steps."""
-    job.checkpoint.parent.mkdir(parents=True, exist_ok=True)
-    if (record := _stored(job)) is None:
+    check_file(job.checkpoint)
+    if (record := job.load().record) is None:
         return 0
     loop.check_settings(record, loop.algorithm_settings(job.algorithm), job.checkpoint)
     return int(record[0].get("steps", 0))
 
 
-def _advance(state: _State, threads: int) -> _State:
-    """One slice. It ends between episodes, so where it ends does not change the result."""
-    job, started, cpu_started = state.job, time.monotonic(), time.process_time()
-    with make_env(job.env) as env:
-        spaces = Spaces.of(env)
-        with torch_threads(threads if spaces.is_large_image else 1, spaces):
-            agent = Agent(job.algorithm, spaces, seed=job.seed, device=job.device)
-            run = loop.Run(env, agent, job.seed)
-            if state.record is not None:
-                run.restore(state.record, job.checkpoint)
-            finished = _play(run, job, deadline=loop.next_save(started - state.packing_seconds))
-            if finished and job.evaluation_episodes and run.steps_since_evaluation:
-                run.evaluate(job.evaluation_episodes, job.evaluation_epsilon)
-            played = time.monotonic()
-            metadata, arrays = run.to_record()
-    earlier = 0.0 if state.record is None else state.record[0].get("seconds", 0.0)
-    metadata["seconds"] = earlier + time.process_time() - cpu_started
-    return _State(job, (metadata, arrays), finished, time.monotonic() - played)
-
-
-def _play(run: loop.Run, job: Job, deadline: float) -> bool:
+def _play(run: loop.Run, job: Job, alarm: Alarm) -> bool:
     """Whether the job is finished."""
     if job.goal and job.goal(run.returns):
         return True
     for over in run.play(job.steps, job.episodes):
         if over and job.goal and job.goal(run.returns):
             return True
-        if over and time.monotonic() >= deadline:
+        if over and alarm.rang():
             return False
     return True
 

@@ -3,13 +3,13 @@
 import json
 import math
 import os
-import time
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.deep import simulator
 from bayes_ucbvi.deep.agent import Agent
 from bayes_ucbvi.deep.algorithms import Algorithm
 from bayes_ucbvi.deep.learner import Learner
@@ -17,10 +17,10 @@ from bayes_ucbvi.deep.result import Result
 from bayes_ucbvi.deep.spaces import Env
 from bayes_ucbvi.files.archive import Record, read_archive, reading, write_archive
 from bayes_ucbvi.files.atomic import StrPath
+from bayes_ucbvi.workers import Pace
 
 _KIND, _VERSION = "deep checkpoint", 1
-_LEAST_SECONDS_BETWEEN_SAVES = 5
-_WORK_PER_SAVE = 30
+PACE = Pace(seconds=5, work_per_overhead=30)
 
 
 class Run:
@@ -45,19 +45,19 @@ class Run:
         first_action = self.agent.spaces.first_action
         while learner.steps < steps and len(self.returns) < episodes:
             entropy = np.random.SeedSequence(self.seed, spawn_key=(self._resets,))
-            observation, info = env.reset(seed=int(entropy.generate_state(1)[0]))
+            observation, lives = simulator.reset(env, int(entropy.generate_state(1)[0]))
             self._resets += 1
             learner.begin(observation)
             total, over = 0.0, False
             while not over and learner.steps < steps:
-                lives = info.get("lives", 0)
-                action = learner.explore(observation)
-                observation, reward, terminated, truncated, info = env.step(first_action + action)
-                died = learner.algorithm.episodic_life and info.get("lives", 0) < lives
+                action, before = learner.explore(observation), lives
+                observation, reward, terminated, over, lives = simulator.step(
+                    env, first_action + action
+                )
+                died = learner.algorithm.episodic_life and lives < before
                 # A time limit is not termination: the value of what would follow still counts.
-                learner.observe(action, float(reward), observation, terminated or died)
-                total += float(reward)
-                over = bool(terminated or truncated)
+                learner.observe(action, reward, observation, terminated or died)
+                total += reward
                 if over:
                     self.returns.append(total)
                     self.ends.append(learner.steps)
@@ -131,12 +131,6 @@ def check_settings(record: Record, settings: dict[str, Any], path: StrPath) -> N
                 f"{os.fspath(path)} is a checkpoint from other settings: its {name} is "
                 f"{stored.get(name)}, not {value}. Use the same settings, or another folder"
             )
-
-
-def next_save(started: float) -> float:
-    """When to save next, so that saves like the one `started` then take little of the time."""
-    now = time.monotonic()
-    return now + max(_LEAST_SECONDS_BETWEEN_SAVES, _WORK_PER_SAVE * (now - started))
 
 
 def write_checkpoint(path: StrPath, record: Record) -> None:

@@ -112,7 +112,10 @@ class Spaces:
 
     def frames(self, observation: Any) -> NDArray[Any]:
         """An observation as the replay stores it: (stack, *shape)."""
-        array = np.asarray(observation, self.dtype)
+        try:
+            array = np.asarray(observation, self.dtype)
+        except (TypeError, ValueError, OverflowError) as error:
+            raise InputError(f"an observation must be numbers of {self.dtype}: {error}") from None
         if self.counts and array.size == len(self.counts):
             array = array.ravel() - self.starts
             if not ((array >= 0) & (array < self.counts)).all():

@@ -1,9 +1,9 @@
 """`train`: the loop, with its progress, evaluations and files."""
 
 import math
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -14,11 +14,15 @@ from bayes_ucbvi.deep.agent import Agent
 from bayes_ucbvi.deep.algorithms import Algorithm, BayesUCBDQN
 from bayes_ucbvi.deep.environments import make_env
 from bayes_ucbvi.deep.hardware import Device, torch_threads
-from bayes_ucbvi.deep.loop import Run, next_save, read_checkpoint, write_checkpoint
+from bayes_ucbvi.deep.loop import PACE, Run, read_checkpoint, write_checkpoint
 from bayes_ucbvi.deep.result import Result
 from bayes_ucbvi.deep.spaces import Env, Spaces
 from bayes_ucbvi.files.atomic import StrPath
+from bayes_ucbvi.files.outputs import check_folder, locked_folder
 from bayes_ucbvi.terminal import progress_bar
+from bayes_ucbvi.workers import Alarm, Pool, finish
+
+FILES = "checkpoint.npz", "agent.npz", "returns.csv", "evaluations.csv", "returns.png"
 
 _MOST_STEPS = 10**12
 _STEPS_BETWEEN_REPORTS = 16
@@ -44,7 +48,8 @@ def train(
     """Train on an environment, or a name that `make_env` knows, for `steps` or `episodes` in all.
 
     The folder `out` gets a checkpoint, from which the same call resumes, then the agent, the
-    returns and a plot. `network` is your own torso, from a batch of inputs to features; a copy
+    returns and a plot; one training at a time may write to it.
+    `network` is your own torso, from a batch of inputs to features; a copy
     is trained. Greedy evaluations use `env` between episodes, every `evaluate_every` steps and at
     the end, unless `evaluation_episodes` is 0. `progress(done)` replaces the progress bar.
     `until(result)` is asked after each episode whether to stop.
@@ -53,6 +58,8 @@ def train(
     seed = checks.seed(seed)
     checks.integer("evaluate_every", evaluate_every, 1, _MOST_STEPS)
     checks.integer("evaluation_episodes", evaluation_episodes, 0, 10**6)
+    if out is not None:
+        check_folder(out, *FILES)
     with ExitStack() as stack:
         if isinstance(env, str):
             env = stack.enter_context(make_env(env))
@@ -60,52 +67,60 @@ def train(
         stack.enter_context(torch_threads(threads, spaces))
         algorithm = BayesUCBDQN() if algorithm is None else algorithm
         run = Run(env, Agent(algorithm, spaces, seed=seed, device=device, network=network), seed)
-        folder = None if out is None else _Folder(Path(out), run)
-        progress = progress or stack.enter_context(
+        folder = None if out is None else stack.enter_context(locked_folder(out))
+        report = progress or stack.enter_context(
             progress_bar("steps" if steps else "episodes", total)
         )
 
-        for over in run.play(steps or math.inf, episodes or math.inf):
-            if over and evaluation_episodes and run.steps_since_evaluation >= evaluate_every:
+        def play() -> Iterator[bool]:
+            for over in run.play(steps or math.inf, episodes or math.inf):
+                if over and evaluation_episodes and run.steps_since_evaluation >= evaluate_every:
+                    run.evaluate(evaluation_episodes)
+                yield over
+                if over or run.learner.steps % _STEPS_BETWEEN_REPORTS == 0:
+                    report(run.learner.steps if steps else len(run.returns))
+                if over and until and until(run.result()):
+                    break
+            if evaluation_episodes and run.steps_since_evaluation:
                 run.evaluate(evaluation_episodes)
-            if folder and folder.is_due(over):
-                folder.save()
-            if over or run.learner.steps % _STEPS_BETWEEN_REPORTS == 0:
-                progress(run.learner.steps if steps else len(run.returns))
-            if over and until and until(run.result()):
-                break
-        if evaluation_episodes and run.steps_since_evaluation:
-            run.evaluate(evaluation_episodes)
+
+        here = Pool(None, torch.get_num_threads(), window=1)
+        for _ in finish([_Training(run, play(), folder)], here, PACE):
+            pass
         if folder:
-            folder.save()
-            run.result().plot(folder.path / "returns.png", title=algorithm.name)
+            run.result().plot(folder / "returns.png", title=algorithm.name)
         return run.result()
 
 
-class _Folder:
-    """A run's files. Opening it resumes the run, or else shows at once that it can be written."""
+@dataclass(frozen=True)
+class _Training:
+    """A job that stays in this process, with its environment. Its state is whether it is finished.
 
-    def __init__(self, path: Path, run: Run) -> None:
-        self.path = path
-        self._run = run
-        self._checkpoint = path / "checkpoint.npz"
-        start = time.monotonic()
-        if self._checkpoint.exists():
-            run.restore(read_checkpoint(self._checkpoint), self._checkpoint)
-        else:
-            run.result().write_tables(path)
-        self._due = next_save(start)
+    `steps` plays, and yields after each step whether it ended an episode.
+    """
 
-    def is_due(self, between_episodes: bool) -> bool:
-        """Only a checkpoint between episodes resumes exactly, so one is awaited for a while."""
-        return time.monotonic() >= self._due + (0 if between_episodes else _SECONDS_TO_AWAIT_AN_END)
+    run: Run
+    steps: Iterator[bool]
+    folder: Path | None
 
-    def save(self) -> None:
-        start = time.monotonic()
-        write_checkpoint(self._checkpoint, self._run.to_record())
-        self._run.agent.save(self.path / "agent.npz")
-        self._run.result().write_tables(self.path)
-        self._due = next_save(start)
+    def load(self) -> bool:
+        if self.folder and (checkpoint := self.folder / "checkpoint.npz").exists():
+            self.run.restore(read_checkpoint(checkpoint), checkpoint)
+        return False
+
+    def advance(self, state: bool, alarm: Alarm, threads: int) -> bool:
+        alarm.start()
+        # Only a checkpoint between episodes resumes exactly, so one is awaited for a while.
+        return not any(alarm.rang(0 if over else _SECONDS_TO_AWAIT_AN_END) for over in self.steps)
+
+    def save(self, state: bool) -> None:
+        if self.folder:
+            write_checkpoint(self.folder / "checkpoint.npz", self.run.to_record())
+            self.run.agent.save(self.folder / "agent.npz")
+            self.run.result().write_tables(self.folder)
+
+    def is_finished(self, state: bool) -> bool:
+        return state
 
 
 def _total(steps: int | None, episodes: int | None) -> int:

@@ -4,9 +4,9 @@ import inspect
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.settings import name_in, settings_in
 from bayes_ucbvi.envs.chains import chain, deep_sea, river_swim
 from bayes_ucbvi.envs.grids import five_rooms, grid_world
 from bayes_ucbvi.envs.random import garnet
@@ -31,11 +31,9 @@ def load(
 
     A file is a stored model, a model CSV, or a grid world's text map with the suffix `.map`.
     """
-    text, path = os.fspath(model), Path(model)
-    name, _, settings = text.partition(":")
-    name = name.replace("_", "-")
-    if isinstance(model, str) and name in BUILT_IN:
-        return _built_in(name, settings, horizon).with_options(horizon, initial_state)
+    path = Path(model)
+    if isinstance(model, str) and name_in(model) in BUILT_IN:
+        return _built_in(model, horizon).with_options(horizon, initial_state)
     if path.suffix.lower() == ".map":
         from bayes_ucbvi.files.archive import reading
 
@@ -55,20 +53,17 @@ def load(
         ) from None
 
 
-def _built_in(name: str, text: str, horizon: int | None) -> MDP:
+def _built_in(text: str, horizon: int | None) -> MDP:
+    name, settings = name_in(text), settings_in(text, last_wins=True)
     parameters = inspect.signature(BUILT_IN[name]).parameters
     numeric = [key for key, p in parameters.items() if p.annotation in (int, int | None, float)]
-    settings: dict[str, Any] = {}
-    for item in filter(None, text.split(",")):
-        key, _, value = (part.strip() for part in item.partition("="))
+    for key, value in settings.items():
         if key not in numeric:
             raise InputError(f"{name} has no setting {key!r}: it takes {', '.join(numeric)}")
         whole = parameters[key].annotation is not float
-        try:
-            settings[key] = int(value) if whole else float(value)
-        except ValueError:
+        if type(value) not in ((int,) if whole else (int, float)):
             kind = "a whole number" if whole else "a number"
-            raise InputError(f"{key} of {name} must be {kind}, not {value!r}") from None
+            raise InputError(f"{key} of {name} must be {kind}, not {str(value)!r}")
     if horizon is not None and "horizon" in numeric:
         settings["horizon"] = horizon
     return BUILT_IN[name](**settings)

@@ -43,7 +43,7 @@ def write_archive(
 ) -> None:
     """Store `arrays` and the JSON-able `metadata` atomically, under exactly this path."""
     if _HEADER in arrays:
-        raise InputError(f"an array may not be named {_HEADER!r}")
+        raise ValueError(f"an array may not be named {_HEADER!r}")
     header = {"format": _PRODUCT, "kind": kind, "version": version, "metadata": dict(metadata)}
     members = {_HEADER: json.dumps(header).encode(), **arrays}
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -76,7 +76,11 @@ class UnreadableFileError(InputError):
 
 @contextmanager
 def reading(path: StrPath) -> Iterator[None]:
-    """Turn a failure to make sense of a file's contents into one InputError that names it."""
+    """Turn a failure to make sense of a file's contents into one InputError that names it.
+
+    Stored metadata can have any shape, so the errors of indexing it count as the file's. Keep the
+    block to building objects from what was read: work done in it would have its bugs blamed too.
+    """
     try:
         yield
     except UnreadableFileError:

@@ -8,7 +8,7 @@ import gymnasium
 import numpy as np
 from gymnasium import wrappers
 
-from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.errors import InputError, users_code
 from bayes_ucbvi.models import listing
 from bayes_ucbvi.models.data import ModelData
 from bayes_ucbvi.models.grid import Grid
@@ -67,7 +67,7 @@ def read_table(env: str | Env, horizon: int | None, initial_state: Start | None)
 
 def _make(name: str) -> Env:
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), users_code("the simulator"):
             warnings.simplefilter("ignore", DeprecationWarning)  # the error says the same
             return gymnasium.make(name)
     except (gymnasium.error.Error, ImportError, ValueError) as error:

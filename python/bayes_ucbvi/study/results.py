@@ -14,6 +14,7 @@ from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.averages import mean_interval, tenth
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files.atomic import StrPath
+from bayes_ucbvi.files.outputs import check_folder
 from bayes_ucbvi.files.tables import write_csv
 from bayes_ucbvi.study.store import Entry, History, Store
 from bayes_ucbvi.study.summary import Summary
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 RunId = tuple[str, int]
 """A trial's key and a seed."""
 
+REPORT_FILES = "summary.csv", "regret.csv", "regret.png"
 EPISODE_COLUMNS = ("episode", "regret", "cumulative_regret", "return")
 
 
@@ -45,12 +47,15 @@ class Study:
 
     @classmethod
     def load(cls, path: StrPath, *, partial: bool = False) -> "Study":
-        """The study last run in the folder `path`. With `partial`, its runs finished so far."""
+        """The study last run in the folder `path`. With `partial`, its runs finished so far.
+
+        `path` may also name a list of runs that was set aside in such a folder.
+        """
         store = Store(path)
         entries, runs, unfinished = [], {}, 0
         for entry in store.read_entries():
             for seed in entry.seeds:
-                if len((history := store.read_run(entry, seed)).regret) == entry.episodes:
+                if len((history := store.run_file(entry, seed).read()).regret) == entry.episodes:
                     runs[entry.key, seed] = history
             seeds = tuple(seed for seed in entry.seeds if (entry.key, seed) in runs)
             unfinished += len(entry.seeds) - len(seeds)
@@ -141,6 +146,7 @@ class Study:
 
     def report(self, folder: StrPath) -> None:
         """Write `summary.csv`, `regret.csv` and `regret.png` into `folder`."""
+        check_folder(folder, *REPORT_FILES)
         self.summary().to_csv(Path(folder, "summary.csv"))
         self.to_csv(Path(folder, "regret.csv"))
         self.plot(path=Path(folder, "regret.png"))

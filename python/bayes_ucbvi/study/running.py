@@ -1,24 +1,28 @@
 """Running the part of a study that is not stored yet."""
 
-import inspect
-import warnings
+import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import nullcontext
-from functools import partial
+from contextlib import ExitStack
+from dataclasses import replace
 from types import ModuleType
 from typing import Any
 
 from bayes_ucbvi.agents.algorithms import Algorithm
 from bayes_ucbvi.agents.custom import Custom
+from bayes_ucbvi.agents.digest import home_of
 from bayes_ucbvi.base import checks
+from bayes_ucbvi.base.errors import warn
+from bayes_ucbvi.files.archive import UnreadableFileError
 from bayes_ucbvi.files.atomic import StrPath
 from bayes_ucbvi.models.mdp import MDP
 from bayes_ucbvi.study.design import ByModel, cross
 from bayes_ucbvi.study.results import RunId, Study
 from bayes_ucbvi.study.store import Entry, History, Store
-from bayes_ucbvi.study.trial import Trial, advance
+from bayes_ucbvi.study.trial import Run, Trial
 from bayes_ucbvi.terminal import progress_bar
-from bayes_ucbvi.workers import open_executor, sending_code_of
+from bayes_ucbvi.workers import Pace, check_place, finish, open_executor, sending_code_of
+
+_WORK_PER_OVERHEAD = 10
 
 
 def compare(
@@ -45,6 +49,7 @@ def compare(
             be a dictionary by model name.
         seeds: How many, counted from 0, or the seeds themselves.
         out: A folder that stores each run as it goes. A later call does only what it lacks.
+            One study at a time may write to it.
         executor: A `concurrent.futures` executor or a Dask client. It is left open.
         scheduler: Or the address of a Dask scheduler.
         workers: Or the number of local processes, by default one a core. With 1, this process.
@@ -53,49 +58,30 @@ def compare(
     """
     seconds = checks.number("checkpoint_seconds", checkpoint_seconds, 0)
     design = cross(models, algorithms, episodes, seeds, known_rewards, max_return)
+    check_place(executor, scheduler, workers)
     entries = [entry for entry, _ in design]
-    # Seed by seed, so that a study cut short has seen every algorithm. Equal trials run once.
-    ordered = sorted(
-        ((place, seed, *pair) for pair in design for place, seed in enumerate(pair[0].seeds)),
-        key=lambda item: item[0],
-    )
-    runs = {(entry.key, seed): (entry, trial) for _, seed, entry, trial in ordered}
-    store = None if out is None else Store(out)
-    if store:
-        store.check_replaceable()
+    with ExitStack() as stack:
+        store = None if out is None else stack.enter_context(Store.writing(out))
+        runs = _runs(design, store)
+        finished: dict[RunId, History] = {}
+        done: dict[RunId, int] = {}
+        for run_id, run in runs.items():
+            history = _stored(run)
+            done[run_id] = len(history.regret)
+            if run.is_finished(history):
+                finished[run_id] = history
+        missing = [run_id for run_id in runs if run_id not in finished]
 
-    finished: dict[RunId, History] = {}
-    done: dict[RunId, int] = {}
-    for run_id, (entry, _) in runs.items():
-        history = _stored(store, entry, run_id[1])
-        done[run_id] = len(history.regret)
-        if done[run_id] == entry.episodes:
-            finished[run_id] = history
-    missing = [run_id for run_id in runs if run_id not in finished]
-
-    def jobs() -> Iterator[tuple[RunId, History]]:
-        # Checkpoints are read again only now, since all their agents may not fit in memory.
-        for key, seed in missing:
-            begun = done[key, seed] > 0
-            yield (key, seed), _stored(store, runs[key, seed][0], seed) if begun else History()
-
-    def constants(run_id: RunId) -> tuple[Trial, int, str]:
-        (entry, trial), seed = runs[run_id], run_id[1]
-        return trial, seed, f"{entry.algorithm} on {entry.model}, seed {seed}"
-
-    total, so_far = sum(entry.episodes for entry, _ in runs.values()), sum(done.values())
-    with (
-        open_executor(executor, scheduler, workers, jobs=len(missing)) as pool,
-        sending_code_of(_modules_of(algorithms.values())),
-        progress_bar("episodes", total, so_far) if progress else nullcontext() as update,
-    ):
+        pool = stack.enter_context(open_executor(executor, scheduler, workers, jobs=len(missing)))
+        stack.enter_context(sending_code_of(_modules_of(algorithms.values())))
         if store:
-            store.write_entries(entries)
-        step = partial(advance, seconds=seconds, threads=pool.threads)
-        for run_id, history in pool.run(step, jobs(), lambda h: h.agent is None, constants):
-            if store:
-                store.write_run(runs[run_id][0], run_id[1], history)
-            if history.agent is None:
+            store.replace_entries(entries)
+        total, so_far = sum(run.trial.episodes for run in runs.values()), sum(done.values())
+        update = stack.enter_context(progress_bar("episodes", total, so_far)) if progress else None
+        jobs = [replace(runs[run_id], begun=done[run_id] > 0) for run_id in missing]
+        for index, history in finish(jobs, pool, Pace(seconds, _WORK_PER_OVERHEAD)):
+            run_id = missing[index]
+            if jobs[index].is_finished(history):
                 finished[run_id] = history
             so_far += len(history.regret) - done[run_id]
             done[run_id] = len(history.regret)
@@ -104,20 +90,33 @@ def compare(
     return Study(entries, finished)
 
 
+def _runs(design: list[tuple[Entry, Trial]], store: Store | None) -> dict[RunId, Run]:
+    """Seed by seed, so that a study cut short has seen every algorithm. Equal trials run once."""
+    ordered = sorted(
+        ((place, seed, *pair) for pair in design for place, seed in enumerate(pair[0].seeds)),
+        key=lambda item: item[0],
+    )
+    return {
+        (entry.key, seed): Run(
+            trial,
+            seed,
+            f"{entry.algorithm} on {entry.model}, seed {seed}",
+            store.run_file(entry, seed) if store else None,
+        )
+        for _, seed, entry, trial in ordered
+    }
+
+
 def _modules_of(algorithms: Iterable[Algorithm]) -> Iterator[ModuleType]:
     """The modules that define the custom backups."""
     for algorithm in algorithms:
-        if isinstance(algorithm, Custom):
-            function = algorithm.backup
-            while isinstance(function, partial):
-                function = function.func
-            if module := inspect.getmodule(function):
-                yield module
+        if isinstance(algorithm, Custom) and (name := home_of(algorithm.backup)) in sys.modules:
+            yield sys.modules[name]
 
 
-def _stored(store: Store | None, entry: Entry, seed: int) -> History:
+def _stored(run: Run) -> History:
     try:
-        return store.read_run(entry, seed) if store else History()
-    except ValueError as error:
-        warnings.warn(f"{error}; running it again", stacklevel=3)
+        return run.load()
+    except UnreadableFileError as error:
+        warn(f"{error}; running it again")
         return History()

@@ -1,7 +1,8 @@
 """A study's folder: `study.npz` lists its runs, and `runs/KEY-SEED.npz` holds each."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_ucbvi.base import checks, limits
-from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.errors import InputError, warn
 from bayes_ucbvi.files.archive import Record, nest, read_archive, reading, under, write_archive
-from bayes_ucbvi.files.atomic import StrPath
+from bayes_ucbvi.files.atomic import StrPath, remove_abandoned
+from bayes_ucbvi.files.outputs import check_folder, locked_folder
 
 _VERSION = 1
+_INDEX = "study.npz"
+_FIRST_RELEASE_INDEX = "study-0.1.0.npz"
+# Release 0.1.0's digest of a Custom function is twice as long as today's.
+_FIRST_DIGEST_LENGTH = 64
 
 
 @dataclass(frozen=True)
@@ -38,54 +44,91 @@ class History:
     agent: Record | None = None
 
 
-class Store:
-    def __init__(self, folder: StrPath) -> None:
-        self._index = Path(folder, "study.npz")
-        self._runs = Path(folder, "runs")
+@dataclass(frozen=True)
+class RunFile:
+    """The file of one run of `episodes` episodes."""
 
-    def check_replaceable(self) -> None:
-        """Refuse a folder whose `study.npz` is foreign, or from a newer release."""
-        if self._index.exists():
-            self.read_entries()
+    folder: Path
+    key: str
+    seed: int
+    episodes: int
 
-    def write_entries(self, entries: Sequence[Entry]) -> None:
-        write_archive(self._index, "study", _VERSION, {"entries": list(map(asdict, entries))}, {})
+    @property
+    def path(self) -> Path:
+        return self.folder / f"{self.key}-{self.seed}.npz"
 
-    def read_entries(self) -> list[Entry]:
-        if not self._index.is_file():
-            raise InputError(f"{self._index.parent} holds no study: it has no {self._index.name}")
-        metadata, _ = read_archive(self._index, "study", _VERSION)
-        with reading(self._index):
-            return [_entry(**fields) for fields in metadata["entries"]]
-
-    def write_run(self, entry: Entry, seed: int, history: History) -> None:
+    def write(self, history: History) -> None:
         agent, arrays = history.agent or (None, {})
         write_archive(
-            self._path(entry, seed),
+            self.path,
             "study run",
             _VERSION,
-            {"key": entry.key, "seed": seed, "agent": agent},
+            {"key": self.key, "seed": self.seed, "agent": agent},
             {"regret": history.regret, "returns": history.returns} | nest("agent", arrays),
         )
 
-    def read_run(self, entry: Entry, seed: int) -> History:
+    def read(self) -> History:
         """The run as far as it is stored, which may be no episodes at all."""
-        path = self._path(entry, seed)
-        if not path.exists():
+        if not self.path.exists():
             return History()
-        metadata, arrays = read_archive(path, "study run", _VERSION)
-        with reading(path):
-            regret, returns = (checks.floats(n, arrays.pop(n)) for n in ("regret", "returns"))
-            if (metadata["key"], metadata["seed"]) != (entry.key, seed):
+        metadata, arrays = read_archive(self.path, "study run", _VERSION)
+        with reading(self.path):
+            regret, returns = (checks.floats(n, arrays[n]) for n in ("regret", "returns"))
+            if (metadata["key"], metadata["seed"]) != (self.key, self.seed):
                 raise InputError("it holds another run than its name says")
-            if regret.ndim != 1 or returns.shape != regret.shape or len(regret) > entry.episodes:
-                raise InputError(f"it does not hold a run of {entry.episodes:,} episodes")
-            if len(regret) == entry.episodes:
+            if regret.ndim != 1 or returns.shape != regret.shape or len(regret) > self.episodes:
+                raise InputError(f"it does not hold a run of {self.episodes:,} episodes")
+            if len(regret) == self.episodes:
                 return History(regret, returns)
             return History(regret, returns, (dict(metadata["agent"]), under("agent", arrays)))
 
-    def _path(self, entry: Entry, seed: int) -> Path:
-        return self._runs / f"{entry.key}-{seed}.npz"
+
+class Store:
+    """A study's files, found from its folder or from a list of runs in that folder."""
+
+    def __init__(self, path: StrPath) -> None:
+        self.index = Path(path) if Path(path).is_file() else Path(path, _INDEX)
+        self._runs = self.index.with_name("runs")
+
+    @classmethod
+    @contextmanager
+    def writing(cls, path: StrPath) -> Iterator["Store"]:
+        """The store in the folder `path`, which nothing else may write to meanwhile."""
+        with locked_folder(path, _INDEX) as folder:
+            store = cls(folder)
+            remove_abandoned(check_folder(store._runs), sole_writer=True)
+            yield store
+
+    def run_file(self, entry: Entry, seed: int) -> RunFile:
+        return RunFile(self._runs, entry.key, seed, entry.episodes)
+
+    def read_entries(self) -> list[Entry]:
+        if not self.index.is_file():
+            raise InputError(f"{self.index.parent} holds no study: it has no {self.index.name}")
+        metadata, _ = read_archive(self.index, "study", _VERSION)
+        with reading(self.index):
+            return [_entry(**fields) for fields in metadata["entries"]]
+
+    def replace_entries(self, entries: Sequence[Entry]) -> None:
+        """List another study's runs. A list that is foreign, or a newer release's, is refused."""
+        earlier = self.read_entries() if self.index.exists() else []
+        if lost := dict.fromkeys(e.algorithm for e in earlier if _has_first_digest(e)):
+            kept = self.index.with_name(_FIRST_RELEASE_INDEX)
+            _write_entries(kept, earlier)
+            warn(
+                f"the runs of {', '.join(map(repr, lost))} were stored by release 0.1.0, which "
+                "hashed Custom functions in another way, so they cannot be matched to yours and "
+                f"will run again. They stay stored: Study.load({str(kept)!r}, partial=True)"
+            )
+        _write_entries(self.index, entries)
+
+
+def _write_entries(path: Path, entries: Sequence[Entry]) -> None:
+    write_archive(path, "study", _VERSION, {"entries": list(map(asdict, entries))}, {})
+
+
+def _has_first_digest(entry: Entry) -> bool:
+    return len(str(entry.settings.get("algorithm", {}).get("source_hash"))) == _FIRST_DIGEST_LENGTH
 
 
 def _entry(model: Any, algorithm: Any, episodes: Any, seeds: Any, key: Any, settings: Any) -> Entry:

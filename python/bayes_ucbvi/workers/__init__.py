@@ -5,7 +5,17 @@ state returns to the parent, which alone writes to disk. So workers need no shar
 kill loses at most one slice a job.
 """
 
-from bayes_ucbvi.workers.executors import open_executor
+from bayes_ucbvi.workers.checkpoints import Alarm, Pace, Resumable, finish
+from bayes_ucbvi.workers.executors import check_place, open_executor
 from bayes_ucbvi.workers.pool import Pool, sending_code_of
 
-__all__ = ["Pool", "open_executor", "sending_code_of"]
+__all__ = [
+    "Alarm",
+    "Pace",
+    "Pool",
+    "Resumable",
+    "check_place",
+    "finish",
+    "open_executor",
+    "sending_code_of",
+]

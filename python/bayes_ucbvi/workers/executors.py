@@ -16,6 +16,21 @@ _MOST_WORKERS = 65_536
 _FOREIGN_WINDOW = 1024
 
 
+def check_place(executor: Any, scheduler: str | None, workers: int | None) -> None:
+    """Refuse what `open_executor` would, without starting anything."""
+    given = {"executor": executor, "scheduler": scheduler, "workers": workers}
+    if len(named := [name for name, value in given.items() if value is not None]) > 1:
+        raise InputError(f"give only one of {' and '.join(named)}")
+    if not (isinstance(executor, Executor | None) or hasattr(executor, "get_executor")):
+        raise InputError(
+            f"executor must be a concurrent.futures executor or a Dask client, not {executor!r}"
+        )
+    if scheduler is not None and not (isinstance(scheduler, str) and scheduler.strip()):
+        raise InputError(f"scheduler must be an address such as tcp://HOST:8786, not {scheduler!r}")
+    if workers is not None:
+        checks.integer("workers", workers, 1, _MOST_WORKERS)
+
+
 @contextmanager
 def open_executor(
     executor: Any = None,
@@ -29,9 +44,7 @@ def open_executor(
     By default there is one local worker a core, and never more than there are cores or `jobs`.
     A single worker is this process. The caller's own executor is left open.
     """
-    given = {"executor": executor, "scheduler": scheduler, "workers": workers}
-    if len(named := [name for name, value in given.items() if value is not None]) > 1:
-        raise InputError(f"give only one of {' and '.join(named)}")
+    check_place(executor, scheduler, workers)
     if scheduler is not None:
         with _connect(scheduler) as client, _borrow(client) as pool:
             yield pool
@@ -40,7 +53,7 @@ def open_executor(
             yield pool
     else:
         cores = machine.cores()
-        asked = cores if workers is None else checks.integer("workers", workers, 1, _MOST_WORKERS)
+        asked = cores if workers is None else int(workers)
         count = max(1, min(asked, cores, asked if jobs is None else jobs))
         if current_process().daemon:  # such as a pool's own worker, which may have no children
             count = 1
@@ -56,10 +69,6 @@ def open_executor(
 def _borrow(executor: Any) -> Iterator[Pool]:
     if hasattr(executor, "get_executor"):
         executor = executor.get_executor(pure=False)
-    if not isinstance(executor, Executor):
-        raise InputError(
-            f"executor must be a concurrent.futures executor or a Dask client, not {executor!r}"
-        )
     pool = Pool(executor, threads=1, window=_FOREIGN_WINDOW)
     try:
         yield pool
@@ -74,8 +83,6 @@ def _borrow(executor: Any) -> Iterator[Pool]:
 
 @contextmanager
 def _connect(address: str) -> Iterator[Any]:
-    if not isinstance(address, str) or not address.strip():
-        raise InputError(f"scheduler must be an address such as tcp://HOST:8786, not {address!r}")
     try:
         from distributed import Client, KilledWorker
     except ImportError:

@@ -1,0 +1,68 @@
+"""A folder that release 0.1.0 wrote: seed 0 of each algorithm is finished, and seed 1 is begun."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import bayes_ucbvi as bu
+from bayes_ucbvi.agents import experiment
+from bayes_ucbvi.algorithms import ALGORITHMS, named
+from bayes_ucbvi.study import design, trial
+
+PINS = Path(__file__).parents[1] / "data" / "released"
+TRANSITIONS = [[[0.75, 0.25], [0.25, 0.75]], [[1, 0], [0.125, 0.875]]]
+MODELS = {"m": bu.MDP(TRANSITIONS, [[0.25, 0], [0, 1]], horizon=4)}
+BUILT_IN = {"default": bu.BayesUCBVI(), "incremental": bu.IncrBayesUCBVI(), "PSRL": bu.PSRL()}
+
+
+def pinned(name):
+    return json.loads((PINS / f"{name}.json").read_text())
+
+
+def bonus(data, next_values, step, rng):
+    return data.mean(next_values) + 1 / np.sqrt(1 + data.visits)
+
+
+def test_it_goes_on_bit_for_bit_and_only_a_custom_algorithm_starts_again(tmp_path, monkeypatch):
+    folder, asked, run = shutil.copytree(PINS / "study", tmp_path / "study"), [], experiment.run
+
+    def recorded(mdp, algorithm, episodes, seed, **options):
+        asked.append((seed, episodes))
+        return run(mdp, algorithm, episodes, seed, **options)
+
+    monkeypatch.setattr(experiment, "run", recorded)
+    files, whole = set(folder.glob("runs/*")), pinned("study")
+    assert bu.Study.load(folder, partial=True).algorithms == tuple(whole)
+    arguments = MODELS, BUILT_IN | {"mine": bu.Custom(bonus)}, 20, 2, folder
+    with pytest.warns(UserWarning, match=r"runs of 'mine' .* run again.*study-0\.1\.0\.npz"):
+        study = bu.compare(*arguments, workers=1)
+    assert asked == [(0, 20), (1, 12), (1, 12), (1, 12), (1, 20)]
+    for name, curves in whole.items():
+        assert study.regret("m", name).tolist() == curves["regret"]
+        assert study.returns("m", name).tolist() == curves["returns"]
+
+    assert files < set(folder.glob("runs/*"))
+    earlier = bu.Study.load(folder / "study-0.1.0.npz", partial=True)
+    assert earlier.regret("m", "mine").tolist() == whole["mine"]["regret"][:1]
+    bu.compare(*arguments, workers=1)
+    assert len(asked) == 5
+
+
+def test_every_built_in_algorithm_keeps_its_key():
+    algorithms = {n: named(n, **{"episodes": 3} if n == "theory" else {}) for n in ALGORITHMS}
+    keys = {e.algorithm: e.key for e, _ in design.cross(MODELS, algorithms, 20, 1, True, 4)}
+    assert keys.items() >= pinned("study-keys").items()
+
+
+def test_runs_are_keyed_on_the_last_version_that_changed_them():
+    def runs(version):
+        digests = pinned(f"results-{version}").items()
+        return {(name, digest) for name, digest in digests if name.startswith("run: ")}
+
+    later = range(2, bu._core.RESULTS_VERSION + 1)
+    changed = [version for version in later if not runs(version - 1) <= runs(version)]
+    assert runs(1)
+    assert max(changed, default=1) == trial.RUNS_VERSION
