@@ -12,7 +12,7 @@ def trial(seed, visits, draws=400):
     transitions = rng.dirichlet(np.full(states, rng.choice([0.3, 1])), (states, actions))
     rewards = rng.random((states, actions))
     policy = rng.integers(actions, size=(horizon, states))
-    value = bu.evaluate(bu.MDP(transitions, rewards, horizon), policy).value
+    value = bu.evaluate(bu.MDP(transitions, rewards, horizon, layout="state-first"), policy).value
 
     agent = bu.Agent(bu.BayesUCBVI(), states, actions, horizon, seed=seed)
     for cell in np.ndindex(states, actions):

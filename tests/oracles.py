@@ -34,6 +34,7 @@ def random_model(seed, states=4, actions=3, horizon=4, staged=False):
         initial_state=[0.5, 0.5] + [0] * (states - 2),
         terminal=np.arange(states) == states - 1,
         available=available,
+        layout="state-first",
     )
 
 

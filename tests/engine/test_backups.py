@@ -127,7 +127,9 @@ def test_unvisited_cells_are_worth_the_steps_left(method):
 
 @pytest.mark.parametrize("method", ["sample", "fitted", "exact"])
 def test_known_rewards_replace_those_seen(method):
-    mdp = bu.MDP(np.full((2, 2, 2), 0.5), [[[0, 1], [0, 0]], [[1, 1], [0, 0.5]]], 2)
+    mdp = bu.MDP(
+        np.full((2, 2, 2), 0.5), [[[0, 1], [0, 0]], [[1, 1], [0, 0.5]]], 2, layout="state-first"
+    )
     agent = bu.Agent.for_model(bu.BayesUCBVI.paper(method=method), mdp, known_rewards=True)
     agent.observe(1, 0, 0, 1, 1)
     agent.plan()

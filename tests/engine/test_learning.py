@@ -35,7 +35,7 @@ def test_frozen_lake_without_slipping_is_learned(name):
 @pytest.mark.parametrize("states, actions, horizon", [(1, 1, 1), (3, 2, 4)])
 def test_constant_rewards_cost_nothing(name, reward, states, actions, horizon):
     transitions = np.full((states, actions, states), 1 / states)
-    mdp = bu.MDP(transitions, np.full((states, actions), reward), horizon)
+    mdp = bu.MDP(transitions, np.full((states, actions), reward), horizon, layout="state-first")
     result = bu.run(mdp, ALGORITHMS[name], 5)
     assert not result.regret.any()
     np.testing.assert_allclose(result.agent.q_values[0], reward * horizon, atol=1e-6)
@@ -82,7 +82,9 @@ def test_the_default_recovers_where_a_fixed_quantile_locks_in():
 @pytest.mark.slow
 def test_theory_stays_optimistic_and_its_gap_shrinks(seed):
     rng = np.random.default_rng(seed)
-    mdp = bu.MDP(rng.dirichlet(np.ones(2), (2, 2, 2)), rng.random((2, 2, 2)), 2)
+    mdp = bu.MDP(
+        rng.dirichlet(np.ones(2), (2, 2, 2)), rng.random((2, 2, 2)), 2, layout="state-first"
+    )
     best = bu.solve(mdp).q_values
     agent = bu.Agent.for_model(bu.BayesUCBVI.theory(4000), mdp, seed, known_rewards=True)
     gaps = []

@@ -25,7 +25,7 @@ def test_solve_and_evaluate_against_dense_numpy(seed, staged):
     terminal = (np.arange(states) == states - 1) & (seed % 2 == 0)
     available = (rng.random((states, actions)) < 0.7) | (np.arange(actions) == 0)
     given = (x if staged else x[0] for x in (transitions, rewards))
-    mdp = bu.MDP(*given, horizon, terminal=terminal, available=available)
+    mdp = bu.MDP(*given, horizon, terminal=terminal, available=available, layout="state-first")
     dense = [np.resize(x, (horizon, *x.shape[1:])) for x in (transitions, rewards)]
     close = {"rtol": 1e-10, "atol": 1e-10 * np.abs(rewards).max()}
 

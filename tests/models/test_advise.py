@@ -43,6 +43,7 @@ def test_a_log_of_format_version_1_still_loads():
     assert agent.algorithm == bu.BayesUCBVI()
 
 
+@pytest.mark.filterwarnings("ignore:.*after its episode terminated")
 @pytest.mark.parametrize("algorithm", [bu.BayesUCBVI.paper(), bu.PSRL(stage_dependent=True)])
 def test_a_shuffled_log_gives_the_agent_that_lived_through_it(tmp_path, algorithm):
     lived = bu.Agent(algorithm, 16, 4, 9, seed=3)

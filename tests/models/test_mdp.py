@@ -52,7 +52,7 @@ def assert_q(mdp, expected):
 def test_dense_arrays_of_every_shape(cells, reward_shape):
     transitions = random_transitions(*cells)
     rewards = np.random.default_rng(1).normal(size=reward_shape)
-    mdp = bu.MDP(transitions, rewards, horizon=4)
+    mdp = bu.MDP(transitions, rewards, horizon=4, layout="state-first")
     assert mdp.stage_dependent == (len(cells) == 3)
     full = rewards if rewards.ndim == transitions.ndim else rewards[..., None]
     assert_q(mdp, dense_q(transitions, full, 4))
@@ -201,9 +201,9 @@ def test_shuffled_and_repeated_rows_built_in_small_blocks(monkeypatch, seed):
     places = np.indices(transitions.shape).reshape(4, -1).repeat(2, axis=1)
     step, *cell = places = rng.permutation(places, axis=1) if seed % 2 else places
     columns = *cell, transitions[*places] / 2, rewards[*places]
-    mdp = bu.MDP.from_outcomes(*columns, step=step, terminal=[seed % 6])
+    mdp = bu.MDP.from_outcomes(*columns, step=step, terminal=[seed % 6], initial_state=0)
     assert_q(mdp, dense_q(transitions, rewards, 3, [seed % 6]))
-    assert mdp == bu.MDP(transitions, rewards, terminal=[seed % 6])
+    assert mdp == bu.MDP(transitions, rewards, terminal=[seed % 6], initial_state=0)
 
     columns[3][at_fault := (places[:3].T == (2, 4, 1)).all(1)] /= 2
     with pytest.raises(ValueError, match=r"step 2, state 4, action 1 sum to 0\.5") as caught:

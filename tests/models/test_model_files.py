@@ -62,7 +62,7 @@ def test_files_of_format_version_1_still_load():
 def test_odd_names_stay_text_and_come_back(tmp_path, suffix):
     size, path = len(ODD_NAMES), tmp_path / f"model{suffix}"
     stay, rewards = np.eye(size)[:, None], np.arange(size)[:, None]
-    bu.MDP(stay, rewards, 1, state_names=ODD_NAMES, action_names=["=go"]).save(path)
+    bu.MDP(stay, rewards, 1, 0, state_names=ODD_NAMES, action_names=["=go"]).save(path)
     for reward, name in enumerate(ODD_NAMES):
         mdp = bu.MDP.load(path, horizon=1, initial_state=name)
         assert bu.solve(mdp).value == reward
@@ -76,7 +76,7 @@ def test_odd_names_stay_text_and_come_back(tmp_path, suffix):
 
 def test_labels_from_0_keep_their_values_and_any_others_are_names(tmp_path):
     rows = [f"{state},0,{state}.0,1,{state}" for state in reversed(range(12))]
-    numbered = bu.MDP.load(written(tmp_path, HEADER, *rows), horizon=1)
+    numbered = bu.MDP.load(written(tmp_path, HEADER, *rows), horizon=1, initial_state=0)
     assert numbered.state_names is None
     assert bu.solve(numbered).values[0].tolist() == list(range(12))
     for start in 3, "3", {3: 1}:

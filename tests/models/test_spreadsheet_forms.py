@@ -1,13 +1,11 @@
 """A log as spreadsheets and people really save it."""
 
-import csv
-import io
 import random
 
 import pytest
 
 from bayes_ucbvi.agents.log import Log
-from bayes_ucbvi.files import plain_rows, sheet
+from bayes_ucbvi.files import sheet
 from bayes_ucbvi.files.tables import escape, unescape
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -86,10 +84,11 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("small_blocks", [False, True])
-def test_every_form_gives_the_clean_result(read, monkeypatch, form, small_blocks):
-    if small_blocks:
-        monkeypatch.setattr(sheet, "_BLOCK", 3)
+@pytest.mark.parametrize("small_batches", [False, True])
+def test_every_form_gives_the_clean_result(read, monkeypatch, form, small_batches):
+    if small_batches:
+        monkeypatch.setattr(sheet, "_BATCH", 1)
+        monkeypatch.setattr(sheet, "_TEXTS_REMEMBERED", 1)
         monkeypatch.setattr(sheet, "_LINES_BEFORE_HEADER", 4 if "title" in form else 2)
     assert read(FORMS[form]) == EXPECTED
 
@@ -141,7 +140,7 @@ def test_three_decimals_with_the_separators_usual_mark_are_decimals(read):
     ("text", "message"),
     [
         (CLEAN.replace("2,0,good", "2,0,Good"), "'Good' and 'good' count as two states"),
-        (CLEAN.replace("terminated", "done"), "the column done is ignored"),
+        (CLEAN.replace("terminated", "final"), "the column final is ignored"),
     ],
 )
 def test_a_likely_slip_is_read_as_written_with_a_warning(read, text, message):
@@ -150,32 +149,12 @@ def test_a_likely_slip_is_read_as_written_with_a_warning(read, text, message):
 
 
 def test_the_first_bad_row_is_named_far_into_a_long_file(read, monkeypatch):
-    monkeypatch.setattr(sheet, "_BLOCK", 2**17)
+    monkeypatch.setattr(sheet, "_TEXTS_REMEMBERED", 1000)
     rows = [f"{row},0,a,b,{row},a,0" for row in range(2, 40_000)]
     rows[20_000:20_002] = "", '0,0,a,"b\nc",0,a,0'
     rows[30_000:30_002] = "0,0,a,b,zero,a,0", "0,0,a,b,a,a,0"
     with pytest.raises(ValueError, match=r"'zero' is not a number .*row 30002\)"):
         read("\n".join([HEADER, *rows]))
-
-
-def test_the_quick_split_agrees_with_the_csv_module_or_declines():
-    rng, accepted = random.Random(0), 0
-    pieces = ["a", "b", "1", "12345678", "é夸", "x" * 30] * 8 + ['"', '"', ",", "\n", "\r", "\0"]
-    for _ in range(3000):
-        cells = ["".join(rng.choices(pieces, k=rng.randrange(4))) for _ in range(9)]
-        cells = [f'"{cell}"' if rng.random() < 0.2 else cell for cell in cells]
-        text = "".join(",".join(cells[i : i + 3]) + rng.choice(["\n", "\r\n"]) for i in (0, 3, 6))
-        if columns := plain_rows.split_plain_rows(text, ",", 3, range(3)):
-            accepted += 1
-            found = zip(*([texts[code] for code in codes] for texts, codes in columns), strict=True)
-            assert list(map(list, found)) == list(csv.reader(io.StringIO(text, newline="")))
-    assert 500 < accepted < 2500
-
-
-def test_cells_whose_hashes_collide_stay_apart(read, monkeypatch):
-    monkeypatch.setattr(plain_rows, "_MIXER", 0)
-    rows = read(f"{HEADER}\n1,0,aaaaaaaaz,0,0,x,0\n2,0,bbbbbbbbz,0,0,x,0\n")
-    assert [row[2] for row in rows] == ["aaaaaaaaz", "bbbbbbbbz"]
 
 
 def test_escaping_disarms_formulas_and_can_be_undone():

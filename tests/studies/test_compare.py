@@ -158,7 +158,7 @@ def test_running_again_does_only_what_is_missing(tmp_path, runs):
 
 def two_states(reward=1.0, chance=0.5):
     transitions = [[[1, 0], [1 - chance, chance]], [[1, 0], [0, 1]]]
-    return bu.MDP(transitions, [[0, 0], [0, reward]], horizon=4)
+    return bu.MDP(transitions, [[0, 0], [0, reward]], horizon=4, layout="state-first")
 
 
 @pytest.mark.parametrize(

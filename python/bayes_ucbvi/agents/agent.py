@@ -99,7 +99,7 @@ class Agent:
         cls, path: "StrPath", algorithm: Algorithm | None = None, **options: Any
     ) -> "Agent":
         """An agent that has seen a CSV log. Options: `horizon`, `reward_range`, `actions`,
-        `max_return` and `seed`. The first three default to the log's.
+        `terminates`, `max_return` and `seed`. The first four default to the log's.
         """
         from bayes_ucbvi.agents.log import agent_from_log
 

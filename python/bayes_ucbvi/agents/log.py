@@ -1,6 +1,5 @@
 """A log of episodes in CSV, and the agent that has seen it."""
 
-import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import compress
@@ -11,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_ucbvi.agents.algorithms import Algorithm, BayesUCBVI
-from bayes_ucbvi.agents.task import Task
+from bayes_ucbvi.agents.task import NOT_SO_FAR, Task
+from bayes_ucbvi.agents.time_limit import Transitions, without_time_limit
 from bayes_ucbvi.base import checks, limits
-from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.files import values
+from bayes_ucbvi.base.errors import InputError, warn
+from bayes_ucbvi.files import end_flags, values
 from bayes_ucbvi.files.atomic import StrPath
-from bayes_ucbvi.files.labels import natural_order, numbered
+from bayes_ucbvi.files.labels import numbered, ranks
 from bayes_ucbvi.files.sheet import Column, read_sheet
 from bayes_ucbvi.models.layout import Names
 
@@ -58,7 +58,7 @@ class Log:
     def read(cls, path: StrPath, actions: int | Iterable[str | int] | None = None) -> "Log":
         """`actions` names more actions than the file holds, or counts numbered ones."""
         more = _action_labels(actions)
-        sheet = read_sheet(path, _COLUMNS, ("terminated",))
+        sheet = read_sheet(path, _COLUMNS, ("terminated",), end_flags.may_mark_ends)
         columns = sheet.columns
         step, first_step = values.steps(sheet)
         (reward,) = values.numbers(sheet, "reward")
@@ -69,19 +69,21 @@ class Log:
                 f"actions is {actions}, but the actions in {columns['action'].path} are not all "
                 f"numbers below that: list the actions by name"
             )
+        episode = ranks(columns["episode"])
+        last = step == _greatest(episode, step)[episode]
         return cls(
             states=states,
             actions=count,
             state_names=state_names,
             action_names=action_names,
             first_step=first_step,
-            episode=_episodes(columns["episode"]),
+            episode=episode,
             step=step,
             state=state,
             action=action,
             reward=reward,
             next_state=after,
-            terminated=values.terminated(sheet),
+            terminated=end_flags.terminated(sheet, step < step.max(), last),
             source=columns["step"],
         )
 
@@ -105,6 +107,9 @@ class Log:
     ) -> AnyAgent:
         """An agent that has observed the log. Further options are its constructor's."""
         extremes = float(self.reward.min()), float(self.reward.max())
+        if options.get("terminates") is None:
+            ends_early = self.terminated[self.step < self.step.max()].any()
+            options["terminates"] = True if ends_early else NOT_SO_FAR
         agent = kind(
             BayesUCBVI() if algorithm is None else algorithm,
             self.states,
@@ -117,17 +122,47 @@ class Log:
         )
         self._require_fit(agent.task)
         order = self._order()
-        columns = self.step, self.state, self.action, self.reward, self.next_state, self.terminated
-        agent.observe(*(column[order] for column in columns))
+        agent.observe(*self._transitions(order, agent.task))
         self._warn_of_jumps(order)
+        self._warn_of_rows_past_an_end()
+        self._warn_of_stray_steps()
         mean = self.reward.sum() / self.episodes
         if (bound := agent.task.max_return) is not None and bound < mean - 1e-9 * abs(mean):
-            warnings.warn(
+            warn(
                 f"max_return is {bound:g}, but the episodes of {self.source.path} earn {mean:g} on "
                 "average: a bound that is too low spoils the advice",
-                stacklevel=2,
             )
         return agent
+
+    def _transitions(self, order: NDArray[np.intp] | slice, task: Task) -> Transitions:
+        """The rows for an agent to see, in which a time limit does not pass for termination."""
+        written = Transitions(*(getattr(self, name)[order] for name in Transitions._fields))
+        length = int(self.step.max()) + 1
+        if task.stage_dependent and task.horizon > length:
+            return written  # such an agent can learn that one step ends every episode
+        rows = without_time_limit(written, task.horizon)
+        if task.refuses_termination:
+            return rows._replace(terminated=np.zeros_like(rows.terminated))
+        if rows is written:
+            return rows
+        if task.horizon > length and (rows.terminated != written.terminated).any():
+            warn(
+                f"the episodes of {self.source.path} are marked as ended after {length} steps, "
+                f"which is read as a time limit that a horizon of {task.horizon} lifts: if the "
+                f"task itself ends then, give the horizon {length}"
+            )
+        early = self.step < length - 1
+        doubt = self.terminated & ~np.isin(self.action, self.action[early])
+        doubt &= np.isin(self.state, self.state[early]) & np.isin(self.next_state, self.state)
+        if doubt.any():
+            entry = int(doubt.argmax())
+            action = (self.action_names or range(self.actions))[self.action[entry]]
+            warn(
+                f"action {action!r} is taken only at the last step, and is read as ending the task "
+                "at any step: if only the time ran out, mark its rows as not terminated "
+                f"({self.source.where([entry])})"
+            )
+        return rows
 
     def _require_fit(self, task: Task) -> None:
         if (late := self.step >= task.horizon).any():
@@ -135,6 +170,12 @@ class Log:
             raise InputError(
                 f"step {self.step[entry] + self.first_step} is past the horizon of "
                 f"{task.horizon} steps ({self.source.where([entry])})"
+            )
+        ends = self.terminated & (self.step < task.horizon - 1)
+        if task.refuses_termination and ends.any():
+            raise InputError(
+                "terminates is False, but an episode terminates before the horizon "
+                f"({self.source.where([int(ends.argmax())])})"
             )
         low, high = task.reward_range
         if (outside := (self.reward < low) | (self.reward > high)).any():
@@ -151,12 +192,42 @@ class Log:
         if len(jumps):
             before, after = np.arange(len(self.step))[order][jumps[0] : jumps[0] + 2].tolist()
             states = self.state_names or range(self.states)
-            warnings.warn(
+            warn(
                 f"a step ends in {states[self.next_state[before]]!r}, but the next begins in "
                 f"{states[self.state[after]]!r}: all rows are counted as written "
                 f"({self.source.where(sorted([before, after]))})",
-                stacklevel=2,
             )
+
+    def _warn_of_rows_past_an_end(self) -> None:
+        ends = np.full(self.episodes, limits.HORIZON, self.step.dtype)
+        np.minimum.at(ends, self.episode[self.terminated], self.step[self.terminated])
+        if (past := self.step > ends[self.episode]).any():
+            entry = int(past.argmax())
+            warn(
+                f"step {self.step[entry] + self.first_step} comes after its episode terminated, at "
+                f"step {ends[self.episode[entry]] + self.first_step}, and is counted as written: "
+                f"mend the flag or the episode, or delete the row ({self.source.where([entry])})"
+            )
+
+    def _warn_of_stray_steps(self) -> None:
+        """One mistyped step can set the horizon, or the step that episodes start at."""
+        at_step = np.bincount(self.step)
+        if not at_step.all():
+            return  # the sheet's reader has pointed out the gap
+        lengths = np.bincount(self.episode)
+        whole = lengths == _greatest(self.episode, self.step) + 1
+        if len(at_step) > 1 and 3 * at_step[0] <= at_step[1]:
+            stray, effect = self.step == 0, "starts the count, though most episodes start after it"
+        elif 2 * whole.sum() >= len(whole) and (longest := lengths[whole].max()) < len(at_step):
+            stray = self.step >= longest
+            effect = f"lengthens the log, whose episodes without a gap last {longest} steps at most"
+        else:
+            return
+        entry = int(stray.argmax())
+        warn(
+            f"step {self.step[entry] + self.first_step} {effect}: mend it if it is a slip "
+            f"({self.source.where([entry])})"
+        )
 
     def _time(self) -> NDArray[np.intp]:
         return self.episode * (limits.HORIZON + 1) + self.step
@@ -171,10 +242,9 @@ class Log:
         if not (repeats := in_order[1:] == in_order[:-1]).any():
             return order
         twins = np.flatnonzero(time == in_order[repeats.argmax()]).tolist()
-        warnings.warn(
+        warn(
             "some rows have the same episode and step, and all are counted: delete any that were "
             f"pasted twice ({self.source.where(twins)})",
-            stacklevel=2,
         )
         return np.lexsort(
             (self.terminated, self.reward, self.next_state, self.action, self.state, time)
@@ -191,6 +261,13 @@ def agent_from_log(
     return Log.read(path, actions).agent(cls, algorithm, **options)
 
 
+def _greatest(episode: NDArray[np.intp], step: NDArray[np.int32]) -> NDArray[np.int32]:
+    """The last step of each episode."""
+    greatest = np.zeros(episode.max() + 1, step.dtype)
+    np.maximum.at(greatest, episode, step)
+    return greatest
+
+
 def _action_labels(actions: Any) -> list[str]:
     if actions is None:
         return []
@@ -202,16 +279,3 @@ def _action_labels(actions: Any) -> list[str]:
     if not all(map(str.strip, labels)):
         raise InputError("each of actions must be a name that is not blank")
     return labels
-
-
-def _episodes(column: Column) -> NDArray[np.intp]:
-    """Each row's episode, counted in sorted order. An episode's label may be any text."""
-    texts = list(map(str.strip, column.texts))
-    if "" in texts:
-        raise column.fault([not text for text in texts], "is empty")
-    try:
-        rank = np.unique(np.fromiter(map(float, texts), np.float64), return_inverse=True)[1]
-    except ValueError:
-        rank_of = {text: i for i, text in enumerate(sorted(set(texts), key=natural_order))}
-        rank = np.array([rank_of[text] for text in texts])
-    return np.take(rank, column.codes)

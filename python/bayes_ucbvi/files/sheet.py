@@ -4,11 +4,11 @@ import csv
 import io
 import os
 import re
-import warnings
+import struct
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, compress, count, islice
+from itertools import chain, compress, count, islice, zip_longest
 from operator import itemgetter
 from pathlib import Path
 from typing import TextIO
@@ -19,14 +19,15 @@ from numpy.typing import ArrayLike, NDArray
 from bayes_ucbvi.base import limits
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files.atomic import StrPath
-from bayes_ucbvi.files.plain_rows import Coded, split_plain_rows
 
 _DELIMITERS = ",;\t|"
 _LINES_BEFORE_HEADER = 100
 _LONGEST_TITLE = 2**18  # characters, so that a file with no line ends is not read whole
-_BLOCK = 2**21  # characters: enough for most labels to repeat within a block
+_BATCH = 256  # rows: few enough to stay in the cache, and not to wake the garbage collector
+_TEXTS_REMEMBERED = 2**16
 _MEMORY_PER_BYTE = 8
-_LIKE_TERMINATED = ("done", "terminal", "terminate", "terminates", "termination", "ended")
+
+Chooser = Callable[[str, Sequence[str]], bool]  # of a column, by its title and its first cells
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Column:
     """
 
     path: str
+    delimiter: str
     name: str
     texts: list[str]
     codes: NDArray[np.integer]
@@ -61,8 +63,8 @@ class Column:
 
 @dataclass(frozen=True)
 class Sheet:
-    delimiter: str
     columns: dict[str, Column]
+    stand_ins: list[Column]  # named by their titles
 
 
 @dataclass(frozen=True)
@@ -73,8 +75,13 @@ class _Header:
     places: dict[str, int]
 
 
-def read_sheet(path: StrPath, required: Sequence[str], optional: Sequence[str]) -> Sheet:
-    """The named columns, without empty rows. Any other column is ignored."""
+def read_sheet(
+    path: StrPath, required: Sequence[str], optional: Sequence[str], stand_in: Chooser | None = None
+) -> Sheet:
+    """The named columns, without empty rows.
+
+    Any other column is ignored, unless an optional one is missing and `stand_in` chooses it.
+    """
     name = os.fspath(path)
     with Path(path).open(encoding="utf-8-sig", newline="") as file:
         size = os.fstat(file.fileno()).st_size
@@ -83,19 +90,21 @@ def read_sheet(path: StrPath, required: Sequence[str], optional: Sequence[str]) 
         limits.require_memory(f"reading {name}", _MEMORY_PER_BYTE * size)
         try:
             header, text = _header(name, file, required, optional)
-            columns = _only_data(_columns(name, header, text, file), header)
+            missing = any(column not in header.places for column in optional)
+            lines = chain(io.StringIO(text + file.readline(), newline=""), file)
+            sheet = _only_data(_sheet(name, header, lines, stand_in if missing else None), header)
         except UnicodeDecodeError as error:
             near = error.object[max(0, error.start - 20) : error.end + 20]
             raise InputError(
                 f"{name} is not UTF-8 text, near {near.decode(errors='replace')!r}: "
                 "save it as CSV UTF-8"
             ) from None
-    if not len(columns[required[0]].rows):
+    if not len(sheet.columns[required[0]].rows):
         raise InputError(f"{name} has no rows below its header")
-    return Sheet(header.delimiter, columns)
+    return sheet
 
 
-def _key(title: str) -> str:
+def title_key(title: str) -> str:
     """`Next State`, `next_state` and `NextState (id)` are one column."""
     return re.sub(r"\([^()]*\)|[\W_]", "", title.casefold())
 
@@ -105,13 +114,15 @@ def _header(
 ) -> tuple[_Header, str]:
     """The first of the rows that name the most columns, and the text read beyond it."""
     head = list(islice(iter(lambda: file.readline(_LONGEST_TITLE), ""), _LINES_BEFORE_HEADER))
-    known = {_key(name): name for name in (*required, *optional)}
+    known = {title_key(name): name for name in (*required, *optional)}
     best, end = _Header("", 0, [], {}), 0
     for delimiter in _DELIMITERS:
         reader = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
         try:
             for row, cells in enumerate(reader, 1):
-                places = {known[key]: i for i, key in enumerate(map(_key, cells)) if key in known}
+                places = {
+                    known[key]: i for i, key in enumerate(map(title_key, cells)) if key in known
+                }
                 if len(places) > len(best.places):
                     best, end = _Header(delimiter, row, cells, places), reader.line_num
         except csv.Error:
@@ -129,72 +140,83 @@ def _check_header(where: str, header: _Header, required: Collection[str]) -> Non
             f"the header has no column {' or '.join(missing)}: "
             f"it needs {', '.join(required)} ({where})"
         )
-    keys = list(map(_key, header.cells))
+    keys = list(map(title_key, header.cells))
     for name in header.places:
-        if keys.count(_key(name)) > 1:
+        if keys.count(title_key(name)) > 1:
             raise InputError(f"the header has more than one column {name} ({where})")
-    for key in keys:
-        if key in _LIKE_TERMINATED and "terminated" not in header.places:
-            warnings.warn(
-                f"the column {key} is ignored: name it terminated if it marks where the task "
-                f"itself ended ({where})",
-                stacklevel=2,
-            )
 
 
-def _columns(path: str, header: _Header, text: str, file: TextIO) -> dict[str, Column]:
-    """Read `text`, and then the rest of the file, a block of whole lines at a time."""
-    texts: dict[str, list[str]] = {name: [] for name in header.places}
-    codes: dict[str, list[NDArray[np.integer]]] = {name: [np.empty(0, np.intp)] for name in texts}
+def _sheet(path: str, header: _Header, lines: Iterable[str], stand_in: Chooser | None) -> Sheet:
+    coders = {place: _Coder() for place in header.places.values()}
     done = header.row
-    while text := text + file.read(_BLOCK) + file.readline():
-        block = split_plain_rows(text, header.delimiter, len(header.cells), header.places.values())
-        block = block or _split_any_rows(path, header, text, file, done)
-        for name, (new_texts, new_codes) in zip(header.places, block, strict=True):
-            codes[name].append(new_codes + len(texts[name]))
-            texts[name] += new_texts
-        text, done = "", done + len(new_codes)
+    for batch in _batches(path, header, lines):
+        if stand_in and done == header.row:
+            for place, title in enumerate(header.cells):
+                if place not in coders and stand_in(title, batch[place]):
+                    coders[place] = _Coder()
+        for place, coder in coders.items():
+            coder.add(batch[place])
+        done += len(batch[0])
     rows = np.arange(header.row + 1, done + 1)
-    return {
-        name: Column(path, name, texts[name], np.concatenate(codes.pop(name)), rows)
-        for name in header.places
-    }
+
+    def column(name: str, place: int) -> Column:
+        return Column(path, header.delimiter, name, *coders.pop(place).finished(), rows)
+
+    named = {name: column(name, place) for name, place in header.places.items()}
+    return Sheet(named, [column(header.cells[place].strip(), place) for place in list(coders)])
 
 
-def _split_any_rows(path: str, header: _Header, text: str, file: TextIO, done: int) -> list[Coded]:
-    """The rows in `text`, which follow row `done`. A quoted cell may run on into `file`."""
-    lines = io.StringIO(text, newline="").readlines()
+def _batches(path: str, header: _Header, lines: Iterable[str]) -> Iterator[list[tuple[str, ...]]]:
+    """A few rows at a time, as one tuple for each column of the header."""
     # Unless strict, a quote that is never closed swallows the rest of the file.
-    reader = csv.reader(
-        chain(lines, file), delimiter=header.delimiter, skipinitialspace=True, strict=True
-    )
-    width, pick = len(header.cells), itemgetter(*header.places.values())
-    cells: list[str] = []
-    try:
-        for row in islice(reader, len(lines)):
-            if len(row) != width:
-                if any(map(str.strip, row[width:])):
-                    raise csv.Error(
-                        f"it has {len(row)} cells and the header has {width}, "
-                        f"so put quotes around any cell that holds {header.delimiter!r}"
-                    )
-                row += [""] * (width - len(row))
-            cells += pick(row)
-    except csv.Error as error:
-        where = f"{path}, row {done + len(cells) // len(header.places) + 1}"
-        raise InputError(f"a row's separators or quotes are wrong: {error} ({where})") from None
-    return [_coded(cells[i :: len(header.places)]) for i in range(len(header.places))]
+    reader = csv.reader(lines, delimiter=header.delimiter, skipinitialspace=True, strict=True)
+    width = len(header.cells)
+
+    def fault(row: int, cause: object) -> InputError:
+        return InputError(f"a row's separators or quotes are wrong: {cause} ({path}, row {row})")
+
+    for first in count(header.row + 1, _BATCH):
+        rows: list[list[str]] = []
+        try:
+            rows += islice(reader, _BATCH)
+        except csv.Error as error:
+            raise fault(first + len(rows), error) from None
+        if not rows:
+            return
+        columns = list(zip_longest(*rows, fillvalue=""))
+        if any("".join(cells).strip() for cells in columns[width:]):
+            long = next(i for i, row in enumerate(rows) if "".join(row[width:]).strip())
+            raise fault(
+                first + long,
+                f"it has {len(rows[long])} cells and the header has {width}, "
+                f"so put quotes around any cell that holds {header.delimiter!r}",
+            )
+        yield columns + [("",) * len(rows)] * (width - len(columns))
 
 
-def _coded(cells: list[str]) -> Coded:
-    """The distinct texts, and the place of each cell among them."""
-    code_of: dict[str, int] = defaultdict(count().__next__)
-    codes = np.fromiter(map(code_of.__getitem__, cells), np.intp, len(cells))
-    return list(code_of), codes
+class _Coder:
+    """Gathers a column's cells, keeping a repeated text once."""
+
+    def __init__(self) -> None:
+        self._texts: list[str] = []
+        self._code_of: dict[str, int] = defaultdict(count().__next__)
+        self._codes = bytearray()
+
+    def add(self, cells: tuple[str, ...]) -> None:
+        # Most of a long file's time goes here: itemgetter and pack keep the loops in C.
+        found = itemgetter(*cells)(self._code_of)
+        self._codes += struct.pack(f"{len(cells)}I", *(found if len(cells) > 1 else [found]))
+        if len(self._code_of) > _TEXTS_REMEMBERED:  # a larger table costs more than it saves
+            self._texts += self._code_of
+            self._code_of.clear()
+
+    def finished(self) -> tuple[list[str], NDArray[np.uintc]]:
+        return [*self._texts, *self._code_of], np.frombuffer(self._codes, np.uintc)
 
 
-def _only_data(columns: dict[str, Column], header: _Header) -> dict[str, Column]:
+def _only_data(sheet: Sheet, header: _Header) -> Sheet:
     """Drop empty rows, and copies of the header where exports were pasted together."""
+    columns = sheet.columns
 
     def holds_no_data(column: Column, code: int) -> bool:
         return column.texts[code].strip() in ("", header.cells[header.places[column.name]].strip())
@@ -207,9 +229,12 @@ def _only_data(columns: dict[str, Column], header: _Header) -> dict[str, Column]
         if all(holds_no_data(column, column.codes[entry]) for column in columns.values())
     ]
     if not dropped:
-        return columns
+        return sheet
     rows = np.delete(first.rows, dropped)
-    return {name: _without(column, dropped, rows) for name, column in columns.items()}
+    return Sheet(
+        {name: _without(column, dropped, rows) for name, column in columns.items()},
+        [_without(column, dropped, rows) for column in sheet.stand_ins],
+    )
 
 
 def _without(column: Column, entries: list[int], rows: NDArray[np.int64]) -> Column:

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_ucbvi.base import limits
+from bayes_ucbvi.base.errors import warn
 from bayes_ucbvi.files.sheet import Column, Sheet
 
 _MARKS = {".": "point", ",": "comma"}
-_USUAL_MARK = {",": ".", ";": ","}  # by delimiter
+USUAL_MARK = {",": ".", ";": ","}  # by delimiter
 _CURRENCY = re.compile("[$€£¥]")
 _NUMERALS = {
     mark: re.compile(
@@ -23,25 +24,24 @@ _NUMERALS = {
     )
     for mark, gap in (".,", ",.")
 }
+_ZERO_OR_ONE = re.compile(r"([01])[.,]0+(?:[eE]\+0+)?")
 # A spreadsheet writes TRUE and FALSE in its own language.
 _TRUTH = dict.fromkeys(
-    ("1", "1.0", "1,0", "true", "t", "yes", "y", "wahr", "vrai", "verdadero", "vero", "waar"), True
-) | dict.fromkeys(
-    ("", "0", "0.0", "0,0", "false", "f", "no", "n", "falsch", "faux", "falso", "onwaar"), False
-)
+    ("1", "true", "t", "yes", "y", "wahr", "vrai", "verdadero", "vero", "waar"), True
+) | dict.fromkeys(("", "0", "false", "f", "no", "n", "falsch", "faux", "falso", "onwaar"), False)
 
 
 def numbers(sheet: Sheet, *names: str) -> list[NDArray[np.float64]]:
     """The finite numbers in these columns, which share one decimal mark."""
     columns = [sheet.columns[name] for name in names]
-    mark = _decimal_mark(columns, _USUAL_MARK.get(sheet.delimiter))
+    mark = _decimal_mark(columns)
     return [_numbers(column, mark)[column.codes] for column in columns]
 
 
 def steps(sheet: Sheet) -> tuple[NDArray[np.int32], int]:
     """The steps counted from 0, and the number that the file gives the first: 0 or 1."""
     column = sheet.columns["step"]
-    given = _numbers(column, _decimal_mark([column], _USUAL_MARK.get(sheet.delimiter)))
+    given = _numbers(column, _decimal_mark([column]))
     if (bad := (given < 0) | (given != np.floor(given))).any():
         raise column.fault(bad, "is not a whole number from 0 up")
     first = int(given.min())
@@ -49,23 +49,34 @@ def steps(sheet: Sheet) -> tuple[NDArray[np.int32], int]:
         raise column.fault(given == first, "is the lowest, but steps must start at 0 or 1")
     if given.max() - first >= limits.HORIZON:
         raise column.fault(given == given.max(), f"is past the limit of {limits.HORIZON:,} steps")
+    present = np.unique(given)
+    if len(skips := np.flatnonzero(np.diff(present) > 1)):
+        before, after = present[skips[0] : skips[0] + 2]
+        cause = f"is read as written, but no row has step {before + 1:.0f}: mend it if it is a slip"
+        warn(str(column.fault(given == after, cause)))
     return (given - first).astype(np.int32)[column.codes], first
 
 
-def terminated(sheet: Sheet) -> NDArray[np.bool_]:
-    """An empty cell is False, and so is a missing column."""
-    if (column := sheet.columns.get("terminated")) is None:
-        return np.zeros(len(sheet.columns["state"].rows), np.bool_)
-    flags = [_TRUTH.get(text.strip().casefold()) for text in column.texts]
-    if None in flags:
+def truth(text: str) -> bool | None:
+    """An empty cell is False. None for a text that is neither."""
+    text = text.strip()
+    if number := _ZERO_OR_ONE.fullmatch(text):
+        return number[1] == "1"
+    return _TRUTH.get(text.casefold())
+
+
+def flags(column: Column) -> NDArray[np.bool_]:
+    found = list(map(truth, column.texts))
+    if None in found:
         raise column.fault(
-            [flag is None for flag in flags], "is not true or false, yes or no, or 1 or 0"
+            [flag is None for flag in found], "is not true or false, yes or no, or 1 or 0"
         )
-    return np.take(np.array(flags, np.bool_), column.codes)
+    return np.take(np.array(found, np.bool_), column.codes)
 
 
-def _decimal_mark(columns: Sequence[Column], usual: str | None) -> str:
+def _decimal_mark(columns: Sequence[Column]) -> str:
     """The mark of the first number that can be read only one way, as 0,5 can and 1,250 cannot."""
+    usual = USUAL_MARK.get(columns[0].delimiter)
     everything = "".join("".join(column.texts) for column in columns)
     if all(mark == usual or mark not in everything for mark in _MARKS):
         return usual or "."

@@ -6,24 +6,37 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bayes_ucbvi.base import checks, limits
-from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.errors import InputError, warn
 
 
 def array(name: str, value: ArrayLike) -> NDArray[Any]:
+    if type(value).__name__ == "MaskedArray" and np.ma.is_masked(value):  # np.ma loads on first use
+        warn(
+            f"the mask of {name} is ignored, and the values under it count: fill them in, or mark "
+            "impossible actions with available="
+        )
     try:
         return np.asarray(value)
     except ValueError as error:
         raise InputError(f"{name} must be an array: {error}") from None
 
 
+def whole(value: Any) -> Any:
+    """3 for 3.0, which is how a table of floats holds it. Anything else is left to be checked."""
+    return int(value) if isinstance(value, float | np.floating) and value.is_integer() else value
+
+
 def indices(name: str, value: ArrayLike, count: int) -> NDArray[np.integer]:
-    """Whole numbers from 0 to `count - 1`."""
+    """Whole numbers from 0 to `count - 1`, which may be written as floats."""
     given = array(name, value)
     if given.size == 0:
         return given.astype(np.int64)
-    if given.dtype.kind not in "iu":
+    if given.dtype.kind not in "iuf":
         raise InputError(f"{name} must hold whole numbers, not {given.dtype}")
     checks.integer(f"the size of {name}", given.size, 1, limits.OUTCOMES + 1)
+    if given.dtype.kind == "f":
+        limits.require_memory(f"reading {name}", 32 * given.size)
+        given = checks.whole_numbers(name, given)
     for extreme in given.min(), given.max():
         checks.integer(name, int(extreme), 0, count - 1)
     return given

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bayes_ucbvi.base import checks, limits
-from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.models import columns, options
+from bayes_ucbvi.base.errors import InputError, warn
+from bayes_ucbvi.models import columns, matrices, options, starts
 from bayes_ucbvi.models.data import ModelData, assemble
 from bayes_ucbvi.models.grid import Grid
 from bayes_ucbvi.models.layout import Layout, require_room
@@ -42,6 +42,7 @@ def read(
     stage = columns.indices("step", 0 if step is None else step, limits.HORIZON)
     if 0 in (state.size, action.size, next_state.size, stage.size):
         raise InputError("the model has no outcomes")
+    states, actions = columns.whole(states), columns.whole(actions)
     least_states = int(max(state.max(), next_state.max())) + 1
     least_actions = int(action.max()) + 1
     layout = Layout.checked(
@@ -68,7 +69,70 @@ def read(
         reward=columns.reals("reward", reward),
         terminated=columns.flags("terminated", False if terminated is None else terminated),
     )
-    return from_rows(rows, layout, horizon, initial_state, terminal, grid)
+    model = from_rows(rows, layout, horizon, initial_state, terminal, grid)
+    if stage.min() > 0:
+        warn("the start is empty, since no outcome has step 0: steps count from 0")
+    elif initial_state is starts.NOT_GIVEN:
+        starts.warn_if_stuck(model, initial_state)
+    elif (
+        model.terminal[0]
+        and model.initial_distribution[0] == 1
+        and state.all()
+        and next_state.all()
+    ):
+        warn("the start is empty, since no outcome names state 0: states count from 0")
+    return model
+
+
+def read_pairs(
+    states: ArrayLike,
+    actions: ArrayLike,
+    transitions: Any,
+    rewards: Any,
+    horizon: int | None,
+    initial_state: Start,
+    **settings: Any,
+) -> ModelData:
+    """The arguments are those of `MDP.from_pairs`."""
+    transitions = matrices.matrix("transitions", transitions)
+    if len(transitions.shape) != 2 or 0 in transitions.shape:
+        raise InputError(
+            "transitions must have a row for each pair and a column for each state, "
+            f"not the shape {transitions.shape}"
+        )
+    pairs, size = transitions.shape
+    state = columns.indices("states", states, size)
+    action = columns.indices("actions", actions, limits.ACTIONS)
+    if not state.shape == action.shape == (pairs,):
+        raise InputError(
+            f"states and actions must each hold one number for each of the {pairs:,} rows of "
+            f"transitions, but their shapes are {state.shape} and {action.shape}"
+        )
+    cell = state.astype(np.int64) * limits.ACTIONS + action.astype(np.int64)
+    distinct, times = np.unique(cell, return_counts=True)
+    if times.max() > 1:
+        one, other = np.flatnonzero(cell == distinct[times.argmax()])[:2]
+        raise InputError(
+            f"state {state[one]}, action {action[one]} is listed twice, in rows {one} and {other}"
+        )
+    pair, probability, next_state, reward = matrices.entries(transitions, rewards, (pairs,))
+    # A pair with a row of zeros needs an entry too, to be refused and not taken for unlisted.
+    empty = np.flatnonzero(np.bincount(pair, minlength=pairs) == 0)
+    pair = np.append(pair, empty)
+    next_state, probability, reward = (
+        np.pad(column, (0, len(empty))) for column in (next_state, probability, reward)
+    )
+    return read(
+        state[pair],
+        action[pair],
+        next_state,
+        probability,
+        reward,
+        horizon=horizon,
+        initial_state=initial_state,
+        states=size,
+        **settings,
+    )
 
 
 def from_rows(

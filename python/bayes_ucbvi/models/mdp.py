@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike, NDArray
 
-from bayes_ucbvi.models import listing, matrices
+from bayes_ucbvi.models import listing, matrices, starts
 from bayes_ucbvi.models.data import ModelData, assemble
 from bayes_ucbvi.models.grid import Grid
 from bayes_ucbvi.models.layout import Layout
@@ -37,6 +37,9 @@ class MDP(ModelData):
             are ignored.
         available: An `(S, A)` mask of the actions allowed. The other rows are ignored.
         state_names, action_names: Labels for files, tables and messages.
+        layout: `"action-first"` takes `(A, S, S)`, `(H, A, S, S)` or a list of `A` sparse
+            matrices, with rewards still `(S, A)`. The default is `"state-first"`, with a warning
+            where the arrays could be either.
     """
 
     def __init__(
@@ -44,16 +47,18 @@ class MDP(ModelData):
         transitions: Any,
         rewards: Any,
         horizon: int | None = None,
-        initial_state: Start = 0,
+        initial_state: Start = starts.NOT_GIVEN,
         *,
         terminal: Any = None,
         available: ArrayLike | None = None,
         state_names: Iterable[str] | None = None,
         action_names: Iterable[str] | None = None,
+        layout: str | None = None,
     ) -> None:
-        sizes, rows = matrices.read(transitions, rewards)
-        layout = Layout.checked(*sizes, state_names, action_names)
-        data = assemble(rows, layout, horizon, initial_state, terminal, available)
+        sizes, rows = matrices.read(transitions, rewards, layout)
+        cells = Layout.checked(*sizes, state_names, action_names)
+        data = assemble(rows, cells, horizon, initial_state, terminal, available)
+        starts.warn_if_stuck(data, initial_state)
         self.__setstate__(vars(data))
 
     @classmethod
@@ -68,7 +73,7 @@ class MDP(ModelData):
         horizon: int | None = None,
         step: ArrayLike | None = None,
         terminated: ArrayLike | None = None,
-        initial_state: Start = 0,
+        initial_state: Start = starts.NOT_GIVEN,
         terminal: Any = None,
         states: int | None = None,
         actions: int | None = None,
@@ -98,6 +103,38 @@ class MDP(ModelData):
             state_names=state_names,
             action_names=action_names,
             grid=grid,
+        )
+        return cls._of(data)
+
+    @classmethod
+    def from_pairs(
+        cls,
+        states: ArrayLike,
+        actions: ArrayLike,
+        transitions: Any,
+        rewards: Any,
+        horizon: int | None = None,
+        initial_state: Start = starts.NOT_GIVEN,
+        *,
+        terminal: Any = None,
+        state_names: Iterable[str] | None = None,
+        action_names: Iterable[str] | None = None,
+    ) -> "MDP":
+        """A model from one row for each possible pair of a state and an action, in any order.
+
+        For `L` pairs, `states` and `actions` are `(L,)`, `transitions` is `(L, S)`, dense or
+        sparse, and `rewards` is `(L,)` or `(L, S)`. A state with no pair is terminal.
+        """
+        data = listing.read_pairs(
+            states,
+            actions,
+            transitions,
+            rewards,
+            horizon,
+            initial_state,
+            terminal=terminal,
+            state_names=state_names,
+            action_names=action_names,
         )
         return cls._of(data)
 

@@ -1,24 +1,24 @@
 """A model's files: the whole of it as `.npz`, or its outcomes as CSV."""
 
 import os
-import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from itertools import compress
-from numbers import Integral
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.files import values
+from bayes_ucbvi.base.errors import InputError, warn
+from bayes_ucbvi.files import end_flags, values
 from bayes_ucbvi.files.archive import read_archive, reading, write_archive
 from bayes_ucbvi.files.atomic import StrPath
-from bayes_ucbvi.files.labels import label, look_alike, numbered
+from bayes_ucbvi.files.labels import find, look_alike, numbered
 from bayes_ucbvi.files.sheet import Column, read_sheet
 from bayes_ucbvi.files.tables import write_csv
-from bayes_ucbvi.models import listing
+from bayes_ucbvi.models import listing, starts
 from bayes_ucbvi.models.data import ModelData
 from bayes_ucbvi.models.layout import Names
 from bayes_ucbvi.models.options import Start
@@ -54,42 +54,55 @@ def save_model(mdp: ModelData, path: StrPath) -> None:
 
 
 def _read_csv(path: StrPath, horizon: int | None, initial_state: Start | None) -> ModelData:
-    sheet = read_sheet(path, _COLUMNS, ("step", "terminated"))
+    sheet = read_sheet(path, _COLUMNS, ("step", "terminated"), end_flags.may_mark_ends)
     columns = sheet.columns
     probability, reward = values.numbers(sheet, "probability", "reward")
     step = values.steps(sheet)[0] if "step" in columns else None
-    terminated = values.terminated(sheet)
-    _, state_names, (state, next_state) = numbered([columns["state"], columns["next_state"]])
-    _, action_names, (action,) = numbered([columns["action"]])
-    first_state = int((state if step is None else state[step == 0]).min())
-    default_start = first_state if state_names else 0
+    terminated = end_flags.terminated(sheet)
+
+    def model(merge: bool) -> ModelData:
+        states = columns["state"], columns["next_state"]
+        _, state_names, (state, next_state) = numbered(states, merge=merge)
+        _, action_names, (action,) = numbered([columns["action"]], merge=merge)
+        if initial_state is not None:
+            start = _start(initial_state, state_names)
+        elif state_names:
+            start = int((state if step is None else state[step == 0]).min())
+        else:
+            start = starts.NOT_GIVEN
+        try:
+            mdp = listing.read(
+                state,
+                action,
+                next_state,
+                probability,
+                reward,
+                horizon=horizon,
+                step=step,
+                terminated=terminated,
+                initial_state=start,
+                state_names=state_names,
+                action_names=action_names,
+            )
+        except CellError as error:
+            raise CellError(f"{error} ({columns['state'].where(error.rows.tolist())})") from None
+        except InputError as error:
+            raise InputError(f"{error} ({os.fspath(path)})") from None
+        _warn_of_mistyped_end(mdp, next_state, terminated, columns["next_state"])
+        if initial_state is None and state_names:
+            warn(
+                f"no initial state was given, so episodes start in {state_names[start]!r}, "
+                f"the first in sorted order ({os.fspath(path)})"
+            )
+        return mdp
+
     try:
-        mdp = listing.read(
-            state,
-            action,
-            next_state,
-            probability,
-            reward,
-            horizon=horizon,
-            step=step,
-            terminated=terminated,
-            initial_state=default_start
-            if initial_state is None
-            else _start(initial_state, state_names),
-            state_names=state_names,
-            action_names=action_names,
-        )
-    except InputError as error:
-        entries = error.rows.tolist() if isinstance(error, CellError) else []
-        raise InputError(f"{error} ({columns['state'].where(entries)})") from None
-    _warn_of_mistyped_end(mdp, next_state, terminated, columns["next_state"])
-    if initial_state is None and state_names:
-        warnings.warn(
-            f"no initial state was given, so episodes start in {state_names[first_state]!r}, "
-            f"the first in sorted order ({os.fspath(path)})",
-            stacklevel=4,
-        )
-    return mdp
+        return model(merge=True)
+    except CellError:
+        # Where 2 and 2.0 each have all their outcomes, the file means two labels.
+        with suppress(InputError):
+            return model(merge=False)
+        raise
 
 
 def _warn_of_mistyped_end(
@@ -103,10 +116,9 @@ def _warn_of_mistyped_end(
     for end in np.unique(next_state[unmarked])[: _NAME_COMPARISONS // len(names)]:
         if meant := look_alike(names[end], others):
             entries = np.flatnonzero(unmarked & (next_state == end)).tolist()
-            warnings.warn(
+            warn(
                 f"{names[end]!r} has no rows of its own, so it ends the episode: if it is not a "
                 f"slip for {meant!r}, say so in a column terminated ({column.where(entries)})",
-                stacklevel=5,
             )
             return
 
@@ -115,8 +127,8 @@ def _start(given: Any, names: Names) -> Any:
     """Where a file labels its states 1, 2 and 3, the start 1 means the label, not the second."""
     if isinstance(given, Mapping):
         return {_start(state, names): weight for state, weight in given.items()}
-    if names and isinstance(given, str | Integral) and label(str(given)) in names:
-        return label(str(given))
+    if isinstance(given, str | Real) and (found := find(str(given), names)) is not None:
+        return found
     return given
 
 

@@ -18,7 +18,7 @@ Start = int | str | ArrayLike | Mapping[Any, float]
 def horizon(value: int | None, layout: Layout) -> int:
     if value is None and layout.steps is None:
         raise InputError("the model needs a horizon: the number of steps in an episode")
-    steps = checked_horizon(layout.steps if value is None else value)
+    steps = checked_horizon(layout.steps if value is None else columns.whole(value))
     if layout.steps not in (None, steps):
         raise InputError(f"horizon is {steps}, but the model describes {layout.steps} steps")
     return steps
@@ -46,7 +46,7 @@ def state(what: str, value: Any, layout: Layout) -> int:
             raise InputError(f"{what} {value!r} is not one of the states: {some}")
         if value.isdecimal():
             value = int(value)
-    return checks.integer(what, value, 0, layout.states - 1)
+    return checks.integer(what, columns.whole(value), 0, layout.states - 1)
 
 
 def start(value: Start, layout: Layout) -> NDArray[np.float64]:

@@ -15,6 +15,12 @@ TOLERANCE = 0.005
 # Sums nearer to 1 than this are left alone, so that a stored model comes back bit for bit.
 ROUNDING = 1e-13
 
+# Other tools mark an impossible action with a row of zeros, or with a reward of -inf.
+_IMPOSSIBLE = (
+    ": if the action is impossible there, say so with available=, or in a list of outcomes or "
+    "pairs, give it no row at any step"
+)
+
 _ROWS_AT_ONCE = 2**15  # few enough to stay in the cache
 
 
@@ -120,14 +126,16 @@ def _check(
         if bad.any():
             cell, value = rows.cell[bad.argmax()], values[bad.argmax()]
             raise _fault(
-                f"a {what} of {layout.describe(cell)} is {value:g}, which is {rule}",
+                f"a {what} of {layout.describe(cell)} is {value:g}, which is {rule}"
+                + _IMPOSSIBLE * bool(what == "reward" and value == -np.inf),
                 entries[bad & (rows.cell == cell)],
             )
     totals = _totals(rows, cells, rows.probability)
     if (bad := live[cells] & (np.abs(totals - 1) > TOLERANCE)).any():
         cell, total = cells.start + bad.argmax(), totals[bad.argmax()]
         raise _fault(
-            f"the probabilities of {layout.describe(cell)} sum to {total:g}, not 1",
+            f"the probabilities of {layout.describe(cell)} sum to {total:g}, not 1"
+            + _IMPOSSIBLE * bool(total == 0),
             entries[rows.cell == cell],
         )
 

@@ -16,21 +16,21 @@ def bandit(chances: ArrayLike, horizon: int = 1) -> MDP:
 def long_shot(chance: float, safe: float, horizon: int) -> MDP:
     """Action 0 pays `safe`. Action 1 pays nothing, but rarely leads to a state that pays 1."""
     transitions = np.array([[[1, 0], [1 - chance, chance]], [[0, 1], [0, 1]]])
-    return MDP(transitions, [[safe, 0], [1, 1]], horizon)
+    return MDP(transitions, [[safe, 0], [1, 1]], horizon, layout="state-first")
 
 
 def dense_signed(states: int, actions: int, horizon: int, seed: int) -> MDP:
     """Any state can follow any other, and every transition has its own reward in [-1, 1]."""
     rng = np.random.default_rng(seed)
     transitions = rng.dirichlet(np.ones(states), (states, actions))
-    return MDP(transitions, rng.uniform(-1, 1, transitions.shape), horizon)
+    return MDP(transitions, rng.uniform(-1, 1, transitions.shape), horizon, layout="state-first")
 
 
 def stage_dependent(states: int, actions: int, horizon: int, seed: int) -> MDP:
     """Transitions and rewards are drawn afresh for each step."""
     rng = np.random.default_rng(seed)
     transitions = rng.dirichlet(np.full(states, 0.3), (horizon, states, actions))
-    return MDP(transitions, rng.random((horizon, states, actions)), horizon)
+    return MDP(transitions, rng.random((horizon, states, actions)), horizon, layout="state-first")
 
 
 def inventory(shelf: int, horizon: int) -> MDP:
@@ -52,7 +52,9 @@ def repair(grades: int, horizon: int) -> MDP:
     service = 0.2 * same + 0.8 * same[np.maximum(grade - 2, 0)]
     wear = 10 * (grade / (grades - 1)) ** 2
     costs = np.stack([wear, wear + 3, np.full(grades, 12)], axis=1)
-    return MDP(np.stack([run, service, same[0 * grade]], axis=1), -costs, horizon)
+    return MDP(
+        np.stack([run, service, same[0 * grade]], axis=1), -costs, horizon, layout="state-first"
+    )
 
 
 def combination_lock(digits: int, actions: int, seed: int) -> MDP:
