@@ -21,6 +21,7 @@ KINDS = (
     "numbers",
     "names",
     "shuffled rows",
+    "last rows flagged",
     "any next state",
     "10,000 states, any next state",
     "continuous rewards",
@@ -40,11 +41,15 @@ def write_log(path: Path, rows: int, kind: str) -> None:
     reward: Any = rng.random(rows) if "continuous rewards" in kind else rng.integers(2, size=rows)
     if kind == "names":
         state, action = np.strings.add("bay ", state.astype(str)), np.array(list("NESW"))[action]
-    columns = episode, step, state[:-1], action, reward, state[1:]
+    columns: tuple[Any, ...] = episode, step, state[:-1], action, reward, state[1:]
+    header = ["episode", "step", "state", "action", "reward", "next_state"]
+    if kind == "last rows flagged":
+        header.append("terminated")
+        columns += ((step == HORIZON - 1).astype(int),)
     order = rng.permutation(rows) if kind == "shuffled rows" else slice(None)
     with path.open("w", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(["episode", "step", "state", "action", "reward", "next_state"])
+        writer.writerow(header)
         writer.writerows(zip(*(column[order].tolist() for column in columns), strict=True))
 
 

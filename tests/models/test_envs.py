@@ -98,7 +98,7 @@ def test_load_finds_a_name_an_id_or_a_file(tmp_path):
     ],
 )
 def test_a_bad_name_is_explained(text, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(bu.InputError, match=message):
         bu.envs.load(text)
 
 
@@ -107,5 +107,5 @@ def test_a_bad_name_is_explained(text, message):
     [("S.\n...", "row 2 of the map has 3 cells"), ("S?", r"mark '\?'"), ("..G", "no start")],
 )
 def test_a_bad_map_is_explained(text, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(bu.InputError, match=message):
         bu.envs.grid_world(text)

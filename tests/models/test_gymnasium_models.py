@@ -83,7 +83,7 @@ def lake():
     ],
 )
 def test_a_table_that_is_not_the_truth_is_refused(make):
-    with pytest.raises(ValueError, match=r"Agent\.learn"):
+    with pytest.raises(bu.InputError, match=r"Agent\.learn"):
         bu.MDP.from_gymnasium(make(), horizon=10)
 
 
@@ -97,7 +97,7 @@ def test_a_table_that_is_not_the_truth_is_refused(make):
     ],
 )
 def test_what_is_missing_is_named(env, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(bu.InputError, match=message):
         bu.MDP.from_gymnasium(env)
 
 

@@ -149,7 +149,7 @@ def test_a_bad_cell_is_named(sparse, row, reward, message):
     transitions, rewards = random_transitions(4, 2), np.zeros((4, 2))
     transitions[3, 1], rewards[3, 1] = row, reward
     given = scipy.sparse.csr_array(transitions.reshape(8, 4)) if sparse else transitions
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(bu.InputError, match=message):
         bu.MDP(given, rewards, horizon=3)
 
 
@@ -181,7 +181,7 @@ def test_a_bad_cell_is_named(sparse, row, reward, message):
 )
 def test_a_bad_argument_is_named(change, message):
     good = {"transitions": random_transitions(4, 2), "rewards": np.zeros((4, 2)), "horizon": 3}
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(bu.InputError, match=message):
         bu.MDP(**good | change)
 
 
@@ -206,7 +206,7 @@ def test_shuffled_and_repeated_rows_built_in_small_blocks(monkeypatch, seed):
     assert mdp == bu.MDP(transitions, rewards, terminal=[seed % 6], initial_state=0)
 
     columns[3][at_fault := (places[:3].T == (2, 4, 1)).all(1)] /= 2
-    with pytest.raises(ValueError, match=r"step 2, state 4, action 1 sum to 0\.5") as caught:
+    with pytest.raises(bu.InputError, match=r"step 2, state 4, action 1 sum to 0\.5") as caught:
         bu.MDP.from_outcomes(*columns, step=step)
     assert caught.value.rows.tolist() == np.flatnonzero(at_fault).tolist()
 
@@ -214,7 +214,7 @@ def test_shuffled_and_repeated_rows_built_in_small_blocks(monkeypatch, seed):
 def test_a_state_needs_rows_only_at_steps_that_reach_it():
     columns = {"action": 0, "probability": 1, "reward": [1, 2], "step": [0, 1]}
     assert bu.solve(bu.MDP.from_outcomes(state=[0, 1], next_state=[1, 0], **columns)).value == 3
-    with pytest.raises(ValueError, match="step 1, state 0, action 0 sum to 0"):
+    with pytest.raises(bu.InputError, match="step 1, state 0, action 0 sum to 0"):
         bu.MDP.from_outcomes(state=[0, 1], next_state=[0, 0], **columns)
 
 

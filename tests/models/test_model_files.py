@@ -129,14 +129,14 @@ def test_percentages_and_rounded_thirds(tmp_path):
     ],
 )
 def test_a_bad_model_names_its_file_and_rows(tmp_path, rows, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(bu.InputError, match=message):
         bu.MDP.load(written(tmp_path, HEADER, *rows), horizon=2, initial_state="a")
 
 
 def test_a_csv_needs_a_horizon_and_a_path_needs_a_known_suffix(tmp_path):
-    with pytest.raises(ValueError, match="needs a horizon"):
+    with pytest.raises(bu.InputError, match="needs a horizon"):
         bu.MDP.load(DATA / "model-v1.csv")
-    with pytest.raises(ValueError, match=r"must end in \.npz or \.csv"):
+    with pytest.raises(bu.InputError, match=r"must end in \.npz or \.csv"):
         bu.envs.chain().save(tmp_path / "model.xlsx")
 
 
@@ -155,7 +155,7 @@ def test_a_csv_needs_a_horizon_and_a_path_needs_a_known_suffix(tmp_path):
 )
 def test_a_bad_archive_names_its_file_and_the_cause(tmp_path, write, message):
     write(tmp_path / "bad.npz")
-    with pytest.raises(ValueError, match=rf"bad\.npz: .*{message}"):
+    with pytest.raises(bu.InputError, match=rf"bad\.npz: .*{message}"):
         bu.MDP.load(tmp_path / "bad.npz")
 
 
@@ -187,6 +187,6 @@ def test_a_write_keeps_a_private_file_private_and_replaces_no_pipe(tmp_path):
     bu.envs.chain().save(private)
     assert private.stat().st_mode & 0o777 == 0o600
     os.mkfifo(pipe := tmp_path / "pipe.csv")
-    with pytest.raises(ValueError, match="not a file"):
+    with pytest.raises(bu.InputError, match="not a file"):
         bu.envs.chain().save(pipe)
     assert pipe.is_fifo()

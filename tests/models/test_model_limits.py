@@ -55,7 +55,7 @@ def huge(shape, dtype=float):
     ],
 )
 def test_a_model_too_large_to_build(build):
-    with pytest.raises(ValueError, match=r"limit is|must be from|GB of memory|must have shape"):
+    with pytest.raises(bu.InputError, match=r"limit is|must be from|GB of memory|must have shape"):
         build()
 
 
@@ -84,7 +84,7 @@ def archive_with(path, shape, claimed_bytes=None):
     ],
 )
 def test_an_archive_that_claims_a_huge_array(tmp_path, shape, claimed_bytes, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(bu.InputError, match=message):
         bu.MDP.load(archive_with(tmp_path / "model.npz", shape, claimed_bytes))
 
 
@@ -94,14 +94,14 @@ def test_a_whole_file_that_memory_cannot_hold(tmp_path, monkeypatch):
     monkeypatch.setattr(machine, "free_memory", lambda: 100)
     for name in "model.npz", "model.csv":
         mdp.save(tmp_path / name)
-        with pytest.raises(ValueError, match=f"{name}.* needs about"):
+        with pytest.raises(bu.InputError, match=f"{name}.* needs about"):
             bu.MDP.load(tmp_path / name, 3)
 
 
 def test_a_csv_past_the_size_limit(tmp_path, monkeypatch):
     bu.envs.chain().save(tmp_path / "model.csv")
     monkeypatch.setattr(limits, "FILE_BYTES", 100)
-    with pytest.raises(ValueError, match=r"model\.csv holds .* bytes, and the limit is 100"):
+    with pytest.raises(bu.InputError, match=r"model\.csv holds .* bytes, and the limit is 100"):
         bu.MDP.load(tmp_path / "model.csv", 3)
 
 

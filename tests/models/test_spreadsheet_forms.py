@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+import bayes_ucbvi as bu
 from bayes_ucbvi.agents.log import Log
 from bayes_ucbvi.files import sheet
 from bayes_ucbvi.files.tables import escape, unescape
@@ -121,13 +122,15 @@ def test_every_form_gives_the_clean_result(read, monkeypatch, form, small_batche
         (CLEAN.replace("10.5", "10,5"), r"8 cells and the header has 7.*row 2"),
         (CLEAN.replace("repair", '"repair'), r"quotes are wrong.*row 3"),
         (CLEAN[:-14], r"next_state is empty .*row 4"),
+        (CLEAN + "Total,0,,,12,,", r"state is empty .*row 5\): if that row holds totals"),
+        (CLEAN.replace("\n", "\n-,-,-,-,EUR,-,-\n", 1), "holds units, delete it.*row 2"),
         (GERMAN.replace("1000", "0.5"), "lacks the decimal"),
         ("\n".join([HEADER, '1,0,a,b,"1,250",a,0']), r"'1,250' is ambiguous.*row 2"),
         ("\n".join([HEADER, "1,0,a,b,1.250,a,0"]).replace(",", ";"), "'1.250' is ambiguous"),
     ],
 )
 def test_a_bad_file_names_the_row_and_the_cause(read, text, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(bu.InputError, match=message):
         read(text)
 
 
@@ -140,6 +143,10 @@ def test_three_decimals_with_the_separators_usual_mark_are_decimals(read):
     ("text", "message"),
     [
         (CLEAN.replace("2,0,good", "2,0,Good"), "'Good' and 'good' count as two states"),
+        *(
+            (CLEAN.replace("2,0,good", f"2,0,{dressed}"), "count as two states")
+            for dressed in ("**good**", "<b>good</b>&nbsp;", "\x1b[32mgood\x1b[0m", '"good\nnote"')
+        ),
         (CLEAN.replace("terminated", "final"), "the column final is ignored"),
     ],
 )
@@ -153,7 +160,7 @@ def test_the_first_bad_row_is_named_far_into_a_long_file(read, monkeypatch):
     rows = [f"{row},0,a,b,{row},a,0" for row in range(2, 40_000)]
     rows[20_000:20_002] = "", '0,0,a,"b\nc",0,a,0'
     rows[30_000:30_002] = "0,0,a,b,zero,a,0", "0,0,a,b,a,a,0"
-    with pytest.raises(ValueError, match=r"'zero' is not a number .*row 30002\)"):
+    with pytest.raises(bu.InputError, match=r"'zero' is not a number .*row 30002\)"):
         read("\n".join([HEADER, *rows]))
 
 

@@ -20,6 +20,8 @@ _WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,99})(?:([.,])(0+))?")
 _BRIEF = re.compile(r"[0-9]+(?:[.,]00?)?")
 _SAVETXT = re.compile(r"-?[0-9]\.[0-9]{18}e\+[0-9]{2}")  # NumPy's default format
 _DECIMAL = re.compile(r"(-?[0-9]+)[.,]([0-9]+)")
+# What pasting leaves round a name: colour codes, HTML, Markdown's emphasis, and further lines.
+_DRESSING = re.compile(r"(?s)\x1b\[[0-9;]*m|</?[a-z]+>|&nbsp;|^(\*\*|`)|(\*\*|`)$|[\t\r\n].*")
 _DIGITS = re.compile(r"([0-9]+)")
 _ALIKE = 0.75  # one wrong letter in four
 _LONGEST_COMPARED = 60  # difflib takes quadratic time or worse
@@ -128,10 +130,11 @@ def _by_length(name: str) -> tuple[int, str]:
 
 
 def _readings(name: str) -> list[str]:
-    """What a name may stand for: whatever its case and spacing, and its zeros after a mark."""
-    key = " ".join(unicodedata.normalize("NFKC", name).casefold().rstrip(".").split())
+    """What a name may stand for: whatever its case, spacing, dressing or zeros after a mark."""
+    plain = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+    key, bare = (" ".join(text.split()) for text in (plain, _DRESSING.sub("", plain)))
     if not (decimal := _DECIMAL.fullmatch(key)):
-        return [key]
+        return [key, bare or key]
     whole, part = decimal.groups()
     value = f"{whole}.{part.rstrip('0')}".rstrip(".")
     as_thousands = [whole + part] if len(part) == 3 and not whole.startswith("0") else []

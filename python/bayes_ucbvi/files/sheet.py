@@ -58,7 +58,9 @@ class Column:
         entry = int(np.take(bad, self.codes).argmax())
         text = self.texts[self.codes[entry]].strip()
         what = f"{text[:60]!r} {cause}" if text else "is empty"
-        return InputError(f"{self.name} {what} ({self.where([entry])})")
+        footer = not text and 0 < entry == len(self.rows) - 1
+        hint = ": if that row holds totals or a note, delete it" * footer
+        return InputError(f"{self.name} {what} ({self.where([entry])}){hint}")
 
 
 @dataclass(frozen=True)

@@ -112,7 +112,10 @@ def _numbers(column: Column, mark: str) -> NDArray[np.float64]:
         text = texts[column.codes[bad[column.codes].argmax()]]
         if any(math.isfinite(_number(text, other)) for other in _MARKS):
             raise column.fault(bad, f"lacks the decimal {_MARKS[mark]} that other cells have")
-        raise column.fault(bad, "is not a number")
+        units = bad[column.codes[0]] and not any(map(str.isdigit, text)) and not bad.all()
+        raise column.fault(
+            bad, "is not a number" + ": if its row holds units, delete it" * bool(units)
+        )
     return values
 
 
