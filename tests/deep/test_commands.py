@@ -35,6 +35,7 @@ def test_train_prints_what_the_python_call_gives(capsys):
     [
         ("train Pendulum-v1", "discrete actions"),
         ("train PongNoFrameskip-v4", "ALE/Pong-v5"),
+        ("train a:b:c", "as ID or as MODULE:ID"),
         ("train CartPole-v1 -a psrl", "algorithm must be one of"),
         ("train CartPole-v1 --algorithm double-dqn:shared_layers=big", "not 'big'"),
         ("train CartPole-v1 --preset fast", "preset must be one of"),

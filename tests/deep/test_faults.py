@@ -1,9 +1,12 @@
 """A second writer, a place that cannot be written, and a simulator that fails."""
 
+from functools import partial
+
 import gymnasium as gym
 import numpy as np
 import pytest
 
+from bayes_ucbvi.agents.digest import function_digest
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.cli import main
 from bayes_ucbvi.files.outputs import locked_folder
@@ -62,6 +65,14 @@ def test_a_simulators_error_is_not_our_bug(rewards, capsys, monkeypatch):
     monkeypatch.setitem(gym.registry, spec.id, spec)
     assert main(["train", spec.id, "--steps", "3"]) == 2
     assert "raised outside bayes-ucbvi, by the simulator's step" in capsys.readouterr().err
+
+
+def test_a_tensor_in_a_custom_backup_counts_by_its_numbers():
+    import torch
+
+    tensors = [torch.tensor([1.0, last]) for last in (2, 2, 3)]
+    first, equal, other = (function_digest(partial(max, tensor)) for tensor in tensors)
+    assert first == equal != other
 
 
 def test_deep_seas_settings_may_be_typed_loosely():

@@ -139,6 +139,7 @@ def test_compare_prints_and_writes_the_study(command, tmp_path):
         ("run chain --episodes many", "--episodes"),
         ("run chain --epsiodes 5", "--episodes"),
         ("run chain --initial-state 99", "initial_state"),
+        pytest.param("run chain --initial-state " + "9" * 5000, "initial_state", id="5000 digits"),
         ("run chain -a sarsa", "not 'sarsa'"),
         ("run chain -a psrl --quantile 0.5", "'quantile'"),
         ("run chain -a ucbvi:bonus", "key=value"),

@@ -14,6 +14,7 @@ import numpy as np
 from math import sqrt as root
 
 SCALE, TABLE, NAMES = 1.5, np.arange(5000.0), {"north", "south", "east", "west"}
+draw = functools.partial(np.random.normal, 0)
 LOCK, UNUSED = threading.Lock(), 1
 
 @functools.cache
@@ -43,7 +44,8 @@ def make(offset):
     def backup(data, next_values, step, rng, power=31, *, floor=32):
         with LOCK:
             inner = [SCALE * TABLE[i] for i in range(3) if str(i) in {"a", "b", "c"}]
-        return rule.apply(offset) + depth(2) + root(len(NAMES)) + np.sum(inner) ** power - floor
+        total = rule.apply(offset) + depth(2) + root(len(NAMES)) + draw()
+        return total + np.sum(inner) ** power - floor
     return backup
 
 backup = functools.partial(make(41), floor=42)

@@ -14,7 +14,7 @@ from bayes_ucbvi.study import design, trial
 
 PINS = Path(__file__).parents[1] / "data" / "released"
 TRANSITIONS = [[[0.75, 0.25], [0.25, 0.75]], [[1, 0], [0.125, 0.875]]]
-MODELS = {"m": bu.MDP(TRANSITIONS, [[0.25, 0], [0, 1]], horizon=4)}
+MODELS = {"m": bu.MDP(TRANSITIONS, [[0.25, 0], [0, 1]], horizon=4, layout="state-first")}
 BUILT_IN = {"default": bu.BayesUCBVI(), "incremental": bu.IncrBayesUCBVI(), "PSRL": bu.PSRL()}
 
 

@@ -14,6 +14,8 @@ from functools import partial
 from types import CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
+import numpy as np
+
 _PROTOCOL = 4
 
 
@@ -63,6 +65,10 @@ class _Describer(pickle.Pickler):
             parts = thing.fget
         elif inspect.ismethod(thing) or isinstance(thing, staticmethod | classmethod):
             parts = thing.__func__, getattr(thing, "__self__", None)
+        elif thing is getattr(np.random.rand, "__self__", None):
+            parts = "NumPy's global generator"  # seeded anew by each process, and held by SciPy
+        elif hasattr(type(thing), "__dlpack__") and not isinstance(thing, np.ndarray):
+            parts = str(thing.dtype), thing.tolist()  # a tensor's pickle holds its address
         else:
             with suppress(Exception):  # a lock or an open file has no contents to give
                 if not isinstance(reduced := thing.__reduce_ex__(_PROTOCOL), str):

@@ -19,6 +19,8 @@ def make_env(name: str) -> Env:
         return _deep_sea(name)
     if (game := re.fullmatch(r"(\w+)(NoFrameskip|Deterministic)-v[04]", name)) is not None:
         raise InputError(f"name an Atari game as ALE/{game[1]}-v5, not {name}")
+    if ":" in name and not re.fullmatch(r"[^.:][^:]*:[^:]+", name):
+        raise InputError(f"an environment is named as ID or as MODULE:ID, not {name!r}")
     try:
         if name.startswith("ALE/"):
             return _atari(name)

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.settings import typed_value
 from bayes_ucbvi.models import columns
 from bayes_ucbvi.models.layout import Layout, checked_horizon
 from bayes_ucbvi.models.outcomes import ROUNDING, TOLERANCE, Outcomes
@@ -45,7 +46,7 @@ def state(what: str, value: Any, layout: Layout) -> int:
             some = ", ".join(map(repr, names[:8])) + (", ..." if len(names) > 8 else "")
             raise InputError(f"{what} {value!r} is not one of the states: {some}")
         if value.isdecimal():
-            value = int(value)
+            value = typed_value(value)
     return checks.integer(what, columns.whole(value), 0, layout.states - 1)
 
 

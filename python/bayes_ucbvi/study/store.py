@@ -96,6 +96,8 @@ class Store:
         """The store in the folder `path`, which nothing else may write to meanwhile."""
         with locked_folder(path, _INDEX) as folder:
             store = cls(folder)
+            if store.index.exists():
+                store.read_entries()  # refuses a foreign list, or a newer release's
             remove_abandoned(check_folder(store._runs), sole_writer=True)
             yield store
 
@@ -110,15 +112,15 @@ class Store:
             return [_entry(**fields) for fields in metadata["entries"]]
 
     def replace_entries(self, entries: Sequence[Entry]) -> None:
-        """List another study's runs. A list that is foreign, or a newer release's, is refused."""
+        """List another study's runs. The old list is set aside if no later study could match it."""
         earlier = self.read_entries() if self.index.exists() else []
         if lost := dict.fromkeys(e.algorithm for e in earlier if _has_first_digest(e)):
             kept = self.index.with_name(_FIRST_RELEASE_INDEX)
             _write_entries(kept, earlier)
             warn(
                 f"the runs of {', '.join(map(repr, lost))} were stored by release 0.1.0, which "
-                "hashed Custom functions in another way, so they cannot be matched to yours and "
-                f"will run again. They stay stored: Study.load({str(kept)!r}, partial=True)"
+                "hashed Custom functions in another way, so any that you give will run again. "
+                f"The old runs stay stored: Study.load({str(kept)!r}, partial=True)"
             )
         _write_entries(self.index, entries)
 
