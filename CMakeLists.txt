@@ -4,6 +4,7 @@ project(bayes_ucbvi LANGUAGES CXX)
 option(BU_PYTHON "Build the Python module" ON)
 option(BU_OPENMP "Use OpenMP where the compiler has it" ON)
 option(BU_PROGRAMS "Build the engine's own checks and microbenchmarks" OFF)
+option(BU_PROBES "Expose the planners' sampler and selection to tests" OFF)
 option(BU_WERROR "Treat warnings as errors" OFF)
 option(BU_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
 
@@ -20,6 +21,11 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 include_directories(cpp)
 
+# Most of a small file's time goes on parsing the standard library or pybind11, so each target is
+# compiled as one file. Names in unnamed namespaces must therefore differ between its files.
+set(CMAKE_UNITY_BUILD ON CACHE BOOL "Compile each target as one file")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+
 # Fused multiply-adds would make the instruction sets round differently.
 if(MSVC)
   add_compile_options(/clang:-ffp-contract=off)
@@ -28,6 +34,9 @@ else()
 endif()
 if(BU_WERROR)
   add_compile_options(-Werror)
+endif()
+if(BU_PROBES OR BU_PROGRAMS)
+  add_compile_definitions(BU_PROBES)
 endif()
 if(BU_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
@@ -46,10 +55,10 @@ if(BU_X86 AND NOT MSVC)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS
-     cpp/dirichlet/*.cpp cpp/engine/*.cpp cpp/quantile/*.cpp cpp/support/*.cpp)
-add_library(engine STATIC ${sources} cpp/simd/dispatch.cpp)
+     cpp/backups/*.cpp cpp/dirichlet/*.cpp cpp/engine/*.cpp cpp/quantile/*.cpp cpp/support/*.cpp)
+add_library(engine STATIC ${sources} cpp/kernels/dispatch.cpp)
 foreach(isa width IN ZIP_LISTS isas lanes)
-  add_library(${isa} OBJECT cpp/simd/target.cpp)
+  add_library(${isa} OBJECT cpp/kernels/target.cpp)
   target_compile_definitions(${isa} PRIVATE BU_ISA=${isa} BU_ISA_NAME="${isa}" BU_LANES=${width})
   target_sources(engine PRIVATE $<TARGET_OBJECTS:${isa}>)
 endforeach()

@@ -10,7 +10,7 @@
 #include <random>
 #include <tuple>
 
-#include "simd/dispatch.hpp"
+#include "kernels/dispatch.hpp"
 #include "synthetic.hpp"
 
 namespace bu {
@@ -99,7 +99,7 @@ void time_counts(const std::vector<Transition>& rows, Counts& counts) {
 }
 
 void time_backup(const char* what, const char* backup, const Task& task, const Counts& counts) {
-    std::vector<std::int32_t> policy(wide(task.horizon * task.tiling.padded_states()));
+    std::vector<std::int32_t> policy(as_size(task.horizon * task.tiling.padded_states()));
     Team team;
     double peer = 0;
     for (const Kernels* isa : supported_kernels()) {

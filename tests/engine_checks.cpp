@@ -10,7 +10,7 @@
 #include "dirichlet/dirichlet_sum.hpp"
 #include "engine/episodes.hpp"
 #include "engine/solve.hpp"
-#include "simd/dispatch.hpp"
+#include "kernels/dispatch.hpp"
 #include "synthetic.hpp"
 
 namespace bu {
@@ -27,7 +27,7 @@ void expect(bool fact, const char* subject, const char* claim) {
 void check_gamma(const Kernels& isa) {
     const std::vector<float> shapes{0.05f, 0.5f, 1, 2, 30, 1e4f, 1e7f};
     const int size = static_cast<int>(shapes.size()), samples = 50000;
-    std::vector<float> draws(wide(size * samples));
+    std::vector<float> draws(as_size(size * samples));
     isa.gamma_draws(shapes.data(), size, samples, Key(0), draws.data());
     for (std::size_t column = 0; column < shapes.size(); ++column) {
         const double shape = shapes[column];
@@ -50,7 +50,7 @@ void check_selection(const Kernels& isa) {
         std::sort(sorted.begin(), sorted.end(), std::greater<>());
         for (int rank = 1, chosen = 0; rank <= samples; ++rank) {
             isa.select_largest(draws.data(), 1, samples, rank, &chosen);
-            expect(chosen == sorted[wide(rank - 1)], isa.name, "selection equals sorting");
+            expect(chosen == sorted[as_size(rank - 1)], isa.name, "selection equals sorting");
         }
     }
 }
@@ -62,22 +62,22 @@ void check_dirichlet() {
 }
 
 std::vector<double> checked_optimum(const Model& model) {
-    const std::size_t states = wide(model.states);
-    std::vector<double> values(wide(model.horizon + 1) * (states + 1)), plain(states, 0);
-    std::vector<std::int32_t> policy(wide(model.horizon) * states);
+    const std::size_t states = as_size(model.states);
+    std::vector<double> values(as_size(model.horizon + 1) * (states + 1)), plain(states, 0);
+    std::vector<std::int32_t> policy(as_size(model.horizon) * states);
     Team team(2);
     solve(model, values.data(), policy.data(), team);
     for (int step = 0; step < model.horizon; ++step) {
         const std::vector<double> next = plain;
         const Outcomes& all = model.outcomes;
-        for (std::size_t cell = 0; cell < states * wide(model.actions); ++cell) {
+        for (std::size_t cell = 0; cell < states * as_size(model.actions); ++cell) {
             double q = 0;
             for (auto i = all.first[cell]; i < all.first[cell + 1]; ++i) {
-                const double later = all.terminated[i] ? 0 : next[wide(all.next_state[i])];
+                const double later = all.terminated[i] ? 0 : next[as_size(all.next_state[i])];
                 q += all.probability[i] * (all.reward[i] + later);
             }
-            double& value = plain[cell / wide(model.actions)];
-            value = cell % wide(model.actions) == 0 ? q : std::max(value, q);
+            double& value = plain[cell / as_size(model.actions)];
+            value = cell % as_size(model.actions) == 0 ? q : std::max(value, q);
         }
     }
     const auto near = [](double a, double b) { return std::abs(a - b) < 1e-12; };
@@ -89,15 +89,15 @@ std::vector<double> checked_optimum(const Model& model) {
 std::uint32_t digest_of_plan(const Agent& agent, const Recipe& recipe, const Kernels& isa,
                              int threads) {
     const Task& task = agent.task;
-    std::vector<std::int32_t> policy(wide(task.horizon * task.tiling.padded_states()));
-    std::vector<double> q(wide(task.horizon) * task.cells());
+    std::vector<std::int32_t> policy(as_size(task.horizon * task.tiling.padded_states()));
+    std::vector<double> q(as_size(task.horizon) * task.cells());
     Team team(threads);
     PlanRequest request{agent.counts, Key(5), 10, team, policy.data()};
     request.q_values = q.data();
     isa.make_planner(task, recipe, Key(6))->plan(request);
     Key digest(0);
     for (const double value : q) digest = digest / std::llround(value * 0x1p30);
-    const PolicyView view{policy.data(), wide(task.tiling.padded_states())};
+    const PolicyView view{policy.data(), as_size(task.tiling.padded_states())};
     for (int step = 0; step < task.horizon; ++step) {
         for (int state = 0; state < task.states; ++state) digest = digest / view[step][state];
     }
@@ -108,7 +108,7 @@ void check_backup(const char* backup, const RandomModel& world, bool staged, int
     const std::vector<double> optimum = checked_optimum(*world.model);
     const Recipe recipe = paper_recipe(backup);
     Agent agent(world.task(staged), recipe, 0);
-    std::vector<double> regret(wide(episodes)), returns(regret);
+    std::vector<double> regret(as_size(episodes)), returns(regret);
     std::int64_t finished = 0;
     Team team(2);
     play(*world.model, optimum.data(), agent, episodes, {regret.data(), returns.data(), &finished},

@@ -14,14 +14,15 @@ namespace bu {
 class RandomModel {
   public:
     RandomModel(int states, int actions, int horizon)
-        : terminated_(new bool[4 * wide(states * actions)]), start_(wide(states), 1.0 / states) {
+        : terminated_(new bool[4 * as_size(states * actions)]),
+          start_(as_size(states), 1.0 / states) {
         for (int cell = 0; cell <= states * actions; ++cell) first_.push_back(4 * cell);
         for (int outcome = 0; outcome < first_.back(); ++outcome) {
             const Key key = Key(0) / outcome;
             probability_.push_back(0.25);
             next_state_.push_back(static_cast<int>((key / 0).uniform() * states));
             reward_.push_back((key / 1).uniform());
-            terminated_[wide(outcome)] = (key / 2).uniform() < 0.02;
+            terminated_[as_size(outcome)] = (key / 2).uniform() < 0.02;
         }
         const Outcomes outcomes{first_.data(), probability_.data(), next_state_.data(),
                                 reward_.data(), terminated_.get()};

@@ -1,6 +1,8 @@
 #pragma once
 
+#include "backups/beta_fit.hpp"
 #include "backups/moments.hpp"
+#include "quantile/fitted_table.hpp"
 
 namespace bu::BU_ISA {
 
@@ -8,92 +10,153 @@ namespace bu::BU_ISA {
 // exceeds x when  G0 (0 - x) + sum G_i (target_i - x)  exceeds 0. The second term is replaced by
 // the Pearson III law with its three moments, a table gives the quantile of the sum, and
 // Newton's method finds the x that makes it 0. With one real atom the law is exact.
+//
+// Atoms that weigh less than one visit can be more skewed than the table allows. A cell that has
+// some, and little weight in all, gets the fit of beta_fit.hpp instead.
 class FittedQuantile : public Rule {
   public:
     FittedQuantile(const Task& task, const Recipe& recipe, Key)
-        : schedule_(task, recipe),
+        : schedule_(task, recipe.quantile),
           table_(FittedTable::shared(schedule_.prior_count, schedule_.first_tail)),
           entries_(table_->entries()),
           unit_(table_->unit()) {
-        pseudo_reward = recipe.find("pseudo_reward");
+        pseudo_reward = recipe.quantile.pseudo_reward;
     }
 
     // The targets' moments, then a Newton step from a guess at the quantile.
-    static constexpr int kDrafts = 2;
-    BU_INLINE void draft(int pass, const Stage& stage, const Cells& cells) const {
-        Own& own = own_notes(cells);
-        if (pass == 0) {
-            own.moments = target_moments(stage, cells, cells.notes + cells.atoms() + kKept);
-        } else if (!is_exact(cells, own.moments)) {
-            const Floats guess = own.pull() + own.spread * sqrt(own.moments.second);
-            own.excess = refine(guess, own.moments, cells.visits(), own.offset, own.bend);
+    static constexpr int kEarlyPasses = 2;
+    template <int kPass>
+    BU_INLINE void early_pass(const Stage& stage, const Cells& cells) const {
+        Fit& fit = fit_of(cells);
+        if constexpr (kPass == 0) {
+            Floats* const targets = cells.cache + cells.atoms() + kPerLayer;
+            const Moments moments = target_moments(stage, cells, targets);
+            if (fractional_) fit_light_cells(cells, targets, Moments(moments));
+            fit.moments = moments;
+        } else if (!is_exact(cells, fit.moments)) {
+            const Floats guess = fit.pseudo_lift() + fit.spread * sqrt(fit.moments.second);
+            fit.excess = refine(guess, fit.moments, cells.total(), fit.offset, fit.per_kurtosis);
         }
     }
 
     BU_INLINE Floats operator()(const Stage&, const Cells& cells) const {
-        const Own& own = own_notes(cells);
-        const Moments& moments = own.moments;
-        if (is_exact(cells, moments)) return moments.mean + own.pull();
-
-        const Floats n = cells.visits();
-        Floats excess = own.excess;
-        const Ints rough = (n < kFewVisits) & (moments.second > 0.0f);
-        if (any(rough)) excess = rough ? refine(excess, moments, n, own.offset, own.bend) : excess;
-        const Ints one_target = (moments.second == 0.0f) & (moments.mean <= 0.0f);
-        return moments.mean + (one_target ? own.pull() : excess);
+        const Floats q = pearson_quantile(cells);
+        return fractional_ ? (light_of(cells).offset != 0 ? light_of(cells).quantile : q) : q;
     }
 
     void begin_layer(const Stage& stage) {
-        schedule_.begin_layer(stage.request->counts, stage.layer);
+        schedule_.begin_layer(stage.request->packed, stage.layer);
     }
 
-    std::size_t notes(int atoms) const { return wide(atoms + kKept + std::max(atoms, kDrafted)); }
+    void begin_plan(const PlanRequest& request) {
+        fractional_ = !request.evidence.borrowed(request.scope).empty();
+    }
 
-    void prepare(const Stage&, const Cells& cells) const {
-        note_frequencies(cells);
-        Ints offset{};
-        for (int i = 0; i < kLanes; ++i) offset[i] = table_->offset(cells.level(i, schedule_));
+    std::size_t cache_size(int atoms) const { return fit_end(atoms) + (fractional_ ? 2 : 0); }
+
+    BU_OUTLINE void prepare(const Stage&, const Cells& cells) const {
+        cache_frequencies(cells);
+        alignas(64) std::int32_t offsets[kLanes];
+        for (int i = 0; i < kLanes; ++i) offsets[i] = table_->offset(cells.level(i, schedule_));
+        const Ints offset = load(offsets);
 
         constexpr int kNormal = FittedTable::kSkews - 1, kLastMix = FittedTable::kMixes - 1;
         const Floats gamma =
             gather(entries_ + kLastMix * FittedTable::kRow + kNormal, offset) * unit_;
         const Floats normal = gather(entries_ + kLastMix / 2 * FittedTable::kRow + kNormal, offset);
-        const Floats n = cells.visits();
+        const Floats n = cells.total();
         Floats share = gamma / (gamma + n);
         for (int step = 0; step < 3; ++step)
             share = refine(share, Moments{splat(-1), Floats{}, Floats{}, Floats{}}, n, offset,
                            Floats{});
 
-        Own& own = own_notes(cells);
-        own.offset = offset;
-        own.share = clamp(share, 0, 1);
-        own.spread = 0.6f * normal * (1.0f - own.share) / sqrt(n + 1.0f);
+        Fit& fit = fit_of(cells);
+        fit.offset = offset;
+        fit.share = clamp(share, 0, 1);
+        fit.spread = 0.6f * normal * (1.0f - fit.share) / sqrt(n + 1.0f);
         // Cornish and Fisher's term in the kurtosis. Its factor 1.7 is fitted to exact quantiles.
-        own.bend = 1.7f / 24 * normal * max(3.0f - normal * normal, Floats{});
+        fit.per_kurtosis = 1.7f / 24 * normal * max(3.0f - normal * normal, Floats{});
+        if (fractional_) find_light_cells(cells);
     }
 
   private:
     static constexpr float kFewVisits = 12;  // with fewer, the first guess needs a second step
+    static constexpr float kLight = 3;  // the total weight from which Pearson's law fits as well
 
-    // The notes after the frequencies. The drafts' part is first the scratch for the targets.
-    struct Own {
-        Ints offset;    // of the table
-        Floats share;   // the quantile of the pseudo-outcome's weight
-        Floats spread;  // a first guess at what a unit of deviation adds to Q
-        Floats bend;    // what a unit of kurtosis takes away
+    // The cache after the frequencies. The part for each step is first the targets' scratch.
+    struct Fit {
+        Ints offset;          // of the table
+        Floats share;         // the quantile of the pseudo-outcome's weight
+        Floats spread;        // a first guess at what a unit of deviation adds to Q
+        Floats per_kurtosis;  // what a unit of kurtosis takes away
         Moments moments;
         Floats excess;
 
-        BU_INLINE Floats pull() const { return -moments.mean * share; }
+        // What the pseudo-outcome adds to Q where all the other targets are equal.
+        BU_INLINE Floats pseudo_lift() const { return -moments.mean * share; }
     };
-    static constexpr int kKept = 4, kDrafted = sizeof(Own) / sizeof(Floats) - kKept;
+    static constexpr int kPerLayer = 4, kPerStep = sizeof(Fit) / sizeof(Floats) - kPerLayer;
 
-    BU_INLINE static Own& own_notes(const Cells& cells) {
-        return *reinterpret_cast<Own*>(cells.notes + cells.atoms());
+    // The cache after that, where weights may be fractions.
+    struct Light {
+        Ints offset;  // of the BetaGrid, or 0 for a cell that does not use one
+        Floats quantile;
+    };
+
+    static std::size_t fit_end(int atoms) {
+        return as_size(atoms + kPerLayer + std::max(atoms, kPerStep));
+    }
+    BU_INLINE static Fit& fit_of(const Cells& cells) {
+        return *reinterpret_cast<Fit*>(cells.cache + cells.atoms());
+    }
+    BU_INLINE static Light& light_of(const Cells& cells) {
+        return *reinterpret_cast<Light*>(cells.cache + fit_end(cells.atoms()));
     }
 
     BU_INLINE static bool is_exact(const Cells& cells, const Moments& moments) {
         return cells.atoms() == 1 && !any(moments.mean > 0.0f);
+    }
+
+    BU_INLINE Floats pearson_quantile(const Cells& cells) const {
+        const Fit& fit = fit_of(cells);
+        const Moments& moments = fit.moments;
+        if (is_exact(cells, moments)) return moments.mean + fit.pseudo_lift();
+
+        const Floats n = cells.total();
+        Floats excess = fit.excess;
+        const Ints rough = (n < kFewVisits) & (moments.second > 0.0f);
+        if (any(rough)) {
+            excess = rough ? refine(excess, moments, n, fit.offset, fit.per_kurtosis) : excess;
+        }
+        const Ints one_target = (moments.second == 0.0f) & (moments.mean <= 0.0f);
+        return moments.mean + (one_target ? fit.pseudo_lift() : excess);
+    }
+
+    BU_INLINE void find_light_cells(const Cells& cells) const {
+        Ints light{};
+        for (int atom = 0; atom < cells.atoms(); ++atom) {
+            light |= (cells.weight(atom) > 0.0f) & (cells.weight(atom) < 1.0f);
+        }
+        light &= cells.total() < kLight;
+        Ints offset{};
+        for (int i = 0; i < kLanes; ++i) {
+            if (light[i] != 0) offset[i] = table_->beta_offset(cells.level(i, schedule_));
+        }
+        light_of(cells) = {offset, Floats{}};
+    }
+
+    BU_INLINE void fit_light_cells(const Cells& cells, const Floats* targets,
+                                   const Moments& moments) const {
+        Light& light = light_of(cells);
+        if (!any(light.offset != 0)) return;
+        Floats top{};
+        for (int atom = 0; atom < cells.atoms(); ++atom) top = max(top, targets[atom]);
+        const float prior_count = static_cast<float>(schedule_.prior_count);
+        // The other lanes read the first light one's grid, which no thread is still making.
+        int any_offset = 0;
+        for (int i = 0; any_offset == 0; ++i) any_offset = light.offset[i];
+        light.quantile = beta_fit_quantile(moments, cells.total(), prior_count, top, entries_,
+                                           light.offset != 0 ? light.offset : Ints{} + any_offset);
     }
 
     struct Entry {
@@ -117,7 +180,7 @@ class FittedQuantile : public Rule {
 
     // A Newton step on `excess`, the quantile less the real atoms' mean.
     BU_INLINE Floats refine(Floats excess, const Moments& moments, Floats n, Ints offset,
-                            Floats bend) const {
+                            Floats per_kurtosis) const {
         const Floats pseudo = (-moments.mean - excess) * unit_;
         const Moments real = moments.about(excess);
         const Floats deviation = sqrt(n * real.second + 1e-36f);
@@ -132,7 +195,7 @@ class FittedQuantile : public Rule {
         const Floats kurtosis = 6.0f * n * real.fourth * per_variance * per_variance;
         const Floats missed = clamp(kurtosis - 1.5f * skew * skew, 0, 6);
         const Floats quantile =
-            size * entry.value - bend * missed * deviation * real_mix * real_mix;
+            size * entry.value - per_kurtosis * missed * deviation * real_mix * real_mix;
 
         const Floats growth = n * excess * per_deviation;  // of the deviation
         const Floats slope = n +
@@ -146,6 +209,7 @@ class FittedQuantile : public Rule {
     std::shared_ptr<FittedTable> table_;
     const float* entries_;
     float unit_;
+    bool fractional_ = false;  // whether any weight may be
 };
 
 }  // namespace bu::BU_ISA

@@ -2,19 +2,19 @@
 
 #include "backups/rule.hpp"
 
-// The empirical model of a vector of cells. The first notes hold each atom's frequency.
+// The empirical model of a vector of cells. The cache begins with each atom's frequency.
 namespace bu::BU_ISA {
 
-BU_INLINE void note_frequencies(const Cells& cells) {
+BU_INLINE void cache_frequencies(const Cells& cells) {
     for (int atom = 0; atom < cells.atoms(); ++atom) {
-        cells.notes[atom] = cells.count(atom) / cells.visits();
+        cells.cache[atom] = cells.weight(atom) / cells.total();
     }
 }
 
 BU_INLINE Floats mean_target(const Stage& stage, const Cells& cells) {
-    Floats mean = cells.notes[0] * cells.target(0, stage);
+    Floats mean = cells.cache[0] * cells.target(0, stage);
     for (int atom = 1; atom < cells.atoms(); ++atom) {
-        mean += cells.notes[atom] * cells.target(atom, stage);
+        mean += cells.cache[atom] * cells.target(atom, stage);
     }
     return mean;
 }
@@ -36,12 +36,12 @@ BU_INLINE Moments target_moments(const Stage& stage, const Cells& cells, Floats*
     targets[0] = cells.target(0, stage);
     for (int atom = 1; atom < cells.atoms(); ++atom) {
         targets[atom] = cells.target(atom, stage);
-        offset += cells.notes[atom] * (targets[atom] - targets[0]);
+        offset += cells.cache[atom] * (targets[atom] - targets[0]);
     }
     Moments moments{targets[0] + offset, Floats{}, Floats{}, Floats{}};
     for (int atom = 0; atom < cells.atoms(); ++atom) {
         const Floats deviation = targets[atom] - moments.mean;
-        const Floats square = cells.notes[atom] * deviation * deviation;
+        const Floats square = cells.cache[atom] * deviation * deviation;
         moments.second += square;
         moments.third += square * deviation;
         moments.fourth += square * deviation * deviation;

@@ -18,26 +18,26 @@ class DrawnTransitions : public Rule {
           sticks_(static_cast<int>(std::ceil(10 * prior_count)) + 2) {}
 
     void begin_plan(const PlanRequest& request) {
-        outcomes_ = task_.states + (task_.surely_terminates || request.counts.has_termination());
+        outcomes_ = task_.states + (task_.surely_terminates || request.packed.has_termination());
     }
 
-    // An untried cell's notes are its reward, then a weight and a next state for each stick.
-    std::size_t untried_notes() const { return 1 + 2 * wide(sticks_); }
+    // An untried cell's cache holds its reward, then a weight and a next state for each stick.
+    std::size_t untried_cache_size() const { return 1 + 2 * as_size(sticks_); }
 
-    BU_INLINE Floats untried(const Stage& stage, Ints, const Floats* notes) const {
+    BU_INLINE Floats untried(const Stage& stage, Ints, const Floats* cache) const {
         Floats mean{};
         for (int stick = 0; stick < sticks_; ++stick) {
-            mean += notes[1 + 2 * stick] * stage.next[(Ints)notes[2 + 2 * stick]];
+            mean += cache[1 + 2 * stick] * stage.next[(Ints)cache[2 + 2 * stick]];
         }
-        return (notes[0] + stage.shift) + mean;
+        return (cache[0] + stage.shift) + mean;
     }
 
-    // A tried cell's notes are the atoms' weights, the prior's weight, and a reward.
-    std::size_t notes(int atoms) const { return wide(atoms) + 2; }
+    // A tried cell's cache holds the atoms' weights, the prior's weight, and a reward.
+    std::size_t cache_size(int atoms) const { return as_size(atoms) + 2; }
 
   protected:
-    static BU_INLINE Floats& prior_weight(const Cells& cells) { return cells.notes[cells.atoms()]; }
-    static BU_INLINE Floats& reward(const Cells& cells) { return cells.notes[cells.atoms() + 1]; }
+    static BU_INLINE Floats& prior_weight(const Cells& cells) { return cells.cache[cells.atoms()]; }
+    static BU_INLINE Floats& reward(const Cells& cells) { return cells.cache[cells.atoms() + 1]; }
 
     static BU_INLINE Floats prior_target(const Cells& cells) {
         return gather(cells.untried_q, load(cells.block.position + cells.lane));
@@ -48,16 +48,16 @@ class DrawnTransitions : public Rule {
         return task_.knows_rewards() ? Floats{} : (share - 1.0f) * stage.width;
     }
 
-    void break_sticks(const Stage& stage, Ints names, Floats* notes) const {
+    void break_sticks(const Stage& stage, Ints names, Floats* cache) const {
         Stream stream(stage.key / Purpose::noise / Purpose::sticks, names);
         Floats left = splat(1);
         for (int stick = 0; stick < sticks_; ++stick) {
             const Floats kept = prior_count_ == 1 ? stream.uniform()
                                                   : exp(stream.exponential() * (-1 / prior_count_));
-            notes[1 + 2 * stick] = stick + 1 < sticks_ ? left - left * kept : left;
+            cache[1 + 2 * stick] = stick + 1 < sticks_ ? left - left * kept : left;
             left *= kept;
             const Ints outcome = (Ints)below(stream.bits(), static_cast<std::uint32_t>(outcomes_));
-            notes[2 + 2 * stick] =
+            cache[2 + 2 * stick] =
                 (Floats)(outcome < task_.states ? outcome : Ints{} + task_.tiling.end_slot());
         }
     }
@@ -67,10 +67,10 @@ class DrawnTransitions : public Rule {
         Floats total = prior_weight(cells) = Gamma(splat(prior_count_))(prior);
         for (int atom = 0; atom < cells.atoms(); ++atom) {
             Stream stream(stage.key / (atom + 1), cells.names());
-            const Floats count = cells.count(atom);
-            total += cells.notes[atom] = count > 0.0f ? Gamma(count).boosted(stream) : Floats{};
+            const Floats count = cells.weight(atom);
+            total += cells.cache[atom] = count > 0.0f ? Gamma(count).boosted(stream) : Floats{};
         }
-        for (int atom = 0; atom <= cells.atoms(); ++atom) cells.notes[atom] /= total;
+        for (int atom = 0; atom <= cells.atoms(); ++atom) cells.cache[atom] /= total;
     }
 
   private:
@@ -89,20 +89,20 @@ class DrawnTransitions : public Rule {
 class Psrl : public DrawnTransitions {
   public:
     Psrl(const Task& task, const Recipe& recipe, Key)
-        : DrawnTransitions(task, recipe["prior_count"]),
-          reward_prior_(static_cast<float>(recipe["reward_prior"])) {}
+        : DrawnTransitions(task, recipe.psrl.transitions),
+          reward_prior_(static_cast<float>(recipe.psrl.rewards)) {}
 
     BU_INLINE Floats operator()(const Stage& stage, const Cells& cells) const {
         Floats mean{};
         for (int atom = 0; atom < cells.atoms(); ++atom) {
-            mean += cells.notes[atom] * (stage.shift + stage.next[cells.next(atom)]);
+            mean += cells.cache[atom] * (stage.shift + stage.next[cells.next(atom)]);
         }
         return reward(cells) + mean + prior_weight(cells) * prior_target(cells);
     }
 
-    void prepare_untried(const Stage& stage, Ints names, Floats* notes) const {
-        notes[0] = prior_reward(stage, names);
-        break_sticks(stage, names, notes);
+    void prepare_untried(const Stage& stage, Ints names, Floats* cache) const {
+        cache[0] = prior_reward(stage, names);
+        break_sticks(stage, names, cache);
     }
 
     // The prior's target holds the untried cell's reward, which is taken back out here.
@@ -139,14 +139,14 @@ struct PosteriorValue : DrawnTransitions {
     BU_INLINE Floats operator()(const Stage& stage, const Cells& cells) const {
         Floats mean = prior_weight(cells) * (prior_target(cells) + reward(cells));
         for (int atom = 0; atom < cells.atoms(); ++atom) {
-            mean += cells.notes[atom] * cells.target(atom, stage);
+            mean += cells.cache[atom] * cells.target(atom, stage);
         }
         return mean;
     }
 
-    void prepare_untried(const Stage& stage, Ints names, Floats* notes) const {
-        notes[0] = shared_reward(stage);
-        break_sticks(stage, names, notes);
+    void prepare_untried(const Stage& stage, Ints names, Floats* cache) const {
+        cache[0] = shared_reward(stage);
+        break_sticks(stage, names, cache);
     }
 
     void prepare(const Stage& stage, const Cells& cells) const {

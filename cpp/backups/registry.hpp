@@ -1,8 +1,6 @@
 #pragma once
 
 #include "backups/fitted_quantile.hpp"
-#include "backups/greedy.hpp"
-#include "backups/incremental_weights.hpp"
 #include "backups/lanes_backup.hpp"
 #include "backups/psrl.hpp"
 #include "backups/rlsvi.hpp"
@@ -12,30 +10,28 @@
 
 namespace bu::BU_ISA {
 
-template <class Backup>
-std::unique_ptr<Planner> greedy(const Task& task, const Recipe& recipe, Key key) {
-    return std::unique_ptr<Planner>(new GreedyPlanner<Backup>(task, recipe, key));
+template <class CellRule>
+std::unique_ptr<Planner> plan_by(const Task& task, const Recipe& recipe, Key key) {
+    return greedy_planner(task, new RuleBackup<CellRule>(task, recipe, key));
 }
 
 inline std::unique_ptr<Planner> make_planner(const Task& task, const Recipe& recipe, Key key) {
-    const std::pair<const char*, decltype(Kernels::make_planner)> backups[] = {
-        {"sample", greedy<LanesBackup<SampleQuantile<FreshWeights>>>},
-        {"incremental", greedy<LanesBackup<SampleQuantile<IncrementalWeights>>>},
-        {"fitted", greedy<LanesBackup<FittedQuantile>>},
-        {"exact", greedy<ExactQuantile>},
-        {"practical", greedy<LanesBackup<PracticalUcbvi>>},
-        {"hoeffding", greedy<LanesBackup<HoeffdingUcbvi>>},
-        {"bernstein", greedy<LanesBackup<BernsteinUcbvi>>},
-        {"rlsvi", greedy<LanesBackup<Rlsvi>>},
-        {"psrl", greedy<LanesBackup<Psrl>>},
-        {"posterior", greedy<LanesBackup<PosteriorValue>>},
-        {"empirical", greedy<EmpiricalMean>},
-        {"custom", greedy<CustomBackup>},
+    using Name = Recipe::Backup;
+    const std::pair<Name, MakePlanner> rules[] = {
+        {Name::sample, plan_by<SampleQuantile>},
+        {Name::incremental, plan_by<SampleQuantile>},
+        {Name::fitted, plan_by<FittedQuantile>},
+        {Name::practical, plan_by<PracticalUcbvi>},
+        {Name::hoeffding, plan_by<HoeffdingUcbvi>},
+        {Name::bernstein, plan_by<BernsteinUcbvi>},
+        {Name::rlsvi, plan_by<Rlsvi>},
+        {Name::psrl, plan_by<Psrl>},
+        {Name::posterior, plan_by<PosteriorValue>},
     };
-    for (const auto& [name, make] : backups) {
+    for (const auto& [name, make] : rules) {
         if (recipe.backup == name) return make(task, recipe, key);
     }
-    throw std::invalid_argument("no backup is named " + recipe.backup);
+    return make_scalar_planner(task, recipe);
 }
 
 }  // namespace bu::BU_ISA

@@ -1,5 +1,7 @@
 #pragma once
 
+#include "engine/planner.hpp"
+#include "quantile/schedule.hpp"
 #include "simd/gather.hpp"
 
 // What a vectorised backup rule sees. Its numbers are single precision, in units of Task::scale,
@@ -11,32 +13,31 @@ namespace bu::BU_ISA {
 struct Stage {
     const PlanRequest* request;
     int step, layer;
-    Key key;      // the same at every step that shares this layer's counts
+    Key key;      // the same at every step that shares this layer's evidence
     Lookup next;  // the next step's values
     float shift;  // turns reward plus next value into a target
     float span;   // U - D
     float width;  // of the reward range
 };
 
-// One vector of tried cells.
+// One vector of cells that have evidence.
 struct Cells {
-    const Tile& tile;
+    const PackedTile& tile;
     int tile_number;
     const Block& block;
     const AtomRow* rows;
     int lane;
     const float* untried_q;  // the tile's Q as `untried` gave it
-    Floats* notes;           // the rule's own, kept from `prepare` to the last step of the layer
+    Floats* cache;           // the rule's own, kept from `prepare` to the last step of the layer
     Floats* scratch;         // for `prepare` alone
 
     BU_INLINE int atoms() const { return block.width; }
     BU_INLINE Ints names() const { return load(block.cell + lane); }
-    BU_INLINE Floats visits() const { return load(block.visits + lane); }
-    BU_INLINE Floats count(int atom) const { return load(rows[atom].count + lane); }
+    BU_INLINE Floats total() const { return load(block.weight + lane); }  // weight, in visits
+    BU_INLINE Floats weight(int atom) const { return load(rows[atom].weight + lane); }
     BU_INLINE Ints next(int atom) const { return load(rows[atom].next + lane); }
-    const Cell& record(int i) const { return tile.cells[tile.place_of(block.cell[lane + i])]; }
     BU_INLINE int level(int i, const Schedule& schedule) const {
-        return schedule.level(tile, block.cell[lane + i], block.visits[lane + i]);
+        return schedule.level(tile, block.cell[lane + i], block.weight[lane + i]);
     }
 
     // An atom's reward plus next value.
@@ -47,8 +48,8 @@ struct Cells {
 
 // The defaults of a rule. Each one adds:
 //
-//   std::size_t notes(int atoms)         how many vectors of notes a vector of cells needs
-//   void prepare(stage, cells)           once for each layer of counts: fills the notes
+//   std::size_t cache_size(int atoms)    how many vectors of cache a vector of cells needs
+//   void prepare(stage, cells)           once for each layer of evidence: fills the cache
 //   Floats operator()(stage, cells)      at each step: Q
 struct Rule {
     std::optional<double> pseudo_reward = 1;  // see Task::pseudo_target
@@ -57,13 +58,13 @@ struct Rule {
     void begin_layer(const Stage&) {}
     std::size_t scratch(int) const { return 0; }  // vectors, for this many atoms
 
-    // A long formula waits on its own results. Its first parts can be drafts, which leave notes:
-    // each goes over the whole tile before the next, so the processor overlaps the cells.
-    // A rule that has some adds `void draft(pass, stage, cells)`.
-    static constexpr int kDrafts = 0;
+    // A long formula waits on its own results. Its first parts can be early passes, which leave
+    // theirs in the cache: each goes over the whole tile before the next, so the processor overlaps
+    // the cells. A rule that has some adds `template <int kPass> void early_pass(stage, cells)`.
+    static constexpr int kEarlyPasses = 0;
 
     // The same three, for every cell as if it had no data. `names` are the cells' indices.
-    std::size_t untried_notes() const { return 0; }
+    std::size_t untried_cache_size() const { return 0; }
     BU_INLINE void prepare_untried(const Stage&, Ints, Floats*) const {}
     BU_INLINE Floats untried(const Stage&, Ints, const Floats*) const { return Floats{}; }
 };

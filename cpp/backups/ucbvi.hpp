@@ -7,18 +7,18 @@ namespace bu::BU_ISA {
 
 // What the rules built on the empirical model share: frequencies, then 1 / n and its root.
 struct EmpiricalRule : Rule {
-    std::size_t notes(int atoms) const { return wide(atoms) + 2; }
+    std::size_t cache_size(int atoms) const { return as_size(atoms) + 2; }
 
     BU_INLINE void prepare(const Stage&, const Cells& cells) const {
-        note_frequencies(cells);
-        cells.notes[cells.atoms()] = 1.0f / cells.visits();
-        cells.notes[cells.atoms() + 1] = sqrt(per_visit(cells));
+        cache_frequencies(cells);
+        cells.cache[cells.atoms()] = 1.0f / cells.total();
+        cells.cache[cells.atoms() + 1] = sqrt(per_visit(cells));
     }
 
     BU_INLINE Floats untried(const Stage&, Ints, const Floats*) const { return splat(kInfinity); }
 
-    static BU_INLINE Floats per_visit(const Cells& cells) { return cells.notes[cells.atoms()]; }
-    static BU_INLINE Floats per_root(const Cells& cells) { return cells.notes[cells.atoms() + 1]; }
+    static BU_INLINE Floats per_visit(const Cells& cells) { return cells.cache[cells.atoms()]; }
+    static BU_INLINE Floats per_root(const Cells& cells) { return cells.cache[cells.atoms() + 1]; }
 
     static BU_INLINE Floats practical_bonus(const Stage& stage, const Cells& cells) {
         return min(stage.width * per_root(cells) + stage.span * per_visit(cells),
@@ -40,8 +40,8 @@ class ConfidenceRule : public EmpiricalRule {
     ConfidenceRule(const Task& task, const Recipe& recipe, Key)
         : task_(task),
           range_(static_cast<float>((task.upper(0) - task.lower(0)) / task.scale)),
-          delta_(recipe["delta"]),
-          episodes_(recipe.find("episodes")) {}
+          delta_(recipe.confidence.delta),
+          episodes_(recipe.confidence.episodes) {}
 
     void begin_plan(const PlanRequest& request) {
         const double episodes = episodes_.value_or(static_cast<double>(request.episodes + 1));
@@ -71,26 +71,27 @@ class BernsteinUcbvi : public ConfidenceRule {
     using ConfidenceRule::ConfidenceRule;
 
     BU_INLINE Floats operator()(const Stage& stage, const Cells& cells) const {
-        const Moments target = target_moments(stage, cells, cells.notes + cells.atoms() + 3);
-        const Floats correction = cells.notes[cells.atoms() + 2];
+        const Moments target = target_moments(stage, cells, cells.cache + cells.atoms() + 3);
+        const Floats correction = cells.cache[cells.atoms() + 2];
         return target.mean + sqrt(8 * log_ * target.second) * per_root(cells) +
                14.0f / 3 * range_ * log_ * per_visit(cells) + correction;
     }
 
-    std::size_t notes(int atoms) const { return 2 * wide(atoms) + 3; }
+    std::size_t cache_size(int atoms) const { return 2 * as_size(atoms) + 3; }
 
     // For each next state y, min(100^2 H S^2 A L^2 / N(y), 1); after termination, 0.
     void begin_layer(const Stage& stage) {
-        doubt_.assign(wide(task_.tiling.end_slot() + 1), 1.0f);
+        doubt_.assign(as_size(task_.tiling.end_slot() + 1), 1.0f);
         doubt_.back() = 0;
         if (task_.stage_dependent && stage.step + 1 == task_.horizon) return;
         const double enough =
             1e4 * task_.horizon * task_.states * static_cast<double>(task_.cells()) * log_ * log_;
         for (int number = 0; number < task_.tiling.tiles; ++number) {
-            const Tile& tile = stage.request->counts.tile(task_.layer(stage.step + 1), number);
+            const PackedTile& tile =
+                stage.request->packed.tile(task_.layer(stage.step + 1), number);
             for (std::size_t i = 0; i < tile.state_visits.size(); ++i) {
-                const double visits = std::max(static_cast<double>(tile.state_visits[i]), enough);
-                doubt_[wide(tile.first_state) + i] = static_cast<float>(enough / visits);
+                const double visits = std::max(tile.state_visits[i], enough);
+                doubt_[as_size(tile.first_state) + i] = static_cast<float>(enough / visits);
             }
         }
     }
@@ -99,9 +100,9 @@ class BernsteinUcbvi : public ConfidenceRule {
         EmpiricalRule::prepare(stage, cells);
         Floats doubt{};
         for (int atom = 0; atom < cells.atoms(); ++atom) {
-            doubt += cells.notes[atom] * gather(doubt_.data(), cells.next(atom));
+            doubt += cells.cache[atom] * gather(doubt_.data(), cells.next(atom));
         }
-        cells.notes[cells.atoms() + 2] = range_ * sqrt(8.0f * doubt) * per_root(cells);
+        cells.cache[cells.atoms() + 2] = range_ * sqrt(8.0f * doubt) * per_root(cells);
     }
 
   private:

@@ -4,7 +4,7 @@
 
 namespace bu::BU_ISA {
 
-// Draws of the Dirichlet weights of a vector of cells, kept in a rule's notes.
+// Draws of the Dirichlet weights of a vector of cells, kept in a rule's cache.
 //
 // The first real atom is the origin of the targets, so its weight is not needed, and row 0 holds
 // the pseudo-outcome's. Each weight is 16 bits within the range of its own row's draws. That halves
@@ -12,14 +12,14 @@ namespace bu::BU_ISA {
 // count, where 64 draws move it by 0.2.
 class WeightTable {
   public:
-    BU_INLINE WeightTable(Floats* notes, int rows, int samples)
-        : notes_(notes), rows_(rows), samples_(samples), stride_(row_size(samples)) {}
+    BU_INLINE WeightTable(Floats* cache, int rows, int samples)
+        : cache_(cache), rows_(rows), samples_(samples), stride_(row_size(samples)) {}
 
-    static std::size_t size(int rows, int samples) { return wide(rows) * row_size(samples); }
+    static std::size_t size(int rows, int samples) { return as_size(rows) * row_size(samples); }
 
     // `gammas` is (rows + 1, samples): the pseudo-outcome's draws, then each real atom's.
     void fill(Floats* gammas) const {
-        const std::size_t samples = wide(samples_), end = wide(rows_ + 1) * samples;
+        const std::size_t samples = as_size(samples_), end = as_size(rows_ + 1) * samples;
         Floats* const inverse = gammas + samples;  // in place of the first real atom
         for (std::size_t i = 0; i < samples; ++i) {
             Floats total = gammas[i] + 1e-30f;
@@ -27,7 +27,8 @@ class WeightTable {
             inverse[i] = 1.0f / total;
         }
         for (int row = 0; row < rows_; ++row) {
-            fill_row(at(row), row == 0 ? gammas : inverse + wide(row) * samples, inverse, samples_);
+            fill_row(at(row), row == 0 ? gammas : inverse + as_size(row) * samples, inverse,
+                     samples_);
         }
     }
 
@@ -35,7 +36,7 @@ class WeightTable {
     BU_INLINE Floats& gap(int row) const { return at(row)[kGap]; }
 
     // The selected draw of the weighted sum of the gaps.
-    BU_INLINE Floats quantile(const Selection& select) const {
+    BU_OUTLINE Floats quantile(const Selection& select) const {
         Floats middle{}, bound = splat(1e-18f), squares = splat(1e-37f);
         for (int row = 0; row < rows_; ++row) {
             middle += gap(row) * at(row)[kMiddle];
@@ -74,9 +75,9 @@ class WeightTable {
     enum { kGap, kMiddle, kReach, kWeights };  // a row: its draws lie within middle +- reach
 
     static constexpr std::size_t row_size(int samples) {
-        return wide(kWeights + vectors_for(samples));
+        return as_size(kWeights + vectors_for(samples));
     }
-    BU_INLINE Floats* at(int row) const { return notes_ + wide(row) * stride_; }
+    BU_INLINE Floats* at(int row) const { return cache_ + as_size(row) * stride_; }
 
     // From 8 / 9 of 1 / x up to 1 / x, without waiting for a division.
     static BU_INLINE Floats under_inverse(Floats x) {
@@ -102,7 +103,7 @@ class WeightTable {
         }
     }
 
-    Floats* notes_;
+    Floats* cache_;
     int rows_, samples_;
     std::size_t stride_;
 };

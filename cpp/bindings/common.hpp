@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/model.hpp"
+#include "support/error.hpp"
 #include "support/team.hpp"
 
 namespace py = pybind11;
@@ -16,6 +17,8 @@ namespace bu {
 
 template <class T>
 using Array = py::array_t<T, py::array::c_style | py::array::forcecast>;
+
+using Integers = Array<std::int64_t>;
 
 template <class T>
 std::vector<T> to_vector(const Array<T>& array) {
@@ -27,26 +30,24 @@ Array<T> to_array(const std::vector<T>& values) {
     return Array<T>(static_cast<py::ssize_t>(values.size()), values.data());
 }
 
+// Python has checked the user's arrays by now, so a failure here is a fault of ours.
 inline void require_size(const char* name, const py::array& array, std::size_t size) {
     if (static_cast<std::size_t>(array.size()) == size) return;
-    throw std::invalid_argument(std::string(name) + " has " + std::to_string(array.size()) +
-                                " entries, not " + std::to_string(size));
+    throw std::logic_error(std::string(name) + " has " + std::to_string(array.size()) +
+                           " entries, not " + std::to_string(size));
 }
 
-// Runs work(team) without the GIL. It is taken back only to answer Ctrl-C, to call `progress`
-// and to ask about memory.
+// What long work may call, each unless it is None: progress(), and require_memory(bytes).
+struct Callbacks {
+    py::handle progress = py::none(), require_memory = py::none();
+};
+
+// It takes the GIL back only to answer Ctrl-C and to call these.
+Host python_host(Callbacks callbacks);
+
 template <class Work>
-auto without_gil(int threads, const Work& work, py::handle progress = py::none()) {
-    const auto check_in = [progress] {
-        const py::gil_scoped_acquire gil;
-        if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-        if (!progress.is_none()) progress();
-    };
-    const auto require_memory = [](double bytes) {
-        const py::gil_scoped_acquire gil;
-        py::module_::import("bayes_ucbvi.base.limits").attr("require_memory")("this plan", bytes);
-    };
-    Team team(threads, Host{check_in, require_memory});
+auto without_gil(int threads, const Work& work, Callbacks callbacks = {}) {
+    Team team(threads, python_host(callbacks));
     const py::gil_scoped_release released;
     return work(team);
 }

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "bindings/common.hpp"
-#include "simd/dispatch.hpp"
+#include "kernels/dispatch.hpp"
 
 namespace bu {
 namespace {
@@ -12,7 +12,7 @@ std::vector<double> checked_alpha(const Array<double>& alpha) {
     const bool valid =
         std::all_of(copy.begin(), copy.end(), [](double a) { return a >= 0 && std::isfinite(a); });
     if (!valid || std::none_of(copy.begin(), copy.end(), [](double a) { return a > 0; })) {
-        throw std::invalid_argument("alpha must be finite, not negative, and not all 0");
+        throw InputError("alpha must be finite, not negative, and not all 0");
     }
     return copy;
 }
@@ -23,9 +23,9 @@ Array<double> dirichlet_means(const Array<double>& alpha, const Array<double>& v
     require_size("values", values, shapes.size());
     Array<double> means(size);
     double* const out = means.mutable_data();
-    without_gil(1, [&](Team& team) {
-        kernels().dirichlet_means({shapes, Key(seed), 0, size, team}, values.data(), out);
-    });
+    const auto draw = kernels().dirichlet_means;
+    without_gil(1,
+                [&](Team& team) { draw({shapes, Key(seed), 0, size, team}, values.data(), out); });
     return means;
 }
 
@@ -34,12 +34,12 @@ Array<double> dirichlet_weights(const Array<double>& alpha, py::ssize_t size, st
     const std::vector<double> shapes = checked_alpha(alpha);
     Array<double> weights({size, alpha.size()});
     double* const out = weights.mutable_data();
-    without_gil(1, [&](Team& team) {
-        kernels().dirichlet_weights({shapes, Key(seed), first, size, team}, out);
-    });
+    const auto draw = kernels().dirichlet_weights;
+    without_gil(1, [&](Team& team) { draw({shapes, Key(seed), first, size, team}, out); });
     return weights;
 }
 
+#ifdef BU_PROBES
 Array<float> gamma_draws(const Array<float>& shapes, int samples, std::uint64_t seed) {
     const int size = static_cast<int>(shapes.size());
     Array<float> draws({samples, size});
@@ -49,13 +49,14 @@ Array<float> gamma_draws(const Array<float>& shapes, int samples, std::uint64_t 
 
 Array<std::int32_t> select_largest(const Array<std::int32_t>& draws, int rank) {
     if (draws.ndim() != 2 || rank < 1 || rank > draws.shape(0)) {
-        throw std::invalid_argument("draws must be a matrix with at least `rank` rows");
+        throw InputError("draws must be a matrix with at least `rank` rows");
     }
     Array<std::int32_t> chosen(draws.shape(1));
     kernels().select_largest(draws.data(), static_cast<int>(draws.shape(1)),
                              static_cast<int>(draws.shape(0)), rank, chosen.mutable_data());
     return chosen;
 }
+#endif
 
 }  // namespace
 
@@ -64,8 +65,10 @@ void bind_draws(py::module_& module) {
     module.def("dirichlet_means", &dirichlet_means, "alpha"_a, "values"_a, "size"_a, "seed"_a);
     module.def("dirichlet_weights", &dirichlet_weights, "alpha"_a, "size"_a, "seed"_a,
                "first"_a = 0);
+#ifdef BU_PROBES
     module.def("gamma_draws", &gamma_draws, "shapes"_a, "samples"_a, "seed"_a);
     module.def("select_largest", &select_largest, "draws"_a, "rank"_a);
+#endif
 }
 
 }  // namespace bu

@@ -10,7 +10,7 @@ BoundModel make_model(int states, int actions, int horizon, bool stage_dependent
                       const Array<std::int32_t>& next_state, const Array<double>& reward,
                       const Array<bool>& terminated, const Array<double>& initial_distribution) {
     require_size("first", first,
-                 wide(stage_dependent ? horizon : 1) * wide(states) * wide(actions) + 1);
+                 as_size(stage_dependent ? horizon : 1) * as_size(states) * as_size(actions) + 1);
     const Outcomes outcomes{first.data(), probability.data(), next_state.data(), reward.data(),
                             terminated.data()};
     return {
@@ -33,17 +33,17 @@ py::tuple solve_model(const BoundModel& self, int threads) {
 
 Array<double> evaluate_policy(const BoundModel& self, const Array<std::int32_t>& policy,
                               int threads) {
-    require_size("policy", policy, wide(self.model.horizon) * wide(self.model.states));
+    require_size("policy", policy, as_size(self.model.horizon) * as_size(self.model.states));
     Array<double> values = value_rows(self.model);
     double* const out = values.mutable_data();
-    const PolicyView view{policy.data(), wide(self.model.states)};
+    const PolicyView view{policy.data(), as_size(self.model.states)};
     without_gil(threads, [&](Team& team) { evaluate(self.model, view, out, team); });
     return values;
 }
 
-Array<double> q_values(const BoundModel& self, const Array<double>& values, int threads) {
+Array<double> model_q_values(const BoundModel& self, const Array<double>& values, int threads) {
     const Model& model = self.model;
-    require_size("values", values, wide(model.horizon + 1) * wide(model.states + 1));
+    require_size("values", values, as_size(model.horizon + 1) * as_size(model.states + 1));
     Array<double> q({model.horizon, model.states, model.actions});
     double* const out = q.mutable_data();
     without_gil(threads, [&](Team& team) { fill_q_values(model, values.data(), out, team); });
@@ -70,7 +70,7 @@ void bind_model(py::module_& module) {
              "initial_distribution"_a)
         .def("solve", &solve_model, "threads"_a)
         .def("evaluate", &evaluate_policy, "policy"_a, "threads"_a)
-        .def("q_values", &q_values, "values"_a, "threads"_a)
+        .def("q_values", &model_q_values, "values"_a, "threads"_a)
         .def("mean_rewards", &mean_rewards);
 }
 

@@ -27,6 +27,9 @@ const Basis& basis() {
     return table;
 }
 
+// Made on loading, with the Gauss rule: a fork during a first use would hang the child's.
+[[maybe_unused]] const Basis& loaded_basis = basis();
+
 }  // namespace
 
 void LogSeries::add(double alpha, Complex reach) {

@@ -3,27 +3,18 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <sstream>
-#include <stdexcept>
 
 #include "dirichlet/cumulant.hpp"
 #include "dirichlet/quantile.hpp"
 #include "dirichlet/tail.hpp"
+#include "support/error.hpp"
+#include "support/numbers.hpp"
 
 namespace bu {
 namespace {
 
 using dirichlet::Atom;
 using dirichlet::Atoms;
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-template <typename... Parts>
-[[noreturn]] void refuse(const Parts&... parts) {
-    std::ostringstream message;
-    (message << ... << parts);
-    throw std::invalid_argument(message.str());
-}
 
 Atoms checked_atoms(const std::vector<double>& alpha, const std::vector<double>& values) {
     if (alpha.size() != values.size()) {

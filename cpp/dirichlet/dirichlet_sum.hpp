@@ -8,7 +8,7 @@
 namespace bu {
 
 // The law of Y = sum(w * values), where w ~ Dirichlet(alpha). Immutable, so threads may share one.
-// Bad arguments, NaN among them, throw std::invalid_argument.
+// Bad arguments, NaN among them, throw InputError.
 class DirichletSum {
   public:
     using Checkpoint = dirichlet::Checkpoint;

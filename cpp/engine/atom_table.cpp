@@ -1,17 +1,20 @@
 #include "engine/atom_table.hpp"
 
 #include <algorithm>
-#include <stdexcept>
+
+#include "engine/rows.hpp"
+#include "support/error.hpp"
 
 namespace bu {
 namespace {
 
-void append(AtomTable& table, const Task& task, int layer, int cell,
-            const std::vector<Atom>& atoms) {
-    for (const Atom& atom : atoms) {
-        table.integers.insert(table.integers.end(),
-                              {layer, cell / task.actions, cell % task.actions, atom.next_state,
-                               atom.terminated, atom.count, atom.successes});
+void append(AtomTable& table, const Task& task, std::size_t tile, const CellEvidence& cell) {
+    for (const SeenOutcome& atom : cell.seen) {
+        table.integers.insert(
+            table.integers.end(),
+            {task.layer_of_tile(tile), cell.index / task.actions, cell.index % task.actions,
+             atom.next_state, atom.terminated, static_cast<std::int64_t>(atom.weight),
+             static_cast<std::int64_t>(atom.successes)});
         table.rewards.push_back(atom.reward);
     }
 }
@@ -19,22 +22,23 @@ void append(AtomTable& table, const Task& task, int layer, int cell,
 void restore(Agent& agent, const AtomTable& table) {
     using T = AtomTable;
     std::int64_t room = 100'000'000'000'000;  // visits; keeps every sum exact in a double
-    std::vector<Atom> atoms;
+    std::vector<SeenOutcome> atoms;
     for (std::size_t i = 0; i < table.rewards.size(); ++i) {
         const std::int64_t* const row = &table.integers[i * T::kColumns];
         const Transition seen =
-            agent.check(row[T::layer], row[T::state], row[T::action], table.rewards[i],
-                        row[T::next_state], row[T::terminated] != 0);
+            checked_transition(agent.task, row[T::layer], row[T::state], row[T::action],
+                               table.rewards[i], row[T::next_state], row[T::terminated] != 0);
         if (seen.step >= agent.task.layers() || row[T::count] < 1 || row[T::count] > room ||
             row[T::successes] < 0 || row[T::successes] > row[T::count]) {
-            throw std::invalid_argument("an atom has an impossible step or count");
+            refuse("an atom has an impossible step or count");
         }
         room -= row[T::count];
         atoms.push_back(
-            {seen.reward, row[T::count], row[T::successes], seen.next_state, seen.terminated});
+            {{seen.reward, static_cast<double>(row[T::count]), seen.next_state, seen.terminated},
+             static_cast<double>(row[T::successes])});
         if (i + 1 == table.rewards.size() ||
             !std::equal(row, row + T::next_state, row + T::kColumns)) {
-            agent.counts.restore(seen.step, seen.state, seen.action, atoms);
+            agent.evidence.restore(seen.step, seen.state, seen.action, atoms);
             atoms.clear();
         }
     }
@@ -42,29 +46,32 @@ void restore(Agent& agent, const AtomTable& table) {
 
 }  // namespace
 
-AtomTable planned_atoms(const Agent& agent, int first_layer, int end_layer) {
+AtomTable seen_atoms(const Agent& agent, Scope scope, int first_layer, int end_layer) {
     AtomTable table;
-    for (int layer = first_layer; layer < end_layer; ++layer) {
-        agent.counts.for_each_cell(layer, [&](const Cell& cell) {
-            append(table, agent.task, layer, cell.index, cell.planned);
-        });
+    const std::size_t end = agent.task.tile_number(end_layer, 0);
+    for (std::size_t tile = agent.task.tile_number(first_layer, 0); tile < end; ++tile) {
+        for (const CellEvidence& cell : agent.evidence.cells(scope, tile)) {
+            append(table, agent.task, tile, cell);
+        }
     }
     return table;
 }
 
 AtomTable newer_atoms(const Agent& agent) {
     AtomTable table;
-    for (int layer = 0; layer < agent.task.layers(); ++layer) {
-        agent.counts.for_each_cell(layer, [&](const Cell& cell) {
-            if (cell.changed) append(table, agent.task, layer, cell.index, cell.seen);
-        });
+    for (std::size_t tile = 0; tile < agent.task.all_tiles(); ++tile) {
+        std::vector<int> changed = agent.evidence.changed_cells(tile);
+        std::sort(changed.begin(), changed.end());
+        for (const int index : changed) {
+            append(table, agent.task, tile, agent.evidence.cell(Scope::seen, tile, index));
+        }
     }
     return table;
 }
 
 void restore_atoms(Agent& agent, const AtomTable& planned, const AtomTable& newer) {
     restore(agent, planned);
-    agent.counts.commit(1);
+    agent.commit(1);
     restore(agent, newer);
 }
 

@@ -7,7 +7,7 @@
 
 namespace bu {
 
-// Atoms as a table, to store them or to show them. A cell's atoms are neighbours, in their order.
+// Seen outcomes as a table, to store them or to show them. A cell's are neighbours, in their order.
 struct AtomTable {
     enum Column { layer, state, action, next_state, terminated, count, successes, kColumns };
 
@@ -15,13 +15,14 @@ struct AtomTable {
     std::vector<double> rewards;
 };
 
-// The atoms that the last plan had, in the layers from `first_layer` up to `end_layer`.
-AtomTable planned_atoms(const Agent& agent, int first_layer, int end_layer);
+// Those in the layers from `first_layer` up to `end_layer`.
+AtomTable seen_atoms(const Agent& agent, Scope scope, int first_layer, int end_layer);
 
-// All the atoms of the cells that have changed since the last plan.
+// All those of the cells that have changed since the last plan.
 AtomTable newer_atoms(const Agent& agent);
 
-// Gives a new agent both tables. Throws std::invalid_argument if no agent could have made them.
+// Gives a new agent both tables, and commits between them. Throws InputError if no agent could
+// have made them.
 void restore_atoms(Agent& agent, const AtomTable& planned, const AtomTable& newer);
 
 }  // namespace bu

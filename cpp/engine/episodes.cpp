@@ -1,11 +1,13 @@
 #include "engine/episodes.hpp"
 
 #include "engine/regret.hpp"
+#include "support/no_fork.hpp"
 
 namespace bu {
 namespace {
 
 double play_episode(const Model& model, PolicyView policy, int state, Key world, Agent& agent) {
+    const NoFork whole_episode;
     const Outcomes& outcomes = model.outcomes;
     double total = 0;
     for (int step = 0; step < model.horizon; ++step) {

@@ -24,7 +24,7 @@ struct PolicySweep {
     const int part_size = std::max(256, Tiling(model.states, model.actions).stride);
 
     double* values(int step) const {
-        return rows + wide(step % rows_kept) * wide(model.states + 1);
+        return rows + as_size(step % rows_kept) * as_size(model.states + 1);
     }
 
     int size(int step) const {
@@ -41,9 +41,9 @@ struct PolicySweep {
     void operator()(int step, int part, int, const double* next, double* values) const {
         const int first = part * part_size, end = std::min(first + part_size, size(step));
         const std::int32_t* const actions = policy[step];
-        const std::size_t layer = model.cell(step, 0, 0), width = wide(model.actions);
+        const std::size_t layer = model.cell(step, 0, 0), width = as_size(model.actions);
         const auto cell = [&](int state) {
-            return layer + wide(state) * width + wide(actions[state]);
+            return layer + as_size(state) * width + as_size(actions[state]);
         };
         if (step < listed_steps) {
             const int* const states = listed + first_listed[step];
@@ -65,13 +65,17 @@ struct PolicySweep {
 
 }  // namespace
 
+void PolicyView::copy(int horizon, int states, std::int32_t* out) const {
+    for (int step = 0; step < horizon; ++step) out = std::copy_n((*this)[step], states, out);
+}
+
 void evaluate(const Model& model, PolicyView policy, double* values, Team& team) {
     PolicySweep sweep{model, policy, values, model.horizon + 1};
     backward_induction(sweep, model.horizon, team);
 }
 
 StartEvaluator::StartEvaluator(const Model& model)
-    : model_(model), values_(2 * wide(model.states + 1)), listed_in_(wide(model.states), 0) {}
+    : model_(model), values_(2 * as_size(model.states + 1)), listed_in_(as_size(model.states), 0) {}
 
 double StartEvaluator::operator()(PolicyView policy, int start, Team& team) {
     list_reached(policy, start);
@@ -85,11 +89,11 @@ double StartEvaluator::operator()(PolicyView policy, int start, Team& team) {
 // Listing is serial and costs several backups a state, so it stops once the lists grow long.
 void StartEvaluator::list_reached(PolicyView policy, int start) {
     const Outcomes& outcomes = model_.outcomes;
-    const std::size_t longest = wide(std::max(1, model_.states / 32));
+    const std::size_t longest = as_size(std::max(1, model_.states / 32));
     reached_.assign(1, start);
     first_.assign({0, 1});
     for (int step = 0; step + 1 < model_.horizon; ++step) {
-        const std::size_t first = first_[wide(step)], end = first_[wide(step + 1)];
+        const std::size_t first = first_[as_size(step)], end = first_[as_size(step + 1)];
         if (end - first > longest) return;
         ++lists_;
         for (std::size_t i = first; i < end; ++i) {
@@ -97,8 +101,8 @@ void StartEvaluator::list_reached(PolicyView policy, int start) {
             for (auto outcome = outcomes.first[cell]; outcome < outcomes.first[cell + 1];
                  ++outcome) {
                 const int state = outcomes.next_state[outcome];
-                if (outcomes.terminated[outcome] || listed_in_[wide(state)] == lists_) continue;
-                listed_in_[wide(state)] = lists_;
+                if (outcomes.terminated[outcome] || listed_in_[as_size(state)] == lists_) continue;
+                listed_in_[as_size(state)] = lists_;
                 reached_.push_back(state);
             }
         }

@@ -12,7 +12,10 @@ namespace bu {
 struct PolicyView {
     const std::int32_t* actions;
     std::size_t stride;
-    const std::int32_t* operator[](int step) const { return actions + wide(step) * stride; }
+    const std::int32_t* operator[](int step) const { return actions + as_size(step) * stride; }
+
+    // Fills (H, S).
+    void copy(int horizon, int states, std::int32_t* out) const;
 };
 
 // Fills a policy's values at every step and state, (H + 1, S + 1).

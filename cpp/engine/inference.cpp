@@ -2,48 +2,55 @@
 
 #include <algorithm>
 
-#include "simd/dispatch.hpp"
-
 namespace bu {
+namespace {
 
-Inference::Inference(const Agent& agent, Team& team)
-    : task_(agent.task),
-      key_(agent.key / Purpose::interval),
+// A policy, (H, S) or null for none, with the rows' padding that planners expect.
+std::vector<std::int32_t> padded_policy(const Task& task, const std::int32_t* policy) {
+    const std::size_t stride = as_size(task.tiling.padded_states());
+    std::vector<std::int32_t> padded(as_size(task.horizon) * stride, 0);
+    for (std::size_t step = 0; policy != nullptr && step < as_size(task.horizon); ++step) {
+        std::copy_n(policy + step * as_size(task.states), task.states, &padded[step * stride]);
+    }
+    return padded;
+}
+
+}  // namespace
+
+void plan_on_means(const Agent& agent, const std::int32_t* given, std::int32_t* best,
+                   double* q_values, Team& team) {
+    const Task& task = agent.task;
+    std::vector<std::int32_t> policy = padded_policy(task, given);
+    PlanRequest request{agent.evidence, Scope::latest, agent.packed(), agent.key, 0,
+                        team,           policy.data()};
+    request.masks = given == nullptr ? &agent.masks() : nullptr;
+    request.follow_policy = given != nullptr;
+    request.random_ties = false;
+    request.q_values = q_values;
+    agent.make_planner(task, Recipe(Recipe::Backup::empirical), agent.key)->plan(request);
+    if (best == nullptr) return;
+    PolicyView{policy.data(), as_size(task.tiling.padded_states())}.copy(task.horizon, task.states,
+                                                                         best);
+}
+
+ValueDraws::ValueDraws(const Agent& agent, const std::int32_t* policy, Team& team)
+    : agent_(agent),
       team_(team),
-      counts_(agent.counts),
-      policy_(wide(task_.horizon) * wide(task_.tiling.padded_states()), 0) {
-    counts_.commit(1);
+      packed_(agent.task),
+      policy_(padded_policy(agent.task, policy)),
+      planner_(agent.make_planner(agent.task, Recipe(Recipe::Backup::posterior),
+                                  agent.key / Purpose::interval)) {
+    packed_.pack(agent.evidence, Scope::seen, 1);
 }
 
-PlanRequest Inference::request(int draw) {
-    return {counts_, key_ / draw, 0, team_, policy_.data()};
-}
-
-void Inference::recommend(std::int32_t* policy) {
-    PlanRequest first_best = request(0);
-    first_best.random_ties = false;
-    kernels().make_planner(task_, {"empirical", {}}, key_)->plan(first_best);
-    for (std::size_t step = 0; step < wide(task_.horizon); ++step) {
-        std::copy_n(&policy_[step * wide(task_.tiling.padded_states())], task_.states,
-                    policy + step * wide(task_.states));
-    }
-}
-
-void Inference::follow(const std::int32_t* policy) {
-    for (std::size_t step = 0; step < wide(task_.horizon); ++step) {
-        std::copy_n(policy + step * wide(task_.states), task_.states,
-                    &policy_[step * wide(task_.tiling.padded_states())]);
-    }
-    posterior_ = kernels().make_planner(task_, {"posterior", {}}, key_);
-}
-
-void Inference::draw_values(int draw, int first_step, int end_step, float* gaps) {
-    PlanRequest one_draw = request(draw);
-    one_draw.follow_policy = true;
-    one_draw.gaps = gaps;
-    one_draw.first_gap_step = first_step;
-    one_draw.end_gap_step = end_step;
-    posterior_->plan(one_draw);
+void ValueDraws::draw(int number, int first_step, int end_step, float* gaps) {
+    const Key key = agent_.key / Purpose::interval / number;
+    PlanRequest request{agent_.evidence, Scope::seen, packed_, key, 0, team_, policy_.data()};
+    request.follow_policy = true;
+    request.gaps = gaps;
+    request.first_gap_step = first_step;
+    request.end_gap_step = end_step;
+    planner_->plan(request);
 }
 
 }  // namespace bu

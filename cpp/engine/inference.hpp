@@ -5,32 +5,28 @@
 
 #include "engine/agent.hpp"
 
+// What an agent's latest evidence says, without optimism. Asking never changes what it does next.
 namespace bu {
 
-// What all of an agent's data says, without optimism. It works on a copy, so asking a question
-// never changes what the agent does next.
-class Inference {
+// Plans on each cell's mean, over seen and borrowed outcomes. It follows `given`, (H, S), or else
+// the best policy. It fills `best`, (H, S), and `q_values`, (H, S, A). Any of them may be null.
+void plan_on_means(const Agent& agent, const std::int32_t* given, std::int32_t* best,
+                   double* q_values, Team& team);
+
+// Posterior draws of one policy's values, from the outcomes seen.
+class ValueDraws {
   public:
-    Inference(const Agent& agent, Team& team);
+    ValueDraws(const Agent& agent, const std::int32_t* policy, Team& team);
 
-    // The best policy, (H, S), for the empirical model.
-    void recommend(std::int32_t* policy);
-
-    // The policy, (H, S), whose values `draw_values` draws.
-    void follow(const std::int32_t* policy);
-
-    // One posterior draw of (V - U) / scale, for the steps from `first_step` up to `end_step`.
-    void draw_values(int draw, int first_step, int end_step, float* gaps);
+    // One draw of (V - U) / scale, for the steps from `first_step` up to `end_step`.
+    void draw(int number, int first_step, int end_step, float* gaps);
 
   private:
-    PlanRequest request(int draw);
-
-    const Task& task_;
-    Key key_;
+    const Agent& agent_;
     Team& team_;
-    Counts counts_;
+    Packed packed_;
     std::vector<std::int32_t> policy_;
-    std::unique_ptr<Planner> posterior_;
+    std::unique_ptr<Planner> planner_;
 };
 
 }  // namespace bu

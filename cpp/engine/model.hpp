@@ -29,8 +29,9 @@ class Model {
     const Outcomes outcomes;
 
     std::size_t cell(int step, int state, int action) const {
-        return (wide(stage_dependent ? step : 0) * wide(states) + wide(state)) * wide(actions) +
-               wide(action);
+        return (as_size(stage_dependent ? step : 0) * as_size(states) + as_size(state)) *
+                   as_size(actions) +
+               as_size(action);
     }
 
     // Expected reward plus next value, or -infinity for an unavailable action.

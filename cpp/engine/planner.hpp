@@ -1,24 +1,27 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
-#include <map>
-#include <optional>
-#include <string>
+#include <memory>
 
-#include "engine/counts.hpp"
+#include "engine/packed.hpp"
+#include "engine/recipe.hpp"
 #include "support/key.hpp"
 #include "support/team.hpp"
 
 namespace bu {
 
-// One backward induction over an agent's planned data. The same request gives the same plan.
+class Masks;
+
+// One backward induction over some evidence. The same request gives the same plan.
 struct PlanRequest {
-    const Counts& counts;
+    const Evidence& evidence;
+    Scope scope;
+    const Packed& packed;  // the same evidence; only vectorised backups and schedules read it
     Key key;
-    std::int64_t episodes;  // how many had begun when the data was committed
+    std::int64_t episodes;  // how many had begun when the evidence was committed
     Team& team;
-    std::int32_t* policy;  // (H, padded states): written, or read if `follow_policy`
+    std::int32_t* policy;          // (H, padded states): written, or read if `follow_policy`
+    const Masks* masks = nullptr;  // where some actions may be forbidden
     bool follow_policy = false;
     bool random_ties = true;
     double* q_values = nullptr;  // (H, S, A), where wanted
@@ -32,18 +35,7 @@ class Planner {
     virtual void plan(const PlanRequest& request) = 0;
 };
 
-// Which backup to plan with, and its settings by name.
-struct Recipe {
-    std::string backup;
-    std::map<std::string, std::optional<double>> settings;
-
-    // For the "custom" backup: fills Q, (S, A), from the next step's values, (S,).
-    std::function<void(int step, const double* next, double* q)> custom = nullptr;
-
-    double operator[](const std::string& name) const { return find(name).value(); }
-    std::optional<double> find(const std::string& name) const {
-        return settings.count(name) != 0 ? settings.at(name) : std::nullopt;
-    }
-};
+// The engine is handed its planners, so it knows nothing of formulas or instruction sets.
+using MakePlanner = std::unique_ptr<Planner> (*)(const Task& task, const Recipe& recipe, Key key);
 
 }  // namespace bu

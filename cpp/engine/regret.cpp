@@ -27,13 +27,13 @@ RegretWriter::RegretWriter(const Model& model, const double* optimal, double* re
       team_(team),
       tiling_(model.states, model.actions),
       capacity_(queue_capacity(model, tiling_.tiles, team.threads())),
-      policies_(wide(capacity_) * wide(model.horizon) * wide(model.states)) {
+      policies_(as_size(capacity_) * as_size(model.horizon) * as_size(model.states)) {
     for (int thread = 0; thread < (capacity_ == 0 ? 1 : team.threads()); ++thread)
         evaluators_.emplace_back(model);
 }
 
 std::int32_t* RegretWriter::queued(int place) const {
-    return policies_.data() + wide(place) * wide(model_.horizon) * wide(model_.states);
+    return policies_.data() + as_size(place) * as_size(model_.horizon) * as_size(model_.states);
 }
 
 void RegretWriter::add(PolicyView policy, int start) {
@@ -50,15 +50,15 @@ void RegretWriter::add(PolicyView policy, int start) {
             std::copy_n(policy[step] + first, size, copy + step * model_.states + first);
     });
     starts_.push_back(start);
-    if (starts_.size() == wide(capacity_)) flush();
+    if (starts_.size() == as_size(capacity_)) flush();
 }
 
 void RegretWriter::flush() {
     Team(team_.threads()).for_each(static_cast<int>(starts_.size()), [&](int place, int thread) {
         Team alone;
-        const int start = starts_[wide(place)];
-        const PolicyView policy{queued(place), wide(model_.states)};
-        regret_[place] = optimal_[start] - evaluators_[wide(thread)](policy, start, alone);
+        const int start = starts_[as_size(place)];
+        const PolicyView policy{queued(place), as_size(model_.states)};
+        regret_[place] = optimal_[start] - evaluators_[as_size(thread)](policy, start, alone);
     });
     regret_ += starts_.size();
     starts_.clear();

@@ -2,15 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <vector>
 
 #include "engine/induction.hpp"
 
 namespace bu {
 namespace {
-
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 // Bellman's optimal backup, with Hastings' test: from one step to the next, two actions' Q move
 // apart by at most the range of the change in the next values. While a state's best action leads
@@ -22,14 +19,14 @@ class OptimalSweep {
           values_(values),
           policy_(policy),
           part_size_(std::clamp(4096 / model.actions, 1, kLargestPart)),
-          lead_(wide(model.states), 0),
-          changes_(wide((model.states - 1) / part_size_ + 1)) {
+          lead_(as_size(model.states), 0),
+          changes_(as_size((model.states - 1) / part_size_ + 1)) {
         const std::int64_t end = model.outcomes.first[model.cell(0, model.states, 0)];
         terminates_ = std::find(model.outcomes.terminated, model.outcomes.terminated + end, true) !=
                       model.outcomes.terminated + end;
     }
 
-    double* values(int step) const { return values_ + wide(step) * wide(model_.states + 1); }
+    double* values(int step) const { return values_ + as_size(step) * as_size(model_.states + 1); }
 
     int begin(int step, double* next) {
         next[model_.states] = 0;
@@ -46,7 +43,7 @@ class OptimalSweep {
         const int first = part * part_size_, end = std::min(first + part_size_, model_.states);
         int settled[kLargestPart], open[kLargestPart], settled_size = 0, open_size = 0;
         for (int state = first; state < end; ++state) {
-            const bool leads = lead_[wide(state)] > drift_;
+            const bool leads = lead_[as_size(state)] > drift_;
             settled[settled_size] = open[open_size] = state;
             settled_size += leads;
             open_size += !leads;
@@ -58,7 +55,7 @@ class OptimalSweep {
             change.add(values[state] - next[state],
                        std::abs(values[state]) + std::abs(next[state]));
         }
-        changes_[wide(part)] = change;
+        changes_[as_size(part)] = change;
     }
 
   private:
@@ -74,14 +71,16 @@ class OptimalSweep {
         }
     };
 
-    std::int32_t* policy(int step) const { return policy_ + wide(step) * wide(model_.states); }
+    std::int32_t* policy(int step) const {
+        return policy_ + as_size(step) * as_size(model_.states);
+    }
 
     void keep_actions(int step, const int* states, int size, const double* next, double* values) {
         const std::int32_t* const later = policy(step + 1);
         const auto cell = [&](int i) { return model_.cell(step, states[i], later[states[i]]); };
         for (int i = 0; i < size; ++i) {
             if (i + kAhead < size) model_.prefetch(cell(i + kAhead));
-            lead_[wide(states[i])] -= drift_;
+            lead_[as_size(states[i])] -= drift_;
             policy(step)[states[i]] = later[states[i]];
             values[states[i]] = model_.q_value(cell(i), next);
         }
@@ -96,7 +95,7 @@ class OptimalSweep {
             const std::size_t left = cell(i), right = cell(i + 1);
             const std::size_t ahead[] = {cell(i + kAhead), cell(i + kAhead + 1)};
             Pair best{-kInfinity, -kInfinity}, second = best, chosen{}, action{};
-            for (std::size_t a = 0; a < wide(model_.actions); ++a, action += 1) {
+            for (std::size_t a = 0; a < as_size(model_.actions); ++a, action += 1) {
                 for (const std::size_t first : ahead) model_.prefetch(first + a);
                 const Pair q{model_.q_value(left + a, next), model_.q_value(right + a, next)};
                 const Pair lower = q < best ? q : best;
@@ -108,7 +107,7 @@ class OptimalSweep {
                 const int at = state(i + lane);
                 values[at] = best[lane];
                 policy(step)[at] = static_cast<std::int32_t>(chosen[lane]);
-                lead_[wide(at)] = best[lane] - second[lane] - kRounding * std::abs(best[lane]);
+                lead_[as_size(at)] = best[lane] - second[lane] - kRounding * std::abs(best[lane]);
             }
         }
     }
@@ -132,11 +131,11 @@ void solve(const Model& model, double* values, std::int32_t* policy, Team& team)
 }
 
 void fill_q_values(const Model& model, const double* values, double* q_values, Team& team) {
-    const std::size_t cells = wide(model.states) * wide(model.actions);
+    const std::size_t cells = as_size(model.states) * as_size(model.actions);
     team.for_each(model.horizon, [&](int step, int) {
-        const double* const next = values + wide(step + 1) * wide(model.states + 1);
+        const double* const next = values + as_size(step + 1) * as_size(model.states + 1);
         for (std::size_t cell = 0; cell < cells; ++cell) {
-            q_values[wide(step) * cells + cell] =
+            q_values[as_size(step) * cells + cell] =
                 model.q_value(model.cell(step, 0, 0) + cell, next);
         }
     });

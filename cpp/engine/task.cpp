@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <sstream>
-#include <stdexcept>
 #include <utility>
+
+#include "support/error.hpp"
 
 namespace bu {
 namespace {
@@ -27,24 +27,22 @@ Task::Task(int states, int actions, int horizon, bool stage_dependent, Rewards r
       scale(std::max(reward.high - reward.low, 1e-9 * std::abs(reward.high))),
       tiling(states, actions),
       available(std::move(mask)),
-      unavailable(wide(tiling.tiles)),
+      unavailable(as_size(tiling.tiles)),
       known_rewards(std::move(known)),
       rewards_(rewards),
-      upper_(wide(horizon + 1), 0),
-      lower_(wide(horizon + 1), 0) {
+      upper_(as_size(horizon + 1), 0),
+      lower_(as_size(horizon + 1), 0) {
     for (int step = horizon - 1; step >= 0; --step) {
         const double high =
             std::max(rewards.terminating.high, rewards.continuing.high + upper(step + 1));
         const double low =
             std::min(rewards.terminating.low, rewards.continuing.low + lower(step + 1));
         if (rewards.max_return < low) {
-            std::ostringstream message;
-            message << "max_return is " << rewards.max_return << ", but no return from step "
-                    << step << " on can be below " << low;
-            throw std::invalid_argument(message.str());
+            refuse("max_return is ", rewards.max_return, ", but no return from step ", step,
+                   " on can be below ", low);
         }
-        upper_[wide(step)] = std::min(high, rewards.max_return);
-        lower_[wide(step)] = low;
+        upper_[as_size(step)] = std::min(high, rewards.max_return);
+        lower_[as_size(step)] = low;
         scale = std::max(scale, upper(step) - low);
     }
     if (scale == 0) scale = 1;
@@ -52,7 +50,7 @@ Task::Task(int states, int actions, int horizon, bool stage_dependent, Rewards r
     for (int state = 0; state < states && !available.empty(); ++state) {
         for (int action = 0; action < actions; ++action) {
             if (allows(state, action)) continue;
-            unavailable[wide(tiling.tile_of(state))].push_back(tiling.position(state, action));
+            unavailable[as_size(tiling.tile_of(state))].push_back(tiling.position(state, action));
         }
     }
 }

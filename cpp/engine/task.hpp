@@ -36,21 +36,28 @@ struct Task {
 
     int layers() const { return stage_dependent ? horizon : 1; }
     int layer(int step) const { return stage_dependent ? step : 0; }
-    std::size_t cells() const { return wide(states) * wide(actions); }
+    std::size_t all_tiles() const { return tile_number(layers(), 0); }  // of all the layers
+    std::size_t tile_number(int layer, int tile) const {
+        return as_size(layer) * as_size(tiling.tiles) + as_size(tile);
+    }
+    int layer_of_tile(std::size_t number) const {
+        return stage_dependent ? static_cast<int>(number / as_size(tiling.tiles)) : 0;
+    }
+    std::size_t cells() const { return as_size(states) * as_size(actions); }
     bool allows(int state, int action) const {
-        return available.empty() || available[wide(state * actions + action)];
+        return available.empty() || available[as_size(state * actions + action)];
     }
 
     bool knows_rewards() const { return !known_rewards.empty(); }
     int reward_layers() const { return static_cast<int>(known_rewards.size() / cells()); }
     double known_reward(int step, int cell) const {
-        return known_rewards[(known_rewards.size() > cells() ? wide(step) * cells() : 0) +
-                             wide(cell)];
+        return known_rewards[(known_rewards.size() > cells() ? as_size(step) * cells() : 0) +
+                             as_size(cell)];
     }
 
     // The greatest and the lowest return from a step on: U and D. Both are 0 at the horizon.
-    double upper(int step) const { return upper_[wide(step)]; }
-    double lower(int step) const { return lower_[wide(step)]; }
+    double upper(int step) const { return upper_[as_size(step)]; }
+    double lower(int step) const { return lower_[as_size(step)]; }
 
     // The pseudo-outcome's target, less the cell's mean reward where that is known. It is
     // `pseudo_reward` of the way from D to U or, with none, the target of the best outcome there

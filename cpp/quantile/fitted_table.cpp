@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <mutex>
 #include <utility>
+
+#include "support/no_fork.hpp"
 
 namespace bu {
 namespace {
@@ -61,7 +64,7 @@ const PearsonIII& pearson(int skew) {
             made.emplace_back(node(i, FittedTable::kSkews, 2));
         return made;
     }();
-    return laws[wide(skew)];
+    return laws[as_size(skew)];
 }
 
 // A Gamma law as a histogram, whose bins narrow toward 0, where the density may be infinite.
@@ -120,12 +123,26 @@ double upper_quantile(const GammaBins& gamma, double a, const PearsonIII& law, d
     return x;
 }
 
+// Stores each point of a grid beside the one in the next row.
+void pair_rows(const float* grid, int rows, int columns, float* entry) {
+    for (int point = 0; point < rows * columns; ++point) {
+        *entry++ = grid[point];
+        *entry++ = grid[std::min(point + columns, rows * columns - 1)];
+    }
+}
+
+std::mutex making_tables;
+
+struct TableLock {
+    const NoFork no_fork{};
+    const std::lock_guard<std::mutex> lock{making_tables};
+};
+
 }  // namespace
 
 std::shared_ptr<FittedTable> FittedTable::shared(double prior_count, double first_tail) {
-    static std::mutex guard;
+    const TableLock lock;
     static std::map<std::pair<double, double>, std::shared_ptr<FittedTable>> tables;
-    const std::lock_guard<std::mutex> lock(guard);
     if (tables.size() > 64) tables.clear();
     std::shared_ptr<FittedTable>& table = tables[{prior_count, first_tail}];
     if (!table) table = std::make_shared<FittedTable>(prior_count, first_tail);
@@ -133,7 +150,7 @@ std::shared_ptr<FittedTable> FittedTable::shared(double prior_count, double firs
 }
 
 FittedTable::FittedTable(double prior_count, double first_tail)
-    : prior_count_(prior_count), first_tail_(first_tail), entries_(Schedule::kLevels * kSize) {
+    : prior_count_(prior_count), first_tail_(first_tail), entries_(beta_start(Schedule::kLevels)) {
     // The grid is finest where G and Z weigh alike. For a small prior count, G's quantile is far
     // below its deviation, so the unit lies between the two.
     const double deviation = std::sqrt(prior_count);
@@ -142,7 +159,7 @@ FittedTable::FittedTable(double prior_count, double first_tail)
 }
 
 void FittedTable::make(int level) {
-    const std::lock_guard<std::mutex> lock(making_);
+    const TableLock lock;
     if (ready_[level].load()) return;
     const double tail = Schedule::tail_at(first_tail_, level);
     const GammaBins gamma(prior_count_, 1e-4 * std::min(tail, 1 - tail));
@@ -158,12 +175,17 @@ void FittedTable::make(int level) {
             row[skew] = static_cast<float>(upper_quantile(gamma, a, pearson(skew), s, tail, guess));
         }
     }
-    float* entry = &entries_[wide(level * kSize)];
-    for (int point = 0; point < kMixes * kSkews; ++point) {
-        *entry++ = grid[point];
-        *entry++ = grid[std::min(point + kSkews, kMixes * kSkews - 1)];
-    }
+    pair_rows(grid, kMixes, kSkews, &entries_[as_size(level * kSize)]);
     ready_[level].store(true, std::memory_order_release);
+}
+
+void FittedTable::make_beta(int level) {
+    const TableLock lock;
+    if (beta_ready_[level].load()) return;
+    float grid[BetaGrid::kNodes * BetaGrid::kNodes];
+    BetaGrid::make(Schedule::tail_at(first_tail_, level), grid);
+    pair_rows(grid, BetaGrid::kNodes, BetaGrid::kNodes, &entries_[as_size(beta_start(level))]);
+    beta_ready_[level].store(true, std::memory_order_release);
 }
 
 }  // namespace bu

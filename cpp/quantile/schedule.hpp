@@ -4,24 +4,26 @@
 #include <cmath>
 #include <cstring>
 
-#include "engine/planner.hpp"
+#include "engine/packed.hpp"
+#include "engine/recipe.hpp"
 
 namespace bu {
 
 // The tail, 1 - quantile, that each cell is planned with: fixed, rising, or the regret theorem's.
 //
-// The rising one is  first_tail * min(1, S n / N),  for a cell with n visits in a state with N,
-// where S states have data. It moves in steps of a factor of sqrt(2), called levels.
+// The rising one is  first_tail * min(1, S n / N),  for a cell of weight n, seen or borrowed,
+// in a state with N visits seen, where S states have some. It moves in steps of a factor of
+// sqrt(2), called levels.
 class Schedule {
   public:
     static constexpr int kLevels = 32;
 
-    Schedule(const Task& task, const Recipe& recipe)
-        : first_tail(recipe["tail"]),
-          prior_count(recipe["prior_count"]),
+    Schedule(const Task& task, const Recipe::Quantile& settings)
+        : first_tail(settings.tail),
+          prior_count(settings.prior_count),
           task_(task),
-          rising_(recipe["rising"] != 0),
-          delta_(recipe.find("delta")) {}
+          rising_(settings.rising),
+          delta_(settings.delta) {}
 
     const double first_tail, prior_count;
 
@@ -29,20 +31,20 @@ class Schedule {
         return first_tail * std::exp2(-0.5 * level);
     }
 
-    void begin_layer(const Counts& counts, int layer) {
-        states_ = static_cast<float>(counts.states_with_data(layer));
+    void begin_layer(const Packed& packed, int layer) {
+        states_ = static_cast<float>(std::max(packed.states_seen(layer), 1));
     }
 
-    int level(const Tile& tile, int cell, float visits) const {
+    int level(const PackedTile& tile, int cell, float weight) const {
         if (!rising_) return 0;
-        const auto state_visits = tile.state_visits[wide(cell / task_.actions - tile.first_state)];
-        const float neglect = static_cast<float>(state_visits) / (states_ * visits);
+        const auto state_visits =
+            tile.state_visits[as_size(cell / task_.actions - tile.first_state)];
+        const float neglect = static_cast<float>(state_visits) / (states_ * weight);
         return std::clamp(exponent(neglect * neglect), 0, kLevels - 1);
     }
 
-    double tail(const Tile& tile, const Cell& cell) const {
-        const double n = static_cast<double>(cell.visits);
-        if (!delta_) return tail_at(first_tail, level(tile, cell.index, static_cast<float>(n)));
+    double tail(const PackedTile& tile, int cell, double n) const {
+        if (!delta_) return tail_at(first_tail, level(tile, cell, static_cast<float>(n)));
         const double constant = 1 / (5 * std::pow(2.718281828459045 * 3.141592653589793, 3));
         const double cells = static_cast<double>(task_.cells()) * task_.horizon;
         return constant * *delta_ /

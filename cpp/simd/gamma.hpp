@@ -34,7 +34,7 @@ class Gamma {
     }
 
     // Many draws, which depend on the key and on each lane's own name and shape only.
-    void fill(Key key, Ints names, int count, Floats* draws) const {
+    BU_OUTLINE void fill(Key key, Ints names, int count, Floats* draws) const {
         Stream stream(key, names);
         for (int first = 0; first < count; first += kBatch) {
             Batch batch;
@@ -133,7 +133,7 @@ class Gamma {
 };
 
 // Draws that all have one shape. Shape 1, the usual prior count, needs no rejection.
-inline void fill_gamma(float shape, Key key, Ints names, int count, Floats* draws) {
+BU_OUTLINE void fill_gamma(float shape, Key key, Ints names, int count, Floats* draws) {
     if (shape != 1) return Gamma(splat(shape)).fill(key, names, count, draws);
     Stream stream(key, names);
     for (int i = 0; i < count; ++i) draws[i] = stream.exponential();

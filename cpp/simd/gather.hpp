@@ -16,6 +16,7 @@ BU_INLINE Floats gather(const float* table, Ints index) {
 }
 
 BU_INLINE void scatter(float* table, const std::int32_t* index, Floats value) {
+#pragma GCC unroll 16
     for (int lane = 0; lane < kLanes; ++lane) table[index[lane]] = value[lane];
 }
 

@@ -5,6 +5,7 @@
 namespace bu::BU_ISA {
 
 #define BU_INLINE inline __attribute__((always_inline))
+#define BU_OUTLINE inline __attribute__((noinline))  // one copy serves every caller
 
 constexpr int kLanes = BU_LANES;
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
@@ -30,6 +31,7 @@ BU_INLINE void store(std::int32_t* to, Ints value) { *reinterpret_cast<Ints*>(to
 
 BU_INLINE Ints lane_numbers() {
     Ints numbers{};
+#pragma GCC unroll 16
     for (int lane = 0; lane < kLanes; ++lane) numbers[lane] = lane;
     return numbers;
 }
@@ -76,6 +78,7 @@ inline float greatest(const float* values, int size) {
     for (; first + kLanes < size; first += kLanes) best = max(best, load(values + first));
     best = lane_numbers() < size - first ? max(best, load(values + first)) : best;
     float result = best[0];
+#pragma GCC unroll 16
     for (int lane = 1; lane < kLanes; ++lane) result = std::max(result, best[lane]);
     return result;
 }

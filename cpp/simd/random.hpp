@@ -1,12 +1,12 @@
 #pragma once
 
 #include "simd/math.hpp"
+#include "support/key.hpp"
 
 namespace bu::BU_ISA {
 
-// Wellons' lowbias32 permutation, for one word or a vector of them.
-template <class Words>
-BU_INLINE Words scramble(Words x) {
+// The permutation of support/key.hpp, in each lane.
+BU_INLINE Bits scramble(Bits x) {
     x = (x ^ (x >> 16)) * 0x7feb352du;
     x = (x ^ (x >> 15)) * 0x846ca68bu;
     return x ^ (x >> 16);

@@ -1,6 +1,9 @@
 #pragma once
 
+#include "simd/networks.hpp"
 #include "simd/shorts.hpp"
+#include "support/buffer.hpp"
+#include "support/sorting.hpp"
 
 // Order statistics in each lane, by sorting networks that the compiler unrolls into registers.
 namespace bu::BU_ISA {
@@ -12,61 +15,48 @@ constexpr int vectors_for(int count) { return (count + 2 * kGroup - 1) / (2 * kG
 
 template <int N>
 struct Run {
-    Shorts at[N > 0 ? N : 1];
+    Shorts at[N];
 };
 
-// Every second element, from `First` on.
-template <int First, int N>
-BU_INLINE Run<(N + 1 - First) / 2> alternate(const Run<N>& run) {
-    Run<(N + 1 - First) / 2> result{};
-#pragma GCC unroll 64
-    for (int i = First; i < N; i += 2) result.at[i / 2] = run.at[i];
-    return result;
+template <const Network& kNetwork, int kNumber>
+BU_INLINE void compare(Shorts* values) {
+    constexpr int kGreater = kNetwork.comparators[kNumber].greater;
+    constexpr int kLesser = kNetwork.comparators[kNumber].lesser;
+    order(values[kGreater], values[kLesser], values[kGreater], values[kLesser]);
 }
 
-// Batcher's odd-even merge of two descending runs. Comparisons whose results are never used
-// vanish in compilation, which turns it into a selection network.
-template <int M, int N>
-BU_INLINE Run<M + N> merge(const Run<M>& a, const Run<N>& b) {
-    if constexpr (M == 0) {
-        return b;
-    } else if constexpr (N == 0) {
-        return a;
-    } else if constexpr (M == 1 && N == 1) {
-        Run<2> result;
-        order(a.at[0], b.at[0], result.at[0], result.at[1]);
-        return result;
-    } else {
-        constexpr int kEven = (M + 1) / 2 + (N + 1) / 2, kOdd = M / 2 + N / 2;
-        const Run<kEven> even = merge(alternate<0>(a), alternate<0>(b));
-        const Run<kOdd> odd = merge(alternate<1>(a), alternate<1>(b));
-        Run<M + N> result{};
-        result.at[0] = even.at[0];
-        result.at[M + N - 1] = kEven == kOdd ? odd.at[kOdd - 1] : even.at[kEven - 1];
-#pragma GCC unroll 64
-        for (int i = 0; i < (M + N - 1) / 2; ++i) {
-            order(odd.at[i], even.at[i + 1], result.at[2 * i + 1], result.at[2 * i + 2]);
-        }
-        return result;
-    }
+// Comparisons whose results are never used vanish in compilation, which turns a sorting network
+// into a selection network. Past the last value come the lowest.
+template <const Network& kNetwork, int... kNumber, int... kRank>
+BU_INLINE Run<sizeof...(kRank)> apply(Shorts* values, std::integer_sequence<int, kNumber...>,
+                                      std::integer_sequence<int, kRank...>) {
+    (compare<kNetwork, kNumber>(values), ...);
+    return {{(kRank < kNetwork.result.size
+                  ? values[std::integral_constant<int, kNetwork.result.at[kRank]>::value]
+                  : lowest_shorts())...}};
 }
 
-template <int N>
-BU_INLINE Run<N> sorted(const Run<N>& run) {
-    if constexpr (N == 1) {
-        return run;
-    } else {
-        return merge(sorted(alternate<0>(run)), sorted(alternate<1>(run)));
-    }
+// The K greatest, in descending order.
+template <int K, const Network& kNetwork>
+BU_INLINE Run<K> greatest_by(Shorts* values) {
+    return apply<kNetwork>(values, std::make_integer_sequence<int, kNetwork.size>(),
+                           std::make_integer_sequence<int, K>());
 }
 
-// The first K of a descending run, padded with the lowest value.
+template <int K>
+BU_INLINE Run<K> sorted(Run<kGroup> run) {
+    return greatest_by<K, kSorting<kGroup>>(run.at);
+}
+
+// The K greatest of two descending runs.
 template <int K, int N>
-BU_INLINE Run<K> head(const Run<N>& run) {
-    Run<K> result{};
-#pragma GCC unroll 64
-    for (int i = 0; i < K; ++i) result.at[i] = i < N ? run.at[i < N ? i : 0] : lowest_shorts();
-    return result;
+BU_INLINE Run<K> merge(const Run<K>& a, const Run<N>& b) {
+    Shorts both[K + N];
+#pragma GCC unroll 32
+    for (int i = 0; i < K; ++i) both[i] = a.at[i];
+#pragma GCC unroll 32
+    for (int i = 0; i < N; ++i) both[K + i] = b.at[i];
+    return greatest_by<K, kMerging<K, N>>(both);
 }
 
 // Finds the rank-th largest of `count` values, with a rank from 1 for each lane.
@@ -101,14 +91,14 @@ class Selection {
 
     // Each half of a lane keeps its own K greatest, until the last merge.
     template <int K, class Values>
-    Ints by_network(const Values& values) const {
-        Run<K> top = head<K>(sorted(group(values, 0))), other{};
+    BU_OUTLINE Ints by_network(const Values& values) const {
+        Run<K> top = sorted<K>(group(values, 0)), other{};
         for (int first = kGroup; 2 * first < count_; first += kGroup) {
-            top = head<K>(merge(top, sorted(group(values, first))));
+            top = merge(top, sorted<kGroup>(group(values, first)));
         }
 #pragma GCC unroll 64
         for (int i = 0; i < K; ++i) other.at[i] = swap_halves(top.at[i]);
-        top = head<K>(merge(top, other));
+        top = merge(top, other);
         Ints chosen = (Ints)top.at[0];
 #pragma GCC unroll 64
         for (int i = 1; i < K; ++i) chosen = ranks_ > i ? (Ints)top.at[i] : chosen;
@@ -116,21 +106,19 @@ class Selection {
     }
 
     template <class Values>
-    Ints by_partition(const Values& values) const {
-        std::vector<std::int16_t> columns(wide(count_) * kLanes);
+    BU_OUTLINE Ints by_partition(const Values& values) const {
+        Buffer<std::int16_t> columns(as_size(count_) * kLanes);
         for (int first = 0; first < count_; first += 2 * kGroup) {
             const Run<kGroup> run = values(first / 2);
             for (int i = 0; i < std::min(2 * kGroup, count_ - first); ++i) {
                 for (int lane = 0; lane < kLanes; ++lane) {
-                    columns[wide(lane * count_ + first + i)] = run.at[i / 2][2 * lane + i % 2];
+                    columns[as_size(lane * count_ + first + i)] = run.at[i / 2][2 * lane + i % 2];
                 }
             }
         }
         Ints chosen{};
         for (int lane = 0; lane < kLanes; ++lane) {
-            std::int16_t* const end = columns.data() + (lane + 1) * count_;
-            std::nth_element(end - count_, end - ranks_[lane], end);
-            chosen[lane] = end[-ranks_[lane]];
+            chosen[lane] = nth_greatest(columns.data() + lane * count_, count_, ranks_[lane]);
         }
         return chosen;
     }

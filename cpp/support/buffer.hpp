@@ -4,6 +4,8 @@
 #include <memory>
 #include <new>
 
+#include "support/numbers.hpp"
+
 namespace bu {
 
 // Asks Linux to back a large range with 2 MB pages: fewer faults, and fewer misses of the TLB.
@@ -36,8 +38,5 @@ class Buffer {
     std::unique_ptr<T, Release> data_;
     std::size_t capacity_ = 0;
 };
-
-// Sizes are `int` throughout the engine; their products and subscripts are not.
-constexpr std::size_t wide(int size) { return static_cast<std::size_t>(size); }
 
 }  // namespace bu

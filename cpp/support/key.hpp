@@ -5,7 +5,25 @@
 namespace bu {
 
 // What a random stream is for. Streams of different purposes are independent.
-enum class Purpose { plan, ties, weights, spares, rewards, sticks, noise, world, interval };
+enum class Purpose {
+    plan,
+    ties,
+    weights,
+    spares,
+    rewards,
+    sticks,
+    noise,
+    world,
+    interval,
+    borrowed
+};
+
+// Wellons' lowbias32 permutation.
+inline std::uint32_t scramble(std::uint32_t x) {
+    x = (x ^ (x >> 16)) * 0x7feb352du;
+    x = (x ^ (x >> 15)) * 0x846ca68bu;
+    return x ^ (x >> 16);
+}
 
 // Names a random stream by a path, such as seed / plan / number. No generator is ever carried
 // from one piece of work to the next, so the order of work cannot change a result.

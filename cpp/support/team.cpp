@@ -22,7 +22,7 @@ using Clock = std::chrono::steady_clock;
 // After a region that one thread would have finished sooner, work stays on one for a while.
 std::atomic<Clock::time_point> alone_until{};
 
-[[maybe_unused]] void note_loss(Clock::duration loss) {
+[[maybe_unused]] void back_off(Clock::duration loss) {
     if (loss < std::chrono::microseconds(500)) return;
     alone_until = Clock::now() + std::min<Clock::duration>(16 * loss, std::chrono::seconds(1));
 }
@@ -82,7 +82,7 @@ void Team::spread(int parts, const std::function<void(int, int)>& work) {
             take_share(omp_get_thread_num(), omp_get_num_threads());
             worked += (Clock::now() - woken).count();
         }
-        note_loss(Clock::now() - start - Clock::duration(worked.load()));
+        back_off(Clock::now() - start - Clock::duration(worked.load()));
 #endif
     }
     if (failure) std::rethrow_exception(failure);

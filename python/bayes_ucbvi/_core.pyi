@@ -1,5 +1,5 @@
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeAlias
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -7,12 +7,32 @@ from numpy.typing import ArrayLike, NDArray
 _Floats: TypeAlias = NDArray[np.float64]
 _Policy: TypeAlias = NDArray[np.int32]
 _Atoms: TypeAlias = tuple[NDArray[np.int64], _Floats]
+# (n, 5) of layer, state, action, next state and terminated; (n, 2) of reward and weight; and
+# whether the layers matter. An _Atoms table has those five columns, then count and successes.
+_Borrowed: TypeAlias = tuple[NDArray[np.int32], _Floats, bool]
+# Step, state, action, reward, next state and terminated, each of one dimension.
+_Columns: TypeAlias = tuple[NDArray[Any], ...]
+
+class _Task(Protocol):
+    states: int
+    actions: int
+    horizon: int
+    stage_dependent: bool
+    continuing: tuple[float, float] | None
+    terminating: tuple[float, float] | None
+    terminates: bool
+    max_return: float | None
+    available: NDArray[np.bool_] | None
+    known_rewards: _Floats | None
 
 RESULTS_VERSION: int
 
+def raise_input_errors_as(kind: type[Exception]) -> None: ...
 def build_info() -> dict[str, Any]: ...
 def dirichlet_means(alpha: ArrayLike, values: ArrayLike, size: int, seed: int) -> _Floats: ...
 def dirichlet_weights(alpha: ArrayLike, size: int, seed: int, first: int = 0) -> _Floats: ...
+
+# These two exist only in a build with BU_PROBES.
 def gamma_draws(shapes: ArrayLike, samples: int, seed: int) -> NDArray[np.float32]: ...
 def select_largest(draws: ArrayLike, rank: int) -> NDArray[np.int32]: ...
 
@@ -50,19 +70,11 @@ class Agent:
     threads: int
     def __init__(
         self,
-        states: int,
-        actions: int,
-        horizon: int,
-        stage_dependent: bool,
-        bounds: Sequence[float],
-        terminates: bool,
-        available: ArrayLike,
-        known_rewards: ArrayLike,
-        backup: str,
-        settings: Mapping[str, float | None],
-        custom: Callable[[int, _Floats], _Floats] | None,
+        task: _Task,
+        recipe: tuple[str, Mapping[str, object]],
         seed: int,
-        threads: int,
+        require_memory: Callable[[float], object],
+        custom: Callable[[int, _Floats], _Floats] | None,
     ) -> None: ...
     @property
     def scale(self) -> float: ...
@@ -74,21 +86,17 @@ class Agent:
     def planned_episodes(self) -> int: ...
     def starts(self) -> dict[int, int]: ...
     def plan(self) -> None: ...
+    def recover_from_fork(self) -> None: ...
+    def set_mask(self, step: int, state: int, allowed: NDArray[np.bool_]) -> None: ...
     def act(self, step: int, state: int) -> int: ...
     def observe(
         self, step: int, state: int, action: int, reward: float, next_state: int, terminated: bool
     ) -> None: ...
-    def observe_batch(
-        self,
-        step: ArrayLike,
-        state: ArrayLike,
-        action: ArrayLike,
-        reward: ArrayLike,
-        next_state: ArrayLike,
-        terminated: ArrayLike,
-    ) -> None: ...
+    def observe_batch(self, columns: _Columns) -> None: ...
+    def borrow(self, columns: _Columns, weight: _Floats, by_step: bool) -> None: ...
     def policy(self) -> _Policy: ...
     def q_values(self) -> _Floats: ...
+    def mean_q_values(self, policy: _Policy | None) -> _Floats: ...
     def visits(self) -> NDArray[np.int64]: ...
     def recommend(self) -> _Policy: ...
     def draw_gaps(
@@ -104,14 +112,10 @@ class Agent:
         finished: NDArray[np.int64],
         progress: Callable[[], object] | None,
     ) -> None: ...
-    def planned_atoms_at(self, step: int) -> _Atoms: ...
+    def planned_at(self, step: int) -> tuple[_Atoms, _Borrowed]: ...
+    def seen_atoms(self) -> _Atoms: ...
+    # These two give what the last plan had, and what has changed since.
     def atoms(self) -> tuple[_Atoms, _Atoms]: ...
-    def restore(
-        self,
-        planned: _Atoms,
-        newer: _Atoms,
-        plans: int,
-        episodes: int,
-        planned_episodes: int,
-        starts: Mapping[int, int],
-    ) -> None: ...
+    def borrowed(self) -> tuple[_Borrowed, _Borrowed | None]: ...
+    def masks(self) -> list[tuple[int, NDArray[np.int32], NDArray[np.int32]]]: ...
+    def restore(self, planned: _Atoms, newer: _Atoms, progress: dict[str, Any]) -> None: ...

@@ -6,6 +6,8 @@ from scipy import stats
 
 from bayes_ucbvi import _core
 
+pytestmark = pytest.mark.skipif(not hasattr(_core, "gamma_draws"), reason="it needs BU_PROBES=ON")
+
 SHAPES = [0.05, 0.25, 0.9, 1, 1.5, 2, 3, 7, 30, 1e3, 1e5, 1e7]
 
 

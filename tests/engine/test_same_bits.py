@@ -23,7 +23,8 @@ for name, algorithm in ALGORITHMS.items():
     for mdp in bu.envs.five_rooms(), random_model(0, 50), random_model(1, 9, staged=True):
         result = bu.run(mdp, algorithm, 5 if name == "exact" else 150, seed=3)
         show(name, result.regret, result.agent.q_values, result.agent.value_interval(draws=20))
-show("gamma", bu._core.gamma_draws(np.geomspace(0.05, 1e7, 100), 1000, 0))
+if hasattr(bu._core, "gamma_draws"):
+    show("gamma", bu._core.gamma_draws(np.geomspace(0.05, 1e7, 100), 1000, 0))
 show("dirichlet", bu.DirichletSum([0.001, 1, 30], [0, 1, 2]).rvs(1000))
 print(bu.build_info()["threads"], bu.build_info()["isa"])
 """
@@ -51,7 +52,7 @@ def test_every_instruction_set_gives_the_same_bits(isa):
 
 def test_an_unknown_instruction_set_is_named():
     done = python("import bayes_ucbvi as bu; bu.build_info()", BAYES_UCBVI_ISA="mmx")
-    assert "ValueError: BAYES_UCBVI_ISA is 'mmx'" in done.stderr
+    assert "InputError: BAYES_UCBVI_ISA is 'mmx'" in done.stderr
 
 
 @pytest.mark.parametrize("name", ALGORITHMS)

@@ -1,6 +1,9 @@
 """The one tabular agent, driven by hand, by an environment, or by `run`."""
 
+import math
+import os
 import threading
+import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Self
@@ -8,13 +11,13 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bayes_ucbvi.agents import intervals, record
-from bayes_ucbvi.agents.algorithms import Algorithm
-from bayes_ucbvi.agents.custom import Caller, Custom
-from bayes_ucbvi.agents.spaces import numberings
+from bayes_ucbvi.agents import batches, intervals, record
+from bayes_ucbvi.agents.algorithms import Algorithm, check_takes_borrowed
+from bayes_ucbvi.agents.engine import new_engine
+from bayes_ucbvi.agents.spaces import action_mask, numberings
 from bayes_ucbvi.agents.task import Task, Terminates
 from bayes_ucbvi.base import _core, checks, limits
-from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.errors import InputError, users_code, warn
 from bayes_ucbvi.models import options
 from bayes_ucbvi.models.layout import Layout
 from bayes_ucbvi.models.mdp import MDP, Start
@@ -24,6 +27,8 @@ if TYPE_CHECKING:
 
     from bayes_ucbvi.files.archive import Record
     from bayes_ucbvi.files.atomic import StrPath
+
+_EPISODES_OF_COSTS = 50  # with none ending, before an agent asks whether any can
 
 
 class Agent:
@@ -108,37 +113,13 @@ class Agent:
     def _start(self, algorithm: Algorithm, task: Task, seed: int, threads: int | None) -> Self:
         self.algorithm, self.task, self.seed = algorithm, task, checks.seed(seed)
         self._lock = threading.RLock()
-        self._engine = self._new_engine(task, checks.threads(threads))
+        self._engine = new_engine(algorithm, task, self.seed, checks.threads(threads))
+        self._next_look_at_costs: float = _EPISODES_OF_COSTS
+        _LIVING[id(self)] = self
         return self
 
-    def _new_engine(self, task: Task, threads: int) -> _core.Agent:
-        algorithm = self.algorithm
-        cells, layers = task.states * task.actions, task.horizon if task.stage_dependent else 1
-        limits.require_memory(
-            f"an agent with {task.states:,} states and horizon {task.horizon:,}",
-            4 * task.horizon * (task.states + 16) + 16 * cells + layers * (200 + cells / 8),
-        )
-        caller = Caller(algorithm, task, self.seed) if isinstance(algorithm, Custom) else None
-        engine = _core.Agent(
-            task.states,
-            task.actions,
-            task.horizon,
-            task.stage_dependent,
-            task.engine_bounds(),
-            task.terminates,
-            () if task.available is None else task.available,
-            () if task.known_rewards is None else task.known_rewards,
-            *algorithm.recipe(),
-            caller,
-            self.seed,
-            threads,
-        )
-        if caller is not None:
-            caller.attach(engine)
-        return engine
-
     @contextmanager
-    def _engine_for(self, ends: bool, cause: str) -> Iterator[_core.Agent]:
+    def _engine_for(self, ends: bool | np.bool_, cause: str) -> Iterator[_core.Agent]:
         """The engine to give data to. If the data `ends` an episode and the bounds on returns
         did not allow for that, it is a copy with wider ones, kept only if the data is accepted.
         """
@@ -146,8 +127,9 @@ class Agent:
             yield self._engine
             return
         task = self.task.allowing_termination(cause)
-        engine = self._new_engine(task, self._engine.threads)
-        record.restore_engine(engine, task, *record.engine_state(self._engine))
+        engine = new_engine(self.algorithm, task, self.seed, self._engine.threads)
+        state = record.engine_state(self._engine, task)
+        record.restore_engine(engine, self.algorithm, task, *state)
         yield engine
         self.task, self._engine = task, engine
 
@@ -188,11 +170,19 @@ class Agent:
 
     @property
     def visits(self) -> NDArray[np.int64]:
-        """`(H, S, A)` counts of all the data. Pooled counts are the same at every step."""
+        """`(H, S, A)` counts of what was seen. Pooled counts are repeated at every step, so their
+        sum is `H` times too much: see `total_visits`.
+        """
         layers = self.horizon if self.task.stage_dependent else 1
         limits.require_memory("visits", 8 * layers * self.states * self.actions)
         with self._lock:
             return np.broadcast_to(self._engine.visits(), (self.horizon, self.states, self.actions))
+
+    @property
+    def total_visits(self) -> int:
+        """How many transitions have been observed."""
+        with self._lock:
+            return int(self._engine.seen_atoms()[0][:, 5].sum())
 
     @property
     def q_values(self) -> NDArray[np.float64]:
@@ -213,15 +203,41 @@ class Agent:
         with self._lock:
             self._engine.plan()
 
-    def act(self, step: int, state: int) -> int:
-        """The plan's action. At step 0, plans first if there is data that no plan has seen."""
+    def act(self, step: int, state: int, mask: ArrayLike | None = None) -> int:
+        """The plan's action. At step 0, plans first if there is data that no plan has seen.
+
+        `mask`, `(A,)`, says which actions are allowed now. The agent keeps it for this state, so
+        plans and `recommend` stop counting on the others, until a later mask allows them.
+        """
         with self._lock:
             try:
-                return self._engine.act(step, state)
+                if mask is not None:
+                    self._engine.set_mask(step, state, batches.mask(mask, self.actions))
+                action = self._engine.act(step, state)
             except TypeError:
                 checks.integer("step", step, 0, self.horizon - 1)
                 checks.integer("state", state, 0, self.states - 1)
                 raise
+            if step == 0:
+                self._warn_of_endless_costs()
+            return action
+
+    def _warn_of_endless_costs(self) -> None:
+        """It looks each time that the episodes have doubled, until it knows or has warned."""
+        if self.terminates is not None or self._engine.episodes < self._next_look_at_costs:
+            return
+        atoms, rewards = self._engine.seen_atoms()
+        may_be_endless = self.horizon > 1 and not atoms[:, 4].any()
+        costly = rewards @ atoms[:, 5] < 0
+        looks_again = may_be_endless and not costly
+        self._next_look_at_costs = 2 * self._engine.episodes if looks_again else math.inf
+        if may_be_endless and costly:
+            warn(
+                f"the agent has paid costs for {_EPISODES_OF_COSTS} episodes or more and seen none "
+                "terminate, so it keeps trying poor actions in the hope that one ends the paying: "
+                "make it with terminates=False if no episode can end early, or else with "
+                "terminates=True"
+            )
 
     def observe(
         self,
@@ -244,15 +260,41 @@ class Agent:
                     pass  # not plain scalars
                 else:
                     return
-            batch = _batch(step, state, action, reward, next_state, terminated)
-            with self._engine_for(batch[-1].any().item(), "a transition terminates") as engine:
-                engine.observe_batch(*batch)
+            batch = batches.transitions(step, state, action, reward, next_state, terminated)
+            with self._engine_for(batch.terminated.any(), "a transition terminates") as engine:
+                engine.observe_batch(batch)
+
+    def borrow(
+        self,
+        state: ArrayLike,
+        action: ArrayLike,
+        reward: ArrayLike,
+        next_state: ArrayLike,
+        weight: ArrayLike,
+        terminated: ArrayLike = False,
+        *,
+        step: ArrayLike | None = None,
+    ) -> None:
+        """Replace all the borrowed outcomes: guesses, each worth `weight` visits to its cell.
+
+        The arrays broadcast. A weight is at most 1e9, and a row with under 1e-12 is ignored. With
+        no `step`, they count at every step. They take effect at the next plan, and a refused call
+        changes nothing.
+        """
+        layers = self.horizon if self.task.stage_dependent and step is None else 1
+        given = 0 if step is None else step, state, action, reward, next_state, terminated
+        batch, weights = batches.weighted(*given, weight=weight, layers=layers)
+        if weights[:1].any() or weights.any():
+            check_takes_borrowed(self.algorithm)
+        ends = batch.terminated.any() and weights.any(where=batch.terminated)
+        with self._lock, self._engine_for(ends, "a borrowed outcome terminates") as engine:
+            engine.borrow(batch, weights, step is not None)
 
     def learn(self, env: "gymnasium.Env[Any, Any]", episodes: int) -> NDArray[np.float64]:
         """Play episodes on an environment with discrete spaces, and return their returns.
 
         An episode stops at `horizon` or at truncation. Each reset is seeded from the agent's seed
-        and its count of episodes.
+        and its count of episodes. An `action_mask` in the environment's info is passed to `act`.
         """
         episodes = checks.integer("episodes", episodes, 0, limits.EPISODES)
         states, actions = numberings(env)
@@ -265,10 +307,13 @@ class Agent:
         returns = np.zeros(episodes)
         for episode in range(episodes):
             seed = np.random.SeedSequence([self.seed, self.episodes]).generate_state(1).item()
-            state, total = states.number_of(env.reset(seed=seed)[0]), 0.0
+            with users_code("the environment"):
+                point, info = env.reset(seed=seed)
+            state, total = states.number_of(point), 0.0
             for step in range(self.horizon):
-                action = self.act(step, state)
-                point, reward, terminated, truncated, _ = env.step(actions.point_of(action))
+                action = self.act(step, state, action_mask(info, actions))
+                with users_code("the environment"):
+                    point, reward, terminated, truncated, info = env.step(actions.point_of(action))
                 next_state = states.number_of(point)
                 self.observe(step, state, action, reward, next_state, bool(terminated))
                 state, total = next_state, total + float(reward)
@@ -278,10 +323,19 @@ class Agent:
         return returns
 
     def recommend(self) -> NDArray[np.int32]:
-        """`(H, S)`: the best policy on the data so far. An untried cell has the lowest return."""
+        """`(H, S)`: the best policy on the mean of all that is seen or borrowed. A cell with
+        neither has the lowest return.
+        """
         limits.require_memory("the policy", 8 * self.horizon * self.states)
         with self._lock:
             return self._engine.recommend()
+
+    def _mean_q_values(self, policy: ArrayLike | None = None) -> NDArray[np.float64]:
+        """`(H, S, A)`: the Q that `recommend` is greedy on, or that of going on with `policy`."""
+        table = None if policy is None else checks.policy(policy, self.horizon, self.task.mask)
+        limits.require_memory("q_values", 8 * self.horizon * self.states * self.actions)
+        with self._lock:
+            return self._engine.mean_q_values(table)
 
     def value_interval(
         self,
@@ -341,10 +395,10 @@ class Agent:
 
     def to_record(self) -> "Record":
         """JSON-able metadata and arrays, for storing the agent inside another archive."""
-        task, told = self.task.to_record()
         with self._lock:
-            progress, data = record.engine_state(self._engine)
-        metadata = {"algorithm": self.algorithm.to_dict(), "task": task, "seed": self.seed}
+            task, told = self.task.to_record()
+            progress, data = record.engine_state(self._engine, self.task)
+        metadata = record.algorithm_record(self.algorithm) | {"task": task, "seed": self.seed}
         return metadata | progress, told | data
 
     @classmethod
@@ -366,9 +420,9 @@ class Agent:
     ) -> Self:
         task = Task.from_record(metadata["task"], arrays)
         given = None if algorithm is None else _checked(algorithm)
-        algorithm = record.stored_algorithm(metadata["algorithm"], given, task)
+        algorithm = record.stored_algorithm(metadata, given, task)
         self._start(algorithm, task, metadata["seed"], None)
-        record.restore_engine(self._engine, task, metadata, arrays)
+        record.restore_engine(self._engine, algorithm, task, metadata, arrays)
         return self
 
     def __getstate__(self) -> tuple[Any, ...]:
@@ -392,15 +446,18 @@ def _checked(algorithm: Any) -> Algorithm:
     return algorithm
 
 
-def _batch(*given: Any) -> list[NDArray[Any]]:
-    names = "step", "state", "action", "reward", "next_state", "terminated"
-    columns = {name: checks.floats(name, value) for name, value in zip(names, given, strict=True)}
-    shapes = {name: column.shape for name, column in columns.items() if column.ndim}
-    if len(set(shapes.values())) > 1:
-        raise InputError(f"the arrays of a batch must have one shape, not {shapes}")
-    limits.require_memory("this batch", 130 * max(column.size for column in columns.values()))
-    reward, ended = columns.pop("reward"), columns.pop("terminated")
-    if ((ended != 0) & (ended != 1)).any():
-        raise InputError("terminated must hold only True and False")
-    step, state, action, next_state = (checks.whole_numbers(*pair) for pair in columns.items())
-    return list(np.broadcast_arrays(step, state, action, reward, next_state, ended != 0))
+_LIVING: weakref.WeakValueDictionary[int, Agent] = weakref.WeakValueDictionary()
+
+
+def _free_agents_after_fork() -> None:
+    """A child has only the thread that forked, so no other will release what it held."""
+    for agent in list(_LIVING.values()):
+        if agent._lock.acquire(blocking=False):
+            agent._lock.release()
+        else:
+            agent._lock = threading.RLock()
+            agent._engine.recover_from_fork()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_free_agents_after_fork)

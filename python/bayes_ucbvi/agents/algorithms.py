@@ -5,13 +5,46 @@ import json
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from typing import Any, Literal, NamedTuple, Self, TypedDict, cast
 
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
 
-Recipe = tuple[str, dict[str, float | None]]
+Backup = Literal[
+    "sample",
+    "incremental",
+    "fitted",
+    "exact",
+    "practical",
+    "hoeffding",
+    "bernstein",
+    "rlsvi",
+    "psrl",
+    "custom",
+]
 
+
+class Settings(TypedDict, total=False):
+    """What the backups read, as `cpp/engine/recipe.hpp` describes it."""
+
+    tail: float
+    rising: bool
+    samples: int | None
+    prior_count: float
+    pseudo_reward: float | None
+    delta: float | None
+    episodes: int | None
+    reward_prior: float
+
+
+class Recipe(NamedTuple):
+    """One of the engine's backups, and its settings. Stored studies are keyed by its JSON."""
+
+    backup: Backup
+    settings: Settings
+
+
+_TAKE_BORROWED = "sample", "incremental", "fitted", "exact", "custom"
 _PAPER: dict[str, Any] = {"quantile": 0.85, "samples": 64, "prior_count": 1, "pseudo_reward": 1}
 _FIRST_TAIL = 0.3
 _LEAST_FITTED_TAIL = 1e-6
@@ -54,9 +87,8 @@ class Algorithm:
     def from_dict(fields: Mapping[str, Any]) -> "Algorithm":
         """Undo `to_dict`, for any built-in algorithm."""
         settings = dict(fields)
-        kinds = {kind.__name__: kind for kind in ALGORITHMS.values() if isinstance(kind, type)}
-        name = checks.choice("the algorithm's name", settings.pop("name", None), kinds)
-        return _build(name, kinds[name], settings)
+        name = checks.choice("the algorithm's name", settings.pop("name", None), BUILT_IN)
+        return _build(name, BUILT_IN[name], settings)
 
 
 @dataclass(frozen=True)
@@ -120,7 +152,7 @@ class BayesUCBVI(Algorithm):
 
     def recipe(self) -> Recipe:
         settings = _quantile_settings(self, self.quantile, self.samples)
-        return str(self.method), settings | {"delta": self.delta}
+        return Recipe(cast(Backup, self.method), {**settings, "delta": self.delta})
 
 
 @dataclass(frozen=True)
@@ -148,7 +180,7 @@ class IncrBayesUCBVI(Algorithm):
         return cls(**{**_PAPER, **changes})
 
     def recipe(self) -> Recipe:
-        return "incremental", _quantile_settings(self, self.quantile, self.samples)
+        return Recipe("incremental", _quantile_settings(self, self.quantile, self.samples))
 
 
 @dataclass(frozen=True)
@@ -165,7 +197,7 @@ class OptimisticPSRL(Algorithm):
         _check_prior(self)
 
     def recipe(self) -> Recipe:
-        return "sample", _quantile_settings(self, 1, self.samples)
+        return Recipe("sample", _quantile_settings(self, 1, self.samples))
 
 
 @dataclass(frozen=True)
@@ -190,7 +222,7 @@ class UCBVI(Algorithm):
             self._check("episodes", checks.integer, 1, 10**18)
 
     def recipe(self) -> Recipe:
-        return self.bonus, {"delta": self.delta, "episodes": self.episodes}
+        return Recipe(cast(Backup, self.bonus), {"delta": self.delta, "episodes": self.episodes})
 
 
 @dataclass(frozen=True)
@@ -211,7 +243,7 @@ class PSRL(Algorithm):
         self._check("reward_prior", checks.number, 0.01, 1e9)
 
     def recipe(self) -> Recipe:
-        return "psrl", {"prior_count": self.prior_count, "reward_prior": self.reward_prior}
+        return Recipe("psrl", {"prior_count": self.prior_count, "reward_prior": self.reward_prior})
 
 
 @dataclass(frozen=True)
@@ -219,7 +251,7 @@ class RLSVI(Algorithm):
     """The empirical model plus Gaussian noise whose deviation is UCBVI's practical bonus."""
 
     def recipe(self) -> Recipe:
-        return "rlsvi", {}
+        return Recipe("rlsvi", {})
 
 
 _WithPseudoOutcome = BayesUCBVI | IncrBayesUCBVI | OptimisticPSRL
@@ -247,7 +279,7 @@ def _check_reach(quantile: float, method: str | None, samples: int | None) -> No
 
 def _quantile_settings(
     algorithm: _WithPseudoOutcome, quantile: float | None, samples: int | None
-) -> dict[str, float | None]:
+) -> Settings:
     return {
         "tail": _FIRST_TAIL if quantile is None else 1 - quantile,
         "rising": quantile is None,
@@ -268,6 +300,15 @@ ALGORITHMS: dict[str, Callable[..., Algorithm]] = {
     "optimistic-psrl": OptimisticPSRL,
     "rlsvi": RLSVI,
 }
+BUILT_IN = {kind.__name__: kind for kind in ALGORITHMS.values() if isinstance(kind, type)}
+
+
+def check_takes_borrowed(algorithm: Algorithm) -> None:
+    if algorithm.recipe()[0] not in _TAKE_BORROWED:
+        raise InputError(
+            f"{type(algorithm).__name__} cannot use borrowed outcomes, since its formula needs "
+            "counts of real visits: use BayesUCBVI, IncrBayesUCBVI, OptimisticPSRL or Custom"
+        )
 
 
 def named(name: str, /, **settings: Any) -> Algorithm:

@@ -1,8 +1,10 @@
 """An algorithm written as one Python function."""
 
+import hashlib
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,10 +25,11 @@ class Data:
     """What a custom backup knows at one step.
 
     Attributes:
-        visits: `(S, A)` counts.
+        visits: `(S, A)` counts of what was seen.
         bound, lowest: The greatest and the lowest return from this step on.
         state, action, next_state, reward, terminated, count: One entry for each atom, a distinct
-            outcome that a cell has shown. Known rewards replace the ones seen.
+            outcome that a cell has shown or borrowed. Known rewards replace the atoms' own.
+        borrowed: Each atom's borrowed weight. A borrowed atom's `count` is 0.
     """
 
     visits: NDArray[np.int64]
@@ -38,6 +41,17 @@ class Data:
     reward: Floats
     terminated: NDArray[np.bool_]
     count: NDArray[np.int64]
+    borrowed: Floats | float = 0.0
+
+    @cached_property
+    def weight(self) -> Floats:
+        """Each atom's count or borrowed weight."""
+        return np.asarray(self.count + self.borrowed, np.float64)
+
+    @cached_property
+    def total_weight(self) -> Floats:
+        """`(S, A)`: the visits plus the weight borrowed."""
+        return self._sum(self.weight)
 
     def targets(self, next_values: Floats) -> Floats:
         """Each atom's reward plus next value, which is 0 after termination."""
@@ -45,7 +59,8 @@ class Data:
 
     def mean(self, next_values: Floats) -> Floats:
         """`(S, A)`: the mean target, and `bound` for a cell with no data."""
-        return np.where(self.visits > 0, self._average(self.targets(next_values)), self.bound)
+        means = self._average(self.targets(next_values))
+        return np.where(self.total_weight > 0, means, self.bound)
 
     def variance(self, next_values: Floats) -> Floats:
         """`(S, A)`: the variance of the targets, and 0 for a cell with no data."""
@@ -53,9 +68,13 @@ class Data:
         return self._average((targets - self._average(targets)[self.state, self.action]) ** 2)
 
     def _average(self, per_atom: Floats) -> Floats:
+        total = self.total_weight
+        return self._sum(self.weight * per_atom) / np.where(total > 0, total, 1)
+
+    def _sum(self, per_atom: Floats) -> Floats:
         cell = self.state * self.visits.shape[1] + self.action
-        totals = np.bincount(cell, self.count * per_atom, self.visits.size)
-        return np.asarray(totals.reshape(self.visits.shape) / np.maximum(self.visits, 1))
+        totals = np.bincount(cell, per_atom, self.visits.size)
+        return np.asarray(totals, np.float64).reshape(self.visits.shape)
 
 
 @dataclass(frozen=True)
@@ -70,7 +89,7 @@ class Custom(Algorithm):
             raise InputError(f"backup must be a function, not {self.backup!r}")
 
     def recipe(self) -> Recipe:
-        return "custom", {}
+        return Recipe("custom", {})
 
     def to_dict(self) -> dict[str, Any]:
         """The function's name and a digest of what it does, never the function."""
@@ -90,7 +109,7 @@ class Caller:
         limits.require_memory("a custom backup's Q", size)
         self._backup, self._task, self._seed = algorithm.backup, task, seed
         self._plan = -1
-        self._q: dict[int, Floats] = {}
+        self._steps: dict[int, tuple[bytes, Floats]] = {}  # a digest of the next values, and Q
 
     def attach(self, engine: _core.Agent) -> None:
         # The engine holds this object, and a cycle through C++ would never be collected.
@@ -98,34 +117,39 @@ class Caller:
         self._bounds = engine.return_bounds()
 
     def __call__(self, step: int, next_values: Floats) -> Floats:
+        """A plan that is run again keeps its Q, unless a new mask has changed the next values."""
         if self._plan != self._engine.plans:
-            self._plan, self._q = self._engine.plans, {}
-        if step not in self._q:
+            self._plan, self._steps = self._engine.plans, {}
+        digest = hashlib.sha256(next_values.data).digest()
+        if step not in self._steps or self._steps[step][0] != digest:
             if self._task.stage_dependent or step + 1 == self._task.horizon:
                 self._read_atoms(step)
             rng = np.random.default_rng([self._seed, self._plan, step])
             data = self._data(step)
             with users_code("the custom backup"):
                 q = self._backup(data, next_values, step, rng)
-            self._q[step] = self._checked(q, step)
-        return self._q[step]
+            self._steps[step] = digest, self._checked(q, step)
+        return self._steps[step][1]
 
     def _read_atoms(self, step: int) -> None:
-        table, rewards = self._engine.planned_atoms_at(step)
-        self._columns, self._rewards = read_only(table.T.copy()), read_only(rewards)
-        _, state, action, _, _, count, _ = self._columns
+        (seen, rewards), (borrowed, reals, _) = self._engine.planned_at(step)
+        columns = np.zeros((5, len(seen) + len(borrowed)), np.int64)
+        columns[:, : len(seen)], columns[:4, len(seen) :] = seen.T[1:6], borrowed.T[1:]
+        self._columns = read_only(columns)
+        self._rewards = read_only(np.concatenate([rewards, reals[:, 0]]))
+        self._borrowed = read_only(np.concatenate([np.zeros(len(seen)), reals[:, 1]]))
+        state, action, _, _, count = columns
         visits = np.zeros((self._task.states, self._task.actions), np.int64)
         np.add.at(visits, (state, action), count)
         self._visits = read_only(visits)
 
     def _data(self, step: int) -> Data:
-        _, state, action, next_state, terminated, count, _ = self._columns
+        state, action, next_state, terminated, count = self._columns
         known = self._task.known_rewards
         reward = self._rewards if known is None else known[step % len(known), state, action]
         lowest, bound = map(float, self._bounds[:, step])
-        return Data(
-            self._visits, bound, lowest, state, action, next_state, reward, terminated != 0, count
-        )
+        atoms = state, action, next_state, reward, terminated != 0, count
+        return Data(self._visits, bound, lowest, *atoms, self._borrowed)
 
     def _checked(self, result: ArrayLike, step: int) -> Floats:
         q = checks.floats("the backup's Q", result).copy()

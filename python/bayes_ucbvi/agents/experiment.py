@@ -12,7 +12,7 @@ from bayes_ucbvi.agents.agent import Agent
 from bayes_ucbvi.agents.algorithms import Algorithm
 from bayes_ucbvi.agents.task import extreme_rewards
 from bayes_ucbvi.base import checks, limits
-from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.errors import InputError, warn
 from bayes_ucbvi.models.mdp import MDP
 from bayes_ucbvi.models.planning import engine_model, solve
 
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     from bayes_ucbvi.files.atomic import StrPath
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # it holds an agent, so this rises with the agent's version
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -95,11 +95,18 @@ class _TimeIsUpError(Exception):
     pass
 
 
+class _Default(int):
+    """A default value, told apart from the same number passed on purpose."""
+
+
+_NO_SEED = _Default(0)
+
+
 def run(
     mdp: MDP,
     algorithm: Algorithm | Agent,
     episodes: int,
-    seed: int = 0,
+    seed: int = _NO_SEED,
     *,
     known_rewards: bool = False,
     max_return: float | None = None,
@@ -111,10 +118,10 @@ def run(
 
     Args:
         algorithm: What to learn with, or an agent, which goes on from where it is with its own
-            seed and options.
+            seed and options. It warns if others are given.
         known_rewards: Tell the learner each cell's mean reward.
         max_return: A bound on the return from any step on.
-        threads: The most to use. The result is the same for any number.
+        threads: The most to use, by default an agent's own. The result is the same for any number.
         progress: Called now and then with the number of episodes finished.
         seconds: Stop early after about this long, with at least one episode. The result holds
             whole episodes, and its agent goes on as if it had never stopped.
@@ -125,12 +132,20 @@ def run(
     episodes = checks.integer("episodes", episodes, 1, limits.EPISODES)
     deadline = None if seconds is None else time.monotonic() + checks.number("seconds", seconds, 0)
     limits.require_memory(f"a run of {episodes:,} episodes", 16 * episodes)
-    model, threads = engine_model(mdp), checks.threads(threads)
+    model = engine_model(mdp)
     if isinstance(algorithm, Agent):
+        threads = algorithm._engine.threads if threads is None else checks.threads(threads)
         agent = _fit_to_play(algorithm, mdp)
+        _warn_of_ignored(agent, seed, known_rewards, max_return)
     else:
+        threads = checks.threads(threads)
         agent = Agent.for_model(
-            algorithm, mdp, seed, known_rewards=known_rewards, max_return=max_return
+            algorithm,
+            mdp,
+            seed,
+            known_rewards=known_rewards,
+            max_return=max_return,
+            threads=threads,
         )
     optimal = _optimal_values(mdp, agent.task.max_return, threads)
     regret, returns, finished = np.empty(episodes), np.empty(episodes), np.zeros(1, np.int64)
@@ -143,8 +158,13 @@ def run(
 
     try:
         with agent._lock:
-            agent._engine.threads = threads
-            agent._engine.play(model, optimal, regret, returns, finished, check_in)
+            engine = agent._engine
+            own_threads, engine.threads = engine.threads, threads
+            try:
+                engine.play(model, optimal, regret, returns, finished, check_in)
+            finally:
+                engine.threads = own_threads
+            agent._warn_of_endless_costs()
         check_in()
     except _TimeIsUpError:
         done = slice(finished.item())
@@ -153,6 +173,22 @@ def run(
         done = slice(finished.item())
         raise Interrupted(Result(mdp, agent, regret[done].copy(), returns[done].copy())) from None
     return Result(mdp, agent, regret, returns)
+
+
+def _warn_of_ignored(
+    agent: Agent, seed: int, known_rewards: bool, max_return: float | None
+) -> None:
+    knows = agent.task.known_rewards is not None
+    for name, given, asked, own in (
+        ("seed", seed is not _NO_SEED, seed, agent.seed),
+        ("known_rewards", bool(known_rewards), known_rewards, knows),
+        ("max_return", max_return is not None, max_return, agent.task.max_return),
+    ):
+        if given and asked != own:
+            warn(
+                f"{name}={asked} is ignored, since the agent goes on with its own, {own}: "
+                "give it to Agent.for_model, or pass run an algorithm"
+            )
 
 
 def _optimal_values(mdp: MDP, max_return: float | None, threads: int) -> NDArray[np.float64]:

@@ -1,32 +1,51 @@
-"""An agent as metadata and arrays. Its draws are keyed by its seed, so no generator is stored."""
+"""An agent as metadata and arrays. Its draws are keyed by its seed, so no generator is stored.
 
-from collections.abc import Mapping
+Version 2 added the borrowed outcomes, the masks, the task's `refuses_termination` and a subclass's
+`lineage`. Each may be absent, so a record of version 1 reads as one that has none of them.
+"""
+
+import dataclasses
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_ucbvi.agents.algorithms import Algorithm
+from bayes_ucbvi.agents import batches
+from bayes_ucbvi.agents.algorithms import BUILT_IN, Algorithm, check_takes_borrowed
 from bayes_ucbvi.agents.task import Task
 from bayes_ucbvi.base import _core, checks
 from bayes_ucbvi.base.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+
+Arrays = Mapping[str, NDArray[Any]]
 
 _PROGRESS = "plans", "episodes", "planned_episodes"
-_TABLES = "planned", "newer"  # the atoms that the last plan had, and the cells changed since
+_TABLES = "planned", "newer"  # the evidence that the last plan had, and what has changed since
 
 
-def engine_state(engine: _core.Agent) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+def engine_state(engine: _core.Agent, task: Task) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+    metadata: dict[str, Any] = {name: getattr(engine, name) for name in _PROGRESS}
     arrays: dict[str, NDArray[Any]] = {}
-    for name, table in zip(_TABLES, engine.atoms(), strict=True):
-        arrays[f"{name}_atoms"], arrays[f"{name}_rewards"] = table
+    for name, seen, borrowed in zip(_TABLES, engine.atoms(), engine.borrowed(), strict=True):
+        arrays[f"{name}_atoms"], arrays[f"{name}_rewards"] = seen
+        # An empty newer table still replaces the planned one.
+        if borrowed is not None and (len(borrowed[0]) or name == "newer"):
+            arrays[f"{name}_borrowed"], arrays[f"{name}_borrowed_reals"], by_step = borrowed
+            metadata[f"{name}_borrowed_by_step"] = by_step
     arrays["starts"] = np.array(list(engine.starts().items()), np.int64).reshape(-1, 2)
-    return {name: getattr(engine, name) for name in _PROGRESS}, arrays
+    return metadata, arrays | _mask_arrays(engine, task)
 
 
 def restore_engine(
-    engine: _core.Agent, task: Task, metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
+    engine: _core.Agent,
+    algorithm: Algorithm,
+    task: Task,
+    metadata: Mapping[str, Any],
+    arrays: Arrays,
 ) -> None:
     """Undo `engine_state`, in a new engine."""
     planned, newer = (
@@ -36,25 +55,92 @@ def restore_engine(
         )
         for name in _TABLES
     )
-    plans, episodes, planned_episodes = (
-        checks.integer(name, metadata[name], 0, 2**53) for name in _PROGRESS
-    )
-    starts = {
+    progress: dict[str, Any] = {
+        name: checks.integer(name, metadata[name], 0, 2**53) for name in _PROGRESS
+    }
+    progress["starts"] = {
         checks.integer("a start", state, 0, task.states - 1): checks.integer("a count", n, 1, 2**53)
         for state, n in arrays["starts"].tolist()
     }
-    engine.restore(planned, newer, plans, episodes, planned_episodes, starts)
+
+    def borrow(table: str) -> None:
+        if f"{table}_by_step" not in metadata:
+            return
+        by_step = checks.flag("by_step", metadata[f"{table}_by_step"])
+        step, state, action, next_state, ended = arrays[table].T
+        reward, weight = arrays[f"{table}_reals"].T
+        if len(weight):
+            check_takes_borrowed(algorithm)
+        given = step if by_step else 0, state, action, reward, next_state, ended
+        engine.borrow(*batches.weighted(*given, weight=weight), by_step)
+
+    borrow("planned_borrowed")
+    engine.restore(planned, newer, progress)
+    borrow("newer_borrowed")
+    _restore_masks(engine, task, arrays)
 
 
-def stored_algorithm(stored: Mapping[str, Any], given: Algorithm | None, task: Task) -> Algorithm:
+def _mask_arrays(engine: _core.Agent, task: Task) -> dict[str, NDArray[Any]]:
+    """`masks` is (n, A), and each row of `mask_uses` is a step, a state and one of those."""
+    if not (masks := engine.masks()):
+        return {}
+    allowed, uses = np.ones((len(masks), task.actions), np.bool_), []
+    for number, (state, forbidden, steps) in enumerate(masks):
+        allowed[number, forbidden] = False
+        uses.append(np.stack(np.broadcast_arrays(steps, state, number), 1))
+    return {"masks": allowed, "mask_uses": np.concatenate(uses, dtype=np.int32)}
+
+
+def _restore_masks(engine: _core.Agent, task: Task, arrays: Arrays) -> None:
+    if "masks" not in arrays:
+        return
+    masks = [batches.mask(row, task.actions) for row in arrays["masks"]]
+    for step, state, number in checks.whole_numbers("mask_uses", arrays["mask_uses"]).tolist():
+        engine.set_mask(step, state, masks[number])
+
+
+def algorithm_record(algorithm: Algorithm) -> dict[str, Any]:
+    """A subclass also keeps its recipe and its built-in ancestor, for a program that lacks it."""
+    stored, kind = algorithm.to_dict(), type(algorithm)
+    if kind in BUILT_IN.values() or stored.get("name") == "Custom":
+        return {"algorithm": stored}
+    ancestors = [name for name, built_in in BUILT_IN.items() if issubclass(kind, built_in)]
+    return {"algorithm": stored, "lineage": {"ancestors": ancestors, "recipe": _recipe(algorithm)}}
+
+
+def stored_algorithm(metadata: Mapping[str, Any], given: Algorithm | None, task: Task) -> Algorithm:
     """The stored algorithm, or the one given in its place."""
-    if given is None:
-        if stored["name"] == "Custom":
-            raise InputError(
-                f"it was made with the function {stored['function']!r}, which is not stored: "
-                "pass algorithm=Custom(...)"
-            )
+    if given is not None:
+        if given.stage_dependent not in (None, task.stage_dependent):
+            raise InputError(f"its counts were kept with stage_dependent={task.stage_dependent}")
+        return given
+    stored, lineage = metadata["algorithm"], metadata.get("lineage")
+    if stored["name"] == "Custom":
+        raise InputError(
+            f"it was made with the function {stored['function']!r}, which is not stored: "
+            "pass algorithm=Custom(...)"
+        )
+    if lineage is None and stored["name"] in BUILT_IN:
         return Algorithm.from_dict(stored)
-    if given.stage_dependent not in (None, task.stage_dependent):
-        raise InputError(f"its counts were kept with stage_dependent={task.stage_dependent}")
-    return given
+    kinds = [kind for kind in _subclasses(Algorithm) if kind.__name__ == stored["name"]]
+    for kind in kinds + [BUILT_IN[name] for name in (lineage["ancestors"] if lineage else ())]:
+        names = [field.name for field in dataclasses.fields(kind) if field.init]
+        with suppress(TypeError, InputError):  # a subclass may take other arguments
+            algorithm = kind(**{name: stored[name] for name in names if name in stored})
+            if lineage is None or _recipe(algorithm) == lineage["recipe"]:
+                return algorithm
+    raise InputError(
+        f"it was made with the algorithm {stored['name']!r}, which this program does not define "
+        "in the same way: define that class first, or pass algorithm="
+    )
+
+
+def _recipe(algorithm: Algorithm) -> str:
+    return json.dumps(algorithm.recipe(), sort_keys=True, default=float)
+
+
+def _subclasses(kind: type[Algorithm]) -> Iterator[type[Algorithm]]:
+    """Those that the program has defined, the newest first. No module is imported for a file."""
+    for subclass in reversed(kind.__subclasses__()):
+        yield subclass
+        yield from _subclasses(subclass)

@@ -1,12 +1,13 @@
 """Numbering the points of Gymnasium's discrete spaces from 0."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.errors import InputError, warn
 
 if TYPE_CHECKING:
     import gymnasium
@@ -16,12 +17,19 @@ class Numbering(NamedTuple):
     size: int
     number_of: Callable[[Any], int]
     point_of: Callable[[int], Any]
+    parts: "tuple[Numbering, ...]" = ()  # of a compound space
+    keys: tuple[str, ...] = ()  # of a Dict's parts
 
 
 def numberings(env: "gymnasium.Env[Any, Any]") -> tuple[Numbering, Numbering]:
     """Those of an environment's states and of its actions."""
     if not hasattr(env, "observation_space"):
         raise InputError(f"env must be an environment, as gymnasium.make returns, not {env!r}")
+    if hasattr(env, "single_observation_space") and hasattr(env, "num_envs"):
+        raise InputError(
+            f"env is a vector environment of {env.num_envs} copies, but an agent plays one episode "
+            "at a time: pass a single environment, as gymnasium.make returns"
+        )
     return numbering(env.observation_space, "observation"), numbering(env.action_space, "action")
 
 
@@ -39,7 +47,7 @@ def numbering(space: "gymnasium.Space[Any]", what: str) -> Numbering:
             [numbering(space[key], what) for key in keys],
             lambda point: [point[key] for key in keys],
             lambda parts: dict(zip(keys, parts, strict=True)),
-        )
+        )._replace(keys=tuple(keys))
     if isinstance(space, spaces.MultiDiscrete):
         pairs = zip(space.start.flat, space.nvec.flat, strict=True)
         digits = [_range(int(start), int(size), what) for start, size in pairs]
@@ -53,6 +61,39 @@ def numbering(space: "gymnasium.Space[Any]", what: str) -> Numbering:
     return _product(
         digits, np.ravel, lambda parts: np.array(parts, space.dtype).reshape(space.shape)
     )
+
+
+def action_mask(info: Any, actions: Numbering) -> NDArray[np.bool_] | None:
+    """The numbered actions that `info["action_mask"]` allows, where there is one."""
+    if not isinstance(info, Mapping) or (given := info.get("action_mask")) is None:
+        return None
+    try:
+        allowed = _allowed(given, actions)
+    except (TypeError, ValueError, LookupError):
+        warn(
+            f"info['action_mask'] is ignored: it must have a 0 or a 1 for each of the "
+            f"{actions.size} actions, or one such array for each part of an action"
+        )
+        return None
+    if not allowed.any():
+        warn("info['action_mask'] is ignored where it allows no action, yet the episode goes on")
+        return None
+    return allowed
+
+
+def _allowed(mask: Any, space: Numbering) -> NDArray[np.bool_]:
+    """A compound space's mask may be one for each part, as its `sample` takes it."""
+    if isinstance(mask, Mapping):
+        mask = [mask[key] for key in space.keys]
+    if np.isscalar(mask[0]):
+        flags = np.asarray(mask)
+        if flags.shape != (space.size,) or ((flags != 0) & (flags != 1)).any():
+            raise ValueError("not a mask")
+        return flags.astype(np.bool_)
+    allowed = np.ones(1, np.bool_)
+    for part_mask, part in zip(mask, space.parts, strict=True):
+        allowed = np.outer(allowed, _allowed(part_mask, part)).ravel()
+    return allowed
 
 
 def _range(start: int, size: int, what: str) -> Numbering:
@@ -80,4 +121,4 @@ def _product(
             values.append(part.point_of(digit))
         return join(values[::-1])
 
-    return Numbering(math.prod(part.size for part in parts), number_of, point_of)
+    return Numbering(math.prod(part.size for part in parts), number_of, point_of, tuple(parts))

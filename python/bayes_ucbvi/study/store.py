@@ -17,6 +17,7 @@ from bayes_ucbvi.files.atomic import StrPath, remove_abandoned
 from bayes_ucbvi.files.outputs import check_folder, locked_folder
 
 _VERSION = 1
+_RUN_VERSION = 2  # an unfinished run holds an agent, so this rises with the agent's version
 _INDEX = "study.npz"
 _FIRST_RELEASE_INDEX = "study-0.1.0.npz"
 # Release 0.1.0's digest of a Custom function is twice as long as today's.
@@ -62,7 +63,7 @@ class RunFile:
         write_archive(
             self.path,
             "study run",
-            _VERSION,
+            _RUN_VERSION,
             {"key": self.key, "seed": self.seed, "agent": agent},
             {"regret": history.regret, "returns": history.returns} | nest("agent", arrays),
         )
@@ -71,7 +72,7 @@ class RunFile:
         """The run as far as it is stored, which may be no episodes at all."""
         if not self.path.exists():
             return History()
-        metadata, arrays = read_archive(self.path, "study run", _VERSION)
+        metadata, arrays = read_archive(self.path, "study run", _RUN_VERSION)
         with reading(self.path):
             regret, returns = (checks.floats(n, arrays[n]) for n in ("regret", "returns"))
             if (metadata["key"], metadata["seed"]) != (self.key, self.seed):

@@ -87,7 +87,7 @@ struct WeightRows {
 
     BU_INLINE void operator()(std::size_t atom, const Weights& weights) {
         for (int lane = 0; lane < lanes; ++lane) {
-            total[lane] += rows[wide(lane) * atoms + atom] = weights[lane];
+            total[lane] += rows[as_size(lane) * atoms + atom] = weights[lane];
         }
     }
 };
@@ -120,11 +120,11 @@ inline void dirichlet_weights(const DirichletDraws& draws, double* weights) {
     for (std::int64_t done = 0; done < draws.size; done += kLanes) {
         WeightRows rows{weights + static_cast<std::size_t>(done) * atoms, atoms,
                         lanes_left(draws, done)};
-        std::fill_n(rows.rows, wide(rows.lanes) * atoms, 0.0);
+        std::fill_n(rows.rows, as_size(rows.lanes) * atoms, 0.0);
         source.draw(draws.first + done, rows);
         for (int lane = 0; lane < rows.lanes; ++lane) {
             for (std::size_t atom = 0; atom < atoms; ++atom) {
-                rows.rows[wide(lane) * atoms + atom] /= rows.total[lane];
+                rows.rows[as_size(lane) * atoms + atom] /= rows.total[lane];
             }
         }
     }

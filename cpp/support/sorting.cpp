@@ -1,14 +1,11 @@
-#pragma once
+#include "support/sorting.hpp"
 
 #include <algorithm>
-#include <cstdint>
 #include <numeric>
-#include <vector>
 
 namespace bu {
 
-// The places of `keys` in ascending order, with equal keys in their own order: a radix sort.
-inline std::vector<std::size_t> stable_order(const std::vector<std::uint64_t>& keys) {
+std::vector<std::size_t> stable_order(const std::vector<std::uint64_t>& keys) {
     constexpr int kBits = 11;
     constexpr std::uint64_t kMask = (1 << kBits) - 1;
     std::vector<std::size_t> order(keys.size()), sorted(keys.size());
@@ -22,6 +19,11 @@ inline std::vector<std::size_t> stable_order(const std::vector<std::uint64_t>& k
         order.swap(sorted);
     }
     return order;
+}
+
+std::int16_t nth_greatest(std::int16_t* values, int size, int rank) {
+    std::nth_element(values, values + size - rank, values + size);
+    return values[size - rank];
 }
 
 }  // namespace bu

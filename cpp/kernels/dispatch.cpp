@@ -1,7 +1,9 @@
-#include "simd/dispatch.hpp"
+#include "kernels/dispatch.hpp"
 
 #include <cstdlib>
-#include <stdexcept>
+#include <string>
+
+#include "support/error.hpp"
 
 #ifdef BU_X86
 #include <cpuid.h>
@@ -46,8 +48,8 @@ const Kernels* choose_kernels() {
         if (std::string(asked) == candidate->name) return candidate;
         names += (names.empty() ? "" : ", ") + std::string(candidate->name);
     }
-    throw std::invalid_argument("BAYES_UCBVI_ISA is '" + std::string(asked) +
-                                "', but this machine runs only " + names);
+    throw InputError("BAYES_UCBVI_ISA is '" + std::string(asked) +
+                     "', but this machine runs only " + names);
 }
 
 }  // namespace

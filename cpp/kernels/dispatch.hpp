@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <string>
 #include <vector>
 
 #include "engine/planner.hpp"
@@ -21,18 +20,20 @@ struct DirichletDraws {
 // The entry points of the code that is compiled once for each instruction set.
 struct Kernels {
     const char* name;
-    std::unique_ptr<Planner> (*make_planner)(const Task& task, const Recipe& recipe, Key key);
+    MakePlanner make_planner;
 
     // Fills (size, atoms) with the weights, or (size,) with their weighted means of `values`.
     void (*dirichlet_weights)(const DirichletDraws& draws, double* weights);
     void (*dirichlet_means)(const DirichletDraws& draws, const double* values, double* means);
 
+#ifdef BU_PROBES
     // The planners' own sampler and selection on plain arrays, to test and to time them.
     // `draws` is (samples, size); `chosen` gets the rank-th largest of each column, and
     // selection reads 16 bits of each value.
     void (*gamma_draws)(const float* shapes, int size, int samples, Key key, float* draws);
     void (*select_largest)(const std::int32_t* draws, int size, int samples, int rank,
                            std::int32_t* chosen);
+#endif
 };
 
 // Those that this build and this processor both have, the slowest first.

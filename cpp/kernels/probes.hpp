@@ -10,7 +10,7 @@ BU_INLINE void copy_lanes(void* to, const void* from, int room) {
     if (room >= kLanes) {
         std::memcpy(to, from, sizeof(Floats));
     } else {
-        std::memcpy(to, from, wide(room) * sizeof(float));
+        std::memcpy(to, from, as_size(room) * sizeof(float));
     }
 }
 
@@ -24,7 +24,8 @@ inline void gamma_draws(const float* shapes, int size, int samples, Key key, flo
             copy_lanes(&shape, shapes + column, size - column);
             Gamma(shape).fill(key / first, lane_numbers() + column, count, batch);
             for (int i = 0; i < count; ++i) {
-                copy_lanes(draws + wide(first + i) * wide(size) + column, &batch[i], size - column);
+                copy_lanes(draws + as_size(first + i) * as_size(size) + column, &batch[i],
+                           size - column);
             }
         }
     }
@@ -36,7 +37,7 @@ struct Columns {
 
     BU_INLINE Bits row(int sample) const {
         Bits values{};
-        copy_lanes(&values, draws + wide(std::min(sample, samples - 1)) * wide(size), room);
+        copy_lanes(&values, draws + as_size(std::min(sample, samples - 1)) * as_size(size), room);
         return values;
     }
 

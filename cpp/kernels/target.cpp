@@ -9,26 +9,27 @@
 #include <cstdint>
 #include <cstring>
 #include <limits>
-#include <map>
 #include <memory>
 #include <optional>
-#include <stdexcept>
 #include <type_traits>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
-#ifdef BU_X86
+#if BU_LANES > 4
 #include <immintrin.h>
+#elif defined(BU_X86)
+#include <emmintrin.h>
 #elif defined(__ARM_NEON)
 #include <arm_neon.h>
 #endif
 
-#include "dirichlet/dirichlet_sum.hpp"
-#include "engine/planner.hpp"
+#include "backups/scalar.hpp"
+#include "backups/scaled_backup.hpp"
+#include "backups/visit_sums.hpp"
+#include "kernels/dispatch.hpp"
 #include "quantile/fitted_table.hpp"
-#include "quantile/schedule.hpp"
-#include "simd/dispatch.hpp"
+#include "simd/networks.hpp"
+#include "support/sorting.hpp"
 
 #if BU_LANES == 16 && defined(__clang__)
 #pragma clang attribute push(__attribute__((target("avx2,avx512f,avx512dq,avx512bw"))), \
@@ -42,8 +43,10 @@
 #endif
 
 #include "backups/registry.hpp"
-#include "simd/dirichlet_draws.hpp"
-#include "simd/probes.hpp"
+#include "kernels/dirichlet_draws.hpp"
+#ifdef BU_PROBES
+#include "kernels/probes.hpp"
+#endif
 
 #if BU_LANES > 4 && defined(__clang__)
 #pragma clang attribute pop
@@ -52,7 +55,11 @@
 namespace bu::BU_ISA {
 
 extern const Kernels kKernels;
-const Kernels kKernels{BU_ISA_NAME,     make_planner, dirichlet_weights,
-                       dirichlet_means, gamma_draws,  select_largest};
+const Kernels kKernels{
+    BU_ISA_NAME, make_planner,   dirichlet_weights, dirichlet_means,
+#ifdef BU_PROBES
+    gamma_draws, select_largest,
+#endif
+};
 
 }  // namespace bu::BU_ISA

@@ -1,0 +1,171 @@
+#include "backups/scalar.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <stdexcept>
+
+#include "dirichlet/dirichlet_sum.hpp"
+#include "engine/greedy.hpp"
+#include "quantile/schedule.hpp"
+
+namespace bu {
+namespace {
+
+class ScalarBackup : public Backup<double> {
+  public:
+    explicit ScalarBackup(const Task& task) : task_(task) {}
+
+    void begin_plan(const PlanRequest& request) override { request_ = &request; }
+    void begin_step(int step, double* next) override { step_ = step, next_ = next; }
+
+    void choose(const double* q, int first, int size, TieBreaker ties, double* values,
+                std::int32_t* policy) const override {
+        const int stride = task_.tiling.stride, actions = task_.actions;
+        for (int state = first; state < first + size; ++state, ++q) {
+            double best = q[0];
+            for (int action = 1; action < actions; ++action) {
+                best = std::max(best, q[action * stride]);
+            }
+            std::uint32_t tied = 0;
+            for (int action = 0; action < actions; ++action) tied += q[action * stride] == best;
+            const std::uint32_t draw = scramble(static_cast<std::uint32_t>(state) + ties.salt);
+            std::uint32_t skip = ((draw & ties.mask) * tied) >> 15;
+            int action = 0;
+            while (action + 1 < actions && (q[action * stride] != best || skip-- != 0)) ++action;
+            values[state] = best;
+            policy[state] = action;
+        }
+    }
+
+  protected:
+    // Sets the tile's Q to value(index of the cell).
+    template <class Value>
+    void fill(int tile, double* q, const Value& value) const {
+        const int stride = task_.tiling.stride, first = tile * stride;
+        for (int i = 0; i < std::min(stride, task_.states - first); ++i) {
+            for (int action = 0; action < task_.actions; ++action) {
+                q[action * stride + i] = value((first + i) * task_.actions + action);
+            }
+        }
+    }
+
+    // Sets Q to value(cell) where there is evidence.
+    template <class Value>
+    void fill_tried(int tile, double* q, const Value& value) const {
+        const std::size_t number = task_.tile_number(task_.layer(step_), tile);
+        for (const CellEvidence& cell : request_->evidence.cells(request_->scope, number)) {
+            q[task_.tiling.position(cell.index / task_.actions, cell.index % task_.actions)] =
+                value(cell);
+        }
+    }
+
+    double target(const CellEvidence& cell, const Outcome& atom) const {
+        const double reward =
+            task_.knows_rewards() ? task_.known_reward(step_, cell.index) : atom.reward;
+        return reward + (atom.terminated ? 0 : next_[atom.next_state]);
+    }
+
+    const Task& task_;
+    const PlanRequest* request_ = nullptr;
+    int step_ = 0;
+    const double* next_ = nullptr;
+};
+
+// Q is the posterior's upper quantile, by numerical integration.
+class ExactQuantile : public ScalarBackup {
+  public:
+    ExactQuantile(const Task& task, const Recipe::Quantile& settings)
+        : ScalarBackup(task), schedule_(task, settings), pseudo_reward_(settings.pseudo_reward) {}
+
+    void begin_step(int step, double* next) override {
+        ScalarBackup::begin_step(step, next);
+        schedule_.begin_layer(request_->packed, task_.layer(step));
+        pseudo_target_ = task_.pseudo_target(
+            step, pseudo_reward_, [&] { return *std::max_element(next, next + task_.states); });
+    }
+
+    void back_up(int tile, double* q) override {
+        const double ceiling = task_.ceiling(step_, pseudo_reward_);
+        const PackedTile& packed = request_->packed.tile(task_.layer(step_), tile);
+        fill(tile, q, [&](int cell) { return std::min(pseudo_target(cell), ceiling); });
+        fill_tried(tile, q, [&](const CellEvidence& cell) {
+            request_->team.poll();
+            const double tail = schedule_.tail(packed, cell.index, cell.weight());
+            return std::min(posterior(cell).upper_quantile(std::log(tail)), ceiling);
+        });
+    }
+
+  private:
+    double pseudo_target(int cell) const {
+        return pseudo_target_ + (task_.knows_rewards() ? task_.known_reward(step_, cell) : 0);
+    }
+
+    DirichletSum posterior(const CellEvidence& cell) const {
+        std::vector<double> alpha{schedule_.prior_count}, targets{pseudo_target(cell.index)};
+        cell.for_each_atom([&](const Outcome& atom) {
+            alpha.push_back(atom.weight);
+            targets.push_back(target(cell, atom));
+        });
+        return {std::move(alpha), std::move(targets)};
+    }
+
+    Schedule schedule_;
+    std::optional<double> pseudo_reward_;
+    double pseudo_target_ = 0;
+};
+
+// Q is the weighted mean target. A cell without evidence is worth the lowest return, less a trifle
+// so that it loses a tie with any other.
+struct EmpiricalMean : ScalarBackup {
+    using ScalarBackup::ScalarBackup;
+
+    void back_up(int tile, double* q) override {
+        const double trifle =
+            1e-12 * (task_.scale + std::abs(task_.lower(0))) * (task_.horizon - step_);
+        fill(tile, q, [&](int) { return task_.lower(step_) - trifle; });
+        fill_tried(tile, q, [&](const CellEvidence& cell) {
+            const double total = cell.weight(), share = 1 / total;
+            double mean = 0;
+            // Borrowed outcomes are too many for a division each.
+            for (const Outcome& atom : cell.borrowed) {
+                mean += atom.weight * share * target(cell, atom);
+            }
+            for (const Outcome& atom : cell.seen) mean += atom.weight / total * target(cell, atom);
+            return mean;
+        });
+    }
+};
+
+// Q is whatever the caller's function returns for the whole step.
+class CustomBackup : public ScalarBackup {
+  public:
+    CustomBackup(const Task& task, const Recipe::Custom& function)
+        : ScalarBackup(task), function_(function), q_(task.cells()) {}
+
+    void begin_step(int step, double* next) override { function_(step, next, q_.data()); }
+
+    void back_up(int tile, double* q) override {
+        fill(tile, q, [&](int cell) { return q_[as_size(cell)]; });
+    }
+
+  private:
+    Recipe::Custom function_;
+    std::vector<double> q_;
+};
+
+}  // namespace
+
+std::unique_ptr<Planner> make_scalar_planner(const Task& task, const Recipe& recipe) {
+    switch (recipe.backup) {
+        case Recipe::Backup::exact:
+            return greedy_planner(task, new ExactQuantile(task, recipe.quantile));
+        case Recipe::Backup::empirical:
+            return greedy_planner(task, new EmpiricalMean(task));
+        case Recipe::Backup::custom:
+            return greedy_planner(task, new CustomBackup(task, recipe.custom));
+        default:
+            throw std::logic_error("this backup has no planner");
+    }
+}
+
+}  // namespace bu

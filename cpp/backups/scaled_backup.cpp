@@ -1,0 +1,56 @@
+#include "backups/scaled_backup.hpp"
+
+#include <algorithm>
+
+namespace bu {
+
+ScaledBackup::ScaledBackup(const Task& task)
+    : task_(task), tiling_(task.tiling), caches_(as_size(tiling_.tiles)) {
+    const std::size_t size = known_place(task.reward_layers(), 0);
+    known_.reserve(size);
+    std::fill_n(known_.data(), size, 0.0f);
+    for (int layer = 0; layer < task.reward_layers(); ++layer) {
+        for (int cell = 0; as_size(cell) < task.cells(); ++cell) {
+            const int state = cell / task.actions, action = cell % task.actions;
+            float* const tile = &known_[known_place(layer, tiling_.tile_of(state))];
+            tile[tiling_.position(state, action)] =
+                scaled(task.known_reward(layer, cell) - task.reward.high);
+        }
+    }
+}
+
+ScaledBackup::~ScaledBackup() = default;
+
+void ScaledBackup::enter_step(int step, float* next, std::optional<double> pseudo_reward,
+                              float best_next) {
+    const double pseudo = task_.pseudo_target(
+        step, pseudo_reward, [&] { return task_.upper(step + 1) + task_.scale * best_next; });
+    const double known = task_.knows_rewards() ? task_.reward.high : 0;
+    next[tiling_.end_slot()] = scaled(-task_.upper(step + 1));
+    step_ = step;
+    shift_ = scaled(task_.reward.high - known + task_.upper(step + 1) - pseudo);
+    span_ = scaled(task_.upper(step) - task_.lower(step));
+    lift_ = scaled(pseudo + known - task_.upper(step));
+    ceiling_ = scaled(task_.ceiling(step, pseudo_reward) - task_.upper(step));
+    new_layer_ = task_.stage_dependent || step + 1 == task_.horizon;
+    if (new_layer_) reserve_caches(task_.layer(step));
+}
+
+void ScaledBackup::reserve_caches(int layer) {
+    std::size_t total = 0, scratch = 0;
+    for (int tile = 0; tile < tiling_.tiles; ++tile) {
+        const Room needed = room(request_->packed.tile(layer, tile));
+        total += needed.cache;
+        scratch = std::max(scratch, needed.scratch);
+    }
+    total += scratch * as_size(std::min(request_->team.threads(), tiling_.tiles));
+    if (total > allowed_) {
+        request_->team.require_memory(1.25 * sizeof(float) * static_cast<double>(total - allowed_));
+        allowed_ = total + total / 4;
+    }
+    for (int tile = 0; tile < tiling_.tiles; ++tile) {
+        caches_[as_size(tile)].reserve(room(request_->packed.tile(layer, tile)).cache);
+    }
+}
+
+}  // namespace bu

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "engine/greedy.hpp"
+
+namespace bu {
+
+// The scalar side of every vectorised backup: the units of each step, known rewards, and room for
+// the rule's cache. Values are kept as (V - U) / scale.
+class ScaledBackup : public Backup<float> {
+  public:
+    explicit ScaledBackup(const Task& task);
+    ~ScaledBackup() override;
+
+  protected:
+    // Floats that a tile needs: throughout a layer, and while its cache is being filled.
+    struct Room {
+        std::size_t cache, scratch;
+    };
+    virtual Room room(const PackedTile& tile) const = 0;
+
+    // Sets the members below. `best_next` is the greatest of `next`, where there is no
+    // `pseudo_reward`.
+    void enter_step(int step, float* next, std::optional<double> pseudo_reward, float best_next);
+
+    float scaled(double value) const { return static_cast<float>(value / task_.scale); }
+
+    // A tile's known rewards at this step, laid out like its Q.
+    const float* known_rewards(int tile) const {
+        return &known_[known_place(task_.reward_layers() > 1 ? step_ : 0, tile)];
+    }
+
+    const Task& task_;
+    const Tiling tiling_;
+    const PlanRequest* request_ = nullptr;
+    std::vector<Buffer<float>> caches_;  // one for each tile
+    int step_ = 0;
+    bool new_layer_ = false;  // whether the caches must be filled
+    float shift_ = 0;         // turns reward plus next value into a target
+    float span_ = 0;          // U - D
+    float lift_ = 0;          // moves Q from the rule's origin to the values' one
+    float ceiling_ = 0;
+
+  private:
+    std::size_t known_place(int layer, int tile) const {
+        return task_.tile_number(layer, tile) * as_size(tiling_.cells());
+    }
+    void reserve_caches(int layer);
+
+    std::size_t allowed_ = 1 << 22;  // floats of cache that need no further check of memory
+    Buffer<float> known_;
+};
+
+}  // namespace bu

@@ -1,0 +1,133 @@
+#include <algorithm>
+
+#include "bindings/bound_agent.hpp"
+#include "engine/atom_table.hpp"
+#include "engine/rows.hpp"
+
+namespace bu {
+namespace {
+
+py::tuple to_python(const AtomTable& table) {
+    const auto atoms = static_cast<py::ssize_t>(table.rewards.size());
+    return py::make_tuple(
+        Integers({atoms, py::ssize_t{AtomTable::kColumns}}, table.integers.data()),
+        to_array(table.rewards));
+}
+
+AtomTable to_atom_table(const py::tuple& table) {
+    AtomTable atoms{to_vector(Integers(table[0])), to_vector(Array<double>(table[1]))};
+    if (atoms.integers.size() != atoms.rewards.size() * AtomTable::kColumns) {
+        refuse("the table of atoms does not have one row for each reward");
+    }
+    return atoms;
+}
+
+py::tuple atoms(BoundAgent& self) {
+    const Agent& agent = self.idle();
+    return py::make_tuple(to_python(seen_atoms(agent, Scope::planned, 0, agent.task.layers())),
+                          to_python(newer_atoms(agent)));
+}
+
+py::tuple all_seen_atoms(BoundAgent& self) {
+    return to_python(seen_atoms(self.idle(), Scope::seen, 0, self.agent.task.layers()));
+}
+
+// The layer, state, action, next state and termination of each outcome, its reward and weight,
+// and whether the layers matter.
+py::tuple borrowed_table(const Task& task, const Borrowed& borrowed, Span<Borrowed::Cell> cells) {
+    py::ssize_t size = 0;
+    for (const Borrowed::Cell& cell : cells) size += static_cast<py::ssize_t>(cell.size);
+    Array<std::int32_t> integers({size, py::ssize_t{5}});
+    Array<double> reals({size, py::ssize_t{2}});
+    std::int32_t* integer = integers.mutable_data();
+    double* real = reals.mutable_data();
+    for (const Borrowed::Cell& cell : cells) {
+        const int state = cell.index / task.actions, action = cell.index % task.actions;
+        for (const Outcome& outcome : borrowed.outcomes(cell)) {
+            for (const int value :
+                 {cell.layer, state, action, outcome.next_state, int{outcome.terminated}}) {
+                *integer++ = value;
+            }
+            *real++ = outcome.reward;
+            *real++ = outcome.weight;
+        }
+    }
+    return py::make_tuple(integers, reals, borrowed.by_layer());
+}
+
+py::tuple borrowed_tables(BoundAgent& self) {
+    const Evidence& evidence = self.idle().evidence;
+    const auto table = [&](Scope scope) -> py::object {
+        const Borrowed& borrowed = evidence.borrowed(scope);
+        return borrowed_table(self.agent.task, borrowed, borrowed.cells());
+    };
+    return py::make_tuple(table(Scope::planned),
+                          evidence.has_new_borrowed() ? table(Scope::latest) : py::none());
+}
+
+// A custom backup calls this one while the agent is busy: a plan leaves the evidence alone.
+py::tuple planned_at(BoundAgent& self, int step) {
+    const Task& task = self.agent.task;
+    check_place(task, step, 0);
+    const int layer = task.layer(step);
+    const Borrowed& borrowed = self.agent.evidence.borrowed(Scope::planned);
+    return py::make_tuple(to_python(seen_atoms(self.agent, Scope::planned, layer, layer + 1)),
+                          borrowed_table(task, borrowed, borrowed.cells(layer, 0, task.cells())));
+}
+
+Integers visits(BoundAgent& self) {
+    const Task& task = self.idle().task;
+    Integers all({task.layers(), task.states, task.actions});
+    std::fill_n(all.mutable_data(), all.size(), 0);
+    for (std::size_t tile = 0; tile < task.all_tiles(); ++tile) {
+        std::int64_t* const out =
+            all.mutable_data() + as_size(task.layer_of_tile(tile)) * task.cells();
+        for (const CellEvidence& cell : self.agent.evidence.cells(Scope::seen, tile)) {
+            out[cell.index] = static_cast<std::int64_t>(cell.seen_weight());
+        }
+    }
+    return all;
+}
+
+py::dict starts(BoundAgent& self) {
+    py::dict counts;
+    for (const auto& [state, count] : self.idle().progress.starts) counts[py::int_(state)] = count;
+    return counts;
+}
+
+// For each mask: its state, the actions that it forbids, and the steps at which it was given.
+py::list masks(BoundAgent& self) {
+    py::list all;
+    for (const auto& [state, given] : self.idle().masks().states()) {
+        for (const Masks::Mask& mask : given) {
+            all.append(py::make_tuple(state, to_array(mask.forbidden), to_array(mask.steps)));
+        }
+    }
+    return all;
+}
+
+void restore(BoundAgent& self, const py::tuple& planned, const py::tuple& newer,
+             const py::dict& progress) {
+    restore_atoms(self.idle(), to_atom_table(planned), to_atom_table(newer));
+    const auto number = [&](const char* name) { return progress[name].cast<std::int64_t>(); };
+    self.agent.progress = {number("plans"), number("episodes"), number("planned_episodes"), {}};
+    for (const auto& [state, count] : py::dict(progress["starts"])) {
+        self.agent.progress.starts[state.cast<int>()] = count.cast<std::int64_t>();
+    }
+}
+
+}  // namespace
+
+void bind_agent_state(py::class_<BoundAgent>& agent) {
+    using namespace py::literals;
+    agent.def("atoms", &atoms)
+        .def("seen_atoms", &all_seen_atoms)
+        .def("borrowed", &borrowed_tables)
+        .def("planned_at", &planned_at, "step"_a)
+        .def("visits", &visits)
+        .def("starts", &starts)
+        .def("masks", &masks)
+        .def("restore", &restore, "planned"_a, "newer"_a, "progress"_a);
+}
+
+}  // namespace bu

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "engine/borrowed.hpp"
+#include "engine/tally.hpp"
+#include "engine/task.hpp"
+#include "support/key.hpp"
+
+namespace bu {
+
+// Which of the evidence to read.
+enum class Scope {
+    planned,  // seen and borrowed, as the last commit found them
+    latest,   // seen and borrowed, now
+    seen,     // seen alone, now
+};
+
+// Weighted outcomes, seen or borrowed, in one layer or in one for each step. Each is held once.
+// Only what has changed since the last commit also keeps its old form, so that whatever a plan
+// left undone can still be computed from the data that it had.
+class Evidence {
+  public:
+    Evidence(const Task& task, Key key);
+
+    void add(const Transition& transition);
+
+    // The same as adding each in turn, but faster: it goes cell by cell.
+    void add(const std::vector<Transition>& batch);
+
+    // Replaces what a cell has seen by stored outcomes.
+    void restore(int layer, int state, int action, std::vector<SeenOutcome> outcomes);
+
+    // Replaces all the borrowed outcomes.
+    void borrow(Borrowed borrowed);
+
+    // Makes the latest evidence the planned.
+    void commit();
+
+    // What has changed since then. Tiles are numbered as by `Task::tile_number`.
+    bool has_new_data() const { return !changed_tiles_.empty() || has_new_borrowed(); }
+    bool has_new_borrowed() const { return new_borrowed_.has_value(); }
+    const std::vector<std::size_t>& changed_tiles() const { return changed_tiles_; }
+    const std::vector<int>& changed_cells(std::size_t tile) const { return tiles_[tile].changed; }
+
+    const Borrowed& borrowed(Scope scope) const;
+
+    // One cell, which may have no outcomes.
+    CellEvidence cell(Scope scope, std::size_t tile, int index) const;
+
+    // A tile's cells that have outcomes, in the order of their index.
+    std::vector<CellEvidence> cells(Scope scope, std::size_t tile) const;
+
+  private:
+    static constexpr std::size_t kUnchanged = ~std::size_t{0};
+
+    struct SeenCell {
+        int index;
+        std::uint32_t planned_size;
+        std::size_t planned_first;  // in its tile's `planned`, or kUnchanged
+        Tally tally;
+    };
+    struct SeenTile {
+        std::vector<SeenCell> cells;       // in the order of their index
+        std::vector<int> changed;          // indices
+        std::vector<SeenOutcome> planned;  // the old form of the changed cells
+
+        Span<SeenOutcome> outcomes(Scope scope, const SeenCell& cell) const;
+    };
+
+    SeenCell& change(int layer, int state, int action);
+    void count(const Transition& transition, SeenCell& cell) const;
+
+    const Task& task_;
+    Key key_;
+    std::vector<SeenTile> tiles_;
+    std::vector<std::size_t> changed_tiles_;
+    Borrowed borrowed_;
+    std::optional<Borrowed> new_borrowed_;
+    const Borrowed nothing_borrowed_{};
+};
+
+}  // namespace bu

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstdint>
+
+#include "support/span.hpp"
+
+namespace bu {
+
+struct Transition {
+    int step, state, action;
+    double reward;
+    int next_state;
+    bool terminated;
+};
+
+// One thing that can follow a state and an action. Its weight is in visits.
+struct Outcome {
+    double reward, weight;
+    std::int32_t next_state;
+    bool terminated;
+};
+
+struct SeenOutcome : Outcome {
+    double successes;  // of PSRL's coins
+};
+
+// A view of what is known of one state and action. Its outcomes are the atoms of its posterior.
+struct CellEvidence {
+    int index = 0;  // state * A + action
+    Span<Outcome> borrowed;
+    double borrowed_weight = 0;
+    Span<SeenOutcome> seen;
+
+    std::size_t atoms() const { return borrowed.size() + seen.size(); }
+
+    double seen_weight() const {
+        double total = 0;
+        for (const Outcome& outcome : seen) total += outcome.weight;
+        return total;
+    }
+    double weight() const { return borrowed_weight + seen_weight(); }
+
+    // Borrowed outcomes come first, so that they keep their numbers as more is seen.
+    template <class Visit>
+    void for_each_atom(const Visit& visit) const {
+        for (const Outcome& outcome : borrowed) visit(outcome);
+        for (const Outcome& outcome : seen) visit(outcome);
+    }
+};
+
+}  // namespace bu

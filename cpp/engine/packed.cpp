@@ -1,0 +1,131 @@
+#include "engine/packed.hpp"
+
+#include <algorithm>
+
+#include "support/sorting.hpp"
+#include "support/team.hpp"
+
+namespace bu {
+
+void PackedTile::pack(const std::vector<CellEvidence>& cells, const Task& task) {
+    blocks.resize((cells.size() + kBlockLanes - 1) / kBlockLanes);
+    places_.resize(cells.size());
+    states_seen = 0;
+    state_visits.assign(cells.empty() ? 0 : as_size(task.tiling.stride), 0);
+    if (cells.empty()) return;
+    first_state = task.tiling.tile_of(cells[0].index / task.actions) * task.tiling.stride;
+
+    std::vector<std::uint64_t> widths(cells.size());
+    std::transform(cells.begin(), cells.end(), widths.begin(),
+                   [](const CellEvidence& cell) { return cell.atoms(); });
+    const std::vector<std::size_t> order = stable_order(widths);
+    const int size = static_cast<int>(order.size());
+    int first = 0, total_rows = 0;
+    for (Block& block : blocks) {
+        block.lanes = std::min(kBlockLanes, size - first);
+        for (int lane = 0; lane < kBlockLanes; ++lane) {
+            const CellEvidence& cell = cells[order[as_size(std::min(first + lane, size - 1))]];
+            block.cell[lane] = cell.index;
+            block.position[lane] =
+                task.tiling.position(cell.index / task.actions, cell.index % task.actions);
+            block.width = static_cast<int>(cell.atoms());
+        }
+        block.first_row = total_rows;
+        total_rows += block.width;
+        first += kBlockLanes;
+    }
+    rows.reserve(as_size(total_rows));
+    for (int slot = 0; slot < size; ++slot) {
+        const std::size_t number = order[as_size(slot)];
+        places_[number] = {cells[number].index, slot, cells[number].atoms(), 0};
+        write(cells[number], places_[number], task);
+    }
+}
+
+bool PackedTile::update(const CellEvidence& cell, const Task& task) {
+    const std::size_t found = place_of(places_, cell.index);
+    if (found == places_.size()) return false;
+    Place& place = places_[found];
+    if (place.index != cell.index || place.atoms != cell.atoms()) return false;
+    write(cell, place, task);
+    return true;
+}
+
+void PackedTile::write(const CellEvidence& cell, Place& place, const Task& task) {
+    double seen_weight = 0, successes = 0;
+    for (const SeenOutcome& outcome : cell.seen) {
+        seen_weight += outcome.weight;
+        successes += outcome.successes;
+        has_termination |= outcome.terminated;
+    }
+    double& visits = state_visits[as_size(cell.index / task.actions - first_state)];
+    states_seen += visits == 0 && seen_weight > 0;
+    visits += seen_weight - place.seen_weight;
+    place.seen_weight = seen_weight;
+
+    Block& block = blocks[as_size(place.slot / kBlockLanes)];
+    const int own = place.slot % kBlockLanes;
+    const int end = own + 1 == block.lanes ? kBlockLanes : own + 1;
+    for (int lane = own; lane < end; ++lane) {
+        block.weight[lane] = static_cast<float>(cell.borrowed_weight + seen_weight);
+        block.successes[lane] = static_cast<float>(successes);
+        block.failures[lane] = static_cast<float>(seen_weight - successes);
+        write_lane(cell, block, lane, task);
+    }
+}
+
+void PackedTile::write_lane(const CellEvidence& cell, const Block& block, int lane,
+                            const Task& task) {
+    AtomRow* const first = &rows[as_size(block.first_row)];
+    AtomRow* row = first;
+    const bool known = task.knows_rewards();
+    const double high = task.reward.high, scale = task.scale;
+    const int end_slot = task.tiling.end_slot();
+    cell.for_each_atom([&](const Outcome& atom) {
+        row->weight[lane] = static_cast<float>(atom.weight);
+        row->reward[lane] = known ? 0 : static_cast<float>((atom.reward - high) / scale);
+        row->next[lane] = atom.terminated ? end_slot : atom.next_state;
+        ++row;
+    });
+    for (const AtomRow* const end = first + block.width; row != end; ++row) {
+        row->weight[lane] = 0;
+        row->reward[lane] = first->reward[lane];
+        row->next[lane] = first->next[lane];
+    }
+}
+
+Packed::Packed(const Task& task)
+    : task_(task),
+      tiles_(task.all_tiles()),
+      states_seen_(as_size(task.layers()), 0),
+      states_counted_(tiles_.size(), 0) {}
+
+// These teams have no host, since half of the work would match no plan.
+void Packed::pack(const Evidence& evidence, Scope scope, int threads) {
+    Team(threads).for_each(static_cast<int>(tiles_.size()), [&](int tile, int) {
+        tiles_[as_size(tile)].pack(evidence.cells(scope, as_size(tile)), task_);
+    });
+    for (std::size_t tile = 0; tile < tiles_.size(); ++tile) summarise(tile);
+}
+
+void Packed::catch_up(const Evidence& evidence, int threads) {
+    const std::vector<std::size_t>& changed = evidence.changed_tiles();
+    Team(threads).for_each(static_cast<int>(changed.size()), [&](int part, int) {
+        const std::size_t number = changed[as_size(part)];
+        PackedTile& tile = tiles_[number];
+        for (const int index : evidence.changed_cells(number)) {
+            if (tile.update(evidence.cell(Scope::latest, number, index), task_)) continue;
+            return tile.pack(evidence.cells(Scope::latest, number), task_);
+        }
+    });
+    for (const std::size_t tile : changed) summarise(tile);
+}
+
+void Packed::summarise(std::size_t tile) {
+    states_seen_[as_size(task_.layer_of_tile(tile))] +=
+        tiles_[tile].states_seen - states_counted_[tile];
+    states_counted_[tile] = tiles_[tile].states_seen;
+    has_termination_ |= tiles_[tile].has_termination;
+}
+
+}  // namespace bu

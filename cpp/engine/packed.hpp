@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "engine/evidence.hpp"
+
+namespace bu {
+
+// The same atom of 16 cells. Rewards are (reward - greatest reward) / scale, or 0 when known.
+struct alignas(64) AtomRow {
+    float weight[kBlockLanes];
+    float reward[kBlockLanes];
+    std::int32_t next[kBlockLanes];  // a slot of the value array
+};
+
+// 16 cells with about as many atoms. A cell with fewer is padded by atoms of weight 0, and the
+// lanes past `lanes` repeat the last cell.
+struct alignas(64) Block {
+    std::int32_t cell[kBlockLanes];      // CellEvidence::index
+    std::int32_t position[kBlockLanes];  // in the tile's Q
+    float weight[kBlockLanes];           // of all the atoms
+    float successes[kBlockLanes];
+    float failures[kBlockLanes];
+    int first_row, width, lanes;
+};
+
+// The cells of one tile of states that have evidence, in one layer.
+class PackedTile {
+  public:
+    std::vector<Block> blocks;  // from the narrowest to the widest
+    Buffer<AtomRow> rows;
+    int first_state = 0;
+    std::vector<double> state_visits;  // seen weight, from `first_state` on; empty without cells
+    int states_seen = 0;
+    bool has_termination = false;  // among the outcomes seen
+
+    void pack(const std::vector<CellEvidence>& cells, const Task& task);
+
+    // Rewrites one cell. It fails if the cell's number of atoms has changed.
+    bool update(const CellEvidence& cell, const Task& task);
+
+  private:
+    struct Place {
+        int index;
+        int slot;  // block * kBlockLanes + lane
+        std::size_t atoms;
+        double seen_weight;
+    };
+
+    void write(const CellEvidence& cell, Place& place, const Task& task);
+    void write_lane(const CellEvidence& cell, const Block& block, int lane, const Task& task);
+
+    std::vector<Place> places_;  // in the order of their index
+};
+
+// Evidence in single precision, laid out for vector lanes. The layout depends on the evidence
+// alone and not on its history, so a loaded agent computes just what the saved one would have.
+class Packed {
+  public:
+    explicit Packed(const Task& task);
+
+    void pack(const Evidence& evidence, Scope scope, int threads);
+
+    // Moves from the planned evidence to the latest, where only what was seen has changed.
+    void catch_up(const Evidence& evidence, int threads);
+
+    const PackedTile& tile(int layer, int tile) const {
+        return tiles_[task_.tile_number(layer, tile)];
+    }
+    int states_seen(int layer) const { return states_seen_[as_size(layer)]; }
+    bool has_termination() const { return has_termination_; }
+
+  private:
+    void summarise(std::size_t tile);
+
+    const Task& task_;
+    std::vector<PackedTile> tiles_;
+    std::vector<int> states_seen_;     // in each layer
+    std::vector<int> states_counted_;  // each tile's part of that
+    bool has_termination_ = false;
+};
+
+}  // namespace bu
