@@ -4,9 +4,11 @@ import functools
 
 import numpy as np
 import pytest
+import scipy.stats
 
 import bayes_ucbvi as bu
-from bayes_ucbvi.reproduce.advisor_suite import HALVES, TEST, TUNING
+from bayes_ucbvi.reproduce.advisor_suite import HALVES, TEST, TUNING, Task
+from bayes_ucbvi.reproduce.advisor_suite import factored_psrl as rival
 
 
 @functools.cache
@@ -73,3 +75,45 @@ def test_a_simulator_refuses_a_forbidden_action():
     env.reset(seed=0)
     with pytest.raises(ValueError, match="not allowed"):
         env.step({"job": "replace", "order": "no"})
+
+
+@pytest.mark.parametrize("name", ["shop", "two pumps", "seats", "press", "taxi"])
+def test_factored_planning_is_flat_planning(name):
+    task = task_named(name)
+    going_on = task.end_factor._replace(table=1 - task.end_factor.table)
+    q = rival.q_values(task, task.law_factors, list(task.reward_factors.values()), going_on)
+    np.testing.assert_allclose(q, bu.solve(task.mdp).q_values, atol=1e-9)
+
+
+def test_the_rival_draws_from_the_conjugate_posteriors():
+    task = Task(
+        states={"x": range(3)},
+        actions={"a": [0]},
+        horizon=2,
+        baseline=lambda state: {"a": 0},
+        start=lambda: True,
+        laws={"x": lambda: [(0, 0.5), (1, 0.5)]},
+        rewards={"pay": lambda x: 2.0 * x},
+        noise={"pay": 2.0},
+    )
+    agent = rival.FactoredPSRL(task, rival.Prior(count=0.6, mean=0.25, spread=0.5))
+    for following, pay in (0, 3.0), (0, 5.0), (1, 1.0):
+        agent.observe({"x": 2}, {"a": 0}, {"pay": pay}, {"x": following}, False)
+    chances = np.array([agent._law(agent._laws[0], draw=True).table for _ in range(2000)])
+    rewards = np.array([agent._reward("pay", draw=True).table for _ in range(2000)])
+    # The prior is N(1, 2^2), which is worth one visit.
+    for draws, exact in [
+        (chances[:, 0], scipy.stats.beta(2.2, 1.4)),
+        (chances[:, 2], scipy.stats.beta(0.2, 3.4)),
+        (rewards[:, 0], scipy.stats.norm(1, 2)),
+        (rewards[:, 2], scipy.stats.norm(10 / 4, 1)),
+    ]:
+        assert scipy.stats.kstest(draws, exact.cdf).pvalue > 0.001
+
+
+def test_the_rival_learns():
+    task = task_named("battery")
+    agent = rival.FactoredPSRL(task)
+    regret = rival.learn(agent, 30, seed=0)
+    assert regret.min() >= 0 and regret[-5:].mean() < regret[:5].mean() / 2
+    assert task.shortfall(agent.recommend()) < task.shortfall(task.baseline_policy)

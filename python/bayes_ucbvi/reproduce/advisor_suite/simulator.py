@@ -19,7 +19,7 @@ class OneOf(gymnasium.Space[Any]):
         self.values = values
 
     def sample(self, mask: Any = None, probability: Any = None) -> Any:
-        return self.values[self.np_random.integers(len(self.values))]
+        return self.values[int(self.np_random.integers(len(self.values)))]
 
     def contains(self, x: Any) -> bool:
         return x in self.values

@@ -117,26 +117,33 @@ class Task:
         allowed = self.allowed or (lambda state, action: True)
         return np.array([[allowed(s, a) for a in self.action_list] for s in self.state_list], bool)
 
+    def possible_steps(self) -> tuple[dict[str, NDArray[np.intp]], NDArray[np.float64]]:
+        """For each step that can happen, the place of each of `variables`; and its chance."""
+        axes = list(self.variables)
+        shape = [len(values) for values in self.variables.values()]
+        joint = self.available.reshape(shape[: -len(self.states)] + [1] * len(self.states)) * 1.0
+        for law in self.law_factors:
+            joint = joint * law.spread(axes)
+        found = np.nonzero(joint)
+        return dict(zip(axes, found, strict=True)), joint[found]
+
     @cached_property
     def mdp(self) -> MDP:
         """The exact model. Its noise has two values, with the simulator's mean and variance."""
-        axes, (states, actions) = list(self.variables), self.available.shape
-        joint = math.prod((law.spread(axes) for law in self.law_factors), start=np.ones(()))
+        (places, chance), (states, actions) = self.possible_steps(), self.available.shape
         shape = [len(values) for values in self.variables.values()]
-        dense = np.broadcast_to(joint, shape).reshape(states, actions, states)
-        found = np.flatnonzero((dense > 0) & self.available[:, :, None])
-        places = dict(zip(axes, np.unravel_index(found, shape), strict=True))
-        reward = sum((part.at(places) for part in self.reward_factors.values()), 0.0 * found)
+        flat = np.ravel_multi_index(tuple(places.values()), shape)
+        state, action, next_state = np.unravel_index(flat, (states, actions, states))
+        reward = sum((part.at(places) for part in self.reward_factors.values()), 0 * chance)
+        # The axes are the step, whether it ends the episode, and the noise.
         ends = np.array([False, True] if self.terminates else [False])[:, None]
         ending = np.reshape(self.end_factor.at(places), (-1, 1, 1))
         noise = np.unique(math.hypot(*self.noise.values()) * np.array([-1, 1]))
-        state, action, next_state = np.unravel_index(found, dense.shape)
-        chance = dense[state, action, next_state][:, None, None] / len(noise)
         return MDP.from_outcomes(
             state[:, None, None],
             action[:, None, None],
             next_state[:, None, None],
-            chance * np.where(ends, ending, 1 - ending),
+            chance[:, None, None] * np.where(ends, ending, 1 - ending) / len(noise),
             reward[:, None, None] + noise,
             terminated=ends,
             horizon=self.horizon,
