@@ -1,54 +1,34 @@
 """The cores and the memory that this process may use."""
 
-import math
 import os
 import sys
-from pathlib import Path
 
-_CGROUP = Path("/sys/fs/cgroup")
-
-
-def _words(path: Path) -> list[str]:
-    try:
-        return path.read_text().split()
-    except OSError:
-        return []
-
-
-def _kilobytes(path: str, key: str) -> float:
-    words = _words(Path(path))
-    return 1024 * int(words[words.index(key) + 1]) if key in words else math.inf
+from bayes_ucbvi.base import cgroups
 
 
 def cores() -> int:
-    """The least of the affinity mask, the container's CPU quota and `OMP_NUM_THREADS`."""
-    bounds = [len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1]
-    quota = _words(_CGROUP / "cpu.max") or (
-        _words(_CGROUP / "cpu/cpu.cfs_quota_us") + _words(_CGROUP / "cpu/cpu.cfs_period_us")
-    )
-    if len(quota) == 2 and quota[0].isdecimal():
-        bounds.append(int(quota[0]) // int(quota[1]))
+    """The least of the affinity mask, the control groups' CPU quotas and `OMP_NUM_THREADS`."""
+    bounds: list[float] = [os.cpu_count() or 1]
+    if sys.platform == "linux":
+        bounds = [len(os.sched_getaffinity(0)), cgroups.cpu_quota()]
     asked = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     if asked.isdecimal():
         bounds.append(int(asked))
-    return max(1, min(bounds))
+    return max(1, int(min(bounds)))
 
 
 def free_memory() -> float:
-    """Bytes that can still be allocated, or infinity where the system does not say."""
-    if sys.platform == "win32":
-        return math.inf
-    import resource
+    """Bytes that can still be allocated."""
+    import psutil
 
-    bounds: list[float] = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    memory = psutil.virtual_memory()
+    # macOS and Windows make room by compressing and paging, so what is free now is no bound there.
+    bounds: list[float] = [memory.total]
     if sys.platform == "linux":
-        bounds.append(_kilobytes("/proc/meminfo", "MemAvailable:"))
-        for limit, used in (resource.RLIMIT_AS, "VmSize:"), (resource.RLIMIT_DATA, "VmData:"):
-            if (cap := resource.getrlimit(limit)[0]) != resource.RLIM_INFINITY:
-                bounds.append(cap - _kilobytes("/proc/self/status", used))
-        for word in _words(_CGROUP / "memory.max") + _words(
-            _CGROUP / "memory/memory.limit_in_bytes"
-        ):
-            if word.isdecimal():
-                bounds.append(int(word) - _kilobytes("/proc/self/status", "VmRSS:"))
+        bounds += [memory.available, cgroups.free_memory()]
+        process = psutil.Process()
+        held = process.memory_info()
+        for limit, used in (psutil.RLIMIT_AS, held.vms), (psutil.RLIMIT_DATA, held.data):
+            if (cap := process.rlimit(limit)[0]) != psutil.RLIM_INFINITY:
+                bounds.append(cap - used)
     return max(0, min(bounds))
