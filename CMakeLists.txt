@@ -55,7 +55,8 @@ if(BU_X86 AND NOT MSVC)
 endif()
 
 file(GLOB sources CONFIGURE_DEPENDS
-     cpp/backups/*.cpp cpp/dirichlet/*.cpp cpp/engine/*.cpp cpp/quantile/*.cpp cpp/support/*.cpp)
+     cpp/backups/*.cpp cpp/dirichlet/*.cpp cpp/engine/*.cpp cpp/quantile/*.cpp
+     cpp/structure/*.cpp cpp/support/*.cpp)
 add_library(engine STATIC ${sources} cpp/kernels/dispatch.cpp)
 foreach(isa width IN ZIP_LISTS isas lanes)
   add_library(${isa} OBJECT cpp/kernels/target.cpp)

@@ -62,5 +62,6 @@ void bind_agent(py::module_& module);
 void bind_dirichlet(py::module_& module);
 void bind_draws(py::module_& module);
 void bind_model(py::module_& module);
+void bind_structure(py::module_& module);
 
 }  // namespace bu

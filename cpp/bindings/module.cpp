@@ -52,4 +52,5 @@ PYBIND11_MODULE(_core, module) {
     bu::bind_agent(module);
     bu::bind_dirichlet(module);
     bu::bind_draws(module);
+    bu::bind_structure(module);
 }

@@ -26,6 +26,7 @@ from bayes_ucbvi.stats.dirichlet import DirichletSum
 if TYPE_CHECKING:
     from bayes_ucbvi import deep as deep
     from bayes_ucbvi import plots as plots
+    from bayes_ucbvi.advisor import Advisor, Policy
     from bayes_ucbvi.study import Study, compare
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "PSRL",
     "RLSVI",
     "UCBVI",
+    "Advisor",
     "Agent",
     "Algorithm",
     "BayesUCBVI",
@@ -42,6 +44,7 @@ __all__ = [
     "InputError",
     "Interrupted",
     "OptimisticPSRL",
+    "Policy",
     "Result",
     "Solution",
     "Study",
@@ -80,6 +83,8 @@ def __getattr__(name: str) -> Any:
     # These need more than NumPy, or are only released paths, so they load on first use.
     if name in ("deep", "plots", *_RELEASED_PATHS):
         return importlib.import_module(f"{__name__}.{name}")
+    if name in ("Advisor", "Policy"):
+        return getattr(importlib.import_module(f"{__name__}.advisor"), name)
     if name in ("Study", "compare"):
         return getattr(importlib.import_module(f"{__name__}.study"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -47,6 +47,35 @@ class DirichletSum:
     def lower_quantile(self, log_tail: ArrayLike) -> _Floats: ...
     def crossing_bounds(self, x: ArrayLike) -> tuple[_Floats, _Floats]: ...
 
+class Forest:
+    def __init__(
+        self,
+        features: NDArray[np.uint8],
+        anchors: NDArray[np.int32],
+        next: NDArray[np.int32],
+        weight: _Floats,
+        size: int,
+        split_costs: list[float],
+    ) -> None: ...
+    def evidence(self) -> float: ...
+    def nodes(self, tree: int) -> NDArray[np.int32]: ...
+    def features_read(self, tree: int) -> NDArray[np.uint8]: ...
+    def leaves(
+        self, features: NDArray[np.uint8], anchors: NDArray[np.int32]
+    ) -> NDArray[np.int32]: ...
+    def chances(
+        self, features: NDArray[np.uint8], anchors: NDArray[np.int32], next: NDArray[np.int32]
+    ) -> _Floats: ...
+    def branch(
+        self,
+        features: NDArray[np.uint8],
+        anchors: NDArray[np.int32],
+        group: NDArray[np.int32],
+        chance: _Floats,
+        most: int,
+        keep_rows: bool,
+    ) -> tuple[NDArray[np.int32], NDArray[np.int32], _Floats]: ...
+
 class Model:
     def __init__(
         self,

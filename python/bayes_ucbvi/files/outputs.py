@@ -45,20 +45,34 @@ def locked_folder(path: StrPath, *names: str) -> Iterator[Path]:
     The lock is the operating system's, so it ends with this process, however that ends. Its empty
     file stays: were it removed, two writers could each lock a file of that name.
     """
-    import filelock
-
     folder = check_folder(path, _LOCK, *names)
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        held = filelock.FileLock(folder / _LOCK).acquire(timeout=0)
-    except filelock.Timeout:
-        raise InputError(
-            f"{folder} is in use: another study or training is writing to it. "
-            "Wait until it ends, or name another folder"
-        ) from None
-    with held:
+    with _locked(folder / _LOCK, folder, "folder"):
         remove_abandoned(folder, sole_writer=True)
         yield folder
+
+
+@contextmanager
+def locked_file(path: StrPath) -> Iterator[Path]:
+    """As `locked_folder`, for one file. The lock's own file stands beside it."""
+    file = check_file(path)
+    with _locked(check_file(f"{file}.lock"), file, "file"):
+        yield file
+
+
+@contextmanager
+def _locked(lock: Path, place: Path, kind: str) -> Iterator[None]:
+    import filelock
+
+    lock.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        held = filelock.FileLock(lock).acquire(timeout=0)
+    except filelock.Timeout:
+        raise InputError(
+            f"{place} is in use: another study or training is writing to it. "
+            f"Wait until it ends, or name another {kind}"
+        ) from None
+    with held:
+        yield
 
 
 def _path(path: object) -> Path:

@@ -53,6 +53,12 @@ class Column:
             return f"{self.path}, rows {rows[0]} to {rows[-1]}"
         return f"{self.path}, rows {', '.join(map(str, rows[:8]))}{', ...' * (len(rows) > 8)}"
 
+    def blank(self) -> NDArray[np.bool_]:
+        return np.array([not text.strip() for text in self.texts], np.bool_).take(self.codes)
+
+    def only(self, kept: NDArray[np.bool_]) -> "Column":
+        return _without(self, np.flatnonzero(~kept).tolist(), self.rows[kept])
+
     def fault(self, bad: ArrayLike, cause: str) -> InputError:
         """An error about the first cell that holds one of the texts marked `bad`."""
         entry = int(np.take(bad, self.codes).argmax())

@@ -38,6 +38,11 @@ def numbers(sheet: Sheet, *names: str) -> list[NDArray[np.float64]]:
     return [_numbers(column, mark)[column.codes] for column in columns]
 
 
+def distinct_numbers(column: Column) -> NDArray[np.float64]:
+    """The finite number that each of the column's `texts` spells."""
+    return _numbers(column, _decimal_mark([column]))
+
+
 def steps(sheet: Sheet) -> tuple[NDArray[np.int32], int]:
     """The steps counted from 0, and the number that the file gives the first: 0 or 1."""
     column = sheet.columns["step"]

@@ -1,23 +1,7 @@
 """A small table of results."""
 
-from typing import Any
-
-from bayes_ucbvi.files.atomic import StrPath
-from bayes_ucbvi.files.tables import write_csv
-from bayes_ucbvi.terminal import format_table, print_table
+from bayes_ucbvi.terminal.records import Records
 
 
-class Summary(list[dict[str, Any]]):
+class Summary(Records):
     """A list of rows with the same keys. It shows as a table, and `pandas.DataFrame` takes it."""
-
-    def print(self, title: str | None = None) -> None:
-        print_table(title, *self._table())
-
-    def to_csv(self, path: StrPath) -> None:
-        write_csv(path, *self._table())
-
-    def __repr__(self) -> str:
-        return format_table(*self._table())
-
-    def _table(self) -> tuple[list[str], list[list[Any]]]:
-        return list(self[0] if self else ()), [list(row.values()) for row in self]

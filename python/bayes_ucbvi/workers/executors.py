@@ -38,10 +38,12 @@ def open_executor(
     workers: int | None = None,
     *,
     jobs: int | None = None,
+    beyond_cores: bool = False,
 ) -> Iterator[Pool]:
     """Yield a pool on an executor or Dask client, on a Dask `scheduler`, or on local `workers`.
 
-    By default there is one local worker a core, and never more than there are cores or `jobs`.
+    By default there is one local worker a core, and never more than there are `jobs` or, unless
+    the jobs may mostly wait and go `beyond_cores`, than there are cores.
     A single worker is this process. The caller's own executor is left open.
     """
     check_place(executor, scheduler, workers)
@@ -54,10 +56,12 @@ def open_executor(
     else:
         cores = machine.cores()
         asked = cores if workers is None else int(workers)
-        count = max(1, min(asked, cores, asked if jobs is None else jobs))
+        count = max(
+            1, min(asked, asked if beyond_cores else cores, asked if jobs is None else jobs)
+        )
         if current_process().daemon:  # such as a pool's own worker, which may have no children
             count = 1
-        threads = min(cores // count, limits.THREADS)
+        threads = min(max(cores // count, 1), limits.THREADS)
         if count == 1:
             yield Pool(None, threads, window=1, local_workers=1)
         else:

@@ -1,0 +1,109 @@
+#include "bindings/common.hpp"
+#include "structure/forest.hpp"
+
+namespace bu::structure {
+namespace {
+
+using Features = Array<std::uint8_t>;
+using Places = Array<std::int32_t>;
+
+struct BoundForest {
+    Forest forest;
+    std::size_t features, anchors;
+};
+
+Situations situations_of(const Features& features, const Places& anchors) {
+    const auto size = [](py::ssize_t count) { return static_cast<std::size_t>(count); };
+    if (features.shape(1) != anchors.shape(1) || anchors.shape(0) == 0) {
+        throw std::logic_error("features and anchors must be columns of one length");
+    }
+    return {size(anchors.shape(1)), size(features.shape(0)), size(anchors.shape(0)),
+            features.data(), anchors.data()};
+}
+
+Situations situations_for(const BoundForest& self, const Features& features,
+                          const Places& anchors) {
+    const Situations given = situations_of(features, anchors);
+    if (given.features != self.features || given.anchors != self.anchors) {
+        throw std::logic_error("the forest was grown on other columns");
+    }
+    return given;
+}
+
+BoundForest grow_forest(const Features& features, const Places& anchors, const Places& next,
+                        const Array<double>& weight, int size, const Array<double>& split_costs) {
+    const Examples examples{situations_of(features, anchors), next.data(), weight.data(), size};
+    require_size("next", next, examples.rows);
+    require_size("weight", weight, examples.rows);
+    const std::vector<double> costs = to_vector(split_costs);
+    BoundForest grown{{{}, size}, examples.features, examples.anchors};
+    without_gil(1, [&](Team& team) {
+        for (const double cost : costs) {
+            const Key key(grown.forest.trees.size());
+            grown.forest.trees.push_back(grow_tree(examples, cost, key, team));
+        }
+    });
+    return grown;
+}
+
+Array<double> forest_chances(const BoundForest& self, const Features& features,
+                             const Places& anchors, const Places& next) {
+    const Situations situations = situations_for(self, features, anchors);
+    require_size("next", next, situations.rows);
+    return to_array(self.forest.chances(situations, next.data()));
+}
+
+py::tuple forest_branch(const BoundForest& self, const Features& features, const Places& anchors,
+                        const Places& group, const Array<double>& chance, std::size_t most,
+                        bool keep_rows) {
+    const Situations situations = situations_for(self, features, anchors);
+    require_size("group", group, situations.rows);
+    require_size("chance", chance, situations.rows);
+    const Branches out = without_gil(1, [&](Team& team) {
+        return self.forest.branch(situations, group.data(), chance.data(), most, keep_rows, team);
+    });
+    return py::make_tuple(to_array(out.row), to_array(out.value), to_array(out.chance));
+}
+
+Places first_leaves(const BoundForest& self, const Features& features, const Places& anchors) {
+    const Situations situations = situations_for(self, features, anchors);
+    std::vector<std::int32_t> leaves(situations.rows);
+    for (std::size_t row = 0; row < leaves.size(); ++row) {
+        leaves[row] = static_cast<std::int32_t>(self.forest.trees.at(0).leaf(situations, row));
+    }
+    return to_array(leaves);
+}
+
+// For each node: its feature or -1, its two children, its anchor, and its number of offsets.
+Places tree_nodes(const BoundForest& self, std::size_t tree) {
+    std::vector<std::int32_t> table;
+    for (const Tree::Node& node : self.forest.trees.at(tree).nodes) {
+        table.push_back(node.feature);
+        for (const std::size_t entry : {node.yes, node.no, node.anchor, node.law.offsets.size()}) {
+            table.push_back(static_cast<std::int32_t>(entry));
+        }
+    }
+    return to_array(table);
+}
+
+Features features_read(const BoundForest& self, std::size_t tree) {
+    return to_array(self.forest.trees.at(tree).features_read(self.features));
+}
+
+}  // namespace
+}  // namespace bu::structure
+
+void bu::bind_structure(py::module_& module) {
+    using namespace structure;
+    using namespace py::literals;
+    py::class_<BoundForest>(module, "Forest")
+        .def(py::init(&grow_forest), "features"_a, "anchors"_a, "next"_a, "weight"_a, "size"_a,
+             "split_costs"_a)
+        .def("evidence", [](const BoundForest& self) { return self.forest.trees.at(0).evidence; })
+        .def("nodes", &tree_nodes, "tree"_a)
+        .def("features_read", &features_read, "tree"_a)
+        .def("leaves", &first_leaves, "features"_a, "anchors"_a)
+        .def("chances", &forest_chances, "features"_a, "anchors"_a, "next"_a)
+        .def("branch", &forest_branch, "features"_a, "anchors"_a, "group"_a, "chance"_a, "most"_a,
+             "keep_rows"_a);
+}

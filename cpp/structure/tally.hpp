@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+namespace bu::structure {
+
+// How well one Dirichlet-multinomial law explains the offsets seen in a set of rows.
+//
+// A tally is three runs of `width` weights, by rising offset: those seen exactly, those cut off
+// at the variable's lowest value (the offset was this or less), and those cut off at its highest.
+class TallyModel {
+  public:
+    struct Fit {
+        double evidence;  // log marginal likelihood
+        double strength;  // the prior count that gives it
+    };
+
+    // `prior` is the share of each offset. It need not sum to 1.
+    explicit TallyModel(std::vector<double> prior);
+
+    std::size_t width() const { return prior_.size(); }
+    Fit fit(const double* tally);
+
+    // After `fit`: the weight of each offset, with the rows cut off shared out.
+    const std::vector<double>& counts() const { return counts_; }
+
+  private:
+    double share_out(const double* tally);
+
+    std::vector<double> prior_, prior_log_gamma_, counts_, chances_, below_, above_;
+};
+
+}  // namespace bu::structure

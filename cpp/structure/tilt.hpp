@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "structure/examples.hpp"
+
+namespace bu::structure {
+
+// A law over offsets whose chance of `k` is `chances[k] * exp(k * theta)`, normalised, where theta
+// is a sum of a few terms. For counts that is Poisson regression, and for a coin logistic
+// regression. It learns a rate that several variables shift, where a tree needs a leaf for each
+// mix.
+struct TiltedLaw {
+    enum class Shape { slope, equal, at_most };
+    struct Term {
+        std::size_t feature;
+        Shape shape;
+        int value;
+        double centre = 0, coefficient = 0;
+
+        double of(int given) const {
+            return (shape == Shape::slope   ? given
+                    : shape == Shape::equal ? given == value
+                                            : given <= value) -
+                   centre;
+        }
+    };
+
+    std::vector<int> offsets;  // rising
+    std::vector<double> chances;
+    std::vector<Term> terms;
+
+    // The chance of each offset in this row. They are written to `room` if there are terms.
+    const std::vector<double>& at(const Situations& situations, std::size_t row,
+                                  std::vector<double>& room) const;
+};
+
+// One node's rows. `slots` are their places in a tally over the law's offsets: see TallyModel.
+struct Sample {
+    const Examples& examples;
+    const std::vector<std::size_t>&rows, &slots;
+};
+
+// Adds terms while each raises the evidence by more than its feature's cost, and returns the rise.
+double add_terms(TiltedLaw& law, const Sample& sample, std::vector<double> costs);
+
+}  // namespace bu::structure

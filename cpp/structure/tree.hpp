@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "structure/tilt.hpp"
+#include "support/key.hpp"
+#include "support/team.hpp"
+
+namespace bu::structure {
+
+// A decision tree for one variable. A leaf predicts an anchor plus a random offset, cut off at the
+// variable's ends.
+struct Tree {
+    struct Node {
+        int feature = -1;  // none in a leaf
+        int value = 0;
+        bool equality = false;  // the test is `== value`, or else `<= value`
+        std::size_t yes = 0, no = 0, anchor = 0;
+        TiltedLaw law;
+
+        bool passes(int given) const { return equality ? given == value : given <= value; }
+    };
+
+    std::vector<Node> nodes;
+    double evidence = 0;  // log marginal likelihood, less the cost of the splits
+
+    // Whether each feature is tested by a node, or tilts a leaf.
+    std::vector<std::uint8_t> features_read(std::size_t features) const;
+
+    std::size_t leaf(const Situations& situations, std::size_t row) const {
+        std::size_t at = 0;
+        while (nodes[at].feature >= 0) {
+            const Node& node = nodes[at];
+            const int given = situations.feature(static_cast<std::size_t>(node.feature), row);
+            at = node.passes(given) ? node.yes : node.no;
+        }
+        return at;
+    }
+};
+
+// A split must raise the evidence by `split_cost`, and by more if it is one of many on its feature,
+// or the first on that feature. Good splits are drawn in proportion to their
+// likelihood, so that trees of different keys differ where the data leaves room.
+Tree grow_tree(const Examples& examples, double split_cost, Key key, Team& team);
+
+}  // namespace bu::structure

@@ -1,0 +1,6 @@
+"""Learning on the user's own variables: `Advisor`, and the `Policy` that it gives."""
+
+from bayes_ucbvi.advisor.advisor import Advisor
+from bayes_ucbvi.advisor.policy import Policy
+
+__all__ = ["Advisor", "Policy"]

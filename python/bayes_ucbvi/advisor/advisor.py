@@ -1,0 +1,215 @@
+"""The advisor: learning on the user's own variables, from few episodes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from bayes_ucbvi.advisor import judging, learning, logs, schedule, simulators, sources, store
+from bayes_ucbvi.advisor.explanation import Explanation, explain
+from bayes_ucbvi.advisor.learner import Learner
+from bayes_ucbvi.advisor.policy import Policy
+from bayes_ucbvi.advisor.rules import Allowed, Baseline, Rules
+from bayes_ucbvi.advisor.setting import Setting
+from bayes_ucbvi.advisor.variables import Space
+from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.files.atomic import StrPath
+
+_MOST_SUGGESTIONS = 1024
+
+
+class Advisor:
+    """Learns what each variable and the reward depend on, so that one state teaches the others.
+
+    Args:
+        states, actions: A dictionary of each variable's values, one list of values, or a
+            Gymnasium space. States and actions go in and come out in that form.
+        horizon: Steps in an episode, at most.
+        baseline: `baseline(state) -> action`, the practice to beat.
+        allowed: `allowed(state, action) -> bool`.
+        reward_range: The lowest and greatest reward of a step, if known.
+        max_return: The greatest return of an episode, if known.
+        terminates: False if no episode ends before the horizon.
+    """
+
+    def __init__(
+        self,
+        states: Any,
+        actions: Any,
+        horizon: int,
+        *,
+        baseline: Baseline | None = None,
+        allowed: Allowed | None = None,
+        reward_range: tuple[float, float] | None = None,
+        max_return: float | None = None,
+        terminates: bool | None = None,
+        seed: int = 0,
+        threads: int | None = None,
+    ) -> None:
+        rules = Rules(Space.of(states, "state"), Space.of(actions, "action"), baseline, allowed)
+        bounds = reward_range, max_return, terminates
+        self._learner = Learner(Setting(rules, horizon, *bounds, seed, checks.threads(threads)))
+
+    @classmethod
+    def for_env(cls, env: Any, horizon: int | None = None, **options: Any) -> Self:
+        """With the spaces of an environment, a vector of them or a factory, and its time limit."""
+        with simulators.opened(env) as simulator:
+            states, actions = simulators.spaces(simulator)
+            horizon = simulators.time_limit(simulator) if horizon is None else horizon
+        return cls(states, actions, horizon, **options)
+
+    @property
+    def horizon(self) -> int:
+        return self._learner.setting.horizon
+
+    @property
+    def episodes(self) -> int:
+        """How many have been observed. Borrowed ones do not count."""
+        return self._learner.episodes
+
+    def learn(
+        self,
+        env: Any,
+        episodes: int,
+        *,
+        until: str | None = None,
+        out: StrPath | None = None,
+        workers: int | None = None,
+        executor: Any = None,
+        scheduler: str | None = None,
+        progress: bool = True,
+    ) -> NDArray[np.float64]:
+        """Play episodes, and return their returns.
+
+        Args:
+            env: A simulator with Gymnasium's `reset` and `step`, a vector environment, or a
+                function that makes a simulator.
+            until: Stop early: at a `"verdict"` on the baseline, or when `"decided"`, which is when
+                no policy could plausibly earn much more.
+            out: A folder or an `.npz` file, saved to after each episode. Episodes that an earlier
+                run of the same program left there are taken up, and count towards `episodes`.
+            workers: Episodes at a time, each on a new simulator in a process of its own.
+            executor, scheduler: Run them there instead, as `compare` does: by default 8 at a time.
+        """
+        episodes = checks.integer("episodes", episodes, 0, limits.EPISODES)
+        if until is not None and checks.choice("until", until, ("decided", "verdict")) == "verdict":
+            judging.require_baseline(self._learner.setting.rules)
+        with learning.open_player(env, workers, executor, scheduler) as player:
+            return learning.learn(self._learner, player, episodes, until, out, progress)
+
+    def act(self, step: int, state: Any, mask: Any = None) -> Any:
+        """The action to try. `mask` is the simulator's action mask, if it gives one."""
+        learner, rules = self._learner, self._learner.setting.rules
+        step, code = learner.setting.step(step), rules.states.code(state)
+        flags = rules.masks.checked(mask)
+        action = learner.plan_for(step).choose(step, code, flags)
+        learner.note_mask(code, flags)
+        return rules.actions.value(action)
+
+    def observe(
+        self,
+        step: int,
+        state: Any,
+        action: Any,
+        reward: float,
+        next_state: Any,
+        terminated: bool = False,
+    ) -> None:
+        """Record one step. A time limit is not `terminated`. A refused step changes nothing."""
+        given = step, state, action, reward, next_state, terminated
+        self._learner.observe(self._learner.setting.transition(*given))
+
+    def observe_log(
+        self,
+        table: Any,
+        *,
+        state: str | Sequence[str] | None = None,
+        action: str | Sequence[str] | None = None,
+        reward: str = "reward",
+        unit: str = "episode",
+        time: str = "step",
+        columns: Mapping[str, str] | None = None,
+    ) -> int:
+        """Record a CSV file or a data frame of steps, and return how many rows were used.
+
+        Columns are named as the variables are, unless the keywords give other titles. The next
+        state comes from columns `next_NAME`, or else from the episode's next row.
+        """
+        learner = self._learner
+        titles = {"state": state, "action": action, "reward": reward, "unit": unit, "time": time}
+        rows = logs.read(learner.setting, table, columns=columns, **titles)  # type: ignore[arg-type]
+        learner.set_rows(learner.rows.then(rows))
+        return rows.size
+
+    def borrow(self, rough: Any, episodes: int | None = None, **titles: Any) -> None:
+        """Add knowledge that may be wrong. It is trusted as far as it predicts the real steps.
+
+        `rough` is a cheap simulator, played for `episodes`, by default 200; an `MDP`; another
+        advisor; or an older log, with the keywords of `observe_log`.
+        """
+        given = rough._learner if isinstance(rough, Advisor) else rough
+        self._learner.borrow(sources.source(self._learner, given, episodes, titles))
+
+    def suggest(self, count: int = 1) -> list[Policy]:
+        """Policies to try at one time, an episode each. Each explores what the others leave."""
+        count = checks.integer("count", count, 1, _MOST_SUGGESTIONS)
+        return [plan.policy for plan in self._learner.suggest(count)]
+
+    def recommend(self) -> Policy:
+        """The best policy on what is known. It keeps to the baseline until it knows better."""
+        return self._learner.recommendation
+
+    def improve(
+        self, baseline: Baseline | None = None, level: float = 0.9, margin: float | None = None
+    ) -> judging.Change:
+        """A policy, an interval for its gain over the baseline, the headroom, and a verdict.
+
+        They rest on the real steps alone, never on learned structure or on what was borrowed.
+        """
+        return judging.improve(self._learner, baseline, level, margin)
+
+    def candidate(self) -> Policy:
+        """The policy to test against the baseline, for those who run trials without `learn`."""
+        judging.require_baseline(self._learner.setting.rules)
+        return schedule.candidate(self._learner).policy
+
+    def observe_trial(self, candidate: ArrayLike, baseline: ArrayLike) -> None:
+        """Record the returns of fresh episodes of the last `candidate()` and of the baseline.
+
+        They are taken in pairs, in order. Like conditions within a pair narrow the interval.
+        """
+        if not self._learner.trials.past:
+            raise InputError("no trial is under way: call candidate() for the policy to test")
+        self._learner.trials.past[-1].add(candidate, baseline)
+
+    def explain(self) -> Explanation:
+        """What each variable was found to depend on, and how far each source is trusted."""
+        return explain(self._learner.latest, self.episodes)
+
+    def save(self, path: StrPath) -> None:
+        """Store the advisor as `.npz`. A loaded one goes on as this one would."""
+        store.save(self._learner, path)
+
+    @classmethod
+    def load(
+        cls,
+        path: StrPath,
+        *,
+        baseline: Baseline | None = None,
+        allowed: Allowed | None = None,
+        threads: int | None = None,
+    ) -> Self:
+        """From a file, or a folder given as `out`.
+
+        The functions are needed only where their tables were too large to store.
+        """
+        advisor = cls.__new__(cls)
+        advisor._learner = store.load(path, baseline, allowed, threads)
+        return advisor
+
+    def __repr__(self) -> str:
+        setting = self._learner.setting
+        states, actions = (", ".join(space.names) for space in (setting.states, setting.actions))
+        return f"Advisor({states} -> {actions}, horizon={self.horizon}, episodes={self.episodes})"

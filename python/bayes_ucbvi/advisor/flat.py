@@ -1,0 +1,69 @@
+"""The real steps as a plain agent has them: each state on its own, with nothing borrowed."""
+
+from typing import Any
+
+import numpy as np
+
+from bayes_ucbvi.advisor.policy import Policy
+from bayes_ucbvi.advisor.rows import Rows
+from bayes_ucbvi.advisor.rules import Rules
+from bayes_ucbvi.advisor.setting import Setting
+from bayes_ucbvi.advisor.table import Table
+from bayes_ucbvi.advisor.trial_plan import TrialPlan
+from bayes_ucbvi.agents.agent import Agent
+from bayes_ucbvi.agents.algorithms import BayesUCBVI
+
+_BEYOND = 1.0  # of the spread of the rewards seen: how far past them an unseen one may lie
+
+
+class Flat:
+    """Its states are those seen and, if there are others, one more that stands for them all."""
+
+    def __init__(self, setting: Setting, rows: Rows, rules: Rules, seed: int | None = None) -> None:
+        self._setting, self._rules = setting, rules
+        rows = rows.without_time_limits(setting.horizon)
+        seen = np.unique([rows.state, rows.next_state])
+        self._table, self._seed = Table.whole(setting.states, seen), seed
+        self._available = rules.table(seen, rules.masks.safe(seen))
+        self._others = int(len(seen) < setting.states.size)
+        state, after = seen.searchsorted([rows.state, rows.next_state])
+        ends = bool(setting.terminates or rows.terminated.any())
+        rewards = setting.reward_range or setting.plausible_rewards(rows.reward, _BEYOND)
+        self._agent = Agent(
+            BayesUCBVI(),
+            len(seen) + self._others,
+            setting.actions.size,
+            setting.horizon,
+            rewards,
+            setting.seed if seed is None else seed,
+            max_return=setting.usable_cap(rewards),
+            available=np.pad(self._available, [(0, self._others), (0, 0)], constant_values=True),
+            terminates=ends,
+            threads=setting.threads,
+        )
+        columns = rows.step, state, rows.action, rows.reward, after, rows.terminated
+        usable = self._available[state, rows.action]
+        self._agent.observe(*(column[usable] for column in columns))
+        starts = state[rows.step == rows.step.min()]
+        self._start = (
+            None
+            if usable.all() and not rows.step.min()
+            else (np.bincount(starts, minlength=self._agent.states) / len(starts))
+        )
+
+    def improve(self, level: float, margin: float | None) -> tuple[Policy, Any]:
+        rule = self._rules.rule_table(self._table.states, self._available)
+        change = self._agent.improve(np.pad(rule, (0, self._others)), level, margin, self._start)
+        return self._policy(change.policy), change
+
+    def is_near_best(self, policy: Policy, level: float) -> bool:
+        chosen = policy.actions(self._table.states, self._available)
+        table = np.pad(chosen, [(0, 0), (0, self._others)])
+        return self._agent.improve(table, level, None, self._start).verdict == "keep"
+
+    def plan(self) -> TrialPlan:
+        return TrialPlan(self._policy(self._agent.q_values))
+
+    def _policy(self, scores: np.ndarray) -> Policy:
+        scores = scores[:, : len(self._table.states)]
+        return Policy(self._rules, self._setting.horizon, self._table, scores, self._seed)

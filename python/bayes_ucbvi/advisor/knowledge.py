@@ -1,0 +1,136 @@
+"""All that an advisor has seen and borrowed, and the plans that follow from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayes_ucbvi.advisor import plans, rough
+from bayes_ucbvi.advisor.evidence import Evidence, gather
+from bayes_ucbvi.advisor.forecast import Budget, Forecast, forecast
+from bayes_ucbvi.advisor.policy import Policy
+from bayes_ucbvi.advisor.rough import Rough
+from bayes_ucbvi.advisor.rows import Floats, Rows
+from bayes_ucbvi.advisor.setting import Setting
+from bayes_ucbvi.advisor.structure.columns import Variables
+from bayes_ucbvi.advisor.structure.model import Model
+from bayes_ucbvi.advisor.trial_plan import TrialPlan
+from bayes_ucbvi.advisor.variables import Codes
+from bayes_ucbvi.base import limits
+from bayes_ucbvi.base.errors import InputError
+
+MOST_CELLS = 2_000_000  # states seen, times actions
+
+_TO_EXPLORE = Budget(cells=20_000, outcomes=200_000, widest=48)
+_TO_RECOMMEND = Budget(cells=100_000, outcomes=1_500_000, widest=256)
+_BYTES_AN_OUTCOME = 200
+_BEYOND = 0.5  # of the spread of the rewards seen: how much more an unseen one may pay
+_BELIEVED = 0.1  # the share at which a source's rewards count as seen
+_GROWTH = 1.15  # of the data, between fits
+_SMALL = 5000  # rows, up to which every surprise is worth a new fit
+
+
+@dataclass(frozen=True, eq=False)
+class Knowledge:
+    """A model of `rows`. Plans may take later rows too, which count in their own cells."""
+
+    setting: Setting
+    variables: Variables
+    rows: Rows
+    sources: tuple[Rough, ...]
+
+    @cached_property
+    def model(self) -> Model | None:
+        rows = self.rows.without_time_limits(self.setting.horizon)
+        return Model(self.variables, rows) if rows.size else None
+
+    @cached_property
+    def shares(self) -> Floats:
+        return rough.shares(self.model, self.sources)
+
+    def is_outdated_by(self, rows: Rows) -> bool:
+        """Whether `rows`, which begin with its own, call for a new fit."""
+        new = rows.take(slice(self.rows.size, None))
+        if self.model is None or not new.size:
+            return bool(new.size)
+        if rows.size >= _GROWTH * self.rows.size:
+            return True
+        if (self._to_explore.table.find(np.append(new.state, new.next_state)) < 0).any():
+            return True
+        if rows.size > _SMALL and new.size < 0.03 * rows.size:
+            return False
+        at_limit = new.step + 1 == self.setting.horizon
+        return self.model.is_surprised_by(new.take(~(new.terminated & at_limit)))
+
+    def explore(self, rows: Rows, seeds: list[int]) -> list[TrialPlan]:
+        """A plan for each seed. Each takes the visits of those before it as made."""
+        setting, rules = self.setting, self.setting.rules
+        if self.model is None and not self.sources:
+            return [TrialPlan(Policy(rules, setting.horizon, ties=seed)) for seed in seeds]
+        found, made = self._to_explore, []
+        available = rules.table(found.table.states, rules.masks.possible(found.table.states))
+        rewards, expected = self._rewards(rows), np.zeros(len(found.state))
+        for seed in seeds:
+            evidence = self._evidence(found, rows, True, expected)[0]
+            q = plans.optimistic(setting, evidence, available, rewards, seed)
+            weight = np.zeros(available.shape)
+            weight[found.state, found.action] = evidence.weight + evidence.visits
+            made.append(TrialPlan(Policy(rules, setting.horizon, found.table, q, seed), weight))
+            if len(made) < len(seeds):
+                starts = found.table.find(self._starts(rows))
+                expected = expected + plans.imagined_visits(found, evidence, q, starts, seed)
+        return made
+
+    @cached_property
+    def recommendation(self) -> Policy:
+        setting, rules = self.setting, self.setting.rules.snapshot()
+        if self.model is None and (not self.sources or rules.baseline is not None):
+            return Policy(rules, setting.horizon)
+        found = self._forecast(_TO_RECOMMEND)
+        states = found.table.states
+        available = rules.table(
+            states, rules.masks.safe(states) if found.table.kept.all() else None
+        )
+        rule = None if rules.baseline is None else rules.rule_table(states, available)
+        evidence, doubt = self._evidence(found, self.rows, False)
+        q = plans.cautious(setting, found, evidence, doubt, available, rule)
+        return Policy(rules, setting.horizon, found.table, q)
+
+    @cached_property
+    def _to_explore(self) -> Forecast:
+        return self._forecast(_TO_EXPLORE)
+
+    def _forecast(self, budget: Budget) -> Forecast:
+        setting, rows = self.setting, self.rows
+        seen = np.unique(np.concatenate([rows.state, rows.next_state, self._starts(rows)]))
+        cells = len(seen) * setting.actions.size
+        if cells > MOST_CELLS:
+            taken = [len(np.unique(digits)) for digits in setting.states.digits(seen)]
+            raise InputError(
+                f"{len(seen):,} states have been seen, which with {setting.actions.size} actions "
+                f"pass the limit of {MOST_CELLS:,} pairs: {setting.states.what_to_coarsen(taken)}"
+            )
+        cells = min(cells + budget.cells, setting.states.size * setting.actions.size)
+        size = cells * (_BYTES_AN_OUTCOME * budget.width(cells) + 16 * setting.horizon)
+        limits.require_memory(f"a plan of {setting.horizon:,} steps for {cells:,} pairs", size)
+        best = None if setting.reward_range is None else setting.reward_range[1]
+        return forecast(
+            self.model, self.sources, setting.rules, seen, setting.horizon, best, budget
+        )
+
+    def _starts(self, rows: Rows) -> Codes:
+        starts = rows.state[rows.step == rows.step.min(initial=self.setting.horizon)]
+        return starts if len(starts) else np.concatenate([s.starts for s in self.sources])
+
+    def _rewards(self, rows: Rows) -> tuple[float, float]:
+        shares = zip(self.sources, self.shares, strict=True)
+        believed = [s.rows.reward for s, share in shares if share > _BELIEVED or not rows.size]
+        return self.setting.plausible_rewards(np.concatenate([rows.reward, *believed]), _BEYOND)
+
+    def _evidence(
+        self, found: Forecast, rows: Rows, exploring: bool, expected: Floats | float = 0
+    ) -> tuple[Evidence, Floats]:
+        horizon = self.setting.horizon
+        episodes = max(float(np.count_nonzero(rows.step == 0)), rows.size / horizon)
+        best, rows = self._rewards(rows)[1], rows.without_time_limits(horizon)
+        return gather(found, rows, self.shares, best, episodes, exploring, expected)

@@ -1,0 +1,228 @@
+"""A policy to put to work, on the user's own values."""
+
+import random
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayes_ucbvi.advisor.rows import Flags
+from bayes_ucbvi.advisor.rules import MOST_LISTED, Allowed, Baseline, Rules
+from bayes_ucbvi.advisor.table import Table
+from bayes_ucbvi.advisor.variables import Codes, Space
+from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.files.archive import Record, nest, read_archive, reading, under, write_archive
+from bayes_ucbvi.files.atomic import StrPath
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from bayes_ucbvi.terminal.records import Records
+
+FORMAT_VERSION = 1
+
+
+class Policy:
+    """An action for every valid state and step. `Advisor.recommend` and `suggest` make them.
+
+    It answers from its plan, else by the baseline, else as in the nearest state planned, else with
+    the first allowed action.
+    """
+
+    def __init__(
+        self,
+        rules: Rules,
+        horizon: int,
+        table: Table | None = None,
+        scores: NDArray[np.floating] | None = None,
+        ties: int | None = None,
+    ) -> None:
+        """`scores` ranks the actions, `(H, states, A)`. An exploring policy seeds its `ties`."""
+        self.horizon, self._rules, self._ties = horizon, rules, ties
+        self._table = table or Table.whole(rules.states, np.empty(0, np.int64))
+        self._scores = np.empty((horizon, 0, rules.actions.size)) if scores is None else scores
+
+    def __call__(self, state: Any, step: int = 0, mask: Any = None) -> Any:
+        """The action. `mask` is the simulator's action mask, if it gives one."""
+        step = checks.integer("step", step, 0, self.horizon - 1)
+        rules = self._rules
+        return rules.actions.value(
+            self.choose(step, rules.states.code(state), rules.masks.checked(mask))
+        )
+
+    def choose(self, step: int, state: int, mask: Flags | None = None, less: Any = 0) -> int:
+        """As a call, on codes. `less` is taken from the state's scores."""
+        rules, codes = self._rules, np.array([state])
+        if self._ties is not None and mask is None:
+            mask = rules.table(codes, rules.masks.possible(codes))[0] if rules.masks else None
+        place = int(self._table.find(codes)[0])
+        if place < 0 and len(self._table.states) and (self._ties or rules.baseline is None):
+            place = int(self._table.nearest(codes)[0])
+        if place < 0 and self._ties is None:
+            return rules.fallback(state, mask)
+        options = np.flatnonzero(rules.permitted(state, mask))
+        if place >= 0:
+            scores = (self._scores[step, place] - less)[options]
+            options = options[scores == scores.max()]
+        if self._ties is None or len(options) == 1:
+            return int(options[0])
+        return int(random.Random(f"{self._ties} {step} {state}").choice(options))
+
+    def actions(self, states: Codes, allowed: Flags) -> Codes:
+        """`(H, states)`: `choose` for many states at once, under the rows of `allowed`."""
+        chosen = np.tile(self._rules.rule_table(states, allowed), (self.horizon, 1))
+        if len(self._table.states):
+            nearby = self._ties or self._rules.baseline is None
+            place = self._table.nearest(states) if nearby else self._table.find(states)
+            planned = place >= 0
+            scores = self._scores[:, place[planned]].clip(-1e300, None)
+            chosen[:, planned] = np.where(allowed[planned], scores, -np.inf).argmax(2)
+        return chosen
+
+    def table(self, step: int | None = 0) -> "Records":
+        """A row for each state, at one step or, with None, at all. It prints, and has `to_csv`.
+
+        Where the states are too many to list, the rows are those that were planned.
+        """
+        from bayes_ucbvi.terminal.records import Records
+
+        states, actions = self._rules.states, self._rules.actions
+        steps = range(self.horizon) if step is None else [self._step(step)]
+        listed = self._listed()
+        limits.require_memory("this table", 500 * len(steps) * len(listed))
+        header = _distinct([*["step"] * (step is None), *states.names, *actions.names])
+        return Records(
+            dict(
+                zip(
+                    header,
+                    [now] * (step is None) + states.parts(state) + actions.parts(action),
+                    strict=True,
+                )
+            )
+            for now in steps
+            for state, action in self._choices(now, listed)
+        )
+
+    def plot(
+        self,
+        x: str | None = None,
+        y: str | None = None,
+        *,
+        step: int = 0,
+        at: dict[str, Any] | None = None,
+        title: str | None = None,
+        path: StrPath | None = None,
+    ) -> "Figure":
+        """A heat map of each part of the action, over two variables: by default the largest two.
+
+        `at` holds the other variables, by default at their middle values.
+        """
+        from bayes_ucbvi.plots.heat import Axis, heat_maps
+
+        states, actions, step = self._rules.states, self._rules.actions, self._step(step)
+        held = {checks.choice("a name in at", k, states.names): v for k, v in (at or {}).items()}
+        shown = [
+            checks.choice("an axis", name, states.names) for name in (x, y) if name is not None
+        ]
+        if len({*shown, *held}) < len(shown) + len(held):
+            raise InputError("x, y and at must name different variables")
+        free = [v for v in states.variables if v.name not in (*shown, *held)]
+        largest = [v.name for v in sorted(free, key=lambda v: -len(v.values))]
+        names = [
+            name if name is not None else largest.pop(0) if largest else None for name in (x, y)
+        ]
+        axes = [states.variables[states.names.index(name)] for name in names if name is not None]
+        shape = [len(v.values) for v in axes]
+        checks.integer("the number of squares in the map", int(np.prod(shape)), 1, 250_000)
+        grid = dict(zip(axes, np.indices(shape).reshape(len(axes), -1), strict=True))
+        fixed = {
+            v: v.digit(held[v.name]) if v.name in held else len(v.values) // 2
+            for v in states.variables
+            if v not in grid
+        }
+        codes = np.atleast_1d(states.codes((grid | fixed)[v] for v in states.variables))
+        chosen = dict(self._choices(step, codes))
+        taken = np.array([chosen.get(code, -1) for code in codes.tolist()])
+        digits = np.where(taken < 0, np.nan, actions.digits(taken))
+        across, up, *_ = *(Axis(v.name, v.values) for v in axes), Axis("", [""]), Axis("", [""])
+        maps = [
+            (Axis(part.name, part.values), row.reshape(len(across.labels), -1).T)
+            for part, row in zip(actions.variables, digits, strict=True)
+        ]
+        where = [f"step {step}", *(f"{v.name} = {v.values[digit]}" for v, digit in fixed.items())]
+        return heat_maps(maps, across, up, title=title or ", ".join(where), path=path)
+
+    def save(self, path: StrPath) -> None:
+        """Store the policy as `.npz`, or write its table for every step as `.csv`."""
+        if str(path).lower().endswith(".csv"):
+            return self.table(None).to_csv(path)
+        rules, rule_arrays = self._rules.to_record()
+        metadata, arrays = self.to_record()
+        spaces = {
+            "states": self._rules.states.to_record(),
+            "actions": self._rules.actions.to_record(),
+        }
+        metadata |= {"rules": rules, **spaces}
+        write_archive(path, "policy", FORMAT_VERSION, metadata, arrays | nest("rules", rule_arrays))
+
+    @classmethod
+    def load(
+        cls, path: StrPath, *, baseline: Baseline | None = None, allowed: Allowed | None = None
+    ) -> "Policy":
+        """Read a stored policy. The functions are needed only where their tables were too large."""
+        metadata, arrays = read_archive(path, "policy", FORMAT_VERSION)
+        with reading(path):
+            states = Space.from_record(metadata["states"], "state")
+            actions = Space.from_record(metadata["actions"], "action")
+            record = metadata["rules"], under("rules", arrays)
+            rules = Rules.from_record(states, actions, record, baseline, allowed)
+            return cls.from_record(rules, metadata, arrays)
+
+    def to_record(self) -> Record:
+        table = self._table
+        arrays = {"states": table.states, "kept": table.kept, "matters": table.matters}
+        return {"horizon": self.horizon, "ties": self._ties}, arrays | {"scores": self._scores}
+
+    @classmethod
+    def from_record(cls, rules: Rules, metadata: Any, arrays: Any) -> "Policy":
+        horizon = checks.integer("horizon", metadata["horizon"], 1, limits.HORIZON)
+        states, variables = rules.states.checked_codes(arrays["states"]), len(rules.states.sizes)
+        kept, matters = (arrays[name].reshape(variables) != 0 for name in ("kept", "matters"))
+        scores = checks.floats("scores", arrays["scores"])
+        if scores.shape != (horizon, len(states), rules.actions.size) or np.isnan(scores).any():
+            raise InputError("its scores do not match its states")
+        if (np.diff(states) <= 0).any():
+            raise InputError("its states are out of order")
+        ties = None if metadata["ties"] is None else checks.seed(metadata["ties"])
+        return cls(rules, horizon, Table(rules.states, states, kept, matters), scores, ties)
+
+    def _step(self, step: int) -> int:
+        return checks.integer("step", step, 0, self.horizon - 1)
+
+    def _listed(self) -> Codes:
+        size = self._rules.states.size
+        return np.arange(size) if size <= MOST_LISTED // 10 else self._table.states
+
+    def _choices(self, step: int, states: Codes) -> Iterator[tuple[int, int]]:
+        """Leaves out the states that the user's functions treat as impossible."""
+        for state in states.tolist():
+            if self._rules.is_possible(state):
+                yield state, self.choose(step, state)
+
+    def __repr__(self) -> str:
+        states, actions = (
+            ", ".join(space.names) for space in (self._rules.states, self._rules.actions)
+        )
+        return f"Policy({states} -> {actions}, horizon={self.horizon})"
+
+
+def _distinct(names: list[str]) -> list[str]:
+    """A part of the action may have a variable's name."""
+    header: list[str] = []
+    for name in names:
+        while name in header:
+            name += "'"
+        header.append(name)
+    return header

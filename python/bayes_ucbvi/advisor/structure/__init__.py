@@ -1,0 +1,1 @@
+"""What each variable and the reward depend on, learned from transitions."""

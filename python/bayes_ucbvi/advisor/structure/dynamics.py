@@ -1,0 +1,177 @@
+"""A small forest for each state variable, and one for termination.
+
+Each may depend on the state, the action, and the next values of the variables before it, so
+variables that move together are predicted together.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayes_ucbvi.advisor.rows import Flags, Floats
+from bayes_ucbvi.advisor.structure.anchors import find_anchor
+from bayes_ucbvi.advisor.structure.columns import Column, Frame, Variables
+from bayes_ucbvi.advisor.variables import Digits
+from bayes_ucbvi.base import _core
+
+# The evidence that a split must add, for each tree. The first tree is the one that is explained.
+_SPLIT_COSTS = [0.5, -1.0, 1.5]
+_LEAST_CHANCE = 1e-3  # spread over the values, since a leaf drops its rarest
+_IDLE_OUTCOMES = 8  # of a cell, for variables on which nothing of worth depends
+_LONGEST_CHANGE = 256  # values of a variable whose changes are modelled
+
+
+class Rule:
+    """How one variable moves.
+
+    Attributes:
+        parents: The variables that any tree reads.
+        tested: The columns that the first tree reads.
+    """
+
+    def __init__(
+        self,
+        target: Column,
+        features: Sequence[Column],
+        anchors: Sequence[Column],
+        frame: Frame,
+        weight: Floats,
+        fold: Flags,
+    ) -> None:
+        self.target, self.anchors = target, anchors
+        self.features = [column.coarse for column in features]
+        self._read = list(range(len(features)))
+        inputs = *self._inputs(frame), frame[target]
+        self._forest = _core.Forest(*inputs, weight, target.size, _SPLIT_COSTS)
+        halves = (
+            _core.Forest(*inputs, weight * half, target.size, _SPLIT_COSTS[:1]).chances(*inputs)
+            for half in (fold, ~fold)
+        )
+        self.held_out = self._floored(np.where(~fold, *halves))
+
+        trees = [self._forest.nodes(tree).reshape(-1, 5) for tree in range(len(_SPLIT_COSTS))]
+        self.nodes = trees[0]
+        read = np.array([self._forest.features_read(tree) for tree in range(len(trees))])
+        self._read = np.flatnonzero(read.any(0)).tolist()
+        self.tested = [self.features[place] for place in np.flatnonzero(read[0])]
+        self.anchored = self._anchors_of(self.nodes)
+        used = [self.features[place] for place in self._read] + self._anchors_of(np.vstack(trees))
+        self.parents = frozenset().union(*(column.variables for column in used))
+
+    def _anchors_of(self, nodes: Digits) -> list[Column]:
+        feature, anchor = nodes[:, 0], nodes[:, 3]
+        return [
+            self.anchors[place - 1] for place in np.unique(anchor[(feature < 0) & (anchor > 0)])
+        ]
+
+    def _inputs(self, frame: Frame) -> tuple[NDArray[np.uint8], Digits]:
+        features = np.zeros((len(self.features), len(frame)), np.uint8)
+        for place in self._read:
+            features[place] = frame[self.features[place]]
+        anchors = np.zeros((1 + len(self.anchors), len(frame)), np.int32)
+        for row, column in zip(anchors[1:], self.anchors, strict=True):
+            row[:] = frame[column] + (int(column.amounts[0]) if column.parts else 0)
+        return features, anchors
+
+    def _floored(self, chances: Floats) -> Floats:
+        return (1 - _LEAST_CHANCE) * chances + _LEAST_CHANCE / self.target.size
+
+    def paths(self, node: int = 0) -> Iterator[tuple[int, list[Column]]]:
+        """Each leaf of the first tree, and the columns tested on the way to it."""
+        feature, *children = self.nodes[node, :3].tolist()
+        if feature < 0:
+            yield node, []
+            return
+        for child in children:
+            for leaf, tests in self.paths(child):
+                yield leaf, [self.features[feature], *tests]
+
+    def is_certain(self, leaf: int) -> bool:
+        return bool(self.nodes[leaf, 4] <= 2)
+
+    def chances(self, frame: Frame) -> Floats:
+        return self._floored(self._forest.chances(*self._inputs(frame), frame[self.target]))
+
+    def leaves(self, frame: Frame) -> Digits:
+        return self._forest.leaves(*self._inputs(frame))
+
+    def branch(
+        self, frame: Frame, chance: Floats, most: int, keep_rows: bool
+    ) -> tuple[Frame, Floats]:
+        row, value, chance = self._forest.branch(
+            *self._inputs(frame), frame.cell, chance, most, keep_rows
+        )
+        frame = frame.take(row)
+        frame.later[self.target] = value
+        return frame, chance
+
+
+class Dynamics:
+    """The rules, fitted to a frame of outcomes. `fold` splits its cells in two, to test them.
+
+    Attributes:
+        derived: The sums and differences that were found, for the reward to depend on.
+    """
+
+    def __init__(self, variables: Variables, frame: Frame, weight: Floats, fold: Flags) -> None:
+        self._variables = variables
+        self.rules: list[Rule] = []
+        self.derived: list[Column] = []
+        known = [*variables.state, *variables.action]
+        earlier: list[Column] = []
+        for now, after in zip(variables.state, variables.next, strict=True):
+            anchors = [now] if 1 < now.size <= _LONGEST_CHANGE else []
+            if anchors and now.size > 2:
+                others = [column for column in known + earlier if column is not now]
+                anchors += filter(None, [find_anchor(frame, weight, now, after, others)])
+            features = known + anchors[1:] + earlier
+            self.rules.append(Rule(after, features, anchors, frame, weight, fold))
+            moves = [_difference(after, anchor) for anchor in anchors]
+            earlier += [after, *moves]
+            self.derived += anchors[1:] + moves
+        if frame[variables.ended].any():
+            self.rules.append(Rule(variables.ended, earlier + known, [], frame, weight, fold))
+
+    def needed_for(self, columns: frozenset[Column]) -> frozenset[Column]:
+        """These variables, termination, and all that they come to depend on, as next values."""
+        later = {now: after for after, now in self._variables.now.items()}
+        parents = {rule.target: rule.parents for rule in self.rules}
+        needed: set[Column] = set()
+        waiting = [*columns, self._variables.ended]
+        while waiting:
+            column = waiting.pop()
+            if (column := later.get(column, column)) in parents and column not in needed:
+                needed.add(column)
+                waiting += parents[column]
+        return frozenset(needed)
+
+    def chances(self, frame: Frame) -> Floats:
+        chances: Floats = np.prod([rule.chances(frame) for rule in self.rules], axis=0)
+        if self.rules[-1].target is not self._variables.ended:
+            chances[frame[self._variables.ended] != 0] *= _LEAST_CHANCE
+        return chances
+
+    def outcomes(
+        self, frame: Frame, most: int, needed: frozenset[Column], wanted: frozenset[Column]
+    ) -> tuple[Frame, Floats]:
+        """At most `most` outcomes for each cell, and their chances.
+
+        The `needed` variables get nearly all of that room. Those not `wanted` either are left at 0.
+        """
+        chance = np.ones(len(frame))
+        for rule in self.rules:
+            if rule.target in needed:
+                frame, chance = rule.branch(frame, chance, most, False)
+        for rule in self.rules:
+            if rule.target in wanted - needed:
+                frame, chance = rule.branch(frame, chance, min(most, _IDLE_OUTCOMES), True)
+        for column in *self._variables.next, self._variables.ended:
+            frame.later.setdefault(column, np.zeros(len(frame), np.int32))
+        return frame, chance
+
+
+def _difference(after: Column, anchor: Column) -> Column:
+    place = anchor.amounts if anchor.parts else np.arange(anchor.size)
+    name = f"{after.name} - ({anchor.name})" if anchor.parts else f"change in {anchor.name}"
+    return Column.sum(name, [(after, np.arange(after.size)), (anchor, -place)])
