@@ -13,7 +13,7 @@ import numpy as np
 
 import bayes_ucbvi as bu
 
-PAIRS = 11
+PAIRS = 21
 
 
 def by_hand(episodes):

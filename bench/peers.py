@@ -21,6 +21,9 @@ import bayes_ucbvi as bu
 
 
 def gamma() -> None:
+    if not hasattr(bu._core, "gamma_draws"):
+        print("Gamma draws are timed only after: pip install . -C cmake.define.BU_PROBES=ON")
+        return
     rng = np.random.default_rng(0)
     kinds = {
         "whole, 1 to 1,000": np.round(np.geomspace(1, 1000, 2048)),

@@ -30,9 +30,8 @@ class FittedQuantile : public Rule {
         Fit& fit = fit_of(cells);
         if constexpr (kPass == 0) {
             Floats* const targets = cells.cache + cells.atoms() + kPerLayer;
-            const Moments moments = target_moments(stage, cells, targets);
-            if (fractional_) fit_light_cells(cells, targets, Moments(moments));
-            fit.moments = moments;
+            if (fractional_) return begin_light_fit(Stage(stage), Cells(cells), targets);
+            fit.moments = target_moments(stage, cells, targets);
         } else if (!is_exact(cells, fit.moments)) {
             const Floats guess = fit.pseudo_lift() + fit.spread * sqrt(fit.moments.second);
             fit.excess = refine(guess, fit.moments, cells.total(), fit.offset, fit.per_kurtosis);
@@ -41,7 +40,8 @@ class FittedQuantile : public Rule {
 
     BU_INLINE Floats operator()(const Stage&, const Cells& cells) const {
         const Floats q = pearson_quantile(cells);
-        return fractional_ ? (light_of(cells).offset != 0 ? light_of(cells).quantile : q) : q;
+        if (__builtin_expect(!fractional_, true)) return q;
+        return light_of(cells).offset != 0 ? light_of(cells).quantile : q;
     }
 
     void begin_layer(const Stage& stage) {
@@ -143,6 +143,13 @@ class FittedQuantile : public Rule {
             if (light[i] != 0) offset[i] = table_->beta_offset(cells.level(i, schedule_));
         }
         light_of(cells) = {offset, Floats{}};
+    }
+
+    // Out of line and given copies, so that with whole counts the originals stay in registers.
+    BU_OUTLINE void begin_light_fit(const Stage& stage, const Cells& cells, Floats* targets) const {
+        const Moments moments = target_moments(stage, cells, targets);
+        fit_light_cells(cells, targets, moments);
+        fit_of(cells).moments = moments;  // over the targets
     }
 
     BU_INLINE void fit_light_cells(const Cells& cells, const Floats* targets,

@@ -48,7 +48,7 @@ class LanesBackup : public ScaledBackup {
     }
 
     // Adds any known rewards, and moves Q from the rule's origin to the values' one.
-    BU_OUTLINE void finish(int tile, float* q) const {
+    BU_INLINE void finish(int tile, float* q) const {
         const int cells = tiling_.cells();
         if (task_.knows_rewards()) {
             const float* const known = known_rewards(tile);
@@ -125,7 +125,8 @@ class RuleBackup final : public LanesBackup {
             for (int lane = 0; lane < block.lanes; lane += kLanes, cache += size) {
                 const Cells cells{tile, number, block, rows + block.first_row,
                                   lane, q,      cache, scratch};
-                if (prepare) rule_.prepare(stage, cells);
+                // Copies, or a call that is not inlined would force the originals into memory.
+                if (prepare) rule_.prepare(Stage(stage), Cells(cells));
                 if constexpr (kPass < CellRule::kEarlyPasses) {
                     rule_.template early_pass<kPass>(stage, cells);
                 } else {

@@ -49,10 +49,10 @@ double halley_point(const Tail& tail, double log_tail, double x, double bottom, 
     const double speed = std::min(below, above) / tail.radius * (std::max(below, above) / range);
     const double slope = tail.series[1] / rest * speed;
     if (!(slope < 0) || rest < 1e-10 || tail.series_error > 0.1) return std::nan("");
-    const double bend = 2 * tail.series[2] / tail.series[1] * speed + (1 - 2 * rest) * slope +
-                        (above - below) / range;
+    const double curvature = 2 * tail.series[2] / tail.series[1] * speed + (1 - 2 * rest) * slope +
+                             (above - below) / range;
     const double newton = miss / slope;
-    const double step = newton / std::clamp(1 + newton * bend / 2, 0.5, 2.0);
+    const double step = newton / std::clamp(1 + newton * curvature / 2, 0.5, 2.0);
 
     if (std::abs(step) < 1) {
         const double growth = std::expm1(step);

@@ -15,7 +15,7 @@ struct PolicySweep {
     const Model& model;
     PolicyView policy;
     double* rows;
-    int rows_kept;
+    int row_mask;  // of a step: all ones to keep every row, or 1 to keep the last two
     const int* listed = nullptr;
     const std::size_t* first_listed = nullptr;
     int listed_steps = 0;
@@ -24,7 +24,7 @@ struct PolicySweep {
     const int part_size = std::max(256, Tiling(model.states, model.actions).stride);
 
     double* values(int step) const {
-        return rows + as_size(step % rows_kept) * as_size(model.states + 1);
+        return rows + as_size(step & row_mask) * as_size(model.states + 1);
     }
 
     int size(int step) const {
@@ -35,7 +35,7 @@ struct PolicySweep {
     int begin(int step, double* next) const {
         if (step + 1 == model.horizon) std::fill_n(next, model.states, 0.0);
         next[model.states] = 0;
-        return (size(step) - 1) / part_size + 1;
+        return size(step) <= part_size ? 1 : (size(step) - 1) / part_size + 1;
     }
 
     void operator()(int step, int part, int, const double* next, double* values) const {
@@ -70,7 +70,8 @@ void PolicyView::copy(int horizon, int states, std::int32_t* out) const {
 }
 
 void evaluate(const Model& model, PolicyView policy, double* values, Team& team) {
-    PolicySweep sweep{model, policy, values, model.horizon + 1};
+    PolicySweep sweep{model, policy, values, ~0};
+    values[model.states] = 0;
     backward_induction(sweep, model.horizon, team);
 }
 
@@ -80,7 +81,7 @@ StartEvaluator::StartEvaluator(const Model& model)
 double StartEvaluator::operator()(PolicyView policy, int start, Team& team) {
     list_reached(policy, start);
     const int listed_steps = static_cast<int>(first_.size()) - 1;
-    PolicySweep sweep{model_,          policy,        values_.data(), 2,
+    PolicySweep sweep{model_,          policy,        values_.data(), 1,
                       reached_.data(), first_.data(), listed_steps};
     backward_induction(sweep, model_.horizon, team);
     return sweep.values(0)[start];

@@ -65,14 +65,14 @@ Evidence::SeenCell& Evidence::change(int layer, int state, int action) {
     const int index = state * task_.actions + action;
     auto cell = tile.cells.begin() + static_cast<std::ptrdiff_t>(place_of(tile.cells, index));
     if (cell == tile.cells.end() || cell->index != index) {
-        cell = tile.cells.insert(cell, SeenCell{index, 0, kUnchanged, {}});
+        cell = tile.cells.insert(cell, SeenCell{index, 0, 0, {}});
     }
-    if (cell->planned_first == kUnchanged) {
+    if (!tile.has_changed(*cell)) {
         const Span<SeenOutcome> old = cell->tally.outcomes();
         tile.planned.insert(tile.planned.end(), old.begin(), old.end());
         if (tile.changed.empty()) changed_tiles_.push_back(number);
         tile.changed.push_back(index);
-        cell->planned_first = tile.planned.size() - old.size();
+        cell->planned_first = tile.planned_base + tile.planned.size() - old.size();
         cell->planned_size = static_cast<std::uint32_t>(old.size());
     }
     return *cell;
@@ -87,9 +87,7 @@ void Evidence::commit() {
     constexpr std::size_t kWorthKeeping = 4096;  // room for outcomes; episodes seldom need more
     for (const std::size_t number : changed_tiles_) {
         SeenTile& tile = tiles_[number];
-        for (const int index : tile.changed) {
-            tile.cells[place_of(tile.cells, index)].planned_first = kUnchanged;
-        }
+        tile.planned_base += tile.planned.size() + 1;
         tile.changed.clear();
         tile.planned.clear();
         if (tile.planned.capacity() > kWorthKeeping) std::vector<SeenOutcome>().swap(tile.planned);
@@ -105,8 +103,8 @@ const Borrowed& Evidence::borrowed(Scope scope) const {
 }
 
 Span<SeenOutcome> Evidence::SeenTile::outcomes(Scope scope, const SeenCell& cell) const {
-    if (scope != Scope::planned || cell.planned_first == kUnchanged) return cell.tally.outcomes();
-    return {planned.data() + cell.planned_first, cell.planned_size};
+    if (scope != Scope::planned || !has_changed(cell)) return cell.tally.outcomes();
+    return {planned.data() + (cell.planned_first - planned_base), cell.planned_size};
 }
 
 CellEvidence Evidence::cell(Scope scope, std::size_t number, int index) const {

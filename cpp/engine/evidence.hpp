@@ -53,19 +53,20 @@ class Evidence {
     std::vector<CellEvidence> cells(Scope scope, std::size_t tile) const;
 
   private:
-    static constexpr std::size_t kUnchanged = ~std::size_t{0};
-
     struct SeenCell {
         int index;
         std::uint32_t planned_size;
-        std::size_t planned_first;  // in its tile's `planned`, or kUnchanged
+        std::uint64_t planned_first;  // the number of its first outcome in its tile's `planned`
         Tally tally;
     };
     struct SeenTile {
         std::vector<SeenCell> cells;       // in the order of their index
         std::vector<int> changed;          // indices
         std::vector<SeenOutcome> planned;  // the old form of the changed cells
+        // The number of planned[0]. A commit raises it past those of all the cells.
+        std::uint64_t planned_base = 1;
 
+        bool has_changed(const SeenCell& cell) const { return cell.planned_first >= planned_base; }
         Span<SeenOutcome> outcomes(Scope scope, const SeenCell& cell) const;
     };
 

@@ -64,9 +64,9 @@ void PackedTile::write(const CellEvidence& cell, Place& place, const Task& task)
     place.seen_weight = seen_weight;
 
     Block& block = blocks[as_size(place.slot / kBlockLanes)];
-    const int own = place.slot % kBlockLanes;
-    const int end = own + 1 == block.lanes ? kBlockLanes : own + 1;
-    for (int lane = own; lane < end; ++lane) {
+    const int first_lane = place.slot % kBlockLanes;
+    const int end = first_lane + 1 == block.lanes ? kBlockLanes : first_lane + 1;
+    for (int lane = first_lane; lane < end; ++lane) {
         block.weight[lane] = static_cast<float>(cell.borrowed_weight + seen_weight);
         block.successes[lane] = static_cast<float>(successes);
         block.failures[lane] = static_cast<float>(seen_weight - successes);

@@ -127,6 +127,7 @@ class OptimalSweep {
 void solve(const Model& model, double* values, std::int32_t* policy, Team& team) {
     OptimalSweep sweep(model, values, policy);
     std::fill_n(sweep.values(model.horizon), model.states, 0.0);
+    values[model.states] = 0;  // the other steps' slots for termination are set as they are read
     backward_induction(sweep, model.horizon, team);
 }
 

@@ -26,7 +26,7 @@ struct Tiling {
     int cells() const { return stride * actions; }
     int padded_states() const { return stride * tiles; }
     int end_slot() const { return padded_states(); }  // in a value array: after termination
-    int tile_of(int state) const { return state / stride; }
+    int tile_of(int state) const { return tiles == 1 ? 0 : state / stride; }
     int position(int state, int action) const { return action * stride + state % stride; }
 
   private:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 
 namespace bu {
@@ -22,16 +23,20 @@ class Span {
     std::size_t size_ = 0;
 };
 
-// The place of the first item whose `index` is not below this one. A binary search without
-// branches, which would be mispredicted half of the time.
+// The place of the first item whose `index` is not below this one. The indices rise and are
+// distinct, so the fewer their gaps, the fewer places are possible. Those get a binary search
+// without branches, which would be mispredicted half of the time.
 template <class Items>
 std::size_t place_of(const Items& items, int index) {
-    if (items.empty()) return 0;
-    std::size_t first = 0;
-    for (std::size_t size = items.size(); size > 1; size -= size / 2) {
-        first += size / 2 * (items[first + size / 2 - 1].index < index);
-    }
-    return first + (items[first].index < index);
+    if (items.empty() || index <= items.front().index) return 0;
+    if (index > items.back().index) return items.size();
+    const auto below = static_cast<std::size_t>(index - items.front().index);
+    const auto above = static_cast<std::size_t>(items.back().index - index);
+    const std::size_t last = items.size() - 1;
+    const auto* first = items.data() + (last - std::min(above, last));
+    auto size = static_cast<std::size_t>(items.data() + std::min(below, last) - first) + 1;
+    for (; size > 1; size -= size / 2) first += size / 2 * (first[size / 2 - 1].index < index);
+    return static_cast<std::size_t>(first - items.data());
 }
 
 }  // namespace bu

@@ -284,7 +284,7 @@ class Agent:
         layers = self.horizon if self.task.stage_dependent and step is None else 1
         given = 0 if step is None else step, state, action, reward, next_state, terminated
         batch, weights = batches.weighted(*given, weight=weight, layers=layers)
-        if weights[:1].any() or weights.any():
+        if weights[:1].any() or weights.any():  # the first row usually spares a pass over them all
             check_takes_borrowed(self.algorithm)
         ends = batch.terminated.any() and weights.any(where=batch.terminated)
         with self._lock, self._engine_for(ends, "a borrowed outcome terminates") as engine:
