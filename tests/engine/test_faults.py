@@ -107,6 +107,37 @@ def test_a_fork_after_threads_finishes():
     assert child.exitcode == 0
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")
+@pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
+def test_a_fork_while_another_thread_draws_an_interval_finishes():
+    agent = bu.run(bu.envs.garnet(200), bu.BayesUCBVI(), 50).agent
+    expected = agent.value_interval(draws=20), agent.q_values.tolist()
+    drawing, done = threading.Event(), threading.Event()
+
+    def draw():
+        with agent._lock:  # held between the calls too, so that the fork surely finds it taken
+            while not done.is_set():
+                drawing.set()
+                agent.value_interval(draws=200)
+
+    def check():
+        sys.exit((agent.value_interval(draws=20), agent.q_values.tolist()) != expected)
+
+    thread = threading.Thread(target=draw)
+    thread.start()
+    try:
+        drawing.wait()
+        for _ in range(3):
+            child = multiprocessing.get_context("fork").Process(target=check)
+            child.start()
+            child.join(60)
+            child.kill()
+            assert child.exitcode == 0
+    finally:
+        done.set()
+        thread.join()
+
+
 def test_python_threads_take_turns_on_one_agent():
     agent = bu.Agent(bu.BayesUCBVI.paper(), 50, 3, 10)
 

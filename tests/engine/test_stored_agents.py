@@ -1,5 +1,5 @@
 import pickle
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +50,44 @@ def test_a_custom_function_must_be_given_again(tmp_path):
         bu.Agent.load(tmp_path / "agent.npz")
 
 
+@dataclass(frozen=True)
+class Tuned(bu.BayesUCBVI):
+    """Only another default."""
+
+    prior_count: float = 2.0
+
+
+@dataclass(frozen=True)
+class Doubled(bu.PSRL):
+    """A field and a recipe of its own."""
+
+    factor: float = 2.0
+
+    def recipe(self):
+        backup, settings = super().recipe()
+        return backup, settings | {"prior_count": self.factor * self.prior_count}
+
+
+@pytest.mark.parametrize("algorithm", [Tuned(quantile=0.9), Doubled(factor=3.0)])
+def test_a_subclass_of_an_algorithm_is_loaded_as_itself(tmp_path, algorithm):
+    agent = bu.run(random_model(0), algorithm, 10).agent
+    agent.save(tmp_path / "agent.npz")
+    loaded = bu.Agent.load(tmp_path / "agent.npz")
+    assert loaded.algorithm == algorithm
+    assert np.array_equal(loaded.q_values, agent.q_values)
+
+
+def test_an_unknown_subclass_gives_way_to_its_ancestor_only_if_that_plans_alike():
+    def loaded(algorithm):
+        metadata, arrays = bu.Agent(algorithm, 2, 2, 2).to_record()
+        metadata["algorithm"]["name"] = "Elsewhere"
+        return bu.Agent.from_record(metadata, arrays)
+
+    assert loaded(Tuned()).algorithm == bu.BayesUCBVI(prior_count=2.0)
+    with pytest.raises(bu.InputError, match=r"'Elsewhere'.*pass algorithm="):
+        loaded(Doubled())
+
+
 def test_a_result_is_stored_whole(tmp_path):
     result = bu.run(random_model(0), bu.PSRL(), 10)
     result.save(tmp_path / "result.npz")
@@ -73,6 +111,32 @@ def test_an_agent_of_format_1():
     assert (agent.seed, agent.episodes, agent.reward_range) == (5, 3, (-1, 1))
     assert agent.visits[0].tolist() == [[3, 0], [0, 1]]
     assert agent.q_values[-1].tolist() == [[1, -np.inf], [1, pytest.approx(0.7)]]
+
+
+def test_an_agent_of_format_1_is_saved_again_as_format_2(tmp_path):
+    old = bu.Agent.load(DATA / "agent-v1.npz")
+    old.save(tmp_path / "agent.npz")
+    np.testing.assert_equal(bu.Agent.load(tmp_path / "agent.npz").to_record(), old.to_record())
+
+
+@pytest.mark.parametrize("terminates", [False, True])
+def test_format_1_never_refuses_a_termination_whatever_its_field_says(terminates):
+    metadata, arrays = bu.Agent(bu.BayesUCBVI(), 1, 1, 2).to_record()
+    del metadata["task"]["refuses_termination"]
+    metadata["task"] |= {"terminates": terminates} | ({} if terminates else {"terminating": None})
+    agent = bu.Agent.from_record(metadata, arrays)
+    assert agent.terminates is terminates
+    agent.observe(0, 0, 0, 1, 0, True)
+    assert agent.total_visits == 1
+
+
+def test_an_agent_of_format_2():
+    """It saw one reward of 1, borrowed 1.5 visits that pay 0, and had its last action masked."""
+    agent = bu.Agent.load(DATA / "agent-v2.npz")
+    assert (agent.seed, agent.total_visits, agent.terminates) == (5, 1, False)
+    np.testing.assert_allclose(agent._mean_q_values()[-1], [[0.4, 0, -np.inf]], atol=1e-9)
+    with pytest.raises(bu.InputError, match="terminates=False"):
+        agent.observe(0, 0, 0, 0, 0, True)
 
 
 def test_a_result_of_format_1():

@@ -1,6 +1,7 @@
 """What an agent is told, or works out, about episodes that end early."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pytest
@@ -21,6 +22,27 @@ def worse_pulls(shift, episodes=300, **options):
 def test_without_termination_a_shift_of_the_rewards_changes_nothing():
     pulls = {worse_pulls(shift, terminates=False) for shift in (0, -10, -100, -1000)}
     assert len(pulls) == 1 and pulls.pop() < 40
+
+
+def test_an_agent_that_pays_costs_and_sees_no_end_warns_once():
+    with pytest.warns(UserWarning, match="terminates=False") as caught:
+        assert worse_pulls(-100) > 400
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.parametrize(
+    "shift, episodes, terminates", [(0, 120, None), (-9, 40, None), (-9, 120, True)]
+)
+def test_it_is_silent_with_gains_with_few_episodes_or_once_told(shift, episodes, terminates):
+    with warnings.catch_warnings(action="error"):
+        assert worse_pulls(shift, episodes, terminates=terminates) > 0
+
+
+def test_it_is_silent_once_an_episode_has_ended():
+    agent = bu.Agent(bu.BayesUCBVI(), 1, 1, 3, (-1, 0))
+    agent.observe(0, 0, 0, -1, 0, np.arange(100) == 0)
+    with warnings.catch_warnings(action="error"):
+        assert agent.act(0, 0) == 0
 
 
 def costly(terminates):
