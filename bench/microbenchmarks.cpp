@@ -84,7 +84,7 @@ std::vector<Transition> random_transitions(const Model& model, int size) {
     return rows;
 }
 
-void time_counts(const std::vector<Transition>& rows, Counts& counts) {
+void time_counts(const std::vector<Transition>& rows, Evidence& evidence) {
     const double size = static_cast<double>(rows.size());
     std::map<std::tuple<int, int, int, double>, int> plain;
     const double peer = nanoseconds(size, [&] {
@@ -92,20 +92,23 @@ void time_counts(const std::vector<Transition>& rows, Counts& counts) {
     });
     report("a count update", "std::map", peer, peer);
     const auto one_by_one = [&] {
-        for (const Transition& row : rows) counts.add(row);
+        for (const Transition& row : rows) evidence.add(row);
     };
     report("", "one by one", nanoseconds(size, one_by_one), peer);
-    report("", "in a batch", nanoseconds(size, [&] { counts.add(rows); }), peer);
+    report("", "in a batch", nanoseconds(size, [&] { evidence.add(rows); }), peer);
 }
 
-void time_backup(const char* what, const char* backup, const Task& task, const Counts& counts) {
+void time_backup(const char* what, Recipe::Backup backup, const Task& task,
+                 const Evidence& evidence) {
+    Packed packed(task);
+    packed.pack(evidence, Scope::planned, 1);
     std::vector<std::int32_t> policy(as_size(task.horizon * task.tiling.padded_states()));
     Team team;
     double peer = 0;
     for (const Kernels* isa : supported_kernels()) {
         const auto planner = isa->make_planner(task, paper_recipe(backup), Key(0));
         const double time = nanoseconds(kCells * task.horizon, [&] {
-            planner->plan({counts, Key(1), 1, team, policy.data()});
+            planner->plan({evidence, Scope::planned, packed, Key(1), 1, team, policy.data()});
         });
         report(peer == 0 ? what : "", isa->name, time, peer == 0 ? time : peer);
         if (peer == 0) peer = time;
@@ -121,9 +124,9 @@ int main() {
     time_selection();
     const RandomModel world(kCells / 4, 4, 30);
     const Task task = world.task(false);
-    Counts counts(task, Key(0));
-    time_counts(random_transitions(*world.model, 50000), counts);
-    counts.commit(1);
-    time_backup("a cell's backup, 64 samples", "sample", task, counts);
-    time_backup("a cell's backup, fitted", "fitted", task, counts);
+    Evidence evidence(task, Key(0));
+    time_counts(random_transitions(*world.model, 50000), evidence);
+    evidence.commit();
+    time_backup("a cell's backup, 64 samples", Recipe::Backup::sample, task, evidence);
+    time_backup("a cell's backup, fitted", Recipe::Backup::fitted, task, evidence);
 }

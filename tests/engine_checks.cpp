@@ -92,7 +92,8 @@ std::uint32_t digest_of_plan(const Agent& agent, const Recipe& recipe, const Ker
     std::vector<std::int32_t> policy(as_size(task.horizon * task.tiling.padded_states()));
     std::vector<double> q(as_size(task.horizon) * task.cells());
     Team team(threads);
-    PlanRequest request{agent.counts, Key(5), 10, team, policy.data()};
+    PlanRequest request{agent.evidence, Scope::planned, agent.packed(), Key(5), 10,
+                        team,           policy.data()};
     request.q_values = q.data();
     isa.make_planner(task, recipe, Key(6))->plan(request);
     Key digest(0);
@@ -104,10 +105,24 @@ std::uint32_t digest_of_plan(const Agent& agent, const Recipe& recipe, const Ker
     return digest.low();
 }
 
-void check_backup(const char* backup, const RandomModel& world, bool staged, int episodes) {
+// Two light outcomes for every third cell.
+Borrowed guesses(const Task& task) {
+    Borrowed borrowed(2 * task.cells(), false);
+    for (int cell = 0; as_size(cell) < task.cells(); cell += 3) {
+        for (int atom = 0; atom < 2; ++atom) {
+            const Key key = Key(2) / cell / atom;
+            borrowed.add(0, cell, {key.uniform(), (key / 0).uniform(), cell % task.states, false});
+        }
+    }
+    borrowed.finish(task);
+    return borrowed;
+}
+
+void check_backup(const char* backup, const Recipe& recipe, const RandomModel& world, bool staged,
+                  int episodes, bool borrows = false) {
     const std::vector<double> optimum = checked_optimum(*world.model);
-    const Recipe recipe = paper_recipe(backup);
-    Agent agent(world.task(staged), recipe, 0);
+    Agent agent(world.task(staged), recipe, 0, kernels().make_planner);
+    if (borrows) agent.evidence.borrow(guesses(agent.task));
     std::vector<double> regret(as_size(episodes)), returns(regret);
     std::int64_t finished = 0;
     Team team(2);
@@ -131,9 +146,13 @@ int main() {
     for (const Kernels* isa : supported_kernels()) check_gamma(*isa), check_selection(*isa);
     check_dirichlet();
     const RandomModel small(7, 3, 5), large(3100, 4, 4);
-    for (const char* backup : kBackups) {
-        check_backup(backup, small, true, 100);
-        check_backup(backup, large, false, 20);
+    for (const auto& [name, backup] : kBackups) {
+        check_backup(name, paper_recipe(backup), small, true, 100);
+        check_backup(name, paper_recipe(backup), large, false, 20);
+    }
+    for (const auto backup :
+         {Recipe::Backup::sample, Recipe::Backup::incremental, Recipe::Backup::fitted}) {
+        check_backup("borrowing", paper_recipe(backup), large, false, 5, true);
     }
     std::printf("%d failures, with %s\n", failures, kernels().name);
     return failures != 0;

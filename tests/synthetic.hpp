@@ -1,7 +1,7 @@
 #pragma once
 
-#include <array>
 #include <memory>
+#include <utility>
 #include <vector>
 
 #include "engine/agent.hpp"
@@ -45,15 +45,19 @@ class RandomModel {
     std::vector<double> start_;
 };
 
-inline constexpr std::array kBackups{"sample",    "incremental", "fitted", "exact", "practical",
-                                     "hoeffding", "bernstein",   "rlsvi",  "psrl"};
+inline constexpr std::pair<const char*, Recipe::Backup> kBackups[] = {
+    {"sample", Recipe::Backup::sample},       {"incremental", Recipe::Backup::incremental},
+    {"fitted", Recipe::Backup::fitted},       {"exact", Recipe::Backup::exact},
+    {"practical", Recipe::Backup::practical}, {"hoeffding", Recipe::Backup::hoeffding},
+    {"bernstein", Recipe::Backup::bernstein}, {"rlsvi", Recipe::Backup::rlsvi},
+    {"psrl", Recipe::Backup::psrl},
+};
 
-// The paper's settings. Each backup reads those that it has.
-inline Recipe paper_recipe(const char* backup) {
-    Recipe recipe{backup, {}};
-    recipe.settings = {{"tail", 0.15},     {"rising", 0},        {"samples", 64},
-                       {"prior_count", 1}, {"pseudo_reward", 1}, {"reward_prior", 1}};
-    if (recipe.backup != "exact") recipe.settings["delta"] = 0.05;
+inline Recipe paper_recipe(Recipe::Backup backup) {
+    Recipe recipe(backup);
+    recipe.quantile.tail = 0.15;
+    recipe.quantile.samples = 64;
+    recipe.quantile.pseudo_reward = 1;
     return recipe;
 }
 
