@@ -49,7 +49,7 @@ def free_memory() -> float:
 @cache
 def _groups(process: Path, controller: str) -> list[Path]:
     """The folders of the process's group and of its ancestors, under either version."""
-    paths = {}
+    paths: dict[str, PurePosixPath] = {}
     for line in _text(process / "cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
         paths |= dict.fromkeys(controllers.split(","), PurePosixPath(path))

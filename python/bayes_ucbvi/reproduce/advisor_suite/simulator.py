@@ -7,8 +7,8 @@ import gymnasium
 import numpy as np
 
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.reproduce.advisor_suite.definition import NOISE_REACH, Definition
 from bayes_ucbvi.reproduce.advisor_suite.factors import NEXT, Values, Variables, combinations
-from bayes_ucbvi.reproduce.advisor_suite.task import NOISE_REACH, Task
 
 
 class OneOf(gymnasium.Space[Any]):
@@ -28,7 +28,7 @@ class OneOf(gymnasium.Space[Any]):
 class Simulator(gymnasium.Env[Values, Values]):
     """Observations and actions are dicts. `info["reward_parts"]` has the terms of each reward."""
 
-    def __init__(self, task: Task) -> None:
+    def __init__(self, task: Definition) -> None:
         self.task = task
         self.observation_space, self.action_space = _space(task.states), _space(task.actions)
         self._laws = []
