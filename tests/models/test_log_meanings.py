@@ -18,7 +18,7 @@ def write(tmp_path):
     def path_of(rows, *titles, header=HEADER, delimiter=","):
         lines = [[*header.split(","), *titles], *rows]
         text = "".join(delimiter.join(map(str, line)) + "\n" for line in lines)
-        (tmp_path / "sheet.csv").write_text(text)
+        (tmp_path / "sheet.csv").write_text(text, "utf-8")
         return tmp_path / "sheet.csv"
 
     return path_of
@@ -196,6 +196,7 @@ def test_a_row_after_its_episodes_end_is_pointed_out(write):
         ([10**18 + 1, 10**18 + 2, 10**18], 3),
         (["1e3", "1000", "nan", "NaN", "07", "7"], 6),
         (["1", "1.0", "2"], 2),
+        (["press 1", "press\xa01", "press  1", "press 2"], 2),
         (["1", "1.000", "trial"], 2),
     ],
 )

@@ -79,7 +79,7 @@ def numbered(
 
 def ranks(column: Column) -> NDArray[np.intp]:
     """Each cell's place among the sorted labels, for ids that are too many to need names."""
-    texts = list(map(str.strip, column.texts))
+    texts = [" ".join(text.split()) for text in column.texts]  # pasting leaves no-break spaces
     if "" in texts:
         raise column.fault([not text for text in texts], "is empty")
     distinct = list(dict.fromkeys(texts))
