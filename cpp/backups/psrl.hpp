@@ -130,35 +130,4 @@ class Psrl : public DrawnTransitions {
     float reward_prior_;
 };
 
-// The draws behind credible intervals. The prior is PSRL's, but the rewards seen enter as they
-// are and not through coin flips. Untried cells share one uniform reward, since independent ones
-// would average out along an episode and make a return that nobody has seen look certain.
-struct PosteriorValue : DrawnTransitions {
-    PosteriorValue(const Task& task, const Recipe&, Key) : DrawnTransitions(task, 1) {}
-
-    BU_INLINE Floats operator()(const Stage& stage, const Cells& cells) const {
-        Floats mean = prior_weight(cells) * (prior_target(cells) + reward(cells));
-        for (int atom = 0; atom < cells.atoms(); ++atom) {
-            mean += cells.cache[atom] * cells.target(atom, stage);
-        }
-        return mean;
-    }
-
-    void prepare_untried(const Stage& stage, Ints names, Floats* cache) const {
-        cache[0] = shared_reward(stage);
-        break_sticks(stage, names, cache);
-    }
-
-    void prepare(const Stage& stage, const Cells& cells) const {
-        draw_weights(stage, cells);
-        Stream stream(stage.key / Purpose::noise / Purpose::rewards, cells.names());
-        reward(cells) = rescaled(stage, stream.uniform()) - shared_reward(stage);
-    }
-
-    BU_INLINE Floats shared_reward(const Stage& stage) const {
-        const double share = (stage.request->key / Purpose::rewards).uniform();
-        return rescaled(stage, splat(static_cast<float>(share)));
-    }
-};
-
 }  // namespace bu::BU_ISA

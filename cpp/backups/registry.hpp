@@ -26,7 +26,6 @@ inline std::unique_ptr<Planner> make_planner(const Task& task, const Recipe& rec
         {Name::bernstein, plan_by<BernsteinUcbvi>},
         {Name::rlsvi, plan_by<Rlsvi>},
         {Name::psrl, plan_by<Psrl>},
-        {Name::posterior, plan_by<PosteriorValue>},
     };
     for (const auto& [name, make] : rules) {
         if (recipe.backup == name) return make(task, recipe, key);

@@ -91,22 +91,6 @@ Array<std::int32_t> recommend(BoundAgent& self) {
     return best;
 }
 
-Array<float> draw_gaps(BoundAgent& self, const Array<std::int32_t>& policy, int first_draw,
-                       int draws, int first_step, int steps) {
-    const Task& task = self.agent.task;
-    require_size("policy", policy, as_size(task.horizon) * as_size(task.states));
-    Array<float> gaps({draws, steps, task.states});
-    float* const out = gaps.mutable_data();
-    self.work([&](Team& team) {
-        ValueDraws values(self.agent, policy.data(), team);
-        for (int draw = 0; draw < draws; ++draw) {
-            values.draw(first_draw + draw, first_step, first_step + steps,
-                        out + as_size(draw) * as_size(steps) * as_size(task.states));
-        }
-    });
-    return gaps;
-}
-
 Array<double> return_bounds(const BoundAgent& self) {
     const Task& task = self.agent.task;
     Array<double> bounds({2, task.horizon});
@@ -164,8 +148,6 @@ void bind_agent(py::module_& module) {
         .def("q_values", &q_values)
         .def("mean_q_values", &mean_q_values, "policy"_a)
         .def("recommend", &recommend)
-        .def("draw_gaps", &draw_gaps, "policy"_a, "first_draw"_a, "draws"_a, "first_step"_a,
-             "steps"_a)
         .def("return_bounds", &return_bounds)
         .def("play", &play_model, "model"_a, "optimal"_a, "regret"_a.noconvert(),
              "returns"_a.noconvert(), "finished"_a.noconvert(), "progress"_a);

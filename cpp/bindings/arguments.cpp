@@ -29,7 +29,7 @@ Recipe::Backup to_backup(const std::string& name) {
         {"practical", Name::practical}, {"hoeffding", Name::hoeffding},
         {"bernstein", Name::bernstein}, {"rlsvi", Name::rlsvi},
         {"psrl", Name::psrl},           {"custom", Name::custom},
-        {"posterior", Name::posterior}, {"empirical", Name::empirical},
+        {"empirical", Name::empirical},
     };
     for (const auto& [text, backup] : kNames) {
         if (name == text) return backup;

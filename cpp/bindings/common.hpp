@@ -61,6 +61,7 @@ struct BoundModel {
 void bind_agent(py::module_& module);
 void bind_dirichlet(py::module_& module);
 void bind_draws(py::module_& module);
+void bind_judging(py::module_& module);
 void bind_model(py::module_& module);
 void bind_structure(py::module_& module);
 

@@ -55,11 +55,6 @@ class GreedyPlanner final : public Planner {
             backup_->choose(q, first, size, ties, values, policy);
         }
         if (request_->q_values != nullptr) report_q(step, first, size, q);
-        if (step >= request_->first_gap_step && step < request_->end_gap_step) {
-            float* const gaps =
-                request_->gaps + as_size(step - request_->first_gap_step) * as_size(task_.states);
-            for (int i = first; i < first + size; ++i) gaps[i] = static_cast<float>(values[i]);
-        }
     }
 
   private:

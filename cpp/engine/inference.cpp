@@ -33,24 +33,4 @@ void plan_on_means(const Agent& agent, const std::int32_t* given, std::int32_t* 
                                                                          best);
 }
 
-ValueDraws::ValueDraws(const Agent& agent, const std::int32_t* policy, Team& team)
-    : agent_(agent),
-      team_(team),
-      packed_(agent.task),
-      policy_(padded_policy(agent.task, policy)),
-      planner_(agent.make_planner(agent.task, Recipe(Recipe::Backup::posterior),
-                                  agent.key / Purpose::interval)) {
-    packed_.pack(agent.evidence, Scope::seen, 1);
-}
-
-void ValueDraws::draw(int number, int first_step, int end_step, float* gaps) {
-    const Key key = agent_.key / Purpose::interval / number;
-    PlanRequest request{agent_.evidence, Scope::seen, packed_, key, 0, team_, policy_.data()};
-    request.follow_policy = true;
-    request.gaps = gaps;
-    request.first_gap_step = first_step;
-    request.end_gap_step = end_step;
-    planner_->plan(request);
-}
-
 }  // namespace bu

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 
 #include "engine/agent.hpp"
 
@@ -12,21 +11,5 @@ namespace bu {
 // the best policy. It fills `best`, (H, S), and `q_values`, (H, S, A). Any of them may be null.
 void plan_on_means(const Agent& agent, const std::int32_t* given, std::int32_t* best,
                    double* q_values, Team& team);
-
-// Posterior draws of one policy's values, from the outcomes seen.
-class ValueDraws {
-  public:
-    ValueDraws(const Agent& agent, const std::int32_t* policy, Team& team);
-
-    // One draw of (V - U) / scale, for the steps from `first_step` up to `end_step`.
-    void draw(int number, int first_step, int end_step, float* gaps);
-
-  private:
-    const Agent& agent_;
-    Team& team_;
-    Packed packed_;
-    std::vector<std::int32_t> policy_;
-    std::unique_ptr<Planner> planner_;
-};
 
 }  // namespace bu

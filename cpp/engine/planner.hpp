@@ -25,8 +25,6 @@ struct PlanRequest {
     bool follow_policy = false;
     bool random_ties = true;
     double* q_values = nullptr;  // (H, S, A), where wanted
-    float* gaps = nullptr;       // (V - U) / scale for the steps below, S entries each
-    int first_gap_step = 0, end_gap_step = 0;
 };
 
 class Planner {

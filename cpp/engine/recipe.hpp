@@ -18,7 +18,6 @@ struct Recipe {
         rlsvi,
         psrl,
         custom,
-        posterior,
         empirical,
     };
 

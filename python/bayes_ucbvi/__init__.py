@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from bayes_ucbvi import deep as deep
     from bayes_ucbvi import plots as plots
     from bayes_ucbvi.advisor import Advisor, Policy
+    from bayes_ucbvi.agents.judging.change import Change
     from bayes_ucbvi.study import Study, compare
 
 __all__ = [
@@ -38,6 +39,7 @@ __all__ = [
     "Agent",
     "Algorithm",
     "BayesUCBVI",
+    "Change",
     "Custom",
     "DirichletSum",
     "IncrBayesUCBVI",
@@ -85,6 +87,8 @@ def __getattr__(name: str) -> Any:
         return importlib.import_module(f"{__name__}.{name}")
     if name in ("Advisor", "Policy"):
         return getattr(importlib.import_module(f"{__name__}.advisor"), name)
+    if name == "Change":
+        return importlib.import_module(f"{__name__}.agents.judging.change").Change
     if name in ("Study", "compare"):
         return getattr(importlib.import_module(f"{__name__}.study"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

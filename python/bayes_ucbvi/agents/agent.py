@@ -11,20 +11,21 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bayes_ucbvi.agents import batches, intervals, record
+from bayes_ucbvi.agents import batches, record
 from bayes_ucbvi.agents.algorithms import Algorithm, check_takes_borrowed
 from bayes_ucbvi.agents.engine import new_engine
+from bayes_ucbvi.agents.practice import Practice
 from bayes_ucbvi.agents.spaces import action_mask, numberings
 from bayes_ucbvi.agents.task import Task, Terminates
-from bayes_ucbvi.base import _core, checks, limits
+from bayes_ucbvi.base import _core, checks, limits, policies
 from bayes_ucbvi.base.errors import InputError, users_code, warn
-from bayes_ucbvi.models import options
-from bayes_ucbvi.models.layout import Layout
 from bayes_ucbvi.models.mdp import MDP, Start
 
 if TYPE_CHECKING:
     import gymnasium
 
+    from bayes_ucbvi.agents.judging.change import Change
+    from bayes_ucbvi.agents.judging.judge import Judge
     from bayes_ucbvi.files.archive import Record
     from bayes_ucbvi.files.atomic import StrPath
 
@@ -114,6 +115,7 @@ class Agent:
         self.algorithm, self.task, self.seed = algorithm, task, checks.seed(seed)
         self._lock = threading.RLock()
         self._engine = new_engine(algorithm, task, self.seed, checks.threads(threads))
+        self._practice = Practice(task)
         self._next_look_at_costs: float = _EPISODES_OF_COSTS
         _LIVING[id(self)] = self
         return self
@@ -218,6 +220,7 @@ class Agent:
                 checks.integer("step", step, 0, self.horizon - 1)
                 checks.integer("state", state, 0, self.states - 1)
                 raise
+            self._practice.counting = False
             if step == 0:
                 self._warn_of_endless_costs()
             return action
@@ -259,10 +262,14 @@ class Agent:
                 except TypeError:
                     pass  # not plain scalars
                 else:
+                    if self._practice.counting:
+                        self._practice.add(step, state, action)
                     return
             batch = batches.transitions(step, state, action, reward, next_state, terminated)
             with self._engine_for(batch.terminated.any(), "a transition terminates") as engine:
                 engine.observe_batch(batch)
+            if self._practice.counting:
+                self._practice.add_batch(batch.step, batch.state, batch.action)
 
     def borrow(
         self,
@@ -332,7 +339,7 @@ class Agent:
 
     def _mean_q_values(self, policy: ArrayLike | None = None) -> NDArray[np.float64]:
         """`(H, S, A)`: the Q that `recommend` is greedy on, or that of going on with `policy`."""
-        table = None if policy is None else checks.policy(policy, self.horizon, self.task.mask)
+        table = None if policy is None else policies.actions(policy, self.horizon, self.task.mask)
         limits.require_memory("q_values", 8 * self.horizon * self.states * self.actions)
         with self._lock:
             return self._engine.mean_q_values(table)
@@ -345,38 +352,68 @@ class Agent:
         initial_state: Start | None = None,
         draws: int = 1000,
     ) -> tuple[float, float]:
-        """A credible interval for a policy's expected return, by posterior draws.
+        """An interval for the expected return of a policy: actions, or their shares.
 
-        The policy defaults to `recommend()`, and the start to the first states seen.
+        The policy defaults to `recommend()`, whose interval allows for its having been chosen on
+        the same data. The start defaults to the first states seen.
         """
-        level, draws = intervals.checked(level, draws)
         with self._lock:
-            starts: Mapping[int, float] = self._engine.starts()
-            known = initial_state is not None or not starts
-            if known:
-                layout = Layout.checked(self.states, self.actions, None, self.state_names, None)
-                anywhere = np.full(self.states, 1 / self.states)
-                shares = options.start(anywhere if initial_state is None else initial_state, layout)
-                starts = {int(state): shares[state] for state in np.flatnonzero(shares)}
-            table = self._policy_to_judge(policy)
-            return intervals.start_interval(
-                self._engine, table, level, draws, starts, known, self.seed
-            )
+            judge, best = self._judge(), self.recommend()
+        return judge.value_interval(policy, best, level, draws, initial_state)
 
     def state_intervals(
         self, policy: ArrayLike | None = None, level: float = 0.9, *, draws: int = 1000
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
         """The two ends, each `(H, S)`, of `value_interval` from every step and state."""
-        level, draws = intervals.checked(level, draws)
         with self._lock:
-            return intervals.state_intervals(
-                self._engine, self._policy_to_judge(policy), level, draws
-            )
+            judge, best = self._judge(), self.recommend()
+        return judge.state_intervals(policy, best, level, draws)
 
-    def _policy_to_judge(self, policy: ArrayLike | None) -> NDArray[np.int32]:
-        if policy is None:
-            return self.recommend()
-        return checks.policy(policy, self.horizon, self.task.mask)
+    def practice(self) -> NDArray[np.float64]:
+        """`(H, S, A)`: the data's shares of actions, pooled over the steps where those agree."""
+        with self._lock:
+            return self._judge().baseline(None, self._practice).table
+
+    def improve(
+        self,
+        baseline: ArrayLike | None = None,
+        level: float = 0.9,
+        margin: float | None = None,
+        initial_state: Start | None = None,
+    ) -> "Change":
+        """A policy that leaves the baseline only where the data beats it, and the verdict on it.
+
+        Args:
+            baseline: The policy in use, as actions or their shares. By default, `practice()`.
+            level: The confidence, which holds over 20 looks as the data grows.
+            margin: A gain too small to matter. By default, 2% of the baseline's return.
+        """
+        return self._change(None, baseline, level, margin, initial_state)
+
+    def judge(
+        self,
+        policy: ArrayLike,
+        baseline: ArrayLike | None = None,
+        level: float = 0.9,
+        margin: float | None = None,
+        initial_state: Start | None = None,
+    ) -> "Change":
+        """As `improve`, for a policy of your own. It must not have been chosen on this data."""
+        table = policies.shares(policy, self.horizon, self.task.mask)
+        return self._change(table, baseline, level, margin, initial_state)
+
+    def _change(
+        self, policy: NDArray[np.float64] | None, baseline: ArrayLike | None, *options: Any
+    ) -> "Change":
+        with self._lock:
+            judge = self._judge()
+            shares = judge.baseline(baseline, self._practice)
+        return judge.change(policy, shares, *options)
+
+    def _judge(self) -> "Judge":
+        from bayes_ucbvi.agents.judging.judge import Judge
+
+        return Judge(self._engine, self.task, self.seed)
 
     def save(self, path: "StrPath") -> None:
         """Store the whole agent, atomically. Loaded, it goes on bit for bit."""
@@ -398,8 +435,9 @@ class Agent:
         with self._lock:
             task, told = self.task.to_record()
             progress, data = record.engine_state(self._engine, self.task)
+            acted, practice = self._practice.to_record()
         metadata = record.algorithm_record(self.algorithm) | {"task": task, "seed": self.seed}
-        return metadata | progress, told | data
+        return metadata | progress | acted, told | data | practice
 
     @classmethod
     def from_record(
@@ -423,6 +461,7 @@ class Agent:
         algorithm = record.stored_algorithm(metadata, given, task)
         self._start(algorithm, task, metadata["seed"], None)
         record.restore_engine(self._engine, algorithm, task, metadata, arrays)
+        self._practice.restore(metadata, arrays)
         return self
 
     def __getstate__(self) -> tuple[Any, ...]:

@@ -1,7 +1,7 @@
 """An agent as metadata and arrays. Its draws are keyed by its seed, so no generator is stored.
 
-Version 2 added the borrowed outcomes, the masks, the task's `refuses_termination` and a subclass's
-`lineage`. Each may be absent, so a record of version 1 reads as one that has none of them.
+Version 2 added the borrowed outcomes, the masks, practice by step, the task's `refuses_termination`
+and a subclass's `lineage`. Each may be absent, so a record of version 1 reads as one that has none.
 """
 
 import dataclasses

@@ -73,27 +73,6 @@ def whole_numbers(name: str, value: Any) -> NDArray[np.int64]:
     return array.astype(np.int64)
 
 
-def policy(value: Any, horizon: int, available: NDArray[np.bool_]) -> NDArray[np.int32]:
-    """An (H, S) table of available actions. One row, (S,), serves every step."""
-    states, actions = available.shape
-    table = whole_numbers("policy", value)
-    if table.shape not in ((horizon, states), (states,)):
-        raise InputError(
-            f"policy must have shape {(horizon, states)} or {(states,)}, not {table.shape}"
-        )
-    table = np.atleast_2d(table)
-    allowed = (table >= 0) & (table < actions)
-    allowed &= available[np.arange(states), table % actions]
-    if not allowed.all():
-        step, state = np.argwhere(~allowed)[0]
-        raise InputError(
-            f"policy takes action {table[step, state]} at step {step} in state {state}, "
-            "where it is not available"
-        )
-    limits.require_memory("the policy", 4 * horizon * states)
-    return np.ascontiguousarray(np.broadcast_to(table, (horizon, states)), np.int32)
-
-
 def threads(value: Any) -> int:
     """The number of threads to use: by default, every core that this process may."""
     return machine.cores() if value is None else integer("threads", value, 1, limits.THREADS)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bayes_ucbvi.base import _core, checks, limits
+from bayes_ucbvi.base import _core, checks, limits, policies
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.models.mdp import MDP
 
@@ -41,21 +41,21 @@ class Solution:
     Attributes:
         value: The expected return from the model's start.
         values: `(H + 1, S)`.
-        policy: `(H, S)`.
+        policy: `(H, S)` actions or, where shares were evaluated, those as `(H, S, A)`.
     """
 
     def __init__(
-        self, mdp: MDP, rows: NDArray[np.float64], policy: NDArray[np.int32], threads: int
+        self, mdp: MDP, rows: NDArray[np.float64], policy: NDArray[Any], threads: int
     ) -> None:
         self._mdp, self._rows, self._threads = mdp, read_only(rows), threads
         self.values: NDArray[np.float64] = self._rows[:, :-1]
-        self.policy: NDArray[np.int32] = read_only(policy)
+        self.policy: NDArray[Any] = read_only(policy)
         self.value = float((mdp.initial_distribution * self.values[0]).sum())
 
     @cached_property
     def q_values(self) -> NDArray[np.float64]:
         """`(H, S, A)`, and `-inf` for an unavailable action. Computed when first read."""
-        limits.require_memory("q_values", 8 * self.policy.size * self._mdp.actions)
+        limits.require_memory("q_values", 8 * self.values.size * self._mdp.actions)
         return read_only(engine_model(self._mdp).q_values(self._rows, self._threads))
 
     def __repr__(self) -> str:
@@ -70,8 +70,14 @@ def solve(mdp: MDP, threads: int | None = None) -> Solution:
 
 
 def evaluate(mdp: MDP, policy: ArrayLike, threads: int | None = None) -> Solution:
-    """The values of a policy: an action for each step and state, or for each state."""
+    """The values of a policy: actions, `(H, S)` or `(S,)`, or their shares, `(H, S, A)` or
+    `(S, A)`. Without the first axis, it is the same at every step.
+    """
     model, threads = engine_model(mdp), checks.threads(threads)
     limits.require_memory("evaluating a policy", 12 * (mdp.horizon + 1) * mdp.states)
-    table = checks.policy(policy, mdp.horizon, mdp.available)
-    return Solution(mdp, model.evaluate(table, threads), table, threads)
+    table = policies.checked(policy, mdp.horizon, mdp.available)
+    if table.ndim == 3:
+        rows = np.empty((mdp.horizon + 1, mdp.states + 1))
+        _core.fill_mixed_values(model, np.asarray(table, np.float64), threads, rows)
+        return Solution(mdp, rows, table, threads)
+    return Solution(mdp, model.evaluate(np.asarray(table, np.int32), threads), table, threads)

@@ -1,0 +1,147 @@
+"""The gain of one policy over another, with its error by the delta method.
+
+Both are valued on the same outcomes, so the noise that they share cancels.
+"""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bayes_ucbvi.agents.judging.reach import Tail
+from bayes_ucbvi.agents.judging.sample import Floats, Sample
+from bayes_ucbvi.agents.judging.start import Starts
+
+_PAIRS_OF_HALVES = 8
+
+
+class Bearing(NamedTuple):
+    """An estimate, and how far each thing that is uncertain bears on it. All are linear."""
+
+    value: Floats  # (S,): from each start
+    score: Floats  # (atoms,)
+    leverage: Floats  # (5, cells): of the four extreme outcomes, and of a typical one
+    untried: Floats  # the flow into each untried cell at each step, times half its range
+
+    def plus(self, other: "Bearing", factor: float) -> "Bearing":
+        return Bearing(*(mine + factor * theirs for mine, theirs in zip(self, other, strict=True)))
+
+
+class Gain(NamedTuple):
+    estimate: float
+    low: float
+    high: float
+
+
+class Comparison:
+    """Policies against one baseline. `reached` marks all that any of them takes, `(H, S, A)`."""
+
+    def __init__(self, sample: Sample, baseline: Floats, starts: Starts, reached: Floats) -> None:
+        self.sample, self.baseline, self.starts = sample, baseline, starts
+        lowest, greatest = sample.bounds
+        self._middle = (lowest + greatest) / 2
+        self._untried = np.flatnonzero((reached > 0) & ~sample.spread_out(sample.visits > 0))
+        self._untried_rows = self._untried // sample.actions
+        self._half_ranges = (greatest - self._middle)[self._untried_rows // sample.states]
+        self._state_visits = np.bincount(sample.row % sample.states, sample.visits, sample.states)
+        self.values = sample.values(baseline, self._middle)
+        self._base, self.presence = self._bearing(baseline)
+
+    def _bearing(self, policy: Floats) -> tuple[Bearing, Floats]:
+        sample = self.sample
+        values = low = high = sample.values(policy, self._middle)
+        if len(self._untried):
+            low = sample.values(policy, sample.bounds[0])
+            high = 2 * values - low
+        typical = (values * self._state_visits).sum(1) / max(self._state_visits.sum(), 1)
+        worths = np.vstack([sample.extreme_worths(low, high), typical])
+        presence, score, leverage = sample.flows(policy, self.starts.shares, values, worths)
+        flow = presence.reshape(-1)[self._untried_rows] * policy.reshape(-1)[self._untried]
+        return Bearing(values[0], score, leverage, flow * self._half_ranges), presence
+
+    def _against_baseline(self, policy: Floats) -> Bearing:
+        return self._bearing(policy)[0].plus(self._base, -1)
+
+    def _start_values(self, sample: Sample, policy: Floats) -> Floats:
+        return np.asarray(sample.world_values(policy, self._middle, 1)[0, 0])
+
+    def value(self, policy: Floats) -> float:
+        return float(self.starts.mean(self._start_values(self.sample, policy)))
+
+    def worth(self, policy: Floats) -> Floats:
+        """`(H, S)`: the parts of the plain gain. Each is the baseline's loss at one step and state,
+        where the policy comes, and with the baseline to follow.
+        """
+        presence = self._bearing(policy)[1]
+        advantages = self.q_values - self.values[..., None]
+        return np.asarray(presence * ((policy - self.baseline) * advantages).sum(2))
+
+    @cached_property
+    def q_values(self) -> Floats:
+        """`(H, S, A)`: the baseline's."""
+        return self.sample.q_values(self.values, self._middle)
+
+    def gain(
+        self, policy: Floats, tail: Tail, choose: Callable[[Sample], Floats] | None = None
+    ) -> Gain:
+        """If `choose` made the policy from this sample, it is tested on halves that it never saw.
+
+        That values a choice from half the data, which is seldom the better one, so it serves for
+        the low end. The plain estimate flatters, so it serves for the high.
+        """
+        sample, plain = self.sample, self._against_baseline(policy)
+        estimate, visits = float(self.starts.mean(plain.value)), sample.visits
+        tested = Bearing(*map(np.zeros_like, plain))
+        gains, curvature, halves = [], 0.0, 2 * _PAIRS_OF_HALVES
+        for chosen_on, tested_on in sample.halves(_PAIRS_OF_HALVES):
+            test = sample.recounted(tested_on)
+            base = self._start_values(test, self.baseline)
+            on_half = float(self.starts.mean(self._start_values(test, policy) - base))
+            curvature += (on_half - estimate) / halves
+            if choose is None:
+                continue
+            rival = choose(sample.recounted(chosen_on))
+            bearing = self._against_baseline(rival)
+            # A visit bears on this test only if it is in it, and then as one of fewer.
+            part = tested_on / sample.count * (visits / test.visits)[sample.cell_of_atom]
+            value = self._start_values(test, rival) - base
+            tested = tested.plus(
+                bearing._replace(value=value, score=bearing.score * part), 1 / halves
+            )
+            gains.append(float(self.starts.mean(value)))
+
+        # Halving the data doubles the estimate's bias, so `curvature` is about that bias.
+        low = estimate - self._reach(plain, tail, -1) - max(curvature, 0)
+        high = estimate + self._reach(plain, tail, 1) - min(curvature, 0)
+        if choose is None:
+            return Gain(estimate, low, high)
+        lone = (visits == 1) & sample.contested  # no half can choose on these
+        low += np.minimum(plain.leverage[:2, lone].min(0), 0).sum()
+        by_pair = np.reshape(gains, (-1, 2)).mean(1)
+        # A visit also sways the choices that other visits test, which can double the variance.
+        reach = self._reach(tested, tail, -1, 2, by_pair.var(ddof=1) / len(by_pair))
+        estimate = float(by_pair.mean())
+        return Gain(estimate, min(low, estimate - reach - 2 * max(curvature, 0)), high)
+
+    def _reach(
+        self, bearing: Bearing, tail: Tail, sign: int, inflation: float = 1, more: float = 0
+    ) -> float:
+        sample, starts, visits = self.sample, self.starts, self.sample.visits
+        each = sign * bearing.score / visits[sample.cell_of_atom]
+        squares = sample.by_cell(sample.count * each * each) * visits / np.maximum(visits - 1, 1)
+        # A lone visit has no spread. Its distance from a typical outcome overstates it.
+        lone = bearing.leverage[4, visits == 1]
+        gaps = sign * (bearing.value - starts.mean(bearing.value))
+        variance = inflation * (squares.sum() + (lone * lone).sum()) + more
+        variance += starts.mean(gaps * gaps) / (starts.episodes - 1)
+        third = 2 * (sample.count * each * each * each).sum()
+        shares = tail.unseen_share(visits)
+        unseen = max(
+            (sign * bearing.leverage[:2] * shares).max(initial=0),
+            # An outcome of a strange kind is feared mostly in thin cells.
+            (sign * bearing.leverage[2:4] * shares * shares * shares).max(initial=0),
+            gaps.max() * tail.unseen_share(starts.episodes),
+        )
+        untried = np.abs(bearing.untried).sum()
+        return float(untried + tail.reach(tail.noise(variance, third), unseen))

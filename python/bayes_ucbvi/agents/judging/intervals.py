@@ -1,0 +1,133 @@
+"""Intervals for a policy's values.
+
+Each end is the plain estimate, with untried cells at that end's extreme, and then allows for noise,
+by the Bayesian bootstrap, and for an outcome not yet seen, in the cells where it would matter most.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from bayes_ucbvi.agents.judging.reach import Moments, Tail
+from bayes_ucbvi.agents.judging.sample import Floats, Sample, Table, Unseen
+from bayes_ucbvi.agents.judging.start import Starts
+
+LOW, HIGH = 0, 1
+_GROUPS = 64
+_THIN = 20  # visits
+_PAIRS_OF_HALVES = 12
+
+
+class Ends:
+    """A policy's values at both extremes of what is unknown. With no policy, the best one's.
+
+    Values are `(H, S)` or, given `starts`, of the one return from those, `(1,)`.
+    """
+
+    def __init__(self, sample: Sample, policy: Table | None, starts: Starts | None) -> None:
+        self.sample, self.policy, self.starts = sample, policy, starts
+        self.steps = sample.horizon if starts is None else 1
+        self._tables = [sample.values(policy, untried) for untried in sample.bounds]
+        self._worths = sample.extreme_worths(*self._tables)
+        self.plain = [self.summed(table[: self.steps]) for table in self._tables]
+
+    def summed(self, values: Floats) -> Floats:
+        return values if self.starts is None else self.starts.mean(values)
+
+    def drawn(self, end: int, worlds: range, weights: Floats) -> Floats:
+        values = self.sample.world_values(self.policy, self.sample.bounds[end], self.steps, weights)
+        if self.starts is None:
+            return values
+        return self.starts.drawn_mean(values, worlds, self.sample.seed)
+
+    def shift(self, end: int, shares: Floats, strange: bool = False) -> Floats:
+        """How far values move if unseen outcomes take `shares`, `(worlds, cells)`, at the most."""
+        unseen = Unseen(shares, self._worths[end + 2 * strange], end == HIGH)
+        untried = self.sample.bounds[end]
+        values = self.sample.world_values(self.policy, untried, self.steps, None, unseen)
+        return np.asarray(np.abs(self.summed(values) - self.plain[end]).max(0))
+
+    def thin_shift(self, end: int) -> Floats:
+        """A few visits say little of their own spread, so all such cells lean towards this end."""
+        visits = self.sample.visits
+        return self.shift(end, 1 / (visits * (visits * visits + 1))[None])
+
+    def unseen_shift(self, end: int, tail: Tail, groups: int = _GROUPS) -> Floats:
+        """An outcome that is common over many cells would have been seen in some, so it is enough
+        to try one cell at a time. Dealing the cells into groups bounds that in a few sweeps.
+        """
+        shares = tail.unseen_share(self.sample.visits)
+        group = np.arange(len(shares)) % groups
+
+        def worst_group(strange: bool) -> Floats:
+            most = np.zeros(self.plain[end].shape)
+            for worlds in self.sample.batches(min(len(shares), groups), self.steps):
+                most = np.maximum(most, self.shift(end, shares * (group == np.c_[worlds]), strange))
+            return most
+
+        most = worst_group(False)
+        if not np.array_equal(self._worths[end], self._worths[end + 2]):
+            most = np.maximum(most, np.minimum(worst_group(True), self._strange_limit(shares)))
+        if self.starts is None:
+            return most
+        low, high = (table[0] for table in self._tables)
+        gap = low.max() - self.plain[end] if end == HIGH else self.plain[end] - high.min()
+        return np.asarray(np.maximum(most, gap * tail.unseen_share(self.starts.episodes)))
+
+    def _strange_limit(self, shares: Floats) -> Floats:
+        """A move to a state with no data, or a first termination, could be worth any return. Past
+        a few visits that would swamp the data, so it counts for less than one step's range.
+        """
+        sample = self.sample
+        one_step, any_return = np.ptp(sample.reward_range), np.ptp(sample.bounds[:, 0])
+        stakes = shares * np.where(sample.visits < _THIN, any_return, 0.4 * one_step)
+        at_stake = replace(sample, reward=stakes[sample.cell_of_atom])
+        values = at_stake.world_values(self.policy, np.zeros(sample.horizon), self.steps)
+        return self.summed(values[0])
+
+
+def draws_of(sample: Sample, draws: int, steps: int) -> Iterator[tuple[range, Floats]]:
+    return ((worlds, sample.drawn_weights(worlds)) for worlds in sample.batches(draws, steps))
+
+
+def interval(
+    sample: Sample, policy: Table, starts: Starts | None, level: float, draws: int, chosen: bool
+) -> Floats:
+    """The two ends, in the user's units. `chosen`: the policy is the best on this very sample."""
+    tail, ends = Tail((1 - level) / 2), Ends(sample.used_by(policy), policy, starts)
+    distinct = 1 if np.array_equal(ends.plain[LOW], ends.plain[HIGH]) else 2
+    moments = [Moments(centre) for centre in ends.plain[:distinct]]
+    for worlds, weights in draws_of(ends.sample, draws, ends.steps):
+        for end, sums in enumerate(moments):
+            sums.add(ends.drawn(end, worlds, weights))
+
+    found, unseen = [], [ends.unseen_shift(end, tail) for end in (LOW, HIGH)]
+    for end, sign, sums in (LOW, -1, moments[0]), (HIGH, 1, moments[-1]):
+        # The draws lean from the estimate as the estimate leans from the truth.
+        lean = np.maximum(-sign * sums.bias, 0) + ends.thin_shift(end)
+        found.append(
+            ends.plain[end] + sign * (lean + tail.reach(sums.noise(tail, sign), unseen[end]))
+        )
+    if chosen and sample.contested.any():
+        found[LOW] = np.minimum(found[LOW], _low_of_chosen(sample, ends, tail, unseen[LOW]))
+    bounds = sample.bounds[:, :1] if starts else sample.bounds[:, :, None]
+    return np.asarray(np.clip(found, *bounds) * sample.unit)
+
+
+def _low_of_chosen(sample: Sample, ends: Ends, tail: Tail, unseen: Floats) -> Floats:
+    """Choose on half of each cell's visits, and test on the rest.
+
+    More data can choose worse, where a rare prize flatters a poor action, so this reaches as far
+    below the tests as the plain estimate lies above them. A lone visit cannot be tested at all.
+    """
+    tests = Moments(ends.plain[LOW])
+    for chosen_on, tested_on in sample.halves(_PAIRS_OF_HALVES):
+        policy = sample.recounted(chosen_on).best_policy()
+        values = sample.recounted(tested_on).world_values(policy, sample.bounds[LOW], ends.steps)
+        tests.add(ends.summed(values))
+    lone = sample.spread_out((sample.visits == 1) & sample.contested)[: sample.layers]
+    untested = ends.shift(LOW, lone.reshape(-1)[ends.sample.cell_place][None] + 0.0)
+    flattery, noise = np.maximum(-tests.bias, 0), tests.noise(tail, -1)
+    reach = tail.reach(np.sqrt(noise * noise + flattery * flattery), unseen)
+    return np.asarray(ends.plain[LOW] - np.maximum(flattery + reach, untested + reach - flattery))
