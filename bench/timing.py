@@ -6,13 +6,15 @@ from collections.abc import Callable
 Work = Callable[[], object]
 
 
-def least_seconds(*works: Work, rounds: int = 5) -> list[float]:
+def least_seconds(
+    *works: Work, rounds: int = 5, clock: Callable[[], float] = time.perf_counter
+) -> list[float]:
     """The works take turns, so a busy spell of the machine falls on all of them."""
 
     def once(work: Work) -> float:
-        start = time.perf_counter()
+        start = clock()
         work()
-        return time.perf_counter() - start
+        return clock() - start
 
     turns = [[once(work) for work in works] for _ in range(rounds)]
     return [min(times) for times in zip(*turns, strict=True)]
