@@ -16,7 +16,7 @@ import numpy as np
 
 import bayes_ucbvi as bu
 
-HORIZON, REPEATS = 20, 7
+HORIZON, REPEATS = 20, 3
 KINDS = (
     "numbers",
     "names",

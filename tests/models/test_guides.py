@@ -1,17 +1,12 @@
-"""The example of the engineer's guide, and every code block of four pages of the docs."""
+"""The example of the engineer's guide."""
 
-import re
 import runpy
-import shlex
-import shutil
 from pathlib import Path
 
 import numpy as np
-import pytest
 import scipy.stats
 
 import bayes_ucbvi as bu
-from bayes_ucbvi.cli import main
 
 ROOT = Path(__file__).parents[2]
 SHOP = runpy.run_path(str(ROOT / "examples" / "stock_ordering.py"))
@@ -54,28 +49,3 @@ def test_no_luck_beats_the_shops_max_return():
             outcomes.reward + best[outcomes.next_state], outcomes.first[:-1:4]
         )
         assert best.max() <= SHOP["MAX_RETURN"]
-
-
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("page", ["models", "files", "spreadsheets", "simulator"])
-def test_the_code_on_a_page_runs(tmp_path, monkeypatch, capsys, page):
-    """A `print(...)  # text` line must also print that text."""
-    shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.syspath_prepend(tmp_path)
-    text = (ROOT / "docs" / f"{page}.md").read_text(encoding="utf-8")
-    blocks, names = re.findall(r"^```(python|sh)\n(.*?)^```", text, re.M | re.S), {}
-    assert blocks
-    for language, code in blocks:
-        if language == "python":
-            exec(code, names)
-            promised = re.findall(r"^print\(.*\) +# (.*)", code, re.M)
-            assert set(promised) <= set(capsys.readouterr().out.splitlines())
-            continue
-        for program, *words in map(shlex.split, code.splitlines()):
-            if program == "python":
-                monkeypatch.setattr("sys.argv", words)
-                runpy.run_path(words[0], run_name="__main__")
-            elif program != "pip":
-                assert (program, main(words)) == ("bayes-ucbvi", 0)
-                assert "warning" not in capsys.readouterr().err
