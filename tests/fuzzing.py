@@ -5,6 +5,7 @@ Usage: python tests/fuzzing.py {csv,archive} SECONDS [FIRST_SEED]
 
 import copy
 import faulthandler
+import json
 import random
 import signal
 import sys
@@ -145,7 +146,9 @@ def stored(folder, kind, choice):
     result = bu.run(mdp, ALGORITHMS[choice // 2], 6, known_rewards=choice % 3 == 0)
     path = folder / f"{kind}-{choice}.npz"
     {"model": mdp, "agent": result.agent, "result": result}[kind].save(path)
-    return path.read_bytes(), read_archive(path, kind, 1)
+    with np.load(path) as archive:
+        version = json.loads(archive["metadata"].item())["version"]
+    return path.read_bytes(), version, read_archive(path, kind, version)
 
 
 def archive_case(seed, folder):
@@ -158,7 +161,7 @@ def archive_case(seed, folder):
             ("result", bu.Result.load, lambda result: use_agent(result.agent)),
         ]
     )
-    data, record = stored(folder, kind, rng.randrange(2 * len(ALGORITHMS)))
+    data, version, record = stored(folder, kind, rng.randrange(2 * len(ALGORITHMS)))
     if rng.random() < 0.2:
         path.write_bytes(damaged_bytes(rng, data))
         return outcome(load, use, path)
@@ -173,7 +176,7 @@ def archive_case(seed, folder):
             name = rng.choice(list(arrays))
             if arrays[name].dtype.kind not in "SU":
                 arrays[name] = damaged_array(rng, arrays[name])
-    write_archive(path, kind, 1, metadata, arrays)
+    write_archive(path, kind, version, metadata, arrays)
     return outcome(load, use, path)
 
 
