@@ -52,6 +52,7 @@ PYBIND11_MODULE(_core, module) {
     bu::bind_agent(module);
     bu::bind_dirichlet(module);
     bu::bind_draws(module);
+    bu::bind_neighbours(module);
     bu::bind_structure(module);
     bu::bind_judging(module);
 }

@@ -26,7 +26,7 @@ from bayes_ucbvi.stats.dirichlet import DirichletSum
 if TYPE_CHECKING:
     from bayes_ucbvi import deep as deep
     from bayes_ucbvi import plots as plots
-    from bayes_ucbvi.advisor import Advisor, Policy
+    from bayes_ucbvi.advisor import Advisor, Policy, Real
     from bayes_ucbvi.agents.judging.change import Change
     from bayes_ucbvi.study import Study, compare
 
@@ -47,6 +47,7 @@ __all__ = [
     "Interrupted",
     "OptimisticPSRL",
     "Policy",
+    "Real",
     "Result",
     "Solution",
     "Study",
@@ -85,7 +86,7 @@ def __getattr__(name: str) -> Any:
     # These need more than NumPy, or are only released paths, so they load on first use.
     if name in ("deep", "plots", *_RELEASED_PATHS):
         return importlib.import_module(f"{__name__}.{name}")
-    if name in ("Advisor", "Policy"):
+    if name in ("Advisor", "Policy", "Real"):
         return getattr(importlib.import_module(f"{__name__}.advisor"), name)
     if name == "Change":
         return importlib.import_module(f"{__name__}.agents.judging.change").Change

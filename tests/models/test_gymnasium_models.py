@@ -83,7 +83,7 @@ def lake():
     ],
 )
 def test_a_table_that_is_not_the_truth_is_refused(make):
-    with pytest.raises(bu.InputError, match=r"Agent\.learn"):
+    with pytest.raises(bu.InputError, match=r"Agent\.learn|bayes-ucbvi learn"):
         bu.MDP.from_gymnasium(make(), horizon=10)
 
 

@@ -2,5 +2,6 @@
 
 from bayes_ucbvi.advisor.advisor import Advisor
 from bayes_ucbvi.advisor.policy import Policy
+from bayes_ucbvi.advisor.real import Real
 
-__all__ = ["Advisor", "Policy"]
+__all__ = ["Advisor", "Policy", "Real"]

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bayes_ucbvi.advisor import judging, learning, logs, schedule, simulators, sources, store
-from bayes_ucbvi.advisor.explanation import Explanation, explain
-from bayes_ucbvi.advisor.learner import Learner
+from bayes_ucbvi.advisor.explanation import Explanation
+from bayes_ucbvi.advisor.measured import learner_type
 from bayes_ucbvi.advisor.policy import Policy
-from bayes_ucbvi.advisor.rules import Allowed, Baseline, Rules
+from bayes_ucbvi.advisor.rules import Allowed, Baseline
 from bayes_ucbvi.advisor.setting import Setting
 from bayes_ucbvi.advisor.variables import Space
 from bayes_ucbvi.base import checks, limits
@@ -24,14 +24,15 @@ class Advisor:
     """Learns what each variable and the reward depend on, so that one state teaches the others.
 
     Args:
-        states, actions: A dictionary of each variable's values, one list of values, or a
-            Gymnasium space. States and actions go in and come out in that form.
+        states, actions: A dictionary of each variable's values or `Real`, one of those alone, or
+            a Gymnasium space. States and actions go in and come out in that form.
         horizon: Steps in an episode, at most.
         baseline: `baseline(state) -> action`, the practice to beat.
         allowed: `allowed(state, action) -> bool`.
         reward_range: The lowest and greatest reward of a step, if known.
         max_return: The greatest return of an episode, if known.
         terminates: False if no episode ends before the horizon.
+        grid: How many values are tried of each action that is a `Real` or a `Box`.
     """
 
     def __init__(
@@ -45,12 +46,15 @@ class Advisor:
         reward_range: tuple[float, float] | None = None,
         max_return: float | None = None,
         terminates: bool | None = None,
+        grid: int | None = None,
         seed: int = 0,
         threads: int | None = None,
     ) -> None:
-        rules = Rules(Space.of(states, "state"), Space.of(actions, "action"), baseline, allowed)
+        spaces = Space.of(states, "state"), Space.of(actions, "action", grid)
+        kind = learner_type(spaces[0])
+        rules = kind.rules_type(*spaces, baseline, allowed)
         bounds = reward_range, max_return, terminates
-        self._learner = Learner(Setting(rules, horizon, *bounds, seed, checks.threads(threads)))
+        self._learner = kind(Setting(rules, horizon, *bounds, seed, checks.threads(threads)))
 
     @classmethod
     def for_env(cls, env: Any, horizon: int | None = None, **options: Any) -> Self:
@@ -96,6 +100,11 @@ class Advisor:
         episodes = checks.integer("episodes", episodes, 0, limits.EPISODES)
         if until is not None and checks.choice("until", until, ("decided", "verdict")) == "verdict":
             judging.require_baseline(self._learner.setting.rules)
+        if until == "decided" and self._learner.setting.states.is_measured:
+            raise InputError(
+                "with measurements, no episodes can show that nothing better is left: give a "
+                "baseline and until='verdict'"
+            )
         with learning.open_player(env, workers, executor, scheduler) as player:
             return learning.learn(self._learner, player, episodes, until, out, progress)
 
@@ -146,8 +155,9 @@ class Advisor:
     def borrow(self, rough: Any, episodes: int | None = None, **titles: Any) -> None:
         """Add knowledge that may be wrong. It is trusted as far as it predicts the real steps.
 
-        `rough` is a cheap simulator, played for `episodes`, by default 200; an `MDP`; another
-        advisor; or an older log, with the keywords of `observe_log`.
+        `rough` is a cheap simulator, played for `episodes`, by default 200, or 30 with
+        measurements; an `MDP`; another advisor; or an older log, with the keywords of
+        `observe_log`.
         """
         given = rough._learner if isinstance(rough, Advisor) else rough
         self._learner.borrow(sources.source(self._learner, given, episodes, titles))
@@ -160,6 +170,17 @@ class Advisor:
     def recommend(self) -> Policy:
         """The best policy on what is known. It keeps to the baseline until it knows better."""
         return self._learner.recommendation
+
+    def test(self, env: Any, episodes: int, policy: Policy | None = None) -> NDArray[np.float64]:
+        """The returns of fresh episodes of the recommendation, or of `policy`.
+
+        Nothing is learned from them. Every call meets the same seeds, which learning never uses.
+        """
+        episodes = checks.integer("episodes", episodes, 0, limits.EPISODES)
+        if policy is not None and not isinstance(policy, Policy):
+            raise InputError(f"policy must be a Policy, not {policy!r}")
+        with learning.open_player(env) as player:
+            return learning.test(self._learner, player, policy or self.recommend(), episodes)
 
     def improve(
         self, baseline: Baseline | None = None, level: float = 0.9, margin: float | None = None
@@ -186,7 +207,7 @@ class Advisor:
 
     def explain(self) -> Explanation:
         """What each variable was found to depend on, and how far each source is trusted."""
-        return explain(self._learner.latest, self.episodes)
+        return self._learner.explain()
 
     def save(self, path: StrPath) -> None:
         """Store the advisor as `.npz`. A loaded one goes on as this one would."""

@@ -57,17 +57,17 @@ def explain(knowledge: Knowledge, episodes: int) -> Explanation:
             names = _names(model, rule.tested + rule.anchored)
             if rule.target is variables.ended:
                 ending = names
-                lines.append(f"  ending depends on {_listed(names)}")
+                lines.append(f"  ending depends on {listed(names)}")
                 continue
             depends_on[name := variables.now[rule.target].name] = names
             sums = [f", and stays near {a.name}" for a in rule.anchored if a.parts]
-            lines.append(f"  next {name} depends on {_listed(names)}{''.join(sums)}")
+            lines.append(f"  next {name} depends on {listed(names)}{''.join(sums)}")
         reward = _names(model, model.rewards.parents)
         noise = model.rewards.noise**0.5
-        lines.append(f"  the reward depends on {_listed(reward)}, give or take {noise:.2g}")
+        lines.append(f"  the reward depends on {listed(reward)}, give or take {noise:.2g}")
         irrelevant = [now.name for after, now in variables.now.items() if after not in model.needed]
         if irrelevant:
-            lines.append(f"No effect on the return has been found for {_listed(irrelevant)}.")
+            lines.append(f"No effect on the return has been found for {listed(irrelevant)}.")
         weight = float(model.trust.weight[-1])
         lines.append(_standing(weight))
     lines += [f"The borrowed {name} is trusted {share:.0%}." for name, share in trust.items()]
@@ -95,5 +95,5 @@ def _names(model: Model, columns: Iterable[Column]) -> list[str]:
     return [c.name for c in (*known.state, *known.action, *known.next, known.ended) if c in read]
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]])) or "nothing"

@@ -1,7 +1,7 @@
 """Judging a change on the real steps alone: state by state, and by trials against the baseline."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,6 +14,12 @@ from bayes_ucbvi.base.errors import InputError
 
 _LEVEL = 0.9
 _TRIAL_MARGIN = 0.01  # of a return: a trial that has shown any gain to be less than this ends
+_REQUESTS = {  # by whether the baseline is the advisor's own
+    True: "A verdict needs fresh episodes of both policies: call learn(env, episodes, "
+    "until='verdict'), or play candidate() and the baseline and call observe_trial",
+    False: "A verdict needs fresh episodes of both policies: make an advisor with this baseline, "
+    "let it borrow this one, and call learn(env, episodes, until='verdict')",
+}
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,7 @@ class Change:
         verdict: `"keep"` if no policy plausibly gains more than the margin, else `"switch"` if the
             gain is surely above 0, else `"undecided"`.
         pairs: The pairs of trial episodes behind the interval. With 0, it is from all the steps.
+        request: The fresh episodes that a verdict needs, where the steps so far cannot give one.
     """
 
     policy: Policy
@@ -35,6 +42,7 @@ class Change:
     margin: float
     verdict: str
     pairs: int = 0
+    request: str = ""
 
     @property
     def decided(self) -> bool:
@@ -42,6 +50,7 @@ class Change:
 
     def __str__(self) -> str:
         source = f", from {self.pairs} pairs of trial episodes" * bool(self.pairs)
+        source += f". {self.request}" * bool(self.request)
         low, high = self.gain
         return f"{self.verdict}: the change gains {low:.3g} to {high:.3g} an episode{source}"
 
@@ -61,11 +70,17 @@ def improve(
     rules = rules if has_trials else rules.with_baseline(baseline)
     require_baseline(rules)
     margin = None if margin is None else checks.number("margin", margin, 0)
+    rule = Policy.following(rules, setting.horizon)
+    unchanged = Change(rule, (0, 0), math.inf, margin or 0, "undecided")
     if not learner.rows.size:
-        return Change(Policy(rules, setting.horizon), (0, 0), math.inf, margin or 0, "undecided")
-    error /= 1 + has_trials
-    policy, found = Flat(setting, learner.rows, rules).improve(1 - error, margin)
-    best = Change(policy, found.gain, found.headroom, found.margin, found.verdict)
+        return unchanged
+    if setting.states.is_measured:  # no state comes twice, so only trials can tell
+        small = stake_and_margin(learner)[1] if margin is None else margin
+        best = replace(unchanged, margin=small, request=_REQUESTS[has_trials])
+    else:
+        error /= 1 + has_trials
+        policy, found = Flat(setting, learner.rows, rules).improve(1 - error, margin)
+        best = Change(policy, found.gain, found.headroom, found.margin, found.verdict)
     if not has_trials or best.decided or best.verdict == "keep":
         return best
     potential = max(best.gain[1], best.gain[0] + best.headroom)
@@ -75,6 +90,8 @@ def improve(
             headroom = max(potential, gain[1]) - gain[0]
             verdict = "switch" if gain[0] > 0 else "undecided"
             best = Change(trial.policy, gain, headroom, best.margin, verdict, len(trial.gains))
+            if verdict == "undecided" and setting.states.is_measured:
+                best = replace(best, request=_REQUESTS[True])
     return best
 
 

@@ -1,15 +1,18 @@
 """An advisor's changing state: its rows, its sources, and the plan that it acts on."""
 
 from collections.abc import Mapping
-from typing import Any
+from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_ucbvi.advisor.explanation import Explanation, explain
 from bayes_ucbvi.advisor.knowledge import Knowledge
 from bayes_ucbvi.advisor.policy import Policy
 from bayes_ucbvi.advisor.rough import Rough
 from bayes_ucbvi.advisor.rows import Flags, Rows
+from bayes_ucbvi.advisor.rules import Rules
 from bayes_ucbvi.advisor.setting import Setting, Transition
 from bayes_ucbvi.advisor.structure.columns import Variables
 from bayes_ucbvi.advisor.trial_plan import TrialPlan
@@ -18,7 +21,7 @@ from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files.archive import Record, nest, under
 
-_PLANS, _WORLD, _PAIRS, _SOURCES = range(4)  # what a seed is for
+_PLANS, _WORLD, _PAIRS, _SOURCES, _TESTS = range(5)  # what a seed is for
 _REPLAN = 1.005  # growth of the data that is worth a new plan
 
 
@@ -29,8 +32,11 @@ class Learner:
     never change what is tried next.
     """
 
+    rules_type: ClassVar[type[Rules]] = Rules
+    rough_episodes: ClassVar[int] = 200  # that a cheap simulator is played for
+
     def __init__(self, setting: Setting) -> None:
-        self.setting, self.variables = setting, Variables(setting.states, setting.actions)
+        self.setting = setting
         self.sources: tuple[Rough, ...] = ()
         self.trials = Trials()
         self._rows = Rows.of([])
@@ -38,6 +44,10 @@ class Learner:
         self._exploring = self._latest = self._knowing(self._rows)
         self._planned = 0  # rows that the plan was made from
         self._plan: TrialPlan | None = None
+
+    @cached_property
+    def variables(self) -> Variables:
+        return Variables(self.setting.states, self.setting.actions)
 
     @property
     def rows(self) -> Rows:
@@ -59,6 +69,9 @@ class Learner:
     def recommendation(self) -> Policy:
         return self.latest.recommendation
 
+    def explain(self) -> Explanation:
+        return explain(self.latest, self.episodes)
+
     def seed(self, purpose: int, *parts: int) -> int:
         entropy = [self.setting.seed, purpose, *parts]
         return int(np.random.SeedSequence(entropy).generate_state(1)[0]) or 1
@@ -68,6 +81,9 @@ class Learner:
 
     def pair_seed(self, trial: int, pair: int) -> int:
         return self.seed(_PAIRS, trial, pair)
+
+    def test_seed(self, episode: int) -> int:
+        return self.seed(_TESTS, episode)
 
     def source_seed(self) -> int:
         return self.seed(_SOURCES, len(self.sources))
@@ -91,7 +107,10 @@ class Learner:
         newer = self.sources[len(later.sources) :]
         vars(self).update(vars(later))
         for source in newer:
-            self.borrow(Rough(source.name, self.variables, source.rows, source.exact))
+            self.borrow(self.source(source.name, source.rows, source.exact))
+
+    def source(self, name: str, rows: Rows, exact: bool) -> Rough:
+        return Rough(name, self.variables, rows, exact)
 
     def borrow(self, source: Rough) -> None:
         self.sources += (source,)
@@ -125,7 +144,7 @@ class Learner:
         seeds = [self.seed(_PLANS, rows.size, place) for place in range(count)]
         if setting.rules.baseline is None or rows.size:
             return knowledge.explore(rows, seeds)
-        rule = TrialPlan(Policy(setting.rules, setting.horizon))
+        rule = TrialPlan(Policy.following(setting.rules, setting.horizon))
         return [rule, *(knowledge.explore(rows, seeds[1:]) if count > 1 else [])]
 
     def _refitted(self) -> Knowledge:
@@ -150,9 +169,7 @@ class Learner:
             rows = _checked_rows(setting, under(f"source{place}", arrays))
             if not rows.size:
                 raise InputError("it holds a source with no rows")
-            learner.borrow(
-                Rough(str(source["name"]), learner.variables, rows, bool(source["exact"]))
-            )
+            learner.borrow(learner.source(str(source["name"]), rows, bool(source["exact"])))
         rows = learner._rows = _checked_rows(setting, under("rows", arrays))
         learner._planned = checks.integer("planned", metadata["planned"], 0, rows.size)
         fitted = checks.integer("fitted", metadata["fitted"], 0, learner._planned)
@@ -168,7 +185,8 @@ def _checked_rows(setting: Setting, arrays: Mapping[str, NDArray[Any]]) -> Rows:
     states(arrays["state"]), states(arrays["next_state"]), actions(arrays["action"])
     rows = Rows.from_columns(arrays[name] for name in Rows._fields)
     if (
-        any(column.shape != rows.state.shape for column in rows)
+        any(column.shape[:1] != rows.step.shape for column in rows)
+        or any(column.ndim != 1 for column in (rows.reward, rows.terminated, rows.weight))
         or not (
             (rows.step >= 0)
             & (rows.step < setting.horizon)

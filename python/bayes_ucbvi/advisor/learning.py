@@ -12,7 +12,9 @@ from bayes_ucbvi.advisor import episodes as playing
 from bayes_ucbvi.advisor import judging, schedule, simulators, store
 from bayes_ucbvi.advisor.episodes import Episode
 from bayes_ucbvi.advisor.learner import Learner
+from bayes_ucbvi.advisor.policy import Policy
 from bayes_ucbvi.advisor.rows import Floats, Rows
+from bayes_ucbvi.advisor.trial_plan import TrialPlan
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files.atomic import StrPath
@@ -79,6 +81,16 @@ def learn(
                 show(learner.episodes - first)
     rows = learner.rows.take(slice(first_row, None))
     return np.bincount((rows.step == 0).cumsum(), rows.reward)[1:].astype(float)
+
+
+def test(learner: Learner, player: Player, policy: Policy, episodes: int) -> Floats:
+    returns = []
+    for first in range(0, episodes, player.at_once):
+        seeds = map(learner.test_seed, range(first, min(first + player.at_once, episodes)))
+        batch = [Episode(learner.setting, TrialPlan(policy), seed) for seed in seeds]
+        list(player.play(batch))
+        returns += [episode.total for episode in batch]
+    return np.array(returns, float)
 
 
 def _play(

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from bayes_ucbvi.advisor.measured.spaces import MeasuredSpace
 from bayes_ucbvi.advisor.rows import Flags, Rows
 from bayes_ucbvi.advisor.setting import Setting
 from bayes_ucbvi.advisor.variables import Codes, Space, Variable
@@ -67,17 +68,20 @@ def read(
         raise InputError(f"an episode goes on after it has terminated ({where})")
 
     here = _codes(setting.states, [found[title] for title in now], np.ones_like(acts))
-    after = np.empty_like(here)
-    after[order] = np.where(follows, np.roll(here[order], -1), -1)
+    after = np.empty_like(order)  # places in `states`, or -1
+    after[order], states = np.where(follows, np.roll(order, -1), -1), here
     if not missing:
         given = acts & ~np.all([found[title].blank() for title in later], axis=0)
-        after[given] = _codes(setting.states, [found[title] for title in later], given)[given]
-    after = np.where((after < 0) & (terminated | (setting.horizon == 1)), here, after)
+        stated = _codes(setting.states, [found[title] for title in later], given)
+        after[given], states = len(here) + np.flatnonzero(given), np.concatenate([here, stated])
+    stays = (after < 0) & (terminated | (setting.horizon == 1))
+    after[stays] = np.flatnonzero(stays)
     chosen = _codes(setting.actions, [found[title] for title in taken], acts)
     rewards = _rewards(setting, found[paid], acts)
     for entry in np.flatnonzero(terminated).tolist():
         terminated[entry] = setting.ending(int(steps[entry]), True)
-    rows = Rows.from_columns([steps, here, chosen, rewards, after, terminated, np.ones(len(acts))])
+    weights = np.ones(len(acts))
+    rows = Rows.from_columns([steps, here, chosen, rewards, states[after], terminated, weights])
     rows = rows.take(order[(acts & (after >= 0))[order]])
     if not rows.size:
         raise InputError(f"no row of the log has a next state: add the columns {', '.join(later)}")
@@ -125,10 +129,27 @@ def _chained(
 
 
 def _codes(space: Space, columns: list[Column], used: Flags) -> Codes:
-    codes = np.zeros(len(used), np.int64)
     pairs = zip(space.variables, columns, strict=True)
+    if isinstance(space, MeasuredSpace):
+        rows: Any = np.zeros((len(used), len(columns)))
+        read = [(_measurements if v.real else _digits)(v, c.only(used)) for v, c in pairs]
+        rows[used] = np.column_stack(read)
+        return rows  # type: ignore[no-any-return]
+    codes = np.zeros(len(used), np.int64)
     codes[used] = space.codes(_digits(v, column.only(used)) for v, column in pairs)
     return codes
+
+
+def _measurements(variable: Variable, column: Column) -> Any:
+    numbers = values.distinct_numbers(column)
+    for place in (numbers.argmin(), numbers.argmax()) if variable.real and len(numbers) else ():
+        try:
+            variable.digit(numbers[place])
+        except InputError as error:
+            where = column.where([int((column.codes == place).argmax())])
+            raise InputError(f"{error} ({where})") from None
+    real = variable.real
+    return (numbers.clip(real.low, real.high) if real and real.strict else numbers)[column.codes]
 
 
 def _digits(variable: Variable, column: Column) -> Codes:

@@ -1,8 +1,10 @@
 """A policy to put to work, on the user's own values."""
 
+import math
 import random
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Iterator
+from itertools import product
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +12,7 @@ from numpy.typing import NDArray
 from bayes_ucbvi.advisor.rows import Flags
 from bayes_ucbvi.advisor.rules import MOST_LISTED, Allowed, Baseline, Rules
 from bayes_ucbvi.advisor.table import Table
-from bayes_ucbvi.advisor.variables import Codes, Space
+from bayes_ucbvi.advisor.variables import Codes, Space, Variable
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files.archive import Record, nest, read_archive, reading, under, write_archive
@@ -31,6 +33,9 @@ class Policy:
     the first allowed action.
     """
 
+    _rules_type: ClassVar[type[Rules]] = Rules
+    _kinds: ClassVar[dict[bool, type["Policy"]]] = {}  # by whether the state holds measurements
+
     def __init__(
         self,
         rules: Rules,
@@ -43,6 +48,15 @@ class Policy:
         self.horizon, self._rules, self._ties = horizon, rules, ties
         self._table = table or Table.whole(rules.states, np.empty(0, np.int64))
         self._scores = np.empty((horizon, 0, rules.actions.size)) if scores is None else scores
+
+    @staticmethod
+    def following(rules: Rules, horizon: int) -> "Policy":
+        """The baseline, with no plan."""
+        return Policy._kind(rules.states)(rules, horizon)
+
+    @staticmethod
+    def _kind(states: Space) -> type["Policy"]:
+        return Policy._kinds.get(states.is_measured, Policy)
 
     def __call__(self, state: Any, step: int = 0, mask: Any = None) -> Any:
         """The action. `mask` is the simulator's action mask, if it gives one."""
@@ -84,7 +98,8 @@ class Policy:
     def table(self, step: int | None = 0) -> "Records":
         """A row for each state, at one step or, with None, at all. It prints, and has `to_csv`.
 
-        Where the states are too many to list, the rows are those that were planned.
+        Where the states are too many to list, the rows are those that were planned. A
+        measurement gets a few values across what was seen.
         """
         from bayes_ucbvi.terminal.records import Records
 
@@ -117,7 +132,8 @@ class Policy:
     ) -> "Figure":
         """A heat map of each part of the action, over two variables: by default the largest two.
 
-        `at` holds the other variables, by default at their middle values.
+        `at` holds the other variables, by default at their middle values. With measurements,
+        the map is shaded where no state was seen.
         """
         from bayes_ucbvi.plots.heat import Axis, heat_maps
 
@@ -129,30 +145,30 @@ class Policy:
         if len({*shown, *held}) < len(shown) + len(held):
             raise InputError("x, y and at must name different variables")
         free = [v for v in states.variables if v.name not in (*shown, *held)]
-        largest = [v.name for v in sorted(free, key=lambda v: -len(v.values))]
+        largest = [v.name for v in sorted(free, key=lambda v: -len(self._along(v)))]
         names = [
             name if name is not None else largest.pop(0) if largest else None for name in (x, y)
         ]
-        axes = [states.variables[states.names.index(name)] for name in names if name is not None]
-        shape = [len(v.values) for v in axes]
-        checks.integer("the number of squares in the map", int(np.prod(shape)), 1, 250_000)
-        grid = dict(zip(axes, np.indices(shape).reshape(len(axes), -1), strict=True))
-        fixed = {
-            v: v.digit(held[v.name]) if v.name in held else len(v.values) // 2
-            for v in states.variables
-            if v not in grid
-        }
-        codes = np.atleast_1d(states.codes((grid | fixed)[v] for v in states.variables))
-        chosen = dict(self._choices(step, codes))
-        taken = np.array([chosen.get(code, -1) for code in codes.tolist()])
+        variables = dict(zip(states.names, states.variables, strict=True))
+        axes = {name: self._along(variables[name]) for name in names if name is not None}
+        squares = math.prod(map(len, axes.values()))
+        checks.integer("the number of squares in the map", squares, 1, 250_000)
+        fixed = {n: held.get(n, self._middle(v)) for n, v in variables.items() if n not in axes}
+        every = (fixed | dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
+        codes = [states.code_of_parts(parts[name] for name in states.names) for parts in every]
+        chosen = {state: actions.place(action) for state, action in self._choices(step, codes)}
+        taken = np.array([chosen.get(code, -1) for code in codes])
         digits = np.where(taken < 0, np.nan, actions.digits(taken))
-        across, up, *_ = *(Axis(v.name, v.values) for v in axes), Axis("", [""]), Axis("", [""])
+        across, up, *_ = *(Axis(*pair) for pair in axes.items()), Axis("", [""]), Axis("", [""])
         maps = [
             (Axis(part.name, part.values), row.reshape(len(across.labels), -1).T)
             for part, row in zip(actions.variables, digits, strict=True)
         ]
-        where = [f"step {step}", *(f"{v.name} = {v.values[digit]}" for v, digit in fixed.items())]
-        return heat_maps(maps, across, up, title=title or ", ".join(where), path=path)
+        if (shaded := self._without_data(codes)) is not None:
+            shaded = shaded.reshape(len(across.labels), -1).T
+        where = [f"step {step}", *(f"{name} = {value}" for name, value in fixed.items())]
+        title = title or ", ".join(where)
+        return heat_maps(maps, across, up, title=title, path=path, shaded=shaded)
 
     def save(self, path: StrPath) -> None:
         """Store the policy as `.npz`, or write its table for every step as `.csv`."""
@@ -177,7 +193,9 @@ class Policy:
             states = Space.from_record(metadata["states"], "state")
             actions = Space.from_record(metadata["actions"], "action")
             record = metadata["rules"], under("rules", arrays)
-            rules = Rules.from_record(states, actions, record, baseline, allowed)
+            rules = cls._kind(states)._rules_type.from_record(
+                states, actions, record, baseline, allowed
+            )
             return cls.from_record(rules, metadata, arrays)
 
     def to_record(self) -> Record:
@@ -188,6 +206,13 @@ class Policy:
     @classmethod
     def from_record(cls, rules: Rules, metadata: Any, arrays: Any) -> "Policy":
         horizon = checks.integer("horizon", metadata["horizon"], 1, limits.HORIZON)
+        ties = None if metadata["ties"] is None else checks.seed(metadata["ties"])
+        return cls._kind(rules.states)._restored(rules, horizon, ties, metadata, arrays)
+
+    @classmethod
+    def _restored(
+        cls, rules: Rules, horizon: int, ties: int | None, metadata: Any, arrays: Any
+    ) -> "Policy":
         states, variables = rules.states.checked_codes(arrays["states"]), len(rules.states.sizes)
         kept, matters = (arrays[name].reshape(variables) != 0 for name in ("kept", "matters"))
         scores = checks.floats("scores", arrays["scores"])
@@ -195,19 +220,29 @@ class Policy:
             raise InputError("its scores do not match its states")
         if (np.diff(states) <= 0).any():
             raise InputError("its states are out of order")
-        ties = None if metadata["ties"] is None else checks.seed(metadata["ties"])
         return cls(rules, horizon, Table(rules.states, states, kept, matters), scores, ties)
 
     def _step(self, step: int) -> int:
         return checks.integer("step", step, 0, self.horizon - 1)
 
-    def _listed(self) -> Codes:
+    def _listed(self) -> list[Any]:
         size = self._rules.states.size
-        return np.arange(size) if size <= MOST_LISTED // 10 else self._table.states
+        return list(range(size) if size <= MOST_LISTED // 10 else self._table.states.tolist())
 
-    def _choices(self, step: int, states: Codes) -> Iterator[tuple[int, int]]:
+    def _along(self, variable: Variable) -> tuple[Any, ...]:
+        """Its values on an axis of a map."""
+        return variable.values
+
+    def _middle(self, variable: Variable) -> Any:
+        return variable.values[len(variable.values) // 2]
+
+    def _without_data(self, states: list[Any]) -> Flags | None:
+        """Which squares of a map to shade."""
+        return None
+
+    def _choices(self, step: int, states: Iterable[Any]) -> Iterator[tuple[Any, Any]]:
         """Leaves out the states that the user's functions treat as impossible."""
-        for state in states.tolist():
+        for state in states:
             if self._rules.is_possible(state):
                 yield state, self.choose(step, state)
 

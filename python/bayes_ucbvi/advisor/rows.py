@@ -16,11 +16,13 @@ _TYPES = np.int64, np.int64, np.int64, np.float64, np.int64, np.bool_, np.float6
 
 
 class Rows(NamedTuple):
+    """Where the state holds measurements, each state and action is a row of numbers."""
+
     step: Codes
-    state: Codes
-    action: Codes
+    state: NDArray[Any]
+    action: NDArray[Any]
     reward: Floats
-    next_state: Codes
+    next_state: NDArray[Any]
     terminated: Flags
     weight: Floats
 
@@ -31,7 +33,8 @@ class Rows(NamedTuple):
 
     @classmethod
     def from_columns(cls, columns: Iterable[Any]) -> "Rows":
-        return cls._make(np.asarray(c, kind) for c, kind in zip(columns, _TYPES, strict=True))
+        pairs = zip(map(np.asarray, columns), _TYPES, strict=True)
+        return cls._make(np.asarray(c, kind if c.ndim < 2 else np.float64) for c, kind in pairs)
 
     @property
     def size(self) -> int:
@@ -41,12 +44,16 @@ class Rows(NamedTuple):
         return Rows._make(column[chosen] for column in self)
 
     def then(self, later: "Rows") -> "Rows":
+        if not (self.size and later.size):
+            return later if later.size else self
         return Rows._make(map(np.concatenate, zip(self, later, strict=True)))
 
     def without_time_limits(self, horizon: int) -> "Rows":
         """A flag that only marks the horizon says nothing of earlier steps."""
         if not self.terminated[self.step == horizon - 1].any():
             return self
+        if self.state.ndim > 1:
+            return self._replace(terminated=self.terminated & (self.step < horizon - 1))
         codes, places = np.unique([self.state, self.next_state], return_inverse=True)
         state, after = places.reshape(2, -1)
         columns: list[Any] = [self.step, state, self.action, self.reward, after, self.terminated]

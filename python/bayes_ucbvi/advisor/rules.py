@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +29,8 @@ class Rules:
     state where one of them fails is planned without it, and the failure is raised if it occurs.
     """
 
+    _masks_type = Masks
+
     def __init__(
         self, states: Space, actions: Space, baseline: Baseline | None, allowed: Allowed | None
     ) -> None:
@@ -37,7 +39,7 @@ class Rules:
                 raise InputError(f"{name} must be a function, not {function!r}")
         self.states, self.actions = states, actions
         self.baseline, self.allowed = baseline, allowed
-        self.masks = Masks(states, actions)
+        self.masks = self._masks_type(states, actions)
         self._allowed: dict[int, Flags] = {}
         self._baseline: dict[int, int] = {}
         self._everything = np.ones(actions.size, np.bool_)
@@ -64,7 +66,7 @@ class Rules:
             except InputError as error:
                 where = self.states.describe(state)
                 raise InputError(f"the baseline's action where {where}: {error}") from None
-            _remember(self._baseline, state, action)
+            self._remember(self._baseline, state, action)
         return action
 
     def fallback(self, state: int, mask: Flags | None = None) -> int:
@@ -74,13 +76,13 @@ class Rules:
 
     def is_possible(self, state: int) -> bool:
         """False where the user's functions fail, or allow nothing."""
-        return _each(self.fallback, np.array([state]), None) != [None]
+        return answers(self.fallback, np.array([state]), None) != [None]
 
     def table(self, states: Codes, masks: Flags | None = None) -> Flags:
         """`(states, A)`: what may be planned. No row is empty."""
         table = np.ones((len(states), self.actions.size), np.bool_)
         if self.allowed is not None:
-            table[:] = _each(self._ask_allowed, states, self._everything)
+            table[:] = answers(self._ask_allowed, states, self._everything)
         table[~table.any(1), 0] = True
         if masks is not None:
             table &= masks | ~(table & masks).any(1, keepdims=True)
@@ -88,7 +90,7 @@ class Rules:
 
     def rule_table(self, states: Codes, allowed: Flags) -> Codes:
         """`fallback` for each state, under the rows of `allowed`."""
-        action = np.array(_each(self.rule, states, -1), np.int64)
+        action = np.array(answers(self.rule, states, -1), np.int64)
         usable = (action >= 0) & allowed[np.arange(len(states)), action]
         return np.where(usable, action, allowed.argmax(1))
 
@@ -103,9 +105,9 @@ class Rules:
             return {}
         states, tables = np.arange(self.states.size), {}
         if self.baseline is not None:
-            tables["baseline"] = np.array(_each(self.rule, states, -1))
+            tables["baseline"] = np.array(answers(self.rule, states, -1))
         if self.allowed is not None:
-            tables["allowed"] = np.array(_each(self._ask_allowed, states, self._everything))
+            tables["allowed"] = np.array(answers(self._ask_allowed, states, self._everything))
         return tables
 
     @classmethod
@@ -116,7 +118,7 @@ class Rules:
         record: Record,
         baseline: Baseline | None,
         allowed: Allowed | None,
-    ) -> "Rules":
+    ) -> Self:
         given, arrays = record
         for name, function in ("baseline", baseline), ("allowed", allowed):
             if given[name] and function is None and name not in arrays:
@@ -128,7 +130,9 @@ class Rules:
             flags = arrays["allowed"].reshape(states.size, actions.size) != 0
             allowed = partial(_stored_permission, states, actions, flags)
         rules = cls(states, actions, baseline, allowed)
-        rules.masks = Masks.from_arrays(states, actions, under("masks", arrays))
+        rules.masks = cls._masks_type.from_arrays(
+            rules.states, rules.actions, under("masks", arrays)
+        )
         return rules
 
     def has_baseline_of(self, record: Record) -> bool:
@@ -136,12 +140,12 @@ class Rules:
         stored = record[1].get("baseline")
         return stored is None or np.array_equal(stored, self._tables["baseline"])
 
-    def with_baseline(self, baseline: Baseline | None) -> "Rules":
-        other = Rules(self.states, self.actions, baseline, self.allowed)
+    def with_baseline(self, baseline: Baseline | None) -> Self:
+        other = type(self)(self.states, self.actions, baseline, self.allowed)
         other.masks = self.masks
         return other
 
-    def snapshot(self) -> "Rules":
+    def snapshot(self) -> Self:
         """These rules, with masks that no longer change."""
         frozen = copy.copy(self)
         frozen.masks = self.masks.copy()
@@ -154,8 +158,13 @@ class Rules:
             value, actions = self.states.value(state), self.actions.all_values
             with users_code("the function allowed"):
                 row = np.array([bool(self.allowed(value, action)) for action in actions])
-            _remember(self._allowed, state, row)
+            self._remember(self._allowed, state, row)
         return row
+
+    def _remember(self, known: dict[int, Any], state: int, answer: Any) -> None:
+        if len(known) >= _REMEMBERED:
+            known.clear()
+        known[state] = answer
 
 
 def _stored_rule(states: Space, actions: Space, table: Codes, state: Any) -> Any:
@@ -168,17 +177,12 @@ def _stored_permission(states: Space, actions: Space, table: Flags, state: Any, 
     return table[states.code(state), actions.code(action)]
 
 
-def _each(ask: Callable[[int], Any], states: Codes, otherwise: Any) -> list[Any]:
-    answers = []
+def answers(ask: Callable[[Any], Any], states: NDArray[Any], otherwise: Any) -> list[Any]:
+    """For states that may never occur, so a failure gives `otherwise`."""
+    found = []
     for state in states.tolist():
         try:
-            answers.append(ask(state))
+            found.append(ask(state))
         except Exception:
-            answers.append(otherwise)
-    return answers
-
-
-def _remember(answers: dict[int, Any], state: int, answer: Any) -> None:
-    if len(answers) >= _REMEMBERED:
-        answers.clear()
-    answers[state] = answer
+            found.append(otherwise)
+    return found

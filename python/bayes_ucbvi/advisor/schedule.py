@@ -50,7 +50,7 @@ def _trial_episodes(learner: Learner) -> Iterator[Episode]:
     if trials.wants_candidate(learner.episodes, *scale):
         candidate(learner)
     if trials.is_open(*scale):
-        trial, rule = trials.past[-1], Policy(setting.rules, setting.horizon)
+        trial, rule = trials.past[-1], Policy.following(setting.rules, setting.horizon)
         for pair, side in trial.wanted():
             plan = TrialPlan(trial.policy if side == CANDIDATE else rule)
             seed = learner.pair_seed(len(trials.past), pair)

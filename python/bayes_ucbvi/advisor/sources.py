@@ -9,7 +9,6 @@ from bayes_ucbvi.advisor import learning, logs
 from bayes_ucbvi.advisor.learner import Learner
 from bayes_ucbvi.advisor.rough import Rough
 from bayes_ucbvi.advisor.rows import Rows
-from bayes_ucbvi.advisor.rules import Rules
 from bayes_ucbvi.advisor.setting import Setting
 from bayes_ucbvi.advisor.simulators import is_factory, is_simulator
 from bayes_ucbvi.advisor.variables import Codes, Space
@@ -17,7 +16,6 @@ from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.models.mdp import MDP
 
-_EPISODES = 200
 _BATCHES = 25  # that a simulator's episodes are played in, since a plan costs more than they do
 
 
@@ -25,7 +23,7 @@ def source(learner: Learner, given: Any, episodes: int | None, names: dict[str, 
     """`given` is an MDP, a simulator, a log, or another advisor's learner."""
     real = learner.setting
     # A rough source need not keep to what is known of the real rewards and endings.
-    rules = Rules(real.states, real.actions, None, real.rules.allowed)
+    rules = learner.rules_type(real.states, real.actions, None, real.rules.allowed)
     seed = learner.source_seed()
     setting = replace(real, rules=rules, reward_range=None, terminates=None, seed=seed)
     plays = is_simulator(given) or is_factory(given)
@@ -34,12 +32,14 @@ def source(learner: Learner, given: Any, episodes: int | None, names: dict[str, 
     if names and (plays or isinstance(given, MDP | Learner)):
         raise InputError(f"{next(iter(names))}= names a column, so it is for a log")
     if isinstance(given, MDP):
+        if real.states.is_measured:
+            raise InputError("an MDP has no measurements: borrow a simulator, a log or an advisor")
         kind, rows = "model", _outcomes(setting, given)
     elif isinstance(given, Learner):
         kind, rows = "advisor", _rows_of(setting, given)
     elif plays:
-        count = _EPISODES if episodes is None else episodes
-        kind, rows = "simulator", _played(setting, given, count)
+        count = learner.rough_episodes if episodes is None else episodes
+        kind, rows = "simulator", _played(type(learner)(setting), given, count)
     else:
         kind, rows = "log", logs.read(setting, given, **names)
     if not rows.size:
@@ -50,11 +50,11 @@ def source(learner: Learner, given: Any, episodes: int | None, names: dict[str, 
         rows = rows._replace(terminated=np.zeros(rows.size, np.bool_))
     alike = sum(other.name.split()[0] == kind for other in learner.sources)
     name = f"{kind} {alike + 1}" if alike else kind
-    return Rough(name, learner.variables, rows, exact=kind == "model")
+    return learner.source(name, rows, exact=kind == "model")
 
 
-def _played(setting: Setting, simulator: Any, episodes: int) -> Rows:
-    episodes, inner = checks.integer("episodes", episodes, 1, limits.EPISODES), Learner(setting)
+def _played(inner: Learner, simulator: Any, episodes: int) -> Rows:
+    episodes = checks.integer("episodes", episodes, 1, limits.EPISODES)
     with learning.open_player(simulator) as player:
         batches = player._replace(at_once=-(-episodes // _BATCHES))
         learning.learn(

@@ -7,7 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from bayes_ucbvi.advisor.learner import Learner
-from bayes_ucbvi.advisor.rules import Allowed, Baseline, Rules
+from bayes_ucbvi.advisor.measured import learner_type
+from bayes_ucbvi.advisor.rules import Allowed, Baseline
 from bayes_ucbvi.advisor.setting import Setting
 from bayes_ucbvi.advisor.variables import Space
 from bayes_ucbvi.base import checks
@@ -44,9 +45,10 @@ def load(
         states = Space.from_record(metadata["states"], "state")
         actions = Space.from_record(metadata["actions"], "action")
         record = metadata["rules"], under("rules", arrays)
-        rules = Rules.from_record(states, actions, record, baseline, allowed)
+        kind = learner_type(states)
+        rules = kind.rules_type.from_record(states, actions, record, baseline, allowed)
         setting = Setting(rules, **metadata["setting"], threads=checks.threads(threads))
-        learner = Learner.from_record(setting, metadata["progress"], arrays)
+        learner = kind.from_record(setting, metadata["progress"], arrays)
         if not rules.has_baseline_of(record):
             learner.trials.past.clear()  # they were played against another rule
         return learner
@@ -81,7 +83,9 @@ def _difference(ours: Learner, stored: Learner) -> str | None:
         if getattr(ours.setting.rules, name) is not getattr(stored.setting.rules, name):
             return f"a function {name}"
     common = slice(min(ours.rows.size, stored.rows.size))
-    if not all(map(np.array_equal, ours.rows.take(common), stored.rows.take(common))):
+    if common.stop and not all(
+        map(np.array_equal, ours.rows.take(common), stored.rows.take(common))
+    ):
         return "other episodes"
     if len(stored.sources) > len(ours.sources):
         return "more borrowed"

@@ -1,16 +1,17 @@
 """The user's own states and actions, and the codes that stand for them inside."""
 
 import math
+import numbers
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
-from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_ucbvi.advisor.real import MOST_MEASUREMENTS, MOST_REAL_ACTIONS, TOO_MANY, Real
 from bayes_ucbvi.base.errors import InputError
 
 Codes = NDArray[np.int64]
@@ -20,6 +21,8 @@ MOST_VALUES = 10_000
 MOST_VARIABLES = 62
 MOST_STATES = 2**62
 MOST_ACTIONS = 4096
+_GRIDS = 7, 5  # values of each Real action, where there is one and where there are two
+_FEW_WHOLE_NUMBERS = 100  # in a Box of them, up to which they are listed
 
 # How variables make up one of the user's values. It is JSON, so that files can hold it:
 # {"variable": place}, {"dict": [[key, form], ...]}, {"tuple": [form, ...]}, or
@@ -29,12 +32,17 @@ Form = dict[str, Any]
 
 @dataclass(frozen=True)
 class Variable:
+    """A `real` action has its grid as `values`. A `real` state has one, which means nothing."""
+
     name: str
     values: tuple[Any, ...]
+    real: Real | None = None
 
     @cached_property
     def numeric(self) -> bool:
-        return all(isinstance(value, Real) and abs(float(value)) < 1e100 for value in self.values)
+        return all(
+            isinstance(value, numbers.Real) and abs(float(value)) < 1e100 for value in self.values
+        )
 
     @cached_property
     def amounts(self) -> NDArray[np.float64]:
@@ -57,6 +65,8 @@ class Variable:
 
     def find(self, value: Any) -> int | None:
         """A value's place. A number may be off by a rounding, as 0.1 * 3 is."""
+        if self.real is not None:
+            return int(np.abs(self.amounts - self.real.checked(self.name, value)).argmin())
         value = _plain(value)
         try:
             return self._digits[value]
@@ -88,11 +98,15 @@ class Space:
         self.strides = np.array([math.prod(self.sizes[i + 1 :]) for i in range(len(self.sizes))])
 
     @classmethod
-    def of(cls, given: Any, what: str) -> "Space":
+    def of(cls, given: Any, what: str, grid: int | None = None) -> "Space":
         """From a dictionary of each variable's values, one list of values, or a Gymnasium space."""
         variables: list[Variable] = []
         form = _form(given, None, what, variables)
-        return cls(variables, form, what)
+        return cls(_with_grids(variables, what, grid), form, what)
+
+    @property
+    def is_measured(self) -> bool:
+        return any(variable.real for variable in self.variables)
 
     def what_to_coarsen(self, sizes: Iterable[int] | None = None) -> str:
         largest = sorted(zip(sizes or self.sizes, self.names, strict=True), key=lambda x: -x[0])
@@ -100,9 +114,16 @@ class Space:
         return f"coarsen or drop the largest, {listed}"
 
     def code(self, value: Any) -> int:
+        return self.code_of_parts(self._parts(self.form, value))
+
+    def code_of_parts(self, parts: Iterable[Any]) -> int:
         code = 0
-        for variable, part in zip(self.variables, self._parts(self.form, value), strict=True):
+        for variable, part in zip(self.variables, parts, strict=True):
             code = code * len(variable.values) + variable.digit(part)
+        return code
+
+    def place(self, code: int) -> int:
+        """In `all_values`."""
         return code
 
     def value(self, code: int) -> Any:
@@ -143,12 +164,15 @@ class Space:
                     f"the values of {variable.name} cannot be stored: use numbers, text, None, "
                     "or tuples of those"
                 )
-        return {"variables": [[v.name, v.values] for v in self.variables], "form": self.form}
+        reals = {v.name: v.real.to_record() for v in self.variables if v.real}
+        listed = [[v.name, v.values] for v in self.variables]
+        return {"variables": listed, "form": self.form} | ({"reals": reals} if reals else {})
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any], what: str) -> "Space":
         variables = [_variable(str(name), values) for name, values in record["variables"]]
-        space = cls(variables, record["form"], what)
+        reals = {name: Real(**ends) for name, ends in record.get("reals", {}).items()}
+        space = cls([replace(v, real=reals.get(v.name)) for v in variables], record["form"], what)
         if space.code(space.value(space.size - 1)) != space.size - 1:
             raise InputError(f"its {what} variables do not match their form")
         return space
@@ -215,7 +239,7 @@ def _form(given: Any, name: str | None, what: str, variables: list[Variable]) ->
         return {"dict": [[k, _form(v, prefix + k, what, variables)] for k, v in given.items()]}
     if hasattr(given, "sample") and hasattr(given, "contains"):
         return _space_form(given, name, what, variables)
-    variables.append(_variable(own, given))
+    variables.append(Variable(own, (), given) if isinstance(given, Real) else _variable(own, given))
     return {"variable": len(variables) - 1}
 
 
@@ -232,15 +256,56 @@ def _space_form(space: Any, name: str | None, what: str, variables: list[Variabl
     if isinstance(space, spaces.Tuple):
         return {"tuple": each(space.spaces)}
     if isinstance(space, spaces.MultiDiscrete):
-        parts = list(map(range, space.start.flat, (space.start + space.nvec).flat))
+        parts: list[Any] = list(map(range, space.start.flat, (space.start + space.nvec).flat))
     elif isinstance(space, spaces.MultiBinary):
         parts = [range(2)] * math.prod(space.shape)
+    elif isinstance(space, spaces.Box):
+        if space.low.size > MOST_VARIABLES:
+            raise InputError(
+                f"{own} is a Box of {space.low.size:,} numbers, and the advisor takes up to "
+                f"{MOST_MEASUREMENTS} measurements: {TOO_MANY}"
+            )
+        ends = zip(space.low.ravel().tolist(), space.high.ravel().tolist(), strict=True)
+        most = MOST_ACTIONS if what == "action" else _FEW_WHOLE_NUMBERS
+        parts = [
+            range(low, high + 1)
+            if space.dtype.kind != "f" and high - low < most
+            else Real(low, high, strict=what == "action")
+            for low, high in ends
+        ]
     else:
         raise InputError(
-            f"{own} is {space}, but the advisor needs discrete variables: round it to a few "
-            "levels, or see bu.deep, which takes vectors and images"
+            f"{own} is {space}, but the advisor takes Box, Discrete, MultiDiscrete, MultiBinary, "
+            "Tuple and Dict spaces"
         )
     return {"array": each(parts), "shape": list(space.shape), "dtype": str(space.dtype)}
+
+
+def _with_grids(variables: list[Variable], what: str, grid: int | None) -> list[Variable]:
+    """`grid` is for the actions that have none of their own."""
+    count = sum(variable.real is not None for variable in variables)
+    if what == "action" and count > MOST_REAL_ACTIONS:
+        raise InputError(
+            f"the action has {count} real parts, and the limit is {MOST_REAL_ACTIONS}: list a few "
+            "values for the others"
+        )
+    if count > MOST_MEASUREMENTS:
+        raise InputError(
+            f"the state has {count} measurements, and the limit is {MOST_MEASUREMENTS}: {TOO_MANY}"
+        )
+    if grid is not None and not count:
+        raise InputError("grid= is for an action that is a Real or a Box, and there is none")
+
+    def placed(name: str, real: Real) -> Variable:
+        if what == "action":
+            values = real.levels(name, Real(grid=grid).grid or _GRIDS[count - 1])
+        elif real.grid is None:
+            values = (min(max(0.0, real.low), real.high),)
+        else:
+            raise InputError(f"{name} is a state, which needs no grid: leave that out")
+        return Variable(name, values, replace(real, grid=None))
+
+    return [placed(v.name, v.real) if v.real else v for v in variables]
 
 
 def _variable(name: str, given: Any) -> Variable:

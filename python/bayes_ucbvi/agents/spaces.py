@@ -56,7 +56,8 @@ def numbering(space: "gymnasium.Space[Any]", what: str) -> Numbering:
     else:
         raise InputError(
             f"the {what} space is {space}, but a tabular agent needs a discrete one: "
-            "see bu.deep, which takes vectors and images as observations"
+            "bu.Advisor.for_env and `bayes-ucbvi learn` take measurements, and bu.deep takes "
+            "long vectors and images"
         )
     return _product(
         digits, np.ravel, lambda parts: np.array(parts, space.dtype).reshape(space.shape)

@@ -12,6 +12,7 @@ from bayes_ucbvi.cli import (
     advise,
     compare,
     failures,
+    learn,
     reproduce_deep,
     reproduce_suite,
     reproduce_tabular,
@@ -44,6 +45,7 @@ def _root(
     """Learn to act in an unknown episodic decision process, and measure what learning cost."""
 
 
+app.command()(learn.learn)
 app.command()(run.run)
 app.command()(solve.solve)
 app.command()(compare.compare)

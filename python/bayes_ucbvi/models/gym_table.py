@@ -36,13 +36,18 @@ class UnknownIdError(InputError):
 
 def read_table(env: str | Env, horizon: int | None, initial_state: Start | None) -> ModelData:
     if isinstance(env, str):
-        with _make(env) as made:
+        with make(env) as made:
             return read_table(made, horizon, initial_state)
     if not isinstance(env, gymnasium.Env):
         raise InputError(f"env must be a Gymnasium environment or its id, not {env!r}")
     base: Any = env.unwrapped
     name = base.spec.id if base.spec else type(base).__name__
     if flaw := _flaw(env):
+        if isinstance(env.observation_space, gymnasium.spaces.Box):
+            raise InputError(
+                f"{name} {flaw}, so it has no exact model. Its states are measurements: use "
+                f"`bayes-ucbvi learn {name}` or bu.Advisor.for_env, or bu.deep for images"
+            )
         raise InputError(f"{name} {flaw}, so it has no exact model: use Agent.learn on it instead")
     if isinstance(base, ModelEnv):
         horizon = min([base.mdp.horizon, *_time_limits(env)]) if horizon is None else horizon
@@ -65,11 +70,11 @@ def read_table(env: str | Env, horizon: int | None, initial_state: Start | None)
     )
 
 
-def _make(name: str) -> Env:
+def make(name: str, **options: Any) -> Env:
     try:
         with warnings.catch_warnings(), users_code("the simulator"):
             warnings.simplefilter("ignore", DeprecationWarning)  # the error says the same
-            return gymnasium.make(name)
+            return gymnasium.make(name, **options)
     except (gymnasium.error.Error, ImportError, ValueError) as error:
         raise UnknownIdError(f"Gymnasium cannot make {name!r}: {error}") from None
 

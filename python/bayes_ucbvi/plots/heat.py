@@ -29,6 +29,7 @@ def heat_maps(
     *,
     title: str,
     path: StrPath | None = None,
+    shaded: NDArray[np.bool_] | None = None,
 ) -> Figure:
     """A panel for each map, which holds a place in its own axis, or NaN, for each square."""
     figure = new_figure(5.0 * len(maps), 4.0 if len(up.labels) > 1 else 2.4)
@@ -45,6 +46,10 @@ def heat_maps(
             aspect="auto",
             interpolation="nearest",
         )
+        if shaded is not None and shaded.any():
+            veil = np.where(shaded[..., None], (0.85, 0.85, 0.85, 0.7), 0)
+            ax.imshow(veil, origin="lower", aspect="auto", interpolation="nearest")
+            ax.set_title("grey: no data", fontsize="small", loc="right")
         _label(ax.xaxis, across)
         _label(ax.yaxis, up)
         _label(figure.colorbar(image, ax=ax).ax.yaxis, choice)
@@ -54,9 +59,13 @@ def heat_maps(
     return figure
 
 
+def _text(label: Any) -> str:
+    return f"{label:.7g}" if isinstance(label, float) else str(label)
+
+
 def _label(drawn: DrawnAxis, axis: Axis) -> None:
     ticks = range(0, len(axis.labels), -(-len(axis.labels) // _MOST_TICKS))
-    texts = [printable(str(axis.labels[tick]))[:_LONGEST_LABEL] for tick in ticks]
+    texts = [printable(_text(axis.labels[tick]))[:_LONGEST_LABEL] for tick in ticks]
     crowded = drawn.axis_name == "x" and sum(map(len, texts)) > 36  # type: ignore[attr-defined]
     drawn.set_ticks(ticks, texts, rotation=90 * crowded, **LITERAL)
     drawn.set_label_text(printable(axis.name), **LITERAL)

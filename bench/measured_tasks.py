@@ -1,0 +1,92 @@
+"""The tasks that bench/measured.py runs: the classics, and altered forms of them."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Box
+
+import bayes_ucbvi as bu
+from bayes_ucbvi.reproduce import cold_store
+
+
+class Task(NamedTuple):
+    make: Callable[[], Any]
+    episodes: int
+    advisor: Callable[..., bu.Advisor] = bu.Advisor.for_env
+
+
+class Disguised(gymnasium.ObservationWrapper):
+    """In other units and the reverse order, with no bounds, and with `idle` numbers of noise."""
+
+    def __init__(self, name, idle=0):
+        super().__init__(gymnasium.make(name))
+        width = self.env.observation_space.shape[0] + idle
+        self.idle, self.units = idle, 10.0 ** np.random.default_rng(0).uniform(-3, 3, width)
+        self.observation_space = Box(-np.inf, np.inf, (width,), np.float64)
+
+    def observation(self, state):
+        return (np.append(state, self.np_random.normal(size=self.idle))[::-1] + 5) * self.units
+
+
+class Slipping(gymnasium.ActionWrapper):
+    """One action in ten is replaced by a random one."""
+
+    def action(self, action):
+        rng = self.np_random
+        return int(rng.integers(self.action_space.n)) if rng.random() < 0.1 else action
+
+
+def changed(name, **physics):
+    env = gymnasium.make(name)
+    for key, value in physics.items():
+        setattr(env.unwrapped, key, value)
+    return env
+
+
+def pendulum_by_angle():
+    return gymnasium.wrappers.TransformObservation(
+        gymnasium.make("Pendulum-v1"),
+        lambda state: np.array([np.arctan2(state[1], state[0]), state[2]]),
+        Box(np.array([-np.pi, -8]), np.array([np.pi, 8]), dtype=np.float64),
+    )
+
+
+def noisy_sensors(name, deviations):
+    env = gymnasium.make(name)
+    return gymnasium.wrappers.TransformObservation(
+        env, lambda state: env.np_random.normal(state, deviations), env.observation_space
+    )
+
+
+def for_cold_store(_, **options):
+    return bu.Advisor(cold_store.STATES, cold_store.ACTIONS, cold_store.HORIZON, **options)
+
+
+def listed(name, episodes):
+    return {name: Task(partial(gymnasium.make, name), episodes)}
+
+
+MARKED = (
+    listed("MountainCar-v0", 10)
+    | listed("CartPole-v1", 20)
+    | listed("Acrobot-v1", 30)
+    | listed("Pendulum-v1", 15)
+    | {"cold-store": Task(cold_store.ColdStore, 30, for_cold_store)}
+)
+OTHERS = (
+    listed("LunarLander-v3", 50)
+    | listed("MountainCarContinuous-v0", 10)
+    | {
+        "car-disguised": Task(partial(Disguised, "MountainCar-v0", 2), 10),
+        "car-weak": Task(partial(changed, "MountainCar-v0", force=0.0007), 10),
+        "car-slipping": Task(lambda: Slipping(gymnasium.make("MountainCar-v0")), 10),
+        "pole-disguised": Task(partial(Disguised, "CartPole-v1", 2), 20),
+        "pole-slipping": Task(lambda: Slipping(gymnasium.make("CartPole-v1")), 20),
+        "pole-sensors": Task(partial(noisy_sensors, "CartPole-v1", [0.02, 0.05, 0.005, 0.05]), 20),
+        "pendulum-angle": Task(pendulum_by_angle, 15),
+    }
+)
+TASKS = MARKED | OTHERS
