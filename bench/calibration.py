@@ -9,7 +9,6 @@ import importlib.metadata
 import runpy
 import sys
 import time
-from collections import Counter
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -36,13 +35,13 @@ def gathered(world, rng, seed):
     if seed % 5 == 3:
         return world.log(agent, rng, habit, episodes), habit, None
     for _ in range(10):
-        agent.plan()
-        world.log(agent, rng, np.eye(world.actions)[agent.policy], 1 + episodes // 10)
+        world.play(agent, rng, 1 + episodes // 10)
     return agent, habit, habit
 
 
 def intervals(runs=100):
     row("family", "fixed policy", "`recommend()`", "gain", "headroom")
+    everything = []
     for number, (name, family) in enumerate(trials.FAMILIES.items()):
         held = []
         for seed in range(runs):
@@ -61,8 +60,10 @@ def intervals(runs=100):
             ]
             held.append([trials.holds(*claim) for claim in claims])
         row(name, *(f"{share:.0%}" for share in np.mean(held, 0)))
-        if "-v" in sys.argv:
-            print(np.reshape(held, (-1, 5, 4)).mean(0).T.round(2).tolist())
+        everything += held
+    for kind, name in enumerate(("3 visits", "20 visits", "100 visits", "a log", "own play")):
+        shares = np.reshape(everything, (-1, runs, 4))[:, kind::5].mean((0, 1))
+        row(f"all, {name}", *(f"{share:.0%}" for share in shares))
 
 
 def widths(runs=100):
@@ -75,28 +76,42 @@ def widths(runs=100):
         row(name, *(f"{trials.width(world, rng, policy, n, runs):.2f}" for n in (20, 200)))
 
 
-def looks(runs=40):
-    """The baseline is the best policy, and `improve` is asked after each of 20 batches."""
-    row("family", 'ever "switch"', "mean loss, in margins")
+def looks(runs=20):
+    """The baseline is the best policy, and `improve` is asked after each of 20 batches.
+
+    In half the runs all actions tie. In half of each kind the agent chooses its own actions.
+    """
+    row("family", 'ever "switch"', 'visits a cell until "keep", all tied')
     for number, (name, family) in enumerate(trials.FAMILIES.items()):
-        if name in ("1,000 states", "sticky, horizon 100"):
+        if name == "1,000 states":
             continue
-        switched, losses = [], []
+        switched = []
         for seed in range(runs):
             rng = np.random.default_rng([number, seed])
-            world = family(rng)
-            if seed % 2:
-                world = trials.tied(world)
-            best, agent, verdicts = bu.solve(world.mdp), world.agent(seed), Counter()
+            world = trials.tied(family(rng)) if seed % 2 else family(rng)
+            best, agent, verdicts = bu.solve(world.mdp).policy, world.agent(seed), set()
             for _ in range(20):
-                change = world.probe(agent, rng, 10).improve(best.policy, initial_state=world.start)
-                verdicts[change.verdict] += 1
-            switched.append(verdicts["switch"] > 0)
-            losses.append((best.value - world.value(change.policy)) / change.margin)
-        row(name, f"{np.mean(switched):.0%}", f"{np.mean(losses):.2f}")
+                if seed % 4 < 2:
+                    world.probe(agent, rng, 10)
+                else:
+                    world.play(agent, rng, 1 + 10 * world.states * world.actions // world.horizon)
+                verdicts.add(agent.improve(best, initial_state=world.start).verdict)
+            switched.append("switch" in verdicts)
+        row(name, f"{sum(switched)} of {runs}", visits_to_keep(trials.tied(world), rng))
 
 
-def sepsis(runs=5):
+def visits_to_keep(world, rng):
+    agent, baseline, seen = world.agent(), np.zeros(world.states, int), 0
+    for visits in 300, 1000, 3000, 10_000, 30_000, 100_000:
+        while seen < visits:
+            world.probe(agent, rng, min(visits - seen, 10_000))
+            seen = min(visits, seen + 10_000)
+        if agent.improve(baseline, initial_state=world.start).verdict == "keep":
+            return f"{visits:,}"
+    return "more"
+
+
+def sepsis(runs=3):
     package = importlib.metadata.distribution("icu-sepsis")
     world, clinicians = trials.icu_sepsis(
         package.locate_file("icu_sepsis/envs/assets/dynamics.npz")
@@ -105,12 +120,12 @@ def sepsis(runs=5):
     row("episodes", "true gain", "its interval", "verdict", "CPU s", "`recommend()`",
         "its interval", "clinicians' interval")  # fmt: skip
     for episodes in 2000, 20_000, 100_000:
-        for seed in range(runs):
+        for seed in range(10, 10 + (2 * runs if episodes == 20_000 else runs)):
             agent = world.log(world.agent(seed), np.random.default_rng(seed), clinicians, episodes)
             began = time.process_time()
             change = agent.improve(clinicians if seed % 2 else None)
             seconds = time.process_time() - began
-            ends = change.gain, *(agent.value_interval(p, draws=64) for p in (None, clinicians))
+            ends = change.gain, *(agent.value_interval(p, draws=32) for p in (None, clinicians))
             gain, best, fixed = (f"{low:.3f} to {high:.3f}" for low, high in ends)
             true_gain, true_best = (
                 world.value(change.policy) - usual,

@@ -1,4 +1,4 @@
-"""Learn how much stock to order from a simulator alone, and stop once the answer is clear enough.
+"""Learn how much stock to order from a simulator alone, until that surely beats the rule in use.
 
 Usage: python examples/stock_ordering.py [AGENT.npz]
 
@@ -22,6 +22,9 @@ MEAN_DEMAND = 2
 REWARD_RANGE = (-(COST * VAN + DELIVERY + STORAGE * SHELF), PRICE * SHELF)
 # No week can beat selling a full shelf, and a full van every day.
 MAX_RETURN = PRICE * SHELF + DAYS * ((PRICE - COST) * VAN - DELIVERY)
+
+# The rule in use: order whatever fills the shelf.
+RULE = np.minimum(SHELF - np.arange(SHELF + 1), VAN)
 
 
 class Shop(gymnasium.Env[Any, Any]):
@@ -47,24 +50,38 @@ class Shop(gymnasium.Env[Any, Any]):
         return self.stock, profit, False, False, {}
 
 
-def main(path: str = "shop_agent.npz", *, width: float = 6, budget: int = 2000) -> bu.Agent:
+def follow_rule(agent: bu.Agent, shop: Shop, weeks: int) -> None:
+    """A learner soon drops a poor rule, but a verdict needs data on both sides."""
+    for _ in range(weeks):
+        stock, _ = shop.reset(seed=agent.episodes)
+        for day in range(DAYS):
+            left, profit, *_ = shop.step(RULE[stock])
+            agent.observe(day, stock, RULE[stock], profit, left)
+            stock = left
+
+
+def main(path: str = "shop_agent.npz", *, budget: int = 2000) -> bu.Agent:
     shop = Shop()
     if Path(path).exists():
         agent = bu.Agent.load(path)
     else:
-        agent = bu.Agent.for_env(
-            bu.BayesUCBVI(), shop, DAYS, reward_range=REWARD_RANGE, max_return=MAX_RETURN
-        )
-    while True:
-        low, high = agent.value_interval()
-        print(f"after {agent.episodes:4} weeks: expected profit {low:6.1f} to {high:5.1f}")
-        if high - low <= width or agent.episodes >= budget:
-            break
-        agent.learn(shop, episodes=100)
+        limits = {"reward_range": REWARD_RANGE, "max_return": MAX_RETURN}
+        agent = bu.Agent.for_env(bu.BayesUCBVI(), shop, DAYS, terminates=False, **limits)
+    change = agent.improve(RULE)
+    while change.verdict == "undecided" and agent.episodes < budget:
+        agent.learn(shop, episodes=35)
+        follow_rule(agent, shop, weeks=15)
         agent.save(path)
+        change = agent.improve(RULE)
+        low, high = change.gain
+        print(
+            f"after {agent.episodes:4} weeks: {change.verdict:9} gain {low:5.1f} to {high:4.1f}, "
+            f"headroom {change.headroom:4.1f}"
+        )
 
     table = {"crates in stock": np.arange(SHELF + 1), "days seen": agent.visits[0].sum(1)}
-    table |= {f"order on day {day}": orders for day, orders in enumerate(agent.recommend(), 1)}
+    table["the rule orders"] = RULE
+    table |= {f"order on day {day}": row.argmax(1) for day, row in enumerate(change.policy, 1)}
     print()
     for title, row in table.items():
         print(f"{title:15}", *(f"{entry:4}" for entry in row))

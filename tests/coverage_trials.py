@@ -68,6 +68,11 @@ class World:
             state = after[~ended]
         return agent
 
+    def play(self, agent, rng, episodes):
+        """Let the agent plan, and show it episodes of that plan."""
+        agent.plan()
+        return self.log(agent, rng, np.eye(self.actions)[agent.policy], episodes)
+
 
 def _ladder(chance):
     """Cumulative chances, raised by each row's number, so that one search draws from any row."""

@@ -177,3 +177,25 @@ def test_a_mistake_is_one_line_and_exit_status_2(tmp_path, capsys, words, messag
     assert message.replace("LOG", str(path)) in said.err
     assert (said.out, said.err.count("\n")) == ("", 1)
     assert path.read_bytes() == LOG.read_bytes()
+
+
+def test_advice_leads_with_the_verdict_the_gain_and_the_changes(tmp_path, capsys):
+    path = investment_log(tmp_path, first_step=1)
+    report, _ = advice(capsys, path)
+    assert report["verdict"] == "switch"
+    assert 0 < report["gain"][0] < 5 - (2 + 5) / 2 < report["gain"][1]
+    (change,) = report["changes"]
+    assert (change["step"], change["state"], change["to"]) == (1, {"state": "poor"}, "save")
+    assert (change["from"], change["worth"]) == ({"save": 0.5, "spend": 0.5}, pytest.approx(1.5))
+    assert main(["advise", str(path)]) == 0
+    verdict, gain, *rest = capsys.readouterr().out.splitlines()
+    assert (verdict.split()[:2], gain.split()[0]) == (["verdict", "switch:"], "gain")
+    assert ["1", "poor", "save", "50%,", "spend", "50%", "save", "1.5"] in map(str.split, rest)
+    assert advice(capsys, path, "--margin", 100)[0]["verdict"] == "keep"
+
+
+def test_a_log_too_large_for_a_verdict_still_gets_its_table(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr("bayes_ucbvi.base.machine.free_memory", lambda: 3 * 10**7)
+    report, rows = advice(capsys, written(tmp_path, [(1, 0, 0, 0, 1, 0)]), "--horizon", 1000,
+                          "--actions", ",".join(map(str, range(400))))  # fmt: skip
+    assert (report["verdict"], report["changes"], len(rows)) == (None, [], 1)

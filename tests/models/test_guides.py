@@ -22,21 +22,22 @@ def shop_model():
     return bu.MDP.from_outcomes(stock, order, on_shelf - sold, chance, profit, horizon=7)
 
 
-def test_the_shop_learns_to_order_well_and_knows_what_that_earns(tmp_path):
+def test_the_shop_stops_when_it_surely_beats_its_rule(tmp_path):
     agent, mdp = SHOP["main"](tmp_path / "agent.npz"), shop_model()
-    earned = bu.evaluate(mdp, agent.recommend()).value
-    low, high = agent.value_interval(level=0.999)
-    assert earned > 0.95 * bu.solve(mdp).value
-    assert low < earned < high
-    assert agent.episodes < 2000
+    change = agent.improve(SHOP["RULE"])
+    earned, before = (bu.evaluate(mdp, policy).value for policy in (change.policy, SHOP["RULE"]))
+    assert change.verdict == "switch"
+    assert change.gain[0] < earned - before < change.gain[1]
+    assert earned > 0.85 * bu.solve(mdp).value
+    assert agent.episodes < 1000
 
 
 def test_the_shop_goes_on_from_its_file_as_if_never_stopped(tmp_path):
-    SHOP["main"](tmp_path / "stopped.npz", width=0, budget=100)
+    SHOP["main"](tmp_path / "stopped.npz", budget=50)
     resumed, unbroken = (
-        SHOP["main"](tmp_path / name, width=0, budget=200) for name in ("stopped.npz", "whole.npz")
+        SHOP["main"](tmp_path / name, budget=100) for name in ("stopped.npz", "whole.npz")
     )
-    assert resumed.episodes == 200
+    assert resumed.episodes == 100
     assert np.array_equal(resumed.q_values, unbroken.q_values)
 
 

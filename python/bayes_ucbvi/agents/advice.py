@@ -1,11 +1,15 @@
 """What an agent's data says to do in each state, for a person to read."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayes_ucbvi.agents.agent import Agent
+
+if TYPE_CHECKING:
+    from bayes_ucbvi.agents.judging.change import Change
 
 _CELLS_TO_DRAW = 10**8
 
@@ -43,3 +47,25 @@ class Advice:
         ):
             best_so_far = self._actions[best] if seen else None
             yield Row(state, self._actions[bold], best_so_far, seen, low, high)
+
+    def changes(self, change: "Change", first_step: int) -> list[dict[str, Any]]:
+        """Where the changed policy comes and leaves the baseline, the most valuable first."""
+        steps, states = np.nonzero(change.worth)
+        order = np.argsort(-change.worth[steps, states], kind="stable")
+        found = []
+        for step, state in zip(steps[order].tolist(), states[order].tolist(), strict=True):
+            old, new = change.baseline[step, state], change.policy[step, state]
+            found.append(
+                {
+                    "step": step + first_step,
+                    "state": {"state": self._states[state]},
+                    "from": self._shares(old),
+                    "to": self._actions[int((new - old).argmax())],
+                    "shares": self._shares(new),
+                    "worth": float(change.worth[step, state]),
+                }
+            )
+        return found
+
+    def _shares(self, row: NDArray[np.float64]) -> dict[str | int, float]:
+        return {self._actions[a]: float(row[a]) for a in np.flatnonzero(row).tolist()}

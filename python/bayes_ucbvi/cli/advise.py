@@ -2,7 +2,7 @@
 
 import csv
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer.core import TyperCommand
@@ -11,10 +11,13 @@ from bayes_ucbvi.agents.advice import Advice, Row
 from bayes_ucbvi.agents.agent import Agent
 from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.cli import common
+from bayes_ucbvi.cli import common, verdict
 from bayes_ucbvi.cli.algorithm_text import parse_algorithm
 from bayes_ucbvi.files.outputs import check_file
 from bayes_ucbvi.terminal import printable
+
+if TYPE_CHECKING:
+    from bayes_ucbvi.agents.judging.change import Change
 
 _RANGE = "--reward-range"
 
@@ -59,9 +62,13 @@ def advise(
     ] = None,
     max_return: common.MaxReturn = None,
     level: Annotated[float, typer.Option(help="The probability of the intervals.")] = 0.9,
+    margin: Annotated[
+        float | None,
+        typer.Option(help="A gain too small to matter. Default: 2% of what an episode earns."),
+    ] = None,
     draws: Annotated[
         int | None,
-        typer.Option(help="Posterior draws for the intervals. Default: 1000, or fewer if large."),
+        typer.Option(help="Random draws for the intervals. Default: 1000, or fewer if large."),
     ] = None,
     algorithm: Annotated[
         str, typer.Option("--algorithm", "-a", metavar="NAME", help=common.ALGORITHM_HELP)
@@ -72,11 +79,12 @@ def advise(
     ] = None,
     json: common.Json = False,
 ) -> None:
-    """Say what to try next and what is best so far, from a log of episodes."""
+    """Say whether to change current practice, and what to try next, from a log of episodes."""
     from bayes_ucbvi.agents.log import Log
     from bayes_ucbvi.files.tables import write_csv
 
     checks.fraction("level", level)
+    checks.number("margin", margin or 0, 0)
     if out is not None and out.is_dir():
         out /= "advice.csv"
     if out is not None and check_file(out).exists() and out.samefile(log):
@@ -96,6 +104,8 @@ def advise(
             f"give {_RANGE}"
         )
     advice = Advice(agent, level, draws)
+    change = _judged(agent, level, margin)
+    changes = advice.changes(change, data.first_step) if change else []
 
     if out is not None:
         table = ((s, *_spelled(row)) for i, s in enumerate(steps) for row in advice.rows(i))
@@ -105,8 +115,12 @@ def advise(
         facts = {"log": log, "episodes": episodes, "rows": len(data.step), "step": step}
         settings = {"horizon": agent.horizon, "reward_range": (low, high), "level": level}
         found = {"end_states": ends, "advice": [row._asdict() for row in rows]}
-        common.print_json(facts | settings | {"draws": advice.draws} | found)
+        judged = verdict.as_json(change, changes)
+        common.print_json(judged | facts | settings | {"draws": advice.draws} | found)
         return
+    if change:
+        verdict.print_verdict(change, changes, level)
+        print()
     common.print_facts(
         {
             "log": f"{log}: {common.counted(episodes, 'episode')}, "
@@ -128,6 +142,15 @@ def advise(
     if ends:
         some = ", ".join(map(str, ends[:8])) + ", ..." * (len(ends) > 8)
         print(printable(f"Seen only as the end of an episode, so needing no action: {some}"))
+
+
+def _judged(agent: Agent, level: float, margin: float | None) -> "Change | None":
+    """The table of advice needs less memory than a verdict, and is worth having without one."""
+    try:
+        return agent.improve(level=level, margin=margin)
+    except InputError as error:
+        common.note(f"warning: no verdict, since {error}")
+        return None
 
 
 def _names(lists: list[str]) -> list[str]:

@@ -13,8 +13,8 @@ from bayes_ucbvi.agents.judging.sample import Floats, Sample
 from bayes_ucbvi.agents.judging.shares import Shares
 from bayes_ucbvi.agents.judging.start import Starts
 
-_LEAST_VISITS = 6  # for an action to take another's share
-_MOST_BORROWED = 25  # visits
+_LEAST_VISITS = 8  # for an action to take another's share
+_MOST_BORROWED = 40  # visits
 _NO_GAIN = Gain(0, 0, 0)
 _WORK = 5 * 10**8  # outcomes times steps, over the draws for a headroom
 
@@ -89,12 +89,12 @@ def assess(
 def _improved(sample: Sample, baseline: Floats, part: float) -> Floats:
     """From a sample that holds this `part` of the data.
 
-    An action must lead by a third of a standard error, as many small leads add up to a sure gain.
+    An action must lead by a quarter of a standard error, as many small leads add up to a gain.
     With thousands of visits it needs up to 3, since a lead of less is then worth next to nothing.
     """
     visits = sample.visits / part
-    threshold = np.where(visits < _LEAST_VISITS, np.inf, 3 - 8 / 3 / (1 + visits / 10_000))
-    return sample.improved(baseline, threshold, _MOST_BORROWED * part)
+    threshold = np.where(visits < _LEAST_VISITS, np.inf, 3 - 2.75 / (1 + visits / 10_000))
+    return sample.improved(baseline, threshold, _MOST_BORROWED)
 
 
 def _default_margin(comparison: Comparison) -> float:

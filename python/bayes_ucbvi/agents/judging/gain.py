@@ -13,7 +13,7 @@ from bayes_ucbvi.agents.judging.reach import Tail
 from bayes_ucbvi.agents.judging.sample import Floats, Sample
 from bayes_ucbvi.agents.judging.start import Starts
 
-_PAIRS_OF_HALVES = 8
+_PAIRS_OF_HALVES = 12
 
 
 class Bearing(NamedTuple):
@@ -144,4 +144,7 @@ class Comparison:
             gaps.max() * tail.unseen_share(starts.episodes),
         )
         untried = np.abs(bearing.untried).sum()
-        return float(untried + tail.reach(tail.noise(variance, third), unseen))
+        # A learner's own visits bias each cell's mean, and biases add up where noise averages out.
+        errors = np.sqrt(squares[sample.contested & sample.steered])
+        steering = (errors.sum() - np.sqrt((errors * errors).sum())) / 2
+        return float(untried + steering + tail.reach(tail.noise(variance, third), unseen))

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayes_ucbvi.agents.judging.reach import Moments, Tail
 from bayes_ucbvi.agents.judging.sample import Floats, Sample, Table, Unseen
@@ -29,7 +30,11 @@ class Ends:
         self.sample, self.policy, self.starts = sample, policy, starts
         self.steps = sample.horizon if starts is None else 1
         self._tables = [sample.values(policy, untried) for untried in sample.bounds]
-        self._worths = sample.extreme_worths(*self._tables)
+        low, high = self._tables
+        self._worths = sample.extreme_worths(low, high)
+        if starts is not None and policy is not None:
+            reached = sample.flows(policy, starts.shares, low, self._worths[:0]).presence.any(0)
+            self._worths = sample.extreme_worths(low, high, reached)
         self.plain = [self.summed(table[: self.steps]) for table in self._tables]
 
     def summed(self, values: Floats) -> Floats:
@@ -68,22 +73,33 @@ class Ends:
 
         most = worst_group(False)
         if not np.array_equal(self._worths[end], self._worths[end + 2]):
-            most = np.maximum(most, np.minimum(worst_group(True), self._strange_limit(shares)))
+            most = np.maximum(most, np.minimum(worst_group(True), self._strange_limit(end, shares)))
         if self.starts is None:
             return most
         low, high = (table[0] for table in self._tables)
         gap = low.max() - self.plain[end] if end == HIGH else self.plain[end] - high.min()
         return np.asarray(np.maximum(most, gap * tail.unseen_share(self.starts.episodes)))
 
-    def _strange_limit(self, shares: Floats) -> Floats:
-        """A move to a state with no data, or a first termination, could be worth any return. Past
-        a few visits that would swamp the data, so it counts for less than one step's range.
+    def steering_shift(self, steered: NDArray[np.bool_]) -> Floats:
+        """A learner leaves a cell after bad luck, so the means of the cells that it `steered` are
+        low, by up to a standard error. Unlike noise, that adds up over the cells.
+        """
+        errors = self.sample.errors((self._tables[LOW] + self._tables[HIGH]) / 2)
+        return self._total(errors * steered)
+
+    def _strange_limit(self, end: int, shares: Floats) -> Floats:
+        """A move to a state never reached, or a first termination, could be worth any return. Past
+        a few visits that would swamp the data, so it counts for no more than one extreme reward.
         """
         sample = self.sample
-        one_step, any_return = np.ptp(sample.reward_range), np.ptp(sample.bounds[:, 0])
-        stakes = shares * np.where(sample.visits < _THIN, any_return, 0.4 * one_step)
-        at_stake = replace(sample, reward=stakes[sample.cell_of_atom])
-        values = at_stake.world_values(self.policy, np.zeros(sample.horizon), self.steps)
+        one_step = 0.95 * np.abs(sample.reward_range[end] - sample.means(sample.reward))
+        any_return = (sample.visits < _THIN) * shares * np.ptp(sample.bounds[:, 0])
+        return self._total(shares * np.maximum(one_step, any_return))
+
+    def _total(self, stakes: Floats) -> Floats:
+        """The expected sum, over the cells passed, of an entry for each."""
+        sample = replace(self.sample, reward=stakes[self.sample.cell_of_atom])
+        values = sample.world_values(self.policy, np.zeros(sample.horizon), self.steps)
         return self.summed(values[0])
 
 
@@ -109,13 +125,19 @@ def interval(
         found.append(
             ends.plain[end] + sign * (lean + tail.reach(sums.noise(tail, sign), unseen[end]))
         )
-    if chosen and sample.contested.any():
-        found[LOW] = np.minimum(found[LOW], _low_of_chosen(sample, ends, tail, unseen[LOW]))
+    contested = sample.contested[sample.cell_place.searchsorted(ends.sample.cell_place)]
+    steering = ends.steering_shift(contested) if sample.steered else 0
+    found[HIGH] += steering
+    if chosen and contested.any():
+        tested = _low_of_chosen(sample, ends, contested, tail, unseen[LOW])
+        found[LOW] = np.minimum(found[LOW], tested) - steering / 2  # it stays after good luck
     bounds = sample.bounds[:, :1] if starts else sample.bounds[:, :, None]
     return np.asarray(np.clip(found, *bounds) * sample.unit)
 
 
-def _low_of_chosen(sample: Sample, ends: Ends, tail: Tail, unseen: Floats) -> Floats:
+def _low_of_chosen(
+    sample: Sample, ends: Ends, contested: NDArray[np.bool_], tail: Tail, unseen: Floats
+) -> Floats:
     """Choose on half of each cell's visits, and test on the rest.
 
     More data can choose worse, where a rare prize flatters a poor action, so this reaches as far
@@ -126,8 +148,7 @@ def _low_of_chosen(sample: Sample, ends: Ends, tail: Tail, unseen: Floats) -> Fl
         policy = sample.recounted(chosen_on).best_policy()
         values = sample.recounted(tested_on).world_values(policy, sample.bounds[LOW], ends.steps)
         tests.add(ends.summed(values))
-    lone = sample.spread_out((sample.visits == 1) & sample.contested)[: sample.layers]
-    untested = ends.shift(LOW, lone.reshape(-1)[ends.sample.cell_place][None] + 0.0)
+    untested = ends.shift(LOW, ((ends.sample.visits == 1) & contested)[None] + 0.0)
     flattery, noise = np.maximum(-tests.bias, 0), tests.noise(tail, -1)
     reach = tail.reach(np.sqrt(noise * noise + flattery * flattery), unseen)
     return np.asarray(ends.plain[LOW] - np.maximum(flattery + reach, untested + reach - flattery))

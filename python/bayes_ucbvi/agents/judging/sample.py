@@ -52,6 +52,8 @@ class Sample:
     continuing: Range | None
     terminating: Range | None
     terminates: bool  # whether episodes are known to
+    steered: bool  # whether the outcomes so far swayed which cells were visited next
+    ends: NDArray[np.bool_]  # (S,): the states seen only as the end of an episode
     allowed: NDArray[np.bool_]  # (1, S, A) or (H, S, A)
     place: NDArray[np.int64]  # (layer * S + state) * A + action, for each atom
     next: NDArray[np.int32]
@@ -75,11 +77,14 @@ class Sample:
         if task.known_rewards is not None and len(task.known_rewards) <= layers:
             reward = task.known_rewards[layer % len(task.known_rewards), state, action]
         place = (layer * task.states + state) * task.actions + action
+        ends = np.zeros(task.states, np.bool_)
+        ends[after] = True
+        ends[state] = ends[after[ended == 0]] = False
         after = np.where(ended, task.states, after).astype(np.int32)
         order = np.lexsort((reward, after, place))
         unit = math.ldexp(1, math.frexp(max(map(abs, task.reward_range)))[1])
         ranges = task.continuing, task.terminating
-        continuing, terminating = (ends and (ends[0] / unit, ends[1] / unit) for ends in ranges)
+        continuing, terminating = (pair and (pair[0] / unit, pair[1] / unit) for pair in ranges)
         return cls(
             states=task.states,
             actions=task.actions,
@@ -92,6 +97,8 @@ class Sample:
             continuing=continuing,
             terminating=terminating,
             terminates=bool(task.terminates or ended.any() or continuing is None),
+            steered=engine.plans > 1,
+            ends=ends,
             allowed=_allowed(engine, task),
             place=place[order],
             next=after[order],
@@ -114,6 +121,10 @@ class Sample:
 
     def by_cell(self, terms: Floats) -> Floats:
         return np.bincount(self.cell_of_atom, terms, len(self.action)).astype(float)
+
+    def means(self, terms: Floats) -> Floats:
+        """For each cell, the mean over its visits of an entry for each atom."""
+        return self.by_cell(self.count * terms) / self.visits
 
     def spread_out(self, cells: NDArray[Any]) -> NDArray[Any]:
         """`(H, S, A)` from an entry for each cell, with 0 for the untried."""
@@ -196,21 +207,30 @@ class Sample:
             q[step, self.cell_place[cells] % q.shape[1]] = sums / self.visits[cells]
         return q.reshape(self.horizon, self.states, self.actions)
 
+    def errors(self, values: Floats) -> Floats:
+        """For each cell, the standard error of reward plus next value, at its earliest step."""
+        after = np.zeros((self.layers, self.states + 1))
+        after[: self.horizon - 1, :-1] = values[1 : self.layers + 1]
+        targets = self.reward + after[self.place // (self.states * self.actions), self.next]
+        gaps = targets - self.means(targets)[self.cell_of_atom]
+        return np.sqrt(self.means(gaps * gaps) / np.maximum(self.visits - 1, 1))
+
     def best_policy(self) -> Table:
         """On the plain estimate, with untried cells worth the least."""
         values, best = np.empty((1, 1, self.states)), np.empty((self.horizon, self.states), "i4")
         _core.fill_world_values(self, None, None, self.bounds[0], None, None, False, values, best)
         return best
 
-    def extreme_worths(self, low: Floats, high: Floats) -> Floats:
+    def extreme_worths(self, low: Floats, high: Floats, familiar: Any = True) -> Floats:
         """`(4, H)`: the worst and the best outcome of a familiar kind, then of any kind.
 
-        `low` and `high`, `(H, S)`, bound the values. In a familiar outcome, a state counts only for
-        what its data shows, and an episode terminates only if some are known to.
+        `low` and `high`, `(H, S)`, bound the values. A familiar outcome leads to a `familiar`
+        state, which counts only for what its data shows, or terminates if some are known to.
         """
-        worths = np.zeros((4, self.horizon))
-        worths[:2, :-1] = np.sort([high[1:].min(1), low[1:].max(1)], 0)
-        worths[2:, :-1] = low[1:].min(1), high[1:].max(1)
+        worths, near = np.zeros((4, self.horizon)), familiar & ~self.ends
+        near = near if near.any() else ~self.ends
+        worths[:2, :-1] = np.sort([high[1:, near].min(1), low[1:, near].max(1)], 0)
+        worths[2:, :-1] = low[1:, ~self.ends].min(1), high[1:, ~self.ends].max(1)
         worths += np.array(2 * (self.continuing or (np.inf, -np.inf)))[:, None]
         if self.terminating:
             ending = worths[0 if self.terminates else 2 :]
