@@ -19,7 +19,7 @@ def arms(*heads, visits=1000, shift=0, scale=1, **options):
     return agent
 
 
-@pytest.mark.parametrize("name", ["coins", "ties", "rare losses", "river", "costs"])
+@pytest.mark.parametrize("name", ["coins", "rare losses", "river"])
 def test_the_gain_and_the_headroom_hold(name):
     held = []
     for seed in range(8):

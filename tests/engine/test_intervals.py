@@ -56,7 +56,7 @@ def test_intervals_of_a_mixed_policy_hold(name):
     assert np.mean(held) >= 0.85
 
 
-@pytest.mark.parametrize("name", ["coins", "rare prizes", "costs"])
+@pytest.mark.parametrize("name", ["coins", "rare prizes", "costs", "river"])
 def test_intervals_are_not_much_wider_than_the_noise(name):
     rng = np.random.default_rng(0)
     world = FAMILIES[name](rng)
@@ -120,3 +120,13 @@ def test_evaluate_takes_shares():
     for shares, cause in ([[0.5, 0.4]], "sum to 0.9"), ([[-1, 2]], "no probability"):
         with pytest.raises(bu.InputError, match=cause):
             bu.evaluate(mdp, shares)
+
+
+def test_a_learner_drops_unlucky_cells_and_the_interval_allows_for_it():
+    rng = np.random.default_rng(0)
+    world = FAMILIES["ties"](rng)
+    agent = world.agent()
+    for _ in range(20):
+        world.play(agent, rng, 40)
+    for action in range(4):
+        assert holds(agent.value_interval(np.full(50, action), draws=32), 5)

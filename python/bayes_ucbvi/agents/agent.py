@@ -116,6 +116,7 @@ class Agent:
         self._lock = threading.RLock()
         self._engine = new_engine(algorithm, task, self.seed, checks.threads(threads))
         self._practice = Practice(task)
+        self._steered = False  # whether another learner chose the actions that it observes
         self._next_look_at_costs: float = _EPISODES_OF_COSTS
         _LIVING[id(self)] = self
         return self
@@ -413,7 +414,7 @@ class Agent:
     def _judge(self) -> "Judge":
         from bayes_ucbvi.agents.judging.judge import Judge
 
-        return Judge(self._engine, self.task, self.seed)
+        return Judge(self._engine, self.task, self.seed, self._steered or self._engine.plans > 1)
 
     def save(self, path: "StrPath") -> None:
         """Store the whole agent, atomically. Loaded, it goes on bit for bit."""

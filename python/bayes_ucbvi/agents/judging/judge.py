@@ -15,9 +15,9 @@ from bayes_ucbvi.models.mdp import Start
 
 
 class Judge:
-    def __init__(self, engine: _core.Agent, task: Task, seed: int) -> None:
+    def __init__(self, engine: _core.Agent, task: Task, seed: int, steered: bool) -> None:
         self._task, self._seen_starts = task, engine.starts()
-        self._sample = Sample.of(engine, task, seed)
+        self._sample = Sample.of(engine, task, seed, steered)
 
     def value_interval(
         self, policy: ArrayLike | None, best: Table, level: float, draws: int, start: Start | None

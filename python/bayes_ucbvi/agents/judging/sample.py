@@ -69,7 +69,7 @@ class Sample:
         self.first_cell = self.row.searchsorted(np.arange(self.layers * self.states + 1))
 
     @classmethod
-    def of(cls, engine: _core.Agent, task: Task, seed: int) -> Self:
+    def of(cls, engine: _core.Agent, task: Task, seed: int, steered: bool) -> Self:
         limits.require_memory("judging a policy", 200 * task.horizon * task.states)
         atoms, reward = engine.seen_atoms()
         layer, state, action, after, ended, count = atoms.T[:6]
@@ -97,7 +97,7 @@ class Sample:
             continuing=continuing,
             terminating=terminating,
             terminates=bool(task.terminates or ended.any() or continuing is None),
-            steered=engine.plans > 1,
+            steered=steered,
             ends=ends,
             allowed=_allowed(engine, task),
             place=place[order],
