@@ -130,3 +130,14 @@ def test_a_learner_drops_unlucky_cells_and_the_interval_allows_for_it():
         world.play(agent, rng, 40)
     for action in range(4):
         assert holds(agent.value_interval(np.full(50, action), draws=32), 5)
+
+
+def test_an_agent_can_be_told_that_another_learner_steered_its_data(tmp_path):
+    rng = np.random.default_rng(0)
+    world = FAMILIES["ties"](rng)
+    agent, policy = world.probe(world.agent(), rng, 20), np.zeros(50, int)
+    low, high = agent.value_interval(policy, draws=16)
+    agent.steered = True
+    agent.save(tmp_path / "agent.npz")
+    wider = bu.Agent.load(tmp_path / "agent.npz").value_interval(policy, draws=16)
+    assert wider[0] == low and wider[1] > high + 0.5

@@ -116,7 +116,7 @@ class Agent:
         self._lock = threading.RLock()
         self._engine = new_engine(algorithm, task, self.seed, checks.threads(threads))
         self._practice = Practice(task)
-        self._steered = False  # whether another learner chose the actions that it observes
+        self.steered = False  # set it if another learner chose the actions that this one observes
         self._next_look_at_costs: float = _EPISODES_OF_COSTS
         _LIVING[id(self)] = self
         return self
@@ -414,7 +414,7 @@ class Agent:
     def _judge(self) -> "Judge":
         from bayes_ucbvi.agents.judging.judge import Judge
 
-        return Judge(self._engine, self.task, self.seed, self._steered or self._engine.plans > 1)
+        return Judge(self._engine, self.task, self.seed, self.steered or self._engine.plans > 1)
 
     def save(self, path: "StrPath") -> None:
         """Store the whole agent, atomically. Loaded, it goes on bit for bit."""
@@ -438,7 +438,7 @@ class Agent:
             progress, data = record.engine_state(self._engine, self.task)
             acted, practice = self._practice.to_record()
         metadata = record.algorithm_record(self.algorithm) | {"task": task, "seed": self.seed}
-        return metadata | progress | acted, told | data | practice
+        return metadata | progress | acted | {"steered": bool(self.steered)}, told | data | practice
 
     @classmethod
     def from_record(
@@ -463,6 +463,7 @@ class Agent:
         self._start(algorithm, task, metadata["seed"], None)
         record.restore_engine(self._engine, algorithm, task, metadata, arrays)
         self._practice.restore(metadata, arrays)
+        self.steered = checks.flag("steered", metadata.get("steered", False))
         return self
 
     def __getstate__(self) -> tuple[Any, ...]:
