@@ -1,5 +1,6 @@
 """What the commands share: their common options, and how they print."""
 
+import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,6 +19,16 @@ ALGORITHM_HELP = (
     "rlsvi, with any settings as in ucbvi:bonus=bernstein."
 )
 
+
+def _steps(text: str) -> float:
+    if text.strip().lower() in ("inf", "infinity"):
+        return math.inf
+    try:
+        return int(text)
+    except ValueError:
+        raise typer.BadParameter(f"{text!r} is not a whole number, or inf") from None
+
+
 Model = Annotated[
     str,
     typer.Argument(
@@ -29,6 +40,19 @@ Episodes = Annotated[int, typer.Option("--episodes", help="How many episodes to 
 Seed = Annotated[int, typer.Option("--seed", help="The same seed gives the same result.")]
 Seeds = Annotated[int, typer.Option("--seeds", help="How many seeds, counted from 0.")]
 Horizon = Annotated[int | None, typer.Option("--horizon", help="The steps in an episode.")]
+AnyHorizon = Annotated[
+    float | None,
+    typer.Option(
+        "--horizon", parser=_steps, metavar="STEPS", help="The steps in an episode, or inf."
+    ),
+]
+Discount = Annotated[
+    float | None,
+    typer.Option("--discount", help="What a reward one step later is worth, from 0 to 1."),
+]
+Average = Annotated[
+    bool, typer.Option("--average", help="Judge by the long-run reward a step, with no horizon.")
+]
 InitialState = Annotated[
     str | None, typer.Option("--initial-state", help="Where episodes start: a number or a name.")
 ]
