@@ -21,6 +21,14 @@ LOCK, UNUSED = threading.Lock(), 1
 def depth(n):
     return 0 if n == 0 else depth(n - 1) + 11
 
+library = {"__name__": "library"}
+exec("def scaler(factor): return lambda x: factor * x", library)
+scaled = library["scaler"](51)
+
+def shift():
+    return shift.size
+shift.size = 52
+
 @dataclasses.dataclass
 class Rule:
     weight: float
@@ -44,7 +52,7 @@ def make(offset):
     def backup(data, next_values, step, rng, power=31, *, floor=32):
         with LOCK:
             inner = [SCALE * TABLE[i] for i in range(3) if str(i) in {"a", "b", "c"}]
-        total = rule.apply(offset) + depth(2) + root(len(NAMES)) + draw()
+        total = rule.apply(offset) + depth(2) + root(len(NAMES)) + draw() + scaled(shift())
         return total + np.sum(inner) ** power - floor
     return backup
 
@@ -61,7 +69,10 @@ def digest(script):
 @pytest.mark.parametrize(
     ("before", "after"),
     [
-        *((str(number), "99") for number in (11, 21, 22, 23, 24, 31, 32, 41, 42, 0.25, 1.5)),
+        *(
+            (str(number), "99")
+            for number in (11, 21, 22, 23, 24, 31, 32, 41, 42, 51, 52, 0.25, 1.5)
+        ),
         ("- floor", "+ floor"),
         ("np.sum", "np.max"),
         ("sqrt as", "exp as"),

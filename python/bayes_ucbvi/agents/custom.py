@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bayes_ucbvi.agents.algorithms import Algorithm, Recipe
-from bayes_ucbvi.agents.digest import function_digest
 from bayes_ucbvi.agents.task import Task
 from bayes_ucbvi.base import _core, checks, limits
 from bayes_ucbvi.base.errors import InputError, users_code
@@ -93,6 +92,8 @@ class Custom(Algorithm):
 
     def to_dict(self) -> dict[str, Any]:
         """The function's name and a digest of what it does, never the function."""
+        from bayes_ucbvi.agents.digest import function_digest
+
         return {
             "name": "Custom",
             "stage_dependent": self.stage_dependent,
