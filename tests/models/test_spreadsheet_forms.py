@@ -124,6 +124,7 @@ def test_every_form_gives_the_clean_result(read, monkeypatch, form, small_batche
         (CLEAN[:-14], r"next_state is empty .*row 4"),
         (CLEAN + "Total,0,,,12,,", r"state is empty .*row 5\): if that row holds totals"),
         (CLEAN.replace("\n", "\n-,-,-,-,EUR,-,-\n", 1), "holds units, delete it.*row 2"),
+        (CLEAN.replace("10.5", "NaN"), r"'NaN' is not a number(?!.*units).*row 2"),
         (GERMAN.replace("1000", "0.5"), "lacks the decimal"),
         ("\n".join([HEADER, '1,0,a,b,"1,250",a,0']), r"'1,250' is ambiguous.*row 2"),
         ("\n".join([HEADER, "1,0,a,b,1.250,a,0"]).replace(",", ";"), "'1.250' is ambiguous"),

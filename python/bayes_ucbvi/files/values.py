@@ -117,7 +117,8 @@ def _numbers(column: Column, mark: str) -> NDArray[np.float64]:
         text = texts[column.codes[bad[column.codes].argmax()]]
         if any(math.isfinite(_number(text, other)) for other in _MARKS):
             raise column.fault(bad, f"lacks the decimal {_MARKS[mark]} that other cells have")
-        units = bad[column.codes[0]] and not any(map(str.isdigit, text)) and not bad.all()
+        a_word = not re.fullmatch(r".*\d.*|[+-]?(nan|inf|infinity)", text, re.I | re.S)
+        units = bad[column.codes[0]] and a_word and not bad.all()
         raise column.fault(
             bad, "is not a number" + ": if its row holds units, delete it" * bool(units)
         )
