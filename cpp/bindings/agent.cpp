@@ -15,13 +15,6 @@ BoundAgent* make_agent(const py::object& told, const py::object& recipe, std::ui
         {std::move(task), std::move(settings), seed, kernels().make_planner}, 1, require_memory};
 }
 
-int act(BoundAgent& self, std::int64_t step, std::int64_t state) {
-    check_place(self.idle().task, step, state);
-    const int now = static_cast<int>(step);
-    if (self.agent.must_plan(now)) self.work([&](Team& team) { self.agent.policy_for(now, team); });
-    return self.agent.solved_policy()[now][state];
-}
-
 void set_mask(BoundAgent& self, std::int64_t step, std::int64_t state, const Array<bool>& allowed) {
     const Task& task = self.idle().task;
     check_place(task, step, state);
@@ -29,13 +22,6 @@ void set_mask(BoundAgent& self, std::int64_t step, std::int64_t state, const Arr
     const int place = static_cast<int>(state);
     self.agent.forbid(static_cast<int>(step), place,
                       checked_forbidden(task, place, allowed.data()));
-}
-
-void observe(BoundAgent& self, std::int64_t step, std::int64_t state, std::int64_t action,
-             double reward, std::int64_t next_state, bool terminated) {
-    Agent& agent = self.idle();
-    agent.observe(
-        checked_transition(agent.task, step, state, action, reward, next_state, terminated));
 }
 
 // The whole batch is checked before any of it is counted.
@@ -137,11 +123,7 @@ void bind_agent(py::module_& module) {
         .def(
             "plan", +[](Self self) { self.work([&](Team& team) { self.agent.plan(team); }); })
         .def("recover_from_fork", &recover_from_fork)
-        .def("act", &act, "step"_a.noconvert(), "state"_a.noconvert())
         .def("set_mask", &set_mask, "step"_a.noconvert(), "state"_a.noconvert(), "allowed"_a)
-        .def("observe", &observe, "step"_a.noconvert(), "state"_a.noconvert(),
-             "action"_a.noconvert(), "reward"_a, "next_state"_a.noconvert(),
-             "terminated"_a.noconvert())
         .def("observe_batch", &observe_batch, "columns"_a)
         .def("borrow", &borrow, "columns"_a, "weight"_a, "by_step"_a)
         .def("policy", &policy)
@@ -152,6 +134,7 @@ void bind_agent(py::module_& module) {
         .def("play", &play_model, "model"_a, "optimal"_a, "regret"_a.noconvert(),
              "returns"_a.noconvert(), "finished"_a.noconvert(), "progress"_a);
     bind_agent_state(agent);
+    bind_agent_steps(agent);
 }
 
 }  // namespace bu

@@ -33,4 +33,7 @@ struct BoundAgent {
 // The methods that read out an agent's evidence and counters, and put them back.
 void bind_agent_state(py::class_<BoundAgent>& agent);
 
+// `act` and `observe`.
+void bind_agent_steps(py::class_<BoundAgent>& agent);
+
 }  // namespace bu

@@ -16,6 +16,17 @@ def test_the_total_of_visits_counts_each_transition_once():
         assert (agent.total_visits, agent.visits.sum()) == (7, 7 * repeats)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("place", range(6))
+@pytest.mark.parametrize("kind", [np.array, np.atleast_1d, lambda x: np.array(x)[()]])
+def test_any_argument_of_observe_may_be_numpys_or_an_array_of_one(place, kind):
+    agent, given = bu.Agent(bu.UCBVI(), 3, 2, 1), [0, 2, 1, 0.25, 1, True]
+    given[place] = kind(given[place])
+    agent.observe(*given)
+    atoms, rewards = agent._engine.seen_atoms()
+    assert (atoms[:, :6].tolist(), rewards.tolist()) == ([[0, 2, 1, 1, 1, 1]], [0.25])
+
+
 def test_a_masked_array_is_refused_unless_it_hides_nothing():
     agent = bu.Agent(bu.BayesUCBVI(), 1, 1, 1)
     with pytest.raises(bu.InputError, match="reward is a masked array"):

@@ -1,5 +1,6 @@
 """How often each action was taken at each step, by whoever chose before the agent did."""
 
+from array import array
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
@@ -11,6 +12,8 @@ from bayes_ucbvi.agents.task import Task
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
 
+_MOST_WAITING = 3 << 16
+
 
 class Practice:
     """It counts until the agent first acts, and stands for practice while it holds every visit."""
@@ -19,10 +22,16 @@ class Practice:
         self.counting = True
         self._shape = task.horizon, task.states, task.actions
         self._counts: Counter[int] = Counter()
+        self._waiting = array("q")  # steps, states and actions: counting each alone is slow
 
     def add(self, step: int, state: int, action: int) -> None:
-        _, states, actions = self._shape
-        self._counts[(int(step) * states + int(state)) * actions + int(action)] += 1
+        self._waiting.fromlist([step, state, action])
+        if len(self._waiting) >= _MOST_WAITING:
+            self._count_waiting()
+
+    def _count_waiting(self) -> None:
+        waiting, self._waiting = self._waiting, array("q")
+        self.add_batch(*np.array(waiting).reshape(-1, 3).T)
 
     def add_batch(self, step: NDArray[Any], state: NDArray[Any], action: NDArray[Any]) -> None:
         _, states, actions = self._shape
@@ -32,6 +41,7 @@ class Practice:
 
     def visits(self, total: int) -> NDArray[np.float64]:
         """`(H, S, A)`, for an agent that has seen `total` transitions."""
+        self._count_waiting()
         if self._counts.total() != total or not (total or self.counting):
             raise InputError(
                 "this agent has no current practice to compare with, since it chose its own "
@@ -44,6 +54,7 @@ class Practice:
 
     def to_record(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         """Each row of `practice` is a step, a state, an action and a count."""
+        self._count_waiting()
         places, counts = np.array(sorted(self._counts.items()), np.int64).reshape(-1, 2).T
         _, states, actions = self._shape
         rows, action = np.divmod(places, actions)
