@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_ucbvi.advisor import support
+from bayes_ucbvi.advisor import search, support
 from bayes_ucbvi.advisor.rough import Rough
 from bayes_ucbvi.advisor.rows import Flags, Floats, places
 from bayes_ucbvi.advisor.rules import Rules
@@ -17,6 +17,7 @@ from bayes_ucbvi.advisor.trust import Trust
 from bayes_ucbvi.advisor.variables import Codes
 
 _TRUSTED = 5  # the weight of a model that may leave variables out
+_AHEAD = 200  # states foreseen, at most, for each one seen
 _LEAST_FLOW = 1e-4  # a state that is foreseen with less chance than this stands in for no other
 
 
@@ -32,7 +33,10 @@ class Budget(NamedTuple):
 class Learned(NamedTuple):
     outcomes: Outcomes
     trust: Trust  # its deviation takes in the regression's own
+    exact: bool  # nothing is left to chance
     groupings: list[support.Grouping]
+    searches: list[support.Grouping]
+    blind: bool  # the prize is still to be found
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +78,10 @@ def forecast(
     if math.prod(sizes) * actions <= budget.cells:
         states = rules.states.codes(np.indices(sizes).reshape(len(sizes), -1))
     else:
-        states = _reached(table.states, foresee, horizon, budget.cells // actions)
+        known = len(seen) + sum(source.rows.size for source in sources)
+        states = _reached(
+            table.states, foresee, horizon, min(budget.cells // actions, _AHEAD * known)
+        )
     table = replace(table, states=states)
 
     allowed = rules.table(states)
@@ -89,8 +96,9 @@ def forecast(
         outcomes, deviation, typical = model.predict(states[place], action, width, wanted)
         trust = model.trust_in(states[place], action, bool(table.kept.all()))
         trust = trust._replace(deviation=np.hypot(trust.deviation, deviation))
-        groupings = support.groupings(model, typical, action, best_reward)
-        learned = Learned(placed(outcomes), trust, groupings)
+        groupings = support.groupings(model, typical, action)
+        searches = search.groupings(model, typical, action, best_reward)
+        learned = Learned(placed(outcomes), trust, model.exact, groupings, *searches)
     rough = [source.predict(states[place], action, width) for source in sources]
     return Forecast(table, allowed, place, action, learned, [(placed(o), c) for o, c in rough])
 

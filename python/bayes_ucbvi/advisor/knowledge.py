@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from bayes_ucbvi.advisor import plans, rough
-from bayes_ucbvi.advisor.evidence import Evidence, gather
+from bayes_ucbvi.advisor.evidence import Basis, Hopes, gather
+from bayes_ucbvi.advisor.explorer import Explorer
 from bayes_ucbvi.advisor.forecast import Budget, Forecast, forecast
 from bayes_ucbvi.advisor.policy import Policy
 from bayes_ucbvi.advisor.rough import Rough
@@ -63,23 +64,12 @@ class Knowledge:
         return self.model.is_surprised_by(new.take(~(new.terminated & at_limit)))
 
     def explore(self, rows: Rows, seeds: list[int]) -> list[TrialPlan]:
-        """A plan for each seed. Each takes the visits of those before it as made."""
-        setting, rules = self.setting, self.setting.rules
+        """A plan for each seed, to be played at the same time."""
+        setting = self.setting
         if self.model is None and not self.sources:
-            return [TrialPlan(Policy(rules, setting.horizon, ties=seed)) for seed in seeds]
-        found, made = self._to_explore, []
-        available = rules.table(found.table.states, rules.masks.possible(found.table.states))
-        rewards, expected = self._rewards(rows), np.zeros(len(found.state))
-        for seed in seeds:
-            evidence = self._evidence(found, rows, True, expected)[0]
-            q = plans.optimistic(setting, evidence, available, rewards, seed)
-            weight = np.zeros(available.shape)
-            weight[found.state, found.action] = evidence.weight + evidence.visits
-            made.append(TrialPlan(Policy(rules, setting.horizon, found.table, q, seed), weight))
-            if len(made) < len(seeds):
-                starts = found.table.find(self._starts(rows))
-                expected = expected + plans.imagined_visits(found, evidence, q, starts, seed)
-        return made
+            return [TrialPlan(Policy(setting.rules, setting.horizon, ties=seed)) for seed in seeds]
+        starts, rows = self._starts(rows), rows.without_time_limits(setting.horizon)
+        return Explorer(setting, self._basis(self._to_explore, rows), rows).plans(seeds, starts)
 
     @cached_property
     def recommendation(self) -> Policy:
@@ -92,8 +82,9 @@ class Knowledge:
             states, rules.masks.safe(states) if found.table.kept.all() else None
         )
         rule = None if rules.baseline is None else rules.rule_table(states, available)
-        evidence, doubt = self._evidence(found, self.rows, False)
-        q = plans.cautious(setting, found, evidence, doubt, available, rule)
+        rows = self.rows.without_time_limits(setting.horizon)
+        evidence = gather(self._basis(found, rows), rows, exploring=False)
+        q = plans.cautious(setting, found, evidence, available, rule)
         return Policy(rules, setting.horizon, found.table, q)
 
     @cached_property
@@ -122,15 +113,17 @@ class Knowledge:
         starts = rows.state[rows.step == rows.step.min(initial=self.setting.horizon)]
         return starts if len(starts) else np.concatenate([s.starts for s in self.sources])
 
-    def _rewards(self, rows: Rows) -> tuple[float, float]:
-        shares = zip(self.sources, self.shares, strict=True)
-        believed = [s.rows.reward for s, share in shares if share > _BELIEVED or not rows.size]
-        return self.setting.plausible_rewards(np.concatenate([rows.reward, *believed]), _BEYOND)
+    def _hopes(self, rows: Rows) -> Hopes:
+        """A prize that has only come with an ending is not hoped for at every step."""
+        for source, share in zip(self.sources, self.shares, strict=True):
+            if share > _BELIEVED or not self.rows.size:
+                rows = rows.then(source.rows)
+        low, high = going_on = self.setting.plausible_rewards(rows.reward, _BEYOND)
+        usual = rows.reward[~rows.terminated]
+        if len(usual) and rows.reward.max() > usual.max():
+            going_on = low, float(min(high, usual.max() + _BEYOND * np.ptp(usual)))
+        return Hopes(going_on, (low, high))
 
-    def _evidence(
-        self, found: Forecast, rows: Rows, exploring: bool, expected: Floats | float = 0
-    ) -> tuple[Evidence, Floats]:
-        horizon = self.setting.horizon
-        episodes = max(float(np.count_nonzero(rows.step == 0)), rows.size / horizon)
-        best, rows = self._rewards(rows)[1], rows.without_time_limits(horizon)
-        return gather(found, rows, self.shares, best, episodes, exploring, expected)
+    def _basis(self, found: Forecast, rows: Rows) -> Basis:
+        episodes = max(float(np.count_nonzero(rows.step == 0)), rows.size / self.setting.horizon)
+        return Basis(found, self.shares, self._hopes(rows), episodes)

@@ -2,32 +2,33 @@
 
 import numpy as np
 
-from bayes_ucbvi.advisor.evidence import Evidence, Weighted
+from bayes_ucbvi.advisor.evidence import Evidence, Hopes, Weighted
 from bayes_ucbvi.advisor.forecast import Forecast
 from bayes_ucbvi.advisor.rows import Flags, Floats
 from bayes_ucbvi.advisor.setting import Setting
 from bayes_ucbvi.advisor.variables import Codes
 from bayes_ucbvi.agents.agent import Agent
 from bayes_ucbvi.agents.algorithms import BayesUCBVI
+from bayes_ucbvi.agents.task import Task
 
 _CAUTION = 0.3  # standard errors that every action is marked down by
 _LOYALTY = 0.7  # and those that leaving the baseline costs
+_SURPRISE = 0.5  # the chance that a cell with no support does what no tree foresaw
+_SHAKE = 0.1  # of the spread of rewards, for a cell with the weight of one visit
 _BLIND = 0.3  # of the spread of a step's worth: the loss that is feared where nothing is known
 
 
 def optimistic(
-    setting: Setting,
-    evidence: Evidence,
-    available: Flags,
-    rewards: tuple[float, float],
-    seed: int,
+    setting: Setting, evidence: Evidence, available: Flags, hopes: Hopes, seed: int
 ) -> Floats:
     """Q, `(H, states, A)`: an upper quantile of the posterior."""
-    agent = _agent(setting, available, rewards, seed, evidence.seen, evidence.borrowed)
-    state, action, reward, after, _, ended = _within(evidence.seen, available, rewards)
+    seen, borrowed = (_usable(part, available) for part in (evidence.seen, evidence.borrowed))
+    ends = setting.terminates or seen.terminated.any() or borrowed.terminated.any()
+    agent = _agent(setting, available, hopes, bool(ends), seed, setting.usable_cap(hopes.ending))
+    state, action, reward, after, _, ended = _within(seen, hopes)
     if len(state):
         agent.observe(0, state, action, reward, after, ended)
-    agent.borrow(*_within(evidence.borrowed, available, rewards))
+    agent.borrow(*_within(_paid_on_ending(borrowed, hopes, available.shape[1]), hopes))
     return agent.q_values
 
 
@@ -35,7 +36,6 @@ def cautious(
     setting: Setting,
     forecast: Forecast,
     evidence: Evidence,
-    doubt: Floats,
     available: Flags,
     rule: Codes | None,
 ) -> Floats:
@@ -43,42 +43,56 @@ def cautious(
 
     Leaving the `rule` pays a higher toll, so the plan leaves it only where it knows better.
     """
-    outcomes = Weighted._make(
-        map(np.concatenate, zip(evidence.seen, evidence.borrowed, strict=True))
-    )
-    outcomes = _within(outcomes, available, (-np.inf, np.inf))
-    cell, cells = forecast.cell_of(outcomes.state, outcomes.action), len(doubt)
-    later = _mean_q(setting, available, outcomes)[min(1, setting.horizon - 1)].max(1)
-    target = outcomes.reward + later.take(outcomes.next_state) * ~outcomes.terminated * (
-        setting.horizon > 1
-    )
-    total = np.bincount(cell, outcomes.weight, cells) + 1e-300
-    mean = np.bincount(cell, outcomes.weight * target, cells) / total
-    variance = np.bincount(cell, outcomes.weight * (target - mean.take(cell)) ** 2, cells) / total
-    usual = np.average(variance, weights=evidence.visits + 1e-9)
-    error = np.sqrt(doubt * (variance + usual) / 2)
-    if forecast.learned is not None and not forecast.rough:
-        error = np.hypot(error, forecast.learned.trust.deviation)
-    error += (
-        _BLIND
-        * np.minimum(doubt, 1)
-        * np.sqrt(usual + np.var(evidence.seen.reward if len(evidence.seen.reward) else 0))
-    )
+    outcomes = _usable(Weighted.joined([evidence.seen, evidence.borrowed]), available)
+    cell = forecast.cell_of(outcomes.state, outcomes.action)
+    later = np.zeros(len(available))
+    if setting.horizon > 1:
+        later = _mean_q(setting, available, outcomes)[1].max(1)
+    error = _errors(forecast, evidence, outcomes, cell, later)
+    if forecast.learned is not None and forecast.learned.exact:
+        # With no chance in a task, a guess that fails once fails at every try, and may cost all.
+        total = np.bincount(cell, outcomes.weight, len(error))
+        likeliest = np.lexsort((-outcomes.weight, cell))
+        likeliest = likeliest[np.diff(cell[likeliest], prepend=-1) != 0]
+        outcomes, cell = Weighted._make(column[likeliest] for column in outcomes), cell[likeliest]
+        risk = 1 - outcomes.weight / total[cell] + _SURPRISE * np.minimum(evidence.doubt[cell], 1)
+        stake = np.ptp(later) + np.ptp(outcomes.reward)
+        error[cell] += risk * stake * (evidence.visits[cell] == 0)
     toll = _CAUTION * error
     if rule is not None:
         follows = forecast.action == rule[forecast.state]
         toll = np.where(follows, 0, (_CAUTION + _LOYALTY) * error)
     q = _mean_q(setting, available, outcomes._replace(reward=outcomes.reward - toll.take(cell)))
     if rule is not None:  # a tie, and a rule that nothing is known of, go to the rule
-        states, unknown = np.arange(len(rule)), follows & (total < 1e-200)
+        states, unknown = (
+            np.arange(len(rule)),
+            follows & (np.bincount(cell, minlength=len(error)) == 0),
+        )
         q[:, states, rule] += 1e-9 * (np.abs(q[:, states, rule]) + 1e-100)
         q[:, forecast.state[unknown], forecast.action[unknown]] = np.inf
     return q
 
 
+def _errors(
+    forecast: Forecast, evidence: Evidence, outcomes: Weighted, cell: Codes, later: Floats
+) -> Floats:
+    """The standard error of each cell's reward and next value, judged at the first step."""
+    doubt, cells = evidence.doubt, len(evidence.doubt)
+    target = outcomes.reward + later.take(outcomes.next_state) * ~outcomes.terminated
+    total = np.bincount(cell, outcomes.weight, cells) + 1e-300
+    mean = np.bincount(cell, outcomes.weight * target, cells) / total
+    variance = np.bincount(cell, outcomes.weight * (target - mean.take(cell)) ** 2, cells) / total
+    usual = np.average(variance, weights=evidence.visits + 1e-9)
+    error: Floats = np.sqrt(doubt * (variance + usual) / 2)
+    if forecast.learned is not None and not forecast.rough:
+        error = np.hypot(error, forecast.learned.trust.deviation)
+    paid = np.var(evidence.seen.reward) if len(evidence.seen.reward) else 0
+    return np.asarray(error + _BLIND * np.minimum(doubt, 1) * np.sqrt(usual + paid))
+
+
 def _mean_q(setting: Setting, available: Flags, outcomes: Weighted) -> Floats:
     rewards = float(outcomes.reward.min()), float(outcomes.reward.max())
-    agent = _agent(setting, available, rewards, 0, outcomes, capped=False)
+    agent = _agent(setting, available, Hopes(rewards, rewards), bool(outcomes.terminated.any()))
     agent.borrow(*outcomes)
     return agent._mean_q_values()
 
@@ -86,33 +100,48 @@ def _mean_q(setting: Setting, available: Flags, outcomes: Weighted) -> Floats:
 def _agent(
     setting: Setting,
     available: Flags,
-    rewards: tuple[float, float],
-    seed: int,
-    *outcomes: Weighted,
-    capped: bool = True,
+    hopes: Hopes,
+    ends: bool,
+    seed: int = 0,
+    cap: float | None = None,
 ) -> Agent:
-    ends = setting.terminates or any(part.terminated.any() for part in outcomes)
-    return Agent(
-        BayesUCBVI(),
-        len(available),
-        setting.actions.size,
-        setting.horizon,
-        rewards,
-        seed,
-        max_return=setting.usable_cap(rewards) if capped else None,
-        available=available,
-        terminates=bool(ends),
-        threads=setting.threads,
-    )
+    sizes = len(available), setting.actions.size, setting.horizon
+    ending = hopes.ending if ends else None
+    task = Task(*sizes, False, hopes.going_on, ending, ends, cap, available=available)
+    return Agent.__new__(Agent)._start(BayesUCBVI(), task, seed, setting.threads)
 
 
-def _within(outcomes: Weighted, available: Flags, rewards: tuple[float, float]) -> Weighted:
+def _usable(outcomes: Weighted, available: Flags) -> Weighted:
     kept = outcomes.weight > 1e-6
     if not available.all():
         kept &= available.take(outcomes.state * available.shape[1] + outcomes.action)
-    if not kept.all():
-        outcomes = Weighted._make(column[kept] for column in outcomes)
-    return outcomes._replace(reward=outcomes.reward.clip(*rewards))
+    return outcomes if kept.all() else Weighted._make(column[kept] for column in outcomes)
+
+
+def _within(outcomes: Weighted, hopes: Hopes) -> Weighted:
+    reward = outcomes.reward.clip(*hopes.going_on)
+    reward[outcomes.terminated] = outcomes.reward[outcomes.terminated].clip(*hopes.ending)
+    return outcomes._replace(reward=reward)
+
+
+def _paid_on_ending(outcomes: Weighted, hopes: Hopes, actions: int) -> Weighted:
+    """A cell's outcomes share its mean reward. What only an ending could pay is moved there."""
+    if hopes.going_on == hopes.ending:
+        return outcomes
+    cell, ended = outcomes.state * actions + outcomes.action, outcomes.terminated
+    excess = outcomes.weight * ~ended * (outcomes.reward - outcomes.reward.clip(*hopes.going_on))
+    each = np.bincount(cell, excess) / (np.bincount(cell, outcomes.weight * ended) + 1e-9)
+    return outcomes._replace(reward=outcomes.reward + ended * each.take(cell))
+
+
+def shaken(forecast: Forecast, evidence: Evidence, spread: float, seed: int) -> Evidence:
+    """With each cell's borrowed reward moved within its doubt, so that close calls go both ways."""
+    shift = np.zeros(forecast.allowed.shape)
+    draws = np.random.default_rng(seed).standard_normal(len(evidence.doubt))
+    shift[forecast.state, forecast.action] = _SHAKE * spread * np.sqrt(evidence.doubt) * draws
+    borrowed = evidence.borrowed
+    reward = borrowed.reward + shift[borrowed.state, borrowed.action]
+    return evidence._replace(borrowed=borrowed._replace(reward=reward))
 
 
 def imagined_visits(

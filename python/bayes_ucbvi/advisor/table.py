@@ -9,6 +9,7 @@ import numpy as np
 from bayes_ucbvi.advisor.rows import Flags, Floats, places
 from bayes_ucbvi.advisor.variables import Codes, Space
 
+_CLOSE_SEARCH = 10**6
 _LEAST_WEIGHT = 0.01  # in a distance, of a variable that the return does not depend on
 
 
@@ -45,7 +46,9 @@ class Table:
         found = self.find(codes)
         if (missing := found < 0).any():
             distinct, back = np.unique(self.project(codes[missing]), return_inverse=True)
-            found[missing] = self._tree.query(self._points(distinct), eps=1, p=1)[1][back]
+            # A close search among many variables visits most points, so a long one is loose.
+            slack = 1 if len(distinct) * 2 ** int(self.matters.sum()) < _CLOSE_SEARCH else 1000
+            found[missing] = self._tree.query(self._points(distinct), eps=slack, p=1)[1][back]
         return found
 
     @cached_property

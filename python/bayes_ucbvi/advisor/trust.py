@@ -42,16 +42,15 @@ class Trust(NamedTuple):
     deviation: Floats  # what is still unknown of that shift
 
 
-def outcome_weights(data: Distinct, fitted: Floats, held_out: Floats) -> Floats:
-    """From the chance that was given to each outcome seen, with and without its cell's data."""
+def outcome_weights(data: Distinct, fitted: Floats, held_out: Floats, usual: Floats) -> Floats:
+    """From each outcome's chance: with its cell's data, without, and with no model at all."""
     from scipy.special import gammaln
 
     visits, count = data.by_cell()[:, None], data.rows.weight
-    anywhere = 1 / len(np.unique(data.rows.next_state))
 
     def evidence(chance: Floats) -> Floats:
         priors = _WEIGHTS[:, None] * chance
-        priors[0] = _WEIGHTS[0] * (chance + anywhere) / 2
+        priors[0] = _WEIGHTS[0] * (chance + usual) / 2
         own = [np.bincount(data.cell, gammaln(count + prior) - gammaln(prior)) for prior in priors]
         return np.asarray(np.transpose(own) + gammaln(_WEIGHTS) - gammaln(_WEIGHTS + visits))
 

@@ -5,19 +5,23 @@ variables that move together are predicted together.
 """
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayes_ucbvi.advisor.rows import Flags, Floats
 from bayes_ucbvi.advisor.structure.anchors import find_anchor
+from bayes_ucbvi.advisor.structure.causes import fewest_causes
 from bayes_ucbvi.advisor.structure.columns import Column, Frame, Variables
 from bayes_ucbvi.advisor.variables import Digits
 from bayes_ucbvi.base import _core
 
 # The evidence that a split must add, for each tree. The first tree is the one that is explained.
-_SPLIT_COSTS = [0.5, -1.0, 1.5]
+_SPLIT_COSTS = [1.5, 0.0, 2.5]
 _LEAST_CHANCE = 1e-3  # spread over the values, since a leaf drops its rarest
+_EXACT_WEIGHT = 8
+_NOISY = 0.4  # the mean chance that a rule gives to what then happens
 _IDLE_OUTCOMES = 8  # of a cell, for variables on which nothing of worth depends
 _LONGEST_CHANGE = 256  # values of a variable whose changes are modelled
 
@@ -27,6 +31,7 @@ class Rule:
 
     Attributes:
         parents: The variables that any tree reads.
+        usual: The chance of each next value, whatever the state.
         tested: The columns that the first tree reads.
     """
 
@@ -43,12 +48,14 @@ class Rule:
         self.features = [column.coarse for column in features]
         self._read = list(range(len(features)))
         inputs = *self._inputs(frame), frame[target]
-        self._forest = _core.Forest(*inputs, weight, target.size, _SPLIT_COSTS)
-        halves = (
-            _core.Forest(*inputs, weight * half, target.size, _SPLIT_COSTS[:1]).chances(*inputs)
-            for half in (fold, ~fold)
-        )
-        self.held_out = self._floored(np.where(~fold, *halves))
+        self._forest, self.held_out = self._grown(inputs, weight, fold)
+        seen = np.bincount(frame[target], weight, target.size) + 0.5
+        self.usual: Floats = seen / seen.sum()
+        if np.average(self.held_out, weights=weight) < _NOISY:
+            # Any noise has some pattern, so structure in it must also predict fresh cells.
+            blind = self._grown((0 * inputs[0], *inputs[1:]), weight, fold)
+            if weight @ np.log(blind[1] / self.held_out) > 0:
+                self._forest, self.held_out = blind
 
         trees = [self._forest.nodes(tree).reshape(-1, 5) for tree in range(len(_SPLIT_COSTS))]
         self.nodes = trees[0]
@@ -58,6 +65,18 @@ class Rule:
         self.anchored = self._anchors_of(self.nodes)
         used = [self.features[place] for place in self._read] + self._anchors_of(np.vstack(trees))
         self.parents = frozenset().union(*(column.variables for column in used))
+
+    def _grown(
+        self, inputs: tuple[Any, Any, Any], weight: Floats, fold: Flags
+    ) -> tuple[_core.Forest, Floats]:
+        """The forest, and each row's chance under a tree of the other fold."""
+        size = self.target.size
+        halves = (
+            _core.Forest(*inputs, weight * half, size, _SPLIT_COSTS[:1]).chances(*inputs)
+            for half in (fold, ~fold)
+        )
+        forest = _core.Forest(*inputs, weight, size, _SPLIT_COSTS)
+        return forest, self._floored(np.where(~fold, *halves))
 
     def _anchors_of(self, nodes: Digits) -> list[Column]:
         feature, anchor = nodes[:, 0], nodes[:, 3]
@@ -114,8 +133,12 @@ class Dynamics:
         derived: The sums and differences that were found, for the reward to depend on.
     """
 
-    def __init__(self, variables: Variables, frame: Frame, weight: Floats, fold: Flags) -> None:
+    def __init__(
+        self, variables: Variables, frame: Frame, weight: Floats, fold: Flags, exact: bool
+    ) -> None:
         self._variables = variables
+        # With no chance in a task, a rare event has a cause, and one sight of it is proof.
+        weight = weight * _EXACT_WEIGHT if exact else weight
         self.rules: list[Rule] = []
         self.derived: list[Column] = []
         known = [*variables.state, *variables.action]
@@ -126,12 +149,17 @@ class Dynamics:
                 others = [column for column in known + earlier if column is not now]
                 anchors += filter(None, [find_anchor(frame, weight, now, after, others)])
             features = known + anchors[1:] + earlier
+            if exact:
+                features = fewest_causes(frame, after, [now], known) + anchors[1:]
             self.rules.append(Rule(after, features, anchors, frame, weight, fold))
             moves = [_difference(after, anchor) for anchor in anchors]
             earlier += [after, *moves]
             self.derived += anchors[1:] + moves
         if frame[variables.ended].any():
-            self.rules.append(Rule(variables.ended, earlier + known, [], frame, weight, fold))
+            features = earlier + known
+            if exact:
+                features = fewest_causes(frame, variables.ended, [], variables.next, known)
+            self.rules.append(Rule(variables.ended, features, [], frame, weight, fold))
 
     def needed_for(self, columns: frozenset[Column]) -> frozenset[Column]:
         """These variables, termination, and all that they come to depend on, as next values."""
@@ -151,6 +179,9 @@ class Dynamics:
         if self.rules[-1].target is not self._variables.ended:
             chances[frame[self._variables.ended] != 0] *= _LEAST_CHANCE
         return chances
+
+    def usual_chances(self, frame: Frame) -> Floats:
+        return np.asarray(np.prod([rule.usual[frame[rule.target]] for rule in self.rules], axis=0))
 
     def outcomes(
         self, frame: Frame, most: int, needed: frozenset[Column], wanted: frozenset[Column]

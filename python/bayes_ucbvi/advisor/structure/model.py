@@ -11,6 +11,7 @@ from bayes_ucbvi.advisor.structure.dynamics import Dynamics
 from bayes_ucbvi.advisor.structure.rewards import Rewards
 from bayes_ucbvi.advisor.variables import Codes, Digits
 
+_REPEATS = 20  # of cells, all with the same result, before the task is taken to have no chance
 _MOST_OUTCOMES = 12_000  # that the structure is learned from. The trust is judged on all
 
 
@@ -36,6 +37,7 @@ class Model:
     def __init__(self, variables: Variables, rows: Rows) -> None:
         self.variables = variables
         self.data = data = Distinct.of(rows)
+        self.starts = variables.frame(rows.take(rows.step == rows.step.min()))
         firsts = data.firsts
         self._cells = CellIndex(firsts.state, firsts.action, variables.actions.size)
         lot = _lots(firsts)
@@ -44,7 +46,8 @@ class Model:
         sample = data.take(kept := kept_cells[data.cell])
         self.frame = frame = variables.frame(sample.rows)
         fold = (lot * 2**20 % 2 < 1)[data.cell[kept]]
-        self.dynamics = Dynamics(variables, frame, sample.rows.weight, fold)
+        self.exact = data.rows.size == firsts.size <= rows.size - _REPEATS
+        self.dynamics = Dynamics(variables, frame, sample.rows.weight, fold, self.exact)
         self.rewards = Rewards(variables, self.dynamics.derived, frame, sample)
         self.needed = self.dynamics.needed_for(self.rewards.parents)
         self.sample = sample
@@ -56,14 +59,15 @@ class Model:
         unseen_mean = cell_mean.copy()
         unseen_mean[kept_cells] = self.rewards.held_out
         self.held_out, self.rewards_optimism = chance, unseen_mean - cell_mean
+        usual = self.dynamics.usual_chances(variables.frame(data.rows))
         self.trust = trust.Trust(
-            trust.outcome_weights(data, fitted, chance),
+            trust.outcome_weights(data, fitted, chance, usual),
             *trust.reward_shifts(data, residual, unseen_mean, self.rewards.noise),
         )
         logs = np.log(fitted)
-        usual = np.average(logs, weights=data.rows.weight)
-        spread = np.sqrt(np.average((logs - usual) ** 2, weights=data.rows.weight))
-        self._least_chance = 0.1 * np.exp(usual - 3 * spread)
+        mean = np.average(logs, weights=data.rows.weight)
+        spread = np.sqrt(np.average((logs - mean) ** 2, weights=data.rows.weight))
+        self._least_chance = 0.1 * np.exp(mean - 3 * spread)
 
     def judge(self, rows: Rows) -> tuple[Floats, Floats]:
         """The chance that the model gives each row, and its reward's residual."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayes_ucbvi.advisor.rows import Floats
 from bayes_ucbvi.advisor.structure.columns import Column, Frame
@@ -162,7 +163,7 @@ class Search:
                 parent, factor = np.unravel_index(net[0].argmax(), net.shape)
             term = (*parents[parent], self._factors[factor])
             stands_out = (residual**2).max() > _OUTLIER * (residual**2).mean()
-            if stands_out and len(rule := self._exception(residual)) > 1:
+            for rule in self._exceptions(residual) if stands_out else ():
                 direction = _direction(self._vector(rule), basis)
                 gain = self._gain(left, (direction @ residual) ** 2, len(terms)) - cost(rule)
                 best, term = (gain, rule) if gain > best else (best, term)
@@ -176,17 +177,23 @@ class Search:
             waiting = [term] if len(term) < 3 else []
         return terms
 
-    def _exception(self, residual: Floats) -> Term:
+    def _exceptions(self, residual: Floats) -> list[Term]:
+        """One on what was known before the step, and one on its outcome too."""
+        before = [not self._factors[test].column.is_next for test in self._tests]
+        found = (self._exception(residual, tests) for tests in (self._tests[before], self._tests))
+        return [term for term in found if len(term) > 1]
+
+    def _exception(self, residual: Floats, tests: NDArray[np.intp]) -> Term:
         """Tests that together single out the worst-fitted row and its like.
 
         No part of such a term need help alone, so growing terms one by one would miss it.
         """
         worst = np.abs(residual).argmax()
-        tests = self._tests[self._one_hot[worst] @ self._tables[:, self._tests] > 0]
+        tests = tests[self._one_hot[worst] @ self._tables[:, tests] > 0]
         tables, inside = self._tables[:, tests], self._root
         chosen: list[Factor] = []
         best = 0.0
-        while len(chosen) < _MOST_CONDITIONS:
+        while len(tests) and len(chosen) < _MOST_CONDITIONS:
             total, count = np.array([inside * residual, inside**2]) @ self._one_hot @ tables
             saved = total**2 / count
             if saved.max() <= 1.05 * best:
