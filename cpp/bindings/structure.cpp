@@ -31,16 +31,16 @@ Situations situations_for(const BoundForest& self, const Features& features,
 }
 
 BoundForest grow_forest(const Features& features, const Places& anchors, const Places& next,
-                        const Array<double>& weight, int size, const Array<double>& split_costs) {
+                        const Array<double>& weight, int size, const Array<double>& tree_costs) {
     const Examples examples{situations_of(features, anchors), next.data(), weight.data(), size};
     require_size("next", next, examples.rows);
     require_size("weight", weight, examples.rows);
-    const std::vector<double> costs = to_vector(split_costs);
+    const std::vector<double> costs = to_vector(tree_costs);
     BoundForest grown{{{}, size}, examples.features, examples.anchors};
     without_gil(1, [&](Team& team) {
-        for (const double cost : costs) {
+        for (std::size_t i = 0; i + 1 < costs.size(); i += 2) {
             const Key key(grown.forest.trees.size());
-            grown.forest.trees.push_back(grow_tree(examples, cost, key, team));
+            grown.forest.trees.push_back(grow_tree(examples, {costs[i], costs[i + 1]}, key, team));
         }
     });
     return grown;
@@ -98,7 +98,7 @@ void bu::bind_structure(py::module_& module) {
     using namespace py::literals;
     py::class_<BoundForest>(module, "Forest")
         .def(py::init(&grow_forest), "features"_a, "anchors"_a, "next"_a, "weight"_a, "size"_a,
-             "split_costs"_a)
+             "tree_costs"_a)
         .def("evidence", [](const BoundForest& self) { return self.forest.trees.at(0).evidence; })
         .def("nodes", &tree_nodes, "tree"_a)
         .def("features_read", &features_read, "tree"_a)

@@ -34,8 +34,8 @@ struct Split {
 
 class Grower {
   public:
-    Grower(const Examples& examples, double split_cost, Key key, Team& team)
-        : data_(examples), split_cost_(split_cost), key_(key), team_(team) {}
+    Grower(const Examples& examples, Costs costs, Key key, Team& team)
+        : data_(examples), costs_(costs), key_(key), team_(team) {}
 
     Tree grow() {
         Rows rows;
@@ -78,7 +78,7 @@ class Grower {
             return alone;
         }
 
-        const std::vector<double> costs = feature_costs();
+        const std::vector<double> costs = feature_costs(costs_.tilt);
         TiltedLaw tilted = seen_law(best, views[best]);
         const double tilt_gain =
             costs.empty() ? 0 : add_terms(tilted, {data_, rows, views[best].slots}, costs);
@@ -90,7 +90,7 @@ class Grower {
         };
 
         double unsplit = -HUGE_VAL;
-        Split split = best_split(rows, views, costs, key_ / at, unsplit);
+        Split split = best_split(rows, views, feature_costs(costs_.split), key_ / at, unsplit);
         if (split.gain <= 0) return stay_a_leaf();
         views.clear();
         tree_.nodes[at].feature = split.test.feature;  // so that it is cheaper below
@@ -119,11 +119,11 @@ class Grower {
         return *std::max_element(chances.begin(), chances.end()) > kUsual;
     }
 
-    std::vector<double> feature_costs() const {
+    std::vector<double> feature_costs(double least) const {
         const double first_use = kFirstUse + std::log(static_cast<double>(data_.features));
         std::vector<double> costs;
         for (const std::uint8_t read : tree_.features_read(data_.features)) {
-            costs.push_back(split_cost_ + (read ? 0 : first_use));
+            costs.push_back(least + (read ? 0 : first_use));
         }
         return costs;
     }
@@ -273,7 +273,8 @@ class Grower {
     }
 
     const Examples& data_;
-    double split_cost_, work_ = 0;
+    Costs costs_;
+    double work_ = 0;
     Key key_;
     Team& team_;
     std::vector<int> lowest_;  // each anchor's least offset
@@ -291,8 +292,8 @@ std::vector<std::uint8_t> Tree::features_read(std::size_t features) const {
     return read;
 }
 
-Tree grow_tree(const Examples& examples, double split_cost, Key key, Team& team) {
-    return Grower(examples, split_cost, key, team).grow();
+Tree grow_tree(const Examples& examples, Costs costs, Key key, Team& team) {
+    return Grower(examples, costs, key, team).grow();
 }
 
 }  // namespace bu::structure

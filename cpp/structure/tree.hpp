@@ -40,9 +40,14 @@ struct Tree {
     }
 };
 
-// A split must raise the evidence by `split_cost`, and by more if it is one of many on its feature,
-// or the first on that feature. Good splits are drawn in proportion to their
-// likelihood, so that trees of different keys differ where the data leaves room.
-Tree grow_tree(const Examples& examples, double split_cost, Key key, Team& team);
+// The evidence that a split, and a term of a tilt, must add. It is more for one of many on its
+// feature, and for the first on that feature.
+struct Costs {
+    double split, tilt;
+};
+
+// Good splits are drawn in proportion to their likelihood, so that trees of different keys differ
+// where the data leaves room.
+Tree grow_tree(const Examples& examples, Costs costs, Key key, Team& team);
 
 }  // namespace bu::structure

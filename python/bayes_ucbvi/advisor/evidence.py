@@ -13,7 +13,8 @@ _MOST_WEIGHT = 2000.0
 _REWARD_DOUBT = 3.0  # a mean reward that is unsure by the gap to the best weighs 1 / this
 _OUTCOME_DOUBT = 0.25  # times the inverse of the weight that the model has earned
 _EXCEPTION = 150.0  # an untried cell's weight once there has been a step for each cell
-_LEAST_EXCEPTION = 0.5
+_THOROUGH = 3.5  # steps for each cell, past which that weight falls steeply
+_LEAST_EXCEPTION = 0.05
 # Small doubts add up along a path, and would keep a search at home. So while it still finds new
 # states, all that is known counts this many times.
 _FOCUS = 20.0
@@ -133,7 +134,8 @@ def _support(
         np.minimum(support, grouping.support(visits), out=support)
     if exploring:
         # Any untried cell may be an exception, which is worth more of a look as the data grows.
-        exception = max(_EXCEPTION * (len(visits) / max(visits.sum(), 1)) ** 2, _LEAST_EXCEPTION)
+        each = max(visits.sum(), 1) / len(visits)
+        exception = max(_EXCEPTION / each**2 / (1 + (each / _THOROUGH) ** 8), _LEAST_EXCEPTION)
         support = np.where(visits > 0, support, np.minimum(support, exception))
     support *= _FOCUS if focused else 1
     for grouping in learned.searches:

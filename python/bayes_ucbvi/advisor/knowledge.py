@@ -12,6 +12,7 @@ from bayes_ucbvi.advisor.forecast import Budget, Forecast, forecast
 from bayes_ucbvi.advisor.policy import Policy
 from bayes_ucbvi.advisor.rough import Rough
 from bayes_ucbvi.advisor.rows import Floats, Rows
+from bayes_ucbvi.advisor.rules import Rules
 from bayes_ucbvi.advisor.setting import Setting
 from bayes_ucbvi.advisor.structure.columns import Variables
 from bayes_ucbvi.advisor.structure.model import Model
@@ -26,8 +27,11 @@ _TO_EXPLORE = Budget(cells=20_000, outcomes=200_000, widest=48)
 _TO_RECOMMEND = Budget(cells=100_000, outcomes=1_500_000, widest=256)
 _BYTES_AN_OUTCOME = 200
 _BEYOND = 0.5  # of the spread of the rewards seen: how much more an unseen one may pay
+_BOLDER = 4.0  # steps for each cell, at which that has doubled
+_FURTHEST = 2.0
 _BELIEVED = 0.1  # the share at which a source's rewards count as seen
 _GROWTH = 1.15  # of the data, between fits
+_PROBED = 24  # states, on which the function `allowed` is tried with other values
 _SMALL = 5000  # rows, up to which every surprise is worth a new fit
 
 
@@ -43,7 +47,9 @@ class Knowledge:
     @cached_property
     def model(self) -> Model | None:
         rows = self.rows.without_time_limits(self.setting.horizon)
-        return Model(self.variables, rows) if rows.size else None
+        if not rows.size:
+            return None
+        return Model(self.variables, rows, _limiting(self.setting.rules, np.unique(rows.state)))
 
     @cached_property
     def shares(self) -> Floats:
@@ -113,17 +119,35 @@ class Knowledge:
         starts = rows.state[rows.step == rows.step.min(initial=self.setting.horizon)]
         return starts if len(starts) else np.concatenate([s.starts for s in self.sources])
 
-    def _hopes(self, rows: Rows) -> Hopes:
+    def _hopes(self, rows: Rows, cells: int) -> Hopes:
         """A prize that has only come with an ending is not hoped for at every step."""
+        beyond = min(_BEYOND * (1 + (rows.size / cells / _BOLDER) ** 4), _FURTHEST)
         for source, share in zip(self.sources, self.shares, strict=True):
             if share > _BELIEVED or not self.rows.size:
                 rows = rows.then(source.rows)
-        low, high = going_on = self.setting.plausible_rewards(rows.reward, _BEYOND)
+        low, high = going_on = self.setting.plausible_rewards(rows.reward, beyond)
         usual = rows.reward[~rows.terminated]
         if len(usual) and rows.reward.max() > usual.max():
-            going_on = low, float(min(high, usual.max() + _BEYOND * np.ptp(usual)))
+            going_on = low, float(min(high, usual.max() + beyond * np.ptp(usual)))
         return Hopes(going_on, (low, high))
 
     def _basis(self, found: Forecast, rows: Rows) -> Basis:
         episodes = max(float(np.count_nonzero(rows.step == 0)), rows.size / self.setting.horizon)
-        return Basis(found, self.shares, self._hopes(rows), episodes)
+        return Basis(found, self.shares, self._hopes(rows, len(found.state)), episodes)
+
+
+def _limiting(rules: Rules, seen: Codes) -> list[int]:
+    """The variables that change what is allowed. Masks that vary may depend on any."""
+    space, masks = rules.states, rules.masks.possible(seen)
+    if (masks != masks[0]).any():
+        return list(range(len(space.sizes)))
+    if rules.allowed is None:
+        return []
+    some = seen[:: len(seen) // _PROBED + 1]
+    digits, allowed, found = space.digits(some), rules.table(some), []
+    for place, size in enumerate(space.sizes):
+        others = np.unique(np.linspace(0, size - 1, _PROBED // 4).astype(np.int64))
+        moved = (some + (other - digits[place]) * space.strides[place] for other in others)
+        if any((rules.table(states) != allowed).any() for states in moved):
+            found.append(place)
+    return found

@@ -32,7 +32,7 @@ def find_anchor(
     def evidence(anchor: Digits, *tested: Column) -> float:
         anchors = np.array([np.zeros_like(anchor), anchor])
         features = np.array([frame[c.coarse] for c in tested], np.uint8).reshape(-1, len(anchor))
-        return _core.Forest(features, anchors, next_digit, weight, now.size, [0.0]).evidence()
+        return _core.Forest(features, anchors, next_digit, weight, now.size, [(0, 0)]).evidence()
 
     def total(terms: list[Term]) -> Digits:
         return sum((table[frame[column]] for column, table in terms), np.zeros_like(next_digit))

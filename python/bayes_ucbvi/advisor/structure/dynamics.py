@@ -17,8 +17,8 @@ from bayes_ucbvi.advisor.structure.columns import Column, Frame, Variables
 from bayes_ucbvi.advisor.variables import Digits
 from bayes_ucbvi.base import _core
 
-# The evidence that a split must add, for each tree. The first tree is the one that is explained.
-_SPLIT_COSTS = [1.5, 0.0, 2.5]
+# For each tree, the evidence that a split and a tilt must add. The first tree is the one explained.
+_COSTS = [(2.0, 0.5), (0.0, 0.0), (7.0, -2.0)]
 _LEAST_CHANCE = 1e-3  # spread over the values, since a leaf drops its rarest
 _EXACT_WEIGHT = 8
 _NOISY = 0.4  # the mean chance that a rule gives to what then happens
@@ -57,7 +57,7 @@ class Rule:
             if weight @ np.log(blind[1] / self.held_out) > 0:
                 self._forest, self.held_out = blind
 
-        trees = [self._forest.nodes(tree).reshape(-1, 5) for tree in range(len(_SPLIT_COSTS))]
+        trees = [self._forest.nodes(tree).reshape(-1, 5) for tree in range(len(_COSTS))]
         self.nodes = trees[0]
         read = np.array([self._forest.features_read(tree) for tree in range(len(trees))])
         self._read = np.flatnonzero(read.any(0)).tolist()
@@ -72,10 +72,10 @@ class Rule:
         """The forest, and each row's chance under a tree of the other fold."""
         size = self.target.size
         halves = (
-            _core.Forest(*inputs, weight * half, size, _SPLIT_COSTS[:1]).chances(*inputs)
+            _core.Forest(*inputs, weight * half, size, _COSTS[:1]).chances(*inputs)
             for half in (fold, ~fold)
         )
-        forest = _core.Forest(*inputs, weight, size, _SPLIT_COSTS)
+        forest = _core.Forest(*inputs, weight, size, _COSTS)
         return forest, self._floored(np.where(~fold, *halves))
 
     def _anchors_of(self, nodes: Digits) -> list[Column]:

@@ -1,5 +1,6 @@
 """The learned model: dynamics, rewards, and the trust that both have earned."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -34,7 +35,8 @@ class Model:
         rewards_optimism: How much further each cell's mean reward would be missed by such a model.
     """
 
-    def __init__(self, variables: Variables, rows: Rows) -> None:
+    def __init__(self, variables: Variables, rows: Rows, limiting: Iterable[int] = ()) -> None:
+        """`limiting` has the places of the variables on which the allowed actions depend."""
         self.variables = variables
         self.data = data = Distinct.of(rows)
         self.starts = variables.frame(rows.take(rows.step == rows.step.min()))
@@ -49,7 +51,9 @@ class Model:
         self.exact = data.rows.size == firsts.size <= rows.size - _REPEATS
         self.dynamics = Dynamics(variables, frame, sample.rows.weight, fold, self.exact)
         self.rewards = Rewards(variables, self.dynamics.derived, frame, sample)
-        self.needed = self.dynamics.needed_for(self.rewards.parents)
+        self.needed = self.dynamics.needed_for(
+            self.rewards.parents | {variables.state[place] for place in limiting}
+        )
         self.sample = sample
 
         fitted, residual = self.judge(data.rows)
