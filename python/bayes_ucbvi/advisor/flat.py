@@ -1,7 +1,5 @@
 """The real steps as a plain agent has them: each state on its own, with nothing borrowed."""
 
-from typing import Any
-
 import numpy as np
 
 from bayes_ucbvi.advisor.policy import Policy
@@ -12,6 +10,7 @@ from bayes_ucbvi.advisor.table import Table
 from bayes_ucbvi.advisor.trial_plan import TrialPlan
 from bayes_ucbvi.agents.agent import Agent
 from bayes_ucbvi.agents.algorithms import BayesUCBVI
+from bayes_ucbvi.agents.judging.change import Change
 
 _BEYOND = 1.0  # of the spread of the rewards seen: how far past them an unseen one may lie
 
@@ -51,7 +50,7 @@ class Flat:
             else (np.bincount(starts, minlength=self._agent.states) / len(starts))
         )
 
-    def improve(self, level: float, margin: float | None) -> tuple[Policy, Any]:
+    def improve(self, level: float, margin: float | None) -> tuple[Policy, Change]:
         rule = self._rules.rule_table(self._table.states, self._available)
         change = self._agent.improve(np.pad(rule, (0, self._others)), level, margin, self._start)
         return self._policy(change.policy), change

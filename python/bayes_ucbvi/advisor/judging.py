@@ -9,11 +9,11 @@ from bayes_ucbvi.advisor.flat import Flat
 from bayes_ucbvi.advisor.learner import Learner
 from bayes_ucbvi.advisor.policy import Policy
 from bayes_ucbvi.advisor.rules import Baseline, Rules
+from bayes_ucbvi.agents.judging.rules import MARGIN
 from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError
 
 _LEVEL = 0.9
-_TRIAL_MARGIN = 0.01  # of a return: a trial that has shown any gain to be less than this ends
 _REQUESTS = {  # by whether the baseline is the advisor's own
     True: "A verdict needs fresh episodes of both policies: call learn(env, episodes, "
     "until='verdict'), or play candidate() and the baseline and call observe_trial",
@@ -83,7 +83,7 @@ def improve(
         best = Change(policy, found.gain, found.headroom, found.margin, found.verdict)
     if not has_trials or best.decided or best.verdict == "keep":
         return best
-    potential = max(best.gain[1], best.gain[0] + best.headroom)
+    potential = best.gain[1] + best.headroom
     intervals = learner.trials.intervals(error, stake_and_margin(learner)[0])
     for trial, gain in zip(learner.trials.past, intervals, strict=True):
         if math.isfinite(gain[0]) and _rank(gain) > _rank(best.gain):
@@ -114,4 +114,4 @@ def stake_and_margin(learner: Learner) -> tuple[float, float]:
     """What one step may win or lose, and a gain that is not worth more trial episodes."""
     rewards = learner.rows.reward
     stake = float(np.ptp(learner.setting.reward_range or (rewards if len(rewards) else 0)))
-    return stake, _TRIAL_MARGIN * abs(float(rewards.sum())) / max(learner.episodes, 1)
+    return stake, MARGIN * abs(float(rewards.sum())) / max(learner.episodes, 1)

@@ -18,7 +18,7 @@ from bayes_ucbvi.advisor.variables import Digits
 from bayes_ucbvi.base import _core
 
 # For each tree, the evidence that a split and a tilt must add. The first tree is the one explained.
-_COSTS = [(2.0, 0.5), (0.0, 0.0), (7.0, -2.0)]
+_COSTS = [(1.5, 1.5), (0.0, 0.5), (6.0, 1.0)]
 _LEAST_CHANCE = 1e-3  # spread over the values, since a leaf drops its rarest
 _EXACT_WEIGHT = 8
 _NOISY = 0.4  # the mean chance that a rule gives to what then happens
