@@ -45,6 +45,10 @@ def cautious(
     """
     outcomes = _usable(Weighted.joined([evidence.seen, evidence.borrowed]), available)
     cell = forecast.cell_of(outcomes.state, outcomes.action)
+    if len(evidence.seen.reward):  # a trend is no reason to expect more than any step has paid
+        beyond = np.maximum(outcomes.reward - evidence.seen.reward.max(), 0)
+        guessed = beyond * np.minimum(evidence.doubt, 1).take(cell)
+        outcomes = outcomes._replace(reward=outcomes.reward - guessed)
     later = np.zeros(len(available))
     if setting.horizon > 1:
         later = _mean_q(setting, available, outcomes)[1].max(1)

@@ -7,9 +7,8 @@ from itertools import product
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bayes_ucbvi.advisor.rows import Flags
+from bayes_ucbvi.advisor.rows import Flags, Floats
 from bayes_ucbvi.advisor.rules import MOST_LISTED, Allowed, Baseline, Rules
 from bayes_ucbvi.advisor.table import Table
 from bayes_ucbvi.advisor.variables import Codes, Space, Variable
@@ -41,7 +40,7 @@ class Policy:
         rules: Rules,
         horizon: int,
         table: Table | None = None,
-        scores: NDArray[np.floating] | None = None,
+        scores: Floats | None = None,
         ties: int | None = None,
     ) -> None:
         """`scores` ranks the actions, `(H, states, A)`. An exploring policy seeds its `ties`."""

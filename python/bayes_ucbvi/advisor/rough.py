@@ -76,7 +76,7 @@ class Rough:
         cell: Codes = np.concatenate([outcomes.cell, data.cell])
         keys, key = np.unique(cell * len(states) + code, return_inverse=True)
         listed = len(outcomes.cell)
-        chance = np.bincount(key[:listed], outcomes.chance, len(keys))[key[listed:]]
+        chance = np.bincount(key[:listed], outcomes.chance, len(keys)).astype(float)[key[listed:]]
         return chance, (data.by_cell(rows.reward) / data.by_cell() - outcomes.reward)[data.cell]
 
 

@@ -22,8 +22,8 @@ class Worth(NamedTuple):
 
 
 _LEAF = Worth(1, 1)
-_ACTION_IN_LEAF = Worth(2, 4)
-_ACTION = Worth(0.1, 3)
+_ACTION_IN_LEAF = Worth(2, 1)
+_ACTION = Worth(0.1, 1)
 _VALUE = Worth(3, 6)
 _VALUE_AND_ACTION = Worth(8, 20)
 

@@ -126,7 +126,7 @@ class Search:
 
     def _products(self, vectors: Floats) -> Floats:
         """Each row of `vectors` with each factor."""
-        return vectors @ self._one_hot @ self._tables
+        return np.asarray(vectors @ self._one_hot @ self._tables)
 
     def _gain(self, left: float, saved: Floats, terms: int) -> Floats:
         """The log evidence that a term adds by taking `saved` from the squares `left`."""
