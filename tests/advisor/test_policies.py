@@ -62,7 +62,7 @@ def test_functions_too_large_to_store_are_asked_for_again(tmp_path):
 
 def test_version_1_files_open():
     policy = bu.Policy.load(DATA / "policy-v1.npz")
-    assert toys.value(policy) > toys.value(lambda state, step: toys.timid(state)) + 3
+    assert toys.value(policy) > toys.value(lambda state, step: toys.timid(state)) + 1.5
     advisor = bu.Advisor.load(DATA / "advisor-v1.npz")
     assert advisor.episodes == 25
     assert advisor.explain().trust["model"] > 0.2

@@ -40,6 +40,7 @@ class Flat:
             terminates=ends,
             threads=setting.threads,
         )
+        self._agent.steered = True  # the advisor left the cells that did badly
         columns = rows.step, state, rows.action, rows.reward, after, rows.terminated
         usable = self._available[state, rows.action]
         self._agent.observe(*(column[usable] for column in columns))
