@@ -6,7 +6,7 @@ import pytest
 
 import bayes_ucbvi as bu
 from bayes_ucbvi.agents.log import Log
-from bayes_ucbvi.files import sheet
+from bayes_ucbvi.files import delimited, sheet
 from bayes_ucbvi.files.tables import escape, unescape
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -88,9 +88,9 @@ FORMS = {
 @pytest.mark.parametrize("small_batches", [False, True])
 def test_every_form_gives_the_clean_result(read, monkeypatch, form, small_batches):
     if small_batches:
-        monkeypatch.setattr(sheet, "_BATCH", 1)
+        monkeypatch.setattr(sheet, "BATCH", 1)
         monkeypatch.setattr(sheet, "_TEXTS_REMEMBERED", 1)
-        monkeypatch.setattr(sheet, "_LINES_BEFORE_HEADER", 4 if "title" in form else 2)
+        monkeypatch.setattr(delimited, "ROWS_SEARCHED", 4 if "title" in form else 2)
     assert read(FORMS[form]) == EXPECTED
 
 

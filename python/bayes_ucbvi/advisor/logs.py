@@ -1,6 +1,5 @@
 """Reading a table of steps, whose columns are named as the advisor's variables."""
 
-import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,8 +11,9 @@ from bayes_ucbvi.advisor.setting import Setting
 from bayes_ucbvi.advisor.variables import Codes, Space, Variable
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files import end_flags, labels, values
-from bayes_ucbvi.files.frames import sheet_of
-from bayes_ucbvi.files.sheet import Column, Sheet, read_sheet, title_key
+from bayes_ucbvi.files.header import Wanted, title_key
+from bayes_ucbvi.files.sheet import Column, Sheet
+from bayes_ucbvi.files.sources import read_sheet
 
 _ROLES = "episode", "step", "reward", "terminated"
 
@@ -40,10 +40,7 @@ def read(
     _check_titles(setting, renamed, [*now, *taken, *later, episode, step, paid, ended])
     required = [*now, *taken, paid, *[step] * (setting.horizon > 1)]
     optional = [title for title in (*later, episode, step, ended) if title not in required]
-    if isinstance(table, str | os.PathLike):
-        sheet = read_sheet(table, required, optional, end_flags.may_mark_ends)
-    else:
-        sheet = sheet_of(table, required, optional, end_flags.may_mark_ends)
+    sheet = read_sheet(table, Wanted(required, optional, {}, end_flags.may_mark_ends))
     found = sheet.columns
     if 0 < len(missing := [title for title in later if title not in found]) < len(later):
         raise InputError(f"the log has some of the next state's columns, but not {missing[0]}")

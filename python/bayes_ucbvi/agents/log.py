@@ -16,8 +16,10 @@ from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError, warn
 from bayes_ucbvi.files import end_flags, values
 from bayes_ucbvi.files.atomic import StrPath
+from bayes_ucbvi.files.header import Wanted
 from bayes_ucbvi.files.labels import numbered, ranks
-from bayes_ucbvi.files.sheet import Column, read_sheet
+from bayes_ucbvi.files.sheet import Column
+from bayes_ucbvi.files.sources import read_sheet
 from bayes_ucbvi.models.layout import Names
 
 _COLUMNS = ("episode", "step", "state", "action", "reward", "next_state")
@@ -58,7 +60,7 @@ class Log:
     def read(cls, path: StrPath, actions: int | Iterable[str | int] | None = None) -> "Log":
         """`actions` names more actions than the file holds, or counts numbered ones."""
         more = _action_labels(actions)
-        sheet = read_sheet(path, _COLUMNS, ("terminated",), end_flags.may_mark_ends)
+        sheet = read_sheet(path, Wanted(_COLUMNS, ["terminated"], {}, end_flags.may_mark_ends))
         columns = sheet.columns
         step, first_step = values.steps(sheet)
         (reward,) = values.numbers(sheet, "reward")

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from bayes_ucbvi.base.errors import warn
 from bayes_ucbvi.files import values
-from bayes_ucbvi.files.sheet import Column, Sheet, title_key
+from bayes_ucbvi.files.header import title_key
+from bayes_ucbvi.files.sheet import Column, Sheet
 
 Flags = NDArray[np.bool_]
 
@@ -27,7 +28,7 @@ _VAGUE = _titles(
 
 
 def may_mark_ends(title: str, cells: Sequence[str]) -> bool:
-    """For `read_sheet`: whether a column could stand in for `terminated`."""
+    """For `Wanted`: whether a column could stand in for `terminated`."""
     key = title_key(title)
     if _TERMINATED.fullmatch(key) or _DONE.fullmatch(key):
         return True
@@ -54,7 +55,7 @@ def terminated(sheet: Sheet, steps_left: Flags | None = None, last: Flags | None
         if _looks_like_one(column, steps_left, last):
             _warn_ignored(column, "", [])
             break
-    return np.zeros(len(next(iter(sheet.columns.values())).rows), np.bool_)
+    return np.zeros(len(sheet.any_column.rows), np.bool_)
 
 
 def _titled(sheet: Sheet, titles: re.Pattern[str]) -> list[Column]:

@@ -15,8 +15,10 @@ from bayes_ucbvi.base.errors import InputError, warn
 from bayes_ucbvi.files import end_flags, values
 from bayes_ucbvi.files.archive import read_archive, reading, write_archive
 from bayes_ucbvi.files.atomic import StrPath
+from bayes_ucbvi.files.header import Wanted
 from bayes_ucbvi.files.labels import find, look_alike, numbered
-from bayes_ucbvi.files.sheet import Column, read_sheet
+from bayes_ucbvi.files.sheet import Column
+from bayes_ucbvi.files.sources import read_sheet
 from bayes_ucbvi.files.tables import write_csv
 from bayes_ucbvi.models import listing, starts
 from bayes_ucbvi.models.data import ModelData
@@ -54,7 +56,7 @@ def save_model(mdp: ModelData, path: StrPath) -> None:
 
 
 def _read_csv(path: StrPath, horizon: int | None, initial_state: Start | None) -> ModelData:
-    sheet = read_sheet(path, _COLUMNS, ("step", "terminated"), end_flags.may_mark_ends)
+    sheet = read_sheet(path, Wanted(_COLUMNS, ["step", "terminated"], {}, end_flags.may_mark_ends))
     columns = sheet.columns
     probability, reward = values.numbers(sheet, "probability", "reward")
     step = values.steps(sheet)[0] if "step" in columns else None
