@@ -19,7 +19,8 @@ class FittedQuantile : public Rule {
         : schedule_(task, recipe.quantile),
           table_(FittedTable::shared(schedule_.prior_count, schedule_.first_tail)),
           entries_(table_->entries()),
-          unit_(table_->unit()) {
+          unit_(table_->unit()),
+          forgets_(task.forgets()) {
         pseudo_reward = recipe.quantile.pseudo_reward;
     }
 
@@ -49,7 +50,7 @@ class FittedQuantile : public Rule {
     }
 
     void begin_plan(const PlanRequest& request) {
-        fractional_ = !request.evidence.borrowed(request.scope).empty();
+        fractional_ = forgets_ || !request.evidence.borrowed(request.scope).empty();
     }
 
     std::size_t cache_size(int atoms) const { return fit_end(atoms) + (fractional_ ? 2 : 0); }
@@ -216,6 +217,7 @@ class FittedQuantile : public Rule {
     std::shared_ptr<FittedTable> table_;
     const float* entries_;
     float unit_;
+    bool forgets_;
     bool fractional_ = false;  // whether any weight may be
 };
 

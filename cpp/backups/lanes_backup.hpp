@@ -35,15 +35,17 @@ class LanesBackup : public ScaledBackup {
     }
 
   protected:
-    BU_OUTLINE void enter_stage(int step, float* next, std::optional<double> pseudo_reward) {
-        enter_step(step, next, pseudo_reward, pseudo_reward ? 0 : greatest(next, task_.states));
-        stage_.step = step;
+    BU_OUTLINE void enter_stage(const Outlook& outlook, float* next,
+                                std::optional<double> pseudo_reward) {
+        const bool fixed = pseudo_reward || outlook.hope;
+        enter_step(outlook, next, pseudo_reward, fixed ? 0 : greatest(next, task_.states));
+        stage_.step = step_;
         stage_.next = {next, tiling_.end_slot() + 1};
         stage_.shift = shift_;
         stage_.span = span_;
         if (!new_layer_) return;
         stage_.request = request_;
-        stage_.layer = task_.layer(step);
+        stage_.layer = task_.layer(step_);
         stage_.key = request_->key / Purpose::weights / stage_.layer;
     }
 
@@ -73,8 +75,8 @@ class RuleBackup final : public LanesBackup {
         rule_.begin_plan(request);
     }
 
-    void begin_step(int step, float* next) override {
-        enter_stage(step, next, rule_.pseudo_reward);
+    void begin_step(const Outlook& outlook, float* next) override {
+        enter_stage(outlook, next, rule_.pseudo_reward);
         if (new_layer_) rule_.begin_layer(stage_);
     }
 

@@ -68,8 +68,13 @@ class DrawnTransitions : public Rule {
         for (int atom = 0; atom < cells.atoms(); ++atom) {
             Stream stream(stage.key / (atom + 1), cells.names());
             const Floats count = cells.weight(atom);
-            total += cells.cache[atom] = count > 0.0f ? Gamma(count).boosted(stream) : Floats{};
+            const Gamma gamma(count);
+            const Floats draw = task_.forgets() ? gamma(stream) : gamma.boosted(stream);
+            total += cells.cache[atom] = count > 0.0f ? draw : Floats{};
         }
+        // Every draw of a faded cell may underflow, and then it is all prior.
+        prior_weight(cells) = total > 1e-30f ? prior_weight(cells) : splat(1);
+        total = total > 1e-30f ? total : splat(1);
         for (int atom = 0; atom <= cells.atoms(); ++atom) cells.cache[atom] /= total;
     }
 

@@ -16,7 +16,10 @@ class ScalarBackup : public Backup<double> {
     explicit ScalarBackup(const Task& task) : task_(task) {}
 
     void begin_plan(const PlanRequest& request) override { request_ = &request; }
-    void begin_step(int step, double* next) override { step_ = step, next_ = next; }
+    void begin_step(const Outlook& outlook, double* next) override {
+        outlook_ = outlook;
+        next_ = next;
+    }
 
     void choose(const double* q, int first, int size, TieBreaker ties, double* values,
                 std::int32_t* policy) const override {
@@ -52,7 +55,7 @@ class ScalarBackup : public Backup<double> {
     // Sets Q to value(cell) where there is evidence.
     template <class Value>
     void fill_tried(int tile, double* q, const Value& value) const {
-        const std::size_t number = task_.tile_number(task_.layer(step_), tile);
+        const std::size_t number = task_.tile_number(task_.layer(outlook_.step), tile);
         for (const CellEvidence& cell : request_->evidence.cells(request_->scope, number)) {
             q[task_.tiling.position(cell.index / task_.actions, cell.index % task_.actions)] =
                 value(cell);
@@ -61,13 +64,13 @@ class ScalarBackup : public Backup<double> {
 
     double target(const CellEvidence& cell, const Outcome& atom) const {
         const double reward =
-            task_.knows_rewards() ? task_.known_reward(step_, cell.index) : atom.reward;
+            task_.knows_rewards() ? task_.known_reward(outlook_.step, cell.index) : atom.reward;
         return reward + (atom.terminated ? 0 : next_[atom.next_state]);
     }
 
     const Task& task_;
     const PlanRequest* request_ = nullptr;
-    int step_ = 0;
+    Outlook outlook_{};
     const double* next_ = nullptr;
 };
 
@@ -77,16 +80,16 @@ class ExactQuantile : public ScalarBackup {
     ExactQuantile(const Task& task, const Recipe::Quantile& settings)
         : ScalarBackup(task), schedule_(task, settings), pseudo_reward_(settings.pseudo_reward) {}
 
-    void begin_step(int step, double* next) override {
-        ScalarBackup::begin_step(step, next);
-        schedule_.begin_layer(request_->packed, task_.layer(step));
+    void begin_step(const Outlook& outlook, double* next) override {
+        ScalarBackup::begin_step(outlook, next);
+        schedule_.begin_layer(request_->packed, task_.layer(outlook.step));
         pseudo_target_ = task_.pseudo_target(
-            step, pseudo_reward_, [&] { return *std::max_element(next, next + task_.states); });
+            outlook, pseudo_reward_, [&] { return *std::max_element(next, next + task_.states); });
     }
 
     void back_up(int tile, double* q) override {
-        const double ceiling = task_.ceiling(step_, pseudo_reward_);
-        const PackedTile& packed = request_->packed.tile(task_.layer(step_), tile);
+        const double ceiling = task_.ceiling(outlook_, pseudo_reward_);
+        const PackedTile& packed = request_->packed.tile(task_.layer(outlook_.step), tile);
         fill(tile, q, [&](int cell) { return std::min(pseudo_target(cell), ceiling); });
         fill_tried(tile, q, [&](const CellEvidence& cell) {
             request_->team.poll();
@@ -97,7 +100,8 @@ class ExactQuantile : public ScalarBackup {
 
   private:
     double pseudo_target(int cell) const {
-        return pseudo_target_ + (task_.knows_rewards() ? task_.known_reward(step_, cell) : 0);
+        return pseudo_target_ +
+               (task_.knows_rewards() ? task_.known_reward(outlook_.step, cell) : 0);
     }
 
     DirichletSum posterior(const CellEvidence& cell) const {
@@ -120,9 +124,9 @@ struct EmpiricalMean : ScalarBackup {
     using ScalarBackup::ScalarBackup;
 
     void back_up(int tile, double* q) override {
-        const double trifle =
-            1e-12 * (task_.scale + std::abs(task_.lower(0))) * (task_.horizon - step_);
-        fill(tile, q, [&](int) { return task_.lower(step_) - trifle; });
+        const double size = std::abs(task_.objective.endless ? outlook_.lower : task_.lower(0));
+        const double trifle = 1e-12 * (task_.scale + size) * (task_.horizon - outlook_.step);
+        fill(tile, q, [&](int) { return outlook_.lower - trifle; });
         fill_tried(tile, q, [&](const CellEvidence& cell) {
             const double total = cell.weight(), share = 1 / total;
             double mean = 0;
@@ -136,13 +140,70 @@ struct EmpiricalMean : ScalarBackup {
     }
 };
 
+// UCRL2's extended value iteration: Q is the greatest over the models in a confidence set, which
+// is an interval for the mean reward and an L1 ball for the transitions.
+class ConfidenceSet : public ScalarBackup {
+  public:
+    ConfidenceSet(const Task& task, const Recipe::Confidence& settings)
+        : ScalarBackup(task), settings_(settings) {}
+
+    void begin_step(const Outlook& outlook, double* next) override {
+        ScalarBackup::begin_step(outlook, next);
+        best_next_ = *std::max_element(next, next + task_.states);
+        if (task_.may_terminate) best_next_ = std::max(best_next_, 0.0);
+        if (!outlook.new_layer) return;
+        const double time = static_cast<double>(request_->steps + 1) / settings_.delta;
+        reward_radius_ = settings_.reward_scale * (task_.reward.high - task_.reward.low) *
+                         std::sqrt(3.5 * std::log(2 * static_cast<double>(task_.cells()) * time));
+        radius_ = settings_.transition_scale *
+                  std::sqrt(14.0 * task_.states * std::log(2 * task_.actions * time));
+    }
+
+    void back_up(int tile, double* q) override {
+        fill(tile, q, [&](int cell) { return bounded(cell, task_.reward.high, best_next_); });
+        std::vector<std::pair<double, double>> moves;  // a next value, and its frequency
+        fill_tried(tile, q, [&](const CellEvidence& cell) {
+            const double visits = cell.weight(), per_root = 1 / std::sqrt(std::max(visits, 1.0));
+            double reward = reward_radius_ * per_root, mean = 0;
+            moves.clear();
+            for (const Outcome& atom : cell.seen) {
+                const double share = atom.weight / visits;
+                moves.emplace_back(atom.terminated ? 0 : next_[atom.next_state], share);
+                reward += share * atom.reward;
+                mean += share * moves.back().first;
+            }
+            // Half of the radius moves to the best state, from the worst ones.
+            std::make_heap(moves.begin(), moves.end(), std::greater());
+            auto end = moves.end();
+            for (double left = radius_ * per_root / 2; left > 0 && end != moves.begin(); --end) {
+                const auto [value, share] = moves.front();
+                mean += std::min(left, share) * (best_next_ - value);
+                left -= share;
+                std::pop_heap(moves.begin(), end, std::greater());
+            }
+            return bounded(cell.index, std::min(reward, task_.reward.high), mean);
+        });
+    }
+
+  private:
+    double bounded(int cell, double reward, double next) const {
+        if (task_.knows_rewards()) reward = task_.known_reward(outlook_.step, cell);
+        return std::min(reward + next, outlook_.upper);
+    }
+
+    Recipe::Confidence settings_;
+    double best_next_ = 0, reward_radius_ = 0, radius_ = 0;  // the radii after one visit
+};
+
 // Q is whatever the caller's function returns for the whole step.
 class CustomBackup : public ScalarBackup {
   public:
     CustomBackup(const Task& task, const Recipe::Custom& function)
         : ScalarBackup(task), function_(function), q_(task.cells()) {}
 
-    void begin_step(int step, double* next) override { function_(step, next, q_.data()); }
+    void begin_step(const Outlook& outlook, double* next) override {
+        function_(outlook, next, q_.data());
+    }
 
     void back_up(int tile, double* q) override {
         fill(tile, q, [&](int cell) { return q_[as_size(cell)]; });
@@ -161,6 +222,8 @@ std::unique_ptr<Planner> make_scalar_planner(const Task& task, const Recipe& rec
             return greedy_planner(task, new ExactQuantile(task, recipe.quantile));
         case Recipe::Backup::empirical:
             return greedy_planner(task, new EmpiricalMean(task));
+        case Recipe::Backup::ucrl:
+            return greedy_planner(task, new ConfidenceSet(task, recipe.confidence));
         case Recipe::Backup::custom:
             return greedy_planner(task, new CustomBackup(task, recipe.custom));
         default:

@@ -21,19 +21,19 @@ ScaledBackup::ScaledBackup(const Task& task)
 
 ScaledBackup::~ScaledBackup() = default;
 
-void ScaledBackup::enter_step(int step, float* next, std::optional<double> pseudo_reward,
-                              float best_next) {
+void ScaledBackup::enter_step(const Outlook& outlook, float* next,
+                              std::optional<double> pseudo_reward, float best_next) {
     const double pseudo = task_.pseudo_target(
-        step, pseudo_reward, [&] { return task_.upper(step + 1) + task_.scale * best_next; });
+        outlook, pseudo_reward, [&] { return outlook.next_upper + task_.scale * best_next; });
     const double known = task_.knows_rewards() ? task_.reward.high : 0;
-    next[tiling_.end_slot()] = scaled(-task_.upper(step + 1));
-    step_ = step;
-    shift_ = scaled(task_.reward.high - known + task_.upper(step + 1) - pseudo);
-    span_ = scaled(task_.upper(step) - task_.lower(step));
-    lift_ = scaled(pseudo + known - task_.upper(step));
-    ceiling_ = scaled(task_.ceiling(step, pseudo_reward) - task_.upper(step));
-    new_layer_ = task_.stage_dependent || step + 1 == task_.horizon;
-    if (new_layer_) reserve_caches(task_.layer(step));
+    next[tiling_.end_slot()] = scaled(-outlook.next_upper);
+    step_ = outlook.step;
+    shift_ = scaled(task_.reward.high - known + outlook.next_upper - pseudo);
+    span_ = scaled(outlook.span);
+    lift_ = scaled(pseudo + known - outlook.upper);
+    ceiling_ = scaled(task_.ceiling(outlook, pseudo_reward) - outlook.upper);
+    new_layer_ = outlook.new_layer;
+    if (new_layer_) reserve_caches(task_.layer(step_));
 }
 
 void ScaledBackup::reserve_caches(int layer) {

@@ -23,7 +23,8 @@ class ScaledBackup : public Backup<float> {
 
     // Sets the members below. `best_next` is the greatest of `next`, where there is no
     // `pseudo_reward`.
-    void enter_step(int step, float* next, std::optional<double> pseudo_reward, float best_next);
+    void enter_step(const Outlook& outlook, float* next, std::optional<double> pseudo_reward,
+                    float best_next);
 
     float scaled(double value) const { return static_cast<float>(value / task_.scale); }
 

@@ -39,12 +39,14 @@ class ConfidenceRule : public EmpiricalRule {
   public:
     ConfidenceRule(const Task& task, const Recipe& recipe, Key)
         : task_(task),
-          range_(static_cast<float>((task.upper(0) - task.lower(0)) / task.scale)),
+          range_(task.objective.endless ? 1
+                                        : static_cast<float>(task.outlook(0).span / task.scale)),
           delta_(recipe.confidence.delta),
           episodes_(recipe.confidence.episodes) {}
 
     void begin_plan(const PlanRequest& request) {
-        const double episodes = episodes_.value_or(static_cast<double>(request.episodes + 1));
+        const std::int64_t so_far = task_.objective.endless ? request.steps : request.episodes;
+        const double episodes = episodes_.value_or(static_cast<double>(so_far + 1));
         const double events = 5 * static_cast<double>(task_.cells()) * task_.horizon * episodes;
         log_ = static_cast<float>(std::log(events) - std::log(delta_));
     }

@@ -20,8 +20,7 @@ void set_mask(BoundAgent& self, std::int64_t step, std::int64_t state, const Arr
     check_place(task, step, state);
     require_size("mask", allowed, as_size(task.actions));
     const int place = static_cast<int>(state);
-    self.agent.forbid(static_cast<int>(step), place,
-                      checked_forbidden(task, place, allowed.data()));
+    self.agent.forbid(task.folded(step), place, checked_forbidden(task, place, allowed.data()));
 }
 
 // The whole batch is checked before any of it is counted.
@@ -99,6 +98,16 @@ void play_model(BoundAgent& self, const BoundModel& model, const Array<double>& 
         progress);
 }
 
+void walk_model(BoundAgent& self, const BoundModel& model, Array<double> cells,
+                Array<double> rewards, Integers finished, Integers state,
+                const py::object& progress) {
+    require_size("rewards", rewards, static_cast<std::size_t>(cells.size()));
+    const StepLog log{cells.mutable_data(), rewards.mutable_data(), finished.mutable_data(0),
+                      state.mutable_data(0)};
+    const std::int64_t steps = cells.size();
+    self.work([&](Team& team) { walk(model.model, self.agent, steps, log, team); }, progress);
+}
+
 void recover_from_fork(BoundAgent& self) {
     if (self.busy) self.agent.abandon_planner();
     self.busy = false;
@@ -120,6 +129,8 @@ void bind_agent(py::module_& module) {
             "episodes", +[](Self self) { return self.agent.progress.episodes; })
         .def_property_readonly(
             "planned_episodes", +[](Self self) { return self.agent.progress.planned_episodes; })
+        .def_property_readonly(
+            "steps", +[](Self self) { return self.agent.progress.clock.steps; })
         .def(
             "plan", +[](Self self) { self.work([&](Team& team) { self.agent.plan(team); }); })
         .def("recover_from_fork", &recover_from_fork)
@@ -132,7 +143,8 @@ void bind_agent(py::module_& module) {
         .def("recommend", &recommend)
         .def("return_bounds", &return_bounds)
         .def("play", &play_model, "model"_a, "optimal"_a, "regret"_a.noconvert(),
-             "returns"_a.noconvert(), "finished"_a.noconvert(), "progress"_a);
+             "returns"_a.noconvert(), "finished"_a.noconvert(), "progress"_a)
+        .def("walk", &walk_model);
     bind_agent_state(agent);
     bind_agent_steps(agent);
 }

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 
 #include "bindings/bound_agent.hpp"
 #include "engine/atom_table.hpp"
@@ -11,11 +12,12 @@ py::tuple to_python(const AtomTable& table) {
     const auto atoms = static_cast<py::ssize_t>(table.rewards.size());
     return py::make_tuple(
         Integers({atoms, py::ssize_t{AtomTable::kColumns}}, table.integers.data()),
-        to_array(table.rewards));
+        to_array(table.rewards), to_array(table.faded));
 }
 
 AtomTable to_atom_table(const py::tuple& table) {
-    AtomTable atoms{to_vector(Integers(table[0])), to_vector(Array<double>(table[1]))};
+    AtomTable atoms{to_vector(Integers(table[0])), to_vector(Array<double>(table[1])),
+                    to_vector(Array<double>(table[2]))};
     if (atoms.integers.size() != atoms.rewards.size() * AtomTable::kColumns) {
         refuse("the table of atoms does not have one row for each reward");
     }
@@ -29,7 +31,8 @@ py::tuple atoms(BoundAgent& self) {
 }
 
 py::tuple all_seen_atoms(BoundAgent& self) {
-    return to_python(seen_atoms(self.idle(), Scope::seen, 0, self.agent.task.layers()));
+    const py::tuple table = to_python(whole_atoms(self.idle()));
+    return py::make_tuple(table[0], table[1]);
 }
 
 // The layer, state, action, next state and termination of each outcome, its reward and weight,
@@ -83,7 +86,7 @@ Integers visits(BoundAgent& self) {
         std::int64_t* const out =
             all.mutable_data() + as_size(task.layer_of_tile(tile)) * task.cells();
         for (const CellEvidence& cell : self.agent.evidence.cells(Scope::seen, tile)) {
-            out[cell.index] = static_cast<std::int64_t>(cell.seen_weight());
+            out[cell.index] = std::llround(cell.seen_weight());
         }
     }
     return all;
@@ -93,6 +96,15 @@ py::dict starts(BoundAgent& self) {
     py::dict counts;
     for (const auto& [state, count] : self.idle().progress.starts) counts[py::int_(state)] = count;
     return counts;
+}
+
+// What the next plan's timing and first values depend on.
+py::tuple schedule(BoundAgent& self) {
+    const Agent::Progress& progress = self.idle().progress;
+    const StepClock& clock = progress.clock;
+    return py::make_tuple(
+        py::make_tuple(clock.steps, clock.planned_steps, clock.last_interval, int{clock.doubled}),
+        to_array(progress.start_values), to_array(progress.settled_values));
 }
 
 // For each mask: its state, the actions that it forbids, and the steps at which it was given.
@@ -110,7 +122,15 @@ void restore(BoundAgent& self, const py::tuple& planned, const py::tuple& newer,
              const py::dict& progress) {
     restore_atoms(self.idle(), to_atom_table(planned), to_atom_table(newer));
     const auto number = [&](const char* name) { return progress[name].cast<std::int64_t>(); };
-    self.agent.progress = {number("plans"), number("episodes"), number("planned_episodes"), {}};
+    const auto values = [&](const char* name) { return to_vector(Array<double>(progress[name])); };
+    self.agent.progress = {
+        number("plans"),
+        number("episodes"),
+        number("planned_episodes"),
+        {},
+        {number("steps"), number("planned_steps"), number("last_interval"), number("doubled") != 0},
+        values("start_values"),
+        values("settled_values")};
     for (const auto& [state, count] : py::dict(progress["starts"])) {
         self.agent.progress.starts[state.cast<int>()] = count.cast<std::int64_t>();
     }
@@ -126,6 +146,7 @@ void bind_agent_state(py::class_<BoundAgent>& agent) {
         .def("planned_at", &planned_at, "step"_a)
         .def("visits", &visits)
         .def("starts", &starts)
+        .def("schedule", &schedule)
         .def("masks", &masks)
         .def("restore", &restore, "planned"_a, "newer"_a, "progress"_a);
 }

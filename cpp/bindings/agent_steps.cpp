@@ -41,9 +41,11 @@ bool plain_flag(PyObject* given) {
 PyObject* act(BoundAgent& self, PyObject* const* given) {
     const std::int64_t step = plain_whole(given[0]), state = plain_whole(given[1]);
     check_place(self.idle().task, step, state);
-    const int now = static_cast<int>(step);
-    if (self.agent.must_plan(now)) self.work([&](Team& team) { self.agent.policy_for(now, team); });
-    return PyLong_FromLong(self.agent.solved_policy()[now][state]);
+    const int now = self.agent.task.folded(step), here = static_cast<int>(state);
+    if (self.agent.must_plan(now, here)) {
+        self.work([&](Team& team) { self.agent.policy_for(now, here, team); });
+    }
+    return PyLong_FromLong(self.agent.solved_action(now, here));
 }
 
 PyObject* observe(BoundAgent& self, PyObject* const* given) {

@@ -29,7 +29,7 @@ Recipe::Backup to_backup(const std::string& name) {
         {"practical", Name::practical}, {"hoeffding", Name::hoeffding},
         {"bernstein", Name::bernstein}, {"rlsvi", Name::rlsvi},
         {"psrl", Name::psrl},           {"custom", Name::custom},
-        {"empirical", Name::empirical},
+        {"empirical", Name::empirical}, {"ucrl", Name::ucrl},
     };
     for (const auto& [text, backup] : kNames) {
         if (name == text) return backup;
@@ -56,13 +56,17 @@ Column to_whole_column(py::handle array, std::size_t size) {
 Task to_task(py::handle task) {
     return {task.attr("states").cast<int>(),
             task.attr("actions").cast<int>(),
-            task.attr("horizon").cast<int>(),
+            task.attr("rows").cast<int>(),
             task.attr("stage_dependent").cast<bool>(),
             {to_range(task.attr("continuing")), to_range(task.attr("terminating")),
              to_number(task.attr("max_return")).value_or(kInfinity)},
             task.attr("terminates").cast<bool>(),
             to_vector_or_empty<std::uint8_t>(task.attr("available")),
-            to_vector_or_empty<double>(task.attr("known_rewards"))};
+            to_vector_or_empty<double>(task.attr("known_rewards")),
+            {task.attr("endless").cast<bool>(), task.attr("average").cast<bool>(),
+             task.attr("discount").cast<double>(),
+             to_vector_or_empty<double>(task.attr("final_values"))},
+            to_number(task.attr("forget")).value_or(0)};
 }
 
 Recipe to_recipe(py::handle given, const Task& task, const py::object& custom) {
@@ -81,12 +85,15 @@ Recipe to_recipe(py::handle given, const Task& task, const py::object& custom) {
     recipe.quantile.delta = setting("delta");
     read("delta", recipe.confidence.delta);
     recipe.confidence.episodes = setting("episodes");
+    read("reward_scale", recipe.confidence.reward_scale);
+    read("transition_scale", recipe.confidence.transition_scale);
     read("prior_count", recipe.psrl.transitions);
     read("reward_prior", recipe.psrl.rewards);
     recipe.custom = [custom, states = task.states, cells = task.cells()](
-                        int step, const double* next, double* q) {
+                        const Outlook& outlook, const double* next, double* q) {
         const py::gil_scoped_acquire gil;
-        const Array<double> result = custom(step, Array<double>(states, next));
+        const Array<double> result = custom(outlook.step, Array<double>(states, next),
+                                            outlook.lower, outlook.upper, outlook.new_layer);
         require_size("Q", result, cells);
         std::copy_n(result.data(), cells, q);
     };

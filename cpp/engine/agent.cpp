@@ -12,36 +12,43 @@ Agent::Agent(Task told, Recipe recipe, std::uint64_t seed, MakePlanner make_plan
       make_planner(make_planner),
       evidence(task, key / Purpose::rewards),
       recipe_(std::move(recipe)),
+      replanning_(task, evidence, recipe_.backup),
       packed_(task),
       masks_(task),
       planner_(make_planner(task, recipe_, key)),
       policy_(as_size(task.horizon) * as_size(task.tiling.padded_states())) {}
 
 void Agent::observe(const Transition& transition) {
-    evidence.add(transition);
-    count_start(transition);
+    task.forgets() ? evidence.add_fading({&transition, 1}, progress.clock.steps)
+                   : evidence.add(transition);
+    ++progress.clock.steps;
+    count_step(transition);
 }
 
 void Agent::observe(const std::vector<Transition>& batch) {
     const NoFork all_or_nothing;
-    evidence.add(batch);
-    for (const Transition& transition : batch) count_start(transition);
+    task.forgets() ? evidence.add_fading({batch.data(), batch.size()}, progress.clock.steps)
+                   : evidence.add(batch);
+    progress.clock.steps += static_cast<std::int64_t>(batch.size());
+    for (const Transition& transition : batch) count_step(transition);
 }
 
-void Agent::count_start(const Transition& transition) {
+void Agent::count_step(const Transition& transition) {
+    replanning_.note(transition, progress.clock);
     if (transition.step != 0) return;
     ++progress.episodes;
     ++progress.starts[transition.state];
 }
 
 void Agent::forbid(int step, int state, std::vector<int> actions) {
-    if (masks_.set(step, state, std::move(actions))) solved_ = false;
+    if (masks_.set(task.row(step), state, std::move(actions))) solved_ = false;
 }
 
 void Agent::commit(int threads) {
     if (task.tiling.tiles < 4) threads = 1;
     solved_ = false;
-    if (std::exchange(committed_, false) && !evidence.has_new_borrowed()) {
+    // Sums of faded weights round, so catching up would leave a trace of the history.
+    if (std::exchange(committed_, false) && !evidence.has_new_borrowed() && !task.forgets()) {
         packed_.catch_up(evidence, threads);
     } else {
         packed_.pack(evidence, Scope::latest, threads);
@@ -55,8 +62,14 @@ void Agent::plan(Team& team) {
     solve(nullptr, team);
 }
 
-PolicyView Agent::policy_for(int step, Team& team) {
-    if (step == 0 && evidence.has_new_data()) plan(team);
+bool Agent::is_stale(int step, int state) const {
+    if (!task.objective.endless) return step == 0 && evidence.has_new_data();
+    return replanning_.is_due(state, solved_action(step, state), progress.clock);
+}
+
+PolicyView Agent::policy_for(int step, int state, Team& team) {
+    if (task.objective.endless) policy(team);  // its action decides whether it is stale
+    if (is_stale(step, state)) plan(team);
     return policy(team);
 }
 
@@ -78,6 +91,8 @@ void Agent::begin_plan(int threads) {
     commit(threads);
     ++progress.plans;
     progress.planned_episodes = progress.episodes;
+    progress.clock.begin_plan();
+    progress.start_values = progress.settled_values;
 }
 
 void Agent::solve(double* q_values, Team& team) {
@@ -87,6 +102,9 @@ void Agent::solve(double* q_values, Team& team) {
                         team,     policy_.data()};
     request.masks = &masks_;
     request.q_values = q_values;
+    request.steps = progress.clock.planned_steps;
+    request.start = &progress.start_values;
+    request.settled = &progress.settled_values;
     planner_->plan(request);
     solved_ = true;
 }

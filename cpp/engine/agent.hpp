@@ -7,6 +7,7 @@
 #include "engine/evaluate.hpp"
 #include "engine/masks.hpp"
 #include "engine/planner.hpp"
+#include "engine/replanning.hpp"
 
 namespace bu {
 
@@ -19,6 +20,9 @@ class Agent {
         std::int64_t episodes = 0;          // transitions seen at step 0
         std::int64_t planned_episodes = 0;  // those of them that the last plan had
         std::map<int, std::int64_t> starts;
+        StepClock clock;
+        // With no end: the values that the last plan began from, and the last that any ended with.
+        std::vector<double> start_values, settled_values;
     };
 
     Agent(Task task, Recipe recipe, std::uint64_t seed, MakePlanner make_planner);
@@ -43,11 +47,13 @@ class Agent {
     void commit(int threads);
     void plan(Team& team);
 
-    // Whether `policy_for(step)` has work to do.
-    bool must_plan(int step) const { return !solved_ || (step == 0 && evidence.has_new_data()); }
+    // Whether `policy_for` has work to do.
+    bool must_plan(int step, int state) const { return !solved_ || is_stale(step, state); }
 
-    // The policy to act on at `step`. An episode begins by planning on any new evidence.
-    PolicyView policy_for(int step, Team& team);
+    // The policy to act on here. An episode begins by planning on any new evidence, and with no
+    // end `Replanning` says when to.
+    PolicyView policy_for(int step, int state, Team& team);
+    int solved_action(int step, int state) const { return solved_policy()[task.row(step)][state]; }
 
     // The last plan. An interrupted or a loaded one is computed here.
     PolicyView policy(Team& team);
@@ -60,11 +66,13 @@ class Agent {
     void abandon_planner();
 
   private:
-    void count_start(const Transition& transition);
+    void count_step(const Transition& transition);
+    bool is_stale(int step, int state) const;
     void begin_plan(int threads);
     void solve(double* q_values, Team& team);
 
     const Recipe recipe_;
+    const Replanning replanning_;
     Packed packed_;
     Masks masks_;
     std::unique_ptr<Planner> planner_;

@@ -13,7 +13,12 @@ struct AtomTable {
 
     std::vector<std::int64_t> integers;  // (atoms, kColumns)
     std::vector<double> rewards;
+    // Where the task forgets: (atoms, 2) of weight and successes. The counts are then rounded.
+    std::vector<double> faded;
 };
+
+// All that has been seen, in whole counts. An atom that has faded to none is left out.
+AtomTable whole_atoms(const Agent& agent);
 
 // Those in the layers from `first_layer` up to `end_layer`.
 AtomTable seen_atoms(const Agent& agent, Scope scope, int first_layer, int end_layer);

@@ -7,8 +7,7 @@ namespace bu {
 
 // PSRL's Beta posterior needs rewards of 0 or 1, so each visit flips a coin with the rescaled
 // reward's chance. Every agent flips them, since its data may be loaded with another algorithm.
-inline bool coin_succeeds(Key outcome, double earlier_visits, double reward, Task::Range range) {
-    const Key coin = outcome / static_cast<std::int64_t>(earlier_visits);
+inline bool coin_succeeds(Key coin, double reward, Task::Range range) {
     return coin.uniform() * (range.high - range.low) < reward - range.low;
 }
 

@@ -8,6 +8,12 @@
 #include "support/sorting.hpp"
 
 namespace bu {
+namespace {
+
+// A cell fades no further than this, so that it keeps the proportions of its outcomes.
+constexpr double kFaintestCell = 1e-6;
+
+}  // namespace
 
 Evidence::Evidence(const Task& task, Key key) : task_(task), key_(key), tiles_(task.all_tiles()) {}
 
@@ -40,8 +46,38 @@ void Evidence::count(const Transition& transition, SeenCell& cell) const {
     const int number = cell.tally.match(transition, task_.reward.high - task_.reward.low);
     SeenOutcome& outcome = cell.tally[number];
     const Key name = key_ / task_.layer(transition.step) / cell.index / number;
-    outcome.successes += coin_succeeds(name, outcome.weight, transition.reward, task_.reward);
+    const Key coin = name / static_cast<std::int64_t>(outcome.weight);
+    outcome.successes += coin_succeeds(coin, transition.reward, task_.reward);
     outcome.reward += (transition.reward - outcome.reward) / ++outcome.weight;
+}
+
+void Evidence::add_fading(Span<Transition> batch, std::int64_t steps) {
+    const std::int64_t end = steps + static_cast<std::int64_t>(batch.size());
+    if (const double factor = task_.fading(steps, end); factor < 1) fade(factor);
+    for (const Transition& row : batch) {
+        Tally& tally = change(task_.layer(row.step), row.state, row.action).tally;
+        SeenOutcome& outcome = tally[tally.match(row, task_.reward.high - task_.reward.low)];
+        const double weight = std::max(task_.fading(++steps, end), Borrowed::kNegligibleWeight);
+        outcome.successes += weight * coin_succeeds(key_ / steps, row.reward, task_.reward);
+        outcome.weight += weight;
+        outcome.reward += (row.reward - outcome.reward) * (weight / outcome.weight);
+    }
+}
+
+void Evidence::fade(double factor) {
+    for (std::size_t number = 0; number < tiles_.size(); ++number) {
+        for (SeenCell& cell : tiles_[number].cells) {
+            const Span<SeenOutcome> outcomes = cell.tally.outcomes();
+            const double kept = std::max(factor, kFaintestCell / total_weight(outcomes));
+            if (kept >= 1) continue;
+            if (!tiles_[number].has_changed(cell)) keep_planned(number, cell);
+            for (int i = 0; as_size(i) < outcomes.size(); ++i) {
+                SeenOutcome& outcome = cell.tally[i];
+                outcome.weight = std::max(outcome.weight * kept, Borrowed::kNegligibleWeight);
+                outcome.successes *= kept;
+            }
+        }
+    }
 }
 
 void Evidence::restore(int layer, int state, int action, std::vector<SeenOutcome> outcomes) {
@@ -49,8 +85,9 @@ void Evidence::restore(int layer, int state, int action, std::vector<SeenOutcome
     const Span<SeenOutcome> planned =
         tiles_[task_.tile_number(layer, task_.tiling.tile_of(state))].outcomes(Scope::planned,
                                                                                cell);
-    const auto grew = [](const Outcome& was, const Outcome& now) {
-        return now.weight >= was.weight && destination(now) == destination(was);
+    const auto grew = [&](const Outcome& was, const Outcome& now) {
+        return (task_.forgets() || now.weight >= was.weight) &&
+               destination(now) == destination(was);
     };
     if (outcomes.size() < planned.size() ||
         !std::equal(planned.begin(), planned.end(), outcomes.begin(), grew)) {
@@ -67,15 +104,18 @@ Evidence::SeenCell& Evidence::change(int layer, int state, int action) {
     if (cell == tile.cells.end() || cell->index != index) {
         cell = tile.cells.insert(cell, SeenCell{index, 0, 0, {}});
     }
-    if (!tile.has_changed(*cell)) {
-        const Span<SeenOutcome> old = cell->tally.outcomes();
-        tile.planned.insert(tile.planned.end(), old.begin(), old.end());
-        if (tile.changed.empty()) changed_tiles_.push_back(number);
-        tile.changed.push_back(index);
-        cell->planned_first = tile.planned_base + tile.planned.size() - old.size();
-        cell->planned_size = static_cast<std::uint32_t>(old.size());
-    }
+    if (!tile.has_changed(*cell)) keep_planned(number, *cell);
     return *cell;
+}
+
+void Evidence::keep_planned(std::size_t number, SeenCell& cell) {
+    SeenTile& tile = tiles_[number];
+    const Span<SeenOutcome> old = cell.tally.outcomes();
+    tile.planned.insert(tile.planned.end(), old.begin(), old.end());
+    if (tile.changed.empty()) changed_tiles_.push_back(number);
+    tile.changed.push_back(cell.index);
+    cell.planned_first = tile.planned_base + tile.planned.size() - old.size();
+    cell.planned_size = static_cast<std::uint32_t>(old.size());
 }
 
 void Evidence::borrow(Borrowed borrowed) {
@@ -107,13 +147,15 @@ Span<SeenOutcome> Evidence::SeenTile::outcomes(Scope scope, const SeenCell& cell
     return {planned.data() + (cell.planned_first - planned_base), cell.planned_size};
 }
 
-CellEvidence Evidence::cell(Scope scope, std::size_t number, int index) const {
-    CellEvidence found{index, {}, 0, {}};
+Span<SeenOutcome> Evidence::seen(Scope scope, std::size_t number, int index) const {
     const SeenTile& tile = tiles_[number];
     const std::size_t place = place_of(tile.cells, index);
-    if (place < tile.cells.size() && tile.cells[place].index == index) {
-        found.seen = tile.outcomes(scope, tile.cells[place]);
-    }
+    if (place == tile.cells.size() || tile.cells[place].index != index) return {};
+    return tile.outcomes(scope, tile.cells[place]);
+}
+
+CellEvidence Evidence::cell(Scope scope, std::size_t number, int index) const {
+    CellEvidence found{index, {}, 0, seen(scope, number, index)};
     const Borrowed& loans = borrowed(scope);
     if (loans.empty()) return found;
     for (const Borrowed::Cell& loan :

@@ -29,6 +29,9 @@ class Evidence {
     // The same as adding each in turn, but faster: it goes cell by cell.
     void add(const std::vector<Transition>& batch);
 
+    // Where the task forgets: the transitions that follow the first `steps`. All weights fade.
+    void add_fading(Span<Transition> batch, std::int64_t steps);
+
     // Replaces what a cell has seen by stored outcomes.
     void restore(int layer, int state, int action, std::vector<SeenOutcome> outcomes);
 
@@ -48,6 +51,8 @@ class Evidence {
 
     // One cell, which may have no outcomes.
     CellEvidence cell(Scope scope, std::size_t tile, int index) const;
+
+    Span<SeenOutcome> seen(Scope scope, std::size_t tile, int index) const;
 
     // A tile's cells that have outcomes, in the order of their index.
     std::vector<CellEvidence> cells(Scope scope, std::size_t tile) const;
@@ -72,6 +77,8 @@ class Evidence {
 
     SeenCell& change(int layer, int state, int action);
     void count(const Transition& transition, SeenCell& cell) const;
+    void fade(double factor);
+    void keep_planned(std::size_t tile, SeenCell& cell);
 
     const Task& task_;
     Key key_;

@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <limits>
+#include <type_traits>
 #include <utility>
 
 #include "engine/induction.hpp"
 #include "engine/masks.hpp"
+#include "engine/settling.hpp"
 
 namespace bu {
 namespace {
@@ -22,13 +24,15 @@ class GreedyPlanner final : public Planner {
         q_.reserve(as_size(threads) * as_size(tiling_.cells()));
         std::fill_n(values(task_.horizon), row_size(), Real{0});
         backup_->begin_plan(request);
+        if (task_.objective.endless) return settle();
         backward_induction(*this, task_.horizon, request.team);
     }
 
     Real* values(int step) const { return values_.data() + as_size(step % 2) * row_size(); }
 
     int begin(int step, Real* next) {
-        backup_->begin_step(step, next);
+        if (!task_.objective.endless) look_ahead(step, next);
+        backup_->begin_step(outlook_, next);
         return tiling_.tiles;
     }
 
@@ -60,15 +64,47 @@ class GreedyPlanner final : public Planner {
   private:
     std::size_t row_size() const { return as_size(tiling_.padded_states() + kValuePadding); }
 
-    double natural(int step, float q) const { return task_.upper(step) + task_.scale * q; }
-    double natural(int, double q) const { return q; }
+    void look_ahead(int step, Real* next) {
+        outlook_ = task_.outlook(step);
+        const Objective& objective = task_.objective;
+        if (step + 1 == task_.horizon) return set_next(objective.final_values, objective.discount);
+        if (objective.discount == 1) return;
+        const auto discount = static_cast<Real>(objective.discount);
+        for (int state = 0; state < task_.states; ++state) next[state] *= discount;
+    }
+
+    void settle() {
+        Settling settling(task_, *request_);
+        std::vector<double> best(as_size(task_.states));
+        do {
+            outlook_ = settling.outlook();
+            set_next(settling.values(), settling.discount());
+            backward_induction(*this, 1, request_->team);
+            std::transform(values(0), values(0) + task_.states, best.begin(),
+                           [&](Real value) { return natural(value); });
+        } while (!settling.advance(best));
+        if (request_->settled != nullptr) *request_->settled = settling.values();
+    }
+
+    // Sets the values at the horizon, from the rewards' units.
+    void set_next(const std::vector<double>& given, double discount) {
+        constexpr bool kScaled = std::is_same_v<Real, float>;
+        const double origin = kScaled ? outlook_.next_upper : 0;
+        const double per_unit = kScaled ? 1 / task_.scale : 1;
+        std::transform(given.begin(), given.end(), values(task_.horizon), [&](double value) {
+            return static_cast<Real>((discount * value - origin) * per_unit);
+        });
+    }
+
+    double natural(float q) const { return outlook_.upper + task_.scale * q; }
+    double natural(double q) const { return q; }
 
     void report_q(int step, int first, int size, const Real* q) const {
         double* out =
             request_->q_values + as_size(step) * task_.cells() + as_size(first * task_.actions);
         for (int i = 0; i < size; ++i) {
             for (int action = 0; action < task_.actions; ++action) {
-                *out++ = natural(step, q[action * tiling_.stride + i]);
+                *out++ = natural(q[action * tiling_.stride + i]);
             }
         }
     }
@@ -78,6 +114,7 @@ class GreedyPlanner final : public Planner {
     const std::unique_ptr<Backup<Real>> backup_;
     Buffer<Real> values_, q_;
     const PlanRequest* request_ = nullptr;
+    Outlook outlook_{};
 };
 
 }  // namespace

@@ -19,7 +19,7 @@ class Backup {
     virtual ~Backup() = default;
 
     virtual void begin_plan(const PlanRequest& request) = 0;
-    virtual void begin_step(int step, Real* next) = 0;
+    virtual void begin_step(const Outlook& outlook, Real* next) = 0;
     virtual void back_up(int tile, Real* q) = 0;
 
     // Writes the greatest Q and a best action of the states from `first` on, whose Q this is.

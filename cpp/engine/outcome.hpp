@@ -24,6 +24,12 @@ struct SeenOutcome : Outcome {
     double successes;  // of PSRL's coins
 };
 
+inline double total_weight(Span<SeenOutcome> outcomes) {
+    double total = 0;
+    for (const Outcome& outcome : outcomes) total += outcome.weight;
+    return total;
+}
+
 // A view of what is known of one state and action. Its outcomes are the atoms of its posterior.
 struct CellEvidence {
     int index = 0;  // state * A + action
@@ -33,11 +39,7 @@ struct CellEvidence {
 
     std::size_t atoms() const { return borrowed.size() + seen.size(); }
 
-    double seen_weight() const {
-        double total = 0;
-        for (const Outcome& outcome : seen) total += outcome.weight;
-        return total;
-    }
+    double seen_weight() const { return total_weight(seen); }
     double weight() const { return borrowed_weight + seen_weight(); }
 
     // Borrowed outcomes come first, so that they keep their numbers as more is seen.

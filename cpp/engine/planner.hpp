@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <vector>
 
 #include "engine/packed.hpp"
 #include "engine/recipe.hpp"
@@ -25,6 +26,12 @@ struct PlanRequest {
     bool follow_policy = false;
     bool random_ties = true;
     double* q_values = nullptr;  // (H, S, A), where wanted
+    std::int64_t steps = 0;      // how many had been seen when the evidence was committed
+
+    // With no end. A plan that does not explore is made to full precision.
+    bool explores = true;
+    const std::vector<double>* start = nullptr;  // the values to begin from, if there are some
+    std::vector<double>* settled = nullptr;      // where to leave those that it ends with
 };
 
 class Planner {

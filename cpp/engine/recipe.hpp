@@ -3,6 +3,8 @@
 #include <functional>
 #include <optional>
 
+#include "engine/outlook.hpp"
+
 namespace bu {
 
 // Which backup to plan with, and its settings. Each backup reads one group of them.
@@ -17,6 +19,7 @@ struct Recipe {
         bernstein,
         rlsvi,
         psrl,
+        ucrl,
         custom,
         empirical,
     };
@@ -31,10 +34,11 @@ struct Recipe {
         std::optional<double> delta;          // asks for the regret theorem's tails
     };
 
-    // The logarithm in Hoeffding's and Bernstein's bonuses.
+    // The logarithm in Hoeffding's and Bernstein's bonuses, and UCRL2's radii.
     struct Confidence {
         double delta = 0.05;
         std::optional<double> episodes;
+        double reward_scale = 1, transition_scale = 1;
     };
 
     struct PsrlPrior {
@@ -42,7 +46,7 @@ struct Recipe {
     };
 
     // Fills Q, (S, A), from the next step's values, (S,).
-    using Custom = std::function<void(int step, const double* next, double* q)>;
+    using Custom = std::function<void(const Outlook& outlook, const double* next, double* q)>;
 
     explicit Recipe(Backup backup) : backup(backup) {}
 

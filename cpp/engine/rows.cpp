@@ -13,12 +13,17 @@ inline void check_index(const char* name, std::int64_t value, int size) {
     if (value < 0 || value >= size) refuse(name, " must be from 0 to ", size - 1, ", not ", value);
 }
 
+inline void check_step(const Task& task, std::int64_t step) {
+    if (!task.objective.endless) return check_index("step", step, task.horizon);
+    if (step < 0) refuse("step must be 0 or more, not ", step);
+}
+
 inline __attribute__((always_inline)) Transition checked_row(const Task& task, std::int64_t step,
                                                              std::int64_t state,
                                                              std::int64_t action, double reward,
                                                              std::int64_t next_state,
                                                              bool terminated) {
-    check_index("step", step, task.horizon);
+    check_step(task, step);
     check_index("state", state, task.states);
     check_index("action", action, task.actions);
     check_index("next_state", next_state, task.states);
@@ -31,8 +36,12 @@ inline __attribute__((always_inline)) Transition checked_row(const Task& task, s
         refuse("reward ", Digits{reward, 10}, " is outside the agent's reward_range (",
                Digits{low, 10}, ", ", Digits{high, 10}, ")");
     }
-    return {static_cast<int>(step),        static_cast<int>(state),      static_cast<int>(action),
-            std::clamp(reward, low, high), static_cast<int>(next_state), terminated};
+    return {task.folded(step),
+            static_cast<int>(state),
+            static_cast<int>(action),
+            std::clamp(reward, low, high),
+            static_cast<int>(next_state),
+            terminated};
 }
 
 // Calls take(row, transition) for each row that is `wanted`, and names the row in any refusal.
@@ -54,7 +63,7 @@ void for_each_row(const Task& task, const Rows rows, const Wanted& wanted, const
 }  // namespace
 
 void check_place(const Task& task, std::int64_t step, std::int64_t state) {
-    check_index("step", step, task.horizon);
+    check_step(task, step);
     check_index("state", state, task.states);
 }
 

@@ -4,9 +4,18 @@
 #include <optional>
 #include <vector>
 
+#include "engine/outlook.hpp"
 #include "engine/tiling.hpp"
 
 namespace bu {
+
+// What a learner is to make the most of. With no end, a task has a horizon of 1: one step's
+// evidence and policy serve them all.
+struct Objective {
+    bool endless = false, average = false;
+    double discount = 1;
+    std::vector<double> final_values;  // (S,), or empty for 0
+};
 
 // All that a learner is told before it has data.
 struct Task {
@@ -21,7 +30,7 @@ struct Task {
     // `available` is (S, A) or empty; `known_rewards` is (S, A), (H, S, A) or empty.
     Task(int states, int actions, int horizon, bool stage_dependent, Rewards rewards,
          bool surely_terminates, std::vector<std::uint8_t> available,
-         std::vector<double> known_rewards);
+         std::vector<double> known_rewards, Objective objective = {}, double half_life = 0);
 
     int states, actions, horizon;
     bool stage_dependent;    // whether counts are kept for each step
@@ -33,6 +42,26 @@ struct Task {
     std::vector<std::uint8_t> available;
     std::vector<std::vector<int>> unavailable;  // for each tile, positions in its Q
     std::vector<double> known_rewards;
+    Objective objective;
+    double half_life;  // of what is seen, in steps, or 0 to keep it all
+
+    bool is_total() const {
+        return objective.endless && !objective.average && objective.discount == 1;
+    }
+    double reward_unit() const;  // the width of the reward range, or a stand-in where that is 0
+
+    // A step as a `Transition` holds it. With no end, all that matters is whether it is the first.
+    int folded(std::int64_t step) const {
+        return static_cast<int>(objective.endless ? step != 0 : step);
+    }
+    int row(int step) const { return objective.endless ? 0 : step; }  // of a policy or of masks
+
+    bool forgets() const { return half_life > 0; }
+    // What is left of a weight after the count of steps has gone from `then` to `now`. Weights fade
+    // together, about 16 times in a half-life.
+    double fading(std::int64_t then, std::int64_t now) const;
+    // About how much weight is left of that many steps.
+    double remembered(std::int64_t steps) const;
 
     int layers() const { return stage_dependent ? horizon : 1; }
     int layer(int step) const { return stage_dependent ? step : 0; }
@@ -55,24 +84,35 @@ struct Task {
                              as_size(cell)];
     }
 
-    // The greatest and the lowest return from a step on: U and D. Both are 0 at the horizon.
+    // The greatest and the lowest return from a step on: U and D. With no end they may be infinite.
     double upper(int step) const { return upper_[as_size(step)]; }
     double lower(int step) const { return lower_[as_size(step)]; }
+
+    Outlook outlook(int step) const;
+    // For next values that lie from `low` to `high`.
+    Outlook endless_outlook(bool first, double low, double high, double hope) const;
 
     // The pseudo-outcome's target, less the cell's mean reward where that is known. It is
     // `pseudo_reward` of the way from D to U or, with none, the target of the best outcome there
     // could be: the greatest reward, then the state that `best_next()` gives the value of.
+    // With no end, `pseudo_reward` is a place in the reward range, and the outlook's hope follows.
     template <class BestNext>
-    double pseudo_target(int step, std::optional<double> pseudo_reward, BestNext best_next) const {
-        return pseudo_reward ? fixed_target(step, *pseudo_reward) : best_target(step, best_next());
+    double pseudo_target(const Outlook& outlook, std::optional<double> pseudo_reward,
+                         BestNext best_next) const {
+        if (outlook.hope) return best_target(outlook, *outlook.hope) + windfall(pseudo_reward);
+        return pseudo_reward ? fixed_target(outlook, *pseudo_reward)
+                             : best_target(outlook, best_next());
     }
 
     // No Q is let above this: U, or the pseudo-outcome's target where that is greater.
-    double ceiling(int step, std::optional<double> pseudo_reward) const;
+    double ceiling(const Outlook& outlook, std::optional<double> pseudo_reward) const;
 
   private:
-    double fixed_target(int step, double pseudo_reward) const;
-    double best_target(int step, double best_next) const;
+    void bound_episodes();
+    void bound_endless();
+    double fixed_target(const Outlook& outlook, double pseudo_reward) const;
+    double best_target(const Outlook& outlook, double best_next) const;
+    double windfall(std::optional<double> pseudo_reward) const;  // beyond the greatest reward
 
     Rewards rewards_;
     std::vector<double> upper_, lower_;

@@ -6,7 +6,7 @@ import threading
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -19,6 +19,7 @@ from bayes_ucbvi.agents.spaces import action_mask, numberings
 from bayes_ucbvi.agents.task import Task, Terminates
 from bayes_ucbvi.base import _core, checks, limits, policies
 from bayes_ucbvi.base.errors import InputError, users_code, warn
+from bayes_ucbvi.base.objective import Objective, Steps
 from bayes_ucbvi.models.mdp import MDP, Start
 
 if TYPE_CHECKING:
@@ -31,17 +32,22 @@ if TYPE_CHECKING:
 
 _EPISODES_OF_COSTS = 50  # with none ending, before an agent asks whether any can
 
+_Entry = TypeVar("_Entry", bound=np.generic)
+
 
 class Agent:
     """A learner that needs no model. Threads may share one: its methods take turns.
 
     Args:
-        states, actions, horizon: The sizes. Steps, states and actions count from 0.
+        states, actions, horizon: The sizes. Steps, states and actions count from 0. With a
+            horizon of `math.inf`, step 0 marks a start, and tables have no axis for the steps.
         reward_range: The lowest and the greatest reward of one step.
         max_return: A bound on the return from any step on. It saves many episodes where a reward
             is paid only once.
         terminates: False if no episode ends before the horizon, which saves many episodes where
             rewards are costs. True if some do. By default, either may be so.
+        discount, average, final_values: What to make the most of, as for an `MDP`.
+        forget: The half-life of what is seen, in steps. By default nothing is forgotten.
         available: An `(S, A)` mask of the actions allowed.
         threads: The most to plan on. By default, every core that the process may use.
     """
@@ -51,12 +57,16 @@ class Agent:
         algorithm: Algorithm,
         states: int,
         actions: int,
-        horizon: int,
+        horizon: Steps = None,
         reward_range: tuple[float, float] = (0, 1),
         seed: int = 0,
         *,
         max_return: float | None = None,
         terminates: Terminates = None,
+        discount: float | None = None,
+        average: bool = False,
+        final_values: Any = None,
+        forget: float | None = None,
         available: Any = None,
         state_names: Iterable[str] | None = None,
         action_names: Iterable[str] | None = None,
@@ -73,6 +83,10 @@ class Agent:
             terminating=reward_range,
             max_return=max_return,
             available=available,
+            discount=1.0 if discount is None else discount,
+            average=average,
+            final_values=final_values,
+            forget=forget,
             **names,
         )
         self._start(algorithm, task.told(terminates), seed, threads)
@@ -86,15 +100,22 @@ class Agent:
         *,
         known_rewards: bool = False,
         max_return: float | None = None,
+        forget: float | None = None,
         threads: int | None = None,
     ) -> Self:
         """The agent that `run` makes: it knows the sizes, extreme rewards and available actions."""
-        task = Task.of_model(mdp, _checked(algorithm).stage_dependent, known_rewards, max_return)
+        task = Task.of_model(
+            mdp, _checked(algorithm).stage_dependent, known_rewards, max_return, forget
+        )
         return cls.__new__(cls)._start(algorithm, task, seed, threads)
 
     @classmethod
     def for_env(
-        cls, algorithm: Algorithm, env: "gymnasium.Env[Any, Any]", horizon: int, **options: Any
+        cls,
+        algorithm: Algorithm,
+        env: "gymnasium.Env[Any, Any]",
+        horizon: Steps = None,
+        **options: Any,
     ) -> Self:
         """An agent with the sizes of an environment's spaces. Options are the constructor's."""
         states, actions = numberings(env)
@@ -145,8 +166,34 @@ class Agent:
         return self.task.actions
 
     @property
-    def horizon(self) -> int:
+    def horizon(self) -> Steps:
         return self.task.horizon
+
+    @property
+    def objective(self) -> Objective:
+        return self.task.objective
+
+    @property
+    def discount(self) -> float:
+        return self.task.discount
+
+    @property
+    def average(self) -> bool:
+        return self.task.average
+
+    @property
+    def forget(self) -> float | None:
+        return self.task.forget
+
+    @property
+    def plans(self) -> int:
+        """How many plans it has made."""
+        with self._lock:
+            return self._engine.plans
+
+    def _by_step(self, table: NDArray[_Entry]) -> NDArray[_Entry]:
+        """One of the engine's tables, as users see it: with no end, its only row."""
+        return table[0] if self.task.endless else table
 
     @property
     def reward_range(self) -> tuple[float, float]:
@@ -174,32 +221,33 @@ class Agent:
     @property
     def visits(self) -> NDArray[np.int64]:
         """`(H, S, A)` counts of what was seen. Pooled counts are repeated at every step, so their
-        sum is `H` times too much: see `total_visits`.
+        sum is `H` times too much: see `total_visits`. If it forgets, what is left, rounded.
         """
         layers = self.horizon if self.task.stage_dependent else 1
+        shape = self.task.rows, self.states, self.actions
         limits.require_memory("visits", 8 * layers * self.states * self.actions)
         with self._lock:
-            return np.broadcast_to(self._engine.visits(), (self.horizon, self.states, self.actions))
+            return self._by_step(np.broadcast_to(self._engine.visits(), shape))
 
     @property
     def total_visits(self) -> int:
         """How many transitions have been observed."""
         with self._lock:
-            return int(self._engine.seen_atoms()[0][:, 5].sum())
+            return self._engine.steps
 
     @property
     def q_values(self) -> NDArray[np.float64]:
         """`(H, S, A)` of the last plan, `-inf` where unavailable. Each read computes a copy."""
-        limits.require_memory("q_values", 8 * self.horizon * self.states * self.actions)
+        limits.require_memory("q_values", 8 * self.task.rows * self.states * self.actions)
         with self._lock:
-            return self._engine.q_values()
+            return self._by_step(self._engine.q_values())
 
     @property
     def policy(self) -> NDArray[np.int32]:
         """`(H, S)` of the last plan, as a copy."""
-        limits.require_memory("the policy", 4 * self.horizon * self.states)
+        limits.require_memory("the policy", 4 * self.task.rows * self.states)
         with self._lock:
-            return self._engine.policy()
+            return self._by_step(self._engine.policy())
 
     def plan(self) -> None:
         """Plan on all the data so far, with new random draws."""
@@ -207,7 +255,8 @@ class Agent:
             self._engine.plan()
 
     def act(self, step: int, state: int, mask: ArrayLike | None = None) -> int:
-        """The plan's action. At step 0, plans first if there is data that no plan has seen.
+        """The plan's action. At step 0, plans first if there is data that no plan has seen. With no
+        horizon, plans once the data has grown enough.
 
         `mask`, `(A,)`, says which actions are allowed now. The agent keeps it for this state, so
         plans and `recommend` stop counting on the others, until a later mask allows them.
@@ -218,7 +267,7 @@ class Agent:
                     self._engine.set_mask(step, state, batches.mask(mask, self.actions))
                 action = self._engine.act(step, state)
             except TypeError:
-                checks.integer("step", step, 0, self.horizon - 1)
+                checks.integer("step", step, 0, min(self.horizon - 1, 2**63 - 1))
                 checks.integer("state", state, 0, self.states - 1)
                 raise
             self._practice.counting = False
@@ -334,16 +383,17 @@ class Agent:
         """`(H, S)`: the best policy on the mean of all that is seen or borrowed. A cell with
         neither has the lowest return.
         """
-        limits.require_memory("the policy", 8 * self.horizon * self.states)
+        limits.require_memory("the policy", 8 * self.task.rows * self.states)
         with self._lock:
-            return self._engine.recommend()
+            return self._by_step(self._engine.recommend())
 
     def _mean_q_values(self, policy: ArrayLike | None = None) -> NDArray[np.float64]:
         """`(H, S, A)`: the Q that `recommend` is greedy on, or that of going on with `policy`."""
-        table = None if policy is None else policies.actions(policy, self.horizon, self.task.mask)
-        limits.require_memory("q_values", 8 * self.horizon * self.states * self.actions)
+        rows = self.task.rows
+        table = None if policy is None else policies.actions(policy, rows, self.task.mask)
+        limits.require_memory("q_values", 8 * rows * self.states * self.actions)
         with self._lock:
-            return self._engine.mean_q_values(table)
+            return self._by_step(self._engine.mean_q_values(table))
 
     def value_interval(
         self,
@@ -400,7 +450,7 @@ class Agent:
         initial_state: Start | None = None,
     ) -> "Change":
         """As `improve`, for a policy of your own. It must not have been chosen on this data."""
-        table = policies.shares(policy, self.horizon, self.task.mask)
+        table = policies.shares(policy, self.task.rows, self.task.mask)
         return self._change(table, baseline, level, margin, initial_state)
 
     def _change(
@@ -414,6 +464,7 @@ class Agent:
     def _judge(self) -> "Judge":
         from bayes_ucbvi.agents.judging.judge import Judge
 
+        self.objective.require_plain("judging a policy")
         return Judge(self._engine, self.task, self.seed, self.steered or self._engine.plans > 1)
 
     def save(self, path: "StrPath") -> None:
@@ -473,9 +524,13 @@ class Agent:
         self._restore(*state)
 
     def __repr__(self) -> str:
+        aim = "" if self.discount == 1 else f", discount={self.discount}"
+        aim += ", average=True" if self.average else ""
+        aim += "" if self.forget is None else f", forget={self.forget:g}"
+        seen = f"steps={self.total_visits}" if self.task.endless else f"episodes={self.episodes}"
         return (
             f"Agent({self.algorithm!r}, states={self.states}, actions={self.actions}, "
-            f"horizon={self.horizon}, episodes={self.episodes})"
+            f"horizon={self.horizon}{aim}, {seen})"
         )
 
 

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple, Self, TypedDict, cast
 
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.objective import Objective
 
 Backup = Literal[
     "sample",
@@ -20,6 +21,7 @@ Backup = Literal[
     "bernstein",
     "rlsvi",
     "psrl",
+    "ucrl",
     "custom",
 ]
 
@@ -35,6 +37,8 @@ class Settings(TypedDict, total=False):
     delta: float | None
     episodes: int | None
     reward_prior: float
+    reward_scale: float
+    transition_scale: float
 
 
 class Recipe(NamedTuple):
@@ -45,6 +49,7 @@ class Recipe(NamedTuple):
 
 
 _TAKE_BORROWED = "sample", "incremental", "fitted", "exact", "custom"
+_NEED_A_HORIZON = "practical", "hoeffding", "bernstein", "rlsvi"
 _PAPER: dict[str, Any] = {"quantile": 0.85, "samples": 64, "prior_count": 1, "pseudo_reward": 1}
 _FIRST_TAIL = 0.3
 _LEAST_FITTED_TAIL = 1e-6
@@ -229,6 +234,9 @@ class UCBVI(Algorithm):
 class PSRL(Algorithm):
     """Posterior sampling: plan on one draw of the model.
 
+    With no horizon its episodes are dynamic (Ouyang et al., 2017): it draws again once a cell's
+    visits have doubled, or the draw has outlasted the one before.
+
     Args:
         prior_count: The total of the Dirichlet prior on a cell's transitions, spread evenly.
         reward_prior: Both parameters of the Beta prior on a cell's rescaled mean reward.
@@ -252,6 +260,36 @@ class RLSVI(Algorithm):
 
     def recipe(self) -> Recipe:
         return Recipe("rlsvi", {})
+
+
+@dataclass(frozen=True)
+class UCRL2(Algorithm):
+    """Plan on the best model in a confidence set (Jaksch, Ortner and Auer, 2010).
+
+    With no horizon it plans again once the cell about to be used has doubled its visits.
+
+    Args:
+        delta: The failure probability in the radii.
+        reward_scale, transition_scale: Factors on the two radii. At 1, the theorem's, it explores
+            for a very long time.
+    """
+
+    delta: float = 0.05
+    reward_scale: float = 1.0
+    transition_scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check("delta", checks.fraction)
+        self._check("reward_scale", checks.number, 0, 1e6)
+        self._check("transition_scale", checks.number, 0, 1e6)
+
+    def recipe(self) -> Recipe:
+        scales: Settings = {
+            "reward_scale": self.reward_scale,
+            "transition_scale": self.transition_scale,
+        }
+        return Recipe("ucrl", {"delta": self.delta, **scales})
 
 
 _WithPseudoOutcome = BayesUCBVI | IncrBayesUCBVI | OptimisticPSRL
@@ -299,6 +337,7 @@ ALGORITHMS: dict[str, Callable[..., Algorithm]] = {
     "psrl": PSRL,
     "optimistic-psrl": OptimisticPSRL,
     "rlsvi": RLSVI,
+    "ucrl2": UCRL2,
 }
 BUILT_IN = {kind.__name__: kind for kind in ALGORITHMS.values() if isinstance(kind, type)}
 
@@ -309,6 +348,18 @@ def check_takes_borrowed(algorithm: Algorithm) -> None:
             f"{type(algorithm).__name__} cannot use borrowed outcomes, since its formula needs "
             "counts of real visits: use BayesUCBVI, IncrBayesUCBVI, OptimisticPSRL or Custom"
         )
+
+
+def check_suits(algorithm: Algorithm, objective: Objective, forgets: bool) -> None:
+    """Refuse an algorithm whose formula has no meaning in this kind of task."""
+    backup, name = algorithm.recipe()[0], type(algorithm).__name__
+    if objective.endless and backup in _NEED_A_HORIZON:
+        raise InputError(
+            f"{name} scales its bonus by the steps left, so it needs a horizon: with none, "
+            "use BayesUCBVI, PSRL or UCRL2"
+        )
+    if forgets and backup == "incremental":
+        raise InputError(f"{name} never redraws its weights, so it cannot forget: use BayesUCBVI")
 
 
 def named(name: str, /, **settings: Any) -> Algorithm:

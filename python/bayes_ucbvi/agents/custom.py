@@ -29,6 +29,8 @@ class Data:
         state, action, next_state, reward, terminated, count: One entry for each atom, a distinct
             outcome that a cell has shown or borrowed. Known rewards replace the atoms' own.
         borrowed: Each atom's borrowed weight. A borrowed atom's `count` is 0.
+
+    For an agent that forgets, `visits` and `count` hold what is left of them, as floats.
     """
 
     visits: NDArray[np.int64]
@@ -78,7 +80,11 @@ class Data:
 
 @dataclass(frozen=True)
 class Custom(Algorithm):
-    """Plan with `backup(data, next_values, step, rng)`, which returns Q, `(S, A)`, for a step."""
+    """Plan with `backup(data, next_values, step, rng)`, which returns Q, `(S, A)`, for a step.
+
+    `next_values` are already discounted. With no horizon it is called at step 0, with the same
+    draws, until the values settle.
+    """
 
     backup: Callable[[Data, Floats, int, np.random.Generator], ArrayLike]
 
@@ -106,7 +112,7 @@ class Caller:
     """Calls a custom backup for the engine, once for each step of each plan."""
 
     def __init__(self, algorithm: Custom, task: Task, seed: int) -> None:
-        size = 8 * task.horizon * task.states * task.actions
+        size = 8 * task.rows * task.states * task.actions
         limits.require_memory("a custom backup's Q", size)
         self._backup, self._task, self._seed = algorithm.backup, task, seed
         self._plan = -1
@@ -115,41 +121,44 @@ class Caller:
     def attach(self, engine: _core.Agent) -> None:
         # The engine holds this object, and a cycle through C++ would never be collected.
         self._engine: _core.Agent = weakref.proxy(engine)
-        self._bounds = engine.return_bounds()
 
-    def __call__(self, step: int, next_values: Floats) -> Floats:
+    def __call__(
+        self, step: int, next_values: Floats, lowest: float, bound: float, new_layer: bool
+    ) -> Floats:
         """A plan that is run again keeps its Q, unless a new mask has changed the next values."""
         if self._plan != self._engine.plans:
             self._plan, self._steps = self._engine.plans, {}
         digest = hashlib.sha256(next_values.data).digest()
         if step not in self._steps or self._steps[step][0] != digest:
-            if self._task.stage_dependent or step + 1 == self._task.horizon:
+            if new_layer:
                 self._read_atoms(step)
             rng = np.random.default_rng([self._seed, self._plan, step])
-            data = self._data(step)
+            data = self._data(step, lowest, bound)
             with users_code("the custom backup"):
                 q = self._backup(data, next_values, step, rng)
             self._steps[step] = digest, self._checked(q, step)
         return self._steps[step][1]
 
     def _read_atoms(self, step: int) -> None:
-        (seen, rewards), (borrowed, reals, _) = self._engine.planned_at(step)
+        (seen, rewards, faded), (borrowed, reals, _) = self._engine.planned_at(step)
         columns = np.zeros((5, len(seen) + len(borrowed)), np.int64)
         columns[:, : len(seen)], columns[:4, len(seen) :] = seen.T[1:6], borrowed.T[1:]
         self._columns = read_only(columns)
         self._rewards = read_only(np.concatenate([rewards, reals[:, 0]]))
         self._borrowed = read_only(np.concatenate([np.zeros(len(seen)), reals[:, 1]]))
         state, action, _, _, count = columns
-        visits = np.zeros((self._task.states, self._task.actions), np.int64)
+        if self._task.forget is not None:
+            count = read_only(np.concatenate([faded[::2], np.zeros(len(borrowed))]))
+        self._count = count
+        visits = np.zeros((self._task.states, self._task.actions), count.dtype)
         np.add.at(visits, (state, action), count)
         self._visits = read_only(visits)
 
-    def _data(self, step: int) -> Data:
-        state, action, next_state, terminated, count = self._columns
+    def _data(self, step: int, lowest: float, bound: float) -> Data:
+        state, action, next_state, terminated, _ = self._columns
         known = self._task.known_rewards
         reward = self._rewards if known is None else known[step % len(known), state, action]
-        lowest, bound = map(float, self._bounds[:, step])
-        atoms = state, action, next_state, reward, terminated != 0, count
+        atoms = state, action, next_state, reward, terminated != 0, self._count
         return Data(self._visits, bound, lowest, *atoms, self._borrowed)
 
     def _checked(self, result: ArrayLike, step: int) -> Floats:

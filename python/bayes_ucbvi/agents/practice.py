@@ -20,7 +20,7 @@ class Practice:
 
     def __init__(self, task: Task) -> None:
         self.counting = True
-        self._shape = task.horizon, task.states, task.actions
+        self._shape = task.rows, task.states, task.actions
         self._counts: Counter[int] = Counter()
         self._waiting = array("q")  # steps, states and actions: counting each alone is slow
 
@@ -34,8 +34,8 @@ class Practice:
         self.add_batch(*np.array(waiting).reshape(-1, 3).T)
 
     def add_batch(self, step: NDArray[Any], state: NDArray[Any], action: NDArray[Any]) -> None:
-        _, states, actions = self._shape
-        places = (step.astype(np.int64) * states + state) * actions + action
+        rows, states, actions = self._shape  # with no end, all steps share one row
+        places = (step.astype(np.int64) % rows * states + state) * actions + action
         places, counts = np.unique(places, return_counts=True)
         self._counts.update(dict(zip(places.tolist(), counts.tolist(), strict=True)))
 

@@ -1,11 +1,13 @@
 """An agent as metadata and arrays. Its draws are keyed by its seed, so no generator is stored.
 
 Version 2 added the borrowed outcomes, the masks, practice by step, the task's `refuses_termination`
-and a subclass's `lineage`. Each may be absent, so a record of version 1 reads as one that has none.
+and a subclass's `lineage`; an objective, faded weights, and the schedule of plans with no end. Each
+may be absent, so a record of version 1 reads as one that has none.
 """
 
 import dataclasses
 import json
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -24,6 +26,8 @@ FORMAT_VERSION = 2
 Arrays = Mapping[str, NDArray[Any]]
 
 _PROGRESS = "plans", "episodes", "planned_episodes"
+_CLOCK = "steps", "planned_steps", "last_interval", "doubled"
+_VALUES = "start_values", "settled_values"
 _TABLES = "planned", "newer"  # the evidence that the last plan had, and what has changed since
 
 
@@ -31,11 +35,17 @@ def engine_state(engine: _core.Agent, task: Task) -> tuple[dict[str, Any], dict[
     metadata: dict[str, Any] = {name: getattr(engine, name) for name in _PROGRESS}
     arrays: dict[str, NDArray[Any]] = {}
     for name, seen, borrowed in zip(_TABLES, engine.atoms(), engine.borrowed(), strict=True):
-        arrays[f"{name}_atoms"], arrays[f"{name}_rewards"] = seen
+        arrays[f"{name}_atoms"], arrays[f"{name}_rewards"], faded = seen
+        if task.forget is not None:
+            arrays[f"{name}_faded"] = faded
         # An empty newer table still replaces the planned one.
         if borrowed is not None and (len(borrowed[0]) or name == "newer"):
             arrays[f"{name}_borrowed"], arrays[f"{name}_borrowed_reals"], by_step = borrowed
             metadata[f"{name}_borrowed_by_step"] = by_step
+    clock, *values = engine.schedule()
+    metadata["clock"] = dict(zip(_CLOCK, clock, strict=True))
+    if task.endless:
+        arrays.update(zip(_VALUES, values, strict=True))
     arrays["starts"] = np.array(list(engine.starts().items()), np.int64).reshape(-1, 2)
     return metadata, arrays | _mask_arrays(engine, task)
 
@@ -52,12 +62,14 @@ def restore_engine(
         (
             checks.whole_numbers("atoms", arrays[f"{name}_atoms"]),
             checks.floats("rewards", arrays[f"{name}_rewards"]),
+            checks.floats("faded weights", arrays.get(f"{name}_faded", ())),
         )
         for name in _TABLES
     )
     progress: dict[str, Any] = {
         name: checks.integer(name, metadata[name], 0, 2**53) for name in _PROGRESS
     }
+    progress |= _schedule(task, metadata, arrays)
     progress["starts"] = {
         checks.integer("a start", state, 0, task.states - 1): checks.integer("a count", n, 1, 2**53)
         for state, n in arrays["starts"].tolist()
@@ -78,6 +90,27 @@ def restore_engine(
     engine.restore(planned, newer, progress)
     borrow("newer_borrowed")
     _restore_masks(engine, task, arrays)
+
+
+def _schedule(task: Task, metadata: Mapping[str, Any], arrays: Arrays) -> dict[str, Any]:
+    clock = metadata["clock"] if "clock" in metadata else _clock_of_counts(arrays)
+    found: dict[str, Any] = {name: checks.integer(name, clock[name], 0, 2**53) for name in _CLOCK}
+    if found["planned_steps"] > found["steps"]:
+        raise InputError("its last plan had more steps than it has seen")
+    for name in _VALUES:
+        values = found[name] = checks.floats(name, arrays[name] if task.endless else ())
+        if values.shape not in ((0,), (task.states,)) or not (np.abs(values) < 1e300).all():
+            raise InputError(f"{name} must hold one finite number for each state")
+    return found
+
+
+def _clock_of_counts(arrays: Arrays) -> dict[str, int]:
+    """A record of version 1 has no clock. A cell in the newer table replaces the planned one."""
+    planned, newer = (Counter[tuple[int, ...]]() for _ in _TABLES)
+    for name, visits in zip(_TABLES, (planned, newer), strict=True):
+        for row in arrays[f"{name}_atoms"].reshape(-1, 7).tolist():
+            visits[tuple(row[:3])] += int(row[5])
+    return dict(zip(_CLOCK, ((planned | newer).total(), planned.total(), 0, 0), strict=True))
 
 
 def _mask_arrays(engine: _core.Agent, task: Task) -> dict[str, NDArray[Any]]:

@@ -11,10 +11,19 @@ from numpy.typing import NDArray
 
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.objective import Objective, Steps
 from bayes_ucbvi.models.mdp import MDP
 from bayes_ucbvi.models.planning import engine_model, read_only
 
 Range = tuple[float, float]
+
+_LONGEST_HALF_LIFE = 1e15
+_AVERAGE_GOES_ON = (
+    "an average is learned on a run that never terminates: make the state where it starts again "
+    "the next state, or give a discount"
+)
+_ARRAYS = "available", "known_rewards", "final_values"
+_STORED_IF_SET = "discount", "average", "final_values", "forget"
 
 
 class _Inferred(enum.Enum):
@@ -33,12 +42,12 @@ class Task:
     `continuing` and `terminating` are the ranges of the two kinds of reward, or None where a
     model has none of that kind. `terminates` says that some outcome surely terminates. Where
     `terminating` is None, a termination is refused if `refuses_termination`, and otherwise the
-    task gives way to it.
+    task gives way to it. `forget` is the half-life of what is seen, in steps.
     """
 
     states: int
     actions: int
-    horizon: int
+    horizon: Steps
     stage_dependent: bool
     continuing: Range | None
     terminating: Range | None
@@ -49,11 +58,16 @@ class Task:
     available: NDArray[np.bool_] | None = None
     known_rewards: NDArray[np.float64] | None = None
     refuses_termination: bool = False
+    discount: float = 1.0
+    average: bool = False
+    final_values: NDArray[np.float64] | None = None
+    forget: float | None = None
 
     def __post_init__(self) -> None:
         self.states = checks.integer("states", self.states, 1, limits.STATES)
         self.actions = checks.integer("actions", self.actions, 1, limits.ACTIONS)
-        self.horizon = checks.integer("horizon", self.horizon, 1, limits.HORIZON)
+        aim = Objective.checked(self.horizon, self.discount, self.average)
+        self.horizon, self.discount, self.average = aim.horizon, aim.discount, aim.average
         checks.integer("states times actions", self.states * self.actions, 1, limits.OUTCOMES)
         self.stage_dependent = checks.flag("stage_dependent", self.stage_dependent)
         self.terminates = checks.flag("terminates", self.terminates)
@@ -68,10 +82,19 @@ class Task:
         self.action_names = _names("action_names", self.action_names, self.actions)
         self._check_available()
         self._check_known_rewards()
+        self._check_final_values()
+        self._check_endless()
+        if self.forget is not None:
+            self.forget = checks.number("forget", self.forget, 1, _LONGEST_HALF_LIFE)
 
     @classmethod
     def of_model(
-        cls, mdp: MDP, stage_dependent: bool | None, known_rewards: bool, max_return: float | None
+        cls,
+        mdp: MDP,
+        stage_dependent: bool | None,
+        known_rewards: bool,
+        max_return: float | None,
+        forget: float | None = None,
     ) -> "Task":
         model = engine_model(mdp)
         continuing, terminating = extreme_rewards(mdp)
@@ -87,6 +110,7 @@ class Task:
             mdp.state_names,
             mdp.action_names,
             mdp.available,
+            forget=forget,
         )
         if checks.flag("known_rewards", known_rewards):
             task.known_rewards = np.clip(model.mean_rewards(), *task.reward_range)
@@ -94,10 +118,18 @@ class Task:
 
     def told(self, terminates: Terminates) -> "Task":
         """This task, which allows for termination, with what is known of that."""
+        kind = self.objective.kind
+        if kind == "total" and not isinstance(terminates, bool | np.bool_):
+            terminates = True
+        elif kind == "discounted" and terminates is None:
+            terminates = NOT_SO_FAR  # a run that pays costs would never stop looking for an end
         if terminates is None:
             return self
         if terminates is NOT_SO_FAR:
-            lowest = self.horizon * self.reward_range[0]
+            steps = self.horizon
+            if self.discount < 1:
+                steps = (1 - self.discount**steps) / (1 - self.discount)
+            lowest = steps * self.reward_range[0]
             capped = self.max_return is not None and self.max_return < lowest
             return self if capped else replace(self, terminating=None)
         if checks.flag("terminates", terminates):
@@ -106,12 +138,27 @@ class Task:
 
     def allowing_termination(self, cause: str) -> "Task":
         """This task, once `cause` has shown that an episode can terminate."""
+        if self.average:
+            raise InputError(f"{cause}, but {_AVERAGE_GOES_ON}")
         if self.refuses_termination:
             raise InputError(
                 f"{cause}, but the agent was made with terminates=False: leave that out, or, "
                 "where only a time limit ended the episode, pass terminated=False"
             )
         return replace(self, terminating=self.terminating or self.continuing)
+
+    @property
+    def objective(self) -> Objective:
+        return Objective(self.horizon, self.discount, self.average)
+
+    @property
+    def endless(self) -> bool:
+        return self.objective.endless
+
+    @property
+    def rows(self) -> int:
+        """The steps that the engine's tables have. With no end, one serves them all."""
+        return 1 if self.endless else int(self.horizon)
 
     @property
     def reward_range(self) -> Range:
@@ -132,12 +179,15 @@ class Task:
     def to_record(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
-        return {name: value for name, value in values.items() if name not in arrays}, arrays
+        left_out = *arrays, *_STORED_IF_SET
+        metadata = {name: value for name, value in values.items() if name not in left_out}
+        forget = {} if self.forget is None else {"forget": self.forget}
+        return metadata | self.objective.to_record() | forget, arrays
 
     @classmethod
     def from_record(cls, metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> "Task":
-        given = {name: arrays[name] for name in ("available", "known_rewards") if name in arrays}
-        return cls(**{**metadata, **given})
+        given = {name: arrays[name] for name in _ARRAYS if name in arrays}
+        return cls(**{**metadata, **given, "horizon": Objective.from_record(metadata).horizon})
 
     def _range(self, pair: Any) -> Range | None:
         if pair is None:
@@ -145,7 +195,7 @@ class Task:
         ends = checks.floats("reward_range", pair)
         if ends.shape != (2,) or ends[0] > ends[1]:
             raise InputError(f"reward_range must be a pair (lowest, greatest), not {pair!r}")
-        reach = limits.REWARD / self.horizon
+        reach = limits.REWARD / min(self.horizon, limits.HORIZON)
         low, high = (checks.number("reward_range", float(end), -reach, reach) for end in ends)
         return low, high
 
@@ -166,9 +216,40 @@ class Task:
             return
         rewards = self.known_rewards = checks.floats("known_rewards", self.known_rewards)
         low, high = self.reward_range
-        shapes = [(layers, self.states, self.actions) for layers in (1, self.horizon)]
+        shapes = [(layers, self.states, self.actions) for layers in (1, self.rows)]
         if rewards.shape not in shapes or not ((rewards >= low) & (rewards <= high)).all():
             raise InputError("known_rewards has the wrong shape, or leaves reward_range")
+
+    def _check_final_values(self) -> None:
+        if self.final_values is None:
+            return
+        if self.endless:
+            raise InputError("final_values are paid at the horizon, but horizon is math.inf")
+        values = checks.floats("final_values", self.final_values)
+        if values.shape != (self.states,):
+            raise InputError(f"final_values must have shape {(self.states,)}, not {values.shape}")
+        if not (np.abs(values) <= limits.REWARD).all():
+            raise InputError(f"final_values must be finite, and at most {limits.REWARD:g} in size")
+        self.final_values = read_only(values.copy()) if values.any() else None
+
+    def _check_endless(self) -> None:
+        if not self.endless:
+            return
+        if self.stage_dependent:
+            raise InputError(
+                "with no horizon all steps share their counts: leave stage_dependent out"
+            )
+        if self.objective.kind == "total" and self.terminating is None:
+            raise InputError(
+                "a total with no horizon needs a task that terminates: for one that goes on, "
+                "give a discount or average=True"
+            )
+        if self.average:
+            if self.terminates:
+                raise InputError(f"the task terminates, but {_AVERAGE_GOES_ON}")
+            if self.max_return is not None:
+                raise InputError("max_return bounds a sum of rewards, so an average takes none")
+            self.terminating = None
 
 
 def extreme_rewards(mdp: MDP) -> tuple[Range | None, Range | None]:

@@ -1,0 +1,120 @@
+#include "engine/settling.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace bu {
+namespace {
+
+// A sweep moves the values this share of the way, so that those of a periodic chain settle too.
+constexpr double kStride = 0.8;
+// An average's values are moved this many sweeps ahead once each changes at a steady rate.
+constexpr double kLongLeap = 1e6;
+
+}  // namespace
+
+Settling::Settling(const Task& task, const PlanRequest& request)
+    : task_(task), explores_(request.explores), values_(as_size(task.states), 0) {
+    if (request.start != nullptr && !request.start->empty()) values_ = *request.start;
+    const double steps = task.remembered(request.steps);
+    patience_ = explores_ ? task.states + std::sqrt(steps) + 10 : 1e9;
+    // A total is planned with a slight discount, or a loop that pays nothing would tie with the
+    // way out, and one that pays would have no bound.
+    discount_ = task.is_total() ? 1 - 1 / patience_ : task.objective.discount;
+    tolerance_ = task.reward_unit() * (explores_ ? std::min(1e-3, 0.1 / std::sqrt(steps)) : 1e-9);
+    weigh_states(request);
+}
+
+void Settling::weigh_states(const PlanRequest& request) {
+    shares_.assign(values_.size(), 0);
+    double total = 0, work = static_cast<double>(task_.cells());
+    for (std::size_t tile = 0; tile < task_.all_tiles(); ++tile) {
+        for (const CellEvidence& cell : request.evidence.cells(request.scope, tile)) {
+            shares_[as_size(cell.index / task_.actions)] += cell.weight();
+            total += cell.weight();
+            work += static_cast<double>(cell.atoms());
+        }
+    }
+    for (double& share : shares_) share = total > 0 ? share / total : 1.0 / task_.states;
+    const double affordable = explores_ ? 0 : std::min(2e8 / work, 1e6);
+    most_sweeps_ = static_cast<int>(std::max(1000.0 + 2.0 * task_.states, affordable));
+}
+
+double Settling::typical_value() const {
+    double mean = 0;
+    for (std::size_t state = 0; state < values_.size(); ++state) {
+        mean += shares_[state] * values_[state];
+    }
+    return mean;
+}
+
+Outlook Settling::outlook() const {
+    double low = kInfinity, high = -kInfinity, best_known = -kInfinity;
+    for (std::size_t state = 0; state < values_.size(); ++state) {
+        low = std::min(low, values_[state]);
+        high = std::max(high, values_[state]);
+        if (shares_[state] > 0) best_known = std::max(best_known, values_[state]);
+    }
+    // A state that may not exist, or that cannot be reached again, must not be chased for ever.
+    const double hope = best_known - (best_known - typical_value()) / patience_;
+    return task_.endless_outlook(sweeps_ == 0, discount_ * low, discount_ * high, discount_ * hope);
+}
+
+bool Settling::advance(std::vector<double>& best) {
+    const double unknown = explores_ ? 0 : task_.reward.low + discount_ * typical_value();
+    Range changes{kInfinity, -kInfinity}, range = changes;
+    for (std::size_t state = 0; state < values_.size(); ++state) {
+        if (!explores_ && shares_[state] == 0) best[state] = unknown;
+        range = {std::min(range.low, best[state]), std::max(range.high, best[state])};
+        const double change = best[state] -= values_[state];
+        changes = {std::min(changes.low, change), std::max(changes.high, change)};
+    }
+    const double rounding = 1e-14 * std::max(std::abs(range.low), std::abs(range.high)) +
+                            (explores_ ? 1e-6 * (range.high - range.low) : 0);
+    const double tolerance = tolerance_ + rounding;
+    const bool settled = task_.objective.average ? advance_average(best, changes, tolerance)
+                                                 : advance_discounted(best, changes, tolerance);
+    return ++sweeps_ >= most_sweeps_ || settled;
+}
+
+bool Settling::advance_average(const std::vector<double>& change, Range changes, double tolerance) {
+    bool settled = changes.high - changes.low <= tolerance, steady = false;
+    if (!explores_ && !settled) {  // the states may fall into classes, each with its own average
+        const auto close = [&](double a, double b) { return std::abs(a - b) <= tolerance; };
+        steady = sweeps_ > 0 && std::equal(change.begin(), change.end(), last_change_.begin(),
+                                           last_change_.end(), close);
+        settled = steady && last_leap_ != 0;
+        last_change_ = change;
+    }
+    last_leap_ = steady && !settled ? kLongLeap : 0;
+    move(change, kStride + last_leap_, 0);
+    move(change, 0, -*std::max_element(values_.begin(), values_.end()));
+    return settled;
+}
+
+// Where all the values move one way, they leap by the least that the sweeps to come would add
+// (MacQueen's bound). That holds only if nothing ends the run, so a leap that fails is the last.
+bool Settling::advance_discounted(const std::vector<double>& change, Range changes,
+                                  double tolerance) {
+    const double residual = std::max(changes.high, -changes.low);
+    if (last_leap_ != 0 && residual > last_residual_) {
+        move(change, 0, -last_leap_);
+        last_leap_ = 0;
+        may_leap_ = false;
+        return false;
+    }
+    const double common = std::clamp(0.0, changes.low, changes.high);
+    const bool leaps = may_leap_ && sweeps_ + 2 < most_sweeps_ && residual > tolerance;
+    last_leap_ = leaps ? common * (1 / (1 - discount_) - kStride) : 0;
+    last_residual_ = residual;
+    move(change, kStride, last_leap_);
+    return residual <= tolerance;
+}
+
+void Settling::move(const std::vector<double>& change, double share, double shift) {
+    for (std::size_t state = 0; state < values_.size(); ++state) {
+        values_[state] += share * change[state] + shift;
+    }
+}
+
+}  // namespace bu

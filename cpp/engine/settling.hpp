@@ -1,0 +1,46 @@
+#pragma once
+
+#include <vector>
+
+#include "engine/planner.hpp"
+
+namespace bu {
+
+// A plan with no end repeats one step of the induction until the values stop moving. This holds
+// them between the sweeps, in the rewards' units. For an average they are relative: the best is 0.
+class Settling {
+  public:
+    Settling(const Task& task, const PlanRequest& request);
+
+    const std::vector<double>& values() const { return values_; }
+    double discount() const { return discount_; }
+    Outlook outlook() const;
+
+    // Takes each state's best Q under `outlook()`, and returns whether that sweep was the last.
+    bool advance(std::vector<double>& best);
+
+  private:
+    struct Range {
+        double low, high;
+    };
+
+    void weigh_states(const PlanRequest& request);
+    double typical_value() const;
+    bool advance_average(const std::vector<double>& change, Range changes, double tolerance);
+    bool advance_discounted(const std::vector<double>& change, Range changes, double tolerance);
+    void move(const std::vector<double>& change, double share, double shift);
+
+    const Task& task_;
+    const bool explores_;
+    std::vector<double> values_;
+    std::vector<double> shares_;  // each state's part of the evidence
+    double patience_;             // the steps over which good luck is hoped to last
+    double discount_, tolerance_;
+    int sweeps_ = 0, most_sweeps_;
+
+    std::vector<double> last_change_;
+    double last_residual_ = 0, last_leap_ = 0;
+    bool may_leap_ = true;
+};
+
+}  // namespace bu
