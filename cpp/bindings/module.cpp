@@ -55,4 +55,5 @@ PYBIND11_MODULE(_core, module) {
     bu::bind_neighbours(module);
     bu::bind_structure(module);
     bu::bind_judging(module);
+    bu::bind_objectives(module);
 }

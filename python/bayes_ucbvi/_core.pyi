@@ -69,6 +69,34 @@ def improve_shares(
     sample: object, threshold: _Floats, most_borrowed: float, bounds: _Floats, shares: _Floats, /
 ) -> None: ...
 def fill_half(sample: object, seed: int, number: int, half: _Floats, /) -> None: ...
+def fill_mean_rewards(
+    first: NDArray[np.int64], probability: _Floats, reward: _Floats, means: _Floats, /
+) -> float: ...
+def fill_advantages(
+    choices: object, values: _Floats, discount: float, out: _Floats, slack: _Floats, threads: int, /
+) -> None: ...
+def solve_discounted(
+    choices: object,
+    discount: float,
+    aim: float,
+    values: _Floats,
+    rows: NDArray[np.int64],
+    threads: int,
+    /,
+) -> tuple[float, float]: ...
+def prune_rows(
+    choices: object, live: NDArray[np.bool_], loop: NDArray[np.int32] | None, /
+) -> None: ...
+def fill_discounted_values(
+    model: Model,
+    discount: float,
+    best: _Policy | None,
+    actions: NDArray[Any] | None,
+    shares: NDArray[Any] | None,
+    values: _Floats,
+    threads: int,
+    /,
+) -> None: ...
 def fill_mixed_values(model: Model, shares: _Floats, threads: int, values: _Floats, /) -> None: ...
 
 # These two exist only in a build with BU_PROBES.

@@ -149,7 +149,7 @@ def test_a_csv_needs_a_horizon_and_a_path_needs_a_known_suffix(tmp_path):
         (lambda path: np.savez(path, transitions=np.ones(3)), "not written by bayes-ucbvi"),
         (lambda path: np.savez(path, metadata=np.array([{}])), "holds object"),
         (lambda path: write_archive(path, "agent", 1, {}, {}), "a stored 'agent', not"),
-        (lambda path: write_archive(path, "model", 2, {}, {}), "version 2 is newer"),
+        (lambda path: write_archive(path, "model", 3, {}, {}), "version 3 is newer"),
         (lambda path: write_archive(path, "model", 1, {}, {}), "is missing"),
     ],
 )
@@ -164,7 +164,7 @@ def test_numpy_alone_reads_an_archive(tmp_path):
     with np.load(tmp_path / "model.npz") as archive:
         header = json.loads(archive["metadata"].item())
         assert archive["probability"].sum() == pytest.approx(20)
-    assert (header["kind"], header["version"], header["metadata"]["states"]) == ("model", 1, 10)
+    assert (header["kind"], header["version"], header["metadata"]["states"]) == ("model", 2, 10)
 
 
 @pytest.mark.parametrize("name", ["model.csv", "model.npz"])

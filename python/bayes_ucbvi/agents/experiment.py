@@ -133,6 +133,7 @@ def run(
     deadline = None if seconds is None else time.monotonic() + checks.number("seconds", seconds, 0)
     limits.require_memory(f"a run of {episodes:,} episodes", 16 * episodes)
     model = engine_model(mdp)
+    mdp.require_plain("run")
     if isinstance(algorithm, Agent):
         threads = algorithm._engine.threads if threads is None else checks.threads(threads)
         agent = _fit_to_play(algorithm, mdp)

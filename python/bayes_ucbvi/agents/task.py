@@ -97,6 +97,7 @@ class Task:
         forget: float | None = None,
     ) -> "Task":
         model = engine_model(mdp)
+        mdp.require_plain("learning")
         continuing, terminating = extreme_rewards(mdp)
         task = cls(
             mdp.states,

@@ -29,12 +29,10 @@ class Objective:
 
     @classmethod
     def checked(cls, horizon: Any, discount: Any = None, average: Any = False) -> "Objective":
-        """From a user's arguments. An average needs no horizon, since it can have only one."""
+        """From a user's arguments."""
         average = checks.flag("average", average)
         discount = 1.0 if discount is None else checks.number("discount", discount, 0, 1)
-        horizon = math.inf if average and horizon is None else checked_horizon(horizon)
-        if average and horizon != math.inf:
-            raise InputError(f"an average is over steps with no end, but horizon is {horizon}")
+        horizon = checked_horizon(implied_horizon(horizon, average))
         if average and discount != 1:
             raise InputError(f"give an average or a discount, not both: discount is {discount}")
         return cls(horizon, discount, average)
@@ -96,6 +94,15 @@ class Objective:
 
 def is_endless(horizon: Any) -> bool:
     return isinstance(horizon, float) and horizon == math.inf
+
+
+def implied_horizon(value: Any, average: Any) -> Any:
+    """An average needs no horizon, since it can have only one."""
+    if average is None or not checks.flag("average", average):
+        return value
+    if value is not None and not is_endless(value):
+        raise InputError(f"an average is over steps with no end, but horizon is {value!r}")
+    return math.inf
 
 
 def checked_horizon(value: Any) -> Steps:

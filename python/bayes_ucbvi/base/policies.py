@@ -38,6 +38,21 @@ def checked(
     )
 
 
+def stationary(
+    value: Any, available: NDArray[np.bool_], name: str = "policy"
+) -> NDArray[np.int32] | NDArray[np.float64]:
+    """A policy for no horizon: actions, `(S,)`, or shares, `(S, A)`."""
+    table = checks.floats(name, value)
+    if table.shape not in (available.shape[:1], available.shape):
+        raise InputError(
+            f"with no horizon, {name} must have shape {available.shape[:1]} or, for shares of "
+            f"actions, {available.shape}, not {table.shape}"
+        )
+    if table.ndim == 1:
+        return np.asarray(_actions(name, checks.whole_numbers(name, table), 1, available)[0])
+    return np.asarray(_shares(name, table, 1, available)[0])
+
+
 def shares(
     value: Any, horizon: int, available: NDArray[np.bool_], name: str = "policy"
 ) -> NDArray[np.float64]:

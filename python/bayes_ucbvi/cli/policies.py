@@ -1,6 +1,7 @@
 """A model's policies as the commands print and write them, with states and actions by name."""
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -12,22 +13,25 @@ from bayes_ucbvi.terminal import counted
 
 
 def model_facts(model: str, mdp: MDP) -> dict[str, Any]:
-    return {"model": model, "states": mdp.states, "actions": mdp.actions, "horizon": mdp.horizon}
+    sizes = {"states": mdp.states, "actions": mdp.actions}
+    return {"model": model, **sizes, **mdp.objective.to_record()}
 
 
 def describe_model(model: str, mdp: MDP) -> str:
     states, actions = counted(mdp.states, "state"), counted(mdp.actions, "action")
-    return f"{model}: {states}, {actions}, horizon {mdp.horizon:,}"
+    final = ", final values" * (mdp.final_values is not None)
+    return f"{model}: {states}, {actions}, {mdp.objective}{final}"
 
 
 def policy_rows(
-    mdp: MDP, actions: NDArray[Any], values: NDArray[Any]
-) -> Iterator[tuple[str | int, str | int, float]]:
-    """State, action and value at one step, for each state in which an episode can go on."""
+    mdp: MDP, actions: NDArray[Any], *values: NDArray[Any]
+) -> Iterator[tuple[Any, ...]]:
+    """State, action and values at one step, for each state in which an episode can go on."""
     state_names: Sequence[str | int] = mdp.state_names or range(mdp.states)
     action_names: Sequence[str | int] = mdp.action_names or range(mdp.actions)
-    rows = zip(state_names, actions.tolist(), values.tolist(), mdp.terminal, strict=True)
-    return ((state, action_names[action], value) for state, action, value, over in rows if not over)
+    chosen = (action_names[action] for action in actions.tolist())
+    rows = zip(state_names, chosen, *(column.tolist() for column in values), strict=True)
+    return compress(rows, ~mdp.terminal)
 
 
 def write_policy(path: Path, mdp: MDP, policy: NDArray[Any], values: NDArray[Any]) -> None:

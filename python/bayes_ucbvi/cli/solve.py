@@ -15,7 +15,7 @@ _MOST_ROWS = 25
 
 def solve(
     model: common.Model,
-    horizon: common.Horizon = None,
+    horizon: common.AnyHorizon = None,
     initial_state: common.InitialState = None,
     step: Annotated[int, typer.Option(help="The step whose policy is printed, from 0.")] = 0,
     threads: common.Threads = None,
@@ -24,10 +24,16 @@ def solve(
         typer.Option(metavar="PATH", help="Write every step's policy to this folder or .csv file."),
     ] = None,
     json: common.Json = False,
+    discount: common.Discount = None,
+    average: common.Average = False,
+    tolerance: Annotated[
+        float | None, typer.Option(help="With no horizon, the error to prove. Default: 1e-8.")
+    ] = None,
 ) -> None:
     """Find the best policy of a known model, and its value."""
     from bayes_ucbvi import envs
     from bayes_ucbvi.cli import policies
+    from bayes_ucbvi.files.tables import write_csv
     from bayes_ucbvi.models import planning
 
     one_file = out is not None and out.suffix.lower() == ".csv"
@@ -40,34 +46,46 @@ def solve(
         and out.samefile(model)
     ):
         raise InputError(f"--out would overwrite the model, {model}: name another file")
-    mdp = envs.load(model, horizon, initial_state)
+    mdp = envs.load(model, horizon, initial_state, discount=discount, average=average or None)
+    endless = mdp.objective.endless
+    if endless and step:
+        raise InputError("--step needs a horizon: with none, the policy is the same at every step")
     checks.integer("step", step, 0, mdp.horizon - 1)
-    best = planning.solve(mdp, threads=threads)
+    best = planning.solve(mdp, threads=threads, tolerance=tolerance)
+    actions, values = (
+        (best.policy, best.values) if endless else (best.policy[step], best.values[step])
+    )
+    columns = {"value": values} if best.gains is None else {"value": values, "gain": best.gains}
+    header = ("state", "action", *columns)
+    rows = list(policies.policy_rows(mdp, actions, *columns.values()))
 
-    if out is not None and one_file:
-        policies.write_policy(out, mdp, best.policy, best.values)
-        common.note(f"wrote {out}")
-    elif out is not None:
-        policies.write_policy(out / "policy.csv", mdp, best.policy, best.values)
-        names = ["policy.csv"]
-        if mdp.grid is not None:
+    if out is not None:
+        table = out if one_file else out / "policy.csv"
+        if endless:
+            write_csv(table, header, rows)
+        else:
+            policies.write_policy(table, mdp, best.policy, best.values)
+        if one_file:
+            common.note(f"wrote {out}")
+        elif mdp.grid is None:
+            common.note_written(out, "policy.csv")
+        else:
             from bayes_ucbvi.plots import grid_maps
 
             grid_maps(mdp, values=best.values, policy=best.policy, step=step, path=out / "maps.png")
-            names.append("maps.png")
-        common.note_written(out, *names)
+            common.note_written(out, "policy.csv", "maps.png")
 
-    header = ("state", "action", "value")
-    rows = list(policies.policy_rows(mdp, best.policy[step], best.values[step]))
     if json:
         policy = [dict(zip(header, row, strict=True)) for row in rows]
-        facts = policies.model_facts(model, mdp)
-        common.print_json(facts | {"value": best.value, "step": step, "policy": policy})
+        facts = policies.model_facts(model, mdp) | {"value": best.value}
+        facts |= {"error": best.error} if endless else {"step": step}
+        common.print_json(facts | {"policy": policy})
         return
-    common.print_facts(
-        {"model": policies.describe_model(model, mdp), "optimal value": f"{best.value:.12g}"}
-    )
+    worth = "optimal reward a step" if mdp.average else "optimal value"
+    facts = {"model": policies.describe_model(model, mdp), worth: f"{best.value:.12g}"}
+    common.print_facts(facts | ({"error": f"at most {best.error:.2g}"} if endless else {}))
     print()
-    common.print_table(f"Best actions at step {step}", header, rows[:_MOST_ROWS])
+    title = "Best actions" if endless else f"Best actions at step {step}"
+    common.print_table(title + ", with relative values" * mdp.average, header, rows[:_MOST_ROWS])
     if len(rows) > _MOST_ROWS:
         print(f"and {len(rows) - _MOST_ROWS:,} more states: --out and --json give them all")

@@ -1,13 +1,15 @@
 """Finding a model from the text that names it."""
 
 import inspect
+import math
 import os
 from collections.abc import Callable
 from pathlib import Path
 
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.objective import Steps, implied_horizon
 from bayes_ucbvi.base.settings import name_in, settings_in
-from bayes_ucbvi.envs.chains import chain, deep_sea, river_swim
+from bayes_ucbvi.envs.chains import chain, deep_sea, river_swim, strens_chain
 from bayes_ucbvi.envs.grids import five_rooms, grid_world
 from bayes_ucbvi.envs.random import garnet
 from bayes_ucbvi.models.mdp import MDP, Start
@@ -19,18 +21,32 @@ BUILT_IN: dict[str, Callable[..., MDP]] = {
     "chain": chain,
     "deep-sea": deep_sea,
     "garnet": garnet,
+    "strens-chain": strens_chain,
 }
 
 _FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".npz")
 
 
 def load(
-    model: str | os.PathLike[str], horizon: int | None = None, initial_state: Start | None = None
+    model: str | os.PathLike[str],
+    horizon: Steps | None = None,
+    initial_state: Start | None = None,
+    *,
+    discount: float | None = None,
+    average: bool | None = None,
 ) -> MDP:
     """A built-in task such as `deep-sea:size=20,seed=1`, a Gymnasium id, or a file.
 
     A file is a stored model, a model CSV, or a grid world's text map with the suffix `.map`.
+    The other arguments replace the model's own.
     """
+    mdp = _found(model, implied_horizon(horizon, average), initial_state)
+    return mdp.with_options(discount=discount, average=average)
+
+
+def _found(
+    model: str | os.PathLike[str], horizon: Steps | None, initial_state: Start | None
+) -> MDP:
     path = Path(model)
     if isinstance(model, str) and name_in(model) in BUILT_IN:
         return _built_in(model, horizon).with_options(horizon, initial_state)
@@ -53,14 +69,15 @@ def load(
         ) from None
 
 
-def _built_in(text: str, horizon: int | None) -> MDP:
+def _built_in(text: str, horizon: Steps | None) -> MDP:
     name, settings = name_in(text), settings_in(text, last_wins=True)
     parameters = inspect.signature(BUILT_IN[name]).parameters
-    numeric = [key for key, p in parameters.items() if p.annotation in (int, int | None, float)]
+    kinds = int, int | None, float, Steps, Steps | None
+    numeric = [key for key, parameter in parameters.items() if parameter.annotation in kinds]
     for key, value in settings.items():
         if key not in numeric:
             raise InputError(f"{name} has no setting {key!r}: it takes {', '.join(numeric)}")
-        whole = parameters[key].annotation is not float
+        whole = parameters[key].annotation is not float and (key, value) != ("horizon", math.inf)
         if type(value) not in ((int,) if whole else (int, float)):
             kind = "a whole number" if whole else "a number"
             raise InputError(f"{key} of {name} must be {kind}, not {str(value)!r}")

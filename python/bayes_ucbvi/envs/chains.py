@@ -1,16 +1,19 @@
 """Two-action tasks where a small reward lies near the start and a large one far from it."""
 
+import math
+
 import numpy as np
 
 from bayes_ucbvi.base import checks, limits
-from bayes_ucbvi.models.layout import checked_horizon, require_room
+from bayes_ucbvi.base.objective import Steps, checked_horizon
+from bayes_ucbvi.models.layout import require_room
 from bayes_ucbvi.models.mdp import MDP
 
 _LEFT, _RIGHT = 0, 1
 _ACTIONS = np.array([_LEFT, _RIGHT])
 
 
-def river_swim(states: int = 6, *, horizon: int | None = None) -> MDP:
+def river_swim(states: int = 6, *, horizon: Steps | None = None) -> MDP:
     """Swimming left always works; swimming right, against the current, mostly does not.
 
     Left at the first state pays 0.005, and right at the last pays 1. The horizon defaults to
@@ -27,7 +30,7 @@ def river_swim(states: int = 6, *, horizon: int | None = None) -> MDP:
     return _line(chances, rewards, horizon)
 
 
-def chain(states: int = 10, *, horizon: int | None = None, slip: float = 0.1) -> MDP:
+def chain(states: int = 10, *, horizon: Steps | None = None, slip: float = 0.1) -> MDP:
     """A corridor where a move goes the other way with probability `slip`.
 
     A step spent at the first state pays 0.05, and one at the last pays 1. The horizon defaults
@@ -41,6 +44,29 @@ def chain(states: int = 10, *, horizon: int | None = None, slip: float = 0.1) ->
     rewards[0], rewards[-1] = 0.05, 1
     chances = np.array([[1 - slip, 0, slip], [slip, 0, 1 - slip]])
     return _line(chances, rewards, horizon)
+
+
+def strens_chain(states: int = 5, *, horizon: Steps = math.inf, slip: float = 0.2) -> MDP:
+    """Strens' chain. Action 0 goes forward, and pays 10 for staying in the last state. Action 1
+    goes back to the first, and pays 2. With probability `slip` the other action happens.
+
+    With no horizon it is judged by its average reward.
+    """
+    states = checks.integer("states", states, 2, limits.STATES)
+    slip, horizon = checks.number("slip", slip, 0, 1), checked_horizon(horizon)
+    require_room(4 * states)
+    state = np.arange(states)[:, None, None]
+    forward = _ACTIONS == 0  # what happens, on the last axis
+    return MDP.from_outcomes(
+        state,
+        _ACTIONS[:, None],
+        np.where(forward, np.minimum(state + 1, states - 1), 0),
+        [[1 - slip, slip], [slip, 1 - slip]],
+        np.where(forward, 10.0 * (state == states - 1), 2.0),
+        horizon=horizon,
+        average=horizon == math.inf,
+        action_names=("forward", "back"),
+    )
 
 
 def deep_sea(size: int = 10, *, seed: int = 0) -> MDP:
@@ -67,7 +93,7 @@ def deep_sea(size: int = 10, *, seed: int = 0) -> MDP:
     )
 
 
-def _line(chances: np.ndarray, rewards: np.ndarray, horizon: int) -> MDP:
+def _line(chances: np.ndarray, rewards: np.ndarray, horizon: Steps) -> MDP:
     """States in a row. The last axis of `chances` is: one to the left, stay, one to the right."""
     state = np.arange(len(rewards))[:, None, None]
     next_state = np.clip(state + np.arange(-1, 2), 0, len(rewards) - 1)

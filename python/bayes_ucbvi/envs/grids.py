@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.models.layout import checked_horizon, require_room
+from bayes_ucbvi.base.objective import Steps, checked_horizon
+from bayes_ucbvi.models.layout import require_room
 from bayes_ucbvi.models.mdp import MDP, Grid
 
 _MOVES = ((0, -1), (0, 1), (1, 0), (-1, 0))  # left, right, down, up
@@ -23,7 +24,7 @@ _TWO_ROOMS = """
 def grid_world(
     text: str = _TWO_ROOMS,
     *,
-    horizon: int | None = None,
+    horizon: Steps | None = None,
     slip: float = 0.1,
     rewards: Mapping[str, float] | None = None,
     absorbing: str = "G",
@@ -72,7 +73,7 @@ def grid_world(
     )
 
 
-def five_rooms(*, rooms: int = 5, size: int = 5, horizon: int = 30, slip: float = 0.1) -> MDP:
+def five_rooms(*, rooms: int = 5, size: int = 5, horizon: Steps = 30, slip: float = 0.1) -> MDP:
     """Square rooms in a row, joined by doors: the experiment of Tiapkin et al. (2022).
 
     The start, in the middle room, pays 0.01 a step. The centre of the left room pays 0.1, and

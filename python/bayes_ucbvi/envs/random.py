@@ -4,7 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_ucbvi.base import checks, limits
-from bayes_ucbvi.models.layout import checked_horizon, require_room
+from bayes_ucbvi.base.objective import Steps, checked_horizon
+from bayes_ucbvi.models.layout import require_room
 from bayes_ucbvi.models.mdp import MDP
 
 
@@ -13,7 +14,7 @@ def garnet(
     actions: int = 4,
     outcomes: int | None = None,
     *,
-    horizon: int = 20,
+    horizon: Steps = 20,
     seed: int = 0,
 ) -> MDP:
     """A Garnet model: each cell leads to `outcomes` distinct random states, by default 4.

@@ -1,16 +1,21 @@
 """What a model holds, and how a source's rows are checked and become it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.objective import Objective, Steps, implied_horizon
 from bayes_ucbvi.models import options
 from bayes_ucbvi.models.grid import Grid
 from bayes_ucbvi.models.layout import Layout, Names
 from bayes_ucbvi.models.options import Start
 from bayes_ucbvi.models.outcomes import Outcomes, Rows, build
+
+FinalValues = ArrayLike | Mapping[Any, float]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -18,12 +23,30 @@ class ModelData:
     """A model without its sources and formats. They take and give this, and `MDP` calls them."""
 
     layout: Layout
-    horizon: int
+    horizon: Steps
     outcomes: Outcomes
     initial_distribution: NDArray[np.float64]
     available: NDArray[np.bool_]
     terminal: NDArray[np.bool_]
     grid: Grid | None
+    # Pickles from before these existed take the defaults.
+    discount: float = 1.0
+    average: bool = False
+    final_values: NDArray[np.float64] | None = None
+
+    @property
+    def objective(self) -> Objective:
+        return Objective(self.horizon, self.discount, self.average)
+
+    @property
+    def plain(self) -> bool:
+        """Whether only the undiscounted sum of rewards over a finite horizon counts."""
+        return self.objective.plain and self.final_values is None
+
+    def require_plain(self, what: str) -> None:
+        self.objective.require_plain(what)
+        if self.final_values is not None:
+            raise InputError(f"{what} needs a model with no final values")
 
     @property
     def states(self) -> int:
@@ -45,12 +68,31 @@ class ModelData:
     def action_names(self) -> Names:
         return self.layout.action_names
 
-    def with_options(self, horizon: int | None = None, initial_state: Start | None = None) -> Self:
-        """This model with another horizon or start. The two share their outcomes."""
+    def with_options(
+        self,
+        horizon: Steps | None = None,
+        initial_state: Start | None = None,
+        *,
+        discount: float | None = None,
+        average: bool | None = None,
+        final_values: FinalValues | None = None,
+    ) -> Self:
+        """This model with another objective or start. The two share their outcomes.
+
+        What is given replaces what it rules out, as a discount does an average.
+        """
         fields = dict(vars(self))
-        if horizon is not None:
-            fields["horizon"] = options.horizon(horizon, self.layout)
-            options.require_finite_returns(fields["horizon"], self.layout, self.outcomes)
+        if (horizon := implied_horizon(horizon, average)) is not None:
+            horizon = options.horizon(horizon, self.layout)
+            options.require_finite_returns(horizon, self.layout, self.outcomes)
+        objective = self.objective.changed(horizon, discount, average)
+        fields.update(vars(objective))
+        if objective.endless:
+            if final_values is not None:
+                raise InputError("final_values are paid at the horizon, but there is none")
+            fields["final_values"] = None
+        elif final_values is not None:
+            fields["final_values"] = options.final_values(final_values, self.layout, self.terminal)
         if initial_state is not None:
             fields["initial_distribution"] = options.start(initial_state, self.layout)
         mdp = type(self).__new__(type(self))
@@ -62,12 +104,14 @@ class ModelData:
         # The engine trusts these arrays and views them without copying.
         for array in (*self.outcomes, self.initial_distribution, self.available, self.terminal):
             array.flags.writeable = False
+        if self.final_values is not None:
+            self.final_values.flags.writeable = False
 
 
 def assemble(
     rows: Rows,
     layout: Layout,
-    horizon: int | None,
+    horizon: Steps | None,
     initial_state: Start,
     terminal: Any,
     available: ArrayLike | None,

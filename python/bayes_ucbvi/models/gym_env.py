@@ -14,7 +14,8 @@ class ModelEnv(gymnasium.Env[int, int]):
     """Simulates `mdp`. `info["action_mask"]` marks the available actions.
 
     Gymnasium lets a caller take any action in the space, so an unavailable one acts as the
-    state's first available action. That leaves the optimal value as it is.
+    state's first available action. That leaves the optimal value as it is. Rewards are not
+    discounted. The last one includes the final value, discounted by its one step.
     """
 
     def __init__(self, mdp: ModelData) -> None:
@@ -49,9 +50,12 @@ class ModelEnv(gymnasium.Env[int, int]):
         truncated = self._step + 1 == mdp.horizon
         if mdp.horizon == 1:  # a bandit: Gymnasium forbids truncation at the first step
             terminated, truncated = True, False
-        self._state = int(outcomes.next_state[entry])
+        self._state, reward = int(outcomes.next_state[entry]), float(outcomes.reward[entry])
+        last_step = self._step + 1 == mdp.horizon and not outcomes.terminated[entry]
+        if last_step and mdp.final_values is not None:
+            reward += mdp.discount * float(mdp.final_values[self._state])
         self._step = None if terminated or truncated else self._step + 1
-        return self._state, float(outcomes.reward[entry]), terminated, truncated, self._info()
+        return self._state, reward, terminated, truncated, self._info()
 
     def _draw(self, totals: NDArray[np.float64]) -> int:
         return int(totals[:-1].searchsorted(self.np_random.random(), "right"))

@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import wrappers
 
 from bayes_ucbvi.base.errors import InputError, users_code
+from bayes_ucbvi.base.objective import Steps
 from bayes_ucbvi.models import listing
 from bayes_ucbvi.models.data import ModelData
 from bayes_ucbvi.models.grid import Grid
@@ -34,7 +35,7 @@ class UnknownIdError(InputError):
     """Gymnasium cannot make an environment of this id."""
 
 
-def read_table(env: str | Env, horizon: int | None, initial_state: Start | None) -> ModelData:
+def read_table(env: str | Env, horizon: Steps | None, initial_state: Start | None) -> ModelData:
     if isinstance(env, str):
         with make(env) as made:
             return read_table(made, horizon, initial_state)

@@ -81,10 +81,6 @@ class Layout:
         return f"step {step}, {where}" if self.steps else where
 
 
-def checked_horizon(value: int | None) -> int:
-    return checks.integer("horizon", value, 1, limits.HORIZON)
-
-
 def require_room(count: int, what: str = "outcomes") -> None:
     """Refuse a model of `count` outcomes or cells that is too large to build."""
     if count > limits.OUTCOMES:

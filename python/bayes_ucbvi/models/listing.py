@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError, warn
+from bayes_ucbvi.base.objective import Steps
 from bayes_ucbvi.models import columns, matrices, options, starts
 from bayes_ucbvi.models.data import ModelData, assemble
 from bayes_ucbvi.models.grid import Grid
@@ -24,7 +25,7 @@ def read(
     probability: ArrayLike,
     reward: ArrayLike,
     *,
-    horizon: int | None,
+    horizon: Steps | None,
     initial_state: Start,
     step: ArrayLike | None = None,
     terminated: ArrayLike | None = None,
@@ -89,7 +90,7 @@ def read_pairs(
     actions: ArrayLike,
     transitions: Any,
     rewards: Any,
-    horizon: int | None,
+    horizon: Steps | None,
     initial_state: Start,
     **settings: Any,
 ) -> ModelData:
@@ -138,7 +139,7 @@ def read_pairs(
 def from_rows(
     rows: Rows,
     layout: Layout,
-    horizon: int | None,
+    horizon: Steps | None,
     initial_state: Start,
     terminal: Any,
     grid: Grid | None,

@@ -1,4 +1,4 @@
-"""An episodic Markov decision process with finitely many states and actions."""
+"""A Markov decision process with finitely many states and actions."""
 
 import hashlib
 from collections.abc import Iterable, Mapping
@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike, NDArray
 
+from bayes_ucbvi.base.objective import Steps, implied_horizon
 from bayes_ucbvi.models import listing, matrices, starts
-from bayes_ucbvi.models.data import ModelData, assemble
+from bayes_ucbvi.models.data import FinalValues, ModelData, assemble
 from bayes_ucbvi.models.grid import Grid
 from bayes_ucbvi.models.layout import Layout
 from bayes_ucbvi.models.options import Start
@@ -31,7 +32,8 @@ class MDP(ModelData):
         transitions: Probabilities, `(S, A, S)`, `(H, S, A, S)`, or a SciPy sparse `(S*A, S)`
             matrix whose row is `s*A + a`. Rows within 0.005 of summing to 1 are renormalised.
         rewards: `(S, A)`, the shape of `transitions`, or that shape less its last axis.
-        horizon: Steps in an episode. `(H, S, A, S)` transitions imply it.
+        horizon: Steps in an episode, or `math.inf`. `(H, S, A, S)` transitions imply it. With
+            `math.inf` and no discount or average, the total until the end counts.
         initial_state: A state, its name, or a distribution over states.
         terminal: The states whose entry ends the episode, as a list or a mask. Their own rows
             are ignored.
@@ -40,13 +42,17 @@ class MDP(ModelData):
         layout: `"action-first"` takes `(A, S, S)`, `(H, A, S, S)` or a list of `A` sparse
             matrices, with rewards still `(S, A)`. The default is `"state-first"`, with a warning
             where the arrays could be either.
+        discount: What a reward one step later is worth, from 0 to 1.
+        average: Whether the long-run reward a step counts. It implies `horizon=math.inf`.
+        final_values: What being in each state at the horizon is worth: a number, `(S,)`, or a
+            mapping from states. An episode that has ended by then gets none.
     """
 
     def __init__(
         self,
         transitions: Any,
         rewards: Any,
-        horizon: int | None = None,
+        horizon: Steps | None = None,
         initial_state: Start = starts.NOT_GIVEN,
         *,
         terminal: Any = None,
@@ -54,10 +60,15 @@ class MDP(ModelData):
         state_names: Iterable[str] | None = None,
         action_names: Iterable[str] | None = None,
         layout: str | None = None,
+        discount: float | None = None,
+        average: bool = False,
+        final_values: FinalValues | None = None,
     ) -> None:
         sizes, rows = matrices.read(transitions, rewards, layout)
         cells = Layout.checked(*sizes, state_names, action_names)
+        horizon = implied_horizon(horizon, average)
         data = assemble(rows, cells, horizon, initial_state, terminal, available)
+        data = data.with_options(discount=discount, average=average, final_values=final_values)
         starts.warn_if_stuck(data, initial_state)
         self.__setstate__(vars(data))
 
@@ -70,7 +81,7 @@ class MDP(ModelData):
         probability: ArrayLike,
         reward: ArrayLike,
         *,
-        horizon: int | None = None,
+        horizon: Steps | None = None,
         step: ArrayLike | None = None,
         terminated: ArrayLike | None = None,
         initial_state: Start = starts.NOT_GIVEN,
@@ -80,6 +91,9 @@ class MDP(ModelData):
         state_names: Iterable[str] | None = None,
         action_names: Iterable[str] | None = None,
         grid: Grid | None = None,
+        discount: float | None = None,
+        average: bool = False,
+        final_values: FinalValues | None = None,
     ) -> "MDP":
         """A model from columns with one entry an outcome, in any order. They are broadcast.
 
@@ -93,7 +107,7 @@ class MDP(ModelData):
             next_state,
             probability,
             reward,
-            horizon=horizon,
+            horizon=implied_horizon(horizon, average),
             step=step,
             terminated=terminated,
             initial_state=initial_state,
@@ -104,7 +118,9 @@ class MDP(ModelData):
             action_names=action_names,
             grid=grid,
         )
-        return cls._of(data)
+        return cls._of(data).with_options(
+            discount=discount, average=average, final_values=final_values
+        )
 
     @classmethod
     def from_pairs(
@@ -113,12 +129,15 @@ class MDP(ModelData):
         actions: ArrayLike,
         transitions: Any,
         rewards: Any,
-        horizon: int | None = None,
+        horizon: Steps | None = None,
         initial_state: Start = starts.NOT_GIVEN,
         *,
         terminal: Any = None,
         state_names: Iterable[str] | None = None,
         action_names: Iterable[str] | None = None,
+        discount: float | None = None,
+        average: bool = False,
+        final_values: FinalValues | None = None,
     ) -> "MDP":
         """A model from one row for each possible pair of a state and an action, in any order.
 
@@ -130,25 +149,34 @@ class MDP(ModelData):
             actions,
             transitions,
             rewards,
-            horizon,
+            implied_horizon(horizon, average),
             initial_state,
             terminal=terminal,
             state_names=state_names,
             action_names=action_names,
         )
-        return cls._of(data)
+        return cls._of(data).with_options(
+            discount=discount, average=average, final_values=final_values
+        )
 
     @classmethod
     def from_gymnasium(
         cls,
         env: "str | gymnasium.Env[Any, Any]",
-        horizon: int | None = None,
+        horizon: Steps | None = None,
         initial_state: Start | None = None,
+        *,
+        discount: float | None = None,
+        average: bool | None = None,
+        final_values: FinalValues | None = None,
     ) -> "MDP":
         """The model in a Gymnasium environment's table `P`. `horizon` overrides its time limit."""
         from bayes_ucbvi.models.gym_table import read_table
 
-        return cls._of(read_table(env, horizon, initial_state))
+        data = read_table(env, implied_horizon(horizon, average), initial_state)
+        return cls._of(data).with_options(
+            discount=discount, average=average, final_values=final_values
+        )
 
     def to_gymnasium(self) -> "gymnasium.Env[int, int]":
         """A simulator of this model, which truncates its episodes at the horizon."""
@@ -158,12 +186,22 @@ class MDP(ModelData):
 
     @classmethod
     def load(
-        cls, path: "StrPath", horizon: int | None = None, initial_state: Start | None = None
+        cls,
+        path: "StrPath",
+        horizon: Steps | None = None,
+        initial_state: Start | None = None,
+        *,
+        discount: float | None = None,
+        average: bool | None = None,
+        final_values: FinalValues | None = None,
     ) -> "MDP":
-        """Read a `.npz` or CSV file. A CSV holds no horizon or start, so give them here."""
+        """Read a `.npz` or CSV file. A CSV holds no objective or start, so give them here."""
         from bayes_ucbvi.models.model_file import load_model
 
-        return cls._of(load_model(path, horizon, initial_state))
+        data = load_model(path, implied_horizon(horizon, average), initial_state)
+        return cls._of(data).with_options(
+            discount=discount, average=average, final_values=final_values
+        )
 
     def save(self, path: "StrPath") -> None:
         """Write the whole model as `.npz`, or its outcomes as `.csv`, by the path's suffix."""
@@ -190,6 +228,10 @@ class MDP(ModelData):
         digest = hashlib.sha256(repr(sizes).encode())
         for array in (*self.outcomes, self.initial_distribution):
             digest.update(array.data)
+        if self.discount != 1 or self.average:
+            digest.update(repr((self.discount, self.average)).encode())
+        if self.final_values is not None:
+            digest.update(self.final_values.data)
         return digest.hexdigest()
 
     def __eq__(self, other: object) -> bool:
@@ -201,8 +243,11 @@ class MDP(ModelData):
         return hash((self.states, self.actions, self.horizon))
 
     def __repr__(self) -> str:
+        objective = f"horizon={self.horizon}, " + "average=True, " * self.average
+        objective += f"discount={self.discount}, " * (self.discount != 1)
+        objective += "final_values=..., " * (self.final_values is not None)
         return (
-            f"MDP(states={self.states}, actions={self.actions}, horizon={self.horizon}, "
+            f"MDP(states={self.states}, actions={self.actions}, {objective}"
             f"outcomes={len(self.outcomes.reward)}, stage_dependent={self.stage_dependent})"
         )
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_ucbvi.base.errors import InputError, warn
+from bayes_ucbvi.base.objective import Steps
 from bayes_ucbvi.files import end_flags, values
 from bayes_ucbvi.files.archive import read_archive, reading, write_archive
 from bayes_ucbvi.files.atomic import StrPath
@@ -27,14 +28,14 @@ from bayes_ucbvi.models.options import Start
 from bayes_ucbvi.models.outcomes import CellError
 from bayes_ucbvi.models.record import from_record, to_record
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 had a finite horizon, and no discount, average or final values
 
 _COLUMNS = ("state", "action", "next_state", "probability", "reward")
 _ROWS_AT_ONCE = 2**16
 _NAME_COMPARISONS = 10_000
 
 
-def load_model(path: StrPath, horizon: int | None, initial_state: Start | None) -> ModelData:
+def load_model(path: StrPath, horizon: Steps | None, initial_state: Start | None) -> ModelData:
     if Path(path).suffix.lower() != ".npz":
         return _read_csv(path, horizon, initial_state)
     record = read_archive(path, "model", FORMAT_VERSION)
@@ -55,7 +56,7 @@ def save_model(mdp: ModelData, path: StrPath) -> None:
         raise InputError(f"a model's path must end in .npz or .csv, not {os.fspath(path)!r}")
 
 
-def _read_csv(path: StrPath, horizon: int | None, initial_state: Start | None) -> ModelData:
+def _read_csv(path: StrPath, horizon: Steps | None, initial_state: Start | None) -> ModelData:
     sheet = read_sheet(path, Wanted(_COLUMNS, ["step", "terminated"], {}, end_flags.may_mark_ends))
     columns = sheet.columns
     probability, reward = values.numbers(sheet, "probability", "reward")

@@ -8,33 +8,61 @@ from numpy.typing import ArrayLike, NDArray
 
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.objective import Steps, checked_horizon, is_endless
 from bayes_ucbvi.base.settings import typed_value
 from bayes_ucbvi.models import columns
-from bayes_ucbvi.models.layout import Layout, checked_horizon
+from bayes_ucbvi.models.layout import Layout
 from bayes_ucbvi.models.outcomes import ROUNDING, TOLERANCE, Outcomes
 
 Start = int | str | ArrayLike | Mapping[Any, float]
 
 
-def horizon(value: int | None, layout: Layout) -> int:
+def horizon(value: Steps | None, layout: Layout) -> Steps:
     if value is None and layout.steps is None:
-        raise InputError("the model needs a horizon: the number of steps in an episode")
+        raise InputError("the model needs a horizon: the number of steps in an episode, or inf")
     steps = checked_horizon(layout.steps if value is None else columns.whole(value))
     if layout.steps not in (None, steps):
         raise InputError(f"horizon is {steps}, but the model describes {layout.steps} steps")
     return steps
 
 
-def require_finite_returns(steps: int, layout: Layout, outcomes: Outcomes) -> None:
+def require_finite_returns(steps: Steps, layout: Layout, outcomes: Outcomes) -> None:
+    limit = limits.ENDLESS_REWARD if is_endless(steps) else limits.REWARD / steps
     entry = max(
         outcomes.reward.argmax(), outcomes.reward.argmin(), key=lambda i: abs(outcomes.reward[i])
     )
-    if abs(outcomes.reward[entry]) > limits.REWARD / steps:
+    if abs(outcomes.reward[entry]) > limit:
         cell = int(np.searchsorted(outcomes.first, entry, "right")) - 1
         raise InputError(
             f"a reward of {layout.describe(cell)} is {outcomes.reward[entry]:g}, and returns "
-            f"could overflow: over {steps:,} steps the limit is {limits.REWARD / steps:g}"
+            f"could overflow: over {steps:,} steps the limit is {limit:g}"
         )
+
+
+def final_values(
+    value: ArrayLike | Mapping[Any, float], layout: Layout, terminal: NDArray[np.bool_]
+) -> NDArray[np.float64] | None:
+    """None where they are all 0. A terminal state has none, as the episode is over by then."""
+    if isinstance(value, Mapping):
+        values = np.zeros(layout.states)
+        for key, worth in value.items():
+            values[state("a state of final_values", key, layout)] = checks.number(
+                "each of final_values", worth
+            )
+    else:
+        values = checks.floats("final_values", value)
+    if values.shape not in ((), (layout.states,)):
+        raise InputError(
+            f"final_values must be one number or one for each of the {layout.states:,} states, "
+            f"not an array of shape {values.shape}"
+        )
+    values = np.where(terminal, 0.0, values) + 0.0
+    if (bad := ~(np.abs(values) <= limits.REWARD)).any():
+        raise InputError(
+            f"the final value of {layout.describe_state(int(bad.argmax()))} is "
+            f"{values[bad][0]:g}: it must be finite, and within {limits.REWARD:g}"
+        )
+    return values if values.any() else None
 
 
 def state(what: str, value: Any, layout: Layout) -> int:

@@ -9,22 +9,31 @@ from numpy.typing import ArrayLike, NDArray
 
 from bayes_ucbvi.base import _core, checks, limits, policies
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.models.endless import solving
 from bayes_ucbvi.models.mdp import MDP
 
 _engine_models: dict[int, _core.Model] = {}
 
 
-def engine_model(mdp: MDP) -> _core.Model:
-    """The model in the engine's layout, made once and kept for as long as `mdp` lives."""
+def require_model(mdp: MDP) -> None:
     if not isinstance(mdp, MDP):
         raise InputError(
             f"the model must be an MDP, not {type(mdp).__name__}: "
             "see MDP.from_gymnasium and MDP.load"
         )
+
+
+def engine_model(mdp: MDP) -> _core.Model:
+    """The model in the engine's layout, made once and kept for as long as `mdp` lives.
+
+    It knows no discount or final values, and has one step where `mdp` has no horizon.
+    """
+    require_model(mdp)
     if (model := _engine_models.get(id(mdp))) is None:
         outcomes = mdp.outcomes
         limits.require_memory("this model", 64 * len(outcomes.first) + 16 * len(outcomes.reward))
-        sizes = mdp.states, mdp.actions, mdp.horizon, mdp.stage_dependent
+        steps = 1 if mdp.objective.endless else mdp.horizon
+        sizes = mdp.states, mdp.actions, steps, mdp.stage_dependent
         model = _engine_models[id(mdp)] = _core.Model(*sizes, *outcomes, mdp.initial_distribution)
         weakref.finalize(mdp, _engine_models.pop, id(mdp), None)
     return model
@@ -42,7 +51,12 @@ class Solution:
         value: The expected return from the model's start.
         values: `(H + 1, S)`.
         policy: `(H, S)` actions or, where shares were evaluated, those as `(H, S, A)`.
+        error: With a horizon it is 0, as nothing but rounding is left.
+        gains: None, but for an average.
     """
+
+    error = 0.0
+    gains: NDArray[np.float64] | None = None
 
     def __init__(
         self, mdp: MDP, rows: NDArray[np.float64], policy: NDArray[Any], threads: int
@@ -56,28 +70,99 @@ class Solution:
     def q_values(self) -> NDArray[np.float64]:
         """`(H, S, A)`, and `-inf` for an unavailable action. Computed when first read."""
         limits.require_memory("q_values", 8 * self.values.size * self._mdp.actions)
-        return read_only(engine_model(self._mdp).q_values(self._rows, self._threads))
+        rows = self._rows if self._mdp.discount == 1 else self._mdp.discount * self._rows
+        return read_only(engine_model(self._mdp).q_values(rows, self._threads))
 
     def __repr__(self) -> str:
         return f"Solution(value={self.value!r})"
 
 
-def solve(mdp: MDP, threads: int | None = None) -> Solution:
-    """The optimal policy, by backward induction. Of tied actions it takes the first."""
-    model, threads = engine_model(mdp), checks.threads(threads)
-    limits.require_memory("solving this model", 12 * (mdp.horizon + 1) * mdp.states)
-    return Solution(mdp, *model.solve(threads), threads)
+class EndlessSolution(Solution):
+    """A policy for a model with no horizon, and its values.
 
-
-def evaluate(mdp: MDP, policy: ArrayLike, threads: int | None = None) -> Solution:
-    """The values of a policy: actions, `(H, S)` or `(S,)`, or their shares, `(H, S, A)` or
-    `(S, A)`. Without the first axis, it is the same at every step.
+    Attributes:
+        value: The expected return from the model's start or, for an average, the reward a step.
+        values: `(S,)`. For an average they are relative values.
+        policy: `(S,)` actions or, where shares were evaluated, those as `(S, A)`.
+        gains: For an average, each state's reward a step. Otherwise None.
+        error: A proved bound on how far `value` and `values`, or `gains` for an average, are from
+            the policy's true ones and, after `solve`, from the best.
     """
-    model, threads = engine_model(mdp), checks.threads(threads)
+
+    def __init__(self, mdp: MDP, answer: solving.Answer, threads: int) -> None:
+        self._mdp, self._answer, self._threads = mdp, answer, threads
+        self.values, self.policy = read_only(answer.values), read_only(answer.policy)
+        self.gains = None if answer.gains is None else read_only(answer.gains)
+        self.error = answer.error
+        starts = mdp.initial_distribution > 0
+        worth = self.values if self.gains is None else self.gains
+        self.value = float((mdp.initial_distribution[starts] * worth[starts]).sum())
+
+    @cached_property
+    def q_values(self) -> NDArray[np.float64]:
+        """`(S, A)`, and `-inf` for an unavailable action. Computed when first read.
+
+        For an average, an action that lowers or raises the gain has `-inf` or `inf`.
+        """
+        return read_only(solving.q_values(self._mdp, self._answer, self._threads))
+
+    def __repr__(self) -> str:
+        return f"Solution(value={self.value!r}, error={self.error:.2g})"
+
+
+def solve(mdp: MDP, threads: int | None = None, *, tolerance: float | None = None) -> Solution:
+    """The optimal policy. With a horizon it is exact, and of tied actions it takes the first.
+
+    Args:
+        tolerance: With no horizon, the error to prove. By default it is 1e-8, times the largest
+            reward in size if that is below 1.
+    """
+    threads = _checked(mdp, threads, tolerance)
+    if mdp.objective.endless:
+        return EndlessSolution(mdp, solving.answer(mdp, None, tolerance, threads), threads)
+    model = engine_model(mdp)
+    limits.require_memory("solving this model", 12 * (mdp.horizon + 1) * mdp.states)
+    if mdp.plain:
+        return Solution(mdp, *model.solve(threads), threads)
+    rows, best = _final_rows(mdp), np.zeros((mdp.horizon, mdp.states), np.int32)
+    _core.fill_discounted_values(model, mdp.discount, best, None, None, rows, threads)
+    return Solution(mdp, rows, best, threads)
+
+
+def evaluate(
+    mdp: MDP, policy: ArrayLike, threads: int | None = None, *, tolerance: float | None = None
+) -> Solution:
+    """The values of a policy: actions, `(H, S)` or `(S,)`, or their shares, `(H, S, A)` or
+    `(S, A)`. Without the first axis, it is the same at every step. `tolerance` is as in `solve`.
+    """
+    threads = _checked(mdp, threads, tolerance)
+    if mdp.objective.endless:
+        table = policies.stationary(policy, mdp.available)
+        return EndlessSolution(mdp, solving.answer(mdp, table, tolerance, threads), threads)
+    model = engine_model(mdp)
     limits.require_memory("evaluating a policy", 12 * (mdp.horizon + 1) * mdp.states)
     table = policies.checked(policy, mdp.horizon, mdp.available)
-    if table.ndim == 3:
+    if not mdp.plain:
+        rows = _final_rows(mdp)
+        actions, shares = (table, None) if table.ndim == 2 else (None, table)
+        _core.fill_discounted_values(model, mdp.discount, None, actions, shares, rows, threads)
+    elif table.ndim == 3:
         rows = np.empty((mdp.horizon + 1, mdp.states + 1))
         _core.fill_mixed_values(model, np.asarray(table, np.float64), threads, rows)
-        return Solution(mdp, rows, table, threads)
-    return Solution(mdp, model.evaluate(np.asarray(table, np.int32), threads), table, threads)
+    else:
+        rows = model.evaluate(np.asarray(table, np.int32), threads)
+    return Solution(mdp, rows, table, threads)
+
+
+def _checked(mdp: MDP, threads: int | None, tolerance: float | None) -> int:
+    require_model(mdp)
+    if tolerance is not None and not checks.number("tolerance", tolerance) > 0:
+        raise InputError(f"tolerance must be above 0, not {tolerance}")
+    return checks.threads(threads)
+
+
+def _final_rows(mdp: MDP) -> NDArray[np.float64]:
+    rows = np.zeros((mdp.horizon + 1, mdp.states + 1))
+    if mdp.final_values is not None:
+        rows[-1, :-1] = mdp.final_values
+    return rows

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.objective import Objective
 from bayes_ucbvi.files.archive import Record
 from bayes_ucbvi.models import columns, listing
 from bayes_ucbvi.models.data import ModelData
@@ -20,7 +21,7 @@ def to_record(mdp: ModelData) -> Record:
     metadata = {
         "states": mdp.states,
         "actions": mdp.actions,
-        "horizon": mdp.horizon,
+        **mdp.objective.to_record(),
         "stage_dependent": mdp.stage_dependent,
         "state_names": mdp.state_names,
         "action_names": mdp.action_names,
@@ -28,13 +29,16 @@ def to_record(mdp: ModelData) -> Record:
     }
     arrays = mdp.outcomes._asdict()
     arrays.update(initial_distribution=mdp.initial_distribution, terminal=mdp.terminal)
+    if mdp.final_values is not None:
+        arrays.update(final_values=mdp.final_values)
     if mdp.grid:
         arrays.update(grid_positions=mdp.grid.positions, grid_moves=mdp.grid.moves)
     return metadata, arrays
 
 
 def from_record(metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> ModelData:
-    steps = metadata["horizon"] if metadata["stage_dependent"] else None
+    objective = Objective.from_record(metadata)
+    steps = objective.horizon if metadata["stage_dependent"] else None
     names = metadata["state_names"], metadata["action_names"]
     layout = Layout.checked(metadata["states"], metadata["actions"], steps, *names)
     outcomes = Outcomes(*(arrays[name] for name in Outcomes._fields))
@@ -57,13 +61,18 @@ def from_record(metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]])
         checks.floats("reward", outcomes.reward),
         columns.flags("terminated", outcomes.terminated),
     )
-    return listing.from_rows(
+    model = listing.from_rows(
         rows,
         layout,
-        metadata["horizon"],
+        objective.horizon,
         arrays["initial_distribution"],
         columns.flags("terminal", arrays["terminal"]),
         _grid(metadata["grid_shape"], arrays, layout) if metadata["grid_shape"] else None,
+    )
+    return model.with_options(
+        discount=objective.discount,
+        average=objective.average,
+        final_values=arrays.get("final_values"),
     )
 
 

@@ -102,14 +102,17 @@ def grid_maps(
 ) -> Figure:
     """A map of each given: `visits`, and `values` (H+1, S) and `policy` (H, S) at `step`.
 
-    `visits` is a count for each state, or an agent's `visits`.
+    `visits` is a count for each state, or an agent's `visits`. With no horizon, `values` and
+    `policy` are (S,).
     """
     step = checks.integer("step", step, 0, mdp.horizon - 1)
     panels: dict[str, dict[str, Any]] = {}
     if visits is not None:
         panels["visits"] = {"values": _state_visits(np.asarray(visits)), "counts": True}
     for name, table in ("values", values), ("policy", policy):
-        if table is not None:
+        if table is not None and mdp.horizon == np.inf:
+            panels[name] = {name: table}
+        elif table is not None:
             if np.ndim(table) != 2 or len(np.asarray(table)) < mdp.horizon:
                 raise InputError(f"{name} needs one row a step, not shape {np.shape(table)}")
             panels[f"{name} at step {step}"] = {name: np.asarray(table)[step]}

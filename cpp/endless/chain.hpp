@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <vector>
+
+#include "support/team.hpp"
+
+namespace bu {
+
+// Weights in compressed rows.
+struct Links {
+    struct Link {
+        double weight;
+        std::size_t state;
+    };
+    std::vector<Link> links;
+    std::vector<std::size_t> first{0};
+
+    const Link* begin(std::size_t row) const { return links.data() + first[row]; }
+    const Link* end(std::size_t row) const { return links.data() + first[row + 1]; }
+    void end_row() { first.push_back(links.size()); }
+    void clear() { links.clear(), first.resize(1); }
+};
+
+// One policy's equations: leak[s] x[s] + the sum of weight (x[s] - x[state]) = b[s]. The weights
+// are discounted chances of moving, and the leak is what discounting and ending take.
+struct Chain {
+    Links moves;
+    std::vector<double> leak;
+
+    std::size_t size() const { return leak.size(); }
+};
+
+// Gaussian elimination of a chain's states in order. As in the method of Grassmann, Taksar and
+// Heyman it never subtracts, so it stays accurate however small the leak.
+class Factors {
+  public:
+    // Weights below `drop` of their row's are left out. Returns false, with the factors unfinished,
+    // once it has done more than `effort` times the work of reading the chain.
+    bool eliminate(const Chain& chain, double drop, double effort, Team& team);
+
+    // Turns b into x.
+    void apply(double* x) const;
+
+    double work() const { return work_; }
+    double links() const { return static_cast<double>(lower_.links.size() + upper_.links.size()); }
+
+  private:
+    Links lower_, upper_;
+    std::vector<double> per_pivot_, leak_, row_;
+    double work_ = 0;
+};
+
+// Solves chains by elimination where that is cheap, as it is where moves are local. Elsewhere it
+// uses BiCGSTAB on rough factors, and makes them finer while that takes too many steps.
+class ChainSolver {
+  public:
+    // Turns b into x, aiming at residuals within `aim`. Returns whether it at least halved them.
+    bool solve(const Chain& chain, std::vector<double>& x, double aim, Team& team);
+
+  private:
+    double iterate(const Chain& chain, std::vector<double>& residual, std::vector<double>& x,
+                   double aim, int steps, Team& team) const;
+
+    Factors factors_;
+    bool exact_ = true;
+    double drop_ = 0.05, finest_ = 1e-30;
+};
+
+}  // namespace bu

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+
+#include "support/numbers.hpp"
+#include "support/team.hpp"
+
+namespace bu {
+
+// A decision process with no horizon. Each state owns a run of rows, and each row a run of entries.
+// The successor `states` is the end. The arrays belong to the caller.
+struct Choices {
+    int states;
+    bool ends;  // whether an entry may lead to the end
+    const std::int64_t* first_row;
+    const std::int64_t* first;
+    const double* probability;
+    const std::int32_t* successor;
+    const double* reward;  // of each row: -infinity for an empty one
+
+    std::int64_t rows() const { return first_row[states]; }
+
+    double mean(std::int64_t row, const double* values) const {
+        double even = 0, odd = 0;
+        std::int64_t entry = first[row];
+        for (const std::int64_t last = first[row + 1] - 1; entry < last; entry += 2) {
+            even += probability[entry] * values[successor[entry]];
+            odd += probability[entry + 1] * values[successor[entry + 1]];
+        }
+        if (entry < first[row + 1]) even += probability[entry] * values[successor[entry]];
+        return even + odd;
+    }
+};
+
+constexpr double kRoundoff = std::numeric_limits<double>::epsilon() / 2;
+
+// Fills each row's mean reward, which is 0 where gains and losses cancel to within rounding.
+// Returns how far a row's mean of values within [-1, 1] can be off: by rounding, and because its
+// probabilities do not quite sum to 1.
+double fill_mean_rewards(std::int64_t rows, const std::int64_t* first, const double* probability,
+                         const double* reward, double* means);
+
+// Fills each row's Q less its state's value, and a bound on the rounding in that. It works on
+// differences of values, so the bound does not grow with their size. `values` ends with a 0.
+void fill_advantages(const Choices& choices, const double* values, double discount,
+                     double* advantages, double* slack, Team& team);
+
+}  // namespace bu

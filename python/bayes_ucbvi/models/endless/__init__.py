@@ -1,0 +1,1 @@
+"""Solving models with no horizon, with a proof of the error."""

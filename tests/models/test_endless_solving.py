@@ -1,0 +1,199 @@
+"""Models with no horizon, against linear programs, closed forms and every policy."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+import bayes_ucbvi as bu
+import endless_oracles as oracle
+
+pytestmark = pytest.mark.filterwarnings("error")
+SEEDS = range(40)
+
+
+def listed(*rows, **options):
+    """From rows of state, action, next state, probability and reward."""
+    return bu.MDP.from_outcomes(*zip(*rows, strict=True), horizon=math.inf, **options)
+
+
+def random_shares(mdp, seed):
+    weights = np.random.default_rng(seed).random(mdp.available.shape) * mdp.available
+    return weights / weights.sum(1, keepdims=True)
+
+
+@pytest.mark.parametrize("discount", [0, 0.5, 0.95, 0.999])
+def test_discounted_values_agree_with_a_linear_program(discount):
+    models = [oracle.tangle(seed, [-2, 0, 1.5], ending=seed % 2 / 5) for seed in range(10)]
+    for mdp in [*models, bu.envs.garnet(60, 3, 9), bu.envs.river_swim(40), bu.envs.five_rooms()]:
+        mdp = mdp.with_options(math.inf, discount=discount)
+        best = bu.solve(mdp)
+        assert best.error <= 1e-8
+        np.testing.assert_allclose(best.values, oracle.program_values(mdp), rtol=0, atol=1e-6)
+        np.testing.assert_allclose(best.q_values.max(1), best.values, rtol=0, atol=2e-8)
+        assert (best.q_values[~mdp.available] == -np.inf).all()
+
+
+@pytest.mark.parametrize("tolerance", [10, 0.1, 1e-4])
+@pytest.mark.parametrize("discount", [0.7, 0.99])
+def test_a_loose_error_still_bounds_the_values_and_the_policy(discount, tolerance):
+    for mdp in bu.envs.garnet(80, 3), bu.envs.chain(50), oracle.tangle(3, [-1, 2], 30):
+        mdp = mdp.with_options(math.inf, discount=discount)
+        best = bu.solve(mdp, tolerance=tolerance)
+        chances, rewards = oracle.chain(mdp, best.policy)
+        earned = np.linalg.solve(np.eye(mdp.states) - discount * chances, rewards)
+        assert best.error <= tolerance
+        assert np.abs(best.values - earned).max() <= best.error + 1e-12
+        assert np.abs(best.values - oracle.program_values(mdp)).max() <= best.error + 1e-9
+
+
+@pytest.mark.parametrize("discount", [0.9, 0.9999, 1 - 1e-9, 1 - 1e-13])
+def test_the_error_covers_rounding(discount):
+    mdp = listed((0, 0, 1, 1, 0.1), (1, 0, 2, 1, 7.3), (2, 0, 0, 1, -2.9), discount=discount)
+    best, rate = bu.solve(mdp), Fraction(discount)
+    exact = (Fraction(0.1) + rate * Fraction(7.3) + rate**2 * Fraction(-2.9)) / (1 - rate**3)
+    assert abs(Fraction(best.value) - exact) <= best.error < 1e-8 + 1e-12 * exact
+
+
+def test_mixed_policies_agree_with_linear_algebra():
+    for seed in range(15):
+        mdp = oracle.tangle(seed, [-2, 0, 1.5], discount=0.97, ending=seed % 2 / 5)
+        shares = random_shares(mdp, seed)
+        chances, rewards = oracle.chain(mdp, shares)
+        found = bu.evaluate(mdp, shares)
+        exact = np.linalg.solve(np.eye(mdp.states) - 0.97 * chances, rewards)
+        np.testing.assert_allclose(found.values, exact, rtol=0, atol=found.error + 1e-12)
+        found = bu.evaluate(mdp.with_options(average=True), shares)
+        np.testing.assert_allclose(found.gains, oracle.gains_and_bias(mdp, shares)[0], atol=1e-7)
+
+
+def test_gains_agree_with_the_multichain_program():
+    uneven = 0
+    for seed in SEEDS:
+        mdp = oracle.tangle(seed, [-2, 0, 1.5, 3], 9, 2, ending=seed % 2 / 8, average=True)
+        best, exact = bu.solve(mdp), oracle.program_gains(mdp)
+        assert best.error <= 1e-8
+        np.testing.assert_allclose(best.gains, exact, atol=1e-7)
+        np.testing.assert_allclose(oracle.gains_and_bias(mdp, best.policy)[0], exact, atol=1e-7)
+        np.testing.assert_allclose(best.q_values.max(1), best.values, atol=1e-7)
+        uneven += np.ptp(exact) > 0.01
+    assert uneven >= 8
+
+
+def test_totals_agree_with_trying_every_policy():
+    seen = set()
+    for seed in SEEDS:
+        mdp = oracle.tangle(seed, [[-2, -0.7, 0], [-2, 0, 0, 1.1]][seed % 2], 5, 2)
+        worth = {}
+        for policy in oracle.policies(mdp):
+            gains, bias = oracle.gains_and_bias(mdp, policy)
+            worth[tuple(policy)] = np.where(abs(gains) > 1e-9, np.copysign(np.inf, gains), bias)
+        exact = np.max(list(worth.values()), 0)
+        if exact.max() == np.inf or exact[0] == -np.inf:
+            seen.add("gains" if exact.max() == np.inf else "loses")
+            with pytest.raises(bu.InputError, match="unbounded"):
+                bu.solve(mdp)
+            continue
+        seen.add("finite")
+        best = bu.solve(mdp)
+        assert best.error <= 1e-8
+        np.testing.assert_allclose(best.values, exact, atol=1e-8)
+        np.testing.assert_allclose(worth[tuple(best.policy)], exact, atol=1e-8)
+        np.testing.assert_allclose(bu.evaluate(mdp, best.policy).values, exact, atol=1e-8)
+    assert seen == {"gains", "loses", "finite"}
+
+
+@pytest.mark.parametrize("period", [2, 7, 3000])
+def test_a_periodic_chain_has_its_mean_reward(period):
+    state = np.arange(period)
+    mdp = bu.MDP.from_outcomes(state, 0, (state + 1) % period, 1, state == 0, average=True)
+    best = bu.solve(mdp)
+    assert abs(best.value - 1 / period) <= best.error <= 1e-8
+    np.testing.assert_allclose(best.values[1:], state[1:] / period - 1, atol=1e-4)
+
+
+def test_a_large_prize_does_not_buy_a_slightly_worse_gain():
+    rows = (0, 0, 1, 1, 1e6), (0, 1, 2, 1, 0), (1, 0, 1, 1, 1), (2, 0, 2, 1, 1 + 1e-6)
+    best = bu.solve(listed(*rows, average=True))
+    assert best.policy[0] == 1 and best.q_values[0, 0] == -np.inf
+    assert best.gains == pytest.approx([1 + 1e-6, 1, 1 + 1e-6], abs=1e-12)
+
+
+def test_a_rare_fall_decides_the_long_run():
+    rows = (0, 0, 0, 1 - 1e-12, 5), (0, 0, 1, 1e-12, 5), (0, 1, 0, 1, 1), (1, 0, 1, 1, 0)
+    best = bu.solve(listed(*rows, average=True))
+    assert best.policy[0] == 1 and best.value == pytest.approx(1)
+
+
+def test_where_everything_ends_the_relative_values_are_the_totals():
+    mdp = bu.MDP.from_gymnasium("FrozenLake-v1", math.inf)
+    best = bu.solve(mdp.with_options(average=True))
+    assert best.value == 0
+    assert best.values[0] == pytest.approx(14 / 17, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("FrozenLake-v1", 14 / 17), ("FrozenLake8x8-v1", 1), ("CliffWalking-v1", -13)],
+)
+def test_totals_of_gymnasium_tables(name, value):
+    mdp = bu.MDP.from_gymnasium(name, math.inf)
+    best = bu.solve(mdp)
+    assert best.value == pytest.approx(value, abs=1e-12) and best.error < 1e-9
+    assert bu.evaluate(mdp.with_options(5000), best.policy).value == pytest.approx(value)
+
+
+def test_a_certain_prize_is_fetched_and_not_put_off():
+    """Every policy wins in the end, but one that walks away takes 9**200 steps."""
+    state, action = np.arange(200)[:, None, None], np.arange(2)[:, None]
+    after = np.maximum(state + np.array([-1, 1]), 0)
+    chances = [[0.9, 0.1], [0.1, 0.9]]
+    mdp = bu.MDP.from_outcomes(state, action, after, chances, after == 200, horizon=math.inf)
+    best = bu.solve(mdp)
+    assert best.value == pytest.approx(1) and best.error <= 1e-8
+    assert bu.evaluate(mdp.with_options(400), best.policy).value == pytest.approx(1)
+
+
+def test_a_trap_that_can_be_avoided_is_worth_minus_infinity():
+    best = bu.solve(listed((0, 0, 1, 1, 9), (0, 1, 2, 1, 1), (1, 0, 1, 1, -1e-9)))
+    assert best.values.tolist() == [1, -np.inf, 0]
+    assert best.q_values[0].tolist() == [-np.inf, 1]
+
+
+def test_a_total_with_no_limit_names_its_cause():
+    names = {"state_names": ["a", "b", "end"], "action_names": ["go", "quit"]}
+    quits = (0, 1, 2, 1, 0)
+    with pytest.raises(bu.InputError, match=r"state 'b', action 'go' .* gain 0\.5 a step"):
+        bu.solve(listed((0, 0, 1, 1, -1), (1, 0, 0, 1, 2), quits, **names))
+    with pytest.raises(bu.InputError, match="gains and losses that cancel"):
+        bu.solve(listed((0, 0, 1, 1, -1), (1, 0, 0, 1, 1), quits, **names))
+    with pytest.raises(bu.InputError, match="from state 'a' this policy may go on for ever"):
+        bu.evaluate(listed((0, 0, 1, 1, -2), (1, 0, 0, 1, 1), quits, **names), [0, 0, 0])
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e-12, 1e12, 1e200])
+@pytest.mark.parametrize("objective", [{"discount": 0.99}, {"average": True}, {}])
+def test_the_unit_of_reward_does_not_matter(unit, objective):
+    ending = 0.3 * (not objective)
+    plain, scaled = (
+        bu.solve(oracle.tangle(1, size * np.array([-3, -2.2, -1]), 20, ending=ending, **objective))
+        for size in (1, unit)
+    )
+    assert scaled.value / unit == pytest.approx(plain.value, rel=1e-7)
+
+
+def test_a_tolerance_out_of_reach_is_pointed_out():
+    mdp = bu.envs.garnet(horizon=math.inf).with_options(discount=0.99)
+    with pytest.warns(UserWarning, match="only proved to be within"):
+        assert 1e-20 < bu.solve(mdp, tolerance=1e-20).error < 1e-10
+    with pytest.raises(bu.InputError, match="tolerance must be above 0"):
+        bu.solve(mdp, tolerance=0)
+
+
+@pytest.mark.parametrize("mdp", [bu.envs.garnet(9000), bu.envs.river_swim(9000)], ids=repr)
+def test_threads_change_no_bit(mdp):
+    mdp = mdp.with_options(math.inf, discount=0.99)
+    one, three = bu.solve(mdp, 1), bu.solve(mdp, 3)
+    assert one.values.tobytes() == three.values.tobytes()
+    assert one.policy.tolist() == three.policy.tolist()
