@@ -79,6 +79,7 @@ class Advisor:
         episodes: int,
         *,
         until: str | None = None,
+        margin: float | None = None,
         out: StrPath | None = None,
         workers: int | None = None,
         executor: Any = None,
@@ -91,7 +92,8 @@ class Advisor:
             env: A simulator with Gymnasium's `reset` and `step`, a vector environment, or a
                 function that makes a simulator.
             until: Stop early: at a `"verdict"` on the baseline, or when `"decided"`, which is when
-                no policy could plausibly earn much more.
+                no policy could plausibly earn more than `margin` above the advice.
+            margin: A gain too small to matter, as in `improve`.
             out: A folder or an `.npz` file, saved to after each episode. Episodes that an earlier
                 run of the same program left there are taken up, and count towards `episodes`.
             workers: Episodes at a time, each on a new simulator in a process of its own.
@@ -105,8 +107,9 @@ class Advisor:
                 "with measurements, no episodes can show that nothing better is left: give a "
                 "baseline and until='verdict'"
             )
+        margin = None if margin is None else checks.number("margin", margin, 0)
         with learning.open_player(env, workers, executor, scheduler) as player:
-            return learning.learn(self._learner, player, episodes, until, out, progress)
+            return learning.learn(self._learner, player, episodes, until, out, progress, margin)
 
     def act(self, step: int, state: Any, mask: Any = None) -> Any:
         """The action to try. `mask` is the simulator's action mask, if it gives one."""

@@ -13,6 +13,8 @@ from bayes_ucbvi.agents.algorithms import BayesUCBVI
 from bayes_ucbvi.agents.judging.change import Change
 
 _BEYOND = 1.0  # of the spread of the rewards seen: how far past them an unseen one may lie
+# About as hopeful as a headroom is, so that its plans go where the headroom comes from.
+_SCEPTIC = BayesUCBVI(quantile=0.99, prior_count=8)
 
 
 class Flat:
@@ -29,7 +31,7 @@ class Flat:
         ends = bool(setting.terminates or rows.terminated.any())
         rewards = setting.reward_range or setting.plausible_rewards(rows.reward, _BEYOND)
         self._agent = Agent(
-            BayesUCBVI(),
+            _SCEPTIC,
             len(seen) + self._others,
             setting.actions.size,
             setting.horizon,
@@ -56,10 +58,10 @@ class Flat:
         change = self._agent.improve(np.pad(rule, (0, self._others)), level, margin, self._start)
         return self._policy(change.policy), change
 
-    def is_near_best(self, policy: Policy, level: float) -> bool:
+    def is_near_best(self, policy: Policy, level: float, margin: float | None) -> bool:
         chosen = policy.actions(self._table.states, self._available)
         table = np.pad(chosen, [(0, 0), (0, self._others)])
-        return self._agent.improve(table, level, None, self._start).verdict == "keep"
+        return self._agent.improve(table, level, margin, self._start).verdict == "keep"
 
     def plan(self) -> TrialPlan:
         return TrialPlan(self._policy(self._agent.q_values))

@@ -100,13 +100,13 @@ def _rank(gain: tuple[float, float]) -> tuple[float, float]:
     return max(gain[0], 0), sum(gain)
 
 
-def has_reached(learner: Learner, until: str) -> bool:
+def has_reached(learner: Learner, until: str, margin: float | None) -> bool:
     setting = learner.setting
     if setting.rules.baseline is None:
         return Flat(setting, learner.rows, setting.rules).is_near_best(
-            learner.recommendation, _LEVEL
+            learner.recommendation, _LEVEL, margin
         )
-    change = improve(learner, None, _LEVEL, None)
+    change = improve(learner, None, _LEVEL, margin)
     return change.decided if until == "decided" else change.verdict != "undecided"
 
 

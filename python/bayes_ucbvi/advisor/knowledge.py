@@ -89,8 +89,9 @@ class Knowledge:
         )
         rule = None if rules.baseline is None else rules.rule_table(states, available)
         rows = self.rows.without_time_limits(setting.horizon)
-        evidence = gather(self._basis(found, rows), rows, exploring=False)
-        q = plans.cautious(setting, found, evidence, available, rule)
+        basis = self._basis(found, rows)
+        evidence = gather(basis, rows, exploring=False)
+        q = plans.cautious(setting, found, evidence, available, rule, basis.episodes)
         return Policy(rules, setting.horizon, found.table, q)
 
     @cached_property

@@ -63,6 +63,7 @@ def learn(
     until: str | None,
     out: StrPath | None,
     progress: bool,
+    margin: float | None = None,
 ) -> Floats:
     first, first_row = learner.episodes, learner.rows.size
     with ExitStack() as stack:
@@ -74,7 +75,7 @@ def learn(
         while (left := first + episodes - learner.episodes) > 0:
             if until is not None and learner.episodes >= next_look:
                 next_look = _BETWEEN_LOOKS * learner.episodes
-                if judging.has_reached(learner, until):
+                if judging.has_reached(learner, until, margin):
                     break
             batch = schedule.next_episodes(learner, min(left, player.at_once), until)
             for _ in _play(learner, player, batch, file):

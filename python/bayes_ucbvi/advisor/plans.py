@@ -13,6 +13,7 @@ from bayes_ucbvi.agents.task import Task
 
 _CAUTION = 0.3  # standard errors that every action is marked down by
 _LOYALTY = 0.7  # and those that leaving the baseline costs
+_FIRST_LOYALTY = 20.0  # more of them after one episode, whose errors are too small to believe
 _SURPRISE = 0.5  # the chance that a cell with no support does what no tree foresaw
 _SHAKE = 0.1  # of the spread of rewards, for a cell with the weight of one visit
 _BLIND = 0.3  # of the spread of a step's worth: the loss that is feared where nothing is known
@@ -38,6 +39,7 @@ def cautious(
     evidence: Evidence,
     available: Flags,
     rule: Codes | None,
+    episodes: float,
 ) -> Floats:
     """Q, `(H, states, A)`: the posterior mean, less a toll for the doubt about each step.
 
@@ -65,7 +67,8 @@ def cautious(
     toll = _CAUTION * error
     if rule is not None:
         follows = forecast.action == rule[forecast.state]
-        toll = np.where(follows, 0, (_CAUTION + _LOYALTY) * error)
+        loyalty = _LOYALTY + _FIRST_LOYALTY / max(episodes, 1) ** 2
+        toll = np.where(follows, 0, (_CAUTION + loyalty) * error)
     q = _mean_q(setting, available, outcomes._replace(reward=outcomes.reward - toll.take(cell)))
     if rule is not None:  # a tie, and a rule that nothing is known of, go to the rule
         states, unknown = (
