@@ -13,6 +13,7 @@ from bayes_ucbvi.cli import (
     compare,
     failures,
     learn,
+    reproduce_advisor,
     reproduce_deep,
     reproduce_suite,
     reproduce_tabular,
@@ -55,6 +56,7 @@ app.add_typer(reproduce, name="reproduce")
 reproduce.command()(reproduce_tabular.five_rooms)
 reproduce.command()(reproduce_tabular.theory)
 reproduce.command()(reproduce_suite.suite)
+reproduce.command()(reproduce_advisor.advisor)
 reproduce.command()(reproduce_deep.deep_sea)
 reproduce.command()(reproduce_deep.atari)
 

@@ -24,6 +24,9 @@ class OneOf(gymnasium.Space[Any]):
     def contains(self, x: Any) -> bool:
         return x in self.values
 
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, OneOf) and self.values == other.values
+
 
 class Simulator(gymnasium.Env[Values, Values]):
     """Observations and actions are dicts. `info["reward_parts"]` has the terms of each reward."""
