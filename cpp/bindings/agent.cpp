@@ -99,11 +99,9 @@ void play_model(BoundAgent& self, const BoundModel& model, const Array<double>& 
 }
 
 void walk_model(BoundAgent& self, const BoundModel& model, Array<double> cells,
-                Array<double> rewards, Integers finished, Integers state,
-                const py::object& progress) {
+                Array<double> rewards, Integers finished, const py::object& progress) {
     require_size("rewards", rewards, static_cast<std::size_t>(cells.size()));
-    const StepLog log{cells.mutable_data(), rewards.mutable_data(), finished.mutable_data(0),
-                      state.mutable_data(0)};
+    const StepLog log{cells.mutable_data(), rewards.mutable_data(), finished.mutable_data(0)};
     const std::int64_t steps = cells.size();
     self.work([&](Team& team) { walk(model.model, self.agent, steps, log, team); }, progress);
 }

@@ -102,9 +102,9 @@ py::dict starts(BoundAgent& self) {
 py::tuple schedule(BoundAgent& self) {
     const Agent::Progress& progress = self.idle().progress;
     const StepClock& clock = progress.clock;
-    return py::make_tuple(
-        py::make_tuple(clock.steps, clock.planned_steps, clock.last_interval, int{clock.doubled}),
-        to_array(progress.start_values), to_array(progress.settled_values));
+    return py::make_tuple(py::make_tuple(clock.steps, clock.planned_steps, clock.last_interval,
+                                         int{clock.doubled}, progress.position + 1),
+                          to_array(progress.start_values), to_array(progress.settled_values));
 }
 
 // For each mask: its state, the actions that it forbids, and the steps at which it was given.
@@ -129,6 +129,7 @@ void restore(BoundAgent& self, const py::tuple& planned, const py::tuple& newer,
         number("planned_episodes"),
         {},
         {number("steps"), number("planned_steps"), number("last_interval"), number("doubled") != 0},
+        static_cast<int>(number("position")) - 1,
         values("start_values"),
         values("settled_values")};
     for (const auto& [state, count] : py::dict(progress["starts"])) {

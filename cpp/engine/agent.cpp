@@ -35,6 +35,7 @@ void Agent::observe(const std::vector<Transition>& batch) {
 
 void Agent::count_step(const Transition& transition) {
     replanning_.note(transition, progress.clock);
+    progress.position = transition.terminated ? -1 : transition.next_state;
     if (transition.step != 0) return;
     ++progress.episodes;
     ++progress.starts[transition.state];

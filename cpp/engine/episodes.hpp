@@ -22,10 +22,10 @@ struct StepLog {
     double* cells;  // state * A + action, where the caller will put the regret
     double* rewards;
     std::int64_t* finished;
-    std::int64_t* state;  // where the run stands, or -1 before a start
 };
 
-// Lets the agent take steps on a model with no horizon. After a termination it starts again.
+// Lets the agent take steps on a model with no horizon, from where it stands. After a termination
+// it starts again.
 void walk(const Model& model, Agent& agent, std::int64_t steps, const StepLog& log, Team& team);
 
 }  // namespace bu

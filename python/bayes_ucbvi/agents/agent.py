@@ -6,6 +6,7 @@ import threading
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
@@ -16,7 +17,7 @@ from bayes_ucbvi.agents.algorithms import Algorithm, check_takes_borrowed
 from bayes_ucbvi.agents.engine import new_engine
 from bayes_ucbvi.agents.practice import Practice
 from bayes_ucbvi.agents.spaces import action_mask, numberings
-from bayes_ucbvi.agents.task import Task, Terminates
+from bayes_ucbvi.agents.task import Task, Terminates, run_length
 from bayes_ucbvi.base import _core, checks, limits, policies
 from bayes_ucbvi.base.errors import InputError, users_code, warn
 from bayes_ucbvi.base.objective import Objective, Steps
@@ -347,36 +348,51 @@ class Agent:
         with self._lock, self._engine_for(ends, "a borrowed outcome terminates") as engine:
             engine.borrow(batch, weights, step is not None)
 
-    def learn(self, env: "gymnasium.Env[Any, Any]", episodes: int) -> NDArray[np.float64]:
-        """Play episodes on an environment with discrete spaces, and return their returns.
+    def learn(
+        self,
+        env: "gymnasium.Env[Any, Any]",
+        episodes: int | None = None,
+        *,
+        steps: int | None = None,
+    ) -> NDArray[np.float64]:
+        """Play episodes on an environment with discrete spaces, and return their returns. With no
+        horizon, reset it and take `steps`, and return their rewards.
 
         An episode stops at `horizon` or at truncation. Each reset is seeded from the agent's seed
         and its count of episodes. An `action_mask` in the environment's info is passed to `act`.
         """
-        episodes = checks.integer("episodes", episodes, 0, limits.EPISODES)
+        length = run_length(self.objective, episodes, steps, least=0)
         states, actions = numberings(env)
         if (states.size, actions.size) != (self.states, self.actions):
             raise InputError(
                 f"the environment has {states.size} states and {actions.size} actions, "
                 f"but the agent has {self.states} and {self.actions}"
             )
-        limits.require_memory("the returns", 8 * episodes)
-        returns = np.zeros(episodes)
-        for episode in range(episodes):
+        limits.require_memory("the returns", 8 * length)
+
+        def episode() -> Iterator[float]:
+            """Its rewards, and then any final value."""
             seed = np.random.SeedSequence([self.seed, self.episodes]).generate_state(1).item()
             with users_code("the environment"):
                 point, info = env.reset(seed=seed)
-            state, total = states.number_of(point), 0.0
-            for step in range(self.horizon):
+            state, step, terminated, truncated = states.number_of(point), 0, False, False
+            while step < self.horizon and not (terminated or truncated):
                 action = self.act(step, state, action_mask(info, actions))
                 with users_code("the environment"):
                     point, reward, terminated, truncated, info = env.step(actions.point_of(action))
                 next_state = states.number_of(point)
                 self.observe(step, state, action, reward, next_state, bool(terminated))
-                state, total = next_state, total + float(reward)
-                if terminated or truncated:
-                    break
-            returns[episode] = total
+                state, step = next_state, step + 1
+                yield float(reward)
+            if step == self.horizon and not terminated and self.task.final_values is not None:
+                yield float(self.task.final_values[state])
+
+        if self.task.endless:
+            return np.fromiter(chain.from_iterable(iter(episode, None)), np.float64, length)
+        returns = np.zeros(length)
+        for number in range(length):
+            for step, reward in enumerate(episode()):
+                returns[number] += self.discount**step * reward
         return returns
 
     def recommend(self) -> NDArray[np.int32]:

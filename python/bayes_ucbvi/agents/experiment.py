@@ -1,4 +1,4 @@
-"""Learning on a known model, with the exact regret of every episode."""
+"""Learning on a known model, with the exact regret of every episode or step."""
 
 import time
 from collections.abc import Callable
@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from bayes_ucbvi.agents.agent import Agent
 from bayes_ucbvi.agents.algorithms import Algorithm
-from bayes_ucbvi.agents.task import extreme_rewards
+from bayes_ucbvi.agents.regret import step_regrets
+from bayes_ucbvi.agents.task import extreme_rewards, run_length
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError, warn
 from bayes_ucbvi.models.mdp import MDP
-from bayes_ucbvi.models.planning import engine_model, solve
+from bayes_ucbvi.models.planning import Solution, engine_model, solve
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,7 +31,9 @@ class Result:
 
     Attributes:
         regret: For each episode, V* less its policy's value, exactly, at the start drawn.
-        returns: The rewards that each episode happened to collect.
+            With no horizon, V* less Q* for each step's state and action.
+        returns: The rewards that each episode happened to collect, with any discount and final
+            value. With no horizon, each step's reward.
         agent: The learner, with all of the run's data.
     """
 
@@ -38,6 +41,13 @@ class Result:
     agent: Agent
     regret: NDArray[np.float64]
     returns: NDArray[np.float64]
+
+    @property
+    def rewards(self) -> NDArray[np.float64]:
+        """With no horizon, each step's reward."""
+        if not self.mdp.objective.endless:
+            raise AttributeError("a run of episodes keeps only their returns: use .returns")
+        return self.returns
 
     @property
     def cumulative_regret(self) -> NDArray[np.float64]:
@@ -53,7 +63,8 @@ class Result:
         from bayes_ucbvi.plots import regret_curves
 
         label = type(self.agent.algorithm).__name__
-        return regret_curves({label: self.regret[None]}, path=path, **options)
+        unit = self.mdp.objective.unit
+        return regret_curves({label: self.regret[None]}, path=path, unit=unit, **options)
 
     def save(self, path: "StrPath") -> None:
         """Store the curves, the agent and the model in one `.npz`, atomically."""
@@ -80,7 +91,8 @@ class Result:
             return cls(mdp, agent, regret, returns)
 
     def __repr__(self) -> str:
-        return f"Result(episodes={len(self.regret)}, total_regret={self.regret.sum():.6g})"
+        unit = self.mdp.objective.unit
+        return f"Result({unit}s={len(self.regret)}, total_regret={self.regret.sum():.6g})"
 
 
 class Interrupted(KeyboardInterrupt):
@@ -95,49 +107,53 @@ class _TimeIsUpError(Exception):
     pass
 
 
-class _Default(int):
+class Default(int):
     """A default value, told apart from the same number passed on purpose."""
 
 
-_NO_SEED = _Default(0)
+_NO_SEED = Default(0)
 
 
 def run(
     mdp: MDP,
     algorithm: Algorithm | Agent,
-    episodes: int,
+    episodes: int | None = None,
     seed: int = _NO_SEED,
     *,
+    steps: int | None = None,
+    forget: float | None = None,
     known_rewards: bool = False,
     max_return: float | None = None,
     threads: int | None = None,
     progress: Callable[[int], object] | None = None,
     seconds: float | None = None,
 ) -> Result:
-    """Learn on a model for some episodes.
+    """Learn on a model for some episodes or, if it has no horizon, for some steps.
 
     Args:
         algorithm: What to learn with, or an agent, which goes on from where it is with its own
             seed and options. It warns if others are given.
+        steps: The length of one unbroken run, which starts again only after a termination. An
+            agent goes on from the state that it last reached.
+        forget: The half-life of what is seen, in steps.
         known_rewards: Tell the learner each cell's mean reward.
         max_return: A bound on the return from any step on.
         threads: The most to use, by default an agent's own. The result is the same for any number.
-        progress: Called now and then with the number of episodes finished.
+        progress: Called now and then with the number of episodes, or steps, finished.
         seconds: Stop early after about this long, with at least one episode. The result holds
             whole episodes, and its agent goes on as if it had never stopped.
 
     Raises:
         Interrupted: On Ctrl-C, with the finished episodes.
     """
-    episodes = checks.integer("episodes", episodes, 1, limits.EPISODES)
-    deadline = None if seconds is None else time.monotonic() + checks.number("seconds", seconds, 0)
-    limits.require_memory(f"a run of {episodes:,} episodes", 16 * episodes)
     model = engine_model(mdp)
-    mdp.require_plain("run")
+    length = run_length(mdp.objective, episodes, steps)
+    deadline = None if seconds is None else time.monotonic() + checks.number("seconds", seconds, 0)
+    limits.require_memory(f"a run of {length:,} {mdp.objective.unit}s", 32 * length)
     if isinstance(algorithm, Agent):
         threads = algorithm._engine.threads if threads is None else checks.threads(threads)
         agent = _fit_to_play(algorithm, mdp)
-        _warn_of_ignored(agent, seed, known_rewards, max_return)
+        _warn_of_ignored(agent, seed, known_rewards, max_return, forget)
     else:
         threads = checks.threads(threads)
         agent = Agent.for_model(
@@ -146,10 +162,20 @@ def run(
             seed,
             known_rewards=known_rewards,
             max_return=max_return,
+            forget=forget,
             threads=threads,
         )
-    optimal = _optimal_values(mdp, agent.task.max_return, threads)
-    regret, returns, finished = np.empty(episodes), np.empty(episodes), np.zeros(1, np.int64)
+    best = solve(mdp, threads)
+    optimal = _optimal_values(mdp, best, agent.task.max_return)
+    gaps = step_regrets(mdp, best, threads).ravel() if mdp.objective.endless else None
+    del best
+    regret, returns, finished = np.empty(length), np.empty(length), np.zeros(1, np.int64)
+
+    def result() -> Result:
+        done = slice(finished.item())
+        # With no horizon, the engine leaves each step's cell in place of its regret.
+        found = regret[done].copy() if gaps is None else gaps[regret[done].astype(np.intp)]
+        return Result(mdp, agent, found, returns[done].copy())
 
     def check_in() -> None:
         if progress is not None:
@@ -162,28 +188,30 @@ def run(
             engine = agent._engine
             own_threads, engine.threads = engine.threads, threads
             try:
-                engine.play(model, optimal, regret, returns, finished, check_in)
+                if gaps is None:
+                    engine.play(model, optimal, regret, returns, finished, check_in)
+                else:
+                    engine.walk(model, regret, returns, finished, check_in)
             finally:
                 engine.threads = own_threads
             agent._warn_of_endless_costs()
         check_in()
     except _TimeIsUpError:
-        done = slice(finished.item())
-        return Result(mdp, agent, regret[done].copy(), returns[done].copy())
+        pass
     except KeyboardInterrupt:
-        done = slice(finished.item())
-        raise Interrupted(Result(mdp, agent, regret[done].copy(), returns[done].copy())) from None
-    return Result(mdp, agent, regret, returns)
+        raise Interrupted(result()) from None
+    return result()
 
 
 def _warn_of_ignored(
-    agent: Agent, seed: int, known_rewards: bool, max_return: float | None
+    agent: Agent, seed: int, known_rewards: bool, max_return: float | None, forget: float | None
 ) -> None:
     knows = agent.task.known_rewards is not None
     for name, given, asked, own in (
         ("seed", seed is not _NO_SEED, seed, agent.seed),
         ("known_rewards", bool(known_rewards), known_rewards, knows),
         ("max_return", max_return is not None, max_return, agent.task.max_return),
+        ("forget", forget is not None, forget, agent.forget),
     ):
         if given and asked != own:
             warn(
@@ -192,10 +220,10 @@ def _warn_of_ignored(
             )
 
 
-def _optimal_values(mdp: MDP, max_return: float | None, threads: int) -> NDArray[np.float64]:
+def _optimal_values(mdp: MDP, solution: Solution, max_return: float | None) -> NDArray[np.float64]:
     """V* at step 0. A `max_return` below it would undo the optimism in silence."""
-    values: NDArray[np.float64] = solve(mdp, threads).values[0].copy()
-    best = values[mdp.initial_distribution > 0].max()
+    values: NDArray[np.float64] = np.atleast_2d(solution.values)[0].copy()
+    best = values[mdp.initial_distribution > 0].max() - solution.error
     if max_return is not None and max_return < best - 1e-9 * abs(best):
         raise InputError(f"max_return is {max_return:g}, but the best policy returns {best:g}")
     return values
@@ -207,6 +235,11 @@ def _fit_to_play(agent: Agent, mdp: MDP) -> Agent:
         raise InputError(
             f"the model's states, actions and horizon are {theirs}, the agent's {ours}"
         )
+    if agent.objective != mdp.objective:
+        raise InputError(f"the model has {mdp.objective}, but the agent has {agent.objective}")
+    last = [0 if x.final_values is None else x.final_values for x in (mdp, agent.task)]
+    if np.any(last[0] != last[1]):
+        raise InputError("the agent's final values are not the model's: pass final_values=")
     if (agent.task.mask & ~mdp.available).any():
         raise InputError("the agent may take actions that the model does not have: pass available=")
     low, high = agent.reward_range

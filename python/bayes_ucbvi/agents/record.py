@@ -26,7 +26,7 @@ FORMAT_VERSION = 2
 Arrays = Mapping[str, NDArray[Any]]
 
 _PROGRESS = "plans", "episodes", "planned_episodes"
-_CLOCK = "steps", "planned_steps", "last_interval", "doubled"
+_CLOCK = "steps", "planned_steps", "last_interval", "doubled", "position"  # from 1, or 0 for none
 _VALUES = "start_values", "settled_values"
 _TABLES = "planned", "newer"  # the evidence that the last plan had, and what has changed since
 
@@ -95,6 +95,7 @@ def restore_engine(
 def _schedule(task: Task, metadata: Mapping[str, Any], arrays: Arrays) -> dict[str, Any]:
     clock = metadata["clock"] if "clock" in metadata else _clock_of_counts(arrays)
     found: dict[str, Any] = {name: checks.integer(name, clock[name], 0, 2**53) for name in _CLOCK}
+    checks.integer("position", found["position"], 0, task.states)
     if found["planned_steps"] > found["steps"]:
         raise InputError("its last plan had more steps than it has seen")
     for name in _VALUES:
@@ -110,7 +111,7 @@ def _clock_of_counts(arrays: Arrays) -> dict[str, int]:
     for name, visits in zip(_TABLES, (planned, newer), strict=True):
         for row in arrays[f"{name}_atoms"].reshape(-1, 7).tolist():
             visits[tuple(row[:3])] += int(row[5])
-    return dict(zip(_CLOCK, ((planned | newer).total(), planned.total(), 0, 0), strict=True))
+    return dict(zip(_CLOCK, ((planned | newer).total(), planned.total(), 0, 0, 0), strict=True))
 
 
 def _mask_arrays(engine: _core.Agent, task: Task) -> dict[str, NDArray[Any]]:

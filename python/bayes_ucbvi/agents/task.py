@@ -84,8 +84,7 @@ class Task:
         self._check_known_rewards()
         self._check_final_values()
         self._check_endless()
-        if self.forget is not None:
-            self.forget = checks.number("forget", self.forget, 1, _LONGEST_HALF_LIFE)
+        self.forget = checked_half_life(self.forget)
 
     @classmethod
     def of_model(
@@ -97,7 +96,6 @@ class Task:
         forget: float | None = None,
     ) -> "Task":
         model = engine_model(mdp)
-        mdp.require_plain("learning")
         continuing, terminating = extreme_rewards(mdp)
         task = cls(
             mdp.states,
@@ -111,6 +109,9 @@ class Task:
             mdp.state_names,
             mdp.action_names,
             mdp.available,
+            discount=mdp.discount,
+            average=mdp.average,
+            final_values=mdp.final_values,
             forget=forget,
         )
         if checks.flag("known_rewards", known_rewards):
@@ -251,6 +252,22 @@ class Task:
             if self.max_return is not None:
                 raise InputError("max_return bounds a sum of rewards, so an average takes none")
             self.terminating = None
+
+
+def checked_half_life(forget: Any) -> float | None:
+    return None if forget is None else checks.number("forget", forget, 1, _LONGEST_HALF_LIFE)
+
+
+def run_length(objective: Objective, episodes: Any, steps: Any, least: int = 1) -> int:
+    """The episodes of a run or, with no horizon, its steps. The other must be None."""
+    if objective.endless and (episodes is not None or steps is None):
+        raise InputError("with no horizon a run is counted in steps: give steps=, and no episodes")
+    if not objective.endless and steps is not None:
+        raise InputError(
+            f"with horizon {objective.horizon:,} a run is counted in episodes: give no steps"
+        )
+    name, length = ("steps", steps) if objective.endless else ("episodes", episodes)
+    return checks.integer(name, length, least, limits.EPISODES)
 
 
 def extreme_rewards(mdp: MDP) -> tuple[Range | None, Range | None]:

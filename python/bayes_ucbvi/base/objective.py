@@ -60,6 +60,11 @@ class Objective:
         return not self.endless and self.discount == 1
 
     @property
+    def unit(self) -> Literal["episode", "step"]:
+        """What a run is counted in."""
+        return "step" if self.endless else "episode"
+
+    @property
     def kind(self) -> Kind:
         """`"finite"` may have a discount. `"total"` is the sum until a terminal outcome."""
         if not self.endless:

@@ -15,8 +15,8 @@ from bayes_ucbvi.terminal import progress_bar as progress_bar
 from bayes_ucbvi.terminal import show as show
 
 ALGORITHM_HELP = (
-    "bayes-ucbvi, paper, theory, incr-bayes-ucbvi, incr-paper, ucbvi, psrl, optimistic-psrl or "
-    "rlsvi, with any settings as in ucbvi:bonus=bernstein."
+    "bayes-ucbvi, paper, theory, incr-bayes-ucbvi, incr-paper, ucbvi, psrl, optimistic-psrl, "
+    "rlsvi or ucrl2, with any settings as in ucbvi:bonus=bernstein."
 )
 
 
@@ -37,6 +37,12 @@ Model = Annotated[
     ),
 ]
 Episodes = Annotated[int, typer.Option("--episodes", help="How many episodes to run.")]
+RunSteps = Annotated[
+    int | None, typer.Option("--steps", help="With no horizon, the steps of a run. Default: 10000.")
+]
+Forget = Annotated[
+    float | None, typer.Option("--forget", metavar="STEPS", help="The half-life of what is seen.")
+]
 Seed = Annotated[int, typer.Option("--seed", help="The same seed gives the same result.")]
 Seeds = Annotated[int, typer.Option("--seeds", help="How many seeds, counted from 0.")]
 Horizon = Annotated[int | None, typer.Option("--horizon", help="The steps in an episode.")]

@@ -27,13 +27,14 @@ def compare(
             "--algorithm",
             "-a",
             metavar="NAME",
-            help=f"{common.ALGORITHM_HELP} Repeat it. Default: bayes-ucbvi, psrl, ucbvi and rlsvi.",
+            help=f"{common.ALGORITHM_HELP} Repeat it. Default: bayes-ucbvi, psrl, ucbvi and rlsvi, "
+            "or with no horizon bayes-ucbvi, psrl and ucrl2.",
         ),
     ] = None,
     episodes: Annotated[int | None, typer.Option(help="Episodes a run. Default: 1000.")] = None,
     seeds: Annotated[int | None, typer.Option(help="How many seeds. Default: 4.")] = None,
     seed: Annotated[int | None, typer.Option(help="The first seed. Default: 0.")] = None,
-    horizon: common.Horizon = None,
+    horizon: common.AnyHorizon = None,
     initial_state: common.InitialState = None,
     max_return: common.MaxReturn = None,
     known_rewards: common.KnownRewards = False,
@@ -41,6 +42,10 @@ def compare(
     scheduler: common.Scheduler = None,
     out: common.Out = None,
     json: common.Json = False,
+    steps: common.RunSteps = None,
+    discount: common.Discount = None,
+    average: common.Average = False,
+    forget: common.Forget = None,
 ) -> None:
     """Run algorithms on models over several seeds. With --out, a rerun does only what is left."""
     from bayes_ucbvi.cli import study_file
@@ -53,6 +58,10 @@ def compare(
         seeds=seeds,
         seed=seed,
         horizon=horizon,
+        steps=steps,
+        discount=discount,
+        average=average or None,
+        forget=forget,
         initial_state=initial_state,
         max_return=max_return,
         known_rewards=known_rewards or None,
@@ -103,7 +112,8 @@ def print_study(study: "Study", json: bool) -> None:
         common.print_json({"summary": rows})
         return
     # Sizes that every row shares go in the title, so that the table fits a terminal.
-    shared = [key for key in ("episodes", "seeds") if len({row[key] for row in summary}) == 1]
+    counts = [key for key in ("episodes", "steps", "seeds") if key in summary[0]]
+    shared = [key for key in counts if len({row[key] for row in summary}) == 1]
     sizes = "".join(f"{common.counted(summary[0][key], key.removesuffix('s'))}, " for key in shared)
     header = [key for key in summary[0] if key not in shared]
     title = f"Total regret: {sizes}mean and 95% interval"

@@ -13,11 +13,13 @@ from bayes_ucbvi.cli import common
 from bayes_ucbvi.files.outputs import check_folder
 
 if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
     from bayes_ucbvi.agents.experiment import Result
-    from bayes_ucbvi.models.planning import Solution
 
 _FILES = "regret.csv", "regret.png", "policy.csv", "result.npz"
 _MAPS = "maps.png"
+_STEPS = 10_000
 
 
 def run(
@@ -36,7 +38,7 @@ def run(
     seeds: Annotated[
         int | None, typer.Option(help="Run this many seeds from --seed on, as `compare` does.")
     ] = None,
-    horizon: common.Horizon = None,
+    horizon: common.AnyHorizon = None,
     initial_state: common.InitialState = None,
     max_return: common.MaxReturn = None,
     known_rewards: common.KnownRewards = False,
@@ -52,8 +54,16 @@ def run(
     threads: common.Threads = None,
     out: common.Out = None,
     json: common.Json = False,
+    steps: common.RunSteps = None,
+    discount: common.Discount = None,
+    average: common.Average = False,
+    forget: common.Forget = None,
+    *,
+    context: typer.Context,
 ) -> None:
-    """Learn a model from episodes alone, and report the exact regret."""
+    """Learn a model from experience alone, and report the exact regret."""
+    import numpy as np
+
     from bayes_ucbvi import envs
     from bayes_ucbvi.agents import experiment
     from bayes_ucbvi.cli import policies
@@ -74,65 +84,88 @@ def run(
         pseudo_reward=pseudo_reward,
         method=method,
     )
-    learner = parse_algorithm(name, episodes, **flags)
+    learner = parse_algorithm(name, episodes if steps is None else steps, **flags)
     if out is not None:
         check_folder(out, *_FILES, _MAPS)
-    mdp = envs.load(model, horizon, initial_state)
+    mdp = envs.load(model, horizon, initial_state, discount=discount, average=average or None)
+    units = f"{mdp.objective.unit}s"
+    if mdp.objective.endless:
+        source = context.get_parameter_source("episodes")
+        if source is not None and source.name != "DEFAULT":
+            raise InputError("with no horizon a run is counted in --steps, not --episodes")
+        length = _STEPS if steps is None else steps
+    elif steps is not None:
+        raise InputError(
+            "--steps needs --horizon inf or --average: with a horizon, give --episodes"
+        )
+    else:
+        length = episodes
+    size: dict[str, Any] = {units: length}
     options: dict[str, Any] = {"known_rewards": known_rewards, "max_return": max_return}
+    options |= common.given(forget=forget)
     if seeds is not None:
         from bayes_ucbvi.cli.compare import print_study, run_study
         from bayes_ucbvi.cli.study_file import seed_list
 
-        options |= {"seeds": seed_list(seed, seeds), "workers": threads, "episodes": episodes}
+        options |= {"seeds": seed_list(seed, seeds), "workers": threads} | size
         print_study(run_study({model: mdp}, {name: learner}, out, **options), json)
         return
 
     started = time.perf_counter()
     try:
-        with common.progress_bar("episodes", episodes) as update:
+        with common.progress_bar(units, length) as update:
             result = experiment.run(
-                mdp, learner, episodes, seed=seed, threads=threads, progress=update, **options
+                mdp, learner, seed=seed, threads=threads, progress=update, **size, **options
             )
     except experiment.Interrupted as stop:
         result = stop.result
-        common.note(f"interrupted after {len(result.regret):,} of {episodes:,} episodes")
+        common.note(f"interrupted after {len(result.regret):,} of {length:,} {units}")
         if len(result.regret) == 0:
             raise
     seconds, done = time.perf_counter() - started, len(result.regret)
 
-    recommended = planning.evaluate(mdp, result.agent.recommend())
+    policy = result.agent.recommend()
+    try:
+        values, value = (solved := planning.evaluate(mdp, policy)).values, solved.value
+    except InputError as error:  # a total has no bound under a policy that never ends
+        if mdp.objective.kind != "total":
+            raise
+        common.note(f"the learned policy has no value yet: {error}")
+        values, value = np.full(mdp.states, np.nan), np.nan
     figures = {
-        "episodes": done,
+        units: done,
         "seed": seed,
-        "interrupted": done < episodes,
+        "interrupted": done < length,
         "seconds": seconds,
         "regret": result.cumulative_regret[-1],
         "initial_regret": result.regret[: tenth(done)].mean(),
         "final_regret": result.regret[-tenth(done) :].mean(),
         "optimal_value": planning.solve(mdp, threads=threads).value,
-        "recommended_value": recommended.value,
+        "recommended_value": value,
     }
     if json:
         facts = policies.model_facts(model, mdp)
         common.print_json(facts | {"algorithm": learner.to_dict()} | options | figures)
     else:
-        _print_summary(policies.describe_model(model, mdp), describe_algorithm(learner), figures)
+        described = policies.describe_model(model, mdp), describe_algorithm(learner)
+        _print_summary(*described, units, figures)
     if out is not None:
-        _write(out, result, recommended, model, name)
-    if done < episodes:
+        _write(out, result, policy, values, model, name)
+    if done < length:
         raise KeyboardInterrupt
 
 
-def _print_summary(model: str, algorithm: str, figures: dict[str, Any]) -> None:
+def _print_summary(model: str, algorithm: str, units: str, figures: dict[str, Any]) -> None:
     text = {name: common.show(value) for name, value in figures.items()}
-    part = f"{tenth(figures['episodes']):,}"
+    part = f"{tenth(figures[units]):,}"
+    each = "regret a step" if units == "steps" else "regret an episode"
     common.print_facts(
         {
             "model": model,
             "algorithm": algorithm,
-            "episodes": f"{text['episodes']} in {figures['seconds']:.2f} s, seed {figures['seed']}",
+            units: f"{text[units]} in {figures['seconds']:.2f} s, seed {figures['seed']}",
             "total regret": text["regret"],
-            "regret an episode": f"{text['initial_regret']} in the first {part}, "
+            each: f"{text['initial_regret']} in the first {part}, "
             f"{text['final_regret']} in the last {part}",
             "optimal value": text["optimal_value"],
             "learned policy's value": text["recommended_value"],
@@ -141,18 +174,29 @@ def _print_summary(model: str, algorithm: str, figures: dict[str, Any]) -> None:
 
 
 def _write(
-    out: Path, result: "Result", recommended: "Solution", model: str, algorithm: str
+    out: Path,
+    result: "Result",
+    policy: "NDArray[Any]",
+    values: "NDArray[Any]",
+    model: str,
+    algorithm: str,
 ) -> None:
     from bayes_ucbvi import plots
-    from bayes_ucbvi.cli.policies import write_policy
+    from bayes_ucbvi.cli.policies import policy_rows, write_policy
     from bayes_ucbvi.files.tables import write_csv
-    from bayes_ucbvi.study.results import EPISODE_COLUMNS, episode_rows
+    from bayes_ucbvi.study.results import EPISODE_COLUMNS, STEP_COLUMNS, episode_rows
 
-    mdp, policy, values = result.mdp, recommended.policy, recommended.values
+    mdp, endless, unit = result.mdp, result.mdp.objective.endless, result.mdp.objective.unit
+    columns = STEP_COLUMNS if endless else EPISODE_COLUMNS
     result.save(out / "result.npz")
-    write_csv(out / "regret.csv", EPISODE_COLUMNS, episode_rows(result.regret, result.returns))
-    write_policy(out / "policy.csv", mdp, policy, values)
-    plots.regret_curves({algorithm: result.regret}, title=model, path=out / "regret.png")
+    write_csv(out / "regret.csv", columns, episode_rows(result.regret, result.returns))
+    if endless:
+        write_csv(
+            out / "policy.csv", ("state", "action", "value"), policy_rows(mdp, policy, values)
+        )
+    else:
+        write_policy(out / "policy.csv", mdp, policy, values)
+    plots.regret_curves({algorithm: result.regret}, unit=unit, title=model, path=out / "regret.png")
     names = list(_FILES)
     if mdp.grid is not None:
         names.append(_MAPS)

@@ -14,9 +14,12 @@ from bayes_ucbvi.cli.algorithm_text import parse_algorithm
 from bayes_ucbvi.study.design import MOST_SEEDS
 
 _ALGORITHMS = ("bayes-ucbvi", "psrl", "ucbvi", "rlsvi")
+_ENDLESS_ALGORITHMS = ("bayes-ucbvi", "psrl", "ucrl2")
 _MOST_COMBINATIONS = 10_000
-_FOR_A_RUN = {"episodes": 1000, "seeds": 4, "known_rewards": False, "max_return": None}
-_FOR_A_MODEL = _FOR_A_RUN | {"seed": 0, "horizon": None, "initial_state": None}
+_LENGTHS = {"episodes": 1000, "steps": 10_000}
+_FOR_A_RUN = {"seeds": 4, "known_rewards": False, "max_return": None, "forget": None}
+_FOR_LOADING = dict.fromkeys(("horizon", "initial_state", "discount", "average"))
+_FOR_A_MODEL = {**_LENGTHS, **_FOR_A_RUN, "seed": 0, **_FOR_LOADING}
 _PLACES = ("workers", "scheduler")
 _KEYS = ("models", "algorithms", "out", "checkpoint_seconds", *_PLACES, *_FOR_A_MODEL)
 
@@ -40,24 +43,32 @@ def arguments(
     settings = _spelled(settings)
     for key in settings:
         checks.choice("a setting", key, _KEYS)
-    merged = {"algorithms": list(_ALGORITHMS), **settings, **flags}
-    found: dict[str, Any] = {key: {} for key in ("models", "algorithms", *_FOR_A_RUN)}
+    merged = {**settings, **flags}
+    found: dict[str, Any] = {key: {} for key in ("models", "algorithms", *_LENGTHS, *_FOR_A_RUN)}
 
     for name, source, own in _named("model", settings.get("models")):
         for key in own:
             checks.choice(f"a setting of the model {name!r}", key, ("model", *_FOR_A_MODEL))
         options = {**_FOR_A_MODEL, **settings, **own, **flags}
-        checks.integer("episodes", options["episodes"], 1, limits.EPISODES)
+        for key in _LENGTHS:
+            checks.integer(key, options[key], 1, limits.EPISODES)
         options["seeds"] = seed_list(options["seed"], options["seeds"])
         if source not in envs.BUILT_IN and (folder / source).is_file():
             source = str(folder / source)
         with concerning(f"the model {name!r}"):
-            found["models"][name] = envs.load(source, options["horizon"], options["initial_state"])
-        for key in _FOR_A_RUN:
+            mdp = found["models"][name] = envs.load(source, **_loading(settings, own, flags))
+            length = f"{mdp.objective.unit}s"
+            for key in own.keys() & _LENGTHS.keys() - {length}:
+                raise InputError(f"it has {mdp.objective}: give {length}, not {key}")
+        for key in (length, *_FOR_A_RUN):
             found[key][name] = options[key]
 
-    longest = max(found["episodes"].values())
-    for name, text, own in _named("algorithm", merged["algorithms"]):
+    for key, other in zip(_LENGTHS, reversed(_LENGTHS), strict=True):
+        if key in merged and not found[key]:
+            raise InputError(f"{key} is given, but these models' runs are counted in {other}")
+    longest = max([*found["episodes"].values(), *found["steps"].values()])
+    usual = list(_ENDLESS_ALGORITHMS if found["steps"] else _ALGORITHMS)
+    for name, text, own in _named("algorithm", merged.get("algorithms", usual)):
         for label, chosen in _sweep(name, own):
             if label in found["algorithms"]:
                 raise InputError(f"two algorithms are named {label!r}")
@@ -69,6 +80,21 @@ def arguments(
         found["checkpoint_seconds"] = settings["checkpoint_seconds"]
     stored = folder / _text("out", settings["out"]) if "out" in settings else None
     return found | {"out": flags.get("out", stored)}
+
+
+def _loading(*layers: Mapping[str, Any]) -> dict[str, Any]:
+    """The options of `envs.load`. A later layer's objective replaces what it rules out."""
+    options = dict(_FOR_LOADING)
+    for layer in layers:
+        if layer.get("average"):
+            options["horizon"] = options["discount"] = None
+        elif options["average"] and ("discount" in layer or "horizon" in layer):
+            options["horizon"] = math.inf
+            options["average"] = (
+                None if "discount" in layer or layer["horizon"] != math.inf else True
+            )
+        options |= {key: layer[key] for key in _FOR_LOADING if key in layer}
+    return options
 
 
 def _spelled(settings: Mapping[str, Any]) -> dict[str, Any]:

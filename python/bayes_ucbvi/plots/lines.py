@@ -59,6 +59,7 @@ def curves(
 def regret_curves(
     regrets: Mapping[str, ArrayLike],
     *,
+    unit: str = "episode",
     title: str | None = None,
     path: StrPath | None = None,
     ax: Axes | None = None,
@@ -69,5 +70,5 @@ def regret_curves(
         total = np.atleast_2d(checks.floats("regret", regret)).cumsum(axis=-1)
         series[label] = (np.arange(1, total.shape[-1] + 1), total)
     return curves(
-        series, xlabel="episode", ylabel="cumulative regret", floor=0, title=title, path=path, ax=ax
+        series, xlabel=unit, ylabel="cumulative regret", floor=0, title=title, path=path, ax=ax
     )

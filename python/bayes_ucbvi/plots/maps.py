@@ -108,7 +108,10 @@ def grid_maps(
     step = checks.integer("step", step, 0, mdp.horizon - 1)
     panels: dict[str, dict[str, Any]] = {}
     if visits is not None:
-        panels["visits"] = {"values": _state_visits(np.asarray(visits)), "counts": True}
+        panels["visits"] = {
+            "values": _state_visits(np.asarray(visits), mdp.horizon == np.inf),
+            "counts": True,
+        }
     for name, table in ("values", values), ("policy", policy):
         if table is not None and mdp.horizon == np.inf:
             panels[name] = {name: table}
@@ -136,9 +139,9 @@ def _grid(mdp: GridWorld) -> Grid:
     return mdp.grid
 
 
-def _state_visits(visits: NDArray[Any]) -> NDArray[Any]:
+def _state_visits(visits: NDArray[Any], endless: bool) -> NDArray[Any]:
     if visits.ndim != 3:
-        return visits
+        return np.asarray(visits.sum(axis=1)) if endless and visits.ndim == 2 else visits
     pooled = visits.strides[0] == 0  # every step is then a view of the same, total counts
     return np.asarray((visits[:1] if pooled else visits).sum(axis=(0, 2)))
 

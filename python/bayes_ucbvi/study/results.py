@@ -28,6 +28,7 @@ RunId = tuple[str, int]
 
 REPORT_FILES = "summary.csv", "regret.csv", "regret.png"
 EPISODE_COLUMNS = ("episode", "regret", "cumulative_regret", "return")
+STEP_COLUMNS = ("step", "regret", "cumulative_regret", "reward")
 
 
 def episode_rows(
@@ -39,7 +40,9 @@ def episode_rows(
 
 
 class Study:
-    """Every episode of every run of `compare`."""
+    """Every episode of every run of `compare`. On a model with no horizon, read "step" for
+    "episode" and "reward" for "return".
+    """
 
     def __init__(self, entries: Iterable[Entry], runs: Mapping[RunId, History]) -> None:
         self._entries = {(entry.model, entry.algorithm): entry for entry in entries}
@@ -83,7 +86,7 @@ class Study:
         return self._entry(model, algorithm).seeds
 
     def settings(self, model: str, algorithm: str) -> dict[str, Any]:
-        """The algorithm's settings, the horizon, `known_rewards` and `max_return`."""
+        """The algorithm's settings, the objective, `known_rewards`, `max_return` and `forget`."""
         return deepcopy(self._entry(model, algorithm).settings)
 
     def regret(self, model: str, algorithm: str) -> NDArray[np.float64]:
@@ -100,16 +103,19 @@ class Study:
         `regret` is the total, averaged over seeds, with Student's interval from `low` to `high`.
         `final_regret` is the regret of an episode, averaged over the last tenth of them.
         """
-        rows = Summary()
+        rows, units = Summary(), self._units()
         for (model, algorithm), entry in self._entries.items():
             regret = self.regret(model, algorithm)
-            mean, low, high = map(float, mean_interval(regret.sum(axis=1), level, floor=0))
+            floor = -math.inf if entry.unit == "step" and regret.min() < 0 else 0
+            mean, low, high = map(float, mean_interval(regret.sum(axis=1), level, floor))
             rows.append(
                 {
                     "model": model,
                     "algorithm": algorithm,
                     "seeds": len(entry.seeds),
-                    "episodes": entry.episodes,
+                    **{
+                        f"{unit}s": entry.episodes if unit == entry.unit else None for unit in units
+                    },
                     "regret": mean,
                     "low": None if math.isnan(low) else low,
                     "high": None if math.isnan(high) else high,
@@ -129,7 +135,8 @@ class Study:
             raise InputError(f"say which model to draw on ax: {', '.join(models)}")
         for name, panel in zip(models, [ax] if ax else plots.panels(len(models)), strict=True):
             regrets = {a: self.regret(m, a) for m, a in self._entries if m == name}
-            figure = plots.regret_curves(regrets, title=name, ax=panel)
+            unit = self._entries[name, next(iter(regrets))].unit
+            figure = plots.regret_curves(regrets, unit=unit, title=name, ax=panel)
         if path is not None:
             plots.save(figure, path)
         return figure
@@ -142,7 +149,8 @@ class Study:
             for seed, run in zip(entry.seeds, self._histories(*names), strict=True)
             for row in episode_rows(run.regret, run.returns)
         )
-        write_csv(path, ("model", "algorithm", "seed", *EPISODE_COLUMNS), rows)
+        columns = STEP_COLUMNS if self._units() == ["step"] else EPISODE_COLUMNS
+        write_csv(path, ("model", "algorithm", "seed", *columns), rows)
 
     def report(self, folder: StrPath) -> None:
         """Write `summary.csv`, `regret.csv` and `regret.png` into `folder`."""
@@ -153,6 +161,9 @@ class Study:
 
     def __repr__(self) -> str:
         return f"Study(models={self.models}, algorithms={self.algorithms})"
+
+    def _units(self) -> list[str]:
+        return sorted({entry.unit for entry in self._entries.values()})
 
     def _entry(self, model: str, algorithm: str) -> Entry:
         checks.choice("model", model, self.models)

@@ -15,7 +15,7 @@ from bayes_ucbvi.base.errors import warn
 from bayes_ucbvi.files.archive import UnreadableFileError
 from bayes_ucbvi.files.atomic import StrPath
 from bayes_ucbvi.models.mdp import MDP
-from bayes_ucbvi.study.design import ByModel, cross
+from bayes_ucbvi.study.design import EPISODES, STEPS, ByModel, cross
 from bayes_ucbvi.study.results import RunId, Study
 from bayes_ucbvi.study.store import Entry, History, Store
 from bayes_ucbvi.study.trial import Run, Trial
@@ -28,11 +28,13 @@ _WORK_PER_OVERHEAD = 10
 def compare(
     models: Mapping[str, MDP | str],
     algorithms: Mapping[str, Algorithm],
-    episodes: ByModel[int] = 1000,
+    episodes: ByModel[int] = EPISODES,
     seeds: ByModel[int | Iterable[int]] = 4,
     out: StrPath | None = None,
     executor: Any = None,
     *,
+    steps: ByModel[int] = STEPS,
+    forget: ByModel[float | None] = None,
     known_rewards: ByModel[bool] = False,
     max_return: ByModel[float | None] = None,
     scheduler: str | None = None,
@@ -45,8 +47,9 @@ def compare(
     Args:
         models: By name, each an `MDP` or what `envs.load` takes.
         algorithms: By name.
-        episodes: The length of each run. Like `seeds`, `known_rewards` and `max_return`, it may
-            be a dictionary by model name.
+        episodes: The length of each run. Like `steps`, `seeds`, `forget`, `known_rewards` and
+            `max_return`, it may be a dictionary by model name.
+        steps: The length of each run on a model with no horizon.
         seeds: How many, counted from 0, or the seeds themselves.
         out: A folder that stores each run as it goes. A later call does only what it lacks.
             One study at a time may write to it.
@@ -57,7 +60,7 @@ def compare(
         progress: Whether to show progress on stderr.
     """
     seconds = checks.number("checkpoint_seconds", checkpoint_seconds, 0)
-    design = cross(models, algorithms, episodes, seeds, known_rewards, max_return)
+    design = cross(models, algorithms, episodes, seeds, known_rewards, max_return, steps, forget)
     check_place(executor, scheduler, workers)
     entries = [entry for entry, _ in design]
     with ExitStack() as stack:
@@ -77,7 +80,8 @@ def compare(
         if store:
             store.replace_entries(entries)
         total, so_far = sum(run.trial.episodes for run in runs.values()), sum(done.values())
-        update = stack.enter_context(progress_bar("episodes", total, so_far)) if progress else None
+        units = " and ".join(sorted({f"{entry.unit}s" for entry in entries}))
+        update = stack.enter_context(progress_bar(units, total, so_far)) if progress else None
         jobs = [replace(runs[run_id], begun=done[run_id] > 0) for run_id in missing]
         for index, history in finish(jobs, pool, Pace(seconds, _WORK_PER_OVERHEAD)):
             run_id = missing[index]

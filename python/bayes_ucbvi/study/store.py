@@ -35,6 +35,11 @@ class Entry:
     key: str
     settings: dict[str, Any]
 
+    @property
+    def unit(self) -> str:
+        """What `episodes` counts: steps, where the model has no horizon."""
+        return "step" if self.settings.get("horizon") == "inf" else "episode"
+
 
 @dataclass(frozen=True)
 class History:

@@ -27,9 +27,10 @@ class Trial:
 
     mdp: MDP
     algorithm: Algorithm
-    episodes: int
+    episodes: int  # or steps, where there is no horizon
     known_rewards: bool
     max_return: float | None
+    forget: float | None = None
     runs_version: int = RUNS_VERSION
 
     def key(self, fingerprint: str) -> str:
@@ -42,6 +43,7 @@ class Trial:
             self.episodes,
             self.known_rewards,
             self.max_return,
+            *([] if self.forget is None else [self.forget]),
         ]
         return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
 
@@ -88,12 +90,15 @@ class Run:
             learner = Agent.from_record(*past.agent, trial.algorithm, threads=threads)
             _ = learner.policy  # it may replay all its data first, which is part of resuming
         seconds = alarm.start(longer=sum(array.nbytes for array in carried) / _BYTES_A_SECOND)
+        left, endless = trial.episodes - len(past.regret), trial.mdp.objective.endless
         try:
             return experiment.run(
                 trial.mdp,
                 learner,
-                trial.episodes - len(past.regret),
+                None if endless else left,
                 seed=self.seed,
+                steps=left if endless else None,
+                forget=trial.forget,
                 known_rewards=trial.known_rewards,
                 max_return=trial.max_return,
                 threads=threads,
