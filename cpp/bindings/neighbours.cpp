@@ -1,6 +1,7 @@
 #include "neighbours/neighbours.hpp"
 
 #include "bindings/common.hpp"
+#include "neighbours/closeness.hpp"
 
 namespace bu {
 namespace {
@@ -44,6 +45,10 @@ void bind_neighbours(py::module_& module) {
     py::class_<Neighbours>(module, "Neighbours")
         .def(py::init(&make_neighbours), py::arg("points"))
         .def("search", &search_neighbours, py::arg("queries"), py::arg("k"), py::arg("spread"));
+    module.def(
+        "to_closeness",
+        [](Array<double> table) { to_closeness(table.mutable_data(), table.size()); },
+        py::arg("exponents").noconvert());
 }
 
 }  // namespace bu

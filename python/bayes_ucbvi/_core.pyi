@@ -120,6 +120,8 @@ class Neighbours:
         self, queries: NDArray[np.float32], k: int, spread: bool
     ) -> tuple[NDArray[np.int32], NDArray[np.float32]]: ...
 
+def to_closeness(exponents: NDArray[np.float64]) -> None: ...
+
 class Forest:
     def __init__(
         self,

@@ -1,20 +1,22 @@
 """A Gaussian process with a linear term, and a length for each input."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg, optimize
 
 from bayes_ucbvi.advisor.rows import Floats
 from bayes_ucbvi.advisor.variables import Codes
+from bayes_ucbvi.base import _core
 
 _MOST_CENTRES = 300
 _CANDIDATES = 600  # rows that the centres are picked from
-_BLOCK = 128  # rows whose kernel stays in the cache
+_BLOCK = 64  # rows whose kernel stays in the cache
 _SEARCHES = (180, 25), (360, 10)  # rows, and evaluations of their evidence
 _NOISY = 0.02  # of the target's variance
 _LEAST_NOISE = 3e-3  # of the target's deviation
+_BENEFIT_OF_A_LINE = 8  # rows' worth of error, by which a curve must beat it
 
 
 @dataclass(frozen=True)
@@ -86,8 +88,27 @@ def _lifted(rows: Floats, side: int) -> Floats:
 
 def _exp_of_product(left: Floats, right: Floats) -> Floats:
     product = left @ right
-    np.maximum(product, -60, out=product)  # smaller numbers are slow, and no more use
-    return np.exp(product, out=product)
+    _core.to_closeness(product)
+    return product
+
+
+class _Fit(NamedTuple):
+    """A ridge regression, judged by generalised cross-validation."""
+
+    weights: Floats
+    freedom: float  # how many numbers it has in effect taken from the data
+    inflation: float  # how much larger the error is on rows that were not fitted
+    error: float  # the mean square there
+
+    @classmethod
+    def of(cls, terms: Floats, target: Floats, noise: float) -> "_Fit":
+        unit = np.eye(len(terms))
+        solver = linalg.cho_factor(terms @ terms.T + noise * unit)
+        weights = linalg.cho_solve(solver, terms @ target)
+        freedom = len(terms) - noise * float(linalg.cho_solve(solver, unit).trace())
+        inflation = 1 / max(1 - freedom / len(target), 0.2)
+        error = float(np.mean((weights @ terms - target) ** 2)) * inflation**2
+        return cls(weights, freedom, inflation, error)
 
 
 class Smooth:
@@ -106,27 +127,39 @@ class Smooth:
         factor = factor / np.sqrt(kernel.signal)
         closeness = _closeness(scaled, self._centres).T
         bumps = linalg.solve_triangular(factor, closeness, lower=True, check_finite=False)
-        terms = np.vstack([bumps, inputs.T, np.ones(len(target))])
-        precision = terms @ terms.T + kernel.noise * np.eye(len(terms))
-        mean, solver = target[0] + (target - target[0]).mean(), linalg.cho_factor(precision)
-        weights = linalg.cho_solve(solver, terms @ (target - mean))
-        self._heights = linalg.solve_triangular(factor, weights[:rank], lower=True, trans="T")
-        self._slopes, self._level = weights[rank:-1], weights[-1] + mean
-        # Generalised cross-validation: how much larger the error is on rows that were not fitted.
-        freedom = len(terms) - kernel.noise * linalg.cho_solve(solver, np.eye(len(terms))).trace()
-        self.inflation = 1 / max(1 - float(freedom) / len(target), 0.2)
-        self.error = float(np.mean((weights @ terms + mean - target) ** 2)) * self.inflation**2
+        terms, variance = np.vstack([bumps, inputs.T, np.ones(len(target))]), target.var() or 1
+        mean = target[0] + (target - target[0]).mean()
+        fit = _Fit.of(terms, target - mean, kernel.noise)
+        if fit.error > max(2 * kernel.noise, _NOISY) * variance:  # noise was taken for fine detail
+            fit = _Fit.of(terms, target - mean, fit.error / variance)
+        line = _Fit.of(terms[rank:], target - mean, fit.error / variance + _LEAST_NOISE**2)
+        if line.error <= fit.error * (1 + _BENEFIT_OF_A_LINE / len(target)):
+            fit, self._centres, self._heights = line, self._centres[:0], np.zeros(0)
+        else:
+            self._heights = linalg.solve_triangular(
+                factor, fit.weights[:rank], lower=True, trans="T"
+            )
+        self._slopes, self._level = fit.weights[len(self._heights) : -1], fit.weights[-1] + mean
+        self._lifted_centres = _lifted(self._centres, 1).T.copy()
+        self.freedom, self.inflation, self.error = fit[1:]
 
     def __call__(self, inputs: Floats) -> Floats:
-        return self.crossed(inputs, np.empty((1, 0)))[:, 0]
+        found = inputs @ self._slopes + self._level
+        return self._with_bumps(found, inputs * self._rates, self._lifted_centres, self._heights)
 
     def crossed(self, firsts: Floats, lasts: Floats) -> Floats:
         """`(firsts, lasts)`: at each row of the first inputs, with each row of the rest."""
         cut, rates, centres = firsts.shape[1], self._rates, self._centres
         heights = self._heights[:, None] * _closeness(centres[:, cut:], lasts * rates[cut:])
-        left, right = _lifted(firsts * rates[:cut], 0), _lifted(centres[:, :cut], 1).T.copy()
         found = (firsts @ self._slopes[:cut])[:, None] + lasts @ self._slopes[cut:] + self._level
-        for start in range(0, len(firsts), _BLOCK):
-            block = slice(start, start + _BLOCK)
-            found[block] += _exp_of_product(left[block], right) @ heights
-        return np.asarray(found)
+        lifted = _lifted(centres[:, :cut], 1).T.copy()
+        return self._with_bumps(found, firsts * rates[:cut], lifted, heights)
+
+    @staticmethod
+    def _with_bumps(found: Floats, scaled: Floats, centres: Floats, heights: Floats) -> Floats:
+        if len(heights):
+            left = _lifted(scaled, 0)
+            for start in range(0, len(left), _BLOCK):
+                block = slice(start, start + _BLOCK)
+                found[block] += _exp_of_product(left[block], centres) @ heights
+        return found
