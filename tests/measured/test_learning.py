@@ -36,7 +36,10 @@ def test_a_noisy_task_of_labels_and_measurements_comes_near_its_best():
     env, advisor = cold_store.ColdStore(), bu.Advisor(cold_store.STATES, cold_store.ACTIONS, 48)
     advisor.learn(env, 6, progress=False)
     assert advisor.test(env, 20).mean() > -27  # the best earns about -21, and a thermostat -34
-    assert advisor.explain().depends_on["frost"] == ["frost", "action"]
+    found = advisor.explain()
+    assert found.depends_on["temperature"] == ["temperature", "frost", "action"]
+    assert found.depends_on["tariff"] == ["tariff"]
+    assert "tariff" in found.reward_depends_on
 
 
 def test_units_and_order_change_nothing_and_noise_is_found_irrelevant():

@@ -13,6 +13,7 @@ from bayes_ucbvi.advisor.measured.points import Points, spread_out
 from bayes_ucbvi.advisor.measured.smooth import Smooth, _surprise
 from bayes_ucbvi.advisor.measured.surface import Surface
 from bayes_ucbvi.advisor.variables import Space
+from bayes_ucbvi.base import _core
 
 
 @pytest.fixture
@@ -50,6 +51,13 @@ def test_equal_points_and_huge_queries_still_get_shares():
 def test_a_few_spread_out_points_reach_a_sparse_region(rng):
     points = np.vstack([0.01 * rng.normal(size=(5000, 2)), rng.uniform(-3, 3, (100, 2))])
     assert KDTree(points[spread_out(points, 40, rng)]).query(points)[0].max() < 1.5
+
+
+def test_closeness_is_the_exponential_of_a_clipped_number():
+    numbers = np.append(np.linspace(-70, 1, 10_001), [-np.inf, 0])
+    wanted = np.exp(numbers.clip(-60, 0))
+    _core.to_closeness(numbers)
+    assert np.abs(numbers / wanted - 1).max() < 1e-12
 
 
 def test_the_evidence_has_the_gradient_that_it_states(rng):
@@ -106,10 +114,10 @@ def test_a_wall_is_an_end_and_the_furthest_step_of_a_lattice_is_not(rng):
 
 def test_a_boundary_is_used_for_a_region_and_not_for_chance(rng):
     inputs, fresh = rng.normal(size=(2, 1000, 3))
-    boundary = Boundary.parting(inputs, inputs[:, 0] * inputs[:, 1] > 2, 3)
+    boundary = Boundary.parting(inputs, inputs[:, 0] * inputs[:, 1] > 2, np.arange(3))
     assert np.mean((boundary(fresh)[:, 1] > 0.5) != (fresh[:, 0] * fresh[:, 1] > 2)) < 0.005
     by_chance = rng.random(1000) < 0.2
-    assert Boundary.parting(inputs, by_chance, 3) is None
+    assert Boundary.parting(inputs, by_chance, np.arange(3)) is None
     assert np.abs(Forest(inputs, by_chance, rng)(fresh)[:, 1] - 0.2).mean() < 0.06
 
 

@@ -42,8 +42,8 @@ class Influence(NamedTuple):
             return np.asarray(effect.sum(1) > _OF_THE_LARGEST * effect.sum(1).max())
 
         places = rng.permutation(model.sample)[:_ROWS]
-        noise = np.array([smooth.error for smooth in model.smooth])
-        least = _OF_THE_TARGET * model.variances + _OF_THE_NOISE * noise / len(model.sample)
+        faked = np.array([(_OF_THE_NOISE + s.freedom) * s.error for s in model.smooth])
+        least = _OF_THE_TARGET * model.variances + faked / len(model.sample)
         smooth = (effects(model.means, rows.state, places) > least).T
         moves = np.zeros((count, smooth.shape[1]), np.bool_)
         moves[list(model.drifts)] = smooth[:-1]

@@ -11,11 +11,12 @@ from bayes_ucbvi.advisor.measured.motions import Drift, Jump
 from bayes_ucbvi.advisor.measured.points import spread_out
 from bayes_ucbvi.advisor.measured.smooth import Smooth
 from bayes_ucbvi.advisor.measured.spaces import MeasuredSpace
-from bayes_ucbvi.advisor.rows import Floats, Rows
+from bayes_ucbvi.advisor.rows import Flags, Floats, Rows
 from bayes_ucbvi.advisor.variables import Codes
 
 _MOST_FITTED = 3000  # rows, the most spread out
 _MOST_ENDINGS = 600
+_UNFORESEEN = 0.8  # of a variable's variance
 
 
 class Model:
@@ -82,7 +83,12 @@ class Model:
         self.near_ends = np.union1d(ends, np.maximum(ends - 1, 0))
         used = np.union1d(self.sample, self.near_ends)
         width = arrivals.shape[1] - self._grid.shape[1]
-        self.endings = Boundary.parting(arrivals[used], rows.terminated[used], width)
+        lasting = np.ones(width, np.bool_)
+        lasting[: len(self.frame.owners)] = ~self._fleeting()[self.frame.owners]
+        self.endings = None
+        for kept in [lasting] * bool(0 < lasting.sum() < width) + [np.ones(width, np.bool_)]:
+            given = arrivals[used], rows.terminated[used], np.flatnonzero(kept)
+            self.endings = self.endings or Boundary.parting(*given)
         if self.endings is None:
             self.endings = forest = Forest(arrivals[used], rows.terminated[used], rng)
             fair = self.sample  # more endings than their share would raise the chance of one
@@ -90,6 +96,13 @@ class Model:
                 self.endings = Forest(arrivals[fair], rows.terminated[fair], rng)
         extra = rows.reward[ends] - self.smooth[-1](inputs[ends]).clip(*self.running)
         self._prize, self._prizes = Smooth(arrivals[ends], extra), (extra.min(), extra.max())
+
+    def _fleeting(self) -> Flags:
+        """The variables drawn afresh at each step. A few endings are easily laid to them."""
+        fleeting = np.zeros(self.rows.state.shape[1], np.bool_)
+        for place, smooth in zip(self.drifts, self.smooth, strict=False):
+            fleeting[place] = smooth.error > _UNFORESEEN * self.rows.next_state[:, place].var()
+        return fleeting
 
     def inputs(self, states: Floats, actions: Floats, origin: Codes | None = None) -> Floats:
         origins = self._origins[np.zeros(len(states), np.int64) if origin is None else origin]
