@@ -52,7 +52,8 @@ def looks_at(task, seed, looks, fresh):
     for look in looks:
         began = time.process_time()
         returns += advisor.learn(env, look - advisor.episodes, progress=False).tolist()
-        seconds += time.process_time() - began
+        learned = time.process_time()
+        seconds += learned - began
         policy = advisor.recommend()
         advised = time.process_time()
         found = mean_return(env, policy, advisor.horizon, fresh)
@@ -61,7 +62,7 @@ def looks_at(task, seed, looks, fresh):
             "steps": advisor._learner.rows.size,
             "return": found,
             "learning_seconds": seconds,
-            "run_seconds": advised - began,
+            "run_seconds": seconds + advised - learned,
             "test_seconds": time.process_time() - advised,
             "peak_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
             "returns": returns,
@@ -80,13 +81,16 @@ def main():
         task, found = TASKS[name], {}
         looks = given.looks or [task.episodes, 2 * task.episodes][: 1 + (name in MARKED)]
         score = cold_store_shortfall(given.fresh) if name == "cold-store" else float
+        if rule := getattr(getattr(env := task.make(), "unwrapped", None), "rule", None):
+            steps = task.advisor(env).horizon
+            print(f"{name}: its rule earns {mean_return(env, rule, steps, given.fresh):.4g}")
         for seed in given.seeds:
             for look in looks_at(task, seed, looks, given.fresh):
                 found.setdefault(look["episodes"], []).append(score(look["return"]))
                 print(
                     f"  {name}, seed {seed}, {look['episodes']} episodes, {look['steps']} steps: "
                     f"{look['return']:.1f}; learning {look['learning_seconds']:.0f} s, "
-                    f"test {look['test_seconds']:.0f} s, {look['peak_mb']:.0f} MB",
+                    f"with the advice {look['run_seconds']:.0f} s, {look['peak_mb']:.0f} MB",
                     flush=True,
                 )
                 if given.out:

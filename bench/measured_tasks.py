@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import gymnasium
+import measured_worlds as own
 import numpy as np
 from gymnasium.spaces import Box
 
@@ -39,6 +40,18 @@ class Slipping(gymnasium.ActionWrapper):
         return int(rng.integers(self.action_space.n)) if rng.random() < 0.1 else action
 
 
+class Shaken(gymnasium.Wrapper):
+    """Noise of these deviations is added to the inner state before each step."""
+
+    def __init__(self, name, deviations):
+        super().__init__(gymnasium.make(name))
+        self.deviations = deviations
+
+    def step(self, action):
+        self.unwrapped.state = self.np_random.normal(self.unwrapped.state, self.deviations)
+        return super().step(action)
+
+
 def changed(name, **physics):
     env = gymnasium.make(name)
     for key, value in physics.items():
@@ -65,6 +78,10 @@ def for_cold_store(_, **options):
     return bu.Advisor(cold_store.STATES, cold_store.ACTIONS, cold_store.HORIZON, **options)
 
 
+def limited(make, steps):
+    return lambda: gymnasium.wrappers.TimeLimit(make(), steps)
+
+
 def listed(name, episodes):
     return {name: Task(partial(gymnasium.make, name), episodes)}
 
@@ -80,13 +97,28 @@ OTHERS = (
     listed("LunarLander-v3", 50)
     | listed("MountainCarContinuous-v0", 10)
     | {
-        "car-disguised": Task(partial(Disguised, "MountainCar-v0", 2), 10),
+        "car-idle": Task(partial(Disguised, "MountainCar-v0", 2), 10),
+        "car-units": Task(partial(Disguised, "MountainCar-v0"), 10),
+        "car-shaken": Task(partial(Shaken, "MountainCar-v0", [0, 0.001]), 10),
+        "car-sensors": Task(partial(noisy_sensors, "MountainCar-v0", [0.01, 0.001]), 10),
         "car-weak": Task(partial(changed, "MountainCar-v0", force=0.0007), 10),
         "car-slipping": Task(lambda: Slipping(gymnasium.make("MountainCar-v0")), 10),
-        "pole-disguised": Task(partial(Disguised, "CartPole-v1", 2), 20),
+        "pole-idle": Task(partial(Disguised, "CartPole-v1", 2), 20),
         "pole-slipping": Task(lambda: Slipping(gymnasium.make("CartPole-v1")), 20),
         "pole-sensors": Task(partial(noisy_sensors, "CartPole-v1", [0.02, 0.05, 0.005, 0.05]), 20),
+        "pole-long": Task(partial(changed, "CartPole-v1", length=1.0, polemass_length=0.1), 20),
+        "pole-shaken": Task(partial(Shaken, "CartPole-v1", [0, 0.05, 0, 0.1]), 20),
         "pendulum-angle": Task(pendulum_by_angle, 15),
+        "pendulum-units": Task(partial(Disguised, "Pendulum-v1"), 15),
+        "pendulum-heavy": Task(partial(changed, "Pendulum-v1", m=1.5), 15),
+        "pendulum-shaken": Task(partial(Shaken, "Pendulum-v1", [0, 0.1]), 15),
+        "acrobot-units": Task(partial(Disguised, "Acrobot-v1"), 30),
+        "acrobot-heavy": Task(partial(changed, "Acrobot-v1", LINK_MASS_2=1.5), 30),
+        "acrobot-shaken": Task(partial(Shaken, "Acrobot-v1", [0, 0, 0.1, 0.1]), 30),
+        "puddles": Task(limited(own.Puddles, 100), 20),
+        "tanks": Task(limited(own.Tanks, 60), 15),
+        "swing-up": Task(limited(own.SwingUp, 200), 30),
+        "docking": Task(limited(own.Docking, 80), 30),
     }
 )
 TASKS = MARKED | OTHERS
