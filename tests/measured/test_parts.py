@@ -6,8 +6,9 @@ from scipy.spatial import KDTree
 
 import bayes_ucbvi as bu
 from bayes_ucbvi.advisor.measured.boundary import Boundary
+from bayes_ucbvi.advisor.measured.focused import Focused
 from bayes_ucbvi.advisor.measured.forest import Forest
-from bayes_ucbvi.advisor.measured.frame import periods_of
+from bayes_ucbvi.advisor.measured.frame import Frame, periods_of
 from bayes_ucbvi.advisor.measured.motions import Drift, Jump
 from bayes_ucbvi.advisor.measured.points import Points, spread_out
 from bayes_ucbvi.advisor.measured.smooth import Smooth, _surprise
@@ -81,6 +82,23 @@ def test_a_smooth_fit_finds_the_function_and_its_noise(rng, noise):
     assert smooth.crossed(fresh[:9, :2], fresh[:9, 2:]).diagonal() == pytest.approx(
         smooth(fresh[:9])
     )
+
+
+def test_a_narrow_peak_among_wide_excursions_is_found_and_noise_is_left_alone(rng):
+    inputs = rng.normal(size=(300, 3)) * rng.choice([0.03, 1], (300, 1), p=[0.6, 0.4])
+    inputs, near = inputs[spread_out(inputs, 300, rng)], 0.03 * rng.normal(size=(50, 3))
+    peak, true = (-np.hypot(*x.T[:2]) for x in (inputs, near))
+    focused = Focused.or_smooth(inputs, peak, 2)
+    assert np.std(focused(near) - true) < np.std(Smooth(inputs, peak)(near) - true) / 3
+    assert focused.crossed(near[:, :2], near[:, 2:]).diagonal() == pytest.approx(focused(near))
+    assert type(Focused.or_smooth(inputs, rng.normal(inputs[:, 0]), 2)) is Smooth
+
+
+def test_a_frame_is_stretched_where_the_states_have_narrowed(rng):
+    rows = rng.normal(size=(500, 3))
+    frame = Frame.of(Space.of(dict.fromkeys("abc", bu.Real()), "state"), rows)
+    fitted = frame.fitted_to(rows * [0.25, 0.5625, 0.01], np.array([True, True, False]))
+    assert fitted.scales / frame.scales == pytest.approx([1.5, 1 / 1.5, 1])
 
 
 def test_states_are_put_back_on_a_circle_and_left_alone_without_one(rng):

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayes_ucbvi.advisor.measured import plans
+from bayes_ucbvi.advisor.measured.frame import Frame
 from bayes_ucbvi.advisor.measured.imagining import Act, Imagined, imagine, wander
 from bayes_ucbvi.advisor.measured.points import spread_out
 from bayes_ucbvi.advisor.measured.ranking import Ranking
@@ -16,6 +17,7 @@ from bayes_ucbvi.advisor.setting import Setting
 _ROUNDS = 3
 _POINTS = 5000  # a round, at most
 _OUTCOMES = 15_000  # a round. Noise is given three times as many.
+_AS_VISITED = 0.3  # of a round's points, which crowd where the policy stays. The rest are even.
 _DRAWS = 6
 _LEAST_STEPS = 250
 _BLURS = 0, 3, 12  # passes. Interpolation errs at random, and a maximum feeds on that.
@@ -37,12 +39,16 @@ class Advice:
         world, rng, grid = self._world, self._rng, self._rules.actions.grid
         draws, outcomes = (_DRAWS, 3 * _OUTCOMES) if world.is_noisy else (1, _OUTCOMES)
         count = int(np.clip(outcomes // (draws * len(grid)), 60, _POINTS))
-        states = wander(world, grid, count, rng)
+        measured = world.influence.needed & [bool(v.real) for v in self._rules.states.variables]
+        ranking = self._planned(wander(world, grid, count, rng), world.metric, draws)
         for _ in range(_ROUNDS - 1):
-            ranking = plans.Table(self._setting, world, states, draws, rng).cautious(self._steps)
             reached = self._gathered(_blurred(ranking, _BLURS[1]), count)
-            states = np.vstack([states, reached[spread_out(world.metric(reached), count, rng)]])
-        ranking = plans.Table(self._setting, world, states, draws, rng).cautious(self._steps)
+            metric, usual = world.metric.fitted_to(reached, measured), int(_AS_VISITED * count)
+            even = spread_out(metric(reached), count - usual, rng)
+            added = reached[np.union1d(even, rng.permutation(len(reached))[:usual])]
+            ranking = self._planned(
+                np.vstack([ranking.states, np.unique(added, axis=0)]), metric, draws
+            )
         rankings = [_blurred(ranking, passes) for passes in _BLURS]
         worth = np.array([self._imagined(self._greedy(r), plans.LOST).cautious for r in rankings])
         # The middle one stands unless another is clearly better.
@@ -58,6 +64,10 @@ class Advice:
         noise = self._world.model.smooth[-1].error * self._steps
         error = np.sqrt(gains.var() / len(gains) + (gains.var() + noise) / max(episodes, 1))
         return bool(gains.mean() > error)
+
+    def _planned(self, states: Floats, metric: Frame, draws: int) -> Ranking:
+        table = plans.Table(self._setting, self._world, states, metric, draws, self._rng)
+        return table.cautious(self._steps)
 
     def _imagined(self, act: Act, lost: float) -> Imagined:
         return imagine(self._world, act, self._starts, self._steps, self._seed, (lost, self._worst))

@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayes_ucbvi.advisor.rows import Floats
+from bayes_ucbvi.advisor.rows import Flags, Floats
 from bayes_ucbvi.advisor.variables import Codes, Space, Variable
 from bayes_ucbvi.base.errors import InputError
 
 MOST_FEATURES = 64
 FEW_VALUES = 6  # numbers up to so many may be labels in disguise
+_NARROWEST = 0.05  # deviations
+_MOST_STRETCH = 2
 _LABEL_GAP = 1.4  # in each of the two features that tell two labels apart
 
 
@@ -48,6 +50,16 @@ class Frame:
 
     def weighted(self, weights: Floats) -> "Frame":
         return replace(self, scales=self.scales * weights[self.owners])
+
+    def fitted_to(self, rows: Floats, among: Flags) -> "Frame":
+        """Stretched, `among` some variables, so that `rows` spread alike. Its volume stays."""
+        variances = np.bincount(self.owners, self(rows).var(0))
+        among = among & (variances > 0)
+        if not among.any():
+            return self
+        logs = np.log(np.maximum(variances, _NARROWEST**2)) / 2
+        stretch = np.exp(logs[among].mean() - logs).clip(1 / _MOST_STRETCH, _MOST_STRETCH)
+        return self.weighted(np.where(among, stretch, 1))
 
     def __call__(self, rows: Floats) -> Floats:
         columns = []

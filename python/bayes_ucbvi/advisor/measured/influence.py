@@ -59,13 +59,20 @@ class Influence(NamedTuple):
         return cls(moves, smooth[-1], ending)
 
     @property
-    def needed(self) -> Flags:
-        """The state variables that bear on the return. Any that the actions move may yet do so."""
+    def steered(self) -> Flags:
+        """The state variables that the actions move, at once or through others."""
         count = len(self.moves)
         between, steered = self.moves[:, :count], self.moves[:, count:].any(1)
         for _ in range(count):
             steered = steered | between[:, steered].any(1)
-        needed = steered | self.reward[:count] | self.ending[:count]
+        return np.asarray(steered)
+
+    @property
+    def needed(self) -> Flags:
+        """The state variables that bear on the return. Any that the actions move may yet do so."""
+        count = len(self.moves)
+        between = self.moves[:, :count]
+        needed = self.steered | self.reward[:count] | self.ending[:count]
         for _ in range(count):
             needed = needed | between[needed].any(0)
         return np.asarray(needed | ~needed.any())

@@ -138,7 +138,7 @@ class MeasuredKnowledge:
         assert world is not None
         draws, outcomes = (_DRAWS, 2 * _OUTCOMES) if world.is_noisy else (1, _OUTCOMES)
         states = wander(world, grid, max(outcomes // (draws * max(len(grid), 2)), 60), rng)
-        return plans.Table(self.setting, world, states, draws, rng)
+        return plans.Table(self.setting, world, states, world.metric, draws, rng)
 
     def _usual_ranking(self, confidence: float) -> Ranking:
         if confidence not in self._rankings:

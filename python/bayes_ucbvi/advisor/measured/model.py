@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayes_ucbvi.advisor.measured.boundary import Boundary
+from bayes_ucbvi.advisor.measured.focused import Focused
 from bayes_ucbvi.advisor.measured.forest import Forest
 from bayes_ucbvi.advisor.measured.frame import Frame, periods_of
 from bayes_ucbvi.advisor.measured.motions import Drift, Jump
@@ -55,8 +56,11 @@ class Model:
         stopped = np.any([rows.terminated, *(d.stopped for d in self.drifts.values())], axis=0)
         free, targets = _or_all(self.sample, ~stopped), self.targets(rows)
         # The change of each drift, then the reward of a step that goes on.
-        self.smooth = [Smooth(inputs[free], target[free]) for target in targets.T[:-1]]
-        self.smooth.append(Smooth(inputs[going_on], rows.reward[going_on]))
+        self._width = inputs.shape[1] - self._grid.shape[1]  # the inputs before the action's
+        self.smooth: list[Smooth | Focused] = [
+            *(Smooth(inputs[free], target[free]) for target in targets.T[:-1]),
+            Focused.or_smooth(inputs[going_on], rows.reward[going_on], self._width),
+        ]
         self.running = float(rows.reward[going_on].min()), float(rows.reward[going_on].max())
         self.variances = targets[going_on].var(0)
         for jump in self.jumps.values():
@@ -82,7 +86,7 @@ class Model:
         arrivals = self.inputs(rows.next_state, rows.action, self.origin)
         self.near_ends = np.union1d(ends, np.maximum(ends - 1, 0))
         used = np.union1d(self.sample, self.near_ends)
-        width = arrivals.shape[1] - self._grid.shape[1]
+        width = self._width
         lasting = np.ones(width, np.bool_)
         lasting[: len(self.frame.owners)] = ~self._fleeting()[self.frame.owners]
         self.endings = None

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bayes_ucbvi.advisor.measured.frame import Frame
 from bayes_ucbvi.advisor.measured.points import Points
 from bayes_ucbvi.advisor.measured.ranking import Ranking
 from bayes_ucbvi.advisor.measured.rules import rules_of
@@ -35,14 +36,21 @@ class Table:
     """The outcomes of every point and action, as the engine takes them."""
 
     def __init__(
-        self, setting: Setting, world: World, states: Floats, draws: int, rng: np.random.Generator
+        self,
+        setting: Setting,
+        world: World,
+        states: Floats,
+        metric: Frame,
+        draws: int,
+        rng: np.random.Generator,
     ) -> None:
-        self._setting, self._world, self.states = setting, world, states
+        """`metric` says which points are an outcome's neighbours."""
+        self._setting, self._world, self.states, self._metric = setting, world, states, metric
         rules = rules_of(setting)
         self._available = rules.available(states)
         found = world.outcomes_on_grid(states, rules.actions.grid, draws, rng)
-        arrivals = world.metric(found.after.reshape(-1, states.shape[1]))
-        places, shares = Points(world.metric(states)).spread(arrivals)
+        arrivals = metric(found.after.reshape(-1, states.shape[1]))
+        places, shares = Points(metric(states)).spread(arrivals)
         cells = len(found.weight)
         going_on = shares * (found.chance * (1 - found.ends)).reshape(-1, 1)
         ends = (found.chance * found.ends).sum(1)
@@ -119,4 +127,4 @@ class Table:
         q = np.where(self._available, q, q.min(2, keepdims=True, where=self._available, initial=0))
         scores = (q / (-q.min() or 1)).astype(np.float32)
         world = self._world
-        return Ranking(world.metric, self.states, left, scores, world.seen, world.reach)
+        return Ranking(self._metric, self.states, left, scores, world.seen, world.reach)

@@ -18,6 +18,7 @@ _USUAL_GAPS = 1.5  # or so many of the gaps between passes, where the data is sp
 _SAME_PASS = 7  # rows apart
 _ACTION_GAP = 0.3  # beside the same difference in a state
 _UNNEEDED = 0.05  # the same, for a variable with no bearing on the return
+_UNSTEERED = 0.25  # the same, in judging how well a place is known, for one that no action moves
 _SMALL_ERROR = 0.005  # of the variance
 _UNTRIED = 0.01  # visits: other actions say next to nothing of one that was never taken
 _MOST_WEIGHT = 1e5
@@ -46,9 +47,12 @@ class World:
         self.metric = model.frame.weighted(np.where(self.influence.needed, 1, _UNNEEDED))
         states = np.vstack([rows.next_state, rows.state])
         kept = spread_out(self.metric(states), _SEEN, rng)
-        self.seen, self._seen = states[kept], Points(self.metric(states[kept]))
-        self._seen_trust = trust[np.tile(model.origin, 2)[kept]]
         variables, periods = model.frame.space.variables, model.frame.periods
+        # No plan can seek or avoid a set point or the weather, so doubt of those only misleads it.
+        given = ~self.influence.steered & [variable.real is not None for variable in variables]
+        self._doubt = self.metric.weighted(np.where(given & ~given.all(), _UNSTEERED, 1))
+        self.seen, self._seen = states[kept], Points(self._doubt(states[kept]))
+        self._seen_trust = trust[np.tile(model.origin, 2)[kept]]
         measured = [i for i in model.drifts if variables[i].real and not periods[i]]
         self._surface = Surface(self.seen, measured)
         first = rows.step == rows.step[model.origin == 0].min()
@@ -82,7 +86,7 @@ class World:
         self.is_noisy = jumps or bool(blur > max(0.04, 0.3 * gap))
 
     def _cells(self, states: Floats, actions: Floats) -> Floats:
-        return np.hstack([self.metric(states), _ACTION_GAP * self.model.action_frame(actions)])
+        return np.hstack([self._doubt(states), _ACTION_GAP * self.model.action_frame(actions)])
 
     def _share_carried(self, cells: Floats, places: np.ndarray) -> Floats:
         """The slope of each row's error on the mean error of its neighbours from other passes."""
@@ -93,7 +97,7 @@ class World:
 
     def familiarity(self, states: Floats) -> Floats:
         """In visits: it falls as the fourth power of the distance from the states seen."""
-        found, squares = self._seen.nearest(self.metric(states), 1)
+        found, squares = self._seen.nearest(self._doubt(states), 1)
         return self._weight(squares[:, 0]) * self._seen_trust[found[:, 0]]
 
     def _weight(self, squares: np.ndarray) -> Floats:
