@@ -3,7 +3,7 @@
     python bench/measured_rivals.py run FILE.jsonl [--tasks ...] [--learners ...] [--seeds 0 1]
     python bench/measured_rivals.py draw FILE.jsonl [--figure docs/images/measured.png]
 
-The rivals' settings are those of RL Baselines3 Zoo 2.9.0a2, in hyperparams/dqn.yml and ppo.yml.
+The rivals' settings are those of RL Baselines3 Zoo 2.9.2, in hyperparams/dqn.yml and ppo.yml.
 A rival stops at its first look that reaches the mark, or at the end of the Zoo's budget.
 """
 

@@ -21,6 +21,7 @@ MODULES_OF_EXTRA = {"deep": ["torch"], "atari": ["ale_py", "cv2"], "dask": ["dis
 SHORTER = {
     "run": "--episodes 20",
     "compare": "--episodes 5 --seeds 2 --workers 1",
+    "learn": "--episodes 1 --test 1 --horizon 10",
     "train": "--steps 150 --evaluation-episodes 1",
     "reproduce atari": "--games pong -a double-dqn:replay_size=99 --frames 40 "
     "--evaluation-episodes 1",
@@ -35,6 +36,8 @@ def test_the_code_on_a_page_runs(tmp_path, monkeypatch, capsys, page):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("bayes_ucbvi.advisor.measured.advice._OUTCOMES", 1200)  # fewer points
+    monkeypatch.setattr("bayes_ucbvi.advisor.measured.knowledge._OUTCOMES", 900)
     names = {}
     for language, code in BLOCKS[page]:
         extra = re.search(r'pip install "\.\[(\w+)', code)

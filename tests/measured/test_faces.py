@@ -139,7 +139,7 @@ def test_the_command_takes_a_discrete_id(capsys):
         (["learn", "Nowhere-v0"], "cannot make 'Nowhere-v0'"),
         (["learn", "measured_toys:absent"], "absent"),
         (["learn", "measured_toys:BEST"], "must be a function"),
-        (["learn", "measured_toys:Slider"], "no time limit"),
+        (["learn", "measured_toys:Slider"], "no time limit: give --horizon"),
     ],
 )
 def test_the_commands_say_what_to_do(words, message, capsys):

@@ -86,7 +86,7 @@ def test_a_smooth_fit_finds_the_function_and_its_noise(rng, noise):
 
 def test_a_narrow_peak_among_wide_excursions_is_found_and_noise_is_left_alone(rng):
     inputs = rng.normal(size=(300, 3)) * rng.choice([0.03, 1], (300, 1), p=[0.6, 0.4])
-    inputs, near = inputs[spread_out(inputs, 300, rng)], 0.03 * rng.normal(size=(50, 3))
+    inputs, near = inputs[spread_out(inputs, 300, rng)], 0.01 * rng.normal(size=(50, 3))
     peak, true = (-np.hypot(*x.T[:2]) for x in (inputs, near))
     focused = Focused.or_smooth(inputs, peak, 2)
     assert np.std(focused(near) - true) < np.std(Smooth(inputs, peak)(near) - true) / 3

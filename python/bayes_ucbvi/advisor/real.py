@@ -65,7 +65,7 @@ class Real:
     def levels(self, name: str, usual: int) -> tuple[float, ...]:
         """Its values as an action."""
         if not math.isfinite(self.high - self.low):
-            raise InputError(f"the action {name} needs both ends, as in Real(-1, 1)")
+            raise InputError(f"{name} needs both ends to be an action, as in Real(-1, 1)")
         return tuple(np.unique(np.linspace(self.low, self.high, self.grid or usual)).tolist())
 
     def to_record(self) -> dict[str, Any]:

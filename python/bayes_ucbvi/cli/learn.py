@@ -1,9 +1,10 @@
 """`bayes-ucbvi learn`."""
 
 import pkgutil
+import re
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 _FILES = "advisor.npz", "policy.npz", "policy.png", "returns.csv", "returns.png"
 _LAST_EPISODES = 5
+_KEYWORD = r"\b(horizon|grid|seed|max_return|reward_range)="
 
 
 def learn(
@@ -69,8 +71,9 @@ def learn(
 
     make = _factory(env, horizon)
     bounds: dict[str, Any] = {"max_return": max_return, "reward_range": reward_range}
-    advisor = Advisor.for_env(make, horizon, grid=grid, seed=seed, threads=threads, **bounds)
-    returns = advisor.learn(make, episodes, out=out, workers=workers)
+    with _naming_flags():
+        advisor = Advisor.for_env(make, horizon, grid=grid, seed=seed, threads=threads, **bounds)
+        returns = advisor.learn(make, episodes, out=out, workers=workers)
     policy, found = advisor.recommend(), advisor.explain()
     if out is not None:
         _write(out, policy, returns)
@@ -87,6 +90,18 @@ def learn(
     else:
         common.print_facts({k.replace("_", " "): v for k, v in facts.items() if v is not None})
         print(found)
+
+
+@contextmanager
+def _naming_flags() -> Iterator[None]:
+    """The advisor's refusals speak of its keywords."""
+    try:
+        yield
+    except InputError as error:
+        text = re.sub(_KEYWORD, lambda name: f"--{name[1].replace('_', '-')} ", str(error))
+        text = text.replace("go on with it by Advisor.load", "go on with the flags that made it")
+        error.args = (" ".join(text.split()),)
+        raise
 
 
 def _factory(text: str, horizon: int | None) -> Callable[[], Any]:
