@@ -1,5 +1,6 @@
 """Models of known value that are unlike any prior, and logs drawn from them."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
@@ -20,6 +21,7 @@ class World:
     reward_range: tuple
     start: np.ndarray | None = None  # by default, state 0
     options: dict = field(default_factory=dict)
+    aim: dict = field(default_factory=dict)  # a discount, or an average
 
     def __post_init__(self):
         self.states, self.actions, _ = self.after.shape
@@ -32,6 +34,7 @@ class World:
         self.mdp = bu.MDP.from_outcomes(
             state, action, after % self.states, self.chance[places], self.mean[places],
             terminated=after == self.states, horizon=self.horizon, initial_state=self.start,
+            **self.aim,
         )  # fmt: skip
         self._ladder = _ladder(self.chance)
 
@@ -41,7 +44,8 @@ class World:
     def agent(self, seed=0, algorithm=None):
         sizes = self.states, self.actions, self.horizon
         algorithm = algorithm or bu.BayesUCBVI()
-        return bu.Agent(algorithm, *sizes, self.reward_range, seed, threads=1, **self.options)
+        options = self.options | self.aim
+        return bu.Agent(algorithm, *sizes, self.reward_range, seed, threads=1, **options)
 
     def step(self, rng, state, action):
         """Rewards, next states, and whether those end the episode."""
@@ -57,21 +61,21 @@ class World:
         agent.observe(0, state, action, *self.step(rng, state, action))
         return agent
 
-    def log(self, agent, rng, shares, episodes):
-        """Show the agent episodes of a policy, `(S, A)` or `(H, S, A)`."""
+    def log(self, agent, rng, shares, episodes, steps=None):
+        """Show the agent episodes of a policy, `(S, A)` or `(H, S, A)`, cut off after `steps`."""
         state = rng.choice(self.states, episodes, p=self.start)
         ladders = [_ladder(rows) for rows in np.reshape(shares, (-1, self.states, self.actions))]
-        for step in range(self.horizon):
+        for step in range(steps or self.horizon):
             action = _draw(rng, ladders[step % len(ladders)], state, self.actions)
             reward, after, ended = self.step(rng, state, action)
             agent.observe(step, state, action, reward, after, ended)
             state = after[~ended]
         return agent
 
-    def play(self, agent, rng, episodes):
+    def play(self, agent, rng, episodes, steps=None):
         """Let the agent plan, and show it episodes of that plan."""
         agent.plan()
-        return self.log(agent, rng, np.eye(self.actions)[agent.policy], episodes)
+        return self.log(agent, rng, np.eye(self.actions)[agent.policy], episodes, steps)
 
 
 def _ladder(chance):
@@ -155,6 +159,60 @@ FAMILIES = {
         rng, 1000, 10, (0.3, 0.7), coin(), (0, 1), stay=0.5, start=np.ones(1000)
     ),
 }
+
+
+def makes(rng):
+    """Three kinds of unit, and no unit changes its kind."""
+    world = scattered(rng, 15, 30, (0.1, 0.4), coin(), (0, 1), start=np.ones(15))
+    kind = np.arange(15)[:, None, None] // 5
+    return replace(world, after=world.after % 5 + 5 * kind, mean=world.mean + kind / 4)
+
+
+def fork(rng):
+    """The first step decides, by chance, which of two classes the run stays in."""
+    world = scattered(rng, 9, 30, (0.1, 0.4), coin(), (0, 1))
+    side = (np.arange(9)[:, None, None] - 1) // 4
+    side = np.where(side < 0, np.arange(4) % 2, side)
+    return replace(
+        world,
+        after=1 + world.after % 4 + 4 * side,
+        mean=world.mean + side / 2 * (np.arange(9) > 0)[:, None, None],
+    )
+
+
+def seasons(rng):
+    """Its period is 4."""
+    world = scattered(rng, 12, 30, (0.1, 0.9), coin(), (0, 1))
+    season = np.arange(12)[:, None, None] // 3
+    return replace(world, after=world.after % 3 + 3 * ((season + 1) % 4))
+
+
+def queue(rng):
+    """Fast service costs more. Long queues are rare, so a log may stop in a state it never met."""
+    length = np.arange(30)[:, None, None]
+    after = np.clip(length + np.array([[-1, 0, 1]] * 2), 0, 29)
+    chance = np.broadcast_to([[0.35, 0.35, 0.3], [0.6, 0.2, 0.2]], after.shape)
+    cost = length + np.array([[0], [rng.uniform(1, 5)]])
+    return World(after, chance, -cost, exact, 30, (-34, 0))
+
+
+AIMS = {"discount 0.95": {"discount": 0.95}, "average": {"average": True}, "total": {}}
+CHAINS = {"makes": makes, "a fork": fork, "seasons": seasons, "a queue": queue}
+
+
+def endless(world, aim):
+    """The same world with no horizon. For a total, it ends at random in about as many steps."""
+    if aim:
+        return replace(world, horizon=math.inf, aim=aim)
+    pad, stop = [(0, 0), (0, 0), (0, 1)], 1 / world.horizon
+    return replace(
+        world,
+        after=np.pad(world.after, pad, constant_values=world.states),
+        chance=np.pad(world.chance * (1 - stop), pad, constant_values=stop),
+        mean=np.pad(world.mean, pad, "edge"),
+        horizon=math.inf,
+        options={"terminates": True},
+    )
 
 
 def biased_shares(rng, world):

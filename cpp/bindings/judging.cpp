@@ -30,6 +30,7 @@ Sample to_sample(py::handle given) {
     Sample sample{};
     sample.states = number("states"), sample.actions = number("actions");
     sample.horizon = number("horizon");
+    sample.discount = given.attr("discount").cast<double>();
     sample.stage_dependent = number("layers") > 1, sample.allowed_by_step = length("allowed") > 1;
     const std::size_t cells = length("action"), atoms = length("next");
     view("first_cell", sample.row(number("layers"), 0) + 1, sample.first_cell);
@@ -38,6 +39,7 @@ Sample to_sample(py::handle given) {
     view("next", atoms, sample.next);
     view("reward", atoms, sample.reward);
     view("count", atoms, sample.count);
+    view("final_values", as_size(sample.states), sample.final_values);
     view("allowed", length("allowed") * sample.row(sample.actions, 0), sample.allowed);
     return sample;
 }
@@ -98,11 +100,12 @@ void fill_flows(py::handle given, py::handle policy, py::handle start, py::handl
 }
 
 void improve_shares(py::handle given, py::handle threshold, double most_borrowed, py::handle bounds,
-                    py::handle shares) {
+                    py::handle last, py::handle shares) {
     const Sample sample = to_sample(given);
     const auto cells = static_cast<std::size_t>(sample.cell_count());
     const Caution caution{viewed<double>("threshold", threshold, cells), most_borrowed,
-                          viewed<double>("bounds", bounds, 2 * as_size(sample.horizon))};
+                          viewed<double>("bounds", bounds, 2 * as_size(sample.horizon)),
+                          viewed<double>("last", last, as_size(sample.states))};
     auto* const out = filled<double>("shares", shares, all_rows(sample) * as_size(sample.actions));
     judge(given, [&](Team& team) { improve_cautiously(sample, caution, out, team); });
 }

@@ -24,7 +24,11 @@ class CautiousSweep {
           part_size_(sample.part_size(32768)),
           cells_(static_cast<std::size_t>(sample.cell_count())),
           pools_(as_size(sample.states)),
-          rows_(2 * as_size(sample.states + 1)) {}
+          rows_(2 * as_size(sample.states + 1)) {
+        for (int state = 0; state < sample.states; ++state) {
+            values(sample.horizon)[state] = discounted({caution.last[state], 0});
+        }
+    }
 
     Value* values(int step) { return &rows_[as_size(step % 2) * as_size(sample_.states + 1)]; }
 
@@ -49,7 +53,7 @@ class CautiousSweep {
             const double borrowed =
                 pool.stands_out() ? std::min(borrowed_, pool.variances.earned_weight()) : borrowed_;
             shift(step, state, pool, borrowed);
-            values[state] = value(step, state, pool, borrowed);
+            values[state] = discounted(value(step, state, pool, borrowed));
         }
     }
 
@@ -99,6 +103,10 @@ class CautiousSweep {
         double mean, variance, doubt;
     };
 
+    // Values are kept as the step before will count them.
+    Value discounted(Value value) const {
+        return {sample_.discount * value.low, sample_.discount * value.doubt};
+    }
     int end_of(int part) const { return std::min((part + 1) * part_size_, sample_.states); }
     double* shares_of(int step, int state) const {
         return shares_ + sample_.row(step, state) * as_size(sample_.actions);

@@ -9,6 +9,7 @@ struct Caution {
     const double* threshold;  // (cells): the standard errors by which a cell must beat the others
     double most_borrowed;     // visits
     const double* bounds;     // (2, H): the lowest and greatest worth of a state with no data
+    const double* last;       // (S): the values that follow the last step
 };
 
 // Improves `shares`, (H, S, A), in place. In each state, the action with the best lower bound takes

@@ -18,14 +18,15 @@ void trace_flows(const Sample& sample, Conduct conduct, const double* start, con
         double* const presence = flows.presence + sample.row(step, 0);
         std::copy_n(arriving, states, presence);
         std::fill(rows.begin(), rows.end(), 0.0);
-        if (step + 1 < sample.horizon) std::copy_n(values + sample.row(step + 1, 0), states, next);
+        const bool is_last = step + 1 == sample.horizon;
+        std::copy_n(is_last ? sample.final_values : values + sample.row(step + 1, 0), states, next);
         for (int state = 0; state < sample.states; ++state) {
             if (presence[state] < 1e-100) continue;  // subnormal numbers are slow
             conduct.for_each(sample, step, state, [&](int, std::int64_t cell, double share) {
                 if (cell < 0) return;
                 const auto [first, end] = sample.atoms(cell);
                 const auto target = [&](std::int64_t atom) {
-                    return sample.reward[atom] + next[sample.next[atom]];
+                    return sample.reward[atom] + sample.discount * next[sample.next[atom]];
                 };
                 double visits = 0, sum = 0;
                 for (std::int64_t atom = first; atom < end; ++atom) {
@@ -35,7 +36,7 @@ void trace_flows(const Sample& sample, Conduct conduct, const double* start, con
                 const double flow = presence[state] * share, q = sum / visits, each = flow / visits;
                 for (std::int64_t atom = first; atom < end; ++atom) {
                     flows.score[atom] += flow * (target(atom) - q);
-                    arriving[sample.next[atom]] += each * sample.count[atom];
+                    arriving[sample.next[atom]] += sample.discount * each * sample.count[atom];
                 }
                 for (int kind = 0; kind < kinds; ++kind) {
                     flows.leverage[kind * cells + cell] +=

@@ -8,7 +8,7 @@ namespace bu {
 // Where a policy goes under the counts, and how far each piece of data bears on its return. The
 // last two are the return's derivatives, as a cell gives way to one outcome.
 struct Flows {
-    double* presence;  // (H, S): the chance of being in each state
+    double* presence;  // (H, S): the discounted chance of being in each state
     double* score;     // (atoms): for each outcome seen
     double* leverage;  // (kinds, cells): for an outcome of each given worth
 };

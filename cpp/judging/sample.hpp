@@ -12,6 +12,7 @@ namespace bu {
 // An array of values has one entry more than there are states: a 0, where termination leads.
 struct Sample {
     int states, actions, horizon;
+    double discount;
     bool stage_dependent, allowed_by_step;
     const std::int64_t* first_cell;  // (layers * S + 1)
     const std::int32_t* action;      // (cells)
@@ -19,7 +20,8 @@ struct Sample {
     const std::int32_t* next;        // (atoms)
     const double* reward;
     const double* count;
-    const bool* allowed;  // (S, A) or (H, S, A)
+    const double* final_values;  // (S)
+    const bool* allowed;         // (S, A) or (H, S, A)
 
     struct Range {
         std::int64_t first, end;

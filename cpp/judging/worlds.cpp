@@ -67,6 +67,9 @@ class WorldSweep {
     // Takes up the worlds from `first_` on. Atoms with one next state become one edge.
     void enter() {
         std::fill(rows_.begin(), rows_.end(), Row{});
+        for (int state = 0; state < sample_.states; ++state) {
+            values(sample_.horizon)[state].fill(sample_.final_values[state]);
+        }
         const std::int64_t atoms = sample_.atom_count(), cells = sample_.cell_count();
         std::size_t edge = 0;
         for (std::int64_t index = 0; index < cells; ++index) {
@@ -92,7 +95,8 @@ class WorldSweep {
                 cell.reward[i] = sample_.reward[first] + cell.reward[i] / total[i];
             }
             for (std::size_t own = cell.first; own < edge; ++own) {
-                for (std::size_t i = 0; i < Width; ++i) chance_[own][i] /= total[i];
+                for (std::size_t i = 0; i < Width; ++i)
+                    chance_[own][i] = chance_[own][i] / total[i] * sample_.discount;
             }
             if (worlds_.unseen) read(worlds_.unseen, cells, index, cell.unseen);
         }

@@ -66,7 +66,13 @@ def fill_flows(
     /,
 ) -> None: ...
 def improve_shares(
-    sample: object, threshold: _Floats, most_borrowed: float, bounds: _Floats, shares: _Floats, /
+    sample: object,
+    threshold: _Floats,
+    most_borrowed: float,
+    bounds: _Floats,
+    last: _Floats,
+    shares: _Floats,
+    /,
 ) -> None: ...
 def fill_half(sample: object, seed: int, number: int, half: _Floats, /) -> None: ...
 def fill_mean_rewards(

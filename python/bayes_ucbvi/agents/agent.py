@@ -439,7 +439,8 @@ class Agent:
     def practice(self) -> NDArray[np.float64]:
         """`(H, S, A)`: the data's shares of actions, pooled over the steps where those agree."""
         with self._lock:
-            return self._judge().baseline(None, self._practice).table
+            judge = self._judge()
+            return judge.shown(judge.baseline(None, self._practice).table)
 
     def improve(
         self,
@@ -447,6 +448,8 @@ class Agent:
         level: float = 0.9,
         margin: float | None = None,
         initial_state: Start | None = None,
+        *,
+        whole: bool = False,
     ) -> "Change":
         """A policy that leaves the baseline only where the data beats it, and the verdict on it.
 
@@ -454,8 +457,9 @@ class Agent:
             baseline: The policy in use, as actions or their shares. By default, `practice()`.
             level: The confidence, which holds over 20 looks as the data grows.
             margin: A gain too small to matter. By default, 2% of the baseline's return.
+            whole: Where the policy leaves a baseline that mixes actions, it takes one alone.
         """
-        return self._change(None, baseline, level, margin, initial_state)
+        return self._change(None, baseline, level, margin, initial_state, whole)
 
     def judge(
         self,
@@ -466,11 +470,12 @@ class Agent:
         initial_state: Start | None = None,
     ) -> "Change":
         """As `improve`, for a policy of your own. It must not have been chosen on this data."""
-        table = policies.shares(policy, self.task.rows, self.task.mask)
-        return self._change(table, baseline, level, margin, initial_state)
+        if policy is None:
+            raise InputError("judge needs a policy: to have one chosen, call improve")
+        return self._change(policy, baseline, level, margin, initial_state)
 
     def _change(
-        self, policy: NDArray[np.float64] | None, baseline: ArrayLike | None, *options: Any
+        self, policy: ArrayLike | None, baseline: ArrayLike | None, *options: Any
     ) -> "Change":
         with self._lock:
             judge = self._judge()
@@ -480,7 +485,6 @@ class Agent:
     def _judge(self) -> "Judge":
         from bayes_ucbvi.agents.judging.judge import Judge
 
-        self.objective.require_plain("judging a policy")
         return Judge(self._engine, self.task, self.seed, self.steered or self._engine.plans > 1)
 
     def save(self, path: "StrPath") -> None:

@@ -24,8 +24,9 @@ class Change:
     """A policy set against a baseline.
 
     Attributes:
-        policy, baseline: `(H, S, A)` shares of actions.
-        gain: An interval for the policy's expected return, less the baseline's.
+        policy, baseline: `(H, S, A)` shares of actions. With no end, no table has the first axis.
+        gain: An interval for the policy's expected return, less the baseline's. For an average,
+            it and the other sums are for one step.
         headroom: How much more than this policy the best one could plausibly earn.
         margin: A gain too small to matter.
         verdict: "keep" if no policy plausibly gains more than the margin, else "switch" if the
@@ -54,12 +55,14 @@ def assess(
     starts: Starts,
     level: float,
     margin: float | None,
+    whole: bool = False,
 ) -> Change:
     """Judge a policy that owes nothing to this sample or, with none, choose one and judge that."""
     tail, base, choose = Tail(rules.look_tail(level)), baseline.table, None
     if policy is None:
-        policy, choose = _improved(sample, base, 1), partial(_improved, baseline=base, part=0.5)
-    comparison = Comparison(sample, base, starts, base + policy)
+        choose = partial(_improved, baseline=base, part=0.5, whole=whole)
+        policy = _improved(sample.likeliest(), base, 1, whole)
+    comparison = Comparison(sample.likeliest(), base, starts, policy)
     margin = _default_margin(comparison) if margin is None else margin / sample.unit
     below, above = baseline.doubt(comparison, tail)
     shortfall = _Shortfall(sample, starts, tail)
@@ -80,13 +83,13 @@ def assess(
 
     widest = sample.bounds[1, 0] - sample.bounds[0, 0]
     found = np.clip([gain.low - below, gain.high + above, headroom, potential], -widest, widest)
-    low, high, headroom, potential = (found * sample.unit).tolist()
+    verdict = rules.verdict(found[0], found[3], margin)
+    low, high, headroom = sample.reported(found[:3]).tolist()
     margin *= sample.unit
-    verdict = rules.verdict(low, potential, margin)
-    return Change(policy, (low, high), headroom, verdict, margin, base, worth * sample.unit)
+    return Change(policy, (low, high), headroom, verdict, margin, base, sample.reported(worth))
 
 
-def _improved(sample: Sample, baseline: Floats, part: float) -> Floats:
+def _improved(sample: Sample, baseline: Floats, part: float, whole: bool) -> Floats:
     """From a sample that holds this `part` of the data.
 
     An action must lead by a quarter of a standard error, as many small leads add up to a gain.
@@ -94,14 +97,18 @@ def _improved(sample: Sample, baseline: Floats, part: float) -> Floats:
     """
     visits = sample.visits / part
     threshold = np.where(visits < _LEAST_VISITS, np.inf, 3 - 2.75 / (1 + visits / 10_000))
-    return sample.improved(baseline, threshold, _MOST_BORROWED)
+    better = sample.improved(baseline, threshold, _MOST_BORROWED)
+    if whole:
+        takes = better > baseline
+        return np.where(takes.any(2, keepdims=True), takes, baseline)
+    return better
 
 
 def _default_margin(comparison: Comparison) -> float:
     sample = comparison.sample
     values = sample.values(comparison.baseline, np.clip(0, *sample.bounds))
     known = float(comparison.starts.mean(values[0]))
-    steps = comparison.presence.sum()
+    steps = sample.steps(comparison.presence)
     return rules.default_margin(known, steps, sample.reward, sample.count, sample.reward_range)
 
 
@@ -110,8 +117,7 @@ class _Shortfall:
 
     def __init__(self, sample: Sample, starts: Starts, tail: Tail) -> None:
         self._sample, self._starts, self._tail = sample, starts, tail
-        work = len(sample.count) * sample.horizon // sample.layers
-        self._draws = 8 * min(max(_WORK // (8 * work + 1), 4), 32)
+        self._draws = 8 * min(max(_WORK // (8 * sample.work + 1), 4), 32)
         self._best = Ends(sample, None, starts)
         self._drawn = self._draw(self._best, HIGH)
         self._thin = self._best.thin_shift(HIGH)

@@ -22,7 +22,7 @@ class Bearing(NamedTuple):
     value: Floats  # (S,): from each start
     score: Floats  # (atoms,)
     leverage: Floats  # (5, cells): of the four extreme outcomes, and of a typical one
-    untried: Floats  # the flow into each untried cell at each step, times half its range
+    untried: Floats  # the flow into each untried cell at each step
 
     def plus(self, other: "Bearing", factor: float) -> "Bearing":
         return Bearing(*(mine + factor * theirs for mine, theirs in zip(self, other, strict=True)))
@@ -35,16 +35,17 @@ class Gain(NamedTuple):
 
 
 class Comparison:
-    """Policies against one baseline. `reached` marks all that any of them takes, `(H, S, A)`."""
+    """Policies against one baseline. They take no untried cell but its own and `policy`'s."""
 
-    def __init__(self, sample: Sample, baseline: Floats, starts: Starts, reached: Floats) -> None:
+    def __init__(self, sample: Sample, baseline: Floats, starts: Starts, policy: Floats) -> None:
         self.sample, self.baseline, self.starts = sample, baseline, starts
-        lowest, greatest = sample.bounds
-        self._middle = (lowest + greatest) / 2
-        self._untried = np.flatnonzero((reached > 0) & ~sample.spread_out(sample.visits > 0))
+        self._middle = sample.bounds.mean(0)
+        self._untried = np.flatnonzero(
+            (baseline + policy > 0) & ~sample.spread_out(sample.visits > 0)
+        )
         self._untried_rows = self._untried // sample.actions
-        self._half_ranges = (greatest - self._middle)[self._untried_rows // sample.states]
-        self._state_visits = np.bincount(sample.row % sample.states, sample.visits, sample.states)
+        usual = (baseline * policy).reshape(-1)[self._untried] > 0
+        self._half_ranges = sample.half_ranges(self._untried_rows, usual)
         self.values = sample.values(baseline, self._middle)
         self._base, self.presence = self._bearing(baseline)
 
@@ -52,13 +53,12 @@ class Comparison:
         sample = self.sample
         values = low = high = sample.values(policy, self._middle)
         if len(self._untried):
-            low = sample.values(policy, sample.bounds[0])
-            high = 2 * values - low
-        typical = (values * self._state_visits).sum(1) / max(self._state_visits.sum(), 1)
-        worths = np.vstack([sample.extreme_worths(low, high), typical])
+            low, high = (sample.values(policy, bound) for bound in sample.bounds)
+        extremes = sample.extreme_worths(policy, low, high)
+        worths = np.vstack([extremes, sample.typical_worths(values)])
         presence, score, leverage = sample.flows(policy, self.starts.shares, values, worths)
         flow = presence.reshape(-1)[self._untried_rows] * policy.reshape(-1)[self._untried]
-        return Bearing(values[0], score, leverage, flow * self._half_ranges), presence
+        return Bearing(values[0], score, leverage, flow), presence
 
     def _against_baseline(self, policy: Floats) -> Bearing:
         return self._bearing(policy)[0].plus(self._base, -1)
@@ -112,8 +112,9 @@ class Comparison:
             gains.append(float(self.starts.mean(value)))
 
         # Halving the data doubles the estimate's bias, so `curvature` is about that bias.
-        low = estimate - self._reach(plain, tail, -1) - max(curvature, 0)
-        high = estimate + self._reach(plain, tail, 1) - min(curvature, 0)
+        beyond = self._beyond_the_data(policy, plain)
+        low = estimate - self._reach(plain, tail, -1) - max(curvature, 0) - beyond
+        high = estimate + self._reach(plain, tail, 1) - min(curvature, 0) + beyond
         if choose is None:
             return Gain(estimate, low, high)
         lone = (visits == 1) & sample.contested  # no half can choose on these
@@ -123,6 +124,21 @@ class Comparison:
         reach = self._reach(tested, tail, -1, 2, by_pair.var(ddof=1) / len(by_pair))
         estimate = float(by_pair.mean())
         return Gain(estimate, min(low, estimate - reach - 2 * max(curvature, 0)), high)
+
+    def _beyond_the_data(self, policy: Floats, plain: Bearing) -> float:
+        """Where both policies take an untried cell, its own doubt cancels. But they go on from
+        wherever it leads, and may differ there by as much as they do anywhere.
+        """
+        sample = self.sample
+        shared = self._base.untried + np.minimum(plain.untried, 0)
+        shared = shared * sample.traps(self._untried_rows)
+        if not shared.any():
+            return 0
+        widest = 2 * (shared * self._half_ranges).sum()
+        if shared.sum() > 0.5 or sample.average:
+            return float(widest)
+        gaps = np.abs(sample.values(policy, self._middle) - self.values)
+        return float(min(widest, gaps.max() * shared.sum() / (1 - shared.sum())))
 
     def _reach(
         self, bearing: Bearing, tail: Tail, sign: int, inflation: float = 1, more: float = 0
@@ -143,7 +159,7 @@ class Comparison:
             (sign * bearing.leverage[2:4] * shares * shares * shares).max(initial=0),
             gaps.max() * tail.unseen_share(starts.episodes),
         )
-        untried = np.abs(bearing.untried).sum()
+        untried = (np.abs(bearing.untried) * self._half_ranges).sum()
         # A learner's own visits bias each cell's mean, and biases add up where noise averages out.
         errors = np.sqrt(squares[sample.contested & sample.steered])
         steering = (errors.sum() - np.sqrt((errors * errors).sum())) / 2

@@ -31,10 +31,10 @@ class Ends:
         self.steps = sample.horizon if starts is None else 1
         self._tables = [sample.values(policy, untried) for untried in sample.bounds]
         low, high = self._tables
-        self._worths = sample.extreme_worths(low, high)
+        self._worths = sample.extreme_worths(policy, low, high)
         if starts is not None and policy is not None:
             reached = sample.flows(policy, starts.shares, low, self._worths[:0]).presence.any(0)
-            self._worths = sample.extreme_worths(low, high, reached)
+            self._worths = sample.extreme_worths(policy, low, high, reached)
         self.plain = [self.summed(table[: self.steps]) for table in self._tables]
 
     def summed(self, values: Floats) -> Floats:
@@ -98,7 +98,13 @@ class Ends:
 
     def _total(self, stakes: Floats) -> Floats:
         """The expected sum, over the cells passed, of an entry for each."""
-        sample = replace(self.sample, reward=stakes[self.sample.cell_of_atom])
+        sample = replace(
+            self.sample,
+            reward=stakes[self.sample.cell_of_atom],
+            final_values=0 * self.sample.final_values,
+            continuing=(0, 0),
+            terminating=None,
+        )
         values = sample.world_values(self.policy, np.zeros(sample.horizon), self.steps)
         return self.summed(values[0])
 
@@ -132,7 +138,7 @@ def interval(
         tested = _low_of_chosen(sample, ends, contested, tail, unseen[LOW])
         found[LOW] = np.minimum(found[LOW], tested) - steering / 2  # it stays after good luck
     bounds = sample.bounds[:, :1] if starts else sample.bounds[:, :, None]
-    return np.asarray(np.clip(found, *bounds) * sample.unit)
+    return sample.reported(np.clip(found, *bounds))
 
 
 def _low_of_chosen(
@@ -146,8 +152,8 @@ def _low_of_chosen(
     tests = Moments(ends.plain[LOW])
     for chosen_on, tested_on in sample.halves(_PAIRS_OF_HALVES):
         policy = sample.recounted(chosen_on).best_policy()
-        values = sample.recounted(tested_on).world_values(policy, sample.bounds[LOW], ends.steps)
-        tests.add(ends.summed(values))
+        test = sample.recounted(tested_on).likeliest()
+        tests.add(ends.summed(test.world_values(policy, sample.bounds[LOW], ends.steps)))
     untested = ends.shift(LOW, ((ends.sample.visits == 1) & contested)[None] + 0.0)
     flattery, noise = np.maximum(-tests.bias, 0), tests.noise(tail, -1)
     reach = tail.reach(np.sqrt(noise * noise + flattery * flattery), unseen)

@@ -1,6 +1,5 @@
 """The outcomes that an agent has seen, in the form that the engine's judging sweeps read."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_ucbvi.agents.task import Range, Task
+from bayes_ucbvi.agents.task import Range
 from bayes_ucbvi.base import _core, limits
 
 Floats = NDArray[np.float64]
@@ -22,14 +21,14 @@ class Unseen(NamedTuple):
     """An outcome that was never seen, which takes a share of each cell."""
 
     shares: Floats  # (worlds, cells)
-    worth: Floats  # (H,): its reward plus next value
+    worth: Floats  # its reward plus next value: a row of `extreme_worths`
     lucky: bool  # whether it raises values, or lowers them
 
 
 class Flows(NamedTuple):
     """Where a policy goes, and its return's derivatives as a cell gives way to one outcome."""
 
-    presence: Floats  # (H, S)
+    presence: Floats  # (H, S), discounted
     score: Floats  # (atoms,): for each outcome seen
     leverage: Floats  # (kinds, cells): for an outcome of each given worth
 
@@ -45,10 +44,13 @@ class Sample:
     actions: int
     horizon: int
     layers: int
+    discount: float
+    average: bool
     seed: int
     threads: int
     unit: float
     bounds: Floats  # (2, H): the lowest and the greatest return from each step
+    final_values: Floats  # (S,): those that follow the last step
     continuing: Range | None
     terminating: Range | None
     terminates: bool  # whether episodes are known to
@@ -68,43 +70,10 @@ class Sample:
         self.action = action.astype(np.int32)
         self.first_cell = self.row.searchsorted(np.arange(self.layers * self.states + 1))
 
-    @classmethod
-    def of(cls, engine: _core.Agent, task: Task, seed: int, steered: bool) -> Self:
-        limits.require_memory("judging a policy", 200 * task.horizon * task.states)
-        atoms, reward = engine.seen_atoms()
-        layer, state, action, after, ended, count = atoms.T[:6]
-        layers = task.horizon if task.stage_dependent else 1
-        if task.known_rewards is not None and len(task.known_rewards) <= layers:
-            reward = task.known_rewards[layer % len(task.known_rewards), state, action]
-        place = (layer * task.states + state) * task.actions + action
-        ends = np.zeros(task.states, np.bool_)
-        ends[after] = True
-        ends[state] = ends[after[ended == 0]] = False
-        after = np.where(ended, task.states, after).astype(np.int32)
-        order = np.lexsort((reward, after, place))
-        unit = math.ldexp(1, math.frexp(max(map(abs, task.reward_range)))[1])
-        ranges = task.continuing, task.terminating
-        continuing, terminating = (pair and (pair[0] / unit, pair[1] / unit) for pair in ranges)
-        return cls(
-            states=task.states,
-            actions=task.actions,
-            horizon=task.horizon,
-            layers=layers,
-            seed=seed,
-            threads=engine.threads,
-            unit=unit,
-            bounds=engine.return_bounds() / unit,
-            continuing=continuing,
-            terminating=terminating,
-            terminates=bool(task.terminates or ended.any() or continuing is None),
-            steered=steered,
-            ends=ends,
-            allowed=_allowed(engine, task),
-            place=place[order],
-            next=after[order],
-            reward=reward[order] / unit,
-            count=count[order].astype(float),
-        )
+    @property
+    def work(self) -> int:
+        """The outcomes that finding the best policy passes over."""
+        return len(self.count) * self.horizon // self.layers
 
     @cached_property
     def cell_of_atom(self) -> NDArray[np.intp]:
@@ -196,7 +165,7 @@ class Sample:
         """`(H, S, A)`, with `values`, `(H, S)`, to follow."""
         q = np.repeat(untried, self.states * self.actions).reshape(self.horizon, -1)
         after = np.zeros((self.horizon, self.states + 1))
-        after[:-1, :-1] = values[1:]
+        after[:, :-1] = self.discount * self._later(values)
         for step in range(self.horizon):
             layer = step % self.layers
             cells = slice(*self.first_cell[[layer * self.states, (layer + 1) * self.states]])
@@ -207,10 +176,14 @@ class Sample:
             q[step, self.cell_place[cells] % q.shape[1]] = sums / self.visits[cells]
         return q.reshape(self.horizon, self.states, self.actions)
 
+    def _later(self, values: Floats) -> Floats:
+        """`(H, S)`: the values that follow each step."""
+        return np.vstack([values[1:], self.final_values])
+
     def errors(self, values: Floats) -> Floats:
         """For each cell, the standard error of reward plus next value, at its earliest step."""
         after = np.zeros((self.layers, self.states + 1))
-        after[: self.horizon - 1, :-1] = values[1 : self.layers + 1]
+        after[:, :-1] = self.discount * self._later(values)[: self.layers]
         targets = self.reward + after[self.place // (self.states * self.actions), self.next]
         gaps = targets - self.means(targets)[self.cell_of_atom]
         return np.sqrt(self.means(gaps * gaps) / np.maximum(self.visits - 1, 1))
@@ -221,22 +194,55 @@ class Sample:
         _core.fill_world_values(self, None, None, self.bounds[0], None, None, False, values, best)
         return best
 
-    def extreme_worths(self, low: Floats, high: Floats, familiar: Any = True) -> Floats:
+    def extreme_worths(
+        self, policy: Table | None, low: Floats, high: Floats, familiar: Any = True
+    ) -> Floats:
         """`(4, H)`: the worst and the best outcome of a familiar kind, then of any kind.
 
-        `low` and `high`, `(H, S)`, bound the values. A familiar outcome leads to a `familiar`
-        state, which counts only for what its data shows, or terminates if some are known to.
+        `low` and `high`, `(H, S)`, bound the policy's values. A familiar outcome leads to a
+        `familiar` state, which counts only for what its data shows, or terminates if some do.
         """
-        worths, near = np.zeros((4, self.horizon)), familiar & ~self.ends
+        low, high, near = self._later(low), self._later(high), familiar & ~self.ends
         near = near if near.any() else ~self.ends
-        worths[:2, :-1] = np.sort([high[1:, near].min(1), low[1:, near].max(1)], 0)
-        worths[2:, :-1] = low[1:, ~self.ends].min(1), high[1:, ~self.ends].max(1)
-        worths += np.array(2 * (self.continuing or (np.inf, -np.inf)))[:, None]
+        usual = np.sort([high[:, near].min(1), low[:, near].max(1)], 0)
+        after = np.vstack([usual, low[:, ~self.ends].min(1), high[:, ~self.ends].max(1)])
+        return self._with_rewards(after)
+
+    def _with_rewards(self, after: Floats) -> Floats:
+        rewards = np.array(2 * (self.continuing or (np.inf, -np.inf)))[:, None]
+        worths = rewards + self.discount * after
         if self.terminating:
             ending = worths[0 if self.terminates else 2 :]
             ending[::2] = np.minimum(ending[::2], self.terminating[0])
             ending[1::2] = np.maximum(ending[1::2], self.terminating[1])
-        return worths.clip(self.bounds[0], self.bounds[1])
+        return np.asarray(worths.clip(self.bounds[0], self.bounds[1]))
+
+    def typical_worths(self, values: Floats) -> Floats:
+        """As a row of `extreme_worths`, for an outcome like most that were seen."""
+        visits = np.bincount(self.row % self.states, self.visits, self.states)
+        return np.asarray((values * visits).sum(1) / max(visits.sum(), 1))
+
+    def half_ranges(self, rows: NDArray[np.intp], usual: NDArray[np.bool_]) -> Floats:
+        """How far from the middle an untried cell can be, at these steps and states. A `usual`
+        one is taken by the baseline and by the policy set against it.
+        """
+        return np.asarray(np.ptp(self.bounds, axis=0)[rows // self.states] / 2)
+
+    def traps(self, rows: NDArray[np.intp]) -> NDArray[np.bool_]:
+        """Whether values count nothing that follows an untried cell there."""
+        return np.ones(len(rows), np.bool_)
+
+    def likeliest(self) -> Self:
+        """The sample to take a single estimate from."""
+        return self
+
+    def steps(self, presence: Floats) -> float:
+        """The rewards that a return adds up, on average."""
+        return float(presence.sum())
+
+    def reported(self, values: Any) -> Floats:
+        """In the user's units."""
+        return np.asarray(np.multiply(values, self.unit))
 
     @property
     def reward_range(self) -> Range:
@@ -252,12 +258,5 @@ class Sample:
     def improved(self, shares: Floats, threshold: Floats, most_borrowed: float) -> Floats:
         """`shares`, less what a tried action loses to one that beats it by `threshold` errors."""
         better = shares.copy()
-        _core.improve_shares(self, threshold, most_borrowed, self.bounds, better)
+        _core.improve_shares(self, threshold, most_borrowed, self.bounds, self.final_values, better)
         return better
-
-
-def _allowed(engine: _core.Agent, task: Task) -> NDArray[np.bool_]:
-    if not engine.masks():
-        return np.ascontiguousarray(task.mask[None])
-    limits.require_memory("judging a policy", 9 * task.horizon * task.states * task.actions)
-    return engine.mean_q_values(None) > -np.inf

@@ -1,0 +1,144 @@
+"""How often the intervals and verdicts hold at level 0.9, in tasks with no end.
+
+Usage: python bench/calibration_endless.py {intervals,looks,drift} [RUNS]
+"""
+
+import runpy
+import sys
+from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+
+import bayes_ucbvi as bu
+
+trials = SimpleNamespace(
+    **runpy.run_path(str(Path(__file__).parents[1] / "tests/coverage_trials.py"))
+)
+DRAWS = 200
+FAMILIES = {
+    name.split(", horizon")[0]: family for name, family in (trials.FAMILIES | trials.CHAINS).items()
+}
+
+
+def row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def worlds(name, aim, runs):
+    """Ruin leaves no average to speak of. The large family gets a quarter of the runs."""
+    if name == "rare ruin" and aim == "average":
+        return
+    for seed in range(runs // 4 if name == "1,000 states" else runs):
+        rng = np.random.default_rng([list(FAMILIES).index(name), seed])
+        yield seed, rng, trials.endless(FAMILIES[name](rng), trials.AIMS[aim])
+
+
+def gathered(world, rng, seed):
+    """An agent that saw, by turns, 3, 20 or 100 visits a cell, a habit's log, or its own play."""
+    agent, habit = world.agent(seed), trials.biased_shares(rng, world)
+    runs = 1 + 40 * world.states * world.actions // 30
+    if seed % 5 < 3:
+        return world.probe(agent, rng, (3, 20, 100)[seed % 5]), habit, habit
+    if seed % 5 == 3:
+        return world.log(agent, rng, habit, runs, 30), habit, None
+    for _ in range(10):
+        world.play(agent, rng, 1 + runs // 10, 30)
+    return agent, habit, habit
+
+
+def claims_held(world, agent, habit, baseline, fixed):
+    start = {"initial_state": world.start}
+    change = agent.improve(baseline, **start)
+    value, recommended = world.value(change.policy), world.value(agent.recommend())
+    claims = [
+        (agent.value_interval(fixed, draws=DRAWS, **start), world.value(fixed)),
+        (agent.value_interval(draws=DRAWS, **start), recommended),
+        (change.gain, value - world.value(habit)),
+        ((0, change.headroom), bu.solve(world.mdp).value - value),
+    ]
+    return [trials.holds(*claim) for claim in claims] + [change.verdict == "switch"]
+
+
+def intervals(runs=40):
+    """Each entry is for a fixed policy, `recommend()`, the gain and the headroom, and then the
+    share of verdicts that were "switch".
+    """
+    row("family", *trials.AIMS)
+    everything = {aim: [] for aim in trials.AIMS}
+    for name in FAMILIES:
+        cells = []
+        for aim in trials.AIMS:
+            held = []
+            for seed, rng, world in worlds(name, aim, runs):
+                agent, habit, baseline = gathered(world, rng, seed)
+                fixed = habit if seed % 2 else habit.argmax(1)
+                held.append(claims_held(world, agent, habit, baseline, fixed))
+            cells.append(percents(held))
+            everything[aim] += held
+        row(name, *cells)
+    row("all", *map(percents, everything.values()))
+
+
+def percents(held):
+    return ", ".join(f"{100 * share:.0f}" for share in np.mean(held, 0)) if held else ""
+
+
+def looks(runs=4):
+    """The baseline is the best policy, and `improve` is asked after each of 20 batches.
+
+    In half the runs all actions tie. In half of each kind the agent chooses its own actions.
+    """
+    row("objective", 'ever "switch"', '"keep" with 100,000 visits a cell, all tied')
+    for aim in trials.AIMS:
+        switched, kept = [], {}
+        for name in [name for name in FAMILIES if name != "1,000 states"]:
+            for seed, rng, world in worlds(name, aim, runs):
+                world = trials.tied(world) if seed % 2 else world
+                best, agent, verdicts = bu.solve(world.mdp).policy, world.agent(seed), set()
+                for _ in range(20):
+                    if seed % 4 < 2:
+                        world.probe(agent, rng, 10)
+                    else:
+                        world.play(agent, rng, 1 + world.states * world.actions // 3, 30)
+                    verdicts.add(agent.improve(best, initial_state=world.start).verdict)
+                switched.append("switch" in verdicts)
+                if seed == 1 and world.pay not in (trials.lognormal, trials.pareto):
+                    for _ in range(10):
+                        world.probe(agent, rng, 10_000)
+                    kept[name] = agent.improve(best, initial_state=world.start).verdict == "keep"
+        missed = ", ".join(name for name in kept if not kept[name])
+        keeps = f"{sum(kept.values())} of {len(kept)}" + f": not {missed}" * bool(missed)
+        row(aim, f"{sum(switched)} of {len(switched)}", keeps)
+
+
+def drift(runs=40):
+    """A habit's log, in which the two actions trade places. Claims are about the world after."""
+    row("half-lives since the change", "horizon 10", *trials.AIMS)
+    for since in 1, 3, 5, None:
+        cells = []
+        for aim in None, *trials.AIMS.values():
+            held = []
+            for seed in range(runs):
+                rng = np.random.default_rng(seed)
+                before = trials.FAMILIES["coins"](rng)
+                before = before if aim is None else trials.endless(before, aim)
+                before = replace(
+                    before, options=before.options | {"forget": 2000} if since else before.options
+                )
+                parts = {n: getattr(before, n)[:, ::-1] for n in ("after", "chance", "mean")}
+                after, habit = replace(before, **parts), trials.biased_shares(rng, before)
+                agent = before.agent(seed)
+                for world, steps in (before, 10_000), (after, 2000 * (since or 5)):
+                    steps += agent.total_visits
+                    while agent.total_visits < steps:
+                        world.log(agent, rng, habit, 20, 10)
+                held.append(claims_held(after, agent, habit, None, habit.argmax(1)))
+            cells.append(percents(held))
+        row(since or "as many steps as 5, with no `forget`", *cells)
+
+
+if __name__ == "__main__":
+    part = {part.__name__: part for part in (intervals, looks, drift)}[sys.argv[1]]
+    part(*map(int, sys.argv[2:3]))
