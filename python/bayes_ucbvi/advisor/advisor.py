@@ -1,20 +1,32 @@
 """The advisor: learning on the user's own variables, from few episodes."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bayes_ucbvi.advisor import judging, learning, logs, schedule, simulators, sources, store
+from bayes_ucbvi.advisor import (
+    judging,
+    learning,
+    logs,
+    schedule,
+    simulators,
+    sources,
+    store,
+    unbroken,
+)
 from bayes_ucbvi.advisor.explanation import Explanation
 from bayes_ucbvi.advisor.measured import learner_type
 from bayes_ucbvi.advisor.policy import Policy
 from bayes_ucbvi.advisor.rules import Allowed, Baseline
 from bayes_ucbvi.advisor.setting import Setting
 from bayes_ucbvi.advisor.variables import Space
-from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.agents.task import run_length
+from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.objective import Steps
 from bayes_ucbvi.files.atomic import StrPath
 
 _MOST_SUGGESTIONS = 1024
@@ -26,12 +38,15 @@ class Advisor:
     Args:
         states, actions: A dictionary of each variable's values or `Real`, one of those alone, or
             a Gymnasium space. States and actions go in and come out in that form.
-        horizon: Steps in an episode, at most.
+        horizon: Steps in an episode, at most, or `math.inf`. An average needs none.
         baseline: `baseline(state) -> action`, the practice to beat.
         allowed: `allowed(state, action) -> bool`.
         reward_range: The lowest and greatest reward of a step, if known.
         max_return: The greatest return of an episode, if known.
         terminates: False if no episode ends before the horizon.
+        discount: What a reward one step later is worth.
+        average: Whether the long-run reward a step counts.
+        forget: The half-life of what is seen, in steps.
         grid: How many values are tried of each action that is a `Real` or a `Box`.
     """
 
@@ -39,13 +54,16 @@ class Advisor:
         self,
         states: Any,
         actions: Any,
-        horizon: int,
+        horizon: Steps | None = None,
         *,
         baseline: Baseline | None = None,
         allowed: Allowed | None = None,
         reward_range: tuple[float, float] | None = None,
         max_return: float | None = None,
         terminates: bool | None = None,
+        discount: float | None = None,
+        average: bool = False,
+        forget: float | None = None,
         grid: int | None = None,
         seed: int = 0,
         threads: int | None = None,
@@ -54,18 +72,20 @@ class Advisor:
         kind = learner_type(spaces[0])
         rules = kind.rules_type(*spaces, baseline, allowed)
         bounds = reward_range, max_return, terminates
-        self._learner = kind(Setting(rules, horizon, *bounds, seed, checks.threads(threads)))
+        aim = 1.0 if discount is None else discount, average, forget
+        self._learner = kind(Setting(rules, horizon, *bounds, seed, checks.threads(threads), *aim))
 
     @classmethod
-    def for_env(cls, env: Any, horizon: int | None = None, **options: Any) -> Self:
+    def for_env(cls, env: Any, horizon: Steps | None = None, **options: Any) -> Self:
         """With the spaces of an environment, a vector of them or a factory, and its time limit."""
         with simulators.opened(env) as simulator:
             states, actions = simulators.spaces(simulator)
-            horizon = simulators.time_limit(simulator) if horizon is None else horizon
+            if horizon is None and not options.get("average"):
+                horizon = simulators.time_limit(simulator)
         return cls(states, actions, horizon, **options)
 
     @property
-    def horizon(self) -> int:
+    def horizon(self) -> Steps:
         return self._learner.setting.horizon
 
     @property
@@ -76,8 +96,9 @@ class Advisor:
     def learn(
         self,
         env: Any,
-        episodes: int,
+        episodes: int | None = None,
         *,
+        steps: int | None = None,
         until: str | None = None,
         margin: float | None = None,
         out: StrPath | None = None,
@@ -86,7 +107,8 @@ class Advisor:
         scheduler: str | None = None,
         progress: bool = True,
     ) -> NDArray[np.float64]:
-        """Play episodes, and return their returns.
+        """Play episodes, and return their returns. With no horizon, reset the simulator and take
+        `steps`, and return their rewards.
 
         Args:
             env: A simulator with Gymnasium's `reset` and `step`, a vector environment, or a
@@ -99,7 +121,8 @@ class Advisor:
             workers: Episodes at a time, each on a new simulator in a process of its own.
             executor, scheduler: Run them there instead, as `compare` does: by default 8 at a time.
         """
-        episodes = checks.integer("episodes", episodes, 0, limits.EPISODES)
+        objective = self._learner.setting.objective
+        length = run_length(objective, episodes, steps, least=0)
         if until is not None and checks.choice("until", until, ("decided", "verdict")) == "verdict":
             judging.require_baseline(self._learner.setting.rules)
         if until == "decided" and self._learner.setting.states.is_measured:
@@ -108,8 +131,12 @@ class Advisor:
                 "baseline and until='verdict'"
             )
         margin = None if margin is None else checks.number("margin", margin, 0)
+        if objective.endless:
+            if workers not in (None, 1) or executor is not None or scheduler is not None:
+                raise InputError("with no horizon there is one run, which workers cannot share")
+            return unbroken.learn(self._learner, env, length, until, margin, out, progress)
         with learning.open_player(env, workers, executor, scheduler) as player:
-            return learning.learn(self._learner, player, episodes, until, out, progress, margin)
+            return learning.learn(self._learner, player, length, until, out, progress, margin)
 
     def act(self, step: int, state: Any, mask: Any = None) -> Any:
         """The action to try. `mask` is the simulator's action mask, if it gives one."""
@@ -160,7 +187,7 @@ class Advisor:
 
         `rough` is a cheap simulator, played for `episodes`, by default 200, or 30 with
         measurements; an `MDP`; another advisor; or an older log, with the keywords of
-        `observe_log`.
+        `observe_log`. With no horizon, an episode stands for 20 steps.
         """
         given = rough._learner if isinstance(rough, Advisor) else rough
         self._learner.borrow(sources.source(self._learner, given, episodes, titles))
@@ -174,16 +201,27 @@ class Advisor:
         """The best policy on what is known. It keeps to the baseline until it knows better."""
         return self._learner.recommendation
 
-    def test(self, env: Any, episodes: int, policy: Policy | None = None) -> NDArray[np.float64]:
-        """The returns of fresh episodes of the recommendation, or of `policy`.
+    def test(
+        self,
+        env: Any,
+        episodes: int | None = None,
+        policy: Policy | None = None,
+        *,
+        steps: int | None = None,
+    ) -> NDArray[np.float64]:
+        """The returns of fresh episodes of the recommendation, or of `policy`. With no horizon,
+        the rewards of `steps`.
 
         Nothing is learned from them. Every call meets the same seeds, which learning never uses.
         """
-        episodes = checks.integer("episodes", episodes, 0, limits.EPISODES)
+        objective = self._learner.setting.objective
+        length = run_length(objective, episodes, steps, least=0)
         if policy is not None and not isinstance(policy, Policy):
             raise InputError(f"policy must be a Policy, not {policy!r}")
+        if objective.endless:
+            return unbroken.test(self._learner, env, policy or self.recommend(), length)
         with learning.open_player(env) as player:
-            return learning.test(self._learner, player, policy or self.recommend(), episodes)
+            return learning.test(self._learner, player, policy or self.recommend(), length)
 
     def improve(
         self, baseline: Baseline | None = None, level: float = 0.9, margin: float | None = None
@@ -192,11 +230,12 @@ class Advisor:
 
         They rest on the real steps alone, never on learned structure or on what was borrowed.
         """
-        return judging.improve(self._learner, baseline, level, margin)
+        change = judging.improve(self._learner, baseline, level, margin)
+        return replace(change, per=judging.per(self._learner.setting.objective))
 
     def candidate(self) -> Policy:
         """The policy to test against the baseline, for those who run trials without `learn`."""
-        judging.require_baseline(self._learner.setting.rules)
+        judging.require_trials(self._learner.setting)
         return schedule.candidate(self._learner).policy
 
     def observe_trial(self, candidate: ArrayLike, baseline: ArrayLike) -> None:

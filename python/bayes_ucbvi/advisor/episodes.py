@@ -29,7 +29,7 @@ class Episode:
 
     @property
     def total(self) -> float:
-        return sum(transition[3] for transition in self.transitions)
+        return sum(self.setting.discount ** row[0] * row[3] for row in self.transitions)
 
     def decide(self, state: Any, mask: Any) -> Any:
         """The action for the simulator."""
@@ -52,17 +52,26 @@ class Episode:
         self.finished = bool(terminated or truncated) or step + 1 == setting.horizon
 
 
-def play(env: Any, episode: Episode) -> Episode:
+def reset(env: Any, seed: int) -> tuple[Any, Any]:
+    """The first state, and its mask."""
     with users_code("the simulator"):
-        start = env.reset(seed=episode.seed)
+        start = env.reset(seed=seed)
     state, info = _answer(start, "reset", "state, info")
+    return state, _mask(info)
+
+
+def stepped(env: Any, action: Any) -> tuple[Any, ...]:
+    """The next state, the reward, whether that terminated or was truncated, and the next mask."""
+    with users_code("the simulator"):
+        answer = env.step(action)
+    *outcome, info = _answer(answer, "step", "state, reward, terminated, truncated, info")
+    return *outcome, _mask(info)
+
+
+def play(env: Any, episode: Episode) -> Episode:
+    state, mask = reset(env, episode.seed)
     while not episode.finished:
-        action = episode.decide(state, _mask(info))
-        with users_code("the simulator"):
-            answer = env.step(action)
-        state, *outcome, info = _answer(
-            answer, "step", "state, reward, terminated, truncated, info"
-        )
+        state, *outcome, mask = stepped(env, episode.decide(state, mask))
         episode.record(state, *outcome)
     return episode
 

@@ -35,10 +35,11 @@ class Explorer:
         for seed in seeds:
             policy, weight, evidence = self.plan(self.rows, seed, expected)
             plan = _Search(self, policy, weight, seed, expected) if searching else None
-            made.append(plan or TrialPlan(policy, weight))
+            made.append(plan or TrialPlan(policy, weight, self.setting.objective))
             if len(made) < len(seeds):
                 places = found.table.find(starts)
-                visits = plans.imagined_visits(found, evidence, policy._scores, places, seed)
+                q = np.broadcast_to(policy._scores, (self.setting.episode_steps, *weight.shape))
+                visits = plans.imagined_visits(found, evidence, q, places, seed)
                 expected = expected + visits
         return made
 
@@ -64,10 +65,12 @@ class _Search(TrialPlan):
     def __init__(
         self, explorer: Explorer, policy: Policy, weight: Floats, seed: int, expected: Floats
     ) -> None:
-        super().__init__(policy, weight)
+        super().__init__(policy, weight, explorer.setting.objective)
         self._explorer, self._seed, self._expected = explorer, seed, expected
         self._steps: list[Transition] = []
-        self._replans = min(_MOST_REPLANS, _REPLAN_WORK // policy._scores.size)
+        self._replans = min(
+            _MOST_REPLANS, _REPLAN_WORK // (explorer.setting.episode_steps * weight.size)
+        )
         self._has_news = False
 
     def notice(self, transition: Transition) -> None:
@@ -79,7 +82,7 @@ class _Search(TrialPlan):
         super().notice(transition)
         if terminated or step + 1 == self.policy.horizon or next_place < 0:
             return
-        scores = self.policy._scores[step + 1, next_place] - self._lowered.get(next_place, 0)
+        scores = self.policy.scores_at(step + 1)[next_place] - self._lowered.get(next_place, 0)
         untaken = [s for a, s in enumerate(scores.tolist()) if (next_place, a) not in self._visits]
         been_here = next_place in self._lowered
         hopeful = any(
@@ -90,7 +93,7 @@ class _Search(TrialPlan):
         if self._replans and self._has_news and been_here and not hopeful:
             rows = self._explorer.rows.then(Rows.of(self._steps))
             policy, weight, _ = self._explorer.plan(rows, self._seed, self._expected)
-            super().__init__(policy, weight)
+            super().__init__(policy, weight, self._explorer.setting.objective)
             self._replans, self._has_news = self._replans - 1, False
 
     def _is_new(self, transition: Transition) -> bool:

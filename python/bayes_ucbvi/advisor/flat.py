@@ -26,11 +26,12 @@ class Flat:
         seen = np.unique([rows.state, rows.next_state])
         self._table, self._seed = Table.whole(setting.states, seen), seed
         self._available = rules.table(seen, rules.masks.safe(seen))
+        self.states = seen
         self._others = int(len(seen) < setting.states.size)
         state, after = seen.searchsorted([rows.state, rows.next_state])
         ends = bool(setting.terminates or rows.terminated.any())
         rewards = setting.reward_range or setting.plausible_rewards(rows.reward, _BEYOND)
-        self._agent = Agent(
+        self.agent = Agent(
             _SCEPTIC,
             len(seen) + self._others,
             setting.actions.size,
@@ -40,32 +41,35 @@ class Flat:
             max_return=setting.usable_cap(rewards),
             available=np.pad(self._available, [(0, self._others), (0, 0)], constant_values=True),
             terminates=ends,
+            discount=setting.discount,
+            average=setting.average,
+            forget=setting.forget,
             threads=setting.threads,
         )
-        self._agent.steered = True  # the advisor left the cells that did badly
+        self.agent.steered = True  # the advisor left the cells that did badly
         columns = rows.step, state, rows.action, rows.reward, after, rows.terminated
         usable = self._available[state, rows.action]
-        self._agent.observe(*(column[usable] for column in columns))
+        self.agent.observe(*(column[usable] for column in columns))
         starts = state[rows.step == rows.step.min()]
-        self._start = (
+        self.start = (
             None
             if usable.all() and not rows.step.min()
-            else (np.bincount(starts, minlength=self._agent.states) / len(starts))
+            else (np.bincount(starts, minlength=self.agent.states) / len(starts))
         )
 
     def improve(self, level: float, margin: float | None) -> tuple[Policy, Change]:
         rule = self._rules.rule_table(self._table.states, self._available)
-        change = self._agent.improve(np.pad(rule, (0, self._others)), level, margin, self._start)
-        return self._policy(change.policy), change
+        change = self.agent.improve(np.pad(rule, (0, self._others)), level, margin, self.start)
+        return self.policy(change.policy), change
 
     def is_near_best(self, policy: Policy, level: float, margin: float | None) -> bool:
         chosen = policy.actions(self._table.states, self._available)
         table = np.pad(chosen, [(0, 0), (0, self._others)])
-        return self._agent.improve(table, level, margin, self._start).verdict == "keep"
+        return self.agent.improve(table, level, margin, self.start).verdict == "keep"
 
     def plan(self) -> TrialPlan:
-        return TrialPlan(self._policy(self._agent.q_values))
+        return TrialPlan(self.policy(self.agent.q_values))
 
-    def _policy(self, scores: np.ndarray) -> Policy:
-        scores = scores[:, : len(self._table.states)]
+    def policy(self, scores: np.ndarray) -> Policy:
+        scores = scores.reshape(-1, *scores.shape[-2:])[:, : len(self.states)]
         return Policy(self._rules, self._setting.horizon, self._table, scores, self._seed)

@@ -9,9 +9,11 @@ from bayes_ucbvi.advisor.flat import Flat
 from bayes_ucbvi.advisor.learner import Learner
 from bayes_ucbvi.advisor.policy import Policy
 from bayes_ucbvi.advisor.rules import Baseline, Rules
+from bayes_ucbvi.advisor.setting import Setting
 from bayes_ucbvi.agents.judging.rules import MARGIN
 from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.objective import Objective
 
 _LEVEL = 0.9
 _REQUESTS = {  # by whether the baseline is the advisor's own
@@ -34,6 +36,7 @@ class Change:
             gain is surely above 0, else `"undecided"`.
         pairs: The pairs of trial episodes behind the interval. With 0, it is from all the steps.
         request: The fresh episodes that a verdict needs, where the steps so far cannot give one.
+        per: What the gain is for: an episode, a step, or all that follows.
     """
 
     policy: Policy
@@ -43,6 +46,7 @@ class Change:
     verdict: str
     pairs: int = 0
     request: str = ""
+    per: str = "an episode"
 
     @property
     def decided(self) -> bool:
@@ -52,12 +56,25 @@ class Change:
         source = f", from {self.pairs} pairs of trial episodes" * bool(self.pairs)
         source += f". {self.request}" * bool(self.request)
         low, high = self.gain
-        return f"{self.verdict}: the change gains {low:.3g} to {high:.3g} an episode{source}"
+        return f"{self.verdict}: the change gains {low:.3g} to {high:.3g} {self.per}{source}"
 
 
 def require_baseline(rules: Rules) -> None:
     if rules.baseline is None:
         raise InputError("there is no practice to compare with: give baseline=")
+
+
+def require_trials(setting: Setting) -> None:
+    require_baseline(setting.rules)
+    if not setting.takes_trials:
+        raise InputError(
+            "a trial compares whole episodes of a task that stays the same, so it needs a horizon "
+            "and no forget: observe some steps of the baseline, and call improve"
+        )
+
+
+def per(objective: Objective) -> str:
+    return "a step" if objective.average else "in all" if objective.endless else "an episode"
 
 
 def improve(
@@ -78,6 +95,7 @@ def improve(
         small = stake_and_margin(learner)[1] if margin is None else margin
         best = replace(unchanged, margin=small, request=_REQUESTS[has_trials])
     else:
+        has_trials &= setting.takes_trials
         error /= 1 + has_trials
         policy, found = Flat(setting, learner.rows, rules).improve(1 - error, margin)
         best = Change(policy, found.gain, found.headroom, found.margin, found.verdict)

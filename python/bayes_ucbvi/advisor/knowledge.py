@@ -13,7 +13,7 @@ from bayes_ucbvi.advisor.policy import Policy
 from bayes_ucbvi.advisor.rough import Rough
 from bayes_ucbvi.advisor.rows import Floats, Rows
 from bayes_ucbvi.advisor.rules import Rules
-from bayes_ucbvi.advisor.setting import Setting
+from bayes_ucbvi.advisor.setting import LAST_STEP, Setting
 from bayes_ucbvi.advisor.structure.columns import Variables
 from bayes_ucbvi.advisor.structure.model import Model
 from bayes_ucbvi.advisor.trial_plan import TrialPlan
@@ -32,6 +32,7 @@ _FURTHEST = 2.0
 _BELIEVED = 0.1  # the share at which a source's rewards count as seen
 _GROWTH = 1.15  # of the data, between fits
 _PROBED = 24  # states, on which the function `allowed` is tried with other values
+_AHEAD = 100  # steps that are foreseen, where there is no horizon
 _SMALL = 5000  # rows, up to which every surprise is worth a new fit
 
 
@@ -46,7 +47,7 @@ class Knowledge:
 
     @cached_property
     def model(self) -> Model | None:
-        rows = self.rows.without_time_limits(self.setting.horizon)
+        rows = self.setting.evidence(self.rows)
         if not rows.size:
             return None
         return Model(self.variables, rows, _limiting(self.setting.rules, np.unique(rows.state)))
@@ -60,11 +61,12 @@ class Knowledge:
         new = rows.take(slice(self.rows.size, None))
         if self.model is None or not new.size:
             return bool(new.size)
-        if rows.size >= _GROWTH * self.rows.size:
+        remembered = self.setting.remembered(self.rows.size)
+        if remembered + new.size >= _GROWTH * remembered:
             return True
         if (self._to_explore.table.find(np.append(new.state, new.next_state)) < 0).any():
             return True
-        if rows.size > _SMALL and new.size < 0.03 * rows.size:
+        if rows.size > _SMALL and new.size < 0.03 * self.setting.remembered(rows.size):
             return False
         at_limit = new.step + 1 == self.setting.horizon
         return self.model.is_surprised_by(new.take(~(new.terminated & at_limit)))
@@ -74,7 +76,7 @@ class Knowledge:
         setting = self.setting
         if self.model is None and not self.sources:
             return [TrialPlan(Policy(setting.rules, setting.horizon, ties=seed)) for seed in seeds]
-        starts, rows = self._starts(rows), rows.without_time_limits(setting.horizon)
+        starts, rows = self._starts(rows), setting.evidence(rows)
         return Explorer(setting, self._basis(self._to_explore, rows), rows).plans(seeds, starts)
 
     @cached_property
@@ -88,7 +90,7 @@ class Knowledge:
             states, rules.masks.safe(states) if found.table.kept.all() else None
         )
         rule = None if rules.baseline is None else rules.rule_table(states, available)
-        rows = self.rows.without_time_limits(setting.horizon)
+        rows = setting.evidence(self.rows)
         basis = self._basis(found, rows)
         evidence = gather(basis, rows, exploring=False)
         q = plans.cautious(setting, found, evidence, available, rule, basis.episodes)
@@ -109,15 +111,14 @@ class Knowledge:
                 f"pass the limit of {MOST_CELLS:,} pairs: {setting.states.what_to_coarsen(taken)}"
             )
         cells = min(cells + budget.cells, setting.states.size * setting.actions.size)
-        size = cells * (_BYTES_AN_OUTCOME * budget.width(cells) + 16 * setting.horizon)
-        limits.require_memory(f"a plan of {setting.horizon:,} steps for {cells:,} pairs", size)
+        size = cells * (_BYTES_AN_OUTCOME * budget.width(cells) + 16 * setting.layers)
+        limits.require_memory(f"a plan of {setting.layers:,} steps for {cells:,} pairs", size)
+        ahead = _AHEAD if setting.objective.endless else setting.horizon
         best = None if setting.reward_range is None else setting.reward_range[1]
-        return forecast(
-            self.model, self.sources, setting.rules, seen, setting.horizon, best, budget
-        )
+        return forecast(self.model, self.sources, setting.rules, seen, ahead, best, budget)
 
     def _starts(self, rows: Rows) -> Codes:
-        starts = rows.state[rows.step == rows.step.min(initial=self.setting.horizon)]
+        starts = rows.state[rows.step == rows.step.min(initial=LAST_STEP)]
         return starts if len(starts) else np.concatenate([s.starts for s in self.sources])
 
     def _hopes(self, rows: Rows, cells: int) -> Hopes:
@@ -133,7 +134,9 @@ class Knowledge:
         return Hopes(going_on, (low, high))
 
     def _basis(self, found: Forecast, rows: Rows) -> Basis:
-        episodes = max(float(np.count_nonzero(rows.step == 0)), rows.size / self.setting.horizon)
+        episodes = max(
+            float(np.count_nonzero(rows.step == 0)), rows.size / self.setting.episode_steps
+        )
         return Basis(found, self.shares, self._hopes(rows, len(found.state)), episodes)
 
 

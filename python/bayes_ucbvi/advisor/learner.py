@@ -23,6 +23,7 @@ from bayes_ucbvi.files.archive import Record, nest, under
 
 _PLANS, _WORLD, _PAIRS, _SOURCES, _TESTS = range(5)  # what a seed is for
 _REPLAN = 1.005  # growth of the data that is worth a new plan
+_STRETCH, _LEAST_STRETCH = 0.04, 5  # the same with no horizon, and the fewest steps
 
 
 class Learner:
@@ -54,6 +55,15 @@ class Learner:
         if self._waiting:
             self._rows, self._waiting = self._rows.then(Rows.of(self._waiting)), []
         return self._rows
+
+    @property
+    def steps(self) -> int:
+        return self._rows.size + len(self._waiting)
+
+    @property
+    def planned(self) -> int:
+        """The steps that the plan was made from."""
+        return self._planned
 
     @property
     def episodes(self) -> int:
@@ -118,8 +128,8 @@ class Learner:
         self._planned, self._plan = self.rows.size, None
 
     def plan_for(self, step: int) -> TrialPlan:
-        """An episode begins by planning on any new rows."""
-        if step == 0 and self.rows.size > _REPLAN * self._planned:
+        """An episode begins by planning on any new rows. With no horizon, any step may."""
+        if self._is_due(step):
             self._exploring, self._planned, self._plan = self._refitted(), self.rows.size, None
         if self._plan is None:
             rows = self.rows
@@ -128,6 +138,12 @@ class Learner:
             for transition in zip(*(column.tolist() for column in later[:6]), strict=True):
                 self._plan.notice(transition)
         return self._plan
+
+    def _is_due(self, step: int) -> bool:
+        new, remembered = self.steps - self._planned, self.setting.remembered(self._planned)
+        if self.setting.objective.endless:
+            return new >= max(_STRETCH * remembered, _LEAST_STRETCH)
+        return step == 0 and remembered + new > _REPLAN * remembered
 
     def next_plans(self, count: int) -> list[TrialPlan]:
         """For episodes that are about to be played at the same time."""

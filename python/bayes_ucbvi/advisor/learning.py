@@ -81,7 +81,8 @@ def learn(
             for _ in _play(learner, player, batch, file):
                 show(learner.episodes - first)
     rows = learner.rows.take(slice(first_row, None))
-    return np.bincount((rows.step == 0).cumsum(), rows.reward)[1:].astype(float)
+    worth = rows.reward * learner.setting.discount**rows.step
+    return np.bincount((rows.step == 0).cumsum(), worth)[1:].astype(float)
 
 
 def test(learner: Learner, player: Player, policy: Policy, episodes: int) -> Floats:

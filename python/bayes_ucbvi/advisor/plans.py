@@ -1,5 +1,7 @@
 """The two plans, both made by the one agent: an optimistic one to try, a cautious one to keep."""
 
+from typing import Any
+
 import numpy as np
 
 from bayes_ucbvi.advisor.evidence import Evidence, Hopes, Weighted
@@ -27,10 +29,12 @@ def optimistic(
     ends = setting.terminates or seen.terminated.any() or borrowed.terminated.any()
     agent = _agent(setting, available, hopes, bool(ends), seed, setting.usable_cap(hopes.ending))
     state, action, reward, after, _, ended = _within(seen, hopes)
-    if len(state):
+    if setting.forget is not None:  # only borrowed outcomes have weights
+        borrowed = Weighted.joined([seen, borrowed])
+    elif len(state):
         agent.observe(0, state, action, reward, after, ended)
     agent.borrow(*_within(_paid_on_ending(borrowed, hopes, available.shape[1]), hopes))
-    return agent.q_values
+    return agent.q_values.reshape(setting.layers, *available.shape)
 
 
 def cautious(
@@ -53,7 +57,7 @@ def cautious(
         outcomes = outcomes._replace(reward=outcomes.reward - guessed)
     later = np.zeros(len(available))
     if setting.horizon > 1:
-        later = _mean_q(setting, available, outcomes)[1].max(1)
+        later = setting.discount * _mean_q(setting, available, outcomes)[1 % setting.layers].max(1)
     error = _errors(forecast, evidence, outcomes, cell, later)
     if forecast.learned is not None and forecast.learned.exact:
         # With no chance in a task, a guess that fails once fails at every try, and may cost all.
@@ -101,7 +105,7 @@ def _mean_q(setting: Setting, available: Flags, outcomes: Weighted) -> Floats:
     rewards = float(outcomes.reward.min()), float(outcomes.reward.max())
     agent = _agent(setting, available, Hopes(rewards, rewards), bool(outcomes.terminated.any()))
     agent.borrow(*outcomes)
-    return agent._mean_q_values()
+    return agent._mean_q_values().reshape(setting.layers, *available.shape)
 
 
 def _agent(
@@ -113,8 +117,10 @@ def _agent(
     cap: float | None = None,
 ) -> Agent:
     sizes = len(available), setting.actions.size, setting.horizon
+    ends = ends or setting.objective.kind == "total"
     ending = hopes.ending if ends else None
-    task = Task(*sizes, False, hopes.going_on, ending, ends, cap, available=available)
+    aim: dict[str, Any] = {"discount": setting.discount, "average": setting.average}
+    task = Task(*sizes, False, hopes.going_on, ending, ends, cap, available=available, **aim)
     return Agent.__new__(Agent)._start(BayesUCBVI(), task, seed, setting.threads)
 
 

@@ -10,10 +10,12 @@ import numpy as np
 
 from bayes_ucbvi.advisor.rows import Flags, Floats
 from bayes_ucbvi.advisor.rules import MOST_LISTED, Allowed, Baseline, Rules
+from bayes_ucbvi.advisor.setting import LAST_STEP
 from bayes_ucbvi.advisor.table import Table
 from bayes_ucbvi.advisor.variables import Codes, Space, Variable
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.objective import Objective, Steps, is_endless
 from bayes_ucbvi.files.archive import Record, nest, read_archive, reading, under, write_archive
 from bayes_ucbvi.files.atomic import StrPath
 
@@ -38,18 +40,21 @@ class Policy:
     def __init__(
         self,
         rules: Rules,
-        horizon: int,
+        horizon: Steps,
         table: Table | None = None,
         scores: Floats | None = None,
         ties: int | None = None,
     ) -> None:
-        """`scores` ranks the actions, `(H, states, A)`. An exploring policy seeds its `ties`."""
+        """`scores` ranks the actions, `(H, states, A)`, with one step where there is no horizon.
+        An exploring policy seeds its `ties`.
+        """
         self.horizon, self._rules, self._ties = horizon, rules, ties
         self._table = table or Table.whole(rules.states, np.empty(0, np.int64))
-        self._scores = np.empty((horizon, 0, rules.actions.size)) if scores is None else scores
+        self._layers = _layers(horizon)
+        self._scores = np.empty((self._layers, 0, rules.actions.size)) if scores is None else scores
 
     @staticmethod
-    def following(rules: Rules, horizon: int) -> "Policy":
+    def following(rules: Rules, horizon: Steps) -> "Policy":
         """The baseline, with no plan."""
         return Policy._kind(rules.states)(rules, horizon)
 
@@ -59,8 +64,7 @@ class Policy:
 
     def __call__(self, state: Any, step: int = 0, mask: Any = None) -> Any:
         """The action. `mask` is the simulator's action mask, if it gives one."""
-        step = checks.integer("step", step, 0, self.horizon - 1)
-        rules = self._rules
+        step, rules = self._step(step), self._rules
         return rules.actions.value(
             self.choose(step, rules.states.code(state), rules.masks.checked(mask))
         )
@@ -77,15 +81,18 @@ class Policy:
             return rules.fallback(state, mask)
         options = np.flatnonzero(rules.permitted(state, mask))
         if place >= 0:
-            scores = (self._scores[step, place] - less)[options]
+            scores = (self.scores_at(step)[place] - less)[options]
             options = options[scores == scores.max()]
         if self._ties is None or len(options) == 1:
             return int(options[0])
         return int(random.Random(f"{self._ties} {step} {state}").choice(options))
 
+    def scores_at(self, step: int) -> Floats:
+        return np.asarray(self._scores[step % self._layers])
+
     def actions(self, states: Codes, allowed: Flags) -> Codes:
         """`(H, states)`: `choose` for many states at once, under the rows of `allowed`."""
-        chosen = np.tile(self._rules.rule_table(states, allowed), (self.horizon, 1))
+        chosen = np.tile(self._rules.rule_table(states, allowed), (self._layers, 1))
         if len(self._table.states):
             nearby = self._ties or self._rules.baseline is None
             place = self._table.nearest(states) if nearby else self._table.find(states)
@@ -103,6 +110,7 @@ class Policy:
         from bayes_ucbvi.terminal.records import Records
 
         states, actions = self._rules.states, self._rules.actions
+        step = 0 if step is None and is_endless(self.horizon) else step
         steps = range(self.horizon) if step is None else [self._step(step)]
         listed = self._listed()
         limits.require_memory("this table", 500 * len(steps) * len(listed))
@@ -165,7 +173,8 @@ class Policy:
         ]
         if (shaded := self._without_data(codes)) is not None:
             shaded = shaded.reshape(len(across.labels), -1).T
-        where = [f"step {step}", *(f"{name} = {value}" for name, value in fixed.items())]
+        where = [] if is_endless(self.horizon) else [f"step {step}"]
+        where += [f"{name} = {value}" for name, value in fixed.items()]
         title = title or ", ".join(where)
         return heat_maps(maps, across, up, title=title, path=path, shaded=shaded)
 
@@ -200,11 +209,14 @@ class Policy:
     def to_record(self) -> Record:
         table = self._table
         arrays = {"states": table.states, "kept": table.kept, "matters": table.matters}
-        return {"horizon": self.horizon, "ties": self._ties}, arrays | {"scores": self._scores}
+        facts = Objective(self.horizon).to_record() | {"ties": self._ties}
+        return facts, arrays | {"scores": self._scores}
 
     @classmethod
     def from_record(cls, rules: Rules, metadata: Any, arrays: Any) -> "Policy":
-        horizon = checks.integer("horizon", metadata["horizon"], 1, limits.HORIZON)
+        horizon = Objective.from_record(metadata).horizon
+        if is_endless(horizon) and rules.states.is_measured:
+            raise InputError("it has measurements, but no horizon")
         ties = None if metadata["ties"] is None else checks.seed(metadata["ties"])
         return cls._kind(rules.states)._restored(rules, horizon, ties, metadata, arrays)
 
@@ -215,14 +227,17 @@ class Policy:
         states, variables = rules.states.checked_codes(arrays["states"]), len(rules.states.sizes)
         kept, matters = (arrays[name].reshape(variables) != 0 for name in ("kept", "matters"))
         scores = checks.floats("scores", arrays["scores"])
-        if scores.shape != (horizon, len(states), rules.actions.size) or np.isnan(scores).any():
+        if (
+            scores.shape != (_layers(horizon), len(states), rules.actions.size)
+            or np.isnan(scores).any()
+        ):
             raise InputError("its scores do not match its states")
         if (np.diff(states) <= 0).any():
             raise InputError("its states are out of order")
         return cls(rules, horizon, Table(rules.states, states, kept, matters), scores, ties)
 
     def _step(self, step: int) -> int:
-        return checks.integer("step", step, 0, self.horizon - 1)
+        return checks.integer("step", step, 0, min(self.horizon - 1, LAST_STEP))
 
     def _listed(self) -> list[Any]:
         size = self._rules.states.size
@@ -250,6 +265,10 @@ class Policy:
             ", ".join(space.names) for space in (self._rules.states, self._rules.actions)
         )
         return f"Policy({states} -> {actions}, horizon={self.horizon})"
+
+
+def _layers(horizon: Steps) -> int:
+    return 1 if is_endless(horizon) else int(horizon)
 
 
 def _distinct(names: list[str]) -> list[str]:

@@ -13,12 +13,13 @@ from bayes_ucbvi.advisor.trials import CANDIDATE, Trial
 _ROUND = 5  # episodes, of which an open trial takes the last few
 _FOR_TRIAL = {None: 2, "decided": 2, "verdict": 4}
 _FIRST_CHECK = 20
+_MOST_AT_ONCE = 2**20
 
 
 def next_episodes(learner: Learner, count: int, until: str | None) -> list[Episode]:
     """To be `decided`, every other episode explores as if the variables meant nothing."""
     setting, first = learner.setting, learner.episodes
-    trial = _trial_episodes(learner)
+    trial = _trial_episodes(learner, until)
     fixed: dict[int, Episode | None] = {}
     for number in range(first, first + count):
         fixed[number] = next(trial, None) if _ROUND - number % _ROUND <= _FOR_TRIAL[until] else None
@@ -42,15 +43,20 @@ def candidate(learner: Learner) -> Trial:
     return trials.past[-1]
 
 
-def _trial_episodes(learner: Learner) -> Iterator[Episode]:
+def _trial_episodes(learner: Learner, until: str | None) -> Iterator[Episode]:
     setting, trials = learner.setting, learner.trials
     if setting.rules.baseline is None or not learner.rows.size:
+        return
+    rule = Policy.following(setting.rules, setting.horizon)
+    if not setting.takes_trials:  # a verdict then rests on the baseline's recent steps
+        for number in range(_MOST_AT_ONCE if until else 0):
+            yield Episode(setting, TrialPlan(rule), learner.pair_seed(learner.episodes, number))
         return
     scale = judging.stake_and_margin(learner)
     if trials.wants_candidate(learner.episodes, *scale):
         candidate(learner)
     if trials.is_open(*scale):
-        trial, rule = trials.past[-1], Policy.following(setting.rules, setting.horizon)
+        trial = trials.past[-1]
         for pair, side in trial.wanted():
             plan = TrialPlan(trial.policy if side == CANDIDATE else rule)
             seed = learner.pair_seed(len(trials.past), pair)

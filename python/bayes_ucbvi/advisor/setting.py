@@ -6,30 +6,40 @@ from typing import Any
 
 import numpy as np
 
-from bayes_ucbvi.advisor.rows import Floats
+from bayes_ucbvi.advisor.rows import Floats, Rows
 from bayes_ucbvi.advisor.rules import Rules
 from bayes_ucbvi.advisor.variables import Space
-from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.agents.task import checked_half_life
+from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.objective import Objective, Steps
 
 Transition = tuple[int, int, int, float, int, bool]
 
+LAST_STEP = 2**53  # with no horizon
 LARGEST_REWARD = 1e100  # so that sums of squares stay finite
 _ROUNDING = 1.2e-7  # of a reward that was made in single precision
+_FORGOTTEN = 10  # half-lives, after which a row is left out
+_EPISODE = 20  # steps that count as one, where there are no episodes
 
 
 @dataclass(eq=False)
 class Setting:
     rules: Rules
-    horizon: int
+    horizon: Steps
     reward_range: tuple[float, float] | None
     max_return: float | None
     terminates: bool | None
     seed: int
     threads: int
+    discount: float = 1.0
+    average: bool = False
+    forget: float | None = None
 
     def __post_init__(self) -> None:
-        self.horizon = checks.integer("horizon", self.horizon, 1, limits.HORIZON)
+        aim = self.objective = Objective.checked(self.horizon, self.discount, self.average)
+        self.horizon, self.discount, self.average = aim.horizon, aim.discount, aim.average
+        self.forget = checked_half_life(self.forget)
         if (given := self.reward_range) is not None:
             ends = checks.floats("reward_range", given)
             if ends.shape != (2,) or not ends[0] <= ends[1]:
@@ -41,6 +51,53 @@ class Setting:
         if self.terminates is not None:
             self.terminates = checks.flag("terminates", self.terminates)
         self.seed = checks.seed(self.seed)
+        self._check_objective()
+
+    def _check_objective(self) -> None:
+        aim = self.objective
+        if self.states.is_measured and not (aim.plain and self.forget is None):
+            raise InputError(
+                "a state with measurements needs a finite horizon, and takes no discount or "
+                "forget: list each variable's values instead"
+            )
+        if aim.kind == "total" and self.terminates is False:
+            raise InputError(
+                "a total with no horizon needs a task that terminates: for one that goes on, "
+                "give a discount or average=True"
+            )
+        if aim.average and (self.terminates or self.max_return is not None):
+            raise InputError(
+                "an average is over a run that never ends: leave out max_return and terminates"
+            )
+        if aim.kind in ("average", "total"):
+            self.terminates = not aim.average
+
+    @property
+    def layers(self) -> int:
+        """The first axis of a plan's tables."""
+        return 1 if self.objective.endless else int(self.horizon)
+
+    @property
+    def episode_steps(self) -> int:
+        return _EPISODE if self.objective.endless else int(self.horizon)
+
+    @property
+    def takes_trials(self) -> bool:
+        """A trial compares whole episodes of a task that stays the same."""
+        return not self.objective.endless and self.forget is None
+
+    def remembered(self, steps: int) -> float:
+        """The total weight of so many steps, roughly."""
+        return steps if self.forget is None else min(steps, self.forget / math.log(2))
+
+    def evidence(self, rows: Rows) -> Rows:
+        """The rows as a model takes them: no time limit is an ending, and the old weigh less."""
+        if self.forget is not None:
+            rows = rows.take(slice(-math.ceil(_FORGOTTEN * self.forget), None))
+            rows = rows._replace(
+                weight=rows.weight * 0.5 ** (np.arange(rows.size)[::-1] / self.forget)
+            )
+        return rows.without_time_limits(self.horizon)
 
     @property
     def states(self) -> Space:
@@ -51,7 +108,7 @@ class Setting:
         return self.rules.actions
 
     def step(self, step: Any) -> int:
-        return checks.integer("step", step, 0, self.horizon - 1)
+        return checks.integer("step", step, 0, min(self.horizon - 1, LAST_STEP))
 
     def transition(
         self, step: Any, state: Any, action: Any, reward: Any, next_state: Any, terminated: Any
@@ -76,6 +133,11 @@ class Setting:
     def ending(self, step: int, terminated: Any) -> bool:
         if np.ndim(terminated) or terminated not in (True, False):
             raise InputError(f"terminated must be True or False, not {terminated!r}")
+        if terminated and self.average:
+            raise InputError(
+                f"the task terminated at step {step}, but an average is over a run that never "
+                "ends: give a discount instead, or horizon=math.inf alone for the total"
+            )
         if terminated and self.terminates is False and step + 1 < self.horizon:
             raise InputError(
                 f"an episode terminated at step {step}, but the advisor was made with "
@@ -98,11 +160,15 @@ class Setting:
 
     def usable_cap(self, rewards: tuple[float, float]) -> float | None:
         """`max_return`, unless these rewards could not stay under it."""
-        lowest = max(rewards[0], self.horizon * rewards[0])
+        steps = min(self.horizon, 1 / (1 - self.discount) if self.discount < 1 else LAST_STEP)
+        lowest = max(rewards[0], steps * rewards[0])
         return None if self.max_return is None or self.max_return <= lowest else self.max_return
 
     def to_record(self) -> dict[str, Any]:
-        return {
-            name: getattr(self, name)
-            for name in ("horizon", "reward_range", "max_return", "terminates", "seed")
-        }
+        names = "discount", "average", "forget", "reward_range", "max_return", "terminates", "seed"
+        return self.objective.to_record() | {name: getattr(self, name) for name in names}
+
+    @classmethod
+    def from_record(cls, rules: Rules, record: dict[str, Any], threads: int) -> "Setting":
+        horizon = Objective.from_record(record).horizon
+        return cls(rules, **record | {"horizon": horizon}, threads=threads)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from bayes_ucbvi.advisor import learning, logs
+from bayes_ucbvi.advisor import learning, logs, unbroken
 from bayes_ucbvi.advisor.learner import Learner
 from bayes_ucbvi.advisor.rough import Rough
 from bayes_ucbvi.advisor.rows import Rows
-from bayes_ucbvi.advisor.setting import Setting
+from bayes_ucbvi.advisor.setting import LAST_STEP, Setting
 from bayes_ucbvi.advisor.simulators import is_factory, is_simulator
 from bayes_ucbvi.advisor.variables import Codes, Space
 from bayes_ucbvi.base import checks, limits
@@ -25,7 +25,7 @@ def source(learner: Learner, given: Any, episodes: int | None, names: dict[str, 
     # A rough source need not keep to what is known of the real rewards and endings.
     rules = learner.rules_type(real.states, real.actions, None, real.rules.allowed)
     seed = learner.source_seed()
-    setting = replace(real, rules=rules, reward_range=None, terminates=None, seed=seed)
+    setting = replace(real, rules=rules, reward_range=None, terminates=None, seed=seed, forget=None)
     plays = is_simulator(given) or is_factory(given)
     if episodes is not None and not plays:
         raise InputError("episodes= is for a simulator: all of a model or a log is borrowed")
@@ -55,6 +55,10 @@ def source(learner: Learner, given: Any, episodes: int | None, names: dict[str, 
 
 def _played(inner: Learner, simulator: Any, episodes: int) -> Rows:
     episodes = checks.integer("episodes", episodes, 1, limits.EPISODES)
+    if inner.setting.objective.endless:
+        steps = episodes * inner.setting.episode_steps
+        unbroken.learn(inner, simulator, steps, None, None, None, False)
+        return inner.rows
     with learning.open_player(simulator) as player:
         batches = player._replace(at_once=-(-episodes // _BATCHES))
         learning.learn(
@@ -70,7 +74,9 @@ def _rows_of(setting: Setting, other: Learner) -> Rows:
     ):
         if ours.variables != theirs.variables:
             raise InputError(f"the other advisor's {ours.what} has other variables or values")
-    return other.rows._replace(step=np.minimum(other.rows.step, setting.horizon - 1))
+    return other.rows._replace(
+        step=np.minimum(other.rows.step, min(setting.horizon - 1, LAST_STEP))
+    )
 
 
 def _outcomes(setting: Setting, mdp: MDP) -> Rows:

@@ -47,7 +47,7 @@ def load(
         record = metadata["rules"], under("rules", arrays)
         kind = learner_type(states)
         rules = kind.rules_type.from_record(states, actions, record, baseline, allowed)
-        setting = Setting(rules, **metadata["setting"], threads=checks.threads(threads))
+        setting = Setting.from_record(rules, metadata["setting"], checks.threads(threads))
         learner = kind.from_record(setting, metadata["progress"], arrays)
         if not rules.has_baseline_of(record):
             learner.trials.past.clear()  # they were played against another rule

@@ -5,6 +5,7 @@ import numpy as np
 from bayes_ucbvi.advisor.policy import Policy
 from bayes_ucbvi.advisor.rows import Flags, Floats
 from bayes_ucbvi.advisor.setting import Transition
+from bayes_ucbvi.base.objective import Objective
 
 _PRIOR_COUNT = 0.25
 
@@ -14,9 +15,14 @@ class TrialPlan:
     that hope is marked down, so that it does not walk into one wall until the horizon.
     """
 
-    def __init__(self, policy: Policy, weight: Floats | None = None) -> None:
+    def __init__(
+        self, policy: Policy, weight: Floats | None = None, objective: Objective | None = None
+    ) -> None:
         """`weight`, `(states, A)`, is that of each cell's evidence. Without it, nothing adapts."""
         self.policy, self._weight = policy, weight
+        self._discount = objective.discount if objective else 1
+        # An average's scores each hold the gain of one step, which the best of them is.
+        self._gain = policy._scores.max() if objective and objective.average else 0
         self._lowered: dict[int, Floats] = {}  # by place, for each action
         self._visits: dict[tuple[int, int], int] = {}
 
@@ -28,14 +34,15 @@ class TrialPlan:
         step, state, action, reward, after, terminated = transition
         if self._weight is None or terminated or step + 1 == self.policy.horizon:
             return
-        place, next_place, q = self._place(state), self._place(after), self.policy._scores
-        if min(place, next_place) < 0 or not np.isfinite(q[step, place, action]):
+        place, next_place, q = self._place(state), self._place(after), self.policy.scores_at(step)
+        if min(place, next_place) < 0 or not np.isfinite(q[place, action]):
             return
-        later = (q[step + 1, next_place] - self._lowered.get(next_place, 0)).max()
-        lowered = self._lowered.setdefault(place, np.zeros(q.shape[2]))
+        ahead = self.policy.scores_at(step + 1)[next_place] - self._lowered.get(next_place, 0)
+        later = self._discount * ahead.max() - self._gain
+        lowered = self._lowered.setdefault(place, np.zeros(q.shape[1]))
         visits = self._visits[place, action] = self._visits.get((place, action), 0) + 1
         share = 1 / (visits + self._weight[place, action] + _PRIOR_COUNT)
-        lowered[action] += share * (q[step, place, action] - lowered[action] - reward - later)
+        lowered[action] += share * (q[place, action] - lowered[action] - reward - later)
 
     def _place(self, state: int) -> int:
         return int(self.policy._table.find(np.array([state]))[0])
