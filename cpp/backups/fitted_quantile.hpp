@@ -15,6 +15,8 @@ namespace bu::BU_ISA {
 // some, and little weight in all, gets the fit of beta_fit.hpp instead.
 class FittedQuantile : public Rule {
   public:
+    static constexpr bool kIgnoresStep = true;
+
     FittedQuantile(const Task& task, const Recipe& recipe, Key)
         : schedule_(task, recipe.quantile),
           table_(FittedTable::shared(schedule_.prior_count, schedule_.first_tail)),
@@ -32,7 +34,7 @@ class FittedQuantile : public Rule {
         if constexpr (kPass == 0) {
             Floats* const targets = cells.cache + cells.atoms() + kPerLayer;
             if (fractional_) return begin_light_fit(Stage(stage), Cells(cells), targets);
-            fit.moments = target_moments(stage, cells, targets);
+            fit.moments = unrolled_moments(stage, cells, targets);
         } else if (!is_exact(cells, fit.moments)) {
             const Floats guess = fit.pseudo_lift() + fit.spread * sqrt(fit.moments.second);
             fit.excess = refine(guess, fit.moments, cells.total(), fit.offset, fit.per_kurtosis);
@@ -81,7 +83,6 @@ class FittedQuantile : public Rule {
     }
 
   private:
-    static constexpr float kFewVisits = 12;  // with fewer, the first guess needs a second step
     static constexpr float kLight = 3;  // the total weight from which Pearson's law fits as well
 
     // The cache after the frequencies. The part for each step is first the targets' scratch.

@@ -88,6 +88,10 @@ class RuleBackup final : public LanesBackup {
         finish(tile, q);
     }
 
+    bool is_as_before() const override {
+        return CellRule::kIgnoresStep && same_units_ && task_.reward_layers() <= 1;
+    }
+
   private:
     Room room(const PackedTile& tile) const override {
         std::size_t vectors = rule_.untried_cache_size() * as_size(tiling_.cells() / kLanes);

@@ -31,15 +31,16 @@ struct Moments {
 };
 
 // `targets` is scratch, one vector for each atom. Equal targets give exactly their value.
-BU_INLINE Moments target_moments(const Stage& stage, const Cells& cells, Floats* targets) {
+BU_INLINE Moments target_moments(const Stage& stage, const Cells& cells, Floats* targets,
+                                 int atoms) {
     Floats offset{};
     targets[0] = cells.target(0, stage);
-    for (int atom = 1; atom < cells.atoms(); ++atom) {
+    for (int atom = 1; atom < atoms; ++atom) {
         targets[atom] = cells.target(atom, stage);
         offset += cells.cache[atom] * (targets[atom] - targets[0]);
     }
     Moments moments{targets[0] + offset, Floats{}, Floats{}, Floats{}};
-    for (int atom = 0; atom < cells.atoms(); ++atom) {
+    for (int atom = 0; atom < atoms; ++atom) {
         const Floats deviation = targets[atom] - moments.mean;
         const Floats square = cells.cache[atom] * deviation * deviation;
         moments.second += square;
@@ -47,6 +48,27 @@ BU_INLINE Moments target_moments(const Stage& stage, const Cells& cells, Floats*
         moments.fourth += square * deviation * deviation;
     }
     return moments;
+}
+
+BU_INLINE Moments target_moments(const Stage& stage, const Cells& cells, Floats* targets) {
+    return target_moments(stage, cells, targets, cells.atoms());
+}
+
+// The same, unrolled for the commonest sizes, whose targets then stay in registers.
+// Others use the stack where they fit, since each vector's own scratch would crowd the cache.
+BU_INLINE Moments unrolled_moments(const Stage& stage, const Cells& cells, Floats* targets) {
+    constexpr int kMany = 128;
+    Floats few[4], many[kMany];
+    switch (cells.atoms()) {
+        case 2:
+            return target_moments(stage, cells, few, 2);
+        case 3:
+            return target_moments(stage, cells, few, 3);
+        case 4:
+            return target_moments(stage, cells, few, 4);
+        default:
+            return target_moments(stage, cells, cells.atoms() <= kMany ? many : targets);
+    }
 }
 
 }  // namespace bu::BU_ISA

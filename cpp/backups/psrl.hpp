@@ -27,7 +27,8 @@ class DrawnTransitions : public Rule {
     BU_INLINE Floats untried(const Stage& stage, Ints, const Floats* cache) const {
         Floats mean{};
         for (int stick = 0; stick < sticks_; ++stick) {
-            mean += cache[1 + 2 * stick] * stage.next[(Ints)cache[2 + 2 * stick]];
+            mean += cache[1 + 2 * stick] *
+                    stage.next[reinterpret_cast<const std::int32_t*>(cache + 2 + 2 * stick)];
         }
         return (cache[0] + stage.shift) + mean;
     }

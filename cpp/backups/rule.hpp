@@ -35,7 +35,7 @@ struct Cells {
     BU_INLINE Ints names() const { return load(block.cell + lane); }
     BU_INLINE Floats total() const { return load(block.weight + lane); }  // weight, in visits
     BU_INLINE Floats weight(int atom) const { return load(rows[atom].weight + lane); }
-    BU_INLINE Ints next(int atom) const { return load(rows[atom].next + lane); }
+    BU_INLINE const std::int32_t* next(int atom) const { return rows[atom].next + lane; }
     BU_INLINE int level(int i, const Schedule& schedule) const {
         return schedule.level(tile, block.cell[lane + i], block.weight[lane + i]);
     }
@@ -53,6 +53,9 @@ struct Cells {
 //   Floats operator()(stage, cells)      at each step: Q
 struct Rule {
     std::optional<double> pseudo_reward = 1;  // see Task::pseudo_target
+
+    // A rule that never reads `stage.step` can say so, and is spared the sweeps that would repeat.
+    static constexpr bool kIgnoresStep = false;
 
     void begin_plan(const PlanRequest&) {}
     void begin_layer(const Stage&) {}

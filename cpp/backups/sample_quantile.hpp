@@ -9,6 +9,8 @@ namespace bu::BU_ISA {
 // Q is the sample quantile, over draws of the Dirichlet weights, of the weighted mean target.
 class SampleQuantile : public Rule {
   public:
+    static constexpr bool kIgnoresStep = true;
+
     SampleQuantile(const Task& task, const Recipe& recipe, Key key)
         : schedule_(task, recipe.quantile), samples_(recipe.quantile.samples) {
         pseudo_reward = recipe.quantile.pseudo_reward;

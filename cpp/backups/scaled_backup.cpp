@@ -1,6 +1,7 @@
 #include "backups/scaled_backup.hpp"
 
 #include <algorithm>
+#include <array>
 
 namespace bu {
 
@@ -27,11 +28,13 @@ void ScaledBackup::enter_step(const Outlook& outlook, float* next,
         outlook, pseudo_reward, [&] { return outlook.next_upper + task_.scale * best_next; });
     const double known = task_.knows_rewards() ? task_.reward.high : 0;
     next[tiling_.end_slot()] = scaled(-outlook.next_upper);
+    const std::array before{shift_, span_, lift_, ceiling_};
     step_ = outlook.step;
     shift_ = scaled(task_.reward.high - known + outlook.next_upper - pseudo);
     span_ = scaled(outlook.span);
     lift_ = scaled(pseudo + known - outlook.upper);
     ceiling_ = scaled(task_.ceiling(outlook, pseudo_reward) - outlook.upper);
+    same_units_ = before == std::array{shift_, span_, lift_, ceiling_};
     new_layer_ = outlook.new_layer;
     if (new_layer_) reserve_caches(task_.layer(step_));
 }

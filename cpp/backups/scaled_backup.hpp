@@ -43,6 +43,7 @@ class ScaledBackup : public Backup<float> {
     float span_ = 0;          // U - D
     float lift_ = 0;          // moves Q from the rule's origin to the values' one
     float ceiling_ = 0;
+    bool same_units_ = false;  // whether those four are as they were at the last step
 
   private:
     std::size_t known_place(int layer, int tile) const {

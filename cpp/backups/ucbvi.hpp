@@ -27,6 +27,8 @@ struct EmpiricalRule : Rule {
 };
 
 struct PracticalUcbvi : EmpiricalRule {
+    static constexpr bool kIgnoresStep = true;
+
     PracticalUcbvi(const Task&, const Recipe&, Key) {}
 
     BU_INLINE Floats operator()(const Stage& stage, const Cells& cells) const {

@@ -1,6 +1,7 @@
 #include "engine/greedy.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <limits>
 #include <type_traits>
 #include <utility>
@@ -33,12 +34,18 @@ class GreedyPlanner final : public Planner {
     int begin(int step, Real* next) {
         if (!task_.objective.endless) look_ahead(step, next);
         backup_->begin_step(outlook_, next);
+        if (!repeats(step, next)) {
+            sweep_ = Sweep::fresh;
+        } else {
+            sweep_ = sweep_ == Sweep::fresh ? Sweep::kept : Sweep::recalled;
+            make_room_to_keep();
+        }
         return tiling_.tiles;
     }
 
     void operator()(int step, int tile, int thread, const Real*, Real* values) {
         Real* const q = q_.data() + as_size(thread) * as_size(tiling_.cells());
-        backup_->back_up(tile, q);
+        fill_q(tile, q);
         const auto forbid = [q](int position) {
             q[position] = -std::numeric_limits<Real>::infinity();
         };
@@ -62,6 +69,35 @@ class GreedyPlanner final : public Planner {
     }
 
   private:
+    // Once the values have settled to the last bit, one more sweep is kept, and the steps before it
+    // recall its Q. Only their masks and the breaking of their ties still differ.
+    enum class Sweep { fresh, kept, recalled };
+
+    // The row that this step will write still holds what the last one read.
+    bool repeats(int step, const Real* next) const {
+        if (outlook_.new_layer || task_.objective.endless || !backup_->is_as_before()) return false;
+        const Real* const last = values(step);
+        return next[tiling_.end_slot()] == last[tiling_.end_slot()] &&
+               std::memcmp(next, last, as_size(task_.states) * sizeof(Real)) == 0;
+    }
+
+    void make_room_to_keep() {
+        if (kept_q_.data() != nullptr) return;
+        const std::size_t size = as_size(tiling_.tiles) * as_size(tiling_.cells());
+        if (size > 1 << 22) request_->team.require_memory(static_cast<double>(size * sizeof(Real)));
+        kept_q_.reserve(size);
+    }
+
+    void fill_q(int tile, Real* q) {
+        const std::size_t size = as_size(tiling_.cells()), first = as_size(tile) * size;
+        if (sweep_ == Sweep::recalled) {
+            std::copy_n(&kept_q_[first], size, q);
+            return;
+        }
+        backup_->back_up(tile, q);
+        if (sweep_ == Sweep::kept) std::copy_n(q, size, &kept_q_[first]);
+    }
+
     std::size_t row_size() const { return as_size(tiling_.padded_states() + kValuePadding); }
 
     void look_ahead(int step, Real* next) {
@@ -112,7 +148,8 @@ class GreedyPlanner final : public Planner {
     const Task& task_;
     const Tiling tiling_;
     const std::unique_ptr<Backup<Real>> backup_;
-    Buffer<Real> values_, q_;
+    Buffer<Real> values_, q_, kept_q_;
+    Sweep sweep_ = Sweep::fresh;
     const PlanRequest* request_ = nullptr;
     Outlook outlook_{};
 };

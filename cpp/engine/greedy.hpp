@@ -22,6 +22,9 @@ class Backup {
     virtual void begin_step(const Outlook& outlook, Real* next) = 0;
     virtual void back_up(int tile, Real* q) = 0;
 
+    // Whether the step just begun would turn the last step's next values into the same Q.
+    virtual bool is_as_before() const { return false; }
+
     // Writes the greatest Q and a best action of the states from `first` on, whose Q this is.
     virtual void choose(const Real* q, int first, int size, TieBreaker ties, Real* values,
                         std::int32_t* policy) const = 0;

@@ -34,16 +34,23 @@ class Model {
                as_size(action);
     }
 
-    // Expected reward plus next value, or -infinity for an unavailable action.
-    double q_value(std::size_t cell, const double* next) const {
+    // Expected reward plus next value, or -infinity for an unavailable action. `next[state]` is a
+    // number, or several of them.
+    template <class Next>
+    auto q_value(std::size_t cell, Next next) const {
         const Line* line = &lines_[cell];
-        double sum = line->reward + line->mean(next);
+        auto sum = line->reward + line->mean(next);
         for (std::size_t more = line->more; more != 0; more = line->more) {
-            line = &lines_[more];
-            sum += line->mean(next);
+            line = &tails_[more];
+            sum = sum + line->mean(next);
         }
         return sum;
     }
+
+    // The cell of the lowest action that was found to have just the same Q, whatever the next
+    // values. Only cells of many outcomes are compared.
+    std::size_t original(std::size_t cell) const { return cell - lines_[cell].past_original; }
+    bool has_repeats() const { return has_repeats_; }
     double mean_reward(std::size_t cell) const { return lines_[cell].reward; }
     void prefetch(std::size_t cell) const { __builtin_prefetch(&lines_[cell]); }
 
@@ -58,15 +65,23 @@ class Model {
         double probability[4];
         std::int32_t successor[4];
         double reward;
-        std::size_t more;  // the cell's next line, or 0
+        std::uint32_t more;  // the cell's next line in `tails_`, or 0
+        std::uint32_t past_original;
 
-        double mean(const double* next) const {
+        template <class Next>
+        __attribute__((always_inline)) auto mean(Next next) const {
             return (probability[0] * next[successor[0]] + probability[1] * next[successor[1]]) +
                    (probability[2] * next[successor[2]] + probability[3] * next[successor[3]]);
         }
     };
 
-    Buffer<Line> lines_;
+    void lay_out(std::size_t cells);
+    Line line_from(std::int64_t outcome, std::int64_t end) const;
+    bool same_successors(std::size_t cell, std::size_t other) const;
+
+    // Each cell's first line, and all the later ones. Cells with equal rows share those.
+    Buffer<Line> lines_, tails_;
+    bool has_repeats_ = false;
     std::vector<int> starts_;
     std::vector<double> cumulative_start_;
 };

@@ -6,6 +6,17 @@
 #include "support/team.hpp"
 
 namespace bu {
+namespace {
+
+// Cells go by their number of atoms. Those with few visits lie together, at alternate ends of each
+// number's run, so that a vector seldom pays for their longer formula without need.
+// Cells of one atom keep their order: the sample quantile rounds them otherwise in a wider block.
+std::uint64_t rank_in_tile(const CellEvidence& cell) {
+    const bool few = cell.atoms() == 1 || cell.weight() < kFewVisits;
+    return 2 * cell.atoms() + (few == (cell.atoms() % 2 == 1));
+}
+
+}  // namespace
 
 void PackedTile::pack(const std::vector<CellEvidence>& cells, const Task& task) {
     blocks.resize((cells.size() + kBlockLanes - 1) / kBlockLanes);
@@ -15,10 +26,9 @@ void PackedTile::pack(const std::vector<CellEvidence>& cells, const Task& task) 
     if (cells.empty()) return;
     first_state = task.tiling.tile_of(cells[0].index / task.actions) * task.tiling.stride;
 
-    std::vector<std::uint64_t> widths(cells.size());
-    std::transform(cells.begin(), cells.end(), widths.begin(),
-                   [](const CellEvidence& cell) { return cell.atoms(); });
-    const std::vector<std::size_t> order = stable_order(widths);
+    std::vector<std::uint64_t> ranks(cells.size());
+    std::transform(cells.begin(), cells.end(), ranks.begin(), rank_in_tile);
+    const std::vector<std::size_t> order = stable_order(ranks);
     const int size = static_cast<int>(order.size());
     int first = 0, total_rows = 0;
     for (Block& block : blocks) {
@@ -37,7 +47,7 @@ void PackedTile::pack(const std::vector<CellEvidence>& cells, const Task& task) 
     rows.reserve(as_size(total_rows));
     for (int slot = 0; slot < size; ++slot) {
         const std::size_t number = order[as_size(slot)];
-        places_[number] = {cells[number].index, slot, cells[number].atoms(), 0};
+        places_[number] = {cells[number].index, slot, ranks[number], 0};
         write(cells[number], places_[number], task);
     }
 }
@@ -46,7 +56,7 @@ bool PackedTile::update(const CellEvidence& cell, const Task& task) {
     const std::size_t found = place_of(places_, cell.index);
     if (found == places_.size()) return false;
     Place& place = places_[found];
-    if (place.index != cell.index || place.atoms != cell.atoms()) return false;
+    if (place.index != cell.index || place.rank != rank_in_tile(cell)) return false;
     write(cell, place, task);
     return true;
 }

@@ -7,6 +7,8 @@
 
 namespace bu {
 
+constexpr float kFewVisits = 12;  // with fewer, the fitted quantile takes a second step
+
 // The same atom of 16 cells. Rewards are (reward - greatest reward) / scale, or 0 when known.
 struct alignas(64) AtomRow {
     float weight[kBlockLanes];
@@ -37,14 +39,14 @@ class PackedTile {
 
     void pack(const std::vector<CellEvidence>& cells, const Task& task);
 
-    // Rewrites one cell. It fails if the cell's number of atoms has changed.
+    // Rewrites one cell. It fails if the cell now belongs elsewhere in the order.
     bool update(const CellEvidence& cell, const Task& task);
 
   private:
     struct Place {
         int index;
         int slot;  // block * kBlockLanes + lane
-        std::size_t atoms;
+        std::uint64_t rank;
         double seen_weight;
     };
 

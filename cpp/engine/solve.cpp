@@ -49,7 +49,8 @@ class OptimalSweep {
             open_size += !leads;
         }
         keep_actions(step, settled, settled_size, next, values);
-        choose_actions(step, open, open_size, next, values);
+        model_.has_repeats() ? choose_actions<true>(step, open, open_size, next, values)
+                             : choose_actions<false>(step, open, open_size, next, values);
         Change change;
         for (int state = first; state < end; ++state) {
             change.add(values[state] - next[state],
@@ -86,18 +87,23 @@ class OptimalSweep {
         }
     }
 
-    // Two states at a time, since comparisons in vector lanes never branch.
+    // Two states at a time, since comparisons in vector lanes never branch. An action that repeats
+    // a lower one can never be chosen, and would only hide the lead over the rest.
+    template <bool kRepeats>
     void choose_actions(int step, const int* states, int size, const double* next, double* values) {
         using Pair = double __attribute__((vector_size(16)));
         const auto state = [&](int i) { return states[std::min(i, size - 1)]; };
         const auto cell = [&](int i) { return model_.cell(step, state(i), 0); };
+        const auto q_value = [&](std::size_t at) {
+            return kRepeats && model_.original(at) != at ? -kInfinity : model_.q_value(at, next);
+        };
         for (int i = 0; i < size; i += 2) {
             const std::size_t left = cell(i), right = cell(i + 1);
             const std::size_t ahead[] = {cell(i + kAhead), cell(i + kAhead + 1)};
             Pair best{-kInfinity, -kInfinity}, second = best, chosen{}, action{};
             for (std::size_t a = 0; a < as_size(model_.actions); ++a, action += 1) {
                 for (const std::size_t first : ahead) model_.prefetch(first + a);
-                const Pair q{model_.q_value(left + a, next), model_.q_value(right + a, next)};
+                const Pair q{q_value(left + a), q_value(right + a)};
                 const Pair lower = q < best ? q : best;
                 chosen = q > best ? action : chosen;
                 second = lower > second ? lower : second;

@@ -15,6 +15,19 @@ BU_INLINE Floats gather(const float* table, Ints index) {
 #endif
 }
 
+// The same from indices in memory. With AVX2, eight loads beat the gather instruction on AMD's
+// processors, and on those of Intel's whose microcode guards it.
+BU_INLINE Floats gather(const float* table, const std::int32_t* index) {
+#if BU_LANES == 8
+    const auto four = [table](const std::int32_t* at) {
+        return _mm_setr_ps(table[at[0]], table[at[1]], table[at[2]], table[at[3]]);
+    };
+    return _mm256_set_m128(four(index + 4), four(index));
+#else
+    return gather(table, load(index));
+#endif
+}
+
 BU_INLINE void scatter(float* table, const std::int32_t* index, Floats value) {
 #pragma GCC unroll 16
     for (int lane = 0; lane < kLanes; ++lane) table[index[lane]] = value[lane];
@@ -28,8 +41,9 @@ struct Lookup {
     const float* table;
     int size;
 
-    BU_INLINE Floats operator[](Ints index) const {
+    BU_INLINE Floats operator[](const std::int32_t* from) const {
 #if BU_LANES == 16
+        const Ints index = load(from);
         if (size <= 9 * kPadding) {
             Floats found = among(0, index);
             for (int first = kPadding; first < size; first += kPadding) {
@@ -38,7 +52,7 @@ struct Lookup {
             return found;
         }
 #endif
-        return gather(table, index);
+        return gather(table, from);
     }
 
 #if BU_LANES == 16

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -68,3 +70,59 @@ def test_returns_average_to_the_policys_value():
 def test_a_bad_policy_is_named(policy, message):
     with pytest.raises(ValueError, match=message):
         bu.evaluate(random_model(0), policy)
+
+
+def repeating_model(seed, states=40, actions=6, horizon=150):
+    """Long rows that often end the episode. Most actions of a state share theirs."""
+    rng = np.random.default_rng(seed)
+    transitions = 0.6 * rng.dirichlet(np.ones(states), (states, actions))
+    transitions[..., -2:] += 0.2
+    copies = rng.random((states, actions)) < 0.7
+    transitions = np.where(copies[..., None], transitions[:, :1], transitions)
+    transitions[5] = transitions[4]
+    rewards = np.zeros(transitions.shape)
+    rewards[..., -1] = 1
+    rewards[::3, -1, -1] = 0.9 + 0.2 * rng.random()  # an equal row that pays otherwise
+    terminal = np.arange(states) >= states - 2
+    return transitions, rewards, terminal, bu.MDP(transitions, rewards, horizon, terminal=terminal)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_equal_rows_are_shared_without_changing_the_solution(seed):
+    *dense, terminal, mdp = repeating_model(seed, horizon=20)
+    dense = [np.resize(x, (mdp.horizon, *x.shape)) for x in dense]
+    q, _ = dense_q(*dense, terminal, True)
+    best = bu.solve(mdp)
+    np.testing.assert_allclose(best.q_values[:, ~terminal], q[:, ~terminal], rtol=1e-12)
+    assert np.array_equal(best.policy, best.q_values.argmax(2))
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_regrets_found_side_by_side_are_those_of_each_policy_alone(threads):
+    mdp = repeating_model(0, horizon=12)[-1]
+    best, agent, alone = bu.solve(mdp).value, bu.Agent.for_model(bu.PSRL(), mdp), []
+    for _ in range(43):
+        bu.run(mdp, agent, 1)
+        alone.append(best - bu.evaluate(mdp, agent.policy).value)
+    assert bu.run(mdp, bu.PSRL(), 43, threads=threads).regret.tolist() == alone
+
+
+@pytest.mark.parametrize("algorithm", [bu.BayesUCBVI(), bu.UCBVI()])
+def test_settled_values_spare_sweeps_without_changing_the_plan(algorithm):
+    """A reward known for each step apart forces every sweep, even where all are alike."""
+    transitions, rewards, terminal, mdp = repeating_model(1, states=12, actions=3)
+    staged = bu.MDP(
+        *(np.resize(x, (mdp.horizon, *x.shape)) for x in (transitions, rewards)), terminal=terminal
+    )
+    algorithm = replace(algorithm, stage_dependent=False)
+    options = {"known_rewards": True, "max_return": 1.5}
+    spared, swept = (bu.run(m, algorithm, 400, **options).agent for m in (mdp, staged))
+    assert np.array_equal(spared.q_values[0], spared.q_values[5])
+    assert not np.array_equal(spared.q_values[0], spared.q_values[-2])
+    assert np.array_equal(spared.q_values, swept.q_values)
+    assert np.array_equal(spared.policy, swept.policy)
+
+    state = spared.q_values[0].max(1).argmin()
+    for agent in spared, swept:
+        agent.act(3, state, mask=np.arange(3) != agent.policy[3, state])
+    assert np.array_equal(spared.q_values, swept.q_values)
