@@ -165,7 +165,7 @@ def test_a_log_with_one_reward_still_points_to_what_is_untried(tmp_path, capsys)
         (["--level", "90"], "level must be strictly between 0 and 1"),
         (["--actions", "a,,b"], "not blank"),
         (["--draws", "1"], "draws must be from 2"),
-        (["--out", "LOG.xlsx"], "end its name in .csv"),
+        (["--out", "LOG.ods"], "end its name in .csv or .xlsx"),
         (["--out", "LOG"], "would overwrite the log"),
     ],
 )

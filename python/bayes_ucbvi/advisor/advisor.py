@@ -23,11 +23,14 @@ from bayes_ucbvi.advisor.policy import Policy
 from bayes_ucbvi.advisor.rules import Allowed, Baseline
 from bayes_ucbvi.advisor.setting import Setting
 from bayes_ucbvi.advisor.variables import Space
+from bayes_ucbvi.agents import log_reading
+from bayes_ucbvi.agents.log_reading import Opened, Request
 from bayes_ucbvi.agents.task import run_length
 from bayes_ucbvi.base import checks
-from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.errors import InputError, warn
 from bayes_ucbvi.base.objective import Steps
 from bayes_ucbvi.files.atomic import StrPath
+from bayes_ucbvi.logs.summary import Summary
 
 _MOST_SUGGESTIONS = 1024
 
@@ -83,6 +86,79 @@ class Advisor:
             if horizon is None and not options.get("average"):
                 horizon = simulators.time_limit(simulator)
         return cls(states, actions, horizon, **options)
+
+    @classmethod
+    def from_log(
+        cls,
+        table: Any,
+        *,
+        state: str | Sequence[str] | None = None,
+        action: str | Sequence[str] | None = None,
+        reward: str | None = None,
+        cost: str | None = None,
+        unit: str | None = None,
+        time: str | None = None,
+        columns: Mapping[str, str] | None = None,
+        sheet: str | None = None,
+        dates: str | None = None,
+        period: str | float | None = None,
+        bands: Mapping[str, int | Sequence[float]] | None = None,
+        actions: Sequence[Any] | None = None,
+        allowed: Any = None,
+        only_tried: bool = False,
+        **options: Any,
+    ) -> Self:
+        """An advisor that has seen a log, and whose baseline is the practice in it.
+
+        Other keywords are the constructor's. The horizon is that of the log's episodes. With no
+        episodes, the objective is the long-run average. `log` says how the table was read.
+
+        Args:
+            table: A CSV, `.xlsx`, `.ods` or Parquet file, or a data frame.
+            state, action: The titles of one column or several.
+            reward, cost: The title of what a row earned, or of what it cost. Or both.
+            unit, time: The titles of the machine or customer, and of the date.
+            columns: Titles for `episode`, `step`, `terminated` and `next_NAME`.
+            sheet: Of a workbook, where more than one has these columns.
+            dates: `"day-first"` or `"month-first"`, where no date shows which.
+            period: The time between a unit's rows: `"week"` and the like, a number, or `"any"`.
+            bands: For a column of numbers, its edges, how many bands, or 0 for none.
+            actions: Values of the action that the log has never tried.
+            allowed: A function, a small table, or the name of a column or a sheet.
+            only_tried: Rule out the actions that the log never takes in a state.
+        """
+        named = state, action, reward, cost, unit, time, columns, sheet, dates, period, bands
+        listed = None if callable(allowed) else allowed
+        opened = Request(*named, actions, listed, only_tried).opened(table)
+        return cls._from_opened(opened, allowed if callable(allowed) else None, **options)
+
+    @classmethod
+    def _from_opened(cls, opened: Opened, allowed: Allowed | None, **options: Any) -> Self:
+        asked = (options.pop(name, None) for name in ("horizon", "discount", "average"))
+        found = log_reading.read(opened, *asked)
+        objective, permissions = found.objective, found.permissions
+        if not objective.plain:
+            options |= {"discount": objective.discount, "average": objective.average}
+        if not found.steps.rows.terminated.any() and objective.endless:
+            options.setdefault("terminates", False)
+        advisor = cls(
+            logs.variables(permissions.states),
+            logs.variables(permissions.actions),
+            objective.horizon,
+            allowed=logs.Permitted(permissions, allowed) if permissions else allowed,
+            **options,
+        )
+        learner = advisor._learner
+        learner.set_rows(logs.first_rows(learner.setting, found))
+        learner.log = found.summary
+        for caution in found.summary.warnings:
+            warn(caution)
+        return advisor
+
+    @property
+    def log(self) -> Summary | None:
+        """After `from_log`: which rows were used, how each column was read, and any warnings."""
+        return self._learner.log
 
     @property
     def horizon(self) -> Steps:
@@ -160,26 +236,19 @@ class Advisor:
         given = step, state, action, reward, next_state, terminated
         self._learner.observe(self._learner.setting.transition(*given))
 
-    def observe_log(
-        self,
-        table: Any,
-        *,
-        state: str | Sequence[str] | None = None,
-        action: str | Sequence[str] | None = None,
-        reward: str = "reward",
-        unit: str = "episode",
-        time: str = "step",
-        columns: Mapping[str, str] | None = None,
-    ) -> int:
-        """Record a CSV file or a data frame of steps, and return how many rows were used.
+    def observe_log(self, table: Any, **keywords: Any) -> int:
+        """Record a table of steps, and return how many rows were used.
 
-        Columns are named as the variables are, unless the keywords give other titles. The next
-        state comes from columns `next_NAME`, or else from the episode's next row.
+        It takes the sources and the column keywords of `from_log`. Columns are named as the
+        variables are, unless the keywords give other titles.
         """
         learner = self._learner
-        titles = {"state": state, "action": action, "reward": reward, "unit": unit, "time": time}
-        rows = logs.read(learner.setting, table, columns=columns, **titles)  # type: ignore[arg-type]
+        rows, history = logs.later_rows(learner.setting, table, learner.log is None, **keywords)
         learner.set_rows(learner.rows.then(rows))
+        if learner.log is not None:
+            account = history.account
+            counts = account.rows, account.used, account.reasons()
+            learner.log = learner.log.plus(history.source.path, *counts)
         return rows.size
 
     def borrow(self, rough: Any, episodes: int | None = None, **titles: Any) -> None:
@@ -250,6 +319,19 @@ class Advisor:
     def explain(self) -> Explanation:
         """What each variable was found to depend on, and how far each source is trusted."""
         return self._learner.explain()
+
+    def report(
+        self, path: StrPath | None = None, *, level: float = 0.9, margin: float | None = None
+    ) -> str:
+        """The verdict, the changes, maps and assumptions as one HTML page that works offline.
+
+        It is returned, and written to `path` if that is given. A path that ends in `.xlsx` gets
+        the advice as a workbook instead.
+        """
+        from bayes_ucbvi import report
+        from bayes_ucbvi.advisor.findings import findings
+
+        return report.write(findings(self._learner, level, margin), path)
 
     def save(self, path: StrPath) -> None:
         """Store the advisor as `.npz`. A loaded one goes on as this one would."""

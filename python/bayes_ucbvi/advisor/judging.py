@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bayes_ucbvi.advisor import practice
 from bayes_ucbvi.advisor.flat import Flat
 from bayes_ucbvi.advisor.learner import Learner
 from bayes_ucbvi.advisor.policy import Policy
@@ -85,8 +86,12 @@ def improve(
     rules = setting.rules.snapshot()
     has_trials = baseline is None or baseline is rules.baseline
     rules = rules if has_trials else rules.with_baseline(baseline)
-    require_baseline(rules)
     margin = None if margin is None else checks.number("margin", margin, 0)
+    if rules.baseline is None and learner.log is not None:
+        flat, found = practice.judged(learner, level, margin)
+        policy = flat.policy(found.policy)
+        return Change(policy, found.gain, found.headroom, found.margin, found.verdict)
+    require_baseline(rules)
     rule = Policy.following(rules, setting.horizon)
     unchanged = Change(rule, (0, 0), math.inf, margin or 0, "undecided")
     if not learner.rows.size:

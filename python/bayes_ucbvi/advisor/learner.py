@@ -20,6 +20,7 @@ from bayes_ucbvi.advisor.trials import Trials
 from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files.archive import Record, nest, under
+from bayes_ucbvi.logs.summary import Summary
 
 _PLANS, _WORLD, _PAIRS, _SOURCES, _TESTS = range(5)  # what a seed is for
 _REPLAN = 1.005  # growth of the data that is worth a new plan
@@ -40,6 +41,7 @@ class Learner:
         self.setting = setting
         self.sources: tuple[Rough, ...] = ()
         self.trials = Trials()
+        self.log: Summary | None = None  # of the logs that it was made from
         self._rows = Rows.of([])
         self._waiting: list[Transition] = []
         self._exploring = self._latest = self._knowing(self._rows)
@@ -176,11 +178,13 @@ class Learner:
         sources = [{"name": source.name, "exact": source.exact} for source in self.sources]
         counts = {"fitted": self._exploring.rows.size, "planned": self._planned}
         trials, tried = self.trials.to_record()
-        return counts | {"sources": sources, "trials": trials}, arrays | nest("trials", tried)
+        log = {"log": self.log.to_record()} if self.log else {}
+        return counts | log | {"sources": sources, "trials": trials}, arrays | nest("trials", tried)
 
     @classmethod
     def from_record(cls, setting: Setting, metadata: Any, arrays: Any) -> "Learner":
         learner = cls(setting)
+        learner.log = Summary.from_record(metadata["log"]) if "log" in metadata else None
         for place, source in enumerate(metadata["sources"]):
             rows = _checked_rows(setting, under(f"source{place}", arrays))
             if not rows.size:

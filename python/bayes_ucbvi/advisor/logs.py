@@ -1,4 +1,4 @@
-"""Reading a table of steps, whose columns are named as the advisor's variables."""
+"""Logs for an advisor: one that sets its variables, and those that follow them."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,134 +7,122 @@ import numpy as np
 
 from bayes_ucbvi.advisor.measured.spaces import MeasuredSpace
 from bayes_ucbvi.advisor.rows import Flags, Rows
+from bayes_ucbvi.advisor.rules import Allowed
 from bayes_ucbvi.advisor.setting import Setting
-from bayes_ucbvi.advisor.variables import Codes, Space, Variable
+from bayes_ucbvi.advisor.variables import MOST_VALUES, Codes, Space, Variable
+from bayes_ucbvi.agents import log_steps
+from bayes_ucbvi.agents.log_reading import Read, Request
+from bayes_ucbvi.agents.log_steps import Steps
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.files import end_flags, labels, values
-from bayes_ucbvi.files.header import Wanted, title_key
-from bayes_ucbvi.files.sheet import Column, Sheet
-from bayes_ucbvi.files.sources import read_sheet
+from bayes_ucbvi.files import labels, values
+from bayes_ucbvi.files.sheet import Column
+from bayes_ucbvi.logs.history import History
+from bayes_ucbvi.logs.permissions import Permissions
+from bayes_ucbvi.logs.readings import Reading
+from bayes_ucbvi.logs.titles import Names
 
-_ROLES = "episode", "step", "reward", "terminated"
+
+def variables(readings: Sequence[Reading]) -> dict[str, Variable]:
+    for reading in readings:
+        if len(reading.values) > MOST_VALUES:
+            raise InputError(
+                f"{reading.name} has {len(reading.values):,} values, and the limit is "
+                f"{MOST_VALUES:,}: group them, or leave that column out"
+            )
+    return {r.name: Variable(r.name, r.values, edges=r.edges) for r in readings}
 
 
-def read(
+class Permitted:
+    """A log's permissions as the function `allowed`, with the user's own if there is one."""
+
+    def __init__(self, permissions: Permissions, also: Allowed | None) -> None:
+        self._permissions, self._also = permissions, also
+        self._states = Space.of(variables(permissions.states), "state")
+        self._actions = Space.of(variables(permissions.actions), "action")
+        self._last: tuple[int, Flags] | None = None
+
+    def __call__(self, state: Any, action: Any) -> bool:
+        code, last = self._states.code(state), self._last
+        if last is None or last[0] != code:
+            last = self._last = code, self._permissions.table(np.array([code]))[0]
+        allows = last[1][self._actions.code(action)]
+        return bool(allows and (self._also is None or self._also(state, action)))
+
+
+def first_rows(setting: Setting, found: Read) -> Rows:
+    return _checked(setting, found.history, found.steps)
+
+
+def read(setting: Setting, table: Any, **keywords: Any) -> Rows:
+    """Rows in order of episode and step. One whose next state is unknown is left out."""
+    return later_rows(setting, table, True, **keywords)[0]
+
+
+def later_rows(
     setting: Setting,
     table: Any,
+    strict: bool,
     *,
-    state: str | Sequence[str] | None = None,
-    action: str | Sequence[str] | None = None,
-    reward: str = "reward",
-    unit: str = "episode",
-    time: str = "step",
+    state: Names = None,
+    action: Names = None,
     columns: Mapping[str, str] | None = None,
-) -> Rows:
-    """Rows in order of episode and step. One whose next state is unknown is left out."""
-    renamed = {"reward": reward, "episode": unit, "step": time, **(columns or {})}
-    now, taken = _titles(setting.states, state, renamed), _titles(setting.actions, action, renamed)
-    later = [
-        renamed.get(f"next_{n}", f"next_{t}")
-        for n, t in zip(setting.states.names, now, strict=True)
-    ]
-    episode, step, paid, ended = (renamed.get(role, role) for role in _ROLES)
-    _check_titles(setting, renamed, [*now, *taken, *later, episode, step, paid, ended])
-    required = [*now, *taken, paid, *[step] * (setting.horizon > 1)]
-    optional = [title for title in (*later, episode, step, ended) if title not in required]
-    sheet = read_sheet(table, Wanted(required, optional, {}, end_flags.may_mark_ends))
-    found = sheet.columns
-    if 0 < len(missing := [title for title in later if title not in found]) < len(later):
-        raise InputError(f"the log has some of the next state's columns, but not {missing[0]}")
-
-    # A row with neither action nor reward only says where its episode ended.
-    acts = ~np.all([found[title].blank() for title in (*taken, paid)], axis=0)
-    steps = np.zeros(len(acts), np.int64)
-    if step in found:
-        steps[:] = values.steps(Sheet({"step": found[step]}, []))[0]
-    if (late := acts & (steps >= setting.horizon)).any():
-        where = found[paid].where([int(late.argmax())])
-        raise InputError(f"a step is past the horizon of {setting.horizon} ({where})")
-    order, follows = _chained(steps, found.get(episode), found[paid], step in found)
-    last = np.empty_like(acts)
-    last[order] = ~(follows & np.roll(acts[order], -1))
-    flags = Sheet(
-        {"terminated": found[ended]} if ended in found else {"": found[paid]}, sheet.stand_ins
+    **keywords: Any,
+) -> tuple[Rows, History]:
+    """Unless `strict`, rows are left out or completed as in the log that made the advisor."""
+    states, renamed = setting.states, dict(columns or {})
+    now, taken = _titles(states, state, renamed), _titles(setting.actions, action, renamed)
+    for name, title in zip(states.names, now, strict=True):
+        if f"next_{name}" in renamed:
+            renamed[f"next_{title}"] = renamed.pop(f"next_{name}")
+    if keywords.get("reward") == "reward" and "reward" in renamed:
+        del keywords["reward"]
+    request = Request(now, taken, columns=renamed, **keywords)
+    history = request.opened(table, others=False).history(strict=strict)
+    if history.shape == "decisions" and setting.horizon > 1:
+        raise InputError(
+            f"nothing in {history.source.path} says which row follows which: add the columns "
+            f"episode and step, name them with unit= and time=, or add next_{now[0]}"
+        )
+    coded = [_codes(states, found) for found in (history.states, history.next_states) if found]
+    chosen = _codes(setting.actions, history.actions)
+    steps = log_steps.steps_of(
+        history, np.concatenate(coded), chosen, setting.horizon, completes=not strict
     )
-    terminated = end_flags.terminated(flags, steps + 1 < setting.horizon, last) & acts
-    if (passed := terminated & ~last).any():
-        where = found[paid].where([int(passed.argmax())])
-        raise InputError(f"an episode goes on after it has terminated ({where})")
-
-    here = _codes(setting.states, [found[title] for title in now], np.ones_like(acts))
-    after = np.empty_like(order)  # places in `states`, or -1
-    after[order], states = np.where(follows, np.roll(order, -1), -1), here
-    if not missing:
-        given = acts & ~np.all([found[title].blank() for title in later], axis=0)
-        stated = _codes(setting.states, [found[title] for title in later], given)
-        after[given], states = len(here) + np.flatnonzero(given), np.concatenate([here, stated])
-    stays = (after < 0) & (terminated | (setting.horizon == 1))
-    after[stays] = np.flatnonzero(stays)
-    chosen = _codes(setting.actions, [found[title] for title in taken], acts)
-    rewards = _rewards(setting, found[paid], acts)
-    for entry in np.flatnonzero(terminated).tolist():
-        terminated[entry] = setting.ending(int(steps[entry]), True)
-    weights = np.ones(len(acts))
-    rows = Rows.from_columns([steps, here, chosen, rewards, states[after], terminated, weights])
-    rows = rows.take(order[(acts & (after >= 0))[order]])
-    if not rows.size:
-        raise InputError(f"no row of the log has a next state: add the columns {', '.join(later)}")
-    return rows
+    return _checked(setting, history, steps), history
 
 
-def _titles(
-    space: Space, given: str | Sequence[str] | None, renamed: Mapping[str, str]
-) -> list[str]:
+def _titles(space: Space, given: Names, renamed: dict[str, str]) -> list[str]:
+    """It takes the variables' names out of `renamed`."""
     titles = [given] if isinstance(given, str) else list(given or space.names)
     if len(titles) != len(space.names):
         raise InputError(f"{space.what}= needs a column for each of {', '.join(space.names)}")
     if set(titles) != set(space.names):
         return titles
-    return [renamed.get(name, name) for name in space.names]
+    return [renamed.pop(name, name) for name in space.names]
 
 
-def _check_titles(setting: Setting, renamed: Mapping[str, str], titles: list[str]) -> None:
-    states = setting.states.names
-    known = [*_ROLES, *states, *setting.actions.names, *(f"next_{name}" for name in states)]
-    if unknown := [name for name in renamed if name not in known]:
-        raise InputError(f"columns= names {unknown[0]!r}, which is none of {', '.join(known)}")
-    keys = [title_key(str(title)) for title in titles]
-    if twice := [title for title, key in zip(titles, keys, strict=True) if keys.count(key) > 1]:
-        raise InputError(
-            f"the column {twice[0]} would mean two things: tell them apart with state=, action= "
-            "or columns="
-        )
+def _checked(setting: Setting, history: History, steps: Steps) -> Rows:
+    rows = Rows.from_columns([*steps.rows, np.ones(len(steps.entry))])
+    ends = np.flatnonzero(rows.terminated)
+    for place in rows.reward.argmin(), rows.reward.argmax(), *ends[rows.step[ends].argsort()][:1]:
+        try:
+            setting.reward(float(rows.reward[place]))
+            setting.ending(int(rows.step[place]), bool(rows.terminated[place]))
+        except InputError as error:
+            where = history.source.where([int(steps.entry[place])])
+            raise InputError(f"{error} ({where})") from None
+    return rows._replace(
+        reward=rows.reward.clip(*setting.reward_range or (-np.inf, np.inf)),
+        terminated=rows.terminated & (setting.terminates is not False),
+    )
 
 
-def _chained(
-    steps: Codes, episode: Column | None, any_column: Column, has_steps: bool
-) -> tuple[Codes, Flags]:
-    """The rows in order, and for each in that order whether the next row is its next step."""
-    if episode is None or not has_steps:
-        runs = np.append(0, np.cumsum(np.diff(steps) <= 0))
-    else:
-        runs = labels.ranks(episode)
-    order = np.lexsort((steps, runs))
-    same, moves = np.diff(runs[order]) == 0, np.diff(steps[order])
-    if (twice := same & (moves == 0)).any():
-        entries = sorted(order[twice.argmax() :][:2].tolist())
-        raise InputError(f"an episode has one step twice ({any_column.where(entries)})")
-    return order, np.append(same & (moves == 1), False)
-
-
-def _codes(space: Space, columns: list[Column], used: Flags) -> Codes:
+def _codes(space: Space, columns: list[Column]) -> Codes:
     pairs = zip(space.variables, columns, strict=True)
     if isinstance(space, MeasuredSpace):
-        rows: Any = np.zeros((len(used), len(columns)))
-        read = [(_measurements if v.real else _digits)(v, c.only(used)) for v, c in pairs]
-        rows[used] = np.column_stack(read)
-        return rows  # type: ignore[no-any-return]
-    codes = np.zeros(len(used), np.int64)
-    codes[used] = space.codes(_digits(v, column.only(used)) for v, column in pairs)
-    return codes
+        read = [(_measurements if v.real else _digits)(v, column) for v, column in pairs]
+        return np.column_stack(read).astype(float)
+    return space.codes(_digits(variable, column) for variable, column in pairs)
 
 
 def _measurements(variable: Variable, column: Column) -> Any:
@@ -151,6 +139,9 @@ def _measurements(variable: Variable, column: Column) -> Any:
 
 def _digits(variable: Variable, column: Column) -> Codes:
     """A cell matches a value by its text, else as a truth value or a number, else in any case."""
+    if variable.edges:
+        bands = np.searchsorted(variable.edges, values.distinct_numbers(column), "right")
+        return np.array(bands, np.int64).take(column.codes)
     texts = [labels.label(text) for text in column.texts]
     own = [labels.label(str(value)) for value in variable.values]
     exact = {text: digit for digit, text in enumerate(own)}
@@ -170,16 +161,3 @@ def _digits(variable: Variable, column: Column) -> Codes:
     if -1 in digits:
         raise column.fault(np.equal(digits, -1), f"is not one of {variable.listing}")
     return np.array(digits, np.int64).take(column.codes)
-
-
-def _rewards(setting: Setting, column: Column, used: Flags) -> Any:
-    column, rewards = column.only(used), np.zeros(len(used))
-    numbers = values.distinct_numbers(column)
-    for place in (numbers.argmin(), numbers.argmax()) if len(numbers) else ():
-        try:
-            setting.reward(float(numbers[place]))
-        except InputError as error:
-            where = column.where([int((column.codes == place).argmax())])
-            raise InputError(f"{error} ({where})") from None
-    rewards[used] = numbers[column.codes].clip(*setting.reward_range or (-np.inf, np.inf))
-    return rewards

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -32,11 +33,15 @@ Form = dict[str, Any]
 
 @dataclass(frozen=True)
 class Variable:
-    """A `real` action has its grid as `values`. A `real` state has one, which means nothing."""
+    """A `real` action has its grid as `values`. A `real` state has one, which means nothing.
+
+    With `edges`, each value stands for a band of numbers, and an edge begins the band above it.
+    """
 
     name: str
     values: tuple[Any, ...]
     real: Real | None = None
+    edges: tuple[float, ...] = ()
 
     @cached_property
     def numeric(self) -> bool:
@@ -67,6 +72,8 @@ class Variable:
         """A value's place. A number may be off by a rounding, as 0.1 * 3 is."""
         if self.real is not None:
             return int(np.abs(self.amounts - self.real.checked(self.name, value)).argmin())
+        if self.edges:
+            return bisect_right(self.edges, Real().checked(self.name, value))
         value = _plain(value)
         try:
             return self._digits[value]
@@ -166,11 +173,13 @@ class Space:
                 )
         reals = {v.name: v.real.to_record() for v in self.variables if v.real}
         listed = [[v.name, v.values] for v in self.variables]
-        return {"variables": listed, "form": self.form} | ({"reals": reals} if reals else {})
+        more = {"reals": reals, "edges": {v.name: v.edges for v in self.variables if v.edges}}
+        return {"variables": listed, "form": self.form} | {k: v for k, v in more.items() if v}
 
     @classmethod
     def from_record(cls, record: Mapping[str, Any], what: str) -> "Space":
         variables = [_variable(str(name), values) for name, values in record["variables"]]
+        variables = [_with_edges(v, record.get("edges", {}).get(v.name, ())) for v in variables]
         reals = {name: Real(**ends) for name, ends in record.get("reals", {}).items()}
         space = cls([replace(v, real=reals.get(v.name)) for v in variables], record["form"], what)
         if space.code(space.value(space.size - 1)) != space.size - 1:
@@ -239,7 +248,8 @@ def _form(given: Any, name: str | None, what: str, variables: list[Variable]) ->
         return {"dict": [[k, _form(v, prefix + k, what, variables)] for k, v in given.items()]}
     if hasattr(given, "sample") and hasattr(given, "contains"):
         return _space_form(given, name, what, variables)
-    variables.append(Variable(own, (), given) if isinstance(given, Real) else _variable(own, given))
+    given = Variable(own, (), given) if isinstance(given, Real) else given
+    variables.append(given if isinstance(given, Variable) else _variable(own, given))
     return {"variable": len(variables) - 1}
 
 
@@ -306,6 +316,13 @@ def _with_grids(variables: list[Variable], what: str, grid: int | None) -> list[
         return Variable(name, values, replace(real, grid=None))
 
     return [placed(v.name, v.real) if v.real else v for v in variables]
+
+
+def _with_edges(variable: Variable, edges: Iterable[float]) -> Variable:
+    banded = replace(variable, edges=tuple(map(float, edges)))
+    if banded.edges and list(map(banded.find, banded.values)) != [*range(len(banded.edges) + 1)]:
+        raise InputError(f"the bands of {variable.name} do not match its values")
+    return banded
 
 
 def _variable(name: str, given: Any) -> Variable:

@@ -123,11 +123,9 @@ class Agent:
         return cls(algorithm, states.size, actions.size, horizon, **options)
 
     @classmethod
-    def from_log(
-        cls, path: "StrPath", algorithm: Algorithm | None = None, **options: Any
-    ) -> "Agent":
-        """An agent that has seen a CSV log. Options: `horizon`, `reward_range`, `actions`,
-        `terminates`, `max_return` and `seed`. The first four default to the log's.
+    def from_log(cls, path: Any, algorithm: Algorithm | None = None, **options: Any) -> "Agent":
+        """An agent that has seen a log. It takes the sources and keywords of `Advisor.from_log`,
+        and the constructor's. `horizon`, `reward_range` and `terminates` default to the log's.
         """
         from bayes_ucbvi.agents.log import agent_from_log
 

@@ -1,7 +1,8 @@
-"""A log of episodes in CSV, and the agent that has seen it."""
+"""A log of whole episodes, and the agent that has seen a log of any shape."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, fields, replace
 from itertools import compress
 from numbers import Integral
 from typing import Any, Protocol, TypeVar
@@ -9,20 +10,23 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_ucbvi.agents import log_reading, log_steps
 from bayes_ucbvi.agents.algorithms import Algorithm, BayesUCBVI
+from bayes_ucbvi.agents.log_reading import Opened, Read, Request
 from bayes_ucbvi.agents.task import NOT_SO_FAR, Task
 from bayes_ucbvi.agents.time_limit import Transitions, without_time_limit
-from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.base import limits
 from bayes_ucbvi.base.errors import InputError, warn
+from bayes_ucbvi.base.objective import is_endless
 from bayes_ucbvi.files import end_flags, values
-from bayes_ucbvi.files.atomic import StrPath
-from bayes_ucbvi.files.header import Wanted
 from bayes_ucbvi.files.labels import numbered, ranks
 from bayes_ucbvi.files.sheet import Column
-from bayes_ucbvi.files.sources import read_sheet
+from bayes_ucbvi.logs import cautions, cleaning
+from bayes_ucbvi.logs.account import EXPECTED, Account
+from bayes_ucbvi.logs.permissions import Permissions
+from bayes_ucbvi.logs.readings import Reading
+from bayes_ucbvi.logs.summary import Summary
 from bayes_ucbvi.models.layout import Names
-
-_COLUMNS = ("episode", "step", "state", "action", "reward", "next_state")
 
 
 class Learner(Protocol):
@@ -55,12 +59,25 @@ class Log:
     next_state: NDArray[np.int32]
     terminated: NDArray[np.bool_]
     source: Column  # any column, to name rows with
+    permissions: Permissions
+    obeyed: NDArray[np.bool_]  # the rows whose action is allowed
+    account: Account
+    others: list[Column]
 
     @classmethod
-    def read(cls, path: StrPath, actions: int | Iterable[str | int] | None = None) -> "Log":
+    def read(cls, path: Any, actions: int | Iterable[str | int] | None = None) -> "Log":
         """`actions` names more actions than the file holds, or counts numbered ones."""
-        more = _action_labels(actions)
-        sheet = read_sheet(path, Wanted(_COLUMNS, ["terminated"], {}, end_flags.may_mark_ends))
+        return cls.of(Request(actions=actions).opened(path, others=False))
+
+    @classmethod
+    def of(cls, opened: Opened) -> "Log":
+        """From a table that has episodes, steps and next states."""
+        actions = opened.request.actions
+        more, account = (
+            log_reading.action_labels(actions),
+            Account(len(opened.sheet.any_column.rows)),
+        )
+        sheet = cleaning.without_totals(opened.sheet, account)
         columns = sheet.columns
         step, first_step = values.steps(sheet)
         (reward,) = values.numbers(sheet, "reward")
@@ -73,6 +90,15 @@ class Log:
             )
         episode = ranks(columns["episode"])
         last = step == _greatest(episode, step)[episode]
+        readings = (
+            [Reading("state", state_names or tuple(range(states)))],
+            [Reading("action", action_names or tuple(range(count)))],
+        )
+        permissions = opened.permissions(Permissions(*readings), sheet, state)
+        entry = np.arange(len(step))
+        obeyed = log_steps.obeying(permissions, state, action, columns["step"], entry, account)
+        if opened.request.only_tried:
+            permissions.add_tried(state[obeyed], action[obeyed])
         return cls(
             states=states,
             actions=count,
@@ -87,6 +113,27 @@ class Log:
             next_state=after,
             terminated=end_flags.terminated(sheet, step < step.max(), last),
             source=columns["step"],
+            permissions=permissions,
+            obeyed=obeyed,
+            account=account,
+            others=sheet.others,
+        )
+
+    def summary(self) -> Summary:
+        entry, account, permissions = np.flatnonzero(self.obeyed), self.account, self.permissions
+        state, action = (c[entry].astype(np.int64) for c in (self.state, self.action))
+        outcomes = self.reward[entry], self.next_state[entry]
+        return Summary(
+            self.source.path,
+            account.rows,
+            account.used,
+            account.reasons(),
+            {r.name: str(r) for r in (*permissions.states, *permissions.actions)},
+            cautions.one_action(permissions, state, action)
+            + cautions.hidden_causes(self.others, {}, entry, state, action, outcomes),
+            unit="episode",
+            units=self.episodes,
+            first_step=self.first_step,
         )
 
     @property
@@ -103,11 +150,15 @@ class Log:
         self,
         kind: Callable[..., AnyAgent],
         algorithm: Algorithm | None = None,
-        horizon: int | None = None,
+        horizon: Any = None,
         reward_range: tuple[float, float] | None = None,
         **options: Any,
     ) -> AnyAgent:
         """An agent that has observed the log. Further options are its constructor's."""
+        if options.get("average"):
+            horizon = horizon or math.inf
+        if self.permissions:
+            options["available"] = _available(self.permissions, np.arange(self.states), options)
         extremes = float(self.reward.min()), float(self.reward.max())
         if options.get("terminates") is None:
             ends_early = self.terminated[self.step < self.step.max()].any()
@@ -122,19 +173,35 @@ class Log:
             action_names=self.action_names,
             **options,
         )
-        self._require_fit(agent.task)
-        order = self._order()
-        agent.observe(*self._transitions(order, agent.task))
+        task, order = agent.task, self._order()
+        folds = self._folds(task)
+        (replace(self, step=self.step % task.horizon) if folds else self)._require_fit(task)
+        if folds or is_endless(task.horizon):
+            written = Transitions(*(getattr(self, name)[order] for name in Transitions._fields))
+            rows = without_time_limit(written, int(self.step.max()) + 1)
+            rows = rows._replace(step=rows.step % task.horizon) if folds else rows
+        else:
+            rows = self._transitions(order, task)
+        kept = slice(None) if self.obeyed.all() else self.obeyed[order]
+        agent.observe(*(column[kept] for column in rows))
         self._warn_of_jumps(order)
         self._warn_of_rows_past_an_end()
         self._warn_of_stray_steps()
-        mean = self.reward.sum() / self.episodes
+        mean = self.reward.sum() / (np.count_nonzero(rows.step == 0) if folds else self.episodes)
         if (bound := agent.task.max_return) is not None and bound < mean - 1e-9 * abs(mean):
             warn(
                 f"max_return is {bound:g}, but the episodes of {self.source.path} earn {mean:g} on "
                 "average: a bound that is too low spoils the advice",
             )
         return agent
+
+    def _folds(self, task: Task) -> bool:
+        """Whether long runs are cut into stretches of one horizon. A lone late step is a slip."""
+        lengths = np.bincount(self.episode)
+        is_late = task.horizon <= self.step.max() and np.bincount(self.step).all()
+        return bool(
+            is_late and not task.stage_dependent and log_steps.is_long_run(lengths, task.horizon)
+        )
 
     def _transitions(self, order: NDArray[np.intp] | slice, task: Task) -> Transitions:
         """The rows for an agent to see, in which a time limit does not pass for termination."""
@@ -254,13 +321,64 @@ class Log:
 
 
 def agent_from_log(
-    cls: Callable[..., AnyAgent],
-    path: StrPath,
-    algorithm: Algorithm | None,
-    actions: int | Iterable[str | int] | None = None,
-    **options: Any,
+    cls: Callable[..., AnyAgent], table: Any, algorithm: Algorithm | None, **options: Any
 ) -> AnyAgent:
-    return Log.read(path, actions).agent(cls, algorithm, **options)
+    keywords = {f.name: options.pop(f.name) for f in fields(Request) if f.name in options}
+    opened = Request(**keywords).opened(table, others=bool(keywords))
+    if opened.is_complete:
+        return Log.of(opened).agent(cls, algorithm, **options)
+    objective = (options.pop(name, None) for name in ("horizon", "discount", "average"))
+    found = log_reading.read(opened, *objective)
+    account = found.history.account
+    if not set(account.left_out) <= set(EXPECTED):
+        warn(f"rows of {found.summary.source} are not used: {'; '.join(account.reasons())}")
+    return _agent_of(found, cls, BayesUCBVI() if algorithm is None else algorithm, **options)
+
+
+def _agent_of(
+    found: Read, kind: Callable[..., AnyAgent], algorithm: Algorithm, **options: Any
+) -> AnyAgent:
+    """Its states are the combinations seen."""
+    rows, permissions, objective = found.steps.rows, found.permissions, found.objective
+    seen, (state, after) = np.unique([rows.state, rows.next_state], return_inverse=True)
+    rows = rows._replace(state=state, next_state=after)
+    if not objective.endless:
+        rows = without_time_limit(rows, objective.horizon)
+    if options.get("terminates") is None:
+        ends = rows.terminated[rows.step + 1 < objective.horizon].any()
+        options["terminates"] = True if ends else NOT_SO_FAR
+    if permissions:
+        options["available"] = _available(permissions, seen, options)
+    extremes = options.pop("reward_range", None)
+    actions = np.arange(math.prod(len(reading.values) for reading in permissions.actions))
+    agent = kind(
+        algorithm,
+        len(seen),
+        len(actions),
+        objective.horizon,
+        (rows.reward.min().item(), rows.reward.max().item()) if extremes is None else extremes,
+        state_names=_names(permissions.states, seen),
+        action_names=_names(permissions.actions, actions),
+        discount=objective.discount,
+        average=objective.average,
+        **options,
+    )
+    agent.observe(*rows)
+    return agent
+
+
+def _names(readings: Sequence[Reading], codes: NDArray[Any]) -> Names:
+    digits = np.unravel_index(codes, [len(reading.values) for reading in readings])
+    parts = (np.array(r.shown, object)[d] for r, d in zip(readings, digits, strict=True))
+    names = tuple(", ".join(map(str, each)) for each in zip(*parts, strict=True))
+    return None if names == tuple(map(str, range(len(names)))) else names
+
+
+def _available(permissions: Permissions, states: NDArray[Any], options: dict[str, Any]) -> Any:
+    if options.get("available") is not None:
+        raise InputError("give available=, or allowed= and only_tried=, but not both")
+    table = permissions.table(states)
+    return table | ~table.any(1, keepdims=True)  # such a state is only ever reached
 
 
 def _greatest(episode: NDArray[np.intp], step: NDArray[np.int32]) -> NDArray[np.int32]:
@@ -268,16 +386,3 @@ def _greatest(episode: NDArray[np.intp], step: NDArray[np.int32]) -> NDArray[np.
     greatest = np.zeros(episode.max() + 1, step.dtype)
     np.maximum.at(greatest, episode, step)
     return greatest
-
-
-def _action_labels(actions: Any) -> list[str]:
-    if actions is None:
-        return []
-    if isinstance(actions, str):
-        actions = [actions]
-    elif not isinstance(actions, Iterable):
-        actions = range(checks.integer("actions", actions, 1, limits.ACTIONS))
-    labels = list(map(str, actions))
-    if not all(map(str.strip, labels)):
-        raise InputError("each of actions must be a name that is not blank")
-    return labels

@@ -58,6 +58,19 @@ def without_time_limit(rows: Transitions, horizon: int) -> Transitions:
     return rows._replace(next_state=next_state, terminated=terminated)
 
 
+def with_likely_ends(
+    rows: Transitions, unknown: NDArray[np.bool_], known: NDArray[np.bool_]
+) -> tuple[Transitions, NDArray[np.bool_]]:
+    """Each `unknown` row takes what came next from a like, `known` one. Also, which found one."""
+    next_state, terminated = rows.next_state.copy(), rows.terminated.copy()
+    found, cell = np.zeros_like(unknown), _ids(rows.state, rows.action)
+    for key in cell, _ids(cell, np.unique(rows.reward, return_inverse=True)[1]):
+        takers, givers = _matched(key, unknown, known, rows)
+        next_state[takers], terminated[takers] = rows.next_state[givers], rows.terminated[givers]
+        found[takers] = True
+    return rows._replace(next_state=next_state, terminated=terminated), found
+
+
 def _ids(first: NDArray[np.integer], second: NDArray[np.integer]) -> NDArray[np.intp]:
     """A number from 0 for each distinct pair."""
     return np.unique(

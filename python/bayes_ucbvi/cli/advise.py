@@ -2,22 +2,15 @@
 
 import csv
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
-from bayes_ucbvi.agents.advice import Advice, Row
-from bayes_ucbvi.agents.agent import Agent
 from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.cli import common, verdict
-from bayes_ucbvi.cli.algorithm_text import parse_algorithm
+from bayes_ucbvi.cli import common
 from bayes_ucbvi.files.outputs import check_file
-from bayes_ucbvi.terminal import printable
-
-if TYPE_CHECKING:
-    from bayes_ucbvi.agents.judging.change import Change
 
 _RANGE = "--reward-range"
 
@@ -35,19 +28,59 @@ class Command(TyperCommand):
         return super().parse_args(ctx, words)
 
 
+def _title(help: str) -> Any:
+    return typer.Option(metavar="COLUMN", help=help)
+
+
+def _titles(help: str) -> Any:
+    return typer.Option(metavar="COLUMN,...", help=help)
+
+
 def advise(
     log: Annotated[
         Path,
-        typer.Argument(
-            metavar="LOG.csv",
-            help="Columns: episode, step, state, action, reward, next_state, and maybe terminated.",
-        ),
+        typer.Argument(metavar="LOG", help="One row a decision, as CSV, .xlsx, .ods or Parquet."),
     ],
+    state: Annotated[list[str] | None, _titles("What was known when deciding.")] = None,
+    action: Annotated[list[str] | None, _titles("What was done.")] = None,
+    reward: Annotated[str | None, _title("What it earned.")] = None,
+    cost: Annotated[str | None, _title("What it cost, where less is better.")] = None,
+    unit: Annotated[str | None, _title("The machine or customer.")] = None,
+    time: Annotated[str | None, _title("The date, or a count of periods.")] = None,
+    column: common.Columns = None,
+    sheet: common.Sheet = None,
+    dates: Annotated[
+        str | None,
+        typer.Option(metavar="ORDER", help="day-first or month-first, as 01/02/2024 needs."),
+    ] = None,
+    period: Annotated[
+        str | None,
+        typer.Option(
+            metavar="LENGTH",
+            help="The time between a unit's rows: week, month, a number, or any.",
+        ),
+    ] = None,
+    bands: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="COLUMN=EDGE,...",
+            help="Where to cut a measurement into bands. COLUMN=none keeps each value apart.",
+        ),
+    ] = None,
+    allowed: Annotated[
+        str | None,
+        typer.Option(metavar="TABLE", help="The actions possible: a file, a sheet or a column."),
+    ] = None,
+    only_tried: Annotated[
+        bool, typer.Option("--only-tried", help="Rule out an action where the log never takes it.")
+    ] = False,
     step: Annotated[
         int | None,
         typer.Option(help="The step to advise on, as the log counts them. Default: the first."),
     ] = None,
-    horizon: common.Horizon = None,
+    horizon: common.AnyHorizon = None,
+    discount: common.Discount = None,
+    average: common.Average = False,
     reward_range: Annotated[
         tuple[float, float] | None,
         typer.Option(
@@ -64,7 +97,7 @@ def advise(
     level: Annotated[float, typer.Option(help="The probability of the intervals.")] = 0.9,
     margin: Annotated[
         float | None,
-        typer.Option(help="A gain too small to matter. Default: 2% of what an episode earns."),
+        typer.Option(help="A gain too small to matter. Default: 2% of what is earned now."),
     ] = None,
     draws: Annotated[
         int | None,
@@ -75,94 +108,83 @@ def advise(
     ] = "bayes-ucbvi",
     seed: common.Seed = 0,
     out: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the advice for every step as CSV.")
+        Path | None, typer.Option(metavar="FILE", help="Write the advice as .csv or .xlsx.")
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE.html", help="Write a report to read in a browser.")
     ] = None,
     json: common.Json = False,
 ) -> None:
-    """Say whether to change current practice, and what to try next, from a log of episodes."""
-    from bayes_ucbvi.agents.log import Log
-    from bayes_ucbvi.files.tables import write_csv
+    """Say whether to change current practice, and what to try next, from a log of decisions."""
+    from bayes_ucbvi.agents.log_reading import Request
+    from bayes_ucbvi.cli import advice
 
     checks.fraction("level", level)
     checks.number("margin", margin or 0, 0)
-    if out is not None and out.is_dir():
-        out /= "advice.csv"
-    if out is not None and check_file(out).exists() and out.samefile(log):
-        raise InputError(f"--out would overwrite the log, {log}: name another file")
-    if out is not None and out.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise InputError(f"--out writes CSV, so end its name in .csv, not {out.suffix}")
-    data = Log.read(log, _names(actions or []))
-    episodes, ends = data.episodes, data.end_states()
-    learner = parse_algorithm(algorithm, episodes)
-    agent = data.agent(Agent, learner, horizon, reward_range, seed=seed, max_return=max_return)
-    steps = range(data.first_step, data.first_step + agent.horizon)
-    step = checks.integer("step", steps[0] if step is None else step, steps[0], steps[-1])
-    low, high = agent.reward_range
-    if low == high and reward_range is None:
-        common.note(
-            f"warning: every reward in the log is {low:g}, so the intervals allow no other: "
-            f"give {_RANGE}"
+    inputs = [log, *[Path(allowed or "")] * bool(allowed)]
+    out = _output("--out", out, "advice.csv", inputs)
+    report = _output("--report", report, "report.html", inputs)
+    if out is not None and out.suffix.lower() in (".xls", ".ods", ".xlsm", ".html", ".parquet"):
+        raise InputError(
+            f"--out writes CSV or a workbook: end its name in .csv or .xlsx, not {out.suffix}"
         )
-    advice = Advice(agent, level, draws)
-    change = _judged(agent, level, margin)
-    changes = advice.changes(change, data.first_step) if change else []
-
-    if out is not None:
-        table = ((s, *_spelled(row)) for i, s in enumerate(steps) for row in advice.rows(i))
-        write_csv(out, ("step", *Row._fields), table)
-    rows = advice.rows(steps.index(step))
-    if json:
-        facts = {"log": log, "episodes": episodes, "rows": len(data.step), "step": step}
-        settings = {"horizon": agent.horizon, "reward_range": (low, high), "level": level}
-        found = {"end_states": ends, "advice": [row._asdict() for row in rows]}
-        judged = verdict.as_json(change, changes)
-        common.print_json(judged | facts | settings | {"draws": advice.draws} | found)
-        return
-    if change:
-        verdict.print_verdict(change, changes, level)
-        print()
-    common.print_facts(
-        {
-            "log": f"{log}: {common.counted(episodes, 'episode')}, "
-            f"{common.counted(len(data.step), 'row')}",
-            "horizon": f"{agent.horizon}{_origin(horizon)}",
-            "reward range": f"{low:.12g} to {high:.12g}{_origin(reward_range)}",
-        }
-    )
-    print()
-    header = [name.replace("_", " ") for name in Row._fields]
-    # As text, a numbered state is printed without a thousands separator.
-    common.print_table(
-        f"At step {step}", header, ((*map(str, row[:3]), *row[3:]) for row in map(_spelled, rows))
-    )
-    print(
-        f"\nlow, high: a {100 * level:g}% interval for the expected total reward from this step on,"
-        "\nif you always do what is best so far."
-    )
-    if ends:
-        some = ", ".join(map(str, ends[:8])) + ", ..." * (len(ends) > 8)
-        print(printable(f"Seen only as the end of an episode, so needing no action: {some}"))
+    if report is not None and report.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--report writes a web page: end its name in .html, not {report.name}")
+    opened = Request(
+        _names("--state", state) or None,
+        _names("--action", action) or None,
+        reward,
+        cost,
+        unit,
+        time,
+        common.titles(column),
+        sheet,
+        dates,
+        _period(period),
+        dict(map(_bands, bands or [])),
+        _names("--actions", actions),
+        allowed,
+        only_tried,
+    ).opened(log)
+    task = {
+        "horizon": horizon,
+        "reward_range": reward_range,
+        "max_return": max_return,
+        "seed": seed,
+    }
+    task |= common.given(discount=discount, average=average or None)
+    asked = advice.Asked(log, step, level, margin, draws, algorithm, out, report, json)
+    is_released = opened.is_complete and not average and horizon != float("inf")
+    (advice.on_episodes if is_released else advice.on_any_log)(opened, task, asked)
 
 
-def _judged(agent: Agent, level: float, margin: float | None) -> "Change | None":
-    """The table of advice needs less memory than a verdict, and is worth having without one."""
-    try:
-        return agent.improve(level=level, margin=margin)
-    except InputError as error:
-        common.note(f"warning: no verdict, since {error}")
+def _output(flag: str, path: Path | None, name: str, inputs: list[Path]) -> Path | None:
+    if path is None:
         return None
+    path = path / name if path.is_dir() else path
+    for what, source in zip(("log", "allowed actions"), inputs, strict=False):
+        if check_file(path).exists() and source.exists() and path.samefile(source):
+            raise InputError(f"{flag} would overwrite the {what}, {source}: name another file")
+    return path
 
 
-def _names(lists: list[str]) -> list[str]:
+def _names(flag: str, lists: list[str] | None) -> list[str]:
     try:
-        return [name for row in csv.reader(lists, skipinitialspace=True) for name in row]
+        return [name for row in csv.reader(lists or [], skipinitialspace=True) for name in row]
     except csv.Error as error:
-        raise InputError(f"--actions must be names with commas between them: {error}") from None
+        raise InputError(f"{flag} must be names with commas between them: {error}") from None
 
 
-def _spelled(row: Row) -> Row:
-    return row._replace(best_so_far="no data") if row.best_so_far is None else row
+def _period(text: str | None) -> str | float | None:
+    try:
+        return None if text is None else float(text)
+    except ValueError:
+        return text
 
 
-def _origin(option: object) -> str:
-    return " (from the log)" if option is None else ""
+def _bands(text: str) -> tuple[str, int | list[float]]:
+    title, _, edges = text.rpartition("=")
+    try:
+        return title, 0 if edges.strip() == "none" else list(map(float, edges.split(",")))
+    except ValueError:
+        raise InputError(f"--bands takes COLUMN=EDGE,EDGE or COLUMN=none, not {text!r}") from None

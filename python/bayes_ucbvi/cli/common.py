@@ -1,11 +1,13 @@
 """What the commands share: their common options, and how they print."""
 
 import math
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.terminal import counted as counted
 from bayes_ucbvi.terminal import note as note
 from bayes_ucbvi.terminal import print_facts as print_facts
@@ -82,11 +84,26 @@ Scheduler = Annotated[
 Out = Annotated[
     Path | None, typer.Option("--out", metavar="FOLDER", help="Write the results here.")
 ]
+Columns = Annotated[
+    list[str] | None,
+    typer.Option("--column", metavar="NAME=TITLE", help="A column's title, as in step=week."),
+]
+Sheet = Annotated[
+    str | None, typer.Option("--sheet", metavar="NAME", help="The sheet of a workbook to read.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
 
 
 def note_written(folder: Path, *names: str) -> None:
     note(f"wrote {', '.join(names)} in {folder}")
+
+
+def titles(columns: list[str] | None) -> dict[str, str] | None:
+    """From `--column`, which may be repeated, or list its pairs with commas between."""
+    pairs = [pair for text in columns or [] for pair in re.split(r",(?=[^,=]+=)", text)]
+    if bad := [pair for pair in pairs if "=" not in pair]:
+        raise InputError(f"--column takes NAME=TITLE, as in step=week, not {bad[0]!r}")
+    return {name.strip(): title for name, _, title in (p.partition("=") for p in pairs)} or None
 
 
 def given(**flags: Any) -> dict[str, Any]:

@@ -40,6 +40,8 @@ def run(
     ] = None,
     horizon: common.AnyHorizon = None,
     initial_state: common.InitialState = None,
+    column: common.Columns = None,
+    sheet: common.Sheet = None,
     max_return: common.MaxReturn = None,
     known_rewards: common.KnownRewards = False,
     quantile: Annotated[float | None, typer.Option(help="The posterior quantile.")] = None,
@@ -87,7 +89,15 @@ def run(
     learner = parse_algorithm(name, episodes if steps is None else steps, **flags)
     if out is not None:
         check_folder(out, *_FILES, _MAPS)
-    mdp = envs.load(model, horizon, initial_state, discount=discount, average=average or None)
+    mdp = envs.load(
+        model,
+        horizon,
+        initial_state,
+        discount=discount,
+        average=average or None,
+        columns=common.titles(column),
+        sheet=sheet,
+    )
     units = f"{mdp.objective.unit}s"
     if mdp.objective.endless:
         source = context.get_parameter_source("episodes")

@@ -17,6 +17,8 @@ def solve(
     model: common.Model,
     horizon: common.AnyHorizon = None,
     initial_state: common.InitialState = None,
+    column: common.Columns = None,
+    sheet: common.Sheet = None,
     step: Annotated[int, typer.Option(help="The step whose policy is printed, from 0.")] = 0,
     threads: common.Threads = None,
     out: Annotated[
@@ -46,7 +48,15 @@ def solve(
         and out.samefile(model)
     ):
         raise InputError(f"--out would overwrite the model, {model}: name another file")
-    mdp = envs.load(model, horizon, initial_state, discount=discount, average=average or None)
+    mdp = envs.load(
+        model,
+        horizon,
+        initial_state,
+        discount=discount,
+        average=average or None,
+        columns=common.titles(column),
+        sheet=sheet,
+    )
     endless = mdp.objective.endless
     if endless and step:
         raise InputError("--step needs a horizon: with none, the policy is the same at every step")

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from bayes_ucbvi.cli import common
+from bayes_ucbvi.report.findings import spelled
 
 if TYPE_CHECKING:
     from bayes_ucbvi.agents.judging.change import Change
@@ -21,10 +22,12 @@ def as_json(change: "Change | None", changes: Sequence[Mapping[str, Any]]) -> di
     return {name: change and getattr(change, name) for name in names} | {"changes": changes}
 
 
-def print_verdict(change: "Change", changes: Sequence[Mapping[str, Any]], level: float) -> None:
+def print_verdict(
+    change: "Change", changes: Sequence[Mapping[str, Any]], level: float, per: str = "an episode"
+) -> None:
     """Each change has `state`, `from`, `to` and `worth`, and maybe `step` and new `shares`."""
     low, high = change.gain
-    gain = f"{low:.4g} to {high:.4g} an episode over current practice ({100 * level:g}% sure)"
+    gain = f"{low:.4g} to {high:.4g} {per} over current practice ({100 * level:g}% sure)"
     common.print_facts(
         {
             "verdict": f"{change.verdict}: {_MEANINGS[change.verdict]}",
@@ -41,8 +44,8 @@ def print_verdict(change: "Change", changes: Sequence[Mapping[str, Any]], level:
         (
             *(str(each[name]) for name in when),
             *map(str, each["state"].values()),
-            _spelled(each["from"]),
-            _spelled(each.get("shares", {each["to"]: 1})),
+            spelled(each["from"]),
+            spelled(each.get("shares", {each["to"]: 1})),
             each["worth"],
         )
         for each in changes[:_SHOWN]
@@ -51,11 +54,3 @@ def print_verdict(change: "Change", changes: Sequence[Mapping[str, Any]], level:
     common.print_table(title, [*when, *changes[0]["state"], "from", "to", "worth"], rows)
     if len(changes) > _SHOWN:
         print(f"and {len(changes) - _SHOWN:,} more, which --json lists")
-
-
-def _spelled(shares: Mapping[Any, float]) -> str:
-    if len(shares) == 1:
-        return str(*shares)
-    most = sorted(shares, key=lambda action: -shares[action])
-    named = ", ".join(f"{action} {shares[action]:.0%}" for action in most[:3])
-    return named + ", ..." * (len(most) > 3)

@@ -3,8 +3,9 @@
 import inspect
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.base.objective import Steps, implied_horizon
@@ -24,7 +25,7 @@ BUILT_IN: dict[str, Callable[..., MDP]] = {
     "strens-chain": strens_chain,
 }
 
-_FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".npz")
+_FILE_SUFFIXES = (".csv", ".tsv", ".txt", ".npz", ".xlsx", ".ods", ".parquet")
 
 
 def load(
@@ -34,12 +35,17 @@ def load(
     *,
     discount: float | None = None,
     average: bool | None = None,
+    columns: Mapping[str, str] | None = None,
+    sheet: str | None = None,
 ) -> MDP:
     """A built-in task such as `deep-sea:size=20,seed=1`, a Gymnasium id, or a file.
 
-    A file is a stored model, a model CSV, or a grid world's text map with the suffix `.map`.
-    The other arguments replace the model's own.
+    A file is a stored model, a table, or a grid world's text map with the suffix `.map`.
+    `columns` and `sheet` are for a table. The other arguments replace the model's own.
     """
+    if columns or sheet:
+        objective: dict[str, Any] = {"discount": discount, "average": average}
+        return MDP.load(model, horizon, initial_state, columns=columns, sheet=sheet, **objective)
     mdp = _found(model, implied_horizon(horizon, average), initial_state)
     return mdp.with_options(discount=discount, average=average)
 

@@ -10,6 +10,15 @@ from functools import cached_property
 from bayes_ucbvi.base.errors import InputError
 
 ROWS_SEARCHED = 100
+USUAL_TITLES = {
+    "state": ["state", "s", "observation", "obs", "idstatefrom"],
+    "action": ["action", "a", "idaction"],
+    "reward": ["reward", "r"],
+    "next_state": [
+        *("next_state", "state_next", "new_state", "sp", "s'", "s_next", "next_s", "s2"),
+        *("next_observation", "next_obs", "idstateto"),
+    ],
+}
 _MOST_LISTED = 40
 _NUMBER = re.compile(r"\s*[-+]?[\d.,]+\s*")
 

@@ -10,7 +10,7 @@ from bayes_ucbvi.files.delimited import read_csv
 from bayes_ucbvi.files.frames import read_frame, read_parquet
 from bayes_ucbvi.files.header import Wanted
 from bayes_ucbvi.files.sheet import Sheet
-from bayes_ucbvi.files.workbook import read_workbook
+from bayes_ucbvi.files.workbook import read_workbook, sheet_names
 
 WORKBOOKS = ".xlsx", ".xlsm", ".ods"
 PARQUET = ".parquet", ".pq"
@@ -22,6 +22,11 @@ def is_path(table: object) -> bool:
 
 def suffix(table: Any) -> str:
     return Path(table).suffix.lower() if is_path(table) else ""
+
+
+def has_sheet(table: Any, name: str) -> bool:
+    names = sheet_names(os.fspath(table)) if suffix(table) in WORKBOOKS else []
+    return name.strip().casefold() in (title.strip().casefold() for title in names)
 
 
 def read_sheet(table: Any, wanted: Wanted, sheet: str | None = None) -> Sheet:

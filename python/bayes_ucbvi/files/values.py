@@ -16,7 +16,10 @@ from bayes_ucbvi.files.sheet import Column, Sheet
 
 _MARKS = {".": "point", ",": "comma"}
 USUAL_MARK = {",": ".", ";": ","}  # by delimiter
-_CURRENCY = re.compile("[$€£¥]")
+_CURRENCY = re.compile(
+    r"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[€£¥₹₩₽₺₪₫₱฿₦]"
+    r"|(?<![^\W\d])(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|CZK|kr\.?|zł|Kč)(?![^\W\d])"
+)
 _NUMERALS = {
     mark: re.compile(
         rf"(?P<whole>[1-9]\d{{0,2}}(?P<gap>[ '\u2019{gap}])\d{{3}}(?:(?P=gap)\d{{3}})*|\d*)"
@@ -41,6 +44,26 @@ def numbers(sheet: Sheet, *names: str) -> list[NDArray[np.float64]]:
 def distinct_numbers(column: Column) -> NDArray[np.float64]:
     """The finite number that each of the column's `texts` spells."""
     return _numbers(column, _decimal_mark([column]))
+
+
+def any_number(text: str) -> float:
+    """One cell alone: with a decimal point if it can be read so, else with a comma, else NaN."""
+    try:
+        number = math.nan if "_" in text else float(text)
+    except ValueError:
+        number = _number(text, ".")
+        number = _number(text, ",") if math.isnan(number) else number
+    return number if math.isfinite(number) else math.nan
+
+
+def is_number(text: str) -> bool:
+    return not math.isnan(any_number(text))
+
+
+def currency(column: Column) -> str:
+    """The sign that the column's cells or its title carry, if any."""
+    found = _CURRENCY.search(" ".join([*column.texts[:100], column.name]))
+    return found[0] if found else ""
 
 
 def steps(sheet: Sheet) -> tuple[NDArray[np.int32], int]:
@@ -130,7 +153,10 @@ def _number(text: str, mark: str) -> float:
     # NFKC makes every kind of space a plain one, but it would also turn 2² into 22.
     if any(unicodedata.category(character) == "No" for character in text):
         return math.nan
-    text = _CURRENCY.sub("", unicodedata.normalize("NFKC", text), count=1).strip()
+    text, signs = _CURRENCY.subn("", unicodedata.normalize("NFKC", text), count=1)
+    text = text.strip()
+    if signs and text == "-":  # zero, in the accounting format
+        return 0
     if text.endswith("-"):  # as accounting programs export it
         text = f"-{text[:-1]}"
     in_brackets = text.startswith("(") and text.endswith(")")

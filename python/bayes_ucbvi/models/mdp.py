@@ -187,18 +187,24 @@ class MDP(ModelData):
     @classmethod
     def load(
         cls,
-        path: "StrPath",
+        path: Any,
         horizon: Steps | None = None,
         initial_state: Start | None = None,
         *,
         discount: float | None = None,
         average: bool | None = None,
         final_values: FinalValues | None = None,
+        columns: Mapping[str, str] | None = None,
+        sheet: str | None = None,
     ) -> "MDP":
-        """Read a `.npz` or CSV file. A CSV holds no objective or start, so give them here."""
+        """Read a `.npz`, or a table of outcomes: CSV, `.xlsx`, `.ods`, Parquet or a data frame.
+
+        A table holds no objective or start, so give them here. `columns` gives other titles, as
+        `{"state": "from"}` does.
+        """
         from bayes_ucbvi.models.model_file import load_model
 
-        data = load_model(path, implied_horizon(horizon, average), initial_state)
+        data = load_model(path, implied_horizon(horizon, average), initial_state, columns, sheet)
         return cls._of(data).with_options(
             discount=discount, average=average, final_values=final_values
         )

@@ -1,11 +1,10 @@
-"""A model's files: the whole of it as `.npz`, or its outcomes as CSV."""
+"""A model's files: the whole of it as `.npz`, or its outcomes as a table."""
 
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import compress
 from numbers import Real
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,10 +15,10 @@ from bayes_ucbvi.base.objective import Steps
 from bayes_ucbvi.files import end_flags, values
 from bayes_ucbvi.files.archive import read_archive, reading, write_archive
 from bayes_ucbvi.files.atomic import StrPath
-from bayes_ucbvi.files.header import Wanted
+from bayes_ucbvi.files.header import USUAL_TITLES, Wanted, checked_titles
 from bayes_ucbvi.files.labels import find, look_alike, numbered
-from bayes_ucbvi.files.sheet import Column
-from bayes_ucbvi.files.sources import read_sheet
+from bayes_ucbvi.files.sheet import Column, Sheet
+from bayes_ucbvi.files.sources import read_sheet, suffix
 from bayes_ucbvi.files.tables import write_csv
 from bayes_ucbvi.models import listing, starts
 from bayes_ucbvi.models.data import ModelData
@@ -31,13 +30,28 @@ from bayes_ucbvi.models.record import from_record, to_record
 FORMAT_VERSION = 2  # 1 had a finite horizon, and no discount, average or final values
 
 _COLUMNS = ("state", "action", "next_state", "probability", "reward")
+_OPTIONAL = ("step", "terminated")
+_TITLES = USUAL_TITLES | {"probability": ["probability", "prob", "p"]}
 _ROWS_AT_ONCE = 2**16
 _NAME_COMPARISONS = 10_000
 
 
-def load_model(path: StrPath, horizon: Steps | None, initial_state: Start | None) -> ModelData:
-    if Path(path).suffix.lower() != ".npz":
-        return _read_csv(path, horizon, initial_state)
+def load_model(
+    path: Any,
+    horizon: Steps | None,
+    initial_state: Start | None,
+    columns: Mapping[str, str] | None = None,
+    sheet: str | None = None,
+) -> ModelData:
+    if suffix(path) != ".npz":
+        named = checked_titles(columns, [*_COLUMNS, *_OPTIONAL])
+        required = list(dict.fromkeys([*_COLUMNS, *named]))
+        optional = [name for name in _OPTIONAL if name not in named]
+        hint = "Name yours with --column NAME=TITLE, or columns= in Python"
+        wanted = Wanted(required, optional, _TITLES | named, end_flags.may_mark_ends, hint=hint)
+        return _from_sheet(read_sheet(path, wanted, sheet), horizon, initial_state)
+    if columns or sheet:
+        raise InputError(f"{path} is a stored model, which has no columns or sheets to name")
     record = read_archive(path, "model", FORMAT_VERSION)
     with reading(path):
         mdp = from_record(*record)
@@ -45,10 +59,9 @@ def load_model(path: StrPath, horizon: Steps | None, initial_state: Start | None
 
 
 def save_model(mdp: ModelData, path: StrPath) -> None:
-    suffix = Path(path).suffix.lower()
-    if suffix == ".npz":
+    if suffix(path) == ".npz":
         write_archive(path, "model", FORMAT_VERSION, *to_record(mdp))
-    elif suffix == ".csv":
+    elif suffix(path) == ".csv":
         ends = ["terminated"] if mdp.outcomes.terminated.any() else []
         header = [*_COLUMNS, *(["step"] if mdp.stage_dependent else []), *ends]
         write_csv(path, header, _rows(mdp, header))
@@ -56,9 +69,8 @@ def save_model(mdp: ModelData, path: StrPath) -> None:
         raise InputError(f"a model's path must end in .npz or .csv, not {os.fspath(path)!r}")
 
 
-def _read_csv(path: StrPath, horizon: Steps | None, initial_state: Start | None) -> ModelData:
-    sheet = read_sheet(path, Wanted(_COLUMNS, ["step", "terminated"], {}, end_flags.may_mark_ends))
-    columns = sheet.columns
+def _from_sheet(sheet: Sheet, horizon: Steps | None, initial_state: Start | None) -> ModelData:
+    columns, path = sheet.columns, sheet.any_column.path
     probability, reward = values.numbers(sheet, "probability", "reward")
     step = values.steps(sheet)[0] if "step" in columns else None
     terminated = end_flags.terminated(sheet)
@@ -90,12 +102,12 @@ def _read_csv(path: StrPath, horizon: Steps | None, initial_state: Start | None)
         except CellError as error:
             raise CellError(f"{error} ({columns['state'].where(error.rows.tolist())})") from None
         except InputError as error:
-            raise InputError(f"{error} ({os.fspath(path)})") from None
+            raise InputError(f"{error} ({path})") from None
         _warn_of_mistyped_end(mdp, next_state, terminated, columns["next_state"])
         if initial_state is None and state_names:
             warn(
                 f"no initial state was given, so episodes start in {state_names[start]!r}, "
-                f"the first in sorted order ({os.fspath(path)})"
+                f"the first in sorted order ({path})"
             )
         return mdp
 

@@ -75,7 +75,7 @@ def assess(
     if choose and (fails_its_test or (potential <= margin and gain.low <= below)):
         policy, gain, unchanged = base.copy(), _NO_GAIN, True
     if not unchanged:
-        worth = comparison.worth(policy)
+        worth = comparison.worth(policy, both_ways=whole)
         flattery = max(worth.sum() - gain.estimate, 0) if choose else 0
         if flattery and worth.sum() > 0:
             worth *= max(gain.estimate, 0) / worth.sum()

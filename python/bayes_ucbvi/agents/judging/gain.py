@@ -69,13 +69,21 @@ class Comparison:
     def value(self, policy: Floats) -> float:
         return float(self.starts.mean(self._start_values(self.sample, policy)))
 
-    def worth(self, policy: Floats) -> Floats:
+    def worth(self, policy: Floats, both_ways: bool = False) -> Floats:
         """`(H, S)`: the parts of the plain gain. Each is the baseline's loss at one step and state,
         where the policy comes, and with the baseline to follow.
+
+        That gives nothing to a change that gets out of a state for good. `both_ways` averages it
+        with the loss where the baseline comes, and with the policy to follow. The sum is the same.
         """
         presence = self._bearing(policy)[1]
         advantages = self.q_values - self.values[..., None]
-        return np.asarray(presence * ((policy - self.baseline) * advantages).sum(2))
+        worth = presence * ((policy - self.baseline) * advantages).sum(2)
+        if both_ways:
+            values = self.sample.values(policy, self._middle)
+            advantages = self.sample.q_values(values, self._middle) - values[..., None]
+            worth = (worth + self.presence * ((policy - self.baseline) * advantages).sum(2)) / 2
+        return np.asarray(worth)
 
     @cached_property
     def q_values(self) -> Floats:
