@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from bayes_ucbvi.agents.judging.change import Change
 
 _CELLS_TO_DRAW = 10**8
+_SWEEPS_WITH_NO_END = 100  # that a plan costs about as much as
 
 
 class Row(NamedTuple):
@@ -28,14 +29,17 @@ class Advice:
 
     def __init__(self, agent: Agent, level: float, draws: int | None = None) -> None:
         """By default, a large agent gets fewer `draws`, since each is a whole plan."""
-        affordable = _CELLS_TO_DRAW // (agent.horizon * agent.states * agent.actions)
+        endless = agent.task.objective.endless
+        sweeps = _SWEEPS_WITH_NO_END if endless else agent.horizon
+        affordable = _CELLS_TO_DRAW // (sweeps * agent.states * agent.actions)
         self.draws = min(max(affordable, 100), 1000) if draws is None else draws
         self._states: Sequence[str | int] = agent.state_names or range(agent.states)
         self._actions: Sequence[str | int] = agent.action_names or range(agent.actions)
-        self._best = agent.recommend()
-        self._low, self._high = agent.state_intervals(self._best, level, draws=self.draws)
-        self._visits = agent.visits
-        self._q_values = agent.q_values
+        best = agent.recommend()
+        low, high = agent.state_intervals(best, level, draws=self.draws)
+        tables: Any = best, low, high, agent.visits, agent.q_values
+        layered = [table[None] for table in tables] if endless else tables
+        self._best, self._low, self._high, self._visits, self._q_values = layered
 
     def rows(self, step: int) -> Iterator[Row]:
         q, visits = self._q_values[step], self._visits[step]

@@ -18,7 +18,7 @@ def amount(findings: Findings, number: float, way: int = 0) -> str:
     decimals = 2 if sign and decimals == 1 else max(decimals, 0)
     digits = f"{size:,.{decimals}f}" if decimals < 9 and size < 1e15 else f"{size:.3g}"
     money = f"{digits} {sign}" if sign[-1:].isalpha() or sign[-1:] == "." else sign + digits
-    return "\u2212" * (number < 0) + money
+    return "\u2212" * bool(number < 0) + money
 
 
 def per(findings: Findings) -> str:
