@@ -234,5 +234,19 @@ def test_the_gain_is_the_mean_over_units_of_a_make_that_never_changes():
     log = table(rows, "machine,month,make,action,reward")
     advisor = bu.Advisor.from_log(log, state="make", unit="machine", time="month")
     low, high = advisor.improve().gain
-    assert 0 < low and (low + high) / 2 == pytest.approx(0.5, abs=0.15)  # over the rows, 0.2
+    assert low > 0 and (low + high) / 2 == pytest.approx(0.5, abs=0.15)  # over the rows, 0.2
     assert "never changes" in advisor.log.columns["make"]
+
+
+def test_what_is_forgotten_is_the_oldest_of_every_unit():
+    """For 30 days `x` paid, and for the last 10 `y` did. The last machine was sold early."""
+    rows = [
+        (machine, day, "a", action, int((action == "y") == (day >= 30)))
+        for machine in range(10)
+        for day in range(40 if machine < 8 else 30)
+        for action in ["xy"[(day + machine) % 2]]
+    ]
+    log = table(rows, "machine,day,state,action,reward")
+    for forget, best in (None, "x"), (20, "y"):
+        advisor = bu.Advisor.from_log(log, unit="machine", time="day", forget=forget)
+        assert advisor.recommend()({"state": "a"}) == {"action": best}

@@ -134,8 +134,10 @@ class Advisor:
 
     @classmethod
     def _from_opened(cls, opened: Opened, allowed: Allowed | None, **options: Any) -> Self:
-        asked = (options.pop(name, None) for name in ("horizon", "discount", "average"))
-        found = log_reading.read(opened, *asked)
+        horizon, discount, average = (
+            options.pop(name, None) for name in ("horizon", "discount", "average")
+        )
+        found = log_reading.read(opened, horizon, discount, average, bool(options.get("forget")))
         objective, permissions = found.objective, found.permissions
         if not objective.plain:
             options |= {"discount": objective.discount, "average": objective.average}

@@ -327,8 +327,10 @@ def agent_from_log(
     opened = Request(**keywords).opened(table, others=bool(keywords))
     if opened.is_complete:
         return Log.of(opened).agent(cls, algorithm, **options)
-    objective = (options.pop(name, None) for name in ("horizon", "discount", "average"))
-    found = log_reading.read(opened, *objective)
+    horizon, discount, average = (
+        options.pop(name, None) for name in ("horizon", "discount", "average")
+    )
+    found = log_reading.read(opened, horizon, discount, average, bool(options.get("forget")))
     account = found.history.account
     if not set(account.left_out) <= set(EXPECTED):
         warn(f"rows of {found.summary.source} are not used: {'; '.join(account.reasons())}")

@@ -99,7 +99,8 @@ class Read:
     summary: Summary
 
 
-def read(opened: Opened, horizon: Any, discount: Any, average: Any) -> Read:
+def read(opened: Opened, horizon: Any, discount: Any, average: Any, forgets: bool) -> Read:
+    """For a learner that `forgets`, the steps are in order of time, whatever their unit."""
     history = opened.history()
     objective = log_steps.objective_of(history, horizon, discount, average)
     states, actions = _coded(history, opened.request)
@@ -109,6 +110,8 @@ def read(opened: Opened, horizon: Any, discount: Any, average: Any) -> Read:
     permissions = opened.permissions(blank, history.sheet, state[: len(history.acts)])
     taken = steps.rows.state, steps.rows.action, history.source, steps.entry
     steps = steps.take(log_steps.obeying(permissions, *taken, history.account))
+    if forgets and history.chains.time is not None:
+        steps = steps.take(history.chains.time[steps.entry].argsort(kind="stable"))
     rows: Any = steps.rows
     if opened.request.only_tried:
         permissions.add_tried(rows.state, rows.action)

@@ -28,6 +28,7 @@ class Chains(NamedTuple):
     number: NDArray[np.int64] | None  # where the times are steps: those, from 0
     first_number: int = 0
     period: str = "step"
+    time: NDArray[np.float64] | None = None
 
     def only(self, kept: Flags) -> "Chains":
         """A row that followed one of those left out now follows none."""
@@ -37,6 +38,7 @@ class Chains(NamedTuple):
             run=self.run[kept],
             following=new[self.following[kept]],
             number=None if self.number is None else self.number[kept],
+            time=None if self.time is None else self.time[kept],
         )
 
 
@@ -71,7 +73,9 @@ def by_time(times: dates.Moments, run: Places, period: Any, column: Column) -> C
     first = times.values.min()
     counts = not times.are_dates and first in (0, 1) and not (times.values % 1).any()
     number = (times.values - first).clip(0, 2**53).astype(np.int64) if counts else None
-    return Chains(order, run, _following(order, follows), number, int(first) * counts, name)
+    return Chains(
+        order, run, _following(order, follows), number, int(first) * counts, name, times.values
+    )
 
 
 def as_written(run: Places) -> Chains:
