@@ -99,7 +99,8 @@ def _column(path: str, header: Header, place: int, cells: Any) -> sheet.Column:
         distinct, codes = np.unique(array, return_inverse=True)
         own_text = array.dtype.kind == "M" or array.dtype.itemsize < 8  # tolist would alter these
         texts = list(map(cell_text, distinct if own_text else distinct.tolist()))
-        return sheet.Column(path, ",", header.name(place), texts, codes.astype(np.int32), rows)
+        name, title = header.name(place), header.cells[place]
+        return sheet.Column(path, ",", name, texts, codes.astype(np.int32), rows, title)
     coder = sheet.Coder()
     for first in range(0, len(cells), _AT_ONCE):
         part = cells[first : first + _AT_ONCE]

@@ -32,6 +32,7 @@ class Column:
     texts: list[str]
     codes: NDArray[np.integer]
     rows: NDArray[np.int64]
+    title: str = ""  # as the header has it, with any unit
 
     def where(self, entries: list[int]) -> str:
         """The file and the rows of some entries, which are in order."""
@@ -152,4 +153,5 @@ class Coder:
 
     def column(self, path: str, header: Header, place: int, rows: NDArray[np.int64]) -> Column:
         texts, codes = [*self._texts, *self._code_of], np.frombuffer(self._codes, np.uintc)
-        return Column(path, header.delimiter, header.name(place), texts, codes, rows[: len(codes)])
+        name, title = header.name(place), header.cells[place]
+        return Column(path, header.delimiter, name, texts, codes, rows[: len(codes)], title)

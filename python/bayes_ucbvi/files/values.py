@@ -62,7 +62,7 @@ def is_number(text: str) -> bool:
 
 def currency(column: Column) -> str:
     """The sign that the column's cells or its title carry, if any."""
-    found = _CURRENCY.search(" ".join([*column.texts[:100], column.name]))
+    found = _CURRENCY.search(" ".join([*column.texts[:100], column.title]))
     return found[0] if found else ""
 
 

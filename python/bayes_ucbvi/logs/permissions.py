@@ -47,7 +47,7 @@ class Permissions:
     states: Sequence[Reading]
     actions: Sequence[Reading]
     _rules: list[tuple[list[int], Flags, bool]] = field(default_factory=list)
-    _by_state: list[tuple[Digits, Flags]] = field(default_factory=list)
+    _by_state: list[tuple[NDArray[np.integer], Flags]] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return bool(self._rules or self._by_state)
