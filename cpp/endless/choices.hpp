@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "support/numbers.hpp"
@@ -20,9 +21,21 @@ struct Choices {
 
     std::int64_t rows() const { return first_row[states]; }
 
+    void prefetch(std::int64_t row) const {
+        __builtin_prefetch(probability + first[row], 0, 0);
+        __builtin_prefetch(probability + std::min(first[row] + 8, first[rows()]), 0, 0);
+        __builtin_prefetch(successor + first[row], 0, 0);
+    }
+
     double mean(std::int64_t row, const double* values) const {
         double even = 0, odd = 0;
         std::int64_t entry = first[row];
+        if (first[row + 1] - entry == 4) {
+            const double* const p = probability + entry;
+            const std::int32_t* const to = successor + entry;
+            return (p[0] * values[to[0]] + p[2] * values[to[2]]) +
+                   (p[1] * values[to[1]] + p[3] * values[to[3]]);
+        }
         for (const std::int64_t last = first[row + 1] - 1; entry < last; entry += 2) {
             even += probability[entry] * values[successor[entry]];
             odd += probability[entry + 1] * values[successor[entry + 1]];

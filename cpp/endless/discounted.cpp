@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <optional>
 #include <vector>
 
+#include "endless/band.hpp"
 #include "endless/chain.hpp"
 #include "endless/sweeper.hpp"
 
@@ -12,6 +14,7 @@ namespace {
 
 // Each round backs up every state, which improves the policy and bounds the error, and then
 // corrects the values for that policy: by sweeps while they converge fast, and else by elimination.
+// A narrow band is eliminated from the start, as that costs no more than a few sweeps.
 class PolicyIteration {
   public:
     PolicyIteration(const Choices& choices, double discount, double* values, std::int64_t* policy,
@@ -22,16 +25,17 @@ class PolicyIteration {
           values_(values),
           policy_(policy),
           team_(team),
-          sweeper_(choices, discount),
+          band_(choices),
           residuals_(states_),
           lead_(states_, -kInfinity),
           before_(states_, 0) {
         std::fill_n(values, states_ + 1, 0.0);
         std::fill_n(policy, states_, -1);
+        if (band_.width() > kNarrow) sweeper_.emplace(choices, discount);
     }
 
     Proof run(double aim, double inexactness) {
-        double last_radius = kInfinity;
+        double last_radius = kInfinity, last_changed = kInfinity;
         for (int round = 0, failures = 0;; ++round) {
             const Backup backup = back_up();
             const double centre = choices_.ends ? 0 : (backup.low + backup.high) / 2;
@@ -39,29 +43,32 @@ class PolicyIteration {
             const double size = 3 * backup.size + std::abs(centre) + radius;
             const double goal = std::max(aim, 2 * kRoundoff * size);
             const bool stuck = backup.changed == 0 || radius < inexactness * size;
-            failures += stuck && radius > last_radius / 2 && !sweeping_;
+            failures += stuck && radius > last_radius / 2 && !sweeper_;
             if (!(radius > goal) || failures > 4 || round > kMostRounds + choices_.states) {
                 return prove(backup, (inexactness + 4 * kRoundoff) * size);
             }
             last_radius = radius;
-            if (sweeping_) {
+            if (sweeper_) {
                 const double share = static_cast<double>(backup.changed) / choices_.states;
                 const double next = std::max(0.7 * goal, radius * std::clamp(share, 1e-5, 0.2));
-                const double rate = sweeper_.correct(residuals_.data(), centre, radius, next,
-                                                     kSlowest, values_, team_);
-                sweeping_ = rate <= kSlowest && round < kMostSweptRounds;
+                const double rate = sweeper_->correct(residuals_.data(), centre, radius, next,
+                                                      kSlowest, values_, team_);
+                if (!(rate <= kSlowest) || round >= kMostSweptRounds) sweeper_.reset();
                 level_ = centre;
             } else {
                 const double share = round < 2 * kMostSweptRounds ? 1e-4 : 1e-10;
-                failures += !eliminate(std::max(goal / 2, radius * share));
+                // Changes that do not die down are a front that moves a little each round.
+                const bool spread = backup.changed > 0.6 * last_changed;
+                failures += !eliminate(std::max(goal / 2, radius * share), spread);
             }
+            last_changed = backup.changed;
         }
     }
 
   private:
     static constexpr double kSlowest = 0.88;
     static constexpr int kMostSweptRounds = 30, kMostRounds = 1000;
-    static constexpr std::size_t kPart = 1024;
+    static constexpr std::size_t kPart = 1024, kNarrow = 8;
 
     struct Backup {
         double low = kInfinity, high = -kInfinity;  // of the residuals
@@ -70,6 +77,7 @@ class PolicyIteration {
     };
 
     double q_value(std::int64_t row) const {
+        if (all_zero_) return choices_.reward[row];
         return choices_.reward[row] + discount_ * choices_.mean(row, values_);
     }
 
@@ -109,6 +117,7 @@ class PolicyIteration {
             Backup found;
             const std::size_t end = std::min(as_size(part + 1) * kPart, states_);
             for (std::size_t state = as_size(part) * kPart; state < end; ++state) {
+                if (state + 16 < states_) choices_.prefetch(choices_.first_row[state + 16]);
                 double value;
                 if ((lead_[state] -= drifted) > 0) {
                     value = q_value(policy_[state]);
@@ -119,7 +128,7 @@ class PolicyIteration {
                     if (best.row != policy_[state]) {
                         ++found.changed;
                         policy_[state] = best.row;
-                        if (sweeping_) sweeper_.follow(static_cast<int>(state), best.row);
+                        if (sweeper_) sweeper_->follow(static_cast<int>(state), best.row);
                     }
                 }
                 const double residual = residuals_[state] = value - values_[state];
@@ -129,6 +138,7 @@ class PolicyIteration {
             parts[as_size(part)] = found;
         });
         team_.poll();
+        all_zero_ = false;
         Backup all;
         all.size = size_;
         for (const Backup& part : parts) {
@@ -155,25 +165,51 @@ class PolicyIteration {
         if (state % kPart == 0) team_.poll();
     }
 
-    bool eliminate(double aim) {
-        for (std::size_t state = 0; state < states_; ++state) improve(state);
-        for (std::size_t state = states_; state-- > 0;) improve(state);
+    // Calls move(to, weight) for each move of a state's equation. Fills its residual, and returns
+    // its leak.
+    template <class Move>
+    double read_equation(std::size_t state, const Move& move) {
+        const std::int64_t row = policy_[state];
+        double leak = 1 - discount_, rise = 0;
+        for (auto entry = choices_.first[row]; entry < choices_.first[row + 1]; ++entry) {
+            const std::size_t to = as_size(choices_.successor[entry]);
+            const double weight = discount_ * choices_.probability[entry];
+            rise += weight * (values_[to] - values_[state]);
+            if (to == states_) leak += weight;
+            if (to != states_ && to != state) move(to, weight);
+        }
+        residuals_[state] = choices_.reward[row] - level_ - (1 - discount_) * values_[state] + rise;
+        if (state % kPart == 0) team_.poll();
+        return leak;
+    }
+
+    // Turns the residuals into the correction that they call for.
+    bool solve_equations(double aim) {
+        if (band_.width() <= Band::kWidest) {
+            for (std::size_t place = 0; place < states_; ++place) {
+                const std::size_t state = band_.state_at(place);
+                const double leak = read_equation(state, [&](std::size_t to, double weight) {
+                    band_.add_move(place, to, weight);
+                });
+                band_.end_row(place, leak, residuals_[state]);
+            }
+            band_.finish(residuals_.data());
+            return true;
+        }
         chain_.moves.clear(), chain_.leak.clear();
         for (std::size_t state = 0; state < states_; ++state) {
-            const std::int64_t row = policy_[state];
-            double leak = 1 - discount_, rise = 0;
-            for (auto entry = choices_.first[row]; entry < choices_.first[row + 1]; ++entry) {
-                const std::size_t to = as_size(choices_.successor[entry]);
-                const double weight = discount_ * choices_.probability[entry];
-                rise += weight * (values_[to] - values_[state]);
-                if (to == states_) leak += weight;
-                if (to != states_ && to != state) chain_.moves.links.push_back({weight, to});
-            }
-            chain_.moves.end_row(), chain_.leak.push_back(leak);
-            residuals_[state] =
-                choices_.reward[row] - level_ - (1 - discount_) * values_[state] + rise;
+            chain_.leak.push_back(read_equation(state, [&](std::size_t to, double weight) {
+                chain_.moves.links.push_back({weight, to});
+            }));
+            chain_.moves.end_row();
         }
-        const bool solved = solver_.solve(chain_, residuals_, aim, team_);
+        return solver_.solve(chain_, residuals_, aim, team_);
+    }
+
+    bool eliminate(double aim, bool spread) {
+        for (std::size_t state = 0; spread && state < states_; ++state) improve(state);
+        for (std::size_t state = states_; spread && state-- > 0;) improve(state);
+        const bool solved = solve_equations(aim);
         double low = kInfinity, high = -kInfinity;
         for (std::size_t state = 0; state < states_; ++state) {
             values_[state] += residuals_[state];
@@ -194,8 +230,9 @@ class PolicyIteration {
     std::int64_t* const policy_;
     Team& team_;
     double level_ = 0, size_ = 0;
-    bool sweeping_ = true;
-    Sweeper sweeper_;
+    bool all_zero_ = true;  // the values, until the first backup is done
+    Band band_;
+    std::optional<Sweeper> sweeper_;  // for as long as sweeps converge fast
     Chain chain_;
     ChainSolver solver_;
     std::vector<double> residuals_, lead_, before_;

@@ -20,7 +20,8 @@ Sweeper::Sweeper(const Choices& choices, double discount) : choices_(choices), d
         first_more_[state] = lines;
         lines += static_cast<std::size_t>(longest - 1) / 4;
     }
-    lines_.reserve(lines), term_.reserve(padded), next_.reserve(padded), sum_.reserve(padded);
+    lines_.reserve(lines + kAhead), term_.reserve(padded), next_.reserve(padded),
+        sum_.reserve(padded);
     std::fill(&lines_[states], lines_.data() + padded, Line{});
 }
 
@@ -66,6 +67,7 @@ double Sweeper::correct(const double* residuals, double centre, double radius, d
         Four low = Four{} + 4, high = -low;
         const std::size_t end = std::min(as_size(part + 1) * kPart, padded);
         for (std::size_t at = as_size(part) * kPart; at < end; at += 4) {
+            __builtin_prefetch(lines + at + kAhead), __builtin_prefetch(lines + at + kAhead + 2);
             Four rows[4];
             for (std::size_t i = 0; i < 4; ++i) rows[i] = weigh(lines[at + i]);
             for (std::size_t i = 0; has_more && i < 4; ++i) {

@@ -24,6 +24,7 @@ class Sweeper {
                    double slowest, double* values, Team& team);
 
   private:
+    static constexpr std::size_t kAhead = 64;  // the lines fetched before they are needed
     using Four = float __attribute__((vector_size(16)));
     struct Line {
         Four weight;

@@ -1,0 +1,176 @@
+"""`solve` with no horizon, beside each method of QuantEcon and mdpsolver, on one thread.
+
+Needs `pip install quantecon mdpsolver`, and a system that can fork. Each solve starts cold, in a
+process of its own, and is timed in CPU seconds. Building a model is not timed. A peer's method is
+stopped once it has taken 1.2 times as long as the best so far.
+"""
+
+import os
+
+os.environ.update(OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1", NUMBA_NUM_THREADS="1")
+
+import argparse
+import math
+import multiprocessing
+import resource
+import signal
+import time
+from collections.abc import Callable
+from functools import partial
+from statistics import geometric_mean
+
+import numpy as np
+
+import bayes_ucbvi as bu
+
+TOLERANCE = 1e-6
+DISCOUNTS = 0.95, 0.99, 0.999
+Method = Callable[[], Callable[[], object]]  # solves, and returns what fetches the values
+
+
+def garnet(states: int) -> bu.MDP:
+    return bu.envs.garnet(states, horizon=math.inf)
+
+
+def ring(states: int, prizes: bool = False) -> bu.MDP:
+    """Four actions, each with random chances of moving -2, -1, 1 or 2 places, and random rewards.
+
+    With `prizes` only one state in 10,000 pays, so news of it has far to travel.
+    """
+    rng, state = np.random.default_rng(0), np.arange(states)[:, None, None]
+    chances, rewards = rng.dirichlet(np.ones(4), (states, 4)), rng.random((states, 4, 1))
+    return bu.MDP.from_outcomes(
+        state,
+        np.arange(4)[:, None],
+        (state + np.array([-2, -1, 1, 2])) % states,
+        chances,
+        state % 10_000 == 0 if prizes else rewards,
+        horizon=math.inf,
+    )
+
+
+MODELS = {"garnet": garnet, "ring": ring, "prizes": partial(ring, prizes=True)}
+
+
+def quantecon_methods(mdp: bu.MDP) -> dict[str, Method]:
+    from quantecon.markov import DiscreteDP
+    from scipy.sparse import csr_matrix
+
+    rows, (state, action) = mdp.outcomes, np.indices((mdp.states, mdp.actions)).reshape(2, -1)
+    matrix = csr_matrix((rows.probability, rows.next_state, rows.first.astype(np.int32)))
+    peer = DiscreteDP(rows.reward[rows.first[:-1]], matrix, mdp.discount, state, action)
+    peer.solve("mpi", max_iter=1)  # compiles it
+
+    def method(name: str, k: int = 20) -> Callable[[], object]:
+        # Its values are within half of epsilon.
+        found = peer.solve(name, epsilon=2 * TOLERANCE, max_iter=10**6, k=k)
+        return lambda: found.v
+
+    methods = {f"QuantEcon mpi, k={k}": partial(method, "mpi", k) for k in (20, 5, 10, 100, 500)}
+    return methods | {f"QuantEcon {name}": partial(method, name) for name in ("pi", "vi")}
+
+
+def mdpsolver_methods(mdp: bu.MDP) -> dict[str, Method]:
+    import mdpsolver
+
+    rows, shape, peer = mdp.outcomes, (mdp.states, mdp.actions, -1), mdpsolver.model()
+    peer.mdp(
+        discount=mdp.discount,
+        rewards=rows.reward.reshape(shape)[..., 0].tolist(),
+        tranMatProbs=rows.probability.reshape(shape).tolist(),
+        tranMatColumns=rows.next_state.reshape(shape).tolist(),
+    )
+
+    def method(name: str, update: str, k: int, parallel: bool) -> Callable[[], object]:
+        options = {"parIterLim": k, "makeFinalCheck": False, "parallel": parallel}
+        peer.solve(name, 2 * TOLERANCE, update, **options)
+        return peer.getValueVector
+
+    return {
+        f"mdpsolver {name}, {update}" + f", k={k}" * (name == "mpi") + ", parallel" * parallel: (
+            partial(method, name, update, k, parallel)
+        )
+        for name, k in (("mpi", 100), ("mpi", 10), ("pi", 100), ("vi", 100))
+        for update, parallel in (("standard", True), ("standard", False), ("gs", False))
+    }
+
+
+def ours(mdp: bu.MDP) -> Callable[[], object]:
+    best = bu.solve(mdp, threads=1, tolerance=TOLERANCE)
+    return lambda: best.values
+
+
+def timed(method: Method, exact: np.ndarray, limit: float) -> tuple[float, float]:
+    """The seconds taken, or infinity past the limit, and the greatest error in a value."""
+    context = multiprocessing.get_context("fork")
+    result = context.RawArray("d", [math.inf, math.nan])
+
+    def work() -> None:
+        signal.setitimer(signal.ITIMER_PROF, limit)
+        start = time.process_time()
+        values = method()
+        seconds = time.process_time() - start
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        result[:] = seconds, np.abs(values() - exact).max()
+
+    child = context.Process(target=work)
+    child.start()
+    child.join()
+    assert child.exitcode in (0, -signal.SIGPROF)
+    return result[0], result[1]
+
+
+def race(name: str, mdp: bu.MDP, rounds: int, verbose: bool) -> float:
+    exact = bu.solve(mdp, tolerance=TOLERANCE / 100).values
+    methods = quantecon_methods(mdp) | mdpsolver_methods(mdp)
+    least, leader = 100.0, ""
+    for label, method in methods.items():
+        seconds, error = timed(method, exact, 1.2 * least)
+        if verbose:
+            print(f"  {label:44} {1e3 * seconds:8.0f} ms, error {error:.1e}", flush=True)
+        if seconds < least:
+            least, leader = seconds, label
+    pair = partial(ours, mdp), methods[leader]
+    turns = [[timed(method, exact, 100) for method in pair] for _ in range(rounds)]
+    (mine, my_error), (theirs, their_error) = (min(runs) for runs in zip(*turns, strict=True))
+    theirs = min(theirs, least)
+    print(
+        f"{name:7} {mdp.discount:<6} {1e3 * mine:6.0f} ms, error {my_error:.0e}; {leader}: "
+        f"{1e3 * theirs:.0f} ms, error {their_error:.0e}; {theirs / mine:.1f}x",
+        flush=True,
+    )
+    return theirs / mine
+
+
+def memory(name: str, objective: dict[str, float]) -> None:
+    mdp = MODELS[name](1_000_000).with_options(**objective)
+    start = time.process_time()
+    error = bu.solve(mdp, threads=1).error
+    seconds = time.process_time() - start
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    print(f"{name:7} {mdp.objective}: {seconds:.1f} s, error {error:.0e}, peak {peak:.2f} GB")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", choices=MODELS, nargs="+", default=["garnet", "ring"])
+    parser.add_argument("--discounts", type=float, nargs="+", default=DISCOUNTS)
+    parser.add_argument("--states", type=int, default=100_000)
+    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--verbose", action="store_true", help="print every method's time")
+    parser.add_argument("--million", action="store_true", help="peak memory on a million states")
+    given = parser.parse_args()
+    if given.million:
+        for name in given.models:
+            for objective in {"discount": 0.999}, {"average": True}:
+                child = multiprocessing.Process(target=memory, args=(name, objective))
+                child.start()
+                child.join()
+    else:
+        ratios = [
+            race(name, mdp.with_options(discount=discount), given.rounds, given.verbose)
+            for name in given.models
+            for mdp in [MODELS[name](given.states)]
+            for discount in given.discounts
+        ]
+        print(f"geometric mean {geometric_mean(ratios):.1f}x, least {min(ratios):.1f}x")
