@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 
 #include "support/numbers.hpp"
 
@@ -33,6 +32,46 @@ void multiply(const Chain& chain, const Vector& x, Vector& out) {
             sum += link->weight * (x[state] - x[link->state]);
         }
         out[state] = sum;
+    }
+}
+
+// The reverse of a breadth-first search along moves in both directions, after Cuthill and McKee.
+// Neighbours come close together, and a state that many lead to comes after them.
+std::vector<std::size_t> far_to_near(const Chain& chain) {
+    std::vector<std::size_t> first(chain.size() + 2), from(chain.moves.links.size()), order;
+    for (const Links::Link& link : chain.moves.links) ++first[link.state + 2];
+    for (std::size_t i = 1; i < first.size(); ++i) first[i] += first[i - 1];
+    for (std::size_t state = 0; state < chain.size(); ++state) {
+        for (auto link = chain.moves.begin(state); link != chain.moves.end(state); ++link) {
+            from[first[link->state + 1]++] = state;
+        }
+    }
+    std::vector<bool> seen(chain.size());
+    const auto meet = [&](std::size_t state) {
+        if (!seen[state]) seen[state] = true, order.push_back(state);
+    };
+    for (std::size_t root = 0, done = 0; root < chain.size(); ++root) {
+        for (meet(root); done < order.size(); ++done) {
+            const std::size_t state = order[done];
+            for (auto link = chain.moves.begin(state); link != chain.moves.end(state); ++link) {
+                meet(link->state);
+            }
+            for (std::size_t i = first[state]; i < first[state + 1]; ++i) meet(from[i]);
+        }
+    }
+    std::reverse(order.begin(), order.end());
+    return order;
+}
+
+void reorder(const Chain& chain, const std::vector<std::size_t>& order, Chain& out) {
+    std::vector<std::size_t> place(order.size());
+    for (std::size_t i = 0; i < order.size(); ++i) place[order[i]] = i;
+    out.moves.clear(), out.leak.clear();
+    for (const std::size_t state : order) {
+        for (auto link = chain.moves.begin(state); link != chain.moves.end(state); ++link) {
+            out.moves.links.push_back({link->weight, place[link->state]});
+        }
+        out.moves.end_row(), out.leak.push_back(chain.leak[state]);
     }
 }
 
@@ -124,10 +163,24 @@ void Factors::apply(double* x) const {
 }
 
 bool ChainSolver::solve(const Chain& chain, Vector& x, double aim, Team& team) {
-    if (exact_ && (exact_ = factors_.eliminate(chain, kNegligible, 40, team))) {
-        factors_.apply(x.data());
-        return true;
-    }
+    if (as_numbered_ && (as_numbered_ = eliminate(chain, x, 8, team))) return true;
+    const std::vector<std::size_t> order = far_to_near(chain);
+    reorder(chain, order, reordered_);
+    Vector y(x.size());
+    for (std::size_t place = 0; place < y.size(); ++place) y[place] = x[order[place]];
+    exact_ = exact_ && eliminate(reordered_, y, 40, team);
+    const bool solved = exact_ || approximate(reordered_, y, aim, team);
+    for (std::size_t place = 0; place < y.size(); ++place) x[order[place]] = y[place];
+    return solved;
+}
+
+bool ChainSolver::eliminate(const Chain& chain, Vector& x, double effort, Team& team) {
+    if (!factors_.eliminate(chain, kNegligible, effort, team)) return false;
+    factors_.apply(x.data());
+    return true;
+}
+
+bool ChainSolver::approximate(const Chain& chain, Vector& x, double aim, Team& team) {
     const double scale = largest_size(x);  // so that inner products cannot overflow
     if (scale == 0) return true;
     Vector residual(chain.size(), 0);

@@ -51,19 +51,23 @@ class Factors {
     double work_ = 0;
 };
 
-// Solves chains by elimination where that is cheap, as it is where moves are local. Elsewhere it
-// uses BiCGSTAB on rough factors, and makes them finer while that takes too many steps.
+// Solves chains by elimination where that is cheap: in the order of the states' numbers, or else
+// in one that suits the moves. Elsewhere it uses BiCGSTAB on rough factors, and makes them finer
+// while that takes too many steps.
 class ChainSolver {
   public:
     // Turns b into x, aiming at residuals within `aim`. Returns whether it at least halved them.
     bool solve(const Chain& chain, std::vector<double>& x, double aim, Team& team);
 
   private:
+    bool eliminate(const Chain& chain, std::vector<double>& x, double effort, Team& team);
+    bool approximate(const Chain& chain, std::vector<double>& x, double aim, Team& team);
     double iterate(const Chain& chain, std::vector<double>& residual, std::vector<double>& x,
                    double aim, int steps, Team& team) const;
 
     Factors factors_;
-    bool exact_ = true;
+    Chain reordered_;
+    bool as_numbered_ = true, exact_ = true;  // each until it has proved too dear
     double drop_ = 0.05, finest_ = 1e-30;
 };
 

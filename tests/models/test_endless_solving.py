@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from scipy import sparse
 
 import bayes_ucbvi as bu
 import endless_oracles as oracle
@@ -54,6 +55,37 @@ def test_the_error_covers_rounding(discount):
     best, rate = bu.solve(mdp), Fraction(discount)
     exact = (Fraction(0.1) + rate * Fraction(7.3) + rate**2 * Fraction(-2.9)) / (1 - rate**3)
     assert abs(Fraction(best.value) - exact) <= best.error < 1e-8 + 1e-12 * exact
+
+
+def test_large_values_are_still_proved_closely():
+    rows = (0, 0, 1, 1, 0), (0, 1, 2, 1, -1e12), (1, 0, 0, 1, 200)
+    best, rate = bu.solve(listed(*rows, discount=0.999), tolerance=1e-9), Fraction(0.999)
+    assert abs(Fraction(best.value) - 200 * rate / (1 - rate**2)) <= best.error <= 1e-9
+
+
+SHAPES = {
+    "ring": lambda state, moves: (state + moves) % 4900,
+    "wide band": lambda state, moves: np.clip(state + 9 * moves + 1, 0, 4899),
+    "shuffled ring": lambda state, moves: (state * 11 + moves) * 891 % 4900,  # 11 * 891 = 1
+    "torus": lambda state, moves: (state + np.where(abs(moves) == 2, 35 * moves, moves)) % 4900,
+    "wear and renewal": lambda state, moves: np.minimum(state + 1, 4899) * (moves != 2),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_slowly_mixing_models_satisfy_bellmans_equation(shape):
+    """Each shape takes another way to solve a policy's equations."""
+    rng, state = np.random.default_rng(0), np.arange(4900)[:, None, None]
+    after = SHAPES[shape](state, np.array([-2, -1, 1, 2]))
+    chances = rng.dirichlet([1, 1, 1, 0.001 if "wear" in shape else 1], (4900, 2))
+    rewards = rng.random((4900, 2, 1))
+    mdp = bu.MDP.from_outcomes(state, [[0], [1]], after, chances, rewards, horizon=math.inf)
+    best, rows = bu.solve(mdp.with_options(discount=0.995)), mdp.outcomes
+    matrix = sparse.csr_array((rows.probability, rows.next_state, rows.first))
+    q = rewards[..., 0] + 0.995 * (matrix @ best.values).reshape(-1, 2)
+    assert best.error <= 1e-8
+    assert np.abs(q.max(1) - best.values).max() <= 2 * best.error + 1e-12
+    assert (q.max(1) - q[np.arange(4900), best.policy]).max() <= 2 * best.error + 1e-12
 
 
 def test_mixed_policies_agree_with_linear_algebra():

@@ -26,9 +26,7 @@ def solve(choices: Choices, tolerance: float) -> Found:
         margin = max(16 * ROUNDOFF * np.abs(choices.reward[step.rows]).max(), 1e-280)
         below, rows = _least_correction(choices.paying(advantages - slack), margin)
         hopeful = choices.paying(advantages + slack)
-        above = _most_correction(hopeful, margin)
-        if not above <= tolerance:
-            above = min(above, _most_under_ceiling(choices, hopeful, values, margin, tolerance))
+        above = _most_correction(hopeful, _room(choices, values), margin, tolerance)
         error = max(below, above) + 2 * ROUNDOFF * float(np.abs(values).max())
         if best is None or error < best.error:
             best = Found(values, rows if below < np.inf else step.rows, error)
@@ -46,26 +44,26 @@ def _least_correction(shaped: Choices, margin: float) -> tuple[float, Indices]:
     return max(0.0, -float(found.values.min())) if proved else np.inf, found.rows
 
 
-def _most_correction(shaped: Choices, margin: float) -> float:
-    """How far above 0 any policy's values may be."""
+def _room(choices: Choices, values: Floats) -> Floats:
+    """How far the values can rise. Where nothing is gained before the end, it has a ceiling."""
+    ending = choices.means(np.zeros(choices.states), 1.0)
+    if (choices.reward[ending == 0] > 0).any():
+        return np.full(choices.states, np.inf)
+    ceiling = float((choices.reward[ending > 0] / ending[ending > 0]).max())
+    return ceiling + 2 * choices.inexactness * abs(ceiling) - values
+
+
+def _most_correction(shaped: Choices, room: Floats, margin: float, tolerance: float) -> float:
+    """How far above 0 any policy's values may be.
+
+    Where a prize is certain, a policy can dawdle for ages at no loss, which defeats a reward a
+    step. So the states that have next to no room are taken to use it all, and end.
+    """
+    if (full := room <= tolerance / 4).any():
+        rows = shaped.filled() & ~full[shaped.owners()]
+        states = np.arange(shaped.states)
+        shaped = merge(shaped, states, rows, states[full], room[full]).choices
     found, _ = shaped.paying(shaped.reward + margin).discounted(1 - _LEAK, margin / 4)
     advantages, slack = shaped.advantages(found.values)
-    return max(0.0, float(found.values.max())) if (advantages + slack).max() <= 0 else np.inf
-
-
-def _most_under_ceiling(
-    choices: Choices, shaped: Choices, values: Floats, margin: float, tolerance: float
-) -> float:
-    """For a reward paid only at the end, which no value can exceed.
-
-    Where it is certain, a policy can dawdle for ages at no loss, which defeats a reward a step.
-    """
-    ending, filled = choices.means(np.zeros(choices.states), 1.0), choices.filled()
-    if (choices.reward[ending == 0] > 0).any():
-        return np.inf
-    ceiling = float((choices.reward[ending > 0] / ending[ending > 0]).max())
-    room = ceiling + 2 * choices.inexactness * abs(ceiling) - values
-    full = np.flatnonzero(room <= tolerance / 4)
-    filled[np.isin(choices.owners(), full)] = False
-    capped = merge(shaped, np.arange(choices.states), filled, full, room[full]).choices
-    return min(float(room.max()), _most_correction(replace(capped, ends=True), margin))
+    most = found.values.max() if (advantages + slack).max() <= 0 else np.inf
+    return max(0.0, float(min(most, room.max())))

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from bayes_ucbvi.base import limits
 from bayes_ucbvi.base.errors import InputError, warn
 from bayes_ucbvi.models.data import ModelData
-from bayes_ucbvi.models.endless import average, total
-from bayes_ucbvi.models.endless.choices import ROUNDOFF, Choices, Floats, Found
+from bayes_ucbvi.models.endless import average, discounted, total
+from bayes_ucbvi.models.endless.choices import Choices, Floats
 
 _TOLERANCE = 1e-8
 _DOUBTFUL = 1e-6  # of the values' size
@@ -50,7 +50,7 @@ def answer(
             values = values - (mdp.initial_distribution * values).sum()
     else:
         if mdp.discount < 1:
-            found = _discounted(choices, mdp.discount, aim)
+            found = discounted.solve(choices, mdp.discount, aim)
         else:
             found = total.solve(choices, aim, describe)
             _require_finite_start(mdp, found.values, policy is None)
@@ -86,12 +86,6 @@ def _default_tolerance(choices: Choices) -> float:
     if largest < 1:
         largest = max(largest, -float(choices.reward.min(where=choices.filled(), initial=0)))
     return _TOLERANCE * min(largest or 1, 1)
-
-
-def _discounted(choices: Choices, discount: float, tolerance: float) -> Found:
-    found, offset = choices.discounted(discount, 0.9 * tolerance * (1 - discount))
-    values = found.values + offset
-    return Found(values, found.rows, found.error + 4 * ROUNDOFF * float(np.abs(values).max()))
 
 
 def _require_finite_start(mdp: ModelData, values: Floats, best: bool) -> None:
