@@ -26,6 +26,7 @@ SHORTER = {
     "reproduce atari": "--games pong -a double-dqn:replay_size=99 --frames 40 "
     "--evaluation-episodes 1",
     "reproduce deep-sea": "--sizes 3 --episodes 5 --seeds 1 --workers 1",
+    "reproduce advisor": "--task battery --episodes 1 --seeds 1 --workers 1",
     "reproduce": "--episodes 5 --seeds 2 --workers 1",
 }
 

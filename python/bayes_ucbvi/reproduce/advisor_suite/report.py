@@ -36,6 +36,9 @@ class Arm:
             return math.nan
         return float(np.median(self.shortfalls[:, self.looks.index(episodes)]))
 
+    def share_above(self, shortfall: float) -> float:
+        return float(np.mean(self.shortfalls > shortfall)) if self.looks else math.nan
+
     def needs(self, shortfall: float) -> float:
         """The first look at which the median is that small."""
         return next((n for n in self.looks if self.shortfall(n) <= shortfall), math.nan)
@@ -59,18 +62,8 @@ def tables(results: Mapping[Job, Run]) -> dict[str, Records]:
 
 def _rows(results: Mapping[Job, Run], name: str) -> dict[str, dict[str, float]]:
     task = task_named(name)
-    own, flat, rival, rough, misled, ruled, batches = (
-        Arm(results, name, arm)
-        for arm in (
-            "advisor",
-            "flat",
-            "factored PSRL",
-            "rough",
-            "misleading",
-            "baseline",
-            "batches",
-        )
-    )
+    arms = "advisor", "flat", "factored PSRL", "rough", "misleading", "baseline", "batches"
+    own, flat, rival, rough, misled, ruled, batches = (Arm(results, name, arm) for arm in arms)
     if task.kind == "meaningless":
         row = {f"regret / flat's, {n}": _over(own.regret(n), flat.regret(n)) for n in (100, 400)}
         for n in 100, 200:
@@ -93,7 +86,7 @@ def _rows(results: Mapping[Job, Run], name: str) -> dict[str, dict[str, float]]:
             "misled at 50": misled.shortfall(50),
             "the rule": rule,
             "with it at 50": ruled.shortfall(50),
-            "looks worse than it": float(np.mean(ruled.shortfalls > rule + _WORSE)),
+            "looks worse than it": ruled.share_above(rule + _WORSE),
         },
         "episodes": {
             "one at a time": own.needs(NEAR),
