@@ -63,22 +63,27 @@ def _rule_policy(rule: Callable[[State], int]) -> bu.Policy:
 
 
 def trials(count: int = 500) -> None:
-    """Runs in which a trial's interval, at an error of 0.05, misses at any of 20 looks."""
+    """Runs in which a trial's interval, at an error of 0.05, misses at any of 20 looks.
+
+    Episodes have one step. With no range given, the stake is the range of 20 earlier ones.
+    """
     rng = np.random.default_rng(0)
-    gains: dict[str, tuple[Callable[[], Any], float]] = {
-        "normal": (lambda: rng.normal(size=5), 1),
-        "exponential": (lambda: 1 - rng.exponential(size=5), 1),
-        "Student, 3 degrees": (lambda: rng.standard_t(3, size=5), 1),
+    gains: dict[str, tuple[Callable[[], Any], float | None]] = {
+        "normal": (lambda: rng.normal(size=5), None),
+        "exponential": (lambda: 1 - rng.exponential(size=5), None),
+        "Student, 3 degrees": (lambda: rng.standard_t(3, size=5), None),
         "a rare loss, in the stated range": (lambda: 1 - 20.0 * (rng.random(5) < 0.05), 20),
-        "a rare loss, with no hint of it": (lambda: 1 - 20.0 * (rng.random(5) < 0.05), 1),
+        "a rare loss, with no range given": (lambda: 1 - 20.0 * (rng.random(5) < 0.05), None),
     }
     policy = _rule_policy(lambda _: 0)
-    for name, (draw, stake) in gains.items():
+    for name, (draw, stated) in gains.items():
         missed = 0
         for _ in range(count):
             trial, ends = Trial(policy, 0), []
+            earlier = np.ravel([draw() for _ in range(4)])
             for _ in range(20):
                 trial.add(draw(), np.zeros(5))
+                stake = stated or float(np.ptp([*earlier, *trial.gains]))
                 ends.append(trial.interval(0.05, stake))
             missed += any(not low <= 0 <= high for low, high in ends)
         print(f"{name}: {missed / count:.1%}")

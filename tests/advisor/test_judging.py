@@ -37,6 +37,12 @@ def test_a_trial_holds_the_gain_at_every_look(draw):
     assert missed <= 12
 
 
+def test_a_run_of_small_wins_does_not_rule_out_a_rare_loss():
+    trial = Trial(None, 0)
+    trial.add(np.ones(50), np.zeros(50))  # a loss of 20 in one pair of 20 hides so 8% of the time
+    assert trial.interval(0.05, stake=20)[0] < 0 < trial.interval(0.05, stake=2)[0]
+
+
 def test_learning_stops_at_a_true_switch():
     def idle(state):
         return {"order": 0}

@@ -29,10 +29,21 @@ def test_a_table_has_mean_regrets_and_median_shortfalls():
 
 
 def test_the_command_writes_what_it_prints(tmp_path, capsys):
-    flags = "--task battery --episodes 2 --seeds 1 --workers 1 --json --out".split()
+    flags = [
+        "--task",
+        "battery",
+        "--episodes",
+        "2",
+        "--seeds",
+        "1",
+        "--workers",
+        "1",
+        "--json",
+        "--out",
+    ]
     assert main(["reproduce", "advisor", *flags, str(tmp_path)]) == 0
     (printed,) = json.loads(capsys.readouterr().out)["knowledge"]
-    with open(tmp_path / "knowledge.csv", encoding="utf-8-sig") as file:
+    with (tmp_path / "knowledge.csv").open(encoding="utf-8-sig") as file:
         (written,) = csv.DictReader(file)
     assert float(written["the rule"]) == pytest.approx(printed["the rule"])
     assert (tmp_path / "advisor.png").read_bytes().startswith(b"\x89PNG")

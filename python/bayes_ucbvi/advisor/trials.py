@@ -24,7 +24,6 @@ _OUTGROWN = 3  # times the episodes that a candidate was chosen on
 _PROMISING = 0.6  # a mean gain, in deviations, at which an outgrown trial is still finished
 _ERROR = 0.05  # at which a trial has had its answer, and takes no more episodes
 _PRECISION = 0.5  # of the mixture's prior on the gain, in deviations
-_UNSEEN = 1.5  # steps, in all the pairs together, allowed to go as badly as any can
 
 
 @dataclass(eq=False)
@@ -55,6 +54,7 @@ class Trial:
         """Holds at every count of pairs at once: Lai's mixture of t-tests, for normal gains.
 
         It is widened for a rare step that no pair has shown, which may lose or win the `stake`.
+        One whose chance is `-log(error) / pairs` stays unseen with a chance of `error`.
         """
         pairs = len(gains := self.gains)
         weight = pairs + _PRECISION
@@ -62,7 +62,7 @@ class Trial:
         if pairs < 2 or bound >= pairs:
             return -math.inf, math.inf
         mean, reach = float(np.mean(gains)), np.std(gains) * math.sqrt(bound / (pairs - bound))
-        reach = math.hypot(reach, _UNSEEN * stake / pairs)
+        reach = math.hypot(reach, -math.log(error) * stake / pairs)
         return mean - reach, mean + reach
 
 
