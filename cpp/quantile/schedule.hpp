@@ -14,6 +14,10 @@ namespace bu {
 // The rising one is  first_tail * min(1, S n / N),  for a cell of weight n, seen or borrowed,
 // in a state with N visits seen, where S states have some. It moves in steps of a factor of
 // sqrt(2), called levels.
+//
+// With no end it is  first_tail * min(1, n / max(10, N / (S min(S, 4)))).  No new episode brings
+// the run back to a state that bad luck made it leave, so a few visits must not condemn a cell,
+// even where N is small. In return, the retries in busy states come later.
 class Schedule {
   public:
     static constexpr int kLevels = 32;
@@ -33,13 +37,16 @@ class Schedule {
 
     void begin_layer(const Packed& packed, int layer) {
         states_ = static_cast<float>(std::max(packed.states_seen(layer), 1));
+        if (task_.objective.endless) states_ *= std::min(states_, 4.0f);
     }
 
     int level(const PackedTile& tile, int cell, float weight) const {
         if (!rising_) return 0;
         const auto state_visits =
             tile.state_visits[as_size(cell / task_.actions - tile.first_state)];
-        const float neglect = static_cast<float>(state_visits) / (states_ * weight);
+        const float fewest = task_.objective.endless ? 10 * states_ : 0;
+        const float neglect =
+            std::max(static_cast<float>(state_visits), fewest) / (states_ * weight);
         return std::clamp(exponent(neglect * neglect), 0, kLevels - 1);
     }
 
@@ -62,7 +69,7 @@ class Schedule {
     const Task& task_;
     bool rising_;
     std::optional<double> delta_;
-    float states_ = 1;
+    float states_ = 1;  // the divisor of N
 };
 
 }  // namespace bu
