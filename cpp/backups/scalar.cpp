@@ -124,8 +124,8 @@ struct EmpiricalMean : ScalarBackup {
     using ScalarBackup::ScalarBackup;
 
     void back_up(int tile, double* q) override {
-        const double size = std::abs(task_.objective.endless ? outlook_.lower : task_.lower(0));
-        const double trifle = 1e-12 * (task_.scale + size) * (task_.horizon - outlook_.step);
+        const double trifle =
+            1e-12 * (task_.scale + std::abs(task_.lower(0))) * (task_.horizon - outlook_.step);
         fill(tile, q, [&](int) { return outlook_.lower - trifle; });
         fill_tried(tile, q, [&](const CellEvidence& cell) {
             const double total = cell.weight(), share = 1 / total;

@@ -30,6 +30,10 @@ py::tuple atoms(BoundAgent& self) {
                           to_python(newer_atoms(agent)));
 }
 
+py::tuple weighted_atoms(BoundAgent& self) {
+    return to_python(seen_atoms(self.idle(), Scope::seen, 0, self.agent.task.layers()));
+}
+
 py::tuple all_seen_atoms(BoundAgent& self) {
     const py::tuple table = to_python(whole_atoms(self.idle()));
     return py::make_tuple(table[0], table[1]);
@@ -142,6 +146,7 @@ void restore(BoundAgent& self, const py::tuple& planned, const py::tuple& newer,
 void bind_agent_state(py::class_<BoundAgent>& agent) {
     using namespace py::literals;
     agent.def("atoms", &atoms)
+        .def("weighted_atoms", &weighted_atoms)
         .def("seen_atoms", &all_seen_atoms)
         .def("borrowed", &borrowed_tables)
         .def("planned_at", &planned_at, "step"_a)

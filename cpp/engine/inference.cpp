@@ -27,7 +27,6 @@ void plan_on_means(const Agent& agent, const std::int32_t* given, std::int32_t* 
     request.follow_policy = given != nullptr;
     request.random_ties = false;
     request.q_values = q_values;
-    request.explores = false;
     agent.make_planner(task, Recipe(Recipe::Backup::empirical), agent.key)->plan(request);
     if (best == nullptr) return;
     PolicyView{policy.data(), as_size(task.tiling.padded_states())}.copy(task.horizon, task.states,

@@ -9,6 +9,7 @@ namespace bu {
 
 // Plans on each cell's mean, over seen and borrowed outcomes. It follows `given`, (H, S), or else
 // the best policy. It fills `best`, (H, S), and `q_values`, (H, S, A). Any of them may be null.
+// The task must have a horizon.
 void plan_on_means(const Agent& agent, const std::int32_t* given, std::int32_t* best,
                    double* q_values, Team& team);
 

@@ -8,36 +8,32 @@ namespace {
 
 // A sweep moves the values this share of the way, so that those of a periodic chain settle too.
 constexpr double kStride = 0.8;
-// An average's values are moved this many sweeps ahead once each changes at a steady rate.
-constexpr double kLongLeap = 1e6;
 
 }  // namespace
 
 Settling::Settling(const Task& task, const PlanRequest& request)
-    : task_(task), explores_(request.explores), values_(as_size(task.states), 0) {
+    : task_(task), values_(as_size(task.states), 0) {
     if (request.start != nullptr && !request.start->empty()) values_ = *request.start;
     const double steps = task.remembered(request.steps);
-    patience_ = explores_ ? task.states + std::sqrt(steps) + 10 : 1e9;
+    patience_ = task.states + std::sqrt(steps) + 10;
     // A total is planned with a slight discount, or a loop that pays nothing would tie with the
     // way out, and one that pays would have no bound.
     discount_ = task.is_total() ? 1 - 1 / patience_ : task.objective.discount;
-    tolerance_ = task.reward_unit() * (explores_ ? std::min(1e-3, 0.1 / std::sqrt(steps)) : 1e-9);
+    tolerance_ = task.reward_unit() * std::min(1e-3, 0.1 / std::sqrt(steps));
+    most_sweeps_ = 1000 + 2 * task.states;  // a plan cut short leaves its values to the next
     weigh_states(request);
 }
 
 void Settling::weigh_states(const PlanRequest& request) {
     shares_.assign(values_.size(), 0);
-    double total = 0, work = static_cast<double>(task_.cells());
+    double total = 0;
     for (std::size_t tile = 0; tile < task_.all_tiles(); ++tile) {
         for (const CellEvidence& cell : request.evidence.cells(request.scope, tile)) {
             shares_[as_size(cell.index / task_.actions)] += cell.weight();
             total += cell.weight();
-            work += static_cast<double>(cell.atoms());
         }
     }
     for (double& share : shares_) share = total > 0 ? share / total : 1.0 / task_.states;
-    const double affordable = explores_ ? 0 : std::min(2e8 / work, 1e6);
-    most_sweeps_ = static_cast<int>(std::max(1000.0 + 2.0 * task_.states, affordable));
 }
 
 double Settling::typical_value() const {
@@ -61,16 +57,14 @@ Outlook Settling::outlook() const {
 }
 
 bool Settling::advance(std::vector<double>& best) {
-    const double unknown = explores_ ? 0 : task_.reward.low + discount_ * typical_value();
     Range changes{kInfinity, -kInfinity}, range = changes;
     for (std::size_t state = 0; state < values_.size(); ++state) {
-        if (!explores_ && shares_[state] == 0) best[state] = unknown;
         range = {std::min(range.low, best[state]), std::max(range.high, best[state])};
         const double change = best[state] -= values_[state];
         changes = {std::min(changes.low, change), std::max(changes.high, change)};
     }
     const double rounding = 1e-14 * std::max(std::abs(range.low), std::abs(range.high)) +
-                            (explores_ ? 1e-6 * (range.high - range.low) : 0);
+                            1e-6 * (range.high - range.low);
     const double tolerance = tolerance_ + rounding;
     const bool settled = task_.objective.average ? advance_average(best, changes, tolerance)
                                                  : advance_discounted(best, changes, tolerance);
@@ -78,18 +72,9 @@ bool Settling::advance(std::vector<double>& best) {
 }
 
 bool Settling::advance_average(const std::vector<double>& change, Range changes, double tolerance) {
-    bool settled = changes.high - changes.low <= tolerance, steady = false;
-    if (!explores_ && !settled) {  // the states may fall into classes, each with its own average
-        const auto close = [&](double a, double b) { return std::abs(a - b) <= tolerance; };
-        steady = sweeps_ > 0 && std::equal(change.begin(), change.end(), last_change_.begin(),
-                                           last_change_.end(), close);
-        settled = steady && last_leap_ != 0;
-        last_change_ = change;
-    }
-    last_leap_ = steady && !settled ? kLongLeap : 0;
-    move(change, kStride + last_leap_, 0);
+    move(change, kStride, 0);
     move(change, 0, -*std::max_element(values_.begin(), values_.end()));
-    return settled;
+    return changes.high - changes.low <= tolerance;
 }
 
 // Where all the values move one way, they leap by the least that the sweeps to come would add

@@ -31,14 +31,12 @@ class Settling {
     void move(const std::vector<double>& change, double share, double shift);
 
     const Task& task_;
-    const bool explores_;
     std::vector<double> values_;
     std::vector<double> shares_;  // each state's part of the evidence
     double patience_;             // the steps over which good luck is hoped to last
     double discount_, tolerance_;
     int sweeps_ = 0, most_sweeps_;
 
-    std::vector<double> last_change_;
     double last_residual_ = 0, last_leap_ = 0;
     bool may_leap_ = true;
 };

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bayes_ucbvi.agents import batches, record
+from bayes_ucbvi.agents import batches, means, record
 from bayes_ucbvi.agents.algorithms import Algorithm, check_takes_borrowed
 from bayes_ucbvi.agents.engine import new_engine
 from bayes_ucbvi.agents.practice import Practice
@@ -399,7 +399,9 @@ class Agent:
         """
         limits.require_memory("the policy", 8 * self.task.rows * self.states)
         with self._lock:
-            return self._by_step(self._engine.recommend())
+            if self.task.endless:
+                return self._plan_on_means(None).policy
+            return self._engine.recommend()
 
     def _mean_q_values(self, policy: ArrayLike | None = None) -> NDArray[np.float64]:
         """`(H, S, A)`: the Q that `recommend` is greedy on, or that of going on with `policy`."""
@@ -407,7 +409,12 @@ class Agent:
         table = None if policy is None else policies.actions(policy, rows, self.task.mask)
         limits.require_memory("q_values", 8 * rows * self.states * self.actions)
         with self._lock:
-            return self._by_step(self._engine.mean_q_values(table))
+            if self.task.endless:
+                return self._plan_on_means(None if table is None else table[0]).q
+            return self._engine.mean_q_values(table)
+
+    def _plan_on_means(self, follow: NDArray[np.int32] | None) -> means.Plan:
+        return means.plan(self._engine, self.task, follow)
 
     def value_interval(
         self,

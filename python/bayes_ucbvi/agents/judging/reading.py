@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_ucbvi.agents.judging.sample import Floats, Sample
+from bayes_ucbvi.agents.means import allowed_actions
 from bayes_ucbvi.agents.task import Range, Task
 from bayes_ucbvi.base import _core, limits
 
@@ -77,5 +78,7 @@ def _endless_bounds(
 def _allowed(engine: _core.Agent, task: Task) -> NDArray[np.bool_]:
     if not engine.masks():
         return np.ascontiguousarray(task.mask[None])
+    if task.endless:
+        return allowed_actions(engine, task)[None]
     limits.require_memory("judging a policy", 9 * task.rows * task.states * task.actions)
     return engine.mean_q_values(None) > -np.inf
