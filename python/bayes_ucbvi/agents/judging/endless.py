@@ -22,6 +22,7 @@ AVERAGE_LOSS, TOTAL_LOSS = 2.0**-24, 2.0**-40
 _UNBOUNDED = 2.0**24  # rewards: a total beyond this comes of a run that never ends
 _FLOATS_AT_ONCE = 2**21
 _SWEEPS = 2000  # that solving for the best policy costs about as much as
+_SAME_AVERAGE = 2.0**-12  # of the range of rewards
 _RARE = 20  # visits to a state
 _MOST_ROUNDS = 12  # of improving a baseline
 
@@ -254,25 +255,34 @@ class Endless(Sample):
         known = self.links.visits > 0
         near = known & familiar
         if self.average:
-            return self._extremes_in_regions(policy, low[0], high[0], near)
+            return self._extremes_in_regions(policy, low[0], high[0], known, near)
         near, known = (some if some.any() else ~self.ends for some in (near, known))
         usual = sorted([high[0, near].min(), low[0, near].max()])
         after = np.array([*usual, low[0, known].min(), high[0, known].max()])
         return np.repeat(self._with_rewards(after[:, None]), self.states, 1)
 
     def _extremes_in_regions(
-        self, policy: Table | None, low: Floats, high: Floats, near: NDArray[np.bool_]
+        self,
+        policy: Table | None,
+        low: Floats,
+        high: Floats,
+        known: NDArray[np.bool_],
+        near: NDArray[np.bool_],
     ) -> Floats:
         """Under an average, the least chance of a move to a trap or to another closed class would
-        decide all. So an outcome stays in its region, and each end has its own values.
+        decide all. So an outcome stays in its region, and leads to no average but those of the
+        states `near`. Each end has its own values.
         """
         links, whole = self.links, self.whole if self.whole and self.narrowed else self
         shares = self._shares(self.best_policy() if policy is None else policy)
         regions = links.regions(shares.reshape(-1)[whole.place] > 0)
-        free = near & (high - low < np.ptp(self.bounds) / 2)
-        among = free if free.any() else np.ones_like(free)
+        free, middle = known & (high - low < np.ptp(self.bounds) / 2), (low + high) / 2
+        among = np.ones_like(free)
+        if len(usual := middle[free & near]):
+            slack = _SAME_AVERAGE * np.ptp(self.bounds)
+            among = free & (usual.min() - slack <= middle) & (middle <= usual.max() + slack)
         if self.leaks:
-            low = high = (low + high) / 2
+            low = high = middle
         after = [-links.extremes(-low, regions, among), links.extremes(high, regions, among)]
         return self._with_rewards(np.array(2 * after))
 
@@ -291,6 +301,9 @@ class Endless(Sample):
         score = (flow * (1 - self._leak))[self.cell_of_atom] * self._gaps(values)
         q = self._cell_values(*self._plain, values)
         return Flows(presence, score, flow * (worths[:, self.row] - q))
+
+    def familiar(self, policy: Table, start: Floats) -> Any:
+        return self._reached(self._shares(policy), start) if self.average else True
 
     def _reached(self, shares: Floats, start: Floats) -> NDArray[np.bool_]:
         """Rounding would leave a trace of flow in the others, where values may be huge."""

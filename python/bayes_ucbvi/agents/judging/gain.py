@@ -54,7 +54,9 @@ class Comparison:
         values = low = high = sample.values(policy, self._middle)
         if len(self._untried):
             low, high = (sample.values(policy, bound) for bound in sample.bounds)
-        extremes = sample.extreme_worths(policy, low, high)
+        extremes = sample.extreme_worths(
+            policy, low, high, sample.familiar(policy, self.starts.shares)
+        )
         worths = np.vstack([extremes, sample.typical_worths(values)])
         presence, score, leverage = sample.flows(policy, self.starts.shares, values, worths)
         flow = presence.reshape(-1)[self._untried_rows] * policy.reshape(-1)[self._untried]

@@ -217,6 +217,10 @@ class Sample:
             ending[1::2] = np.maximum(ending[1::2], self.terminating[1])
         return np.asarray(worths.clip(self.bounds[0], self.bounds[1]))
 
+    def familiar(self, policy: Table, start: Floats) -> Any:
+        """The states that count as such for a gain."""
+        return True
+
     def typical_worths(self, values: Floats) -> Floats:
         """As a row of `extreme_worths`, for an outcome like most that were seen."""
         visits = np.bincount(self.row % self.states, self.visits, self.states)
