@@ -61,7 +61,7 @@ def claims_held(world, agent, habit, baseline, fixed):
     return [trials.holds(*claim) for claim in claims] + [change.verdict == "switch"]
 
 
-def intervals(runs=40):
+def intervals(runs=20):
     """Each entry is for a fixed policy, `recommend()`, the gain and the headroom, and then the
     share of verdicts that were "switch".
     """
@@ -85,35 +85,36 @@ def percents(held):
     return ", ".join(f"{100 * share:.0f}" for share in np.mean(held, 0)) if held else ""
 
 
-def looks(runs=4):
+def looks(runs=16):
     """The baseline is the best policy, and `improve` is asked after each of 20 batches.
 
-    In half the runs all actions tie. In half of each kind the agent chooses its own actions.
+    The families take turns. In half the runs all actions tie, and in half of each kind the agent
+    chooses its own actions. A tied run then gets 30,000 more visits a cell.
     """
-    row("objective", 'ever "switch"', '"keep" with 100,000 visits a cell, all tied')
-    for aim in trials.AIMS:
-        switched, kept = [], {}
-        for name in [name for name in FAMILIES if name != "1,000 states"]:
-            for seed, rng, world in worlds(name, aim, runs):
-                world = trials.tied(world) if seed % 2 else world
-                best, agent, verdicts = bu.solve(world.mdp).policy, world.agent(seed), set()
-                for _ in range(20):
-                    if seed % 4 < 2:
-                        world.probe(agent, rng, 10)
-                    else:
-                        world.play(agent, rng, 1 + world.states * world.actions // 3, 30)
-                    verdicts.add(agent.improve(best, initial_state=world.start).verdict)
-                switched.append("switch" in verdicts)
-                if seed == 1 and world.pay not in (trials.lognormal, trials.pareto):
-                    for _ in range(10):
-                        world.probe(agent, rng, 10_000)
-                    kept[name] = agent.improve(best, initial_state=world.start).verdict == "keep"
-        missed = ", ".join(name for name in kept if not kept[name])
-        keeps = f"{sum(kept.values())} of {len(kept)}" + f": not {missed}" * bool(missed)
-        row(aim, f"{sum(switched)} of {len(switched)}", keeps)
+    row("objective", 'ever "switch"', 'tied, and then "keep"')
+    names = [name for name in FAMILIES if name not in ("1,000 states", "rare ruin")]
+    for number, (aim, options) in enumerate(trials.AIMS.items()):
+        switched, kept = [], []
+        for seed in range(runs):
+            rng = np.random.default_rng([number, seed])
+            name = names[(seed // 4 + 4 * seed + number) % len(names)]
+            world = trials.endless(FAMILIES[name](rng), options)
+            world = trials.tied(world) if seed % 2 else world
+            best, agent, verdicts = bu.solve(world.mdp).policy, world.agent(seed), set()
+            for _ in range(20):
+                if seed % 4 < 2:
+                    world.probe(agent, rng, 10)
+                else:
+                    world.play(agent, rng, 1 + world.states * world.actions // 3, 30)
+                verdicts.add(agent.improve(best, initial_state=world.start).verdict)
+            switched.append("switch" in verdicts)
+            if seed % 2 and world.pay not in (trials.lognormal, trials.pareto):
+                change = world.probe(agent, rng, 30_000).improve(best, initial_state=world.start)
+                kept.append(f"{name}: {change.verdict}")
+        row(aim, f"{sum(switched)} of {runs}", "; ".join(kept))
 
 
-def drift(runs=40):
+def drift(runs=20):
     """A habit's log, in which the two actions trade places. Claims are about the world after."""
     row("half-lives since the change", "horizon 10", *trials.AIMS)
     for since in 1, 3, 5, None:

@@ -160,7 +160,9 @@ class Setting:
 
     def usable_cap(self, rewards: tuple[float, float]) -> float | None:
         """`max_return`, unless these rewards could not stay under it."""
-        steps = min(self.horizon, 1 / (1 - self.discount) if self.discount < 1 else LAST_STEP)
+        steps: float = min(
+            self.horizon, 1 / (1 - self.discount) if self.discount < 1 else LAST_STEP
+        )
         lowest = max(rewards[0], steps * rewards[0])
         return None if self.max_return is None or self.max_return <= lowest else self.max_return
 
