@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayes_ucbvi import report
-from bayes_ucbvi.advisor import Advisor, findings, practice
 from bayes_ucbvi.agents.advice import Advice, Row
 from bayes_ucbvi.agents.agent import Agent
 from bayes_ucbvi.agents.judging.change import Change
@@ -64,6 +63,8 @@ def on_episodes(opened: Opened, task: dict[str, Any], asked: Asked) -> None:
         table = ((i + data.first_step, *_spelled(row)) for i in layers for row in advice.rows(i))
         write_csv(asked.csv, ("step", *Row._fields), table)
     if asked.report or (asked.out and not asked.csv):
+        from bayes_ucbvi.advisor import findings
+
         (states,), (actions,) = data.permissions.states, data.permissions.actions
         named = {"state": states.shown}, np.arange(data.states)[:, None], ("action", actions.shown)
         earned = np.bincount(data.state, data.reward * data.obeyed, data.states).astype(float)
@@ -103,6 +104,8 @@ def on_episodes(opened: Opened, task: dict[str, Any], asked: Asked) -> None:
 
 
 def on_any_log(opened: Opened, task: dict[str, Any], asked: Asked) -> None:
+    from bayes_ucbvi.advisor import Advisor, findings, practice
+
     if asked.algorithm != "bayes-ucbvi":
         raise InputError(
             "--algorithm is for a log with the columns episode, step, state, action, reward and "

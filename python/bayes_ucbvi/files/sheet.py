@@ -4,8 +4,9 @@ import struct
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import compress, count
-from operator import itemgetter
+from operator import itemgetter, not_
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -44,10 +45,16 @@ class Column:
         return f"{self.path}, rows {', '.join(map(str, rows[:8]))}{', ...' * (len(rows) > 8)}"
 
     def blank(self) -> NDArray[np.bool_]:
-        return ~self.marks(str.strip)
+        return self._blank.take(self.codes)
+
+    @cached_property
+    def _blank(self) -> NDArray[np.bool_]:
+        return np.fromiter(map(not_, map(str.strip, self.texts)), np.bool_, len(self.texts))
 
     def only(self, kept: NDArray[np.bool_] | NDArray[np.intp]) -> "Column":
         """Some entries, by a mask or by their places."""
+        if kept.dtype == np.bool_ and kept.all():
+            return self
         codes = self.codes[kept]
         used = np.bincount(codes, minlength=len(self.texts)) > 0
         texts = list(compress(self.texts, used.tolist()))
@@ -142,14 +149,21 @@ class Coder:
         self._texts: list[str] = []
         self._code_of: dict[str, int] = defaultdict(count().__next__)
         self._codes = bytearray()
+        self._repeats = True
 
     def add(self, cells: Sequence[str]) -> None:
+        if not self._repeats:
+            first = len(self._texts)
+            self._codes += np.arange(first, first + len(cells), dtype=np.uintc).tobytes()
+            self._texts += cells
+            return
         # Most of a long file's time goes here: itemgetter and pack keep the loops in C.
         found = itemgetter(*cells)(self._code_of)
         self._codes += struct.pack(f"{len(cells)}I", *(found if len(cells) > 1 else [found]))
         if len(self._code_of) > _TEXTS_REMEMBERED:  # a larger table costs more than it saves
             self._texts += self._code_of
             self._code_of.clear()
+            self._repeats = len(self._texts) < 0.75 * (len(self._codes) // 4)
 
     def column(self, path: str, header: Header, place: int, rows: NDArray[np.int64]) -> Column:
         texts, codes = [*self._texts, *self._code_of], np.frombuffer(self._codes, np.uintc)

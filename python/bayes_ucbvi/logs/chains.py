@@ -53,7 +53,7 @@ def by_step(sheet: Sheet, run: Places | None) -> Chains:
     """With no `run`, a new episode begins wherever the step does not rise."""
     steps, first = values.steps(sheet)
     run = np.append(0, np.cumsum(np.diff(steps) <= 0)) if run is None else run
-    order = np.lexsort((steps, run))
+    order = _sorted(run, steps)
     follows = (np.diff(run[order]) == 0) & (np.diff(steps[order]) == 1)
     return Chains(order, run, _following(order, follows), steps.astype(np.int64), first)
 
@@ -67,7 +67,7 @@ def times_of(column: Column, order: str | None) -> dates.Moments:
 
 
 def by_time(times: dates.Moments, run: Places, period: Any, column: Column) -> Chains:
-    order = np.lexsort((times.values, run))
+    order = _sorted(run, times.values)
     same = np.diff(run[order]) == 0
     name, follows = period_of(times.values[order], same, times.are_dates, period, column)
     first = times.values.min()
@@ -97,7 +97,7 @@ def by_states(states: list[Column], later: list[Column], ended: Flags) -> Chains
 
 def repeats(sheet: Sheet, run: Places, times: NDArray[Any], what: str) -> Flags:
     """Rows that repeat an earlier one in every column read. Any other at one time is refused."""
-    order = np.lexsort((times, run))
+    order = _sorted(run, times)
     twins = np.flatnonzero((np.diff(run[order]) == 0) & (np.diff(times[order]) == 0))
     before, after = order[twins], order[twins + 1]
     for role, column in sheet.columns.items() if len(twins) else ():
@@ -109,6 +109,15 @@ def repeats(sheet: Sheet, run: Places, times: NDArray[Any], what: str) -> Flags:
     marks = np.zeros(len(run), np.bool_)
     marks[after] = True
     return marks
+
+
+def _sorted(run: Places, times: NDArray[Any]) -> Places:
+    """By run, time and place. One key that holds all three sorts several times as fast."""
+    distinct, count = np.unique(times), len(run)
+    if (int(run.max()) + 1) * len(distinct) * count >= 2**63:
+        return np.lexsort((times, run))
+    keys = (run * len(distinct) + distinct.searchsorted(times)) * count + np.arange(count)
+    return np.sort(keys) % count
 
 
 def _following(order: Places, follows: Flags) -> Places:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,13 +25,22 @@ _MANY = 0.1  # of the rows
 
 def missing(column: Column) -> Flags:
     """Blank cells. Among numbers, also `n/a` and the like, which elsewhere may be labels."""
-    texts = [text.strip().casefold() for text in column.texts]
+    with suppress(ValueError):  # a long column of numbers is passed in one sweep
+        if np.isfinite(np.fromiter(map(float, column.texts), np.float64)).all():
+            return np.zeros(len(column.codes), np.bool_)
+    found = {
+        place: text.strip().casefold()
+        for place, text in enumerate(column.texts)
+        if not text[-1:].isdigit() and text.strip().casefold() in _NO_NUMBER
+    }
     marks = _SHEET_ERRORS
-    if any(text in _NO_NUMBER and text not in marks for text in texts):
-        rest = [text for text in texts if text not in _NO_NUMBER]
+    if not marks.issuperset(found.values()):
+        rest = [text for place, text in enumerate(column.texts[:2000]) if place not in found]
         if rest and all(map(values.is_number, rest)):
             marks = _NO_NUMBER - ({"none"} if len(rest) < 12 else set())
-    return np.array([text in marks for text in texts], np.bool_).take(column.codes)
+    flags = np.zeros(len(column.texts), np.bool_)
+    flags[[place for place, text in found.items() if text in marks]] = True
+    return flags.take(column.codes)
 
 
 def without_totals(sheet: Sheet, account: Account) -> Sheet:
