@@ -90,6 +90,7 @@ def speed(folder: Path) -> None:
         for more in ["--report", str(folder / "report.html")], ["--json"]:
             child = subprocess.Popen([sys.executable, *words, *more], stdout=subprocess.DEVNULL)
             _, status, used = os.wait4(child.pid, 0)
+            child.returncode = status
             assert status == 0
             ours = used.ru_utime + used.ru_stime
             print(

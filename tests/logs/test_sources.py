@@ -12,6 +12,8 @@ import xlsxwriter
 import bayes_ucbvi as bu
 from bayes_ucbvi.base import limits
 from bayes_ucbvi.cli import main
+from bayes_ucbvi.files import delimited, sheet, sources
+from bayes_ucbvi.files.header import Wanted
 from log_samples import EXAMPLES, FLAGS, FLEET, KEYWORDS, TITLES, advised, steps, table, written
 
 pytestmark = pytest.mark.filterwarnings("ignore:one action")
@@ -73,9 +75,9 @@ def test_the_example_workbook_gains_most_of_what_it_could(tmp_path, capsys):
 def workbook(path, **sheets):
     with xlsxwriter.Workbook(path, {"default_date_format": "d/m/yy"}) as book:
         for name, rows in sheets.items():
-            sheet = book.add_worksheet(name)
+            page = book.add_worksheet(name)
             for number, row in enumerate(rows):
-                sheet.write_row(number, 0, row)
+                page.write_row(number, 0, row)
     return path
 
 
@@ -109,8 +111,8 @@ def test_a_model_takes_the_same_sources_and_any_titles(tmp_path, capsys):
 
 def test_a_workbook_too_large_is_refused_before_it_is_read(tmp_path, monkeypatch):
     with xlsxwriter.Workbook(far := tmp_path / "far.xlsx") as book:
-        sheet = book.add_worksheet()
-        sheet.write("A1", 1), sheet.write("XFD1048576", 1)
+        page = book.add_worksheet()
+        page.write("A1", 1), page.write("XFD1048576", 1)
     with pytest.raises(bu.InputError, match="spans 17,179,869,184 cells"):
         bu.Advisor.from_log(far)
     monkeypatch.setattr(limits, "WORKBOOK_BYTES", 10**5)
@@ -132,3 +134,18 @@ def test_a_damaged_file_is_named(tmp_path, name):
         archive.writestr("letter.txt", "Dear all")
     with pytest.raises(bu.InputError, match=f"{name} is damaged"):
         bu.Advisor.from_log(path, **KEYWORDS)
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_a_long_csv_reads_as_the_csv_module_reads_it(tmp_path, monkeypatch, end):
+    monkeypatch.setattr(sheet, "BATCH", 3)
+    monkeypatch.setattr(delimited, "_CELLS_AT_ONCE", 60)
+    rng = np.random.default_rng(0)
+    common = ["", "a", "é€", "12345678", "123456789", "12345678é", "x" * 64, "a b "]
+    cells = np.array([*common, "y" * 65, 'say "a"', "a,b", "two\nlines"], object)
+    rows = [[str(i), *rng.choice(cells, 2, p=[0.124] * 8 + [0.002] * 4)] for i in range(2000)]
+    with (path := tmp_path / "a.csv").open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file, lineterminator=end).writerows([["a", "b", "c"], *rows])
+    found = sources.read_sheet(path, Wanted(["a", "b", "c"])).columns.values()
+    assert [[c.texts[c.codes[i]] for c in found] for i in range(2000)] == rows
+    assert all(column.rows.tolist() == [*range(2, 2002)] for column in found)

@@ -188,7 +188,7 @@ def _summary(
         described,
         warnings,
         unit=whose,
-        units=len(np.unique(chains.run[steps.entry])),
+        units=int(np.count_nonzero(np.bincount(chains.run[steps.entry]))),
         period="decision"
         if history.shape == "decisions" and objective.horizon == 1
         else chains.period,
@@ -214,7 +214,7 @@ def _order(history: History, objective: Objective) -> str:
     if history.shape == "steps":
         return "each row gives its own next state"
     whose, clock = _called(history, "episode", "unit"), _called(history, "time", "step")
-    runs = counted(len(np.unique(history.chains.run)), "run")
+    runs = counted(int(np.count_nonzero(np.bincount(history.chains.run))), "run")
     order = f"by {clock}" if clock else "as in the file"
     pace = f", one row per {history.chains.period}" * (history.chains.period not in ("row", "step"))
     return f"{runs}{f', one for each {whose}' if whose else ''}, {order}{pace}"

@@ -26,6 +26,8 @@ class Steps(NamedTuple):
     entry: NDArray[np.intp]
 
     def take(self, chosen: Any) -> "Steps":
+        if chosen.dtype == np.bool_ and chosen.all():
+            return self
         return Steps(Transitions(*(column[chosen] for column in self.rows)), self.entry[chosen])
 
 

@@ -48,7 +48,18 @@ class Column:
         return self._blank.take(self.codes)
 
     @cached_property
+    def plain_numbers(self) -> NDArray[np.float64] | None:
+        """Each text's number, if all are finite and written as Python would read them."""
+        try:
+            numbers = np.fromiter(map(float, self.texts), np.float64, len(self.texts))
+        except ValueError:
+            return None
+        return numbers if np.isfinite(numbers).all() else None
+
+    @cached_property
     def _blank(self) -> NDArray[np.bool_]:
+        if self.plain_numbers is not None:
+            return np.zeros(len(self.texts), np.bool_)
         return np.fromiter(map(not_, map(str.strip, self.texts)), np.bool_, len(self.texts))
 
     def only(self, kept: NDArray[np.bool_] | NDArray[np.intp]) -> "Column":
@@ -98,17 +109,33 @@ class Sheet:
         )
 
 
+@dataclass(frozen=True)
+class Repeated:
+    """Cells with each text given once."""
+
+    texts: list[str]
+    codes: NDArray[np.intp]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+
+Cells = Sequence[str] | Repeated
+
+
 def gathered(
-    path: str, header: Header, batches: Iterable[Sequence[tuple[str, ...]]], wanted: Wanted
+    path: str, header: Header, batches: Iterable[Sequence[Cells]], wanted: Wanted
 ) -> Sheet:
-    """From the rows below a header, a few at a time, as one tuple for each of its columns."""
+    """From the rows below a header, a few at a time, as the cells of each of its columns."""
     coders = {place: Coder() for place in header.places.values()}
     sampled = {place: Coder() for place in sampled_places(header, wanted)}
     done = 0
     for batch in batches:
         if wanted.stand_in and not done:
             for place, title in enumerate(header.cells):
-                if place not in coders and wanted.stand_in(title, batch[place]):
+                cells = batch[place]
+                texts = cells.texts if isinstance(cells, Repeated) else cells
+                if place not in coders and wanted.stand_in(title, texts):
                     coders[place] = Coder()
         for place, coder in (*coders.items(), *(sampled.items() if done < SAMPLED_ROWS else ())):
             coder.add(batch[place])
@@ -151,19 +178,24 @@ class Coder:
         self._codes = bytearray()
         self._repeats = True
 
-    def add(self, cells: Sequence[str]) -> None:
+    def add(self, cells: Cells) -> None:
+        if isinstance(cells, Repeated):
+            done = len(self._codes)
+            self.add(cells.texts)
+            self._codes[done:] = np.frombuffer(self._codes[done:], np.uintc)[cells.codes].tobytes()
+            return
         if not self._repeats:
             first = len(self._texts)
             self._codes += np.arange(first, first + len(cells), dtype=np.uintc).tobytes()
             self._texts += cells
             return
-        # Most of a long file's time goes here: itemgetter and pack keep the loops in C.
+        # itemgetter and pack keep the loops in C.
         found = itemgetter(*cells)(self._code_of)
         self._codes += struct.pack(f"{len(cells)}I", *(found if len(cells) > 1 else [found]))
         if len(self._code_of) > _TEXTS_REMEMBERED:  # a larger table costs more than it saves
             self._texts += self._code_of
             self._code_of.clear()
-            self._repeats = len(self._texts) < 0.75 * (len(self._codes) // 4)
+            self._repeats = len(self._texts) < len(self._codes) // 8  # half of the cells
 
     def column(self, path: str, header: Header, place: int, rows: NDArray[np.int64]) -> Column:
         texts, codes = [*self._texts, *self._code_of], np.frombuffer(self._codes, np.uintc)

@@ -105,6 +105,8 @@ def flags(column: Column) -> NDArray[np.bool_]:
 def _decimal_mark(columns: Sequence[Column]) -> str:
     """The mark of the first number that can be read only one way, as 0,5 can and 1,250 cannot."""
     usual = USUAL_MARK.get(columns[0].delimiter)
+    if usual == "." and all(column.plain_numbers is not None for column in columns):
+        return usual
     everything = "".join("".join(column.texts) for column in columns)
     if all(mark == usual or mark not in everything for mark in _MARKS):
         return usual or "."
@@ -128,8 +130,10 @@ def _decimal_mark(columns: Sequence[Column]) -> str:
 
 def _numbers(column: Column, mark: str) -> NDArray[np.float64]:
     texts = column.texts
-    if mark == "." or "." not in "".join(texts):
-        plain = texts if mark == "." else map(str.replace, texts, repeat(","), repeat("."))
+    if mark == "." and column.plain_numbers is not None:
+        return column.plain_numbers
+    if mark == "," and "." not in "".join(texts):
+        plain = map(str.replace, texts, repeat(","), repeat("."))
         with suppress(ValueError):
             values = np.fromiter(map(float, plain), np.float64, len(texts))
             if np.isfinite(values).all():

@@ -20,15 +20,19 @@ _TARGETS = 4
 
 
 def one_action(permissions: Permissions, state: Digits, action: Digits) -> list[str]:
-    known, first, place, rows = np.unique(state, True, True, True)
-    varies = np.bincount(place, action != action[first][place]) > 0
-    fixed = np.flatnonzero(~varies & (rows >= _ALWAYS))
+    actions = int(action.max()) + 1
+    if int(state.max()) >= 2**62 // actions:
+        return []
+    cells, rows = np.unique(state * actions + action, return_counts=True)
+    known, taken = np.divmod(cells, actions)
+    alone = (np.diff(known, prepend=-1) != 0) & (np.diff(known, append=-1) != 0)
+    fixed = np.flatnonzero(alone & (rows >= _ALWAYS))
     fixed = fixed[permissions.table(known[fixed]).sum(1) > 1]
     if not len(fixed):
         return []
     named = "; ".join(
         f"where {describe(permissions.states, known[i])}, "
-        f"{describe(permissions.actions, action[first[i]])} in all {rows[i]:,} rows"
+        f"{describe(permissions.actions, taken[i])} in all {rows[i]:,} rows"
         for i in fixed[np.argsort(-rows[fixed], kind="stable")][:_NAMED]
     )
     more = f"; and so in {len(fixed) - _NAMED:,} more states" * (len(fixed) > _NAMED)

@@ -113,11 +113,14 @@ def repeats(sheet: Sheet, run: Places, times: NDArray[Any], what: str) -> Flags:
 
 def _sorted(run: Places, times: NDArray[Any]) -> Places:
     """By run, time and place. One key that holds all three sorts several times as fast."""
-    distinct, count = np.unique(times), len(run)
-    if (int(run.max()) + 1) * len(distinct) * count >= 2**63:
+    count, ticks = len(run), (times - times.min()).clip(max=2**62).astype(np.int64)
+    if (ticks != times - times.min()).any():
         return np.lexsort((times, run))
-    keys = (run * len(distinct) + distinct.searchsorted(times)) * count + np.arange(count)
-    return np.sort(keys) % count
+    ticks //= max(np.gcd.reduce(ticks), 1)
+    span = int(ticks.max()) + 1
+    if (int(run.max()) + 1) * span * count >= 2**63:
+        return np.lexsort((times, run))
+    return np.asarray(np.sort((run * span + ticks) * count + np.arange(count)) % count)
 
 
 def _following(order: Places, follows: Flags) -> Places:

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,9 +24,8 @@ _MANY = 0.1  # of the rows
 
 def missing(column: Column) -> Flags:
     """Blank cells. Among numbers, also `n/a` and the like, which elsewhere may be labels."""
-    with suppress(ValueError):  # a long column of numbers is passed in one sweep
-        if np.isfinite(np.fromiter(map(float, column.texts), np.float64)).all():
-            return np.zeros(len(column.codes), np.bool_)
+    if column.plain_numbers is not None:
+        return np.zeros(len(column.codes), np.bool_)
     found = {
         place: text.strip().casefold()
         for place, text in enumerate(column.texts)

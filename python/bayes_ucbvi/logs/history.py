@@ -133,7 +133,8 @@ class History:
 
 def places_in_runs(run: Places) -> NDArray[np.int64]:
     """For sorted runs: how many entries of its own come before each."""
-    return np.asarray(np.arange(len(run)) - run.searchsorted(run), np.int64)
+    places = np.arange(len(run), dtype=np.int64)
+    return places - np.maximum.accumulate(np.where(np.diff(run, prepend=-1) != 0, places, 0))
 
 
 def _columns(sheet: Sheet, kind: str, count: int) -> list[Column]:
@@ -241,7 +242,7 @@ def _rewards(sheet: Sheet, acts: Flags) -> NDArray[np.float64]:
 
 
 def _terminated(sheet: Sheet, found: Chains | None, acts: Flags) -> Flags:
-    if found is None:
+    if found is None or not (sheet.stand_ins or "terminated" in sheet.columns):
         return end_flags.terminated(sheet) & acts
     order, last = found.order, np.ones(len(acts), np.bool_)
     acting = order[acts[order]]

@@ -139,7 +139,7 @@ def coded(
         elif bands[name] if name in bands else not more and _is_measured(numbers):
             measured[name] = numbers
         else:
-            distinct = np.unique(np.append(numbers, list(map(values.any_number, more))))
+            distinct = _distinct(np.append(numbers, list(map(values.any_number, more))))
             whole = not (distinct % 1).any() and np.abs(distinct).max() < 2**53
             listed = tuple((distinct.astype(np.int64) if whole else distinct).tolist())
             done[name] = Reading(name, listed), distinct.searchsorted(numbers)
@@ -165,8 +165,13 @@ def _numbers(columns: Sequence[Column], more: Sequence[str], insist: bool) -> Fl
     return np.concatenate(values.numbers(Sheet(held, []), *held)) + 0.0
 
 
+def _distinct(numbers: Floats) -> Floats:
+    """Asked for counts, NumPy sorts, which is several times as fast as its hashing."""
+    return np.unique(numbers, return_counts=True)[0]
+
+
 def _is_measured(numbers: Floats) -> bool:
-    distinct = np.unique(numbers)
+    distinct = _distinct(numbers)
     if (distinct % 1).any():
         return len(distinct) > _FEW_LEVELS
     return len(distinct) > max(_FEW_COUNTS, min(len(numbers) / _ROWS_A_VALUE, _MOST_APART))
