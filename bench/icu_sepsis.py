@@ -76,7 +76,7 @@ def advisor(*seeds):
     for seed in seeds or (1, 2, 3):
         states, actions, began = range(ward.states), range(ward.actions), time.process_time()
         learner = bu.Advisor(states, actions, HORIZON, max_return=1, seed=seed, threads=1)
-        for episodes in 20_000, 40_000, 60_000:
+        for episodes in 20_000, 60_000:
             learner.learn(ward, episodes - learner.episodes, progress=False)
             policy = learner.recommend()
             table = policy.actions(np.array(states), np.ones((len(states), len(actions)), bool))

@@ -3,7 +3,10 @@
 from collections.abc import Iterable
 from typing import Self
 
+import numpy as np
+
 from bayes_ucbvi.advisor.knowledge import Knowledge
+from bayes_ucbvi.advisor.pooled.knowledge import PooledKnowledge
 from bayes_ucbvi.advisor.structure.columns import Column
 from bayes_ucbvi.advisor.structure.model import Model
 from bayes_ucbvi.terminal.text import counted, printable
@@ -41,7 +44,7 @@ class Explanation(str):
 
 
 def explain(knowledge: Knowledge, episodes: int) -> Explanation:
-    model, variables = knowledge.model, knowledge.variables
+    variables = knowledge.variables
     trust = {
         s.name: float(share) for s, share in zip(knowledge.sources, knowledge.shares, strict=True)
     }
@@ -50,7 +53,14 @@ def explain(knowledge: Knowledge, episodes: int) -> Explanation:
     reward: list[str] = []
     ending: list[str] = []
     irrelevant, weight = [], 0.0
-    if model is None:
+    if isinstance(knowledge, PooledKnowledge):
+        weight = float(np.median(knowledge.pool.untried))
+        everything = [column.name for column in (*variables.state, *variables.action)]
+        depends_on = {column.name: everything for column in variables.state}
+        reward, ending = everything, everything if knowledge.rows.terminated.any() else []
+        lines.append("  no rule foretells an action as well as the same state's other actions do.")
+        lines.append(_standing(weight))
+    elif (model := knowledge.model) is None:
         lines.append("  nothing is learned yet.")
     else:
         for rule in model.dynamics.rules:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from bayes_ucbvi.advisor import plans, rough
-from bayes_ucbvi.advisor.evidence import Basis, Hopes, gather
+from bayes_ucbvi.advisor.evidence import Basis, Evidence, Hopes, gather
 from bayes_ucbvi.advisor.explorer import Explorer
 from bayes_ucbvi.advisor.forecast import Budget, Forecast, forecast
 from bayes_ucbvi.advisor.policy import Policy
@@ -81,18 +81,20 @@ class Knowledge:
 
     @cached_property
     def recommendation(self) -> Policy:
-        setting, rules = self.setting, self.setting.rules.snapshot()
-        if self.model is None and (not self.sources or rules.baseline is not None):
-            return Policy(rules, setting.horizon)
-        found = self._forecast(_TO_RECOMMEND)
+        setting = self.setting
+        if self.model is None and (not self.sources or setting.rules.baseline is not None):
+            return Policy(setting.rules.snapshot(), setting.horizon)
+        rows = setting.evidence(self.rows)
+        basis = self._basis(self._forecast(_TO_RECOMMEND), rows)
+        return self._cautious(basis, gather(basis, rows, exploring=False))
+
+    def _cautious(self, basis: Basis, evidence: Evidence) -> Policy:
+        setting, rules, found = self.setting, self.setting.rules.snapshot(), basis.forecast
         states = found.table.states
         available = rules.table(
             states, rules.masks.safe(states) if found.table.kept.all() else None
         )
         rule = None if rules.baseline is None else rules.rule_table(states, available)
-        rows = setting.evidence(self.rows)
-        basis = self._basis(found, rows)
-        evidence = gather(basis, rows, exploring=False)
         q = plans.cautious(setting, found, evidence, available, rule, basis.episodes)
         return Policy(rules, setting.horizon, found.table, q)
 
@@ -100,7 +102,8 @@ class Knowledge:
     def _to_explore(self) -> Forecast:
         return self._forecast(_TO_EXPLORE)
 
-    def _forecast(self, budget: Budget) -> Forecast:
+    def _seen(self, budget: Budget) -> Codes:
+        """The states, if a plan of them fits."""
         setting, rows = self.setting, self.rows
         seen = np.unique(np.concatenate([rows.state, rows.next_state, self._starts(rows)]))
         cells = len(seen) * setting.actions.size
@@ -113,6 +116,10 @@ class Knowledge:
         cells = min(cells + budget.cells, setting.states.size * setting.actions.size)
         size = cells * (_BYTES_AN_OUTCOME * budget.width(cells) + 16 * setting.layers)
         limits.require_memory(f"a plan of {setting.layers:,} steps for {cells:,} pairs", size)
+        return seen
+
+    def _forecast(self, budget: Budget) -> Forecast:
+        setting, seen = self.setting, self._seen(budget)
         ahead = _AHEAD if setting.objective.endless else setting.horizon
         best = None if setting.reward_range is None else setting.reward_range[1]
         return forecast(self.model, self.sources, setting.rules, seen, ahead, best, budget)

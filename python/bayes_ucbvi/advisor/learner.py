@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from bayes_ucbvi.advisor.explanation import Explanation, explain
 from bayes_ucbvi.advisor.knowledge import Knowledge
 from bayes_ucbvi.advisor.policy import Policy
+from bayes_ucbvi.advisor.pooled.knowledge import PooledKnowledge, contest_size, pool_wins
 from bayes_ucbvi.advisor.rough import Rough
 from bayes_ucbvi.advisor.rows import Flags, Rows
 from bayes_ucbvi.advisor.rules import Rules
@@ -25,6 +26,8 @@ from bayes_ucbvi.logs.summary import Summary
 _PLANS, _WORLD, _PAIRS, _SOURCES, _TESTS = range(5)  # what a seed is for
 _REPLAN = 1.005  # growth of the data that is worth a new plan
 _STRETCH, _LEAST_STRETCH = 0.04, 5  # the same with no horizon, and the fewest steps
+# A pooled plan draws from each cell's doubt at every step, so it tries much while it lasts.
+_REPLAN_POOLED = 1.2
 
 
 class Learner:
@@ -44,6 +47,9 @@ class Learner:
         self.log: Summary | None = None  # of the logs that it was made from
         self._rows = Rows.of([])
         self._waiting: list[Transition] = []
+        self._counted = self._rows, 0  # rows, and the episodes in them
+        self._waiting_episodes = 0
+        self._pool_wins: dict[int, bool] = {0: False}  # on this many of the first rows
         self._exploring = self._latest = self._knowing(self._rows)
         self._planned = 0  # rows that the plan was made from
         self._plan: TrialPlan | None = None
@@ -56,6 +62,7 @@ class Learner:
     def rows(self) -> Rows:
         if self._waiting:
             self._rows, self._waiting = self._rows.then(Rows.of(self._waiting)), []
+            self._waiting_episodes = 0
         return self._rows
 
     @property
@@ -69,7 +76,9 @@ class Learner:
 
     @property
     def episodes(self) -> int:
-        return int(np.count_nonzero(self.rows.step == 0))
+        if self._counted[0] is not self._rows:
+            self._counted = self._rows, int(np.count_nonzero(self._rows.step == 0))
+        return self._counted[1] + self._waiting_episodes
 
     @property
     def latest(self) -> Knowledge:
@@ -105,13 +114,19 @@ class Learner:
             vars(self._latest).pop("recommendation", None)
 
     def observe(self, transition: Transition) -> None:
-        self._waiting.append(transition)
+        self.extend([transition], self._plan)
         if self._plan is not None:
             self._plan.notice(transition)
 
+    def extend(self, transitions: list[Transition], played: TrialPlan | None) -> None:
+        """`played` has noticed them."""
+        self._waiting += transitions
+        self._waiting_episodes += sum(transition[0] == 0 for transition in transitions)
+        self._plan = played if played is self._plan else None
+
     def set_rows(self, rows: Rows, played: TrialPlan | None = None) -> None:
         """`rows` begin with those that the last plan had. `played` has noticed the rest."""
-        self._rows, self._waiting = rows, []
+        self._rows, self._waiting, self._waiting_episodes = rows, [], 0
         self._plan = played if played is self._plan else None
 
     def become(self, later: "Learner") -> None:
@@ -145,7 +160,8 @@ class Learner:
         new, remembered = self.steps - self._planned, self.setting.remembered(self._planned)
         if self.setting.objective.endless:
             return new >= max(_STRETCH * remembered, _LEAST_STRETCH)
-        return step == 0 and remembered + new > _REPLAN * remembered
+        growth = _REPLAN_POOLED if isinstance(self._exploring, PooledKnowledge) else _REPLAN
+        return step == 0 and remembered + new > growth * remembered
 
     def next_plans(self, count: int) -> list[TrialPlan]:
         """For episodes that are about to be played at the same time."""
@@ -169,7 +185,13 @@ class Learner:
         return self.latest if self._exploring.is_outdated_by(self.rows) else self._exploring
 
     def _knowing(self, rows: Rows) -> Knowledge:
-        return Knowledge(self.setting, self.variables, rows, self.sources)
+        knowledge = Knowledge(self.setting, self.variables, rows, self.sources)
+        if (size := contest_size(knowledge)) not in self._pool_wins:
+            first = PooledKnowledge(self.setting, self.variables, rows.take(slice(size)), ())
+            self._pool_wins[size] = pool_wins(first)
+        if self._pool_wins[size]:
+            return PooledKnowledge(self.setting, self.variables, rows, ())
+        return knowledge
 
     def to_record(self) -> Record:
         arrays = nest("rows", self.rows._asdict())

@@ -99,11 +99,14 @@ def _play(
     learner: Learner, player: Player, batch: list[Episode], file: Path | None
 ) -> Iterator[None]:
     """Rows keep the batch's order, so that results do not depend on which worker was faster."""
-    before = learner.rows
+    before = learner.rows if len(batch) > 1 else None
     try:
         for episode in player.play(batch):
-            done = (row for other in batch if other.finished for row in other.transitions)
-            learner.set_rows(before.then(Rows.of(done)), episode.plan)
+            if before is None:
+                learner.extend(episode.transitions, episode.plan)
+            else:
+                done = (row for other in batch if other.finished for row in other.transitions)
+                learner.set_rows(before.then(Rows.of(done)), episode.plan)
             for state, mask in episode.masks:
                 learner.note_mask(state, mask)
             if episode.place_in_trial is not None:

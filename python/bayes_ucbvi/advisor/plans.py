@@ -157,6 +157,17 @@ def shaken(forecast: Forecast, evidence: Evidence, spread: float, seed: int) -> 
     return evidence._replace(borrowed=borrowed._replace(reward=reward))
 
 
+def scattered(
+    setting: Setting, forecast: Forecast, evidence: Evidence, q: Floats, seeds: list[int]
+) -> list[Floats]:
+    """For each seed, `q` with a draw of each cell's error added at every step."""
+    outcomes = Weighted.joined([evidence.seen, evidence.borrowed])
+    later = q[min(1, len(q) - 1)].max(1) * (setting.horizon > 1)
+    cell, error = forecast.cell_of(outcomes.state, outcomes.action), np.zeros(q.shape[1:])
+    error[forecast.state, forecast.action] = _errors(forecast, evidence, outcomes, cell, later)
+    return [q + error * np.random.default_rng(seed).standard_normal(q.shape) for seed in seeds]
+
+
 def imagined_visits(
     forecast: Forecast, evidence: Evidence, q: Floats, starts: Codes, seed: int
 ) -> Floats:

@@ -74,7 +74,7 @@ class Policy:
         rules, codes = self._rules, np.array([state])
         if self._ties is not None and mask is None:
             mask = rules.table(codes, rules.masks.possible(codes))[0] if rules.masks else None
-        place = int(self._table.find(codes)[0])
+        place = self._table.place(state)
         if place < 0 and len(self._table.states) and (self._ties or rules.baseline is None):
             place = int(self._table.nearest(codes)[0])
         if place < 0 and self._ties is None:

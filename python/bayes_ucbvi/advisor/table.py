@@ -41,6 +41,18 @@ class Table:
             return codes
         return places(self.states, self.project(codes))
 
+    def place(self, code: int) -> int:
+        """`find` for one state, as each step of an episode asks."""
+        if (place := self._places.get(code)) is None:
+            place = int(self.find(np.array([code]))[0])
+            if len(self._places) < len(self.states):
+                self._places[code] = place
+        return place
+
+    @cached_property
+    def _places(self) -> dict[int, int]:
+        return {}
+
     def nearest(self, codes: Codes) -> Codes:
         """Each state's place, or that of a state much like it."""
         found = self.find(codes)

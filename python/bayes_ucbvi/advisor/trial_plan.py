@@ -37,6 +37,8 @@ class TrialPlan:
         place, next_place, q = self._place(state), self._place(after), self.policy.scores_at(step)
         if min(place, next_place) < 0 or not np.isfinite(q[place, action]):
             return
+        if self._weight[place, action] == np.inf:
+            return
         ahead = self.policy.scores_at(step + 1)[next_place] - self._lowered.get(next_place, 0)
         later = self._discount * ahead.max() - self._gain
         lowered = self._lowered.setdefault(place, np.zeros(q.shape[1]))
@@ -45,4 +47,4 @@ class TrialPlan:
         lowered[action] += share * (q[place, action] - lowered[action] - reward - later)
 
     def _place(self, state: int) -> int:
-        return int(self.policy._table.find(np.array([state]))[0])
+        return self.policy._table.place(state)
