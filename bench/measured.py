@@ -83,7 +83,10 @@ def main():
         score = cold_store_shortfall(given.fresh) if name == "cold-store" else float
         if rule := getattr(getattr(env := task.make(), "unwrapped", None), "rule", None):
             steps = task.advisor(env).horizon
-            print(f"{name}: its rule earns {mean_return(env, rule, steps, given.fresh):.4g}")
+            env.action_space.seed(0)
+            policies = rule, lambda *_, env=env: env.action_space.sample()
+            ruled, blind = (mean_return(env, each, steps, given.fresh) for each in policies)
+            print(f"{name}: its rule earns {ruled:.4g}, and random actions {blind:.4g}")
         for seed in given.seeds:
             for look in looks_at(task, seed, looks, given.fresh):
                 found.setdefault(look["episodes"], []).append(score(look["return"]))

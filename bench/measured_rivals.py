@@ -4,7 +4,8 @@
     python bench/measured_rivals.py draw FILE.jsonl [--figure docs/images/measured.png]
 
 The rivals' settings are those of RL Baselines3 Zoo 2.9.2, in hyperparams/dqn.yml and ppo.yml.
-A rival stops at its first look that reaches the mark, or at the end of the Zoo's budget.
+A learner stops at its first look that reaches the mark, at the end of the Zoo's budget, or after
+--seconds of CPU.
 """
 
 import argparse
@@ -14,7 +15,6 @@ from pathlib import Path
 
 import gymnasium
 import numpy as np
-from measured_tasks import MARKED
 
 import bayes_ucbvi as bu
 from measured import FIRST_FRESH_SEED, mean_return
@@ -22,7 +22,7 @@ from measured import FIRST_FRESH_SEED, mean_return
 MARKS = {"MountainCar-v0": -110, "CartPole-v1": 475, "Acrobot-v1": -100, "Pendulum-v1": -200}
 FRESH = 20  # episodes at each look
 FIRST_LOOK, GROWTH = 1000, 1.2  # steps
-ADVISOR_LOOKS = 1, 2, 3, 5, 7, 10, 15, 20, 30  # episodes
+ADVISOR_LOOKS = 1, 2, 4, 8, 15, 30  # episodes
 
 
 def falling(first):
@@ -91,7 +91,7 @@ def network_return(model, task):
     return total / FRESH
 
 
-def rival_curve(learner, task, seed):
+def rival_curve(learner, task, seed, seconds):
     import stable_baselines3 as sb3
     import torch
     from stable_baselines3.common.env_util import make_vec_env
@@ -102,11 +102,13 @@ def rival_curve(learner, task, seed):
     env = make_vec_env(lambda: gymnasium.make(task), at_once, seed)
     env = VecNormalize(env, gamma=settings["gamma"]) if normalise else env
     model, curve = getattr(sb3, learner)("MlpPolicy", env, seed=seed, **settings), []
+    end = time.process_time() + seconds
 
     def goes_on(*_):
-        if model.num_timesteps >= (GROWTH * curve[-1][0] if curve else FIRST_LOOK):
+        late = time.process_time() > end
+        if late or model.num_timesteps >= (GROWTH * curve[-1][0] if curve else FIRST_LOOK):
             curve.append((model.num_timesteps, network_return(model, task)))
-        return not curve or curve[-1][1] < MARKS[task]
+        return not late and (not curve or curve[-1][1] < MARKS[task])
 
     model.learn(budget, goes_on)
     if curve[-1][0] < model.num_timesteps:
@@ -117,10 +119,12 @@ def rival_curve(learner, task, seed):
 def advisor_curve(task, seed):
     env, curve = gymnasium.make(task), []
     advisor = bu.Advisor.for_env(env, seed=seed, threads=1)
-    for look in (look for look in ADVISOR_LOOKS if look <= MARKED[task].episodes):
+    for look in ADVISOR_LOOKS:
         advisor.learn(env, look - advisor.episodes, progress=False)
         found = mean_return(env, advisor.recommend(), advisor.horizon, FRESH)
         curve.append((advisor._learner.rows.size, found))
+        if found >= MARKS[task]:
+            break
     return curve
 
 
@@ -131,7 +135,11 @@ def run(given):
         if learner == "advisor" or (learner, task) in ZOO:
             began = time.process_time()
             ours = learner == "advisor"
-            curve = advisor_curve(task, seed) if ours else rival_curve(learner, task, seed)
+            curve = (
+                advisor_curve(task, seed)
+                if ours
+                else rival_curve(learner, task, seed, given.seconds)
+            )
             row = {"learner": learner, "task": task, "seed": seed, "curve": curve}
             with given.file.open("a") as file:
                 print(json.dumps(row | {"seconds": time.process_time() - began}), file=file)
@@ -164,6 +172,7 @@ def main():
     parser.add_argument("--tasks", nargs="+", choices=MARKS, default=list(MARKS))
     parser.add_argument("--learners", nargs="+", default=["advisor", "DQN", "PPO"])
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1])
+    parser.add_argument("--seconds", type=float, default=float("inf"))
     parser.add_argument("--figure", default="docs/images/measured.png")
     given = parser.parse_args()
     (run if given.job == "run" else draw)(given)

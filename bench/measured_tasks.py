@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
+from unittest import mock
 
 import gymnasium
 import measured_worlds as own
@@ -78,6 +79,11 @@ def for_cold_store(_, **options):
     return bu.Advisor(cold_store.STATES, cold_store.ACTIONS, cold_store.HORIZON, **options)
 
 
+def past_the_limit(env, **options):
+    with mock.patch("bayes_ucbvi.advisor.variables.MOST_MEASUREMENTS", 32):
+        return bu.Advisor.for_env(env, **options)
+
+
 def limited(make, steps):
     return lambda: gymnasium.wrappers.TimeLimit(make(), steps)
 
@@ -121,4 +127,8 @@ OTHERS = (
         "docking": Task(limited(own.Docking, 80), 30),
     }
 )
-TASKS = MARKED | OTHERS
+LEVERS = {
+    f"levers-{count}": Task(limited(partial(own.Levers, count), 30), 30, past_the_limit)
+    for count in (2, 4, 8, 12, 16, 24)
+}
+TASKS = MARKED | OTHERS | LEVERS
