@@ -3,8 +3,9 @@
     python bench/measured_rivals.py run FILE.jsonl [--tasks ...] [--learners ...] [--seeds 0 1]
     python bench/measured_rivals.py draw FILE.jsonl [--figure docs/images/measured.png]
 
+The advisor's points are those that `bench/measured.py --out FILE.jsonl` adds to the same file.
 The rivals' settings are those of RL Baselines3 Zoo 2.9.2, in hyperparams/dqn.yml and ppo.yml.
-A learner stops at its first look that reaches the mark, at the end of the Zoo's budget, or after
+A rival stops at its first look that reaches the mark, at the end of the Zoo's budget, or after
 --seconds of CPU.
 """
 
@@ -16,13 +17,11 @@ from pathlib import Path
 import gymnasium
 import numpy as np
 
-import bayes_ucbvi as bu
-from measured import FIRST_FRESH_SEED, mean_return
+from measured import FIRST_FRESH_SEED
 
 MARKS = {"MountainCar-v0": -110, "CartPole-v1": 475, "Acrobot-v1": -100, "Pendulum-v1": -200}
 FRESH = 20  # episodes at each look
 FIRST_LOOK, GROWTH = 1000, 1.2  # steps
-ADVISOR_LOOKS = 1, 2, 4, 8, 15, 30  # episodes
 
 
 def falling(first):
@@ -116,30 +115,13 @@ def rival_curve(learner, task, seed, seconds):
     return curve
 
 
-def advisor_curve(task, seed):
-    env, curve = gymnasium.make(task), []
-    advisor = bu.Advisor.for_env(env, seed=seed, threads=1)
-    for look in ADVISOR_LOOKS:
-        advisor.learn(env, look - advisor.episodes, progress=False)
-        found = mean_return(env, advisor.recommend(), advisor.horizon, FRESH)
-        curve.append((advisor._learner.rows.size, found))
-        if found >= MARKS[task]:
-            break
-    return curve
-
-
 def run(given):
     for seed, task, learner in (
         (s, t, name) for s in given.seeds for t in given.tasks for name in given.learners
     ):
-        if learner == "advisor" or (learner, task) in ZOO:
+        if (learner, task) in ZOO:
             began = time.process_time()
-            ours = learner == "advisor"
-            curve = (
-                advisor_curve(task, seed)
-                if ours
-                else rival_curve(learner, task, seed, given.seconds)
-            )
+            curve = rival_curve(learner, task, seed, given.seconds)
             row = {"learner": learner, "task": task, "seed": seed, "curve": curve}
             with given.file.open("a") as file:
                 print(json.dumps(row | {"seconds": time.process_time() - began}), file=file)
@@ -149,10 +131,15 @@ def draw(given):
     from matplotlib.figure import Figure
 
     rows = [json.loads(line) for line in given.file.read_text().splitlines()]
+    looks = {}
+    for row in (row for row in rows if "learner" not in row):
+        looks.setdefault((row["task"], row["seed"]), []).append((row["steps"], row["return"]))
+    rows = [row for row in rows if "learner" in row]
+    rows += [{"learner": "advisor", "task": t, "curve": curve} for (t, _), curve in looks.items()]
     figure = Figure((10, 6), layout="constrained")
     for ax, (task, mark) in zip(figure.subplots(2, 2).flat, MARKS.items(), strict=True):
         ax.axhline(mark, color="grey", linestyle=":", label="the mark")
-        for colour, learner in enumerate(given.learners):
+        for colour, learner in enumerate(["advisor", *given.learners]):
             curves = [r["curve"] for r in rows if (r["learner"], r["task"]) == (learner, task)]
             for place, curve in enumerate(curves):
                 label = None if place else learner
@@ -170,7 +157,7 @@ def main():
     parser.add_argument("job", choices=["run", "draw"])
     parser.add_argument("file", type=Path)
     parser.add_argument("--tasks", nargs="+", choices=MARKS, default=list(MARKS))
-    parser.add_argument("--learners", nargs="+", default=["advisor", "DQN", "PPO"])
+    parser.add_argument("--learners", nargs="+", default=["DQN", "PPO"])
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1])
     parser.add_argument("--seconds", type=float, default=float("inf"))
     parser.add_argument("--figure", default="docs/images/measured.png")

@@ -100,7 +100,7 @@ MARKED = (
     | {"cold-store": Task(cold_store.ColdStore, 30, for_cold_store)}
 )
 OTHERS = (
-    listed("LunarLander-v3", 50)
+    listed("LunarLander-v3", 30)
     | listed("MountainCarContinuous-v0", 10)
     | {
         "car-idle": Task(partial(Disguised, "MountainCar-v0", 2), 10),
