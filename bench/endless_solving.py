@@ -1,8 +1,8 @@
 """`solve` with no horizon, beside each method of QuantEcon and mdpsolver, on one thread.
 
-Needs `pip install quantecon mdpsolver`, and a system that can fork. Each solve starts cold, in a
-process of its own, and is timed in CPU seconds. Building a model is not timed. A peer's method is
-stopped once it has taken 1.2 times as long as the best so far.
+Needs `pip install quantecon mdpsolver`, and a system that can fork. Each of the peers' methods
+runs once, and is stopped when it has taken 1.2 times as long as the best so far. The fastest then
+takes turns with `solve`. Times are CPU times, and leave out building the model.
 """
 
 import os
@@ -20,10 +20,13 @@ from functools import partial
 from statistics import geometric_mean
 
 import numpy as np
+from timing import least_seconds, report
 
 import bayes_ucbvi as bu
 
 TOLERANCE = 1e-6
+PATIENCE = 20  # seconds
+MDPSOLVERS_DEFAULT = "mdpsolver mpi, standard, k=100, parallel"  # never cut short, to check values
 DISCOUNTS = 0.95, 0.99, 0.999
 Method = Callable[[], Callable[[], object]]  # solves, and returns what fetches the values
 
@@ -61,13 +64,15 @@ def quantecon_methods(mdp: bu.MDP) -> dict[str, Method]:
     peer = DiscreteDP(rows.reward[rows.first[:-1]], matrix, mdp.discount, state, action)
     peer.solve("mpi", max_iter=1)  # compiles it
 
-    def method(name: str, k: int = 20) -> Callable[[], object]:
+    def method(name: str, k: int) -> Callable[[], object]:
         # Its values are within half of epsilon.
         found = peer.solve(name, epsilon=2 * TOLERANCE, max_iter=10**6, k=k)
         return lambda: found.v
 
-    methods = {f"QuantEcon mpi, k={k}": partial(method, "mpi", k) for k in (20, 5, 10, 100, 500)}
-    return methods | {f"QuantEcon {name}": partial(method, name) for name in ("pi", "vi")}
+    tried = ("mpi", 20), ("pi", 0), *(("mpi", k) for k in (3, 5, 10, 100, 500)), ("vi", 0)
+    return {
+        f"QuantEcon {name}" + f", k={k}" * (k > 0): partial(method, name, k) for name, k in tried
+    }
 
 
 def mdpsolver_methods(mdp: bu.MDP) -> dict[str, Method]:
@@ -95,11 +100,6 @@ def mdpsolver_methods(mdp: bu.MDP) -> dict[str, Method]:
     }
 
 
-def ours(mdp: bu.MDP) -> Callable[[], object]:
-    best = bu.solve(mdp, threads=1, tolerance=TOLERANCE)
-    return lambda: best.values
-
-
 def timed(method: Method, exact: np.ndarray, limit: float) -> tuple[float, float]:
     """The seconds taken, or infinity past the limit, and the greatest error in a value."""
     context = multiprocessing.get_context("fork")
@@ -120,25 +120,25 @@ def timed(method: Method, exact: np.ndarray, limit: float) -> tuple[float, float
     return result[0], result[1]
 
 
-def race(name: str, mdp: bu.MDP, rounds: int, verbose: bool) -> float:
+def race(name: str, mdp: bu.MDP, rounds: int) -> float:
+    print(f"{name}, discount {mdp.discount}")
     exact = bu.solve(mdp, tolerance=TOLERANCE / 100).values
     methods = quantecon_methods(mdp) | mdpsolver_methods(mdp)
-    least, leader = 100.0, ""
+    least, leader = math.inf, ""
     for label, method in methods.items():
-        seconds, error = timed(method, exact, 1.2 * least)
-        if verbose:
-            print(f"  {label:44} {1e3 * seconds:8.0f} ms, error {error:.1e}", flush=True)
+        limit = PATIENCE if label == MDPSOLVERS_DEFAULT else min(1.2 * least, PATIENCE)
+        seconds, error = timed(method, exact, limit)
+        if seconds < math.inf:
+            print(f"  {label:42} {1e3 * seconds:8.0f} ms, values differ by {error:.0e}", flush=True)
         if seconds < least:
             least, leader = seconds, label
-    pair = partial(ours, mdp), methods[leader]
-    turns = [[timed(method, exact, 100) for method in pair] for _ in range(rounds)]
-    (mine, my_error), (theirs, their_error) = (min(runs) for runs in zip(*turns, strict=True))
-    theirs = min(theirs, least)
-    print(
-        f"{name:7} {mdp.discount:<6} {1e3 * mine:6.0f} ms, error {my_error:.0e}; {leader}: "
-        f"{1e3 * theirs:.0f} ms, error {their_error:.0e}; {theirs / mine:.1f}x",
-        flush=True,
-    )
+    ours = partial(bu.solve, mdp, threads=1, tolerance=TOLERANCE)
+    assert ours().error <= TOLERANCE
+    if not leader:
+        print(f"  no peer finished in {PATIENCE} s, so the ratio is a lower bound")
+        return PATIENCE / least_seconds(ours, rounds=rounds, clock=time.process_time)[0]
+    mine, theirs = least_seconds(ours, methods[leader], rounds=rounds, clock=time.process_time)
+    report(f"  solve, beside {leader}", mine, theirs)
     return theirs / mine
 
 
@@ -157,18 +157,18 @@ if __name__ == "__main__":
     parser.add_argument("--discounts", type=float, nargs="+", default=DISCOUNTS)
     parser.add_argument("--states", type=int, default=100_000)
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--verbose", action="store_true", help="print every method's time")
     parser.add_argument("--million", action="store_true", help="peak memory on a million states")
     given = parser.parse_args()
     if given.million:
         for name in given.models:
-            for objective in {"discount": 0.999}, {"average": True}:
+            # A ring's average takes more rounds the longer it is, and too many at this size.
+            for objective in [{"discount": 0.999}] + [{"average": True}] * (name == "garnet"):
                 child = multiprocessing.Process(target=memory, args=(name, objective))
                 child.start()
                 child.join()
     else:
         ratios = [
-            race(name, mdp.with_options(discount=discount), given.rounds, given.verbose)
+            race(name, mdp.with_options(discount=discount), given.rounds)
             for name in given.models
             for mdp in [MODELS[name](given.states)]
             for discount in given.discounts

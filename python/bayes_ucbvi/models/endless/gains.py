@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_ucbvi.models.endless.choices import LEAKS, Choices, Floats, Indices
+from bayes_ucbvi.models.endless.choices import LEAKS, ROUNDOFF, Choices, Floats, Indices
 from bayes_ucbvi.models.endless.loops import Loops, merge
 
 
@@ -18,7 +18,9 @@ class Gains(NamedTuple):
 
     @property
     def error(self) -> float:
-        return float((self.high - self.low).max()) / 2
+        """How far the middle of the bounds may be from the gain."""
+        rounding = 4 * ROUNDOFF * (np.abs(self.low) + np.abs(self.high))
+        return float((self.high - self.low + rounding).max()) / 2
 
 
 def of_groups(choices: Choices, group: Indices, aim: float) -> Gains:
@@ -36,7 +38,7 @@ def of_groups(choices: Choices, group: Indices, aim: float) -> Gains:
         found = Gains(low, high, values, step.rows)
         if best is None or found.error < best.error:
             best = found
-        if best.error <= max(aim, 2 * slack[step.rows].max()):
+        if best.error <= max(aim, 4 * slack[step.rows].max()):
             break
         shaped = advantages - np.repeat((low + high) / 2, np.diff(choices.first_row))
     assert best is not None
