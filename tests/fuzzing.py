@@ -48,6 +48,11 @@ ALGORITHMS = [
     bu.PSRL(),
     bu.RLSVI(),
 ]
+ENDLESS = [
+    (bu.BayesUCBVI(), {}, 20),
+    (bu.PSRL(), {"discount": 0.9}, 5),
+    (bu.UCRL2(), {}, None),
+]
 
 
 def damaged_bytes(rng, data):
@@ -98,7 +103,7 @@ def damaged_array(rng, array):
 
 def use_model(mdp):
     assert np.isfinite(bu.solve(mdp).values).all()
-    assert np.isfinite(bu.run(mdp, bu.BayesUCBVI(), 2).regret).all()
+    assert np.isfinite(bu.run(mdp, bu.BayesUCBVI(), **{f"{mdp.objective.unit}s": 2}).regret).all()
 
 
 def use_agent(agent):
@@ -142,8 +147,13 @@ def csv_case(seed, folder):
 @cache
 def stored(folder, kind, choice):
     models = [bu.envs.grid_world("S.X\n..G", horizon=3), bu.MDP.load(DATA / "model-v1.npz")]
-    mdp = models[choice % 2]
-    result = bu.run(mdp, ALGORITHMS[choice // 2], 6, known_rewards=choice % 3 == 0)
+    if choice < 2 * len(ALGORITHMS):
+        mdp = models[choice % 2]
+        result = bu.run(mdp, ALGORITHMS[choice // 2], 6, known_rewards=choice % 3 == 0)
+    else:
+        algorithm, aim, forget = ENDLESS[choice - 2 * len(ALGORITHMS)]
+        mdp = bu.envs.strens_chain().with_options(**aim)
+        result = bu.run(mdp, algorithm, steps=40, forget=forget)
     path = folder / f"{kind}-{choice}.npz"
     {"model": mdp, "agent": result.agent, "result": result}[kind].save(path)
     with np.load(path) as archive:
@@ -161,7 +171,7 @@ def archive_case(seed, folder):
             ("result", bu.Result.load, lambda result: use_agent(result.agent)),
         ]
     )
-    data, version, record = stored(folder, kind, rng.randrange(2 * len(ALGORITHMS)))
+    data, version, record = stored(folder, kind, rng.randrange(2 * len(ALGORITHMS) + len(ENDLESS)))
     if rng.random() < 0.2:
         path.write_bytes(damaged_bytes(rng, data))
         return outcome(load, use, path)

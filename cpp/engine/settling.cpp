@@ -12,13 +12,12 @@ constexpr double kStride = 0.8;
 }  // namespace
 
 Settling::Settling(const Task& task, const PlanRequest& request)
-    : task_(task), values_(as_size(task.states), 0) {
+    : task_(task), patience_(task.states + 10.0), values_(as_size(task.states), 0) {
     if (request.start != nullptr && !request.start->empty()) values_ = *request.start;
     const double steps = task.remembered(request.steps);
-    patience_ = task.states + std::sqrt(steps) + 10;
     // A total is planned with a slight discount, or a loop that pays nothing would tie with the
     // way out, and one that pays would have no bound.
-    discount_ = task.is_total() ? 1 - 1 / patience_ : task.objective.discount;
+    discount_ = task.is_total() ? 1 - 1 / (patience_ + std::sqrt(steps)) : task.objective.discount;
     tolerance_ = task.reward_unit() * std::min(1e-3, 0.1 / std::sqrt(steps));
     most_sweeps_ = 1000 + 2 * task.states;  // a plan cut short leaves its values to the next
     weigh_states(request);

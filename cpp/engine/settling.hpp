@@ -31,9 +31,9 @@ class Settling {
     void move(const std::vector<double>& change, double share, double shift);
 
     const Task& task_;
+    const double patience_;  // the steps over which good luck is hoped to last
     std::vector<double> values_;
     std::vector<double> shares_;  // each state's part of the evidence
-    double patience_;             // the steps over which good luck is hoped to last
     double discount_, tolerance_;
     int sweeps_ = 0, most_sweeps_;
 

@@ -87,6 +87,15 @@ def test_a_total_is_learned_by_starting_again_after_each_end(name):
     assert bu.evaluate(mdp, agent.recommend()).value > bu.solve(mdp).value - 0.05
 
 
+def test_a_start_that_cannot_be_reached_again_is_not_chased_for_ever():
+    state, action, slips = np.indices((3, 2, 2))
+    after, chance = action ^ slips, np.where(slips, 0.2, 0.8)
+    reward = (state == 1) * (after == 1) * (1 - 0.8 * action)
+    mdp = bu.MDP.from_outcomes(state, action, after, chance, reward, average=True, initial_state=2)
+    regret = sum(bu.run(mdp, bu.BayesUCBVI(), seed=s, steps=200_000).regret for s in range(3))
+    assert regret.sum() < 3 * regret[:20_000].sum()
+
+
 def test_an_environment_is_played_for_exactly_the_steps():
     env = bu.envs.river_swim(horizon=7).to_gymnasium()
     agent = bu.Agent.for_env(bu.BayesUCBVI(), env, average=True)

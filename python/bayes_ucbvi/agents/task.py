@@ -197,7 +197,7 @@ class Task:
         ends = checks.floats("reward_range", pair)
         if ends.shape != (2,) or ends[0] > ends[1]:
             raise InputError(f"reward_range must be a pair (lowest, greatest), not {pair!r}")
-        reach = limits.REWARD / min(self.horizon, limits.HORIZON)
+        reach = limits.ENDLESS_REWARD if self.endless else limits.REWARD / self.horizon
         low, high = (checks.number("reward_range", float(end), -reach, reach) for end in ends)
         return low, high
 
@@ -239,7 +239,7 @@ class Task:
             return
         if self.stage_dependent:
             raise InputError(
-                "with no horizon all steps share their counts: leave stage_dependent out"
+                "with no horizon all steps share their counts: pass stage_dependent=False"
             )
         if self.objective.kind == "total" and self.terminating is None:
             raise InputError(
