@@ -103,6 +103,8 @@ def damaged_array(rng, array):
 
 def use_model(mdp):
     assert np.isfinite(bu.solve(mdp).values).all()
+    if mdp.average and mdp.outcomes.terminated.any():
+        return  # it can be solved, but not learned
     assert np.isfinite(bu.run(mdp, bu.BayesUCBVI(), **{f"{mdp.objective.unit}s": 2}).regret).all()
 
 

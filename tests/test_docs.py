@@ -19,6 +19,8 @@ BLOCKS = {
 MODULES_OF_EXTRA = {"deep": ["torch"], "atari": ["ale_py", "cv2"], "dask": ["distributed"]}
 # The last of a repeated flag counts, so these shorten a command. The first that fits is used.
 SHORTER = {
+    "run strens-chain": "--steps 20",
+    "compare strens-chain": "--steps 20 --seeds 2 --workers 1",
     "run": "--episodes 20",
     "compare": "--episodes 5 --seeds 2 --workers 1",
     "learn": "--episodes 1 --test 1 --horizon 10",
@@ -27,6 +29,7 @@ SHORTER = {
     "--evaluation-episodes 1",
     "reproduce deep-sea": "--sizes 3 --episodes 5 --seeds 1 --workers 1",
     "reproduce advisor": "--task battery --episodes 1 --seeds 1 --workers 1",
+    "reproduce endless": "--task repair --steps 20 --seeds 2 --workers 1",
     "reproduce": "--episodes 5 --seeds 2 --workers 1",
 }
 

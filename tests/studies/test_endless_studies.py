@@ -8,6 +8,7 @@ from typer.testing import CliRunner
 
 import bayes_ucbvi as bu
 from bayes_ucbvi.cli import app, study_file
+from bayes_ucbvi.reproduce import endless_suite
 
 HERE = {"workers": 1, "progress": False}
 
@@ -79,3 +80,15 @@ def test_a_models_own_objective_replaces_the_studys():
         {"chain": 10_000, "river-swim": 7},
         {"garnet": 1000},
     )
+
+
+def test_the_suites_table_compares_with_the_better_rival_on_each_task(tmp_path):
+    words = "--task", "repair", "--task", "double loop", "--steps", "300", "--seeds", "1"
+    found = command("reproduce", "endless", *words, "--workers", "1", "--out", str(tmp_path))
+    *tasks, half = found["summary"]
+    loop = endless_suite.TEST["double loop"].make()
+    regret = bu.run(loop, bu.BayesUCBVI(), steps=3000).regret
+    assert tasks[1]["default"] == pytest.approx(regret[:300].sum())
+    assert tasks[1]["10x longer"] == pytest.approx(regret.sum() / regret[:300].sum())
+    ratios = [row["default"] / min(row["PSRL"], row["UCRL2"]) for row in tasks]
+    assert half["over untuned"] == pytest.approx(np.sqrt(np.prod(ratios)))

@@ -15,6 +15,7 @@ from bayes_ucbvi.cli import (
     learn,
     reproduce_advisor,
     reproduce_deep,
+    reproduce_endless,
     reproduce_suite,
     reproduce_tabular,
     run,
@@ -43,7 +44,7 @@ def _root(
         False, _DEBUG, help="Show the traceback of an error. It may also follow the command."
     ),
 ) -> None:
-    """Learn to act in an unknown episodic decision process, and measure what learning cost."""
+    """Learn to act in an unknown decision process, and measure what learning cost."""
 
 
 app.command()(learn.learn)
@@ -56,6 +57,7 @@ app.add_typer(reproduce, name="reproduce")
 reproduce.command()(reproduce_tabular.five_rooms)
 reproduce.command()(reproduce_tabular.theory)
 reproduce.command()(reproduce_suite.suite)
+reproduce.command()(reproduce_endless.endless)
 reproduce.command()(reproduce_advisor.advisor)
 reproduce.command()(reproduce_deep.deep_sea)
 reproduce.command()(reproduce_deep.atari)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from bayes_ucbvi import envs
+from bayes_ucbvi.agents.algorithms import PSRL, UCRL2, BayesUCBVI
 from bayes_ucbvi.models.mdp import MDP
 from bayes_ucbvi.reproduce import endless_models as endless
 from bayes_ucbvi.reproduce import suite_models as episodic
@@ -51,3 +52,13 @@ TEST = {
     "three rooms": SuiteTask(lambda: _average(envs.five_rooms(rooms=3)), 50_000),
 }
 HALVES = {"tuning": TUNING, "test": TEST}
+
+# The tuned rivals are the best of bench/endless_tuning.py.
+ALGORITHMS = {
+    "default": BayesUCBVI(),
+    "PSRL": PSRL(),
+    "UCRL2": UCRL2(),
+    "PSRL tuned": PSRL(prior_count=0.01, reward_prior=0.3),
+    "UCRL2 tuned": UCRL2(reward_scale=0.03, transition_scale=0.01),
+}
+LONGER = 10
