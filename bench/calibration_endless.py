@@ -1,6 +1,6 @@
 """How often the intervals and verdicts hold at level 0.9, in tasks with no end.
 
-Usage: python bench/calibration_endless.py {intervals,looks,drift} [RUNS]
+Usage: python bench/calibration_endless.py {intervals,fixed,looks,drift} [RUNS]
 """
 
 import runpy
@@ -20,19 +20,17 @@ DRAWS = 200
 FAMILIES = {
     name.split(", horizon")[0]: family for name, family in (trials.FAMILIES | trials.CHAINS).items()
 }
+# Ruin leaves no average to speak of.
+SMALL = [name for name in FAMILIES if name not in ("1,000 states", "rare ruin")]
 
 
 def row(*cells):
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def worlds(name, aim, runs):
-    """Ruin leaves no average to speak of. The large family gets a quarter of the runs."""
-    if name == "rare ruin" and aim == "average":
-        return
-    for seed in range(runs // 4 if name == "1,000 states" else runs):
-        rng = np.random.default_rng([list(FAMILIES).index(name), seed])
-        yield seed, rng, trials.endless(FAMILIES[name](rng), trials.AIMS[aim])
+def world_of(name, aim, seed):
+    rng = np.random.default_rng([list(FAMILIES).index(name), seed])
+    return rng, trials.endless(FAMILIES[name](rng), trials.AIMS[aim])
 
 
 def gathered(world, rng, seed):
@@ -61,28 +59,37 @@ def claims_held(world, agent, habit, baseline, fixed):
     return [trials.holds(*claim) for claim in claims] + [change.verdict == "switch"]
 
 
-def intervals(runs=20):
-    """Each entry is for a fixed policy, `recommend()`, the gain and the headroom, and then the
-    share of verdicts that were "switch".
-    """
-    row("family", *trials.AIMS)
-    everything = {aim: [] for aim in trials.AIMS}
-    for name in FAMILIES:
-        cells = []
-        for aim in trials.AIMS:
-            held = []
-            for seed, rng, world in worlds(name, aim, runs):
-                agent, habit, baseline = gathered(world, rng, seed)
-                fixed = habit if seed % 2 else habit.argmax(1)
-                held.append(claims_held(world, agent, habit, baseline, fixed))
-            cells.append(percents(held))
-            everything[aim] += held
-        row(name, *cells)
-    row("all", *map(percents, everything.values()))
+def intervals(runs=80):
+    """The families take turns, and so do the five kinds of data."""
+    row("objective", "fixed policy", "`recommend()`", "gain", "headroom", 'said "switch"')
+    for aim in trials.AIMS:
+        held = []
+        for seed in range(runs):
+            rng, world = world_of(SMALL[seed % len(SMALL)], aim, seed)
+            agent, habit, baseline = gathered(world, rng, seed)
+            fixed = habit if seed // 5 % 2 else habit.argmax(1)
+            held.append(claims_held(world, agent, habit, baseline, fixed))
+        row(aim, *(f"{count} of {runs}" for count in np.sum(held, 0)))
+
+
+def fixed(runs=100):
+    """A fixed policy with 20 or 100 visits a cell, where the interval is at its tightest."""
+    row("family", "objective", "truth below", "truth above")
+    cases = [(name, "average") for name in ("coins", "makes", "seasons")]
+    for name, aim in [*cases, ("coins", "discount 0.95"), ("coins", "total")]:
+        missed = []
+        for seed in range(runs):
+            rng, world = world_of(name, aim, seed)
+            agent = world.probe(world.agent(seed), rng, (20, 100)[seed // 2 % 2])
+            habit = trials.biased_shares(rng, world)
+            policy = habit if seed % 2 else habit.argmax(1)
+            low, high = agent.value_interval(policy, draws=100, initial_state=world.start)
+            missed.append((world.value(policy) < low, world.value(policy) > high))
+        row(name, aim, *(f"{share:.0%}" for share in np.mean(missed, 0)))
 
 
 def percents(held):
-    return ", ".join(f"{100 * share:.0f}" for share in np.mean(held, 0)) if held else ""
+    return ", ".join(f"{100 * share:.0f}" for share in np.mean(held, 0)[:4])
 
 
 def looks(runs=16):
@@ -92,12 +99,11 @@ def looks(runs=16):
     chooses its own actions. A tied run then gets 30,000 more visits a cell.
     """
     row("objective", 'ever "switch"', 'tied, and then "keep"')
-    names = [name for name in FAMILIES if name not in ("1,000 states", "rare ruin")]
     for number, (aim, options) in enumerate(trials.AIMS.items()):
         switched, kept = [], []
         for seed in range(runs):
             rng = np.random.default_rng([number, seed])
-            name = names[(seed // 4 + 4 * seed + number) % len(names)]
+            name = SMALL[(seed // 4 + 4 * seed + number) % len(SMALL)]
             world = trials.endless(FAMILIES[name](rng), options)
             world = trials.tied(world) if seed % 2 else world
             best, agent, verdicts = bu.solve(world.mdp).policy, world.agent(seed), set()
@@ -117,7 +123,7 @@ def looks(runs=16):
 def drift(runs=20):
     """A habit's log, in which the two actions trade places. Claims are about the world after."""
     row("half-lives since the change", "horizon 10", *trials.AIMS)
-    for since in 1, 3, 5, None:
+    for since in 1, 5, None:
         cells = []
         for aim in None, *trials.AIMS.values():
             held = []
@@ -141,5 +147,5 @@ def drift(runs=20):
 
 
 if __name__ == "__main__":
-    part = {part.__name__: part for part in (intervals, looks, drift)}[sys.argv[1]]
+    part = {part.__name__: part for part in (intervals, fixed, looks, drift)}[sys.argv[1]]
     part(*map(int, sys.argv[2:3]))

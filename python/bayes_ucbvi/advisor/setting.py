@@ -172,5 +172,5 @@ class Setting:
 
     @classmethod
     def from_record(cls, rules: Rules, record: dict[str, Any], threads: int) -> "Setting":
-        horizon = Objective.from_record(record).horizon
-        return cls(rules, **record | {"horizon": horizon}, threads=threads)
+        given: dict[str, Any] = record | {"horizon": Objective.from_record(record).horizon}
+        return cls(rules, **given, threads=threads)

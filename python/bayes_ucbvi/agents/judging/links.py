@@ -5,6 +5,7 @@ Yet a log stops somewhere, and often in a state that it has not met before.
 """
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,12 +69,14 @@ class Links:
         """
         policy_graph = self._graph_of(taken & (self._target < self._states))
         classes = csgraph.connected_components(policy_graph, connection="strong")[1]
-        leaves = (
-            taken & ~self._stays_within(classes) & ~np.append(self.trailing, False)[self._target]
-        )
-        exits = np.bincount(classes[self._source], leaves, len(classes))
-        sealed = (exits[classes] == 0) & (self._steps_inside >= _SEALED)
+        closed = self._is_closed(classes, taken) | self._is_closed(self._classes, True)
+        sealed = closed & (self._steps_inside >= _SEALED)
         return np.where(sealed, self._classes, -1), self._parts, np.zeros(self._states, np.intp)
+
+    def _is_closed(self, classes: NDArray[np.int32], taken: Any) -> NDArray[np.bool_]:
+        """For each state, whether no atom `taken` leaves its class, but for a trailing state."""
+        leaves = ~self._stays_within(classes) & ~np.append(self.trailing, False)[self._target]
+        return np.bincount(classes[self._source], taken & leaves, len(classes))[classes] == 0
 
     @cached_property
     def _parts(self) -> Numbers:
