@@ -84,3 +84,16 @@ def test_dates_that_were_not_named_and_many_blanks_are_warned_of():
         "action is blank in 33% of the rows, wh",
         "the rows are read as one decision each",
     ]
+
+
+def test_a_log_of_one_action_is_warned_of():
+    with pytest.warns(UserWarning, match="one action is always taken"):
+        bu.Advisor.from_log({"state": ["a", "b"], "action": ["x", "x"], "reward": [0, 1]})
+
+
+def test_a_long_log_is_judged_alike_with_its_rewards_merged(monkeypatch):
+    advisor = bu.Advisor.from_log(clinic(0, 0, 0))
+    exact = advisor.improve().gain
+    monkeypatch.setattr("bayes_ucbvi.advisor.practice._LONG", 100)
+    assert advisor.improve().gain == pytest.approx(exact, abs=0.1 * (exact[1] - exact[0]))
+    assert advisor.improve().gain != exact

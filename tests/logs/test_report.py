@@ -59,6 +59,11 @@ def test_the_released_form_writes_a_report_and_a_workbook(tmp_path):
     assert (header[:4], len(rows), rows[-1][0]) == (["step", "state", "now", "advice"], 24, 6)
 
 
+def test_a_total_with_no_bound_still_gets_a_report():
+    advisor = bu.Advisor.from_log(EXAMPLES / "machine_log.csv", horizon=float("inf"))
+    assert not re.search(r"\b(nan|inf)\b", advisor.report())
+
+
 @pytest.mark.parametrize("baseline", [None, lambda state: {"order": 0}])
 def test_a_simulators_report_adds_the_learning_curve(baseline):
     advisor = toys.advisor(baseline=baseline)

@@ -250,3 +250,10 @@ def test_what_is_forgotten_is_the_oldest_of_every_unit():
     for forget, best in (None, "x"), (20, "y"):
         advisor = bu.Advisor.from_log(log, unit="machine", time="day", forget=forget)
         assert advisor.recommend()({"state": "a"}) == {"action": best}
+
+
+def test_a_word_typed_in_several_ways_is_one_label():
+    typed = zip("aAaAaA", ["run", "run", "Run", "run.", "stop", " STOP"], strict=True)
+    with pytest.warns(UserWarning, match="merged: 'Run' as 'run', 'run.' as 'run'"):
+        agent = bu.Agent.from_log(table([(*row, 1) for row in typed], "state,action,reward"))
+    assert (agent.state_names, agent.action_names) == (("A", "a"), ("run", "STOP"))

@@ -82,7 +82,7 @@ def steps_of(
     if not usable.any():
         raise InputError(
             f"no row of {history.source.path} is followed by another of its unit, and none gives "
-            "a next state: check --unit and --time, or give --horizon 1 for single decisions"
+            "a next state: check --unit, --time and --period, or give --horizon 1"
         )
     steps = Steps(rows, entry).take(usable)
     if episodic and length <= horizon < math.inf:

@@ -20,6 +20,8 @@ _TARGETS = 4
 
 
 def one_action(permissions: Permissions, state: Digits, action: Digits) -> list[str]:
+    if all(len(reading.values) == 1 for reading in permissions.actions):
+        return ["one action is always taken, so the log cannot say what another would do"]
     actions = int(action.max()) + 1
     if int(state.max()) >= 2**62 // actions:
         return []

@@ -2,9 +2,11 @@
 
 import math
 import re
+import unicodedata
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from itertools import islice, pairwise
 from numbers import Integral
 from typing import Any
 
@@ -12,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_ucbvi.base import checks
-from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.errors import InputError, warn
 from bayes_ucbvi.files import labels, values
 from bayes_ucbvi.files.header import title_key
 from bayes_ucbvi.files.sheet import Column, Sheet
@@ -133,7 +135,7 @@ def coded(
     for name, columns in groups.items():
         numbers = _numbers(columns, more, insist=bool(bands.get(name)))
         if numbers is None:
-            count, names, places = labels.numbered(columns, more)
+            count, names, places = labels.numbered(_respelled(columns), more)
             listed = names or tuple(map(str, range(count)))
             done[name] = Reading(name, listed), np.concatenate(places).astype(np.int64)
         elif bands[name] if name in bands else not more and _is_measured(numbers):
@@ -152,7 +154,27 @@ def coded(
 
 
 def _folded(text: str) -> str:
-    return " ".join(labels.label(text).casefold().split())
+    plain = unicodedata.normalize("NFKC", labels.label(text)).casefold()
+    return " ".join(plain.split()).rstrip(".")
+
+
+def _respelled(columns: Sequence[Column]) -> list[Column]:
+    """Words that differ only in case, spacing or a full stop take their commonest spelling."""
+    counts: Counter[str] = Counter()
+    for column in columns:
+        for text, count in zip(column.texts, np.bincount(column.codes).tolist(), strict=True):
+            counts[labels.label(text)] += count
+    usual: dict[str, str] = {}
+    slips = {}
+    for name in sorted(counts, key=lambda name: (-counts[name], name)):
+        # Short ones, such as a and A, are often grades or codes.
+        if len(key := _folded(name)) > 2 and usual.setdefault(key, name) != name:
+            slips[name] = usual[key]
+    if not slips:
+        return list(columns)
+    listed = ", ".join(f"{slip!r} as {name!r}" for slip, name in islice(slips.items(), 5))
+    warn(f"in {columns[0].name}, spellings are merged: {listed} ({columns[0].path})")
+    return [replace(c, texts=[slips.get(labels.label(t), t) for t in c.texts]) for c in columns]
 
 
 def _numbers(columns: Sequence[Column], more: Sequence[str], insist: bool) -> Floats | None:

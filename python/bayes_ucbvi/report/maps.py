@@ -152,7 +152,9 @@ class Maps:
         fewest = listed[visits[listed].argmin()]
         tip = ", ".join(f"{findings.actions[a]}: {visits[a]:,}" for a in listed[:12])
         is_thin = bool(visits[fewest] < THIN)
-        note = f"{findings.actions[fewest]}: {visits[fewest] or 'untried'}" * is_thin
+        name = findings.actions[fewest]
+        name = name if isinstance(name, str) else f"{findings.action_name} {name}"
+        note = f"{name}: {visits[fewest] or 'untried'}" * is_thin
         depth = min(np.log1p(visits[fewest]) / np.log(200), 1)
         return Cell(f"{visits.sum():,}", note, tip, _tint((0, 114, 178), 0.45 * depth), is_thin)
 

@@ -1,5 +1,6 @@
 """The report as one HTML page, with no script and nothing to fetch."""
 
+import math
 from collections.abc import Iterable
 from importlib.resources import files
 from typing import Any
@@ -64,7 +65,7 @@ def _changes(findings: Findings) -> list[dict[str, Any]]:
             "new": spelled(group[0]["shares"]),
             "rows": group[0]["rows"],
             "worth": "" if findings.worth is None else wording.amount(findings, worth),
-            "bar": round(100 * max(worth, 0) / most),
+            "bar": round(100 * max(worth, 0) / most) if math.isfinite(most + worth) else 0,
         }
         for worth, group in totals
     ]

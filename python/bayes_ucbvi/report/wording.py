@@ -32,7 +32,8 @@ def per(findings: Findings) -> str:
         return f"{each}in all{discounted}"
     if terms.period == "step":
         return f"{each or 'per episode '}over {objective.horizon:,} steps{discounted}"
-    return f"{each}over {objective.horizon:,} periods of one {terms.period}{discounted}"
+    periods = f"periods of {terms.period}" if terms.period[0].isdigit() else f"{terms.period}s"
+    return f"{each}over {objective.horizon:,} {periods}{discounted}"
 
 
 def span(findings: Findings, factor: float = 1) -> str:
@@ -54,7 +55,7 @@ def headline(findings: Findings) -> str:
         )
     if judged.verdict == "switch":
         return f"Switch: the changes below would {effect} by {span(findings)} {per(findings)}."
-    if not findings.changes or judged.gain == (0, 0):
+    if not _is_hopeful(findings):
         return "Undecided: the data shows no gain over current practice, and does not rule one out."
     return (
         f"Undecided: the changes below may help, but could {effect} by anything from "
@@ -62,10 +63,16 @@ def headline(findings: Findings) -> str:
     )
 
 
+def _is_hopeful(findings: Findings) -> bool:
+    """Whether there are changes whose gain is measured, but not sure."""
+    judged = findings.judged
+    return bool(judged and judged.verdict == "undecided" and findings.changes and any(judged.gain))
+
+
 def details(findings: Findings) -> list[str]:
     judged, terms, objective = findings.judged, findings.terms, findings.objective
     lines = []
-    if judged is not None and judged.verdict != "keep" and judged.gain != (0, 0):
+    if judged is not None and (judged.verdict == "switch" or _is_hopeful(findings)):
         lines.append(f"That range is {100 * findings.level:g}% sure.")
         if objective.average and terms.unit and terms.units > 1:
             total = span(findings, terms.units)
