@@ -152,7 +152,7 @@ def _print_states(found: Findings) -> None:
     common.print_table("By state", header, shown)
     if (more := len(found.digits) - _MOST_STATES) > 0:
         print(f"and {more:,} rarer states: --out and --json give them all")
-    if (found.allowed & (found.visits == 0)).any():
+    if (found.allowed & (found.visits == 0))[found.visits.any(1)].any():
         print(
             "\nuntried: never taken there, so never advised, but it may be tried next."
             "\nIf it is impossible there, give --allowed or --only-tried."

@@ -151,9 +151,9 @@ class Findings:
                 spelled(self.shares(old)) if seen and old is not None else "",
                 advice if seen else "no data",
                 None if same or self.worth is None else float(self.worth[layer, place]),
-                str(self.actions[bold]),
+                str(self.actions[bold]) if seen else "",
                 seen,
-                ", ".join(map(str, self.untried(place))),
+                ", ".join(map(str, self.untried(place))) if seen else "",
             ]
 
 

@@ -9,7 +9,7 @@ from bayes_ucbvi.terminal.text import counted
 def amount(findings: Findings, number: float, way: int = 0) -> str:
     """About three digits, with the currency. A `way` of -1 or 1 rounds down or up."""
     if not math.isfinite(number):
-        return "any amount" if number > 0 else "no limit"
+        return "\u2212" * bool(number < 0) + "\u221e"
     size = abs(number)
     decimals = 2 - math.floor(math.log10(size)) if size > 1e-300 else 0
     scaled = round(number * 10.0**decimals, 6)
