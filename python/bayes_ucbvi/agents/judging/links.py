@@ -76,7 +76,8 @@ class Links:
     def _is_closed(self, classes: NDArray[np.int32], taken: Any) -> NDArray[np.bool_]:
         """For each state, whether no atom `taken` leaves its class, but for a trailing state."""
         leaves = ~self._stays_within(classes) & ~np.append(self.trailing, False)[self._target]
-        return np.bincount(classes[self._source], taken & leaves, len(classes))[classes] == 0
+        exits = np.bincount(classes[self._source], taken & leaves, len(classes))
+        return np.asarray(exits[classes] == 0)
 
     @cached_property
     def _parts(self) -> Numbers:
