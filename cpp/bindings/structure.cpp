@@ -47,20 +47,28 @@ BoundForest grow_forest(const Features& features, const Places& anchors, const P
 }
 
 Array<double> forest_chances(const BoundForest& self, const Features& features,
-                             const Places& anchors, const Places& next) {
+                             const Places& anchors, const Array<double>& tilt, const Places& next) {
     const Situations situations = situations_for(self, features, anchors);
     require_size("next", next, situations.rows);
-    return to_array(self.forest.chances(situations, next.data()));
+    require_size("tilt", tilt, situations.rows);
+    return to_array(self.forest.chances(situations, tilt.data(), next.data()));
+}
+
+Array<double> forest_moments(const BoundForest& self, const Features& features,
+                             const Places& anchors) {
+    return to_array(self.forest.moments(situations_for(self, features, anchors)));
 }
 
 py::tuple forest_branch(const BoundForest& self, const Features& features, const Places& anchors,
-                        const Places& group, const Array<double>& chance, std::size_t most,
-                        bool keep_rows) {
+                        const Array<double>& tilt, const Places& group, const Array<double>& chance,
+                        std::size_t most, bool keep_rows) {
     const Situations situations = situations_for(self, features, anchors);
+    require_size("tilt", tilt, situations.rows);
     require_size("group", group, situations.rows);
     require_size("chance", chance, situations.rows);
     const Branches out = without_gil(1, [&](Team& team) {
-        return self.forest.branch(situations, group.data(), chance.data(), most, keep_rows, team);
+        return self.forest.branch(situations, tilt.data(), group.data(), chance.data(), most,
+                                  keep_rows, team);
     });
     return py::make_tuple(to_array(out.row), to_array(out.value), to_array(out.chance));
 }
@@ -103,7 +111,8 @@ void bu::bind_structure(py::module_& module) {
         .def("nodes", &tree_nodes, "tree"_a)
         .def("features_read", &features_read, "tree"_a)
         .def("leaves", &first_leaves, "features"_a, "anchors"_a)
-        .def("chances", &forest_chances, "features"_a, "anchors"_a, "next"_a)
-        .def("branch", &forest_branch, "features"_a, "anchors"_a, "group"_a, "chance"_a, "most"_a,
-             "keep_rows"_a);
+        .def("chances", &forest_chances, "features"_a, "anchors"_a, "tilt"_a, "next"_a)
+        .def("moments", &forest_moments, "features"_a, "anchors"_a)
+        .def("branch", &forest_branch, "features"_a, "anchors"_a, "tilt"_a, "group"_a, "chance"_a,
+             "most"_a, "keep_rows"_a);
 }

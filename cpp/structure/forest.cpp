@@ -6,20 +6,48 @@
 namespace bu::structure {
 namespace {
 
-// Calls take(value, chance) for each tree's offsets. A value may come more than once.
-template <class Take>
-void predict(const Forest& forest, const Situations& situations, std::size_t row,
-             std::vector<double>& room, Take take) {
-    const double share = 1.0 / static_cast<double>(forest.trees.size());
-    for (const Tree& tree : forest.trees) {
-        const Tree::Node& leaf = tree.nodes[tree.leaf(situations, row)];
-        const int anchor = situations.anchor(leaf.anchor, row);
-        const std::vector<double>& chances = leaf.law.at(situations, row, room);
-        for (std::size_t k = 0; k < chances.size(); ++k) {
-            take(std::clamp(anchor + leaf.law.offsets[k], 0, forest.size - 1), share * chances[k]);
+constexpr double kMostLogOdds = 40;  // log odds between the least value and the greatest
+
+// One row's chances, in room that serves every row.
+class Law {
+  public:
+    Law(const Forest& forest, const Situations& situations)
+        : forest_(forest),
+          situations_(situations),
+          chances_(static_cast<std::size_t>(forest.size)) {}
+
+    void predict(std::size_t row, double tilt) {
+        for (int value = low; value <= high; ++value) (*this)[value] = 0;
+        low = forest_.size, high = -1;
+        const double share = 1.0 / static_cast<double>(forest_.trees.size());
+        for (const Tree& tree : forest_.trees) {
+            const Tree::Node& leaf = tree.nodes[tree.leaf(situations_, row)];
+            const int anchor = situations_.anchor(leaf.anchor, row);
+            const std::vector<double>& chances = leaf.law.at(situations_, row, room_);
+            for (std::size_t k = 0; k < chances.size(); ++k) {
+                const int value = std::clamp(anchor + leaf.law.offsets[k], 0, forest_.size - 1);
+                (*this)[value] += share * chances[k];
+                low = std::min(low, value), high = std::max(high, value);
+            }
         }
+        if (tilt == 0 || low >= high) return;
+        const double most = kMostLogOdds / (high - low),
+                     step = std::exp(std::clamp(tilt, -most, most));
+        double power = 1, total = 0;
+        for (int value = low; value <= high; ++value, power *= step)
+            total += (*this)[value] *= power;
+        for (int value = low; value <= high; ++value) (*this)[value] /= total;
     }
-}
+
+    double& operator[](int value) { return chances_[static_cast<std::size_t>(value)]; }
+
+    int low = 0, high = -1;
+
+  private:
+    const Forest& forest_;
+    const Situations& situations_;
+    std::vector<double> chances_, room_;
+};
 
 // Fearnhead and Clifford's resampling of the branches from `first` on: those above a level stay as
 // they are, and the rest are sampled systematically and given that level as their chance.
@@ -53,19 +81,36 @@ void thin(Branches& out, std::size_t first, std::size_t most, double uniform) {
 
 }  // namespace
 
-std::vector<double> Forest::chances(const Situations& situations, const std::int32_t* next) const {
-    std::vector<double> found(situations.rows, 0), room;
+std::vector<double> Forest::chances(const Situations& situations, const double* tilt,
+                                    const std::int32_t* next) const {
+    std::vector<double> found(situations.rows, 0);
+    Law law(*this, situations);
     for (std::size_t row = 0; row < situations.rows; ++row) {
-        predict(*this, situations, row, room,
-                [&](int value, double chance) { found[row] += value == next[row] ? chance : 0; });
+        law.predict(row, tilt[row]);
+        if (law.low <= next[row] && next[row] <= law.high) found[row] = law[next[row]];
     }
     return found;
 }
 
-Branches Forest::branch(const Situations& situations, const std::int32_t* group,
+std::vector<double> Forest::moments(const Situations& situations) const {
+    std::vector<double> found;
+    Law law(*this, situations);
+    for (std::size_t row = 0; row < situations.rows; ++row) {
+        law.predict(row, 0);
+        double mean = 0, variance = 0;
+        for (int value = law.low; value <= law.high; ++value) mean += law[value] * value;
+        for (int value = law.low; value <= law.high; ++value) {
+            variance += law[value] * (value - mean) * (value - mean);
+        }
+        found.insert(found.end(), {mean, variance});
+    }
+    return found;
+}
+
+Branches Forest::branch(const Situations& situations, const double* tilt, const std::int32_t* group,
                         const double* chance, std::size_t most, bool keep_rows, Team& team) const {
     Branches out;
-    std::vector<double> law(static_cast<std::size_t>(size), 0), room;
+    Law law(*this, situations);
     const Key key(situations.features);
     for (std::size_t first = 0, end = 0; first < situations.rows; first = end) {
         if (group[first] % 256 == 0) team.poll();
@@ -73,18 +118,12 @@ Branches Forest::branch(const Situations& situations, const std::int32_t* group,
         const std::size_t group_start = out.chance.size();
         for (std::size_t row = first; row < end; ++row) {
             const std::size_t row_start = out.chance.size();
-            int low = size, high = -1;
-            predict(*this, situations, row, room, [&](int value, double share) {
-                law[static_cast<std::size_t>(value)] += share;
-                low = std::min(low, value), high = std::max(high, value);
-            });
-            for (int value = low; value <= high; ++value) {
-                double& share = law[static_cast<std::size_t>(value)];
-                if (share == 0) continue;
+            law.predict(row, tilt[row]);
+            for (int value = law.low; value <= law.high; ++value) {
+                if (law[value] == 0) continue;
                 out.row.push_back(static_cast<std::int32_t>(row));
                 out.value.push_back(value);
-                out.chance.push_back(chance[row] * share);
-                share = 0;
+                out.chance.push_back(chance[row] * law[value]);
             }
             if (keep_rows) {
                 const std::size_t each = std::max(most / (end - first), std::size_t{1});

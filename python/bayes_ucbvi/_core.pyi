@@ -145,12 +145,18 @@ class Forest:
         self, features: NDArray[np.uint8], anchors: NDArray[np.int32]
     ) -> NDArray[np.int32]: ...
     def chances(
-        self, features: NDArray[np.uint8], anchors: NDArray[np.int32], next: NDArray[np.int32]
+        self,
+        features: NDArray[np.uint8],
+        anchors: NDArray[np.int32],
+        tilt: _Floats,
+        next: NDArray[np.int32],
     ) -> _Floats: ...
+    def moments(self, features: NDArray[np.uint8], anchors: NDArray[np.int32]) -> _Floats: ...
     def branch(
         self,
         features: NDArray[np.uint8],
         anchors: NDArray[np.int32],
+        tilt: _Floats,
         group: NDArray[np.int32],
         chance: _Floats,
         most: int,

@@ -101,6 +101,11 @@ class Frame:
             self.of_cells[column] = _total(column, self.by_cell)
         return self.of_cells[column]
 
+    def cells(self) -> "Frame":
+        """With a row for each cell, and no outcomes."""
+        count = len(next(iter(self.of_cells.values())))
+        return Frame(self.of_cells, np.arange(count, dtype=np.int32))
+
     def take(self, rows: NDArray[np.integer]) -> "Frame":
         later = {c: digits.take(rows) for c, digits in self.later.items() if not c.parts}
         return Frame(self.of_cells, self.cell.take(rows), later)

@@ -14,6 +14,8 @@ from bayes_ucbvi.advisor.rows import Flags, Floats
 from bayes_ucbvi.advisor.structure.anchors import find_anchor
 from bayes_ucbvi.advisor.structure.causes import fewest_causes
 from bayes_ucbvi.advisor.structure.columns import Column, Frame, Variables
+from bayes_ucbvi.advisor.structure.faint import Residuals, faint_terms
+from bayes_ucbvi.advisor.structure.terms import Term, values
 from bayes_ucbvi.advisor.variables import Digits
 from bayes_ucbvi.base import _core
 
@@ -22,6 +24,7 @@ _COSTS = [(1.5, 1.5), (0.0, 0.5), (6.0, 1.0)]
 _LEAST_CHANCE = 1e-3  # spread over the values, since a leaf drops its rarest
 _EXACT_WEIGHT = 8
 _NOISY = 0.4  # the mean chance that a rule gives to what then happens
+_LEAST_VARIANCE, _USUAL_VARIANCE = 0.02, 0.25  # of a next value, so that a rare one tilts little
 _IDLE_OUTCOMES = 8  # of a cell, for variables on which nothing of worth depends
 _LONGEST_CHANGE = 256  # values of a variable whose changes are modelled
 
@@ -65,6 +68,26 @@ class Rule:
         self.anchored = self._anchors_of(self.nodes)
         used = [self.features[place] for place in self._read] + self._anchors_of(np.vstack(trees))
         self.parents = frozenset().union(*(column.variables for column in used))
+        self._faint: list[tuple[Term, float]] = []
+
+    def refine(self, given: Sequence[Column], frame: Frame, weight: Floats) -> None:
+        """Tilt the forest by the faint effects of the `given` columns: one Newton step."""
+        mean, variance = self._forest.moments(*self._inputs(frame)).reshape(-1, 2).T
+        variance = variance + _LEAST_VARIANCE
+        usual = max(np.average(variance, weights=weight), _USUAL_VARIANCE)
+        left = Residuals((frame[self.target] - mean) / variance, weight * variance, 1, 1 / usual)
+        terms, ridge = faint_terms(given, frame, left, np.ones((1, len(frame))))
+        if terms:
+            terms, ridge = [(), *terms], np.append(usual, ridge)
+            design = np.array([values(term, frame) for term in terms])
+            gram = design * left.weight @ design.T + np.diag(ridge)
+            slopes = np.linalg.solve(gram, design @ (left.weight * left.value))
+            self._faint = list(zip(terms, slopes.tolist(), strict=True))
+
+    def _tilt(self, frame: Frame) -> Floats:
+        cells = frame.cells()
+        tilts = (slope * values(term, cells) for term, slope in self._faint)
+        return sum(tilts, np.zeros(len(cells))).take(frame.cell)
 
     def _grown(
         self, inputs: tuple[Any, Any, Any], weight: Floats, fold: Flags
@@ -72,7 +95,9 @@ class Rule:
         """The forest, and each row's chance under a tree of the other fold."""
         size = self.target.size
         halves = (
-            _core.Forest(*inputs, weight * half, size, _COSTS[:1]).chances(*inputs)
+            _core.Forest(*inputs, weight * half, size, _COSTS[:1]).chances(
+                *inputs[:2], 0 * weight, inputs[2]
+            )
             for half in (fold, ~fold)
         )
         forest = _core.Forest(*inputs, weight, size, _COSTS)
@@ -110,7 +135,9 @@ class Rule:
         return bool(self.nodes[leaf, 4] <= 2)
 
     def chances(self, frame: Frame) -> Floats:
-        return self._floored(self._forest.chances(*self._inputs(frame), frame[self.target]))
+        return self._floored(
+            self._forest.chances(*self._inputs(frame), self._tilt(frame), frame[self.target])
+        )
 
     def leaves(self, frame: Frame) -> Digits:
         return self._forest.leaves(*self._inputs(frame))
@@ -119,7 +146,7 @@ class Rule:
         self, frame: Frame, chance: Floats, most: int, keep_rows: bool
     ) -> tuple[Frame, Floats]:
         row, value, chance = self._forest.branch(
-            *self._inputs(frame), frame.cell, chance, most, keep_rows
+            *self._inputs(frame), self._tilt(frame), frame.cell, chance, most, keep_rows
         )
         frame = frame.take(row)
         frame.later[self.target] = value
@@ -160,6 +187,10 @@ class Dynamics:
             if exact:
                 features = fewest_causes(frame, variables.ended, [], variables.next, known)
             self.rules.append(Rule(variables.ended, features, [], frame, weight, fold))
+        for rule in () if exact else self.rules:
+            # Where one part of the action has an effect, another may well strengthen it.
+            if 0 < len(rule.parents.intersection(variables.action)) < len(variables.action):
+                rule.refine(variables.action, frame, weight)
 
     def needed_for(self, columns: frozenset[Column]) -> frozenset[Column]:
         """These variables, termination, and all that they come to depend on, as next values."""

@@ -4,16 +4,18 @@ import numpy as np
 
 from bayes_ucbvi.advisor.rows import Distinct, Floats
 from bayes_ucbvi.advisor.structure.columns import Column, Frame, Variables
+from bayes_ucbvi.advisor.structure.faint import Residuals, faint_terms
 from bayes_ucbvi.advisor.structure.terms import Factor, Search, Term, slope, values
 
 _MOST_LEVELS = 256  # of a column that the search reads
 _FEW_ACTIONS = 8
+_NO_NOISE = 1e-6  # of the variance of the rewards
 
 
 class Rewards:
-    """Bayesian linear regression on the terms chosen, and on every variable's slope.
+    """Bayesian linear regression on the terms chosen, every variable's slope, and faint terms.
 
-    Slopes that were not chosen have a tight prior, so that a small effect is shrunk, not lost.
+    What was not chosen has a tight prior, so that a small effect is shrunk, not lost.
 
     Attributes:
         terms: Those chosen, after the constant.
@@ -40,18 +42,27 @@ class Rewards:
         self.terms = chosen[1:]
         self.parents = frozenset().union(*(f.column.variables for t in chosen for f in t))
 
+        def fit(ridge: Floats) -> tuple[Floats, Floats]:
+            """The design, and the inverse of its penalised products."""
+            design = np.array([values(term, frame) for term in self._all]).T
+            gram = design.T * weight @ design
+            ridge = np.append(1e-10 * gram.diagonal()[: len(chosen)], ridge)
+            inverse = np.linalg.inv(gram + np.diag(ridge))
+            self._coefficients = inverse @ (design.T @ (weight * reward))
+            self.residual: Floats = reward - design @ self._coefficients
+            self.noise = float(weight @ self.residual**2 + scatter) / max(count - len(chosen), 1)
+            return design, inverse
+
         self._all = chosen + parents[: len(given)]
-        design = np.array([values(term, frame) for term in self._all]).T
-        gram, moment = design.T * weight @ design, design.T @ (weight * reward)
         # A slope left out is expected to be about as large as would have gone unnoticed.
         spread = np.array([np.var(term[0].table) for term in self._all[len(chosen) :]])
-        ridge = np.concatenate(
-            [1e-10 * gram.diagonal()[: len(chosen)], 0.5 * count * spread + 1e-6]
-        )
-        inverse = np.linalg.inv(gram + np.diag(ridge))
-        self._coefficients = inverse @ moment
-        self.residual: Floats = reward - design @ self._coefficients
-        self.noise = float(weight @ self.residual**2 + scatter) / max(count - len(chosen), 1)
+        design, inverse = fit(ridge := 0.5 * count * spread + 1e-6)
+        if self.noise > _NO_NOISE * (weight @ reward**2 + scatter) / count > 0:
+            read = [*variables.action, *(c for c in variables.state if c in self.parents)]
+            left = Residuals(self.residual, weight, self.noise, self.noise)
+            faint, ridges = faint_terms(read, frame, left, design.T[: len(chosen)])
+            self._all += faint
+            design, inverse = fit(np.append(ridge, ridges))
         self._covariance = self.noise * inverse
 
         visits = data.by_cell()
@@ -66,7 +77,7 @@ class Rewards:
         return np.asarray(self._centre + self._coefficients @ design)
 
     def chosen_part(self, frame: Frame) -> Floats:
-        """The sum of the terms chosen, without the constant and the slopes that were not."""
+        """The sum of the terms chosen, without the constant and those that were not."""
         pairs = zip(self._coefficients[1:], self.terms, strict=False)
         return sum((factor * values(term, frame) for factor, term in pairs), np.zeros(len(frame)))
 
