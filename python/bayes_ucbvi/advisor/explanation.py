@@ -64,7 +64,7 @@ def explain(knowledge: Knowledge, episodes: int) -> Explanation:
         lines.append("  nothing is learned yet.")
     else:
         for rule in model.dynamics.rules:
-            names = _names(model, rule.tested + rule.anchored)
+            names = _names(model, rule.sure_parents)
             if rule.target is variables.ended:
                 ending = names
                 lines.append(f"  ending depends on {listed(names)}")
@@ -75,7 +75,8 @@ def explain(knowledge: Knowledge, episodes: int) -> Explanation:
         reward = _names(model, model.rewards.parents)
         noise = model.rewards.noise**0.5
         lines.append(f"  the reward depends on {listed(reward)}, give or take {noise:.2g}")
-        irrelevant = [now.name for after, now in variables.now.items() if after not in model.needed]
+        needed = model.dynamics.needed_for(model.direct, surely=True)
+        irrelevant = [now.name for after, now in variables.now.items() if after not in needed]
         if irrelevant:
             lines.append(f"No effect on the return has been found for {listed(irrelevant)}.")
         weight = float(model.trust.weight[-1])

@@ -36,8 +36,8 @@ def advisor(
     from bayes_ucbvi import plots
     from bayes_ucbvi.reproduce.advisor_suite import HALVES, TEST, TUNING, protocol, report
 
-    names = task or HALVES[checks.choice("--half", half, HALVES)]
-    names = dict.fromkeys(checks.choice("--task", name, TUNING | TEST) for name in names)
+    asked = task or list(HALVES[checks.choice("--half", half, HALVES)])
+    names = dict.fromkeys(checks.choice("--task", name, TUNING | TEST) for name in asked)
     seeds = protocol.SEEDS if seeds is None else checks.integer("--seeds", seeds, 1, 1000)
     if episodes is not None:
         checks.integer("--episodes", episodes, 1, limits.EPISODES)

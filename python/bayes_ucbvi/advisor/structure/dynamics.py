@@ -34,6 +34,7 @@ class Rule:
 
     Attributes:
         parents: The variables that any tree reads.
+        sure_parents: Those that the first tree reads.
         usual: The chance of each next value, whatever the state.
         tested: The columns that the first tree reads.
     """
@@ -68,6 +69,7 @@ class Rule:
         self.anchored = self._anchors_of(self.nodes)
         used = [self.features[place] for place in self._read] + self._anchors_of(np.vstack(trees))
         self.parents = frozenset().union(*(column.variables for column in used))
+        self.sure_parents = frozenset().union(*(c.variables for c in self.tested + self.anchored))
         self._faint: list[tuple[Term, float]] = []
 
     def refine(self, given: Sequence[Column], frame: Frame, weight: Floats) -> None:
@@ -192,10 +194,13 @@ class Dynamics:
             if 0 < len(rule.parents.intersection(variables.action)) < len(variables.action):
                 rule.refine(variables.action, frame, weight)
 
-    def needed_for(self, columns: frozenset[Column]) -> frozenset[Column]:
-        """These variables, termination, and all that they come to depend on, as next values."""
+    def needed_for(self, columns: frozenset[Column], surely: bool = False) -> frozenset[Column]:
+        """These variables, termination, and all that they come to depend on, as next values.
+
+        `surely` goes by the first tree alone.
+        """
         later = {now: after for after, now in self._variables.now.items()}
-        parents = {rule.target: rule.parents for rule in self.rules}
+        parents = {rule.target: rule.sure_parents if surely else rule.parents for rule in self.rules}
         needed: set[Column] = set()
         waiting = [*columns, self._variables.ended]
         while waiting:

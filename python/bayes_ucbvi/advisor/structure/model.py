@@ -30,6 +30,7 @@ class Model:
     """Fitted once, to these rows.
 
     Attributes:
+        direct: The variables that the reward or the allowed actions depend on.
         needed: The next values on which the return depends.
         held_out: The chance of each of `data`'s outcomes, under a model that had not seen its cell.
         rewards_optimism: How much further each cell's mean reward would be missed by such a model.
@@ -51,9 +52,8 @@ class Model:
         self.exact = data.rows.size == firsts.size <= rows.size - _REPEATS
         self.dynamics = Dynamics(variables, frame, sample.rows.weight, fold, self.exact)
         self.rewards = Rewards(variables, self.dynamics.derived, frame, sample)
-        self.needed = self.dynamics.needed_for(
-            self.rewards.parents | {variables.state[place] for place in limiting}
-        )
+        self.direct = self.rewards.parents | {variables.state[place] for place in limiting}
+        self.needed = self.dynamics.needed_for(self.direct)
         self.sample = sample
 
         fitted, residual = self.judge(data.rows)
