@@ -4,9 +4,11 @@ import sys
 import numpy as np
 import pytest
 import scipy.stats
+from matplotlib.figure import Figure
 
 import bayes_ucbvi as bu
 from bayes_ucbvi import plots
+from bayes_ucbvi.plots import lines
 
 WORLD = bu.envs.grid_world("S.#\n..G", horizon=6, slip=0)
 
@@ -43,6 +45,53 @@ def test_a_study_has_a_panel_a_model(tmp_path):
     assert "<svg" in (tmp_path / "river.svg").read_text()
     with pytest.raises(ValueError, match="which model"):
         study.plot(ax=ax)
+
+
+def rising(count):
+    """Curves that go through every corner of a panel."""
+    x = np.arange(50)
+    return {f"curve {n}": (x, np.cos(x / 5 + n)) for n in range(count)}
+
+
+def test_no_figure_embeds_a_type_3_font(tmp_path):
+    ours, theirs = plots.regret_curves({"a": [1, 2]}, path=tmp_path / "a.pdf"), Figure()
+    ours.savefig(tmp_path / "b.pdf")
+    plots.regret_curves({"a": [1, 2]}, ax=theirs.add_subplot(), path=tmp_path / "c.pdf")
+    for path in tmp_path.iterdir():
+        assert b"/Type3" not in path.read_bytes() and b"/FontFile2" in path.read_bytes()
+
+
+def test_lines_differ_without_their_colours():
+    ax = plots.curves(rising(44), xlabel="x", ylabel="y").axes[0]
+    plots.curves(rising(1), xlabel="x", ylabel="y", ax=ax)
+    styles = [(str(line._unscaled_dash_pattern), line.get_marker()) for line in ax.lines]
+    assert len(set(styles)) == 45
+    assert len({dashes for dashes, _ in styles[:5]}) == 5
+
+
+@pytest.mark.parametrize(("count", "own"), [(3, True), (14, True), (4, False)])
+def test_a_legend_is_whole_and_clear_of_the_curves(count, own):
+    ax = None if own else Figure().add_subplot()
+    figure = plots.curves(rising(count), xlabel="x", ylabel="y", ax=ax)
+    figure.draw_without_rendering()
+    (ax,) = figure.axes
+    box = ax.get_legend().get_window_extent()
+    assert all(figure.bbox.contains(*corner) for corner in box.corners())
+    assert not any(box.overlaps(thing.get_window_extent()) for thing in [*ax.lines, ax.xaxis.label])
+
+
+def test_panels_fill_their_rows_and_share_one_legend_and_each_labels_style():
+    by_title = {
+        str(n): lines.Panel(dict(list(rising(3).items())[n % 2 :]), "x", "y") for n in range(5)
+    }
+    figure = lines.side_by_side(by_title)
+    figure.draw_without_rendering()
+    (legend,) = figure.legends
+    assert [text.get_text() for text in legend.get_texts()] == list(rising(3))
+    assert all(ax.lines and ax.get_legend() is None for ax in figure.axes)
+    assert legend.get_window_extent().y1 <= min(ax.get_tightbbox().y0 for ax in figure.axes)
+    assert len({(ax.lines[-1].get_marker(), ax.lines[-1].get_color()) for ax in figure.axes}) == 1
+    assert [ax.get_position().x1 > 0.95 for ax in figure.axes] == [False, False, True, False, True]
 
 
 def test_a_map_puts_each_value_and_arrow_on_its_cell():

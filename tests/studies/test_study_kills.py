@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import bayes_ucbvi as bu
+from bayes_ucbvi import workers
 from bayes_ucbvi.base import machine
 from bayes_ucbvi.cli import main
 
@@ -127,8 +128,8 @@ def client():
 def test_dask_with_a_worker_killed_midway_equals_an_unbroken_study(
     tmp_path, monkeypatch, client, unbroken
 ):
-    workers = client.cluster.workers.values()
-    victim, stored_at_kill = psutil.Process(next(iter(workers)).pid), []
+    nannies = client.cluster.workers.values()
+    victim, stored_at_kill = psutil.Process(next(iter(nannies)).pid), []
 
     def kill_a_worker():
         wait_until(lambda: stored_episodes(tmp_path / "study") > 500)
@@ -175,3 +176,71 @@ def test_a_scheduler_that_does_not_answer_is_one_line(capsys):
         assert main(["compare", "chain", "--scheduler", address]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert line.startswith(f"error: cannot reach a Dask scheduler at {address}")
+
+
+def count_to(last, pool, **options):
+    """One job with a large model, whose state is a count beside half a megabyte."""
+
+    def advance(state, model):
+        return state[0] + 1, np.random.default_rng(state[0]).bytes(500_000)
+
+    model, start = np.arange(100_000), [("job", (0, b""))]
+    for _, (count, _) in pool.run(
+        advance, start, lambda s: s[0] == last, lambda _: (model,), **options
+    ):
+        yield count
+
+
+def test_no_state_or_model_passes_through_the_scheduler(client, monkeypatch):
+    from distributed.comm import tcp
+
+    # The scheduler and the client live in this process, so it decodes all that either is sent.
+    sizes, decode = [], tcp.from_frames
+
+    async def measured(frames, *arguments, **options):
+        sizes.append(sum(memoryview(frame).nbytes for frame in frames))
+        return await decode(frames, *arguments, **options)
+
+    monkeypatch.setattr(tcp, "from_frames", measured)
+    scatters, scatter = [], client.scatter
+    monkeypatch.setattr(
+        client, "scatter", lambda d, **o: scatters.append(len(d)) or scatter(d, **o)
+    )
+    with workers.open_executor(client) as pool:
+        tasks = [len(client.cluster.scheduler.tasks) for _ in count_to(20, pool)]
+    assert 20 * 500_000 < sum(sizes) < 21 * 500_000  # each checkpoint, once
+    assert len(scatters) == 2  # the model, and the first large state
+    assert max(tasks) < 10  # no chain is kept to be replayed
+
+
+def test_a_state_that_dies_with_its_worker_is_recalled(client):
+    counts, recalled = [], []
+
+    def recall(key):
+        recalled.append(counts[-1])
+        return counts[-1], b""
+
+    client.wait_for_workers(2)
+    with workers.open_executor(client) as pool, dask.config.set({CONNECT_TIMEOUT: "2s"}):
+        for count in count_to(6, pool, recall=recall):
+            counts.append(count)
+            if count == 3:  # the next slice is under way, or refused, when the worker is missed
+                held = [who for key, who in client.who_has().items() if key.startswith("_call")]
+                for nanny in client.cluster.workers.values():
+                    if any(nanny.worker_address in who for who in held):
+                        psutil.Process(nanny.pid).kill()
+    assert counts == [1, 2, 3, 4, 5, 6]
+    assert set(recalled) <= {3}
+
+
+def test_workers_out_of_reach_still_serve(client, monkeypatch):
+    scatter = client.scatter
+
+    def firewalled(data, direct, **options):
+        if direct:
+            raise OSError("timed out")
+        return scatter(data, direct=direct, **options)
+
+    monkeypatch.setattr(client, "scatter", firewalled)
+    with workers.open_executor(client) as pool, pytest.warns(UserWarning, match="be reached"):
+        assert list(count_to(3, pool)) == [1, 2, 3]

@@ -72,3 +72,16 @@ def test_large_jobs_wait_for_memory(monkeypatch):
         under_way = [len(pool.pending) for _ in pool.run(len, jobs, lambda _: True)]
     assert len(under_way) == 20
     assert max(under_way) == 1
+
+
+def test_a_slice_with_one_thread_is_not_charged_for_the_others():
+    def spin():
+        while time.thread_time() < 0.2:
+            pass
+
+    clocks = workers.cpu_clock(1), workers.cpu_clock(2)
+    before = [clock() for clock in clocks]
+    with ThreadPoolExecutor(1) as executor:
+        executor.submit(spin)
+    alone, together = (clock() - began for clock, began in zip(clocks, before, strict=True))
+    assert together - alone > 0.19

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from bayes_ucbvi.advisor.setting import Setting
 from bayes_ucbvi.advisor.variables import Space
 from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.files.archive import nest, read_archive, reading, under, write_archive
+from bayes_ucbvi.files.archive import Record, nest, read_archive, reading, under, write_archive
 from bayes_ucbvi.files.atomic import StrPath
 from bayes_ucbvi.files.outputs import locked_file, locked_folder
 
@@ -22,6 +23,11 @@ FILE_NAME = "advisor.npz"
 
 
 def save(learner: Learner, path: StrPath) -> None:
+    file = Path(path, FILE_NAME) if Path(path).is_dir() else path
+    write_archive(file, "advisor", FORMAT_VERSION, *to_record(learner))
+
+
+def to_record(learner: Learner) -> Record:
     setting = learner.setting
     rules, rule_arrays = setting.rules.to_record()
     progress, arrays = learner.to_record()
@@ -32,8 +38,7 @@ def save(learner: Learner, path: StrPath) -> None:
         "rules": rules,
         "progress": progress,
     }
-    file = Path(path, FILE_NAME) if Path(path).is_dir() else path
-    write_archive(file, "advisor", FORMAT_VERSION, metadata, arrays | nest("rules", rule_arrays))
+    return metadata, arrays | nest("rules", rule_arrays)
 
 
 def load(
@@ -42,16 +47,26 @@ def load(
     file = Path(path, FILE_NAME) if Path(path).is_dir() else path
     metadata, arrays = read_archive(file, "advisor", FORMAT_VERSION)
     with reading(file):
-        states = Space.from_record(metadata["states"], "state")
-        actions = Space.from_record(metadata["actions"], "action")
-        record = metadata["rules"], under("rules", arrays)
-        kind = learner_type(states)
-        rules = kind.rules_type.from_record(states, actions, record, baseline, allowed)
-        setting = Setting.from_record(rules, metadata["setting"], checks.threads(threads))
-        learner = kind.from_record(setting, metadata["progress"], arrays)
-        if not rules.has_baseline_of(record):
-            learner.trials.past.clear()  # they were played against another rule
-        return learner
+        return from_record(metadata, arrays, baseline, allowed, threads)
+
+
+def from_record(
+    metadata: Any,
+    arrays: Any,
+    baseline: Baseline | None,
+    allowed: Allowed | None,
+    threads: int | None,
+) -> Learner:
+    states = Space.from_record(metadata["states"], "state")
+    actions = Space.from_record(metadata["actions"], "action")
+    record = metadata["rules"], under("rules", arrays)
+    kind = learner_type(states)
+    rules = kind.rules_type.from_record(states, actions, record, baseline, allowed)
+    setting = Setting.from_record(rules, metadata["setting"], checks.threads(threads))
+    learner = kind.from_record(setting, metadata["progress"], arrays)
+    if not rules.has_baseline_of(record):
+        learner.trials.past.clear()  # they were played against another rule
+    return learner
 
 
 @contextmanager

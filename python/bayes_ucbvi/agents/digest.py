@@ -20,7 +20,7 @@ _PROTOCOL = 4
 def function_digest(function: Callable[..., Any]) -> str:
     """Of its code, defaults and closure, and the values and helpers of its module that it names."""
     digest = hashlib.blake2b(digest_size=16)
-    _StablePickler(SimpleNamespace(write=digest.update), home_of(function)).dump(function)
+    StablePickler(SimpleNamespace(write=digest.update), home_of(function)).dump(function)
     return digest.hexdigest()
 
 
@@ -31,7 +31,7 @@ def home_of(function: Callable[..., Any]) -> str | None:
     return getattr(function, "__module__", None)
 
 
-class _StablePickler(cloudpickle.Pickler):  # type: ignore[misc]
+class StablePickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Leaves out whatever differs between processes. Nothing reads its bytes back."""
 
     def __init__(self, file: Any, home: str | None) -> None:

@@ -7,18 +7,19 @@ from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.base.settings import name_in, settings_in
 
 
-def split_settings(text: str) -> tuple[str, dict[str, Any]]:
-    """The name before the colon, and the settings after it."""
-    return name_in(text).strip().lower(), settings_in(text)
+def split_settings(text: str, /, **further: Any) -> tuple[str, dict[str, Any]]:
+    """The name before the colon, and the settings after it with any `further` ones."""
+    name, settings = name_in(text).strip().lower(), settings_in(text)
+    if twice := settings.keys() & further.keys():
+        raise InputError(f"{min(twice)} of {name} is given twice")
+    return name, settings | further
 
 
 def parse_algorithm(text: str, run_length: int, /, **further: Any) -> algorithms.Algorithm:
     """The algorithm that `text` names, with `further` settings, for a run of this many episodes."""
-    name, settings = split_settings(text)
-    if twice := settings.keys() & further.keys():
-        raise InputError(f"{min(twice)} of {name} is given twice")
+    name, settings = split_settings(text, **further)
     defaults = {"episodes": run_length} if name == "theory" else {}
-    return algorithms.named(name, **defaults | settings | further)
+    return algorithms.named(name, **defaults | settings)
 
 
 def describe_algorithm(algorithm: algorithms.Algorithm) -> str:

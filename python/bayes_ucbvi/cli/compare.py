@@ -11,15 +11,17 @@ from bayes_ucbvi.cli import common
 from bayes_ucbvi.files.outputs import check_folder, locked_folder
 
 if TYPE_CHECKING:
-    from bayes_ucbvi.agents.algorithms import Algorithm
-    from bayes_ucbvi.models.mdp import MDP
     from bayes_ucbvi.study import Study
 
 
 def compare(
     models: Annotated[
         list[str],
-        typer.Argument(metavar="MODEL...", help="Models, or one .toml file that flags override."),
+        typer.Argument(
+            metavar="MODEL...",
+            help="Models, Gymnasium ids with no table or MODULE:FACTORY; or one .toml file that "
+            "flags override.",
+        ),
     ],
     algorithm: Annotated[
         list[str] | None,
@@ -27,7 +29,8 @@ def compare(
             "--algorithm",
             "-a",
             metavar="NAME",
-            help=f"{common.ALGORITHM_HELP} Repeat it. Default: bayes-ucbvi, psrl, ucbvi and rlsvi, "
+            help=f"{common.ALGORITHM_HELP} Or advisor, bayes-ucbdqn, bootstrapped-dqn or "
+            "double-dqn. Repeat it. Default: bayes-ucbvi, psrl, ucbvi and rlsvi, "
             "or with no horizon bayes-ucbvi, psrl and ucrl2.",
         ),
     ] = None,
@@ -46,6 +49,20 @@ def compare(
     discount: common.Discount = None,
     average: common.Average = False,
     forget: common.Forget = None,
+    reward_range: Annotated[
+        tuple[float, float] | None,
+        typer.Option(metavar="LOW HIGH", help="A simulator's lowest and greatest reward."),
+    ] = None,
+    terminates: Annotated[
+        bool | None,
+        typer.Option(
+            "--terminates/--no-terminates", help="Whether a simulator's episodes can end early."
+        ),
+    ] = None,
+    against: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Also give each algorithm's difference from this one."),
+    ] = None,
 ) -> None:
     """Run algorithms on models over several seeds. With --out, a rerun does only what is left."""
     from bayes_ucbvi.cli import study_file
@@ -65,6 +82,9 @@ def compare(
         initial_state=initial_state,
         max_return=max_return,
         known_rewards=known_rewards or None,
+        reward_range=reward_range,
+        terminates=terminates,
+        against=against,
         workers=workers,
         scheduler=scheduler,
         out=out,
@@ -75,12 +95,12 @@ def compare(
         arguments = study_file.read(Path(models[0]), flags)
     else:
         raise InputError("give either models or one .toml file")
-    print_study(run_study(**arguments), json)
+    print_study(run_study(**arguments), json, arguments.get("against"))
 
 
 def run_study(
-    models: Mapping[str, "MDP"],
-    algorithms: Mapping[str, "Algorithm"],
+    models: Mapping[str, Any],
+    algorithms: Mapping[str, Any],
     out: Path | None,
     **options: Any,
 ) -> "Study":
@@ -88,6 +108,7 @@ def run_study(
     from bayes_ucbvi import study
     from bayes_ucbvi.study.results import REPORT_FILES
 
+    against = options.pop("against", None)
     if out is not None:
         check_folder(out, *REPORT_FILES)
     try:
@@ -98,23 +119,40 @@ def run_study(
         raise
     if out is not None:
         with locked_folder(out):
-            results.report(out)
+            results.report(out, against=against)
         common.note_written(out, *REPORT_FILES)
     return results
 
 
-def print_study(study: "Study", json: bool) -> None:
+def print_study(study: "Study", json: bool, against: str | None = None) -> None:
     summary = study.summary()
+    differences = [] if against is None else study.differences(against)
     if json:
         rows = [
             row | {"settings": study.settings(row["model"], row["algorithm"])} for row in summary
         ]
-        common.print_json({"summary": rows})
+        common.print_json({"summary": rows} | ({"differences": differences} if against else {}))
+        return
+    known = [row for row in summary if row["regret"] is not None]
+    _print_rows("Total regret", known, ("regret", "low", "high", "final_regret"))
+    unknown = [row for row in summary if row["regret"] is None]
+    _print_rows(
+        "Mean return", unknown, ("mean_return", "return_low", "return_high", "final_return")
+    )
+    columns = "measure", "difference", "low", "high", "wins", "losses"
+    _print_rows(f"Minus {against}, paired by seed", differences, columns)
+
+
+def _print_rows(title: str, rows: list[dict[str, Any]], columns: tuple[str, ...]) -> None:
+    if not rows:
         return
     # Sizes that every row shares go in the title, so that the table fits a terminal.
-    counts = [key for key in ("episodes", "steps", "seeds") if key in summary[0]]
-    shared = [key for key in counts if len({row[key] for row in summary}) == 1]
-    sizes = "".join(f"{common.counted(summary[0][key], key.removesuffix('s'))}, " for key in shared)
-    header = [key for key in summary[0] if key not in shared]
-    title = f"Total regret: {sizes}mean and 95% interval"
-    common.print_table(title, header, ([row[key] for key in header] for row in summary))
+    counts = [key for key in ("seeds", "episodes", "steps") if any(row.get(key) for row in rows)]
+    shared = [key for key in (*counts[1:], "seeds") if len({row[key] for row in rows}) == 1]
+    sizes = "".join(f"{common.counted(rows[0][key], key.removesuffix('s'))}, " for key in shared)
+    keys = ["model", "algorithm", *(key for key in counts if key not in shared), *columns]
+    common.print_table(
+        f"{title}: {sizes}mean and 95% interval",
+        [key.removeprefix("return_") for key in keys],
+        ([row[key] for key in keys] for row in rows),
+    )

@@ -1,27 +1,39 @@
 """A study's settings, from a TOML file and from flags, as the arguments of `compare`."""
 
 import math
+import sys
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 from bayes_ucbvi import envs
+from bayes_ucbvi.agents.algorithms import ALGORITHMS
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError, concerning
-from bayes_ucbvi.cli.algorithm_text import parse_algorithm
+from bayes_ucbvi.base.settings import name_in
+from bayes_ucbvi.cli.algorithm_text import parse_algorithm, split_settings
+from bayes_ucbvi.cli.train import parse_deep_algorithm
+from bayes_ucbvi.study import code, simulators
 from bayes_ucbvi.study.design import MOST_SEEDS
 
 _ALGORITHMS = ("bayes-ucbvi", "psrl", "ucbvi", "rlsvi")
 _ENDLESS_ALGORITHMS = ("bayes-ucbvi", "psrl", "ucrl2")
+_DEEP_ALGORITHMS = ("bayes-ucbdqn", "bootstrapped-dqn", "double-dqn")
 _MOST_COMBINATIONS = 10_000
 _LENGTHS = {"episodes": 1000, "steps": 10_000}
-_FOR_A_RUN = {"seeds": 4, "known_rewards": False, "max_return": None, "forget": None}
+_FUNCTIONS = ("baseline", "allowed")
+_FOR_A_RUN = {
+    "seeds": 4,
+    "known_rewards": False,
+    **dict.fromkeys(("max_return", "forget", "reward_range", "terminates", "grid", *_FUNCTIONS)),
+}
 _FOR_LOADING = dict.fromkeys(("horizon", "initial_state", "discount", "average"))
 _FOR_A_MODEL = {**_LENGTHS, **_FOR_A_RUN, "seed": 0, **_FOR_LOADING}
 _PLACES = ("workers", "scheduler")
-_KEYS = ("models", "algorithms", "out", "checkpoint_seconds", *_PLACES, *_FOR_A_MODEL)
+_KEYS = ("models", "algorithms", "out", "against", "checkpoint_seconds", *_PLACES, *_FOR_A_MODEL)
 
 
 def read(path: Path, flags: Mapping[str, Any]) -> dict[str, Any]:
@@ -55,11 +67,15 @@ def arguments(
         options["seeds"] = seed_list(options["seed"], options["seeds"])
         if source not in envs.BUILT_IN and (folder / source).is_file():
             source = str(folder / source)
+        elif ":" in source and name_in(source) not in envs.BUILT_IN:
+            _import_from(folder)
         with concerning(f"the model {name!r}"):
-            mdp = found["models"][name] = envs.load(source, **_loading(settings, own, flags))
-            length = f"{mdp.objective.unit}s"
+            world = simulators.load(source, **_loading(settings, own, flags))
+            found["models"][name], options = world, _with_functions(options, folder)
+            length = f"{world.objective.unit}s"
             for key in own.keys() & _LENGTHS.keys() - {length}:
-                raise InputError(f"it has {mdp.objective}: give {length}, not {key}")
+                aim = "episodes" if world.horizon is None else world.objective
+                raise InputError(f"it has {aim}: give {length}, not {key}")
         for key in (length, *_FOR_A_RUN):
             found[key][name] = options[key]
 
@@ -72,7 +88,10 @@ def arguments(
         for label, chosen in _sweep(name, own):
             if label in found["algorithms"]:
                 raise InputError(f"two algorithms are named {label!r}")
-            found["algorithms"][label] = parse_algorithm(text, longest, **chosen)
+            found["algorithms"][label] = _algorithm(text, longest, chosen, folder)
+    if "against" in merged:
+        against = _text("against", merged["against"])
+        found["against"] = checks.choice("against", against, found["algorithms"])
 
     where = flags if any(key in flags for key in _PLACES) else settings
     found |= {key: where[key] for key in _PLACES if key in where}
@@ -80,6 +99,31 @@ def arguments(
         found["checkpoint_seconds"] = settings["checkpoint_seconds"]
     stored = folder / _text("out", settings["out"]) if "out" in settings else None
     return found | {"out": flags.get("out", stored)}
+
+
+def _algorithm(text: str, run_length: int, further: Mapping[str, Any], folder: Path) -> Any:
+    name, settings = split_settings(text, **further)
+    checks.choice("algorithm", name, (*ALGORITHMS, "advisor", *_DEEP_ALGORITHMS))
+    if name in _DEEP_ALGORITHMS:
+        return parse_deep_algorithm(text, "default", **further)
+    if name == "advisor":
+        from bayes_ucbvi.advisor import Advisor
+
+        return partial(Advisor.for_env, **_with_functions(settings, folder))
+    return parse_algorithm(text, run_length, **further)
+
+
+def _with_functions(settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    """With each `MODULE:NAME` imported."""
+    named = {key: _text(key, settings[key]) for key in _FUNCTIONS if settings.get(key) is not None}
+    if named:
+        _import_from(folder)
+    return {**settings, **{key: code.imported(text) for key, text in named.items()}}
+
+
+def _import_from(folder: Path) -> None:
+    if (place := str(folder.resolve())) not in sys.path:
+        sys.path.append(place)
 
 
 def _loading(*layers: Mapping[str, Any]) -> dict[str, Any]:
@@ -124,13 +168,20 @@ def _named(kind: str, items: Any) -> list[tuple[str, str, dict[str, Any]]]:
 
 def _sweep(name: str, settings: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
     """A name and settings for each combination of the settings that are lists."""
-    lists = {key: values for key, values in settings.items() if isinstance(values, list)}
+    lists = {key: values for key, values in settings.items() if _is_swept(key, values)}
     count = math.prod(map(len, lists.values()))
     checks.integer(f"the number of combinations in {name!r}", count, 1, _MOST_COMBINATIONS)
     for values in product(*lists.values()):
         chosen = dict(zip(lists, values, strict=True))
         label = " ".join([name, *(f"{key}={value}" for key, value in chosen.items())])
         yield label, {**settings, **chosen}
+
+
+def _is_swept(key: str, value: Any) -> bool:
+    """A `reward_range` is itself a list, so only a list of them is swept."""
+    return isinstance(value, list) and (
+        key != "reward_range" or all(isinstance(item, list) for item in value)
+    )
 
 
 def seed_list(first: Any, seeds: Any) -> Sequence[int]:

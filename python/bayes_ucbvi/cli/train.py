@@ -1,7 +1,7 @@
 """`bayes-ucbvi train`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -24,12 +24,12 @@ _DEFAULT_STEPS = 100_000
 _LAST_EPISODES = 100
 
 
-def parse_deep_algorithm(text: str, preset: str) -> "Algorithm":
+def parse_deep_algorithm(text: str, preset: str, /, **further: Any) -> "Algorithm":
     """The algorithm that `NAME:key=value,...` names. Layers are typed as 64x64, or none."""
     from bayes_ucbvi import deep
     from bayes_ucbvi.cli.algorithm_text import split_settings
 
-    name, settings = split_settings(text)
+    name, settings = split_settings(text, **further)
     for key in settings.keys() & {"shared_layers", "head_layers"}:
         widths = [] if settings[key] is None else str(settings[key]).split("x")
         settings[key] = [typed_value(width) for width in widths]

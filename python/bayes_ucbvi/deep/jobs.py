@@ -1,7 +1,6 @@
 """Many training runs as resumable jobs, each a chain of slices on any executor."""
 
 import math
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,7 +18,7 @@ from bayes_ucbvi.deep.hardware import Device, torch_threads
 from bayes_ucbvi.deep.spaces import Spaces
 from bayes_ucbvi.files.archive import Record
 from bayes_ucbvi.files.outputs import check_file
-from bayes_ucbvi.workers import Alarm, Pool, finish
+from bayes_ucbvi.workers import Alarm, Pool, cpu_clock, finish
 
 
 class _State(NamedTuple):
@@ -51,7 +50,8 @@ class Job:
 
     def advance(self, state: _State, alarm: Alarm, threads: int) -> _State:
         """One slice. It ends between episodes, so where it ends does not change the result."""
-        cpu_started = time.process_time()
+        clock = cpu_clock(threads)
+        cpu_started = clock()
         with make_env(self.env) as env:
             spaces = Spaces.of(env)
             with torch_threads(threads if spaces.is_large_image else 1, spaces):
@@ -65,7 +65,7 @@ class Job:
                     run.evaluate(self.evaluation_episodes, self.evaluation_epsilon)
                 metadata, arrays = run.to_record()
         earlier = 0.0 if state.record is None else state.record[0].get("seconds", 0.0)
-        metadata["seconds"] = earlier + time.process_time() - cpu_started
+        metadata["seconds"] = earlier + clock() - cpu_started
         return _State((metadata, arrays), finished)
 
     def save(self, state: _State) -> None:

@@ -12,6 +12,7 @@ from bayes_ucbvi.base.errors import InputError, users_code
 from bayes_ucbvi.base.objective import Steps
 from bayes_ucbvi.models import listing
 from bayes_ucbvi.models.data import ModelData
+from bayes_ucbvi.models.errors import NoHorizonError, NoModelError
 from bayes_ucbvi.models.grid import Grid
 from bayes_ucbvi.models.gym_env import ModelEnv
 from bayes_ucbvi.models.options import Start
@@ -45,16 +46,18 @@ def read_table(env: str | Env, horizon: Steps | None, initial_state: Start | Non
     name = base.spec.id if base.spec else type(base).__name__
     if flaw := _flaw(env):
         if isinstance(env.observation_space, gymnasium.spaces.Box):
-            raise InputError(
+            raise NoModelError(
                 f"{name} {flaw}, so it has no exact model. Its states are measurements: use "
                 f"`bayes-ucbvi learn {name}` or bu.Advisor.for_env, or bu.deep for images"
             )
-        raise InputError(f"{name} {flaw}, so it has no exact model: use Agent.learn on it instead")
+        raise NoModelError(
+            f"{name} {flaw}, so it has no exact model: use Agent.learn on it instead"
+        )
     if isinstance(base, ModelEnv):
         horizon = min([base.mdp.horizon, *_time_limits(env)]) if horizon is None else horizon
         return base.mdp.with_options(horizon, initial_state)
     if horizon is None and (horizon := min(_time_limits(env), default=None)) is None:
-        raise InputError(f"{name} has no time limit: give a horizon")
+        raise NoHorizonError(f"{name} has no time limit: give a horizon")
     state, action, probability, next_state, reward, terminated = _columns(base, name)
     return listing.read(
         state,
@@ -132,7 +135,7 @@ def _columns(base: Any, name: str) -> list[tuple[Any, ...]]:
     except (TypeError, ValueError):
         rows = []
     if not rows:
-        raise InputError(
+        raise NoModelError(
             f"P[state][action] of {name} does not list (probability, next state, reward, "
             "terminated): use Agent.learn on it instead"
         )

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import replace
+from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,32 +12,36 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_ucbvi.base import checks
-from bayes_ucbvi.base.averages import mean_interval, tenth
+from bayes_ucbvi.base.averages import tenth
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.files.atomic import StrPath
+from bayes_ucbvi.files.atomic import StrPath, atomic_write
 from bayes_ucbvi.files.outputs import check_folder
 from bayes_ucbvi.files.tables import write_csv
 from bayes_ucbvi.study.store import Entry, History, Store
-from bayes_ucbvi.study.summary import Summary
+from bayes_ucbvi.study.summary import Estimate, Summary, as_latex, estimate, paired
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+    from bayes_ucbvi.plots.lines import Panel
+
 RunId = tuple[str, int]
 """A trial's key and a seed."""
 
-REPORT_FILES = "summary.csv", "regret.csv", "regret.png"
+REPORT_FILES = "summary.csv", "summary.tex", "regret.csv", "regret.png", "regret.pdf"
 EPISODE_COLUMNS = ("episode", "regret", "cumulative_regret", "return")
 STEP_COLUMNS = ("step", "regret", "cumulative_regret", "reward")
+_RETURN_COLUMNS = "mean_return", "return_low", "return_high", "final_return"
+_REGRET_COLUMNS = "regret", "low", "high", "final_regret"
 
 
 def episode_rows(
     regret: NDArray[np.float64], returns: NDArray[np.float64]
-) -> Iterator[tuple[int, float, float, float]]:
-    """One run's rows under `EPISODE_COLUMNS`. Episodes count from 1."""
-    columns = (map(float, column) for column in (regret, regret.cumsum(), returns))
-    return zip(range(1, len(regret) + 1), *columns, strict=True)
+) -> Iterator[tuple[int, float | None, float | None, float]]:
+    """One run's rows under `EPISODE_COLUMNS`. Episodes count from 1. `regret` may be empty."""
+    lost, so_far = (map(float, c) if len(c) else repeat(None) for c in (regret, regret.cumsum()))
+    return zip(range(1, len(returns) + 1), lost, so_far, map(float, returns), strict=False)
 
 
 class Study:
@@ -58,7 +63,7 @@ class Study:
         entries, runs, unfinished = [], {}, 0
         for entry in store.read_entries():
             for seed in entry.seeds:
-                if len((history := store.run_file(entry, seed).read()).regret) == entry.episodes:
+                if (history := store.run_file(entry, seed).read()).length == entry.episodes:
                     runs[entry.key, seed] = history
             seeds = tuple(seed for seed in entry.seeds if (entry.key, seed) in runs)
             unfinished += len(entry.seeds) - len(seeds)
@@ -86,11 +91,17 @@ class Study:
         return self._entry(model, algorithm).seeds
 
     def settings(self, model: str, algorithm: str) -> dict[str, Any]:
-        """The algorithm's settings, the objective, `known_rewards`, `max_return` and `forget`."""
+        """The algorithm's settings, the objective, what the learner was told, and any simulator."""
         return deepcopy(self._entry(model, algorithm).settings)
 
     def regret(self, model: str, algorithm: str) -> NDArray[np.float64]:
-        """(seeds, episodes): the exact regret of each episode."""
+        """(seeds, episodes): the exact regret of each episode.
+
+        For the advisor and the deep agents it is what the episode's own actions lost, whose mean
+        is the exact regret. A simulator has none.
+        """
+        if not self._entry(model, algorithm).has_regret:
+            raise InputError(f"{model!r} is a simulator, so its regret is unknown: use returns")
         return np.array([run.regret for run in self._histories(model, algorithm)])
 
     def returns(self, model: str, algorithm: str) -> NDArray[np.float64]:
@@ -102,44 +113,116 @@ class Study:
 
         `regret` is the total, averaged over seeds, with Student's interval from `low` to `high`.
         `final_regret` is the regret of an episode, averaged over the last tenth of them.
+        A study with a simulator also has `mean_return`, of an episode, with `return_low`,
+        `return_high` and `final_return`. A simulator's regrets are None.
         """
         rows, units = Summary(), self._units()
+        simulated = not all(entry.has_regret for entry in self._entries.values())
+        for names, entry in self._entries.items():
+            row: dict[str, Any] = {
+                "model": entry.model,
+                "algorithm": entry.algorithm,
+                "seeds": len(entry.seeds),
+                **{f"{unit}s": entry.episodes if unit == entry.unit else None for unit in units},
+                **dict.fromkeys(_REGRET_COLUMNS),
+            }
+            shown = (
+                (_REGRET_COLUMNS, "regret", entry.has_regret),
+                (_RETURN_COLUMNS, "returns", simulated),
+            )
+            for columns, measure, wanted in shown:
+                if wanted:
+                    final = float(self._by_seed(*names, measure, final=True).mean())
+                    found = *self._estimate(*names, measure, level), final
+                    row |= zip(columns, found, strict=True)
+            rows.append(row)
+        return rows
+
+    def differences(
+        self, against: str, level: float = 0.95, *, measure: str | None = None, final: bool = False
+    ) -> Summary:
+        """Each other algorithm less `against`, on each model, paired by seed.
+
+        `low` and `high` are Student's interval for the mean `difference`. `wins` and `losses`
+        count the seeds on which the algorithm did better and worse.
+
+        Args:
+            measure: `"regret"` or `"returns"`. By default, regret wherever it is known.
+            final: Compare an episode of the last tenth, and not the whole run.
+        """
+        checks.choice("against", against, self.algorithms)
+        level, final = checks.fraction("level", level), checks.flag("final", final)
+        rows = Summary()
         for (model, algorithm), entry in self._entries.items():
-            regret = self.regret(model, algorithm)
-            floor = -math.inf if entry.unit == "step" and regret.min() < 0 else 0
-            mean, low, high = map(float, mean_interval(regret.sum(axis=1), level, floor))
+            if algorithm == against or (model, against) not in self._entries:
+                continue
+            chosen = self._measure(model, measure)
+            ours, theirs = (
+                dict(zip(self.seeds(model, a), self._by_seed(model, a, chosen, final), strict=True))
+                for a in (algorithm, against)
+            )
+            gaps = np.array([ours[seed] - theirs[seed] for seed in ours if seed in theirs])
+            if not len(gaps):
+                continue
+            gains = -gaps if chosen == "regret" else gaps
             rows.append(
                 {
                     "model": model,
                     "algorithm": algorithm,
-                    "seeds": len(entry.seeds),
-                    **{
-                        f"{unit}s": entry.episodes if unit == entry.unit else None for unit in units
-                    },
-                    "regret": mean,
-                    "low": None if math.isnan(low) else low,
-                    "high": None if math.isnan(high) else high,
-                    "final_regret": float(regret[:, -tenth(entry.episodes) :].mean()),
+                    "against": against,
+                    "measure": _title(chosen, entry.unit, final),
+                    "seeds": len(gaps),
+                    **dict(zip(("difference", "low", "high"), paired(gaps, level), strict=True)),
+                    "wins": int((gains > 0).sum()),
+                    "losses": int((gains < 0).sum()),
                 }
             )
         return rows
 
+    def to_latex(
+        self,
+        path: StrPath | None = None,
+        *,
+        against: str | None = None,
+        level: float = 0.95,
+        measure: str | None = None,
+        final: bool = False,
+    ) -> str:
+        """A `tabular` of each mean and its interval, and of its difference from `against`.
+
+        It is returned, and written to `path` if that is given. The rest is as for `differences`.
+        """
+        rows, final = [], checks.flag("final", final)
+        for names, entry in self._entries.items():
+            chosen = self._measure(entry.model, measure)
+            found = self._estimate(*names, chosen, level, final)
+            rows.append((*names, _title(chosen, entry.unit, final), len(entry.seeds), found))
+        options: dict[str, Any] = {"measure": measure, "final": final}
+        gaps = [] if against is None else self.differences(against, level, **options)
+        table = as_latex(rows, level, gaps)
+        if path is not None:
+            with atomic_write(path) as file:
+                file.write(table.encode())
+        return table
+
     def plot(
-        self, path: StrPath | None = None, *, model: str | None = None, ax: "Axes | None" = None
+        self,
+        path: StrPath | None = None,
+        *,
+        model: str | None = None,
+        ax: "Axes | None" = None,
+        measure: str | None = None,
     ) -> "Figure":
-        """Cumulative regret with 95% intervals over seeds: one panel a model, or only `model`."""
-        from bayes_ucbvi import plots
+        """Cumulative regret or, where that is unknown, returns, with 95% intervals over seeds.
+
+        There is one panel a model, or only `model`. `measure="returns"` shows returns in all.
+        """
+        from bayes_ucbvi.plots.lines import side_by_side
 
         models = self.models if model is None else [checks.choice("model", model, self.models)]
         if ax is not None and len(models) > 1:
             raise InputError(f"say which model to draw on ax: {', '.join(models)}")
-        for name, panel in zip(models, [ax] if ax else plots.panels(len(models)), strict=True):
-            regrets = {a: self.regret(m, a) for m, a in self._entries if m == name}
-            unit = self._entries[name, next(iter(regrets))].unit
-            figure = plots.regret_curves(regrets, unit=unit, title=name, ax=panel)
-        if path is not None:
-            plots.save(figure, path)
-        return figure
+        return side_by_side({name: self._panel(name, measure) for name in models}, path, ax)
 
     def to_csv(self, path: StrPath) -> None:
         """Write a tidy table, with one row for each episode of each run."""
@@ -152,18 +235,54 @@ class Study:
         columns = STEP_COLUMNS if self._units() == ["step"] else EPISODE_COLUMNS
         write_csv(path, ("model", "algorithm", "seed", *columns), rows)
 
-    def report(self, folder: StrPath) -> None:
-        """Write `summary.csv`, `regret.csv` and `regret.png` into `folder`."""
+    def report(self, folder: StrPath, *, against: str | None = None) -> None:
+        """Write the summary as CSV and LaTeX, every episode, and the figure as PNG and PDF."""
+        from bayes_ucbvi.plots import save
+
         check_folder(folder, *REPORT_FILES)
         self.summary().to_csv(Path(folder, "summary.csv"))
+        self.to_latex(Path(folder, "summary.tex"), against=against)
         self.to_csv(Path(folder, "regret.csv"))
-        self.plot(path=Path(folder, "regret.png"))
+        save(self.plot(Path(folder, "regret.png")), Path(folder, "regret.pdf"))
 
     def __repr__(self) -> str:
         return f"Study(models={self.models}, algorithms={self.algorithms})"
 
     def _units(self) -> list[str]:
         return sorted({entry.unit for entry in self._entries.values()})
+
+    def _on(self, model: str) -> list[Entry]:
+        return [entry for entry in self._entries.values() if entry.model == model]
+
+    def _measure(self, model: str, asked: str | None) -> str:
+        if asked is None:
+            return "regret" if self._on(model)[0].has_regret else "returns"
+        return checks.choice("measure", asked, ("regret", "returns"))
+
+    def _by_seed(
+        self, model: str, algorithm: str, measure: str, final: bool
+    ) -> NDArray[np.float64]:
+        """A run's total regret or mean return, or either's mean over the `final` tenth."""
+        values = (self.regret if measure == "regret" else self.returns)(model, algorithm)
+        if final:
+            values = values[:, -tenth(values.shape[1]) :]
+        return np.asarray(values.sum(1) if measure == "regret" and not final else values.mean(1))
+
+    def _estimate(
+        self, model: str, algorithm: str, measure: str, level: float, final: bool = False
+    ) -> Estimate:
+        endless = self._entry(model, algorithm).unit == "step"
+        signed = measure == "returns" or (endless and self.regret(model, algorithm).min() < 0)
+        by_seed = self._by_seed(model, algorithm, measure, final)
+        return estimate(by_seed, level, -math.inf if signed else 0)
+
+    def _panel(self, model: str, measure: str | None) -> "Panel":
+        from bayes_ucbvi.plots.lines import regret_panel, return_panel
+
+        names, unit = [entry.algorithm for entry in self._on(model)], self._on(model)[0].unit
+        if self._measure(model, measure) == "regret":
+            return regret_panel({name: self.regret(model, name) for name in names}, unit)
+        return return_panel({name: self.returns(model, name) for name in names}, unit)
 
     def _entry(self, model: str, algorithm: str) -> Entry:
         checks.choice("model", model, self.models)
@@ -173,3 +292,9 @@ class Study:
     def _histories(self, model: str, algorithm: str) -> list[History]:
         entry = self._entry(model, algorithm)
         return [self._runs[entry.key, seed] for seed in entry.seeds]
+
+
+def _title(measure: str, unit: str, final: bool) -> str:
+    if measure == "regret":
+        return "final regret" if final else "total regret"
+    return f"{'final' if final else 'mean'} {'return' if unit == 'episode' else 'reward'}"

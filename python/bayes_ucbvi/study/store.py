@@ -17,7 +17,7 @@ from bayes_ucbvi.files.atomic import StrPath, remove_abandoned
 from bayes_ucbvi.files.outputs import check_folder, locked_folder
 
 _VERSION = 1
-_RUN_VERSION = 2  # an unfinished run holds an agent, so this rises with the agent's version
+_RUN_VERSION = 3  # an unfinished run holds its learner, so this rises with each learner's version
 _INDEX = "study.npz"
 _FIRST_RELEASE_INDEX = "study-0.1.0.npz"
 # Release 0.1.0's digest of a Custom function is twice as long as today's.
@@ -40,14 +40,25 @@ class Entry:
         """What `episodes` counts: steps, where the model has no horizon."""
         return "step" if self.settings.get("horizon") == "inf" else "episode"
 
+    @property
+    def has_regret(self) -> bool:
+        return "simulator" not in self.settings
+
 
 @dataclass(frozen=True)
 class History:
-    """A run's episodes so far. An unfinished run also has its agent, to go on from."""
+    """A run's episodes so far. An unfinished run also has its agent, to go on from.
+
+    `regret` is empty where it is unknown.
+    """
 
     regret: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
     returns: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
     agent: Record | None = None
+
+    @property
+    def length(self) -> int:
+        return len(self.returns)
 
 
 @dataclass(frozen=True)
@@ -58,6 +69,7 @@ class RunFile:
     key: str
     seed: int
     episodes: int
+    has_regret: bool
 
     @property
     def path(self) -> Path:
@@ -82,9 +94,10 @@ class RunFile:
             regret, returns = (checks.floats(n, arrays[n]) for n in ("regret", "returns"))
             if (metadata["key"], metadata["seed"]) != (self.key, self.seed):
                 raise InputError("it holds another run than its name says")
-            if regret.ndim != 1 or returns.shape != regret.shape or len(regret) > self.episodes:
+            shape = returns.shape if self.has_regret else (0,)
+            if returns.ndim != 1 or regret.shape != shape or len(returns) > self.episodes:
                 raise InputError(f"it does not hold a run of {self.episodes:,} episodes")
-            if len(regret) == self.episodes:
+            if len(returns) == self.episodes:
                 return History(regret, returns)
             return History(regret, returns, (dict(metadata["agent"]), under("agent", arrays)))
 
@@ -108,7 +121,7 @@ class Store:
             yield store
 
     def run_file(self, entry: Entry, seed: int) -> RunFile:
-        return RunFile(self._runs, entry.key, seed, entry.episodes)
+        return RunFile(self._runs, entry.key, seed, entry.episodes, entry.has_regret)
 
     def read_entries(self) -> list[Entry]:
         if not self.index.is_file():

@@ -7,7 +7,7 @@ kill loses at most one slice a job.
 
 from bayes_ucbvi.workers.checkpoints import Alarm, Pace, Resumable, finish
 from bayes_ucbvi.workers.executors import check_place, open_executor
-from bayes_ucbvi.workers.pool import Pool, sending_code_of
+from bayes_ucbvi.workers.pool import Pool, cpu_clock, sending_code_of
 
 __all__ = [
     "Alarm",
@@ -15,6 +15,7 @@ __all__ = [
     "Pool",
     "Resumable",
     "check_place",
+    "cpu_clock",
     "finish",
     "open_executor",
     "sending_code_of",

@@ -62,19 +62,25 @@ class Resumable(Protocol[State]):
     def is_finished(self, state: State) -> bool: ...
 
 
-def finish(jobs: Sequence[Resumable[State]], pool: Pool, pace: Pace) -> Iterator[tuple[int, State]]:
+def finish(
+    jobs: Sequence[Resumable[State]], pool: Pool, pace: Pace, *, stored: bool = True
+) -> Iterator[tuple[int, State]]:
     """Run each job to its end. Yield its index and its state after each slice is saved.
 
-    A job is loaded only when its turn comes, since all their states may not fit in memory.
+    A job is loaded only when its turn comes, since all their states may not fit in memory. It is
+    loaded again if its worker is lost, unless it is not `stored`: then its state stays in memory.
     """
     overheads: dict[int, float] = {}
 
     def constants(index: int) -> tuple[Any, ...]:
         return jobs[index], pace, overheads.pop(index, 0.0), pool.threads
 
-    starts = ((index, _Slice(job.load())) for index, job in enumerate(jobs))
-    for index, done in pool.run(_advance, starts, lambda done: done.last, constants):
-        began = time.monotonic()
+    def load(index: int) -> _Slice:
+        return _Slice(jobs[index].load())
+
+    starts, recall = ((index, load(index)) for index in range(len(jobs))), load if stored else None
+    for index, done in pool.run(_advance, starts, lambda done: done.last, constants, recall):
+        began = time.monotonic() - pool.fetching_seconds
         jobs[index].save(done.state)
         overheads[index] = done.packing_seconds + time.monotonic() - began
         yield index, done.state

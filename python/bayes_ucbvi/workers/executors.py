@@ -8,7 +8,7 @@ from typing import Any
 
 from bayes_ucbvi.base import checks, limits, machine
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.workers.pool import Pool
+from bayes_ucbvi.workers.pool import Pool, is_dask
 from bayes_ucbvi.workers.processes import local_processes
 
 _MOST_WORKERS = 65_536
@@ -21,7 +21,7 @@ def check_place(executor: Any, scheduler: str | None, workers: int | None) -> No
     given = {"executor": executor, "scheduler": scheduler, "workers": workers}
     if len(named := [name for name, value in given.items() if value is not None]) > 1:
         raise InputError(f"give only one of {' and '.join(named)}")
-    if not (isinstance(executor, Executor | None) or hasattr(executor, "get_executor")):
+    if not (isinstance(executor, Executor | None) or is_dask(executor)):
         raise InputError(
             f"executor must be a concurrent.futures executor or a Dask client, not {executor!r}"
         )
@@ -71,8 +71,6 @@ def open_executor(
 
 @contextmanager
 def _borrow(executor: Any) -> Iterator[Pool]:
-    if hasattr(executor, "get_executor"):
-        executor = executor.get_executor(pure=False)
     pool = Pool(executor, threads=1, window=_FOREIGN_WINDOW)
     try:
         yield pool
@@ -81,8 +79,12 @@ def _borrow(executor: Any) -> Iterator[Pool]:
             f"the executor stopped before its work was done: {error!r}"
         ) from error
     finally:
-        for future in pool.pending:
-            future.cancel()
+        if not is_dask(executor):
+            for future in pool.pending:
+                future.cancel()
+        elif pool.pending and executor.status == "running":
+            executor.cancel(list(pool.pending))
+        pool.pending.clear()
 
 
 @contextmanager

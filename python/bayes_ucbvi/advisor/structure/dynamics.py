@@ -200,7 +200,9 @@ class Dynamics:
         `surely` goes by the first tree alone.
         """
         later = {now: after for after, now in self._variables.now.items()}
-        parents = {rule.target: rule.sure_parents if surely else rule.parents for rule in self.rules}
+        parents = {
+            rule.target: rule.sure_parents if surely else rule.parents for rule in self.rules
+        }
         needed: set[Column] = set()
         waiting = [*columns, self._variables.ended]
         while waiting:

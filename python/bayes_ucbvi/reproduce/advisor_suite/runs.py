@@ -47,9 +47,9 @@ def run(job: Job) -> Run:
     regret: list[float] = []
     looks, seconds = [], 0.0
     for episodes in _looks(job):
-        began = time.process_time()
+        began = time.thread_time()
         regret += map(float, play(episodes - len(regret)))
-        seconds += time.process_time() - began
+        seconds += time.thread_time() - began
         looks.append((episodes, task.shortfall(advice())))
     return Run(regret, looks, seconds)
 
