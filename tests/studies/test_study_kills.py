@@ -224,13 +224,13 @@ def test_a_state_that_dies_with_its_worker_is_recalled(client):
     with workers.open_executor(client) as pool, dask.config.set({CONNECT_TIMEOUT: "2s"}):
         for count in count_to(6, pool, recall=recall):
             counts.append(count)
-            if count == 3:  # the next slice is under way, or refused, when the worker is missed
+            if count == 3:
                 held = [who for key, who in client.who_has().items() if key.startswith("_call")]
                 for nanny in client.cluster.workers.values():
                     if any(nanny.worker_address in who for who in held):
                         psutil.Process(nanny.pid).kill()
     assert counts == [1, 2, 3, 4, 5, 6]
-    assert set(recalled) <= {3}
+    assert set(recalled) == {3}
 
 
 def test_workers_out_of_reach_still_serve(client, monkeypatch):
