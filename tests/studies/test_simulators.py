@@ -96,12 +96,20 @@ def test_a_horizon_cuts_every_learners_episodes_and_replaces_an_ids_limit():
     assert study.returns("car", "dqn").tolist() == [[-1.75, -1.75]]
 
 
-def test_with_no_horizon_every_learner_gives_its_rewards():
+def test_with_no_horizon_a_run_is_stored_at_its_resets_and_goes_on_alike(tmp_path, written):
+    def limited():
+        return gym.wrappers.TimeLimit(bu.envs.river_swim(4).to_gymnasium(), 7)
+
     algorithms = PSRL | {"advisor": bu.Advisor.for_env, "dqn": small_dqn()}
-    study = bu.compare({"c": Corridor}, algorithms, seeds=1, steps=30, average=True, workers=1)
-    alone = bu.Agent.for_env(bu.PSRL(), Corridor(), average=True).learn(Corridor(), steps=30)
-    assert study.returns("c", "PSRL")[0].tolist() == alone.tolist()
-    assert {study.returns("c", name).shape for name in algorithms} == {(1, 30)}
+    run = partial(
+        bu.compare, {"c": limited}, algorithms, seeds=1, steps=30, average=True, workers=1
+    )
+    whole, sliced = run(), run(checkpoint_seconds=0, out=tmp_path)
+    assert written == [7, 14, 21, 28, 30] * 3
+    for name in algorithms:
+        assert sliced.returns("c", name).tolist() == whole.returns("c", name).tolist()
+    alone = bu.Agent.for_env(bu.PSRL(), limited(), average=True).learn(limited(), steps=30)
+    assert whole.returns("c", "PSRL")[0].tolist() == alone.tolist()
 
 
 def test_on_a_model_with_no_chance_the_sampled_regret_is_the_shortfall():

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 # neighbour, and what `\\` or a rule would take for its own argument.
 _SPECIAL = {
     **{mark: f"\\{mark}" for mark in "#$%&_{}"},
-    **{mark: f"{{{mark}}}" for mark in "[*("},
+    **{mark: f"{{{mark}}}" for mark in "[*(`'"},
     "\\": r"\textbackslash{}",
     "^": r"\textasciicircum{}",
     "~": r"\textasciitilde{}",
@@ -17,8 +17,7 @@ _SPECIAL = {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     '"': r"\texttt{\char34}",
-    "`": r"\textasciigrave{}",
-    "'": r"\textquotesingle{}",
+    "\N{GREEK LUNATE EPSILON SYMBOL}": r"$\epsilon$",
     "\N{LESS-THAN OR EQUAL TO}": r"$\leq$",
     "\N{GREATER-THAN OR EQUAL TO}": r"$\geq$",
     "\N{MINUS SIGN}": "$-$",

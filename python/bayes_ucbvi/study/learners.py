@@ -37,10 +37,14 @@ class Start(NamedTuple):
 
 
 class Playing(NamedTuple):
-    """`play(count)` learns for so many more episodes or, with no horizon, steps."""
+    """`play(count)` learns for so many more episodes or, with no horizon, steps.
+
+    `pauses` says whether a run with no horizon goes on alike after a stop at one of its resets.
+    """
 
     play: Callable[[int], object]
     to_record: Callable[[], Record]
+    pauses: bool = True
 
 
 @dataclass(frozen=True)
@@ -83,7 +87,9 @@ class Advising:
 
     def told(self, keywords: Mapping[str, Any]) -> "Advising":
         own = {name: value for name, value in self.keywords.items() if name not in OBJECTIVE}
-        return replace(self, keywords={**keywords, **own})
+        return replace(
+            self, keywords={k: v for k, v in {**keywords, **own}.items() if v is not None}
+        )
 
     def describe(self) -> dict[str, Any]:
         subclass = {"source_hash": code.digest(self.kind)} if code.own_module(self.kind) else {}
@@ -103,6 +109,7 @@ class Advising:
         yield Playing(
             lambda count: advisor.learn(start.env, **_length(start, count), progress=False),
             lambda: store.to_record(advisor._learner),
+            pauses="baseline" not in self.keywords,  # whose spell under way is not stored
         )
 
     def _new(self, start: Start) -> "Advisor":
@@ -144,7 +151,8 @@ class Deep:
                 run.restore((metadata | {"settings": run.settings()}, arrays), "its checkpoint")
 
             def play(count: int) -> None:
-                for _ in run.play(**_length(start, len(run.returns) + count)):
+                done = run.learner.steps if start.objective.endless else len(run.returns)
+                for _ in run.play(**_length(start, done + count)):
                     pass
 
             yield Playing(play, run.to_record)

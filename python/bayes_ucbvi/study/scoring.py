@@ -16,20 +16,27 @@ Loss = Callable[[int, int, int], float]
 """What an action loses against the best, from the step, the state and the action."""
 
 
+class PausedError(Exception):
+    """A run was stopped just before a reset."""
+
+
 class Scored(gymnasium.Wrapper[Any, Any, Any, Any]):
     """Ends episodes at the horizon, and lists each one's return, and its regret if there is a
-    `loss`. With no horizon, it lists each step's.
+    `loss`. With no horizon, it lists each step's. `pause()` is asked before each reset.
     """
 
     def __init__(self, env: Any, objective: Objective, loss: Loss | None = None) -> None:
         super().__init__(env if isinstance(env, gymnasium.Env) else _AsGymnasium(env))
         self.returns: list[float] = []
         self.regret: list[float] = []
+        self.pause: Callable[[], bool] = bool
         self._objective, self._loss = objective, loss
         self._state: Any = None
         self._step, self._earned, self._lost = 0, 0.0, 0.0
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
+        if self.returns and self.pause():
+            raise PausedError
         start = self.env.reset(seed=seed, **{} if options is None else {"options": options})
         self._state, info = _answer(start, "reset", "state, info")
         self._step, self._earned, self._lost = 0, 0.0, 0.0

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,10 +57,8 @@ class SimulatedTrial:
             self.learner.check(Start(Scored(env, objective), objective, seed=0, threads=1))
 
     def advance(self, past: History, seed: int, alarm: Alarm, threads: int) -> History:
-        """A slice ends between episodes, where a simulator holds nothing that matters. So a run
-        with no horizon is one slice.
-        """
-        from bayes_ucbvi.study.scoring import Scored, losses
+        """A slice ends just before a reset, where a simulator holds nothing that matters."""
+        from bayes_ucbvi.study.scoring import PausedError, Scored, losses
 
         if self.results_version != _core.RESULTS_VERSION:
             raise InputError("a worker has another release of bayes-ucbvi, whose results differ")
@@ -68,9 +67,14 @@ class SimulatedTrial:
             env = Scored(simulator, objective, losses(self.mdp, threads) if self.mdp else None)
             with self.learner.playing(Start(env, objective, seed, threads, past.agent)) as playing:
                 alarm.start()
-                playing.play(left if objective.endless else 1)
-                while (done := len(env.returns)) < left and not alarm.rang():
-                    playing.play(min(left - done, 1 + int(_BETWEEN_LOOKS * done)))
-                record = playing.to_record() if done < left else None
+                if objective.endless:
+                    env.pause = lambda: playing.pauses and alarm.rang()
+                    with suppress(PausedError):
+                        playing.play(left)
+                else:
+                    playing.play(1)
+                    while (done := len(env.returns)) < left and not alarm.rang():
+                        playing.play(min(left - done, 1 + int(_BETWEEN_LOOKS * done)))
+                record = playing.to_record() if len(env.returns) < left else None
         regret = np.concatenate([past.regret, env.regret])
         return History(regret, np.concatenate([past.returns, env.returns]), record)

@@ -121,7 +121,7 @@ def _named(text: str, horizon: Steps | None) -> Simulator:
         spec = env.spec or gymnasium.spec(text.rpartition(":")[2])
     creator: Any = spec.entry_point
     creator = load_env_creator(creator) if isinstance(creator, str) else creator
-    limit = spec.max_episode_steps if horizon is None else None if horizon == math.inf else horizon
+    limit = spec.max_episode_steps if horizon in (None, math.inf) else horizon
     spec = replace(spec, entry_point=creator, max_episode_steps=limit)
     identity = partial(creator, spec.id, spec.additional_wrappers, **spec.kwargs)
     return Simulator(text, partial(gymnasium.make, spec), code.digest(identity), creator)
