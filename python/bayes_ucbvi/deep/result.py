@@ -30,7 +30,7 @@ class Result:
 
     def plot(self, path: StrPath | None = None, *, title: str | None = None) -> "Figure":
         """Returns against steps. Many episodes are averaged in groups."""
-        from bayes_ucbvi.plots.figures import axes_or_new, finish
+        from bayes_ucbvi.plots.figures import axes_or_new, finish, legend
 
         ax = axes_or_new(None)
         group = max(1, len(self.returns) // _POINTS_PLOTTED)
@@ -41,7 +41,7 @@ class Result:
         if len(self.evaluation_steps):
             ax.plot(self.evaluation_steps, self.evaluation_returns, "o-", label="greedy")
         ax.set(xlabel="step", ylabel="return")
-        ax.legend(frameon=False)
+        legend(ax, *ax.get_legend_handles_labels())
         return finish(ax, title, path)
 
     def write_tables(self, folder: Path) -> None:
