@@ -289,8 +289,10 @@ def test_a_file_names_its_own_simulator_and_every_kind_of_learner(tmp_path, monk
 
 def test_stored_runs_of_version_3_open_and_go_on():
     """Of each learner, seed 0 is finished, and seed 1 has played two episodes of four."""
-    algorithms = PSRL | {"advisor": bu.Advisor.for_env, "dqn": small_dqn()}
+    pytest.importorskip("torch")
     study, store = bu.Study.load(STORED, partial=True), Store(STORED)
+    dqn = bu.deep.Algorithm.from_dict(study.settings("c", "dqn")["algorithm"])
+    algorithms = PSRL | {"advisor": bu.Advisor.for_env, "dqn": dqn}
     assert [study.returns("c", name).shape for name in algorithms] == [(1, 4)] * 3
     assert study.returns("c", "PSRL").tolist() == [[0.0, 0.0, 5.0, 0.0]]
     trials = design.cross({"c": Corridor}, algorithms, 4, 2, False, None, objective={"horizon": 6})
