@@ -8,6 +8,7 @@ import bayes_ucbvi as bu
 
 ALGORITHMS = {
     "default": bu.BayesUCBVI(),
+    "told": bu.BayesUCBVI(hope="told"),
     "paper": bu.BayesUCBVI.paper(),
     "sample, rising": bu.BayesUCBVI(samples=50),
     "exact": bu.BayesUCBVI(method="exact"),
@@ -39,20 +40,34 @@ def random_model(seed, states=4, actions=3, horizon=4, staged=False):
 
 
 class World:
-    """Random data with tried and untried cells, and what the algorithms make of it."""
+    """Random data with tried and untried cells, and what the algorithms make of it.
 
-    def __init__(self, seed, staged=False, most=30, states=5, actions=3, horizon=3, cap=None):
+    `paid(rng, state, action)` draws a reward, and the last `blank` states have no data.
+    """
+
+    def __init__(
+        self,
+        seed,
+        staged=False,
+        most=30,
+        states=5,
+        actions=3,
+        horizon=3,
+        cap=None,
+        paid=lambda rng, *_: rng.choice([-1, 0, 0.5, 2]),
+        blank=0,
+    ):
         rng = np.random.default_rng(seed)
         self.states, self.actions, self.horizon, self.staged = states, actions, horizon, staged
         self.low, self.high, self.cap = -1.0, 2.0, cap
         self.available = rng.random((states, actions)) < 0.85
         self.available[:, 0] = True
         self.rows, self.cells = [], defaultdict(Counter)
-        for layer, state, action in np.ndindex(horizon if staged else 1, states, actions):
+        for layer, state, action in np.ndindex(horizon if staged else 1, states - blank, actions):
             if not self.available[state, action] or rng.random() < 0.15:
                 continue
             for _ in range(rng.integers(1, 5)):
-                outcome = rng.choice([-1, 0, 0.5, 2]), rng.integers(states), rng.random() < 0.2
+                outcome = paid(rng, state, action), rng.integers(states), rng.random() < 0.2
                 count = int(most ** rng.random())
                 self.cells[layer, state, action][outcome] += count
                 self.rows.append((count, layer, state, action, *outcome))
@@ -101,7 +116,9 @@ class World:
         def backup(step, state, action, values):
             counts, targets = self.atoms(step, state, action, values)
             low, high = self.lower[step], self.upper[step]
-            if algorithm.pseudo_reward is None:
+            if follows_data(algorithm):
+                pseudo = min(self.hope(step, state, action, values), high)
+            elif algorithm.pseudo_reward is None:
                 pseudo = min(self.high + max(values.max(), 0), high)
             else:
                 pseudo = low + algorithm.pseudo_reward * (high - low)
@@ -113,6 +130,36 @@ class World:
 
         return self.induction(backup, max(algorithm.pseudo_reward or 1, 1))
 
+    def hope(self, step, state, action, values):
+        """The default's pseudo-target, which may be to terminate with the greatest reward."""
+        outcomes = [outcome for cell in self.cells.values() for outcome in cell]
+        unseen = (self.high - max(reward for reward, _, _ in outcomes)) / (self.high - self.low)
+        best, known = values.max(), self.visits(step + 1).any(1)
+        if known.any():
+            best = values[known].max()
+            if set(np.flatnonzero(~known)) - {to for _, to, ends in outcomes if ends}:
+                episodes = sum(count for count, layer, *_ in self.rows if layer == 0)
+                doubt = min(unseen + 1.5 * np.sqrt(episodes) / known.sum() ** 2, 1)
+                best += doubt * (self.upper[step + 1] - best)
+
+        def continuing(seen):
+            return [reward for reward, _, ends in seen if not ends]
+
+        reward, seen = self.high, self.seen(step, state, action)
+        if continuing(seen):
+            spread = max(np.ptp(continuing(cell) or [0]) for cell in self.cells.values())
+            plausible = min(min(continuing(seen)) + spread, self.high)
+            neglect = self.neglect(step, state, sum(seen.values()), True)
+            distrust = unseen + 1 / (len(self.cells) + 1) + neglect / 256
+            reward = plausible + min(distrust, 1) * (self.high - plausible)
+        return max(self.high, reward + best)
+
+    def neglect(self, step, state, n, by_cells):
+        visits = self.visits(step)
+        states = max(np.count_nonzero(visits.sum(1)), by_cells * np.count_nonzero(visits) / 2)
+        neglect = max(1, visits[state].sum() / (states * n))
+        return np.sqrt(2) ** np.floor(2 * np.log2(neglect) + 1e-9)
+
     def tail(self, algorithm, step, state, n):
         if getattr(algorithm, "delta", None):
             cells = self.states * self.actions * self.horizon
@@ -120,9 +167,7 @@ class World:
             return algorithm.delta / (5 * (np.e * np.pi) ** 3) / (cells * growth)
         if (quantile := getattr(algorithm, "quantile", 1)) is not None:
             return 1 - quantile
-        visits = self.visits(step).sum(1)
-        neglect = max(1, visits[state] / (np.count_nonzero(visits) * n))
-        return 0.3 / np.sqrt(2) ** np.floor(2 * np.log2(neglect) + 1e-9)
+        return 0.3 / self.neglect(step, state, n, follows_data(algorithm))
 
     def practical_bonus(self, step, n):
         span = self.upper[step] - self.lower[step]
@@ -179,6 +224,10 @@ class World:
             return reward + chances[:-1] @ values
 
         return self.induction(backup)
+
+
+def follows_data(algorithm):
+    return getattr(algorithm, "hope", None) == "seen"
 
 
 def exact_quantile(alpha, targets, tail, cell):

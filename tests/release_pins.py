@@ -9,6 +9,7 @@ import inspect
 import json
 import pickle
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,13 @@ import typer
 
 import bayes_ucbvi as bu
 from bayes_ucbvi.cli import app
-from oracles import ALGORITHMS
+from oracles import ALGORITHMS as TODAY
+
+# Under the names that the first release's pins have, its settings. The default's are added.
+_CHANGED = "default", "sample, rising", "exact"
+ALGORITHMS = {name: algorithm for name, algorithm in TODAY.items() if name != "told"}
+ALGORITHMS |= {name: replace(TODAY[name], hope="told") for name in _CHANGED}
+ALGORITHMS |= {f"{name}, seen": TODAY[name] for name in _CHANGED}
 
 PACKAGES = ["bayes_ucbvi" + part for part in ("", ".envs", ".plots", ".study", ".deep")]
 ALSO_PUBLIC = [
@@ -123,13 +130,13 @@ def results():
     models = {"rooms": bu.envs.five_rooms(), "pooled": dyadic_model(False)}
     models["staged"] = dyadic_model(True)
     for name, algorithm in ALGORITHMS.items():
-        episodes = 5 if name == "exact" else 120
+        episodes = 5 if name.startswith("exact") else 120
         for title, mdp in models.items():
             pins[f"run: {name}, {title}"] = outcome(bu.run(mdp, algorithm, episodes, seed=3))
         told = bu.run(models["pooled"], algorithm, episodes, known_rewards=True, max_return=9)
         pins[f"run: {name}, known rewards"] = outcome(told)
         pins[f"agent: {name}"] = digest(noisy_agent(algorithm).q_values)
-    agent = bu.run(models["pooled"], bu.BayesUCBVI(), 50).agent
+    agent = bu.run(models["pooled"], ALGORITHMS["default"], 50).agent
     pins["intervals"] = digest(agent.value_interval(draws=50), *agent.state_intervals(draws=50))
     pins["solve"] = digest(*(bu.solve(mdp).values for mdp in models.values()))
     pins["rvs"] = digest(bu.DirichletSum([0.001, 1, 30], [0, 1, 2]).rvs(1000, seed=1))
@@ -147,7 +154,7 @@ def store(folder):
         agent = noisy_agent(ALGORITHMS[name])
         agent.save(folder / f"agent-{name}.npz")
         pins[name] = going_on(agent)
-    result = bu.run(dyadic_model(False), bu.BayesUCBVI(), 30)
+    result = bu.run(dyadic_model(False), ALGORITHMS["default"], 30)
     objects = {
         "algorithms": ALGORITHMS,
         "grid": bu.envs.grid_world("S.\n.G", horizon=3),

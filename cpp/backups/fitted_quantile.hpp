@@ -35,20 +35,21 @@ class FittedQuantile : public Rule {
             Floats* const targets = cells.cache + cells.atoms() + kPerLayer;
             if (fractional_) return begin_light_fit(Stage(stage), Cells(cells), targets);
             fit.moments = unrolled_moments(stage, cells, targets);
+            fit.moments.mean += stage.drop(fit.reward_drop);
         } else if (!is_exact(cells, fit.moments)) {
             const Floats guess = fit.pseudo_lift() + fit.spread * sqrt(fit.moments.second);
             fit.excess = refine(guess, fit.moments, cells.total(), fit.offset, fit.per_kurtosis);
         }
     }
 
-    BU_INLINE Floats operator()(const Stage&, const Cells& cells) const {
+    BU_INLINE Floats operator()(const Stage& stage, const Cells& cells) const {
         const Floats q = pearson_quantile(cells);
-        if (__builtin_expect(!fractional_, true)) return q;
+        if (__builtin_expect(!fractional_, true)) return q - stage.drop(fit_of(cells).reward_drop);
         return light_of(cells).offset != 0 ? light_of(cells).quantile : q;
     }
 
     void begin_layer(const Stage& stage) {
-        schedule_.begin_layer(stage.request->packed, stage.layer);
+        schedule_.begin_layer(stage.request->packed, stage.layer, stage.hope->follows_data());
     }
 
     void begin_plan(const PlanRequest& request) {
@@ -57,10 +58,15 @@ class FittedQuantile : public Rule {
 
     std::size_t cache_size(int atoms) const { return fit_end(atoms) + (fractional_ ? 2 : 0); }
 
-    BU_OUTLINE void prepare(const Stage&, const Cells& cells) const {
+    BU_OUTLINE void prepare(const Stage& stage, const Cells& cells) const {
         cache_frequencies(cells);
         alignas(64) std::int32_t offsets[kLanes];
-        for (int i = 0; i < kLanes; ++i) offsets[i] = table_->offset(cells.level(i, schedule_));
+        alignas(64) float drops[kLanes];
+        for (int i = 0; i < kLanes; ++i) {
+            const int level = cells.level(i, schedule_);
+            offsets[i] = table_->offset(level);
+            drops[i] = cells.reward_drop(i, level, *stage.hope);
+        }
         const Ints offset = load(offsets);
 
         constexpr int kNormal = FittedTable::kSkews - 1, kLastMix = FittedTable::kMixes - 1;
@@ -75,6 +81,7 @@ class FittedQuantile : public Rule {
 
         Fit& fit = fit_of(cells);
         fit.offset = offset;
+        fit.reward_drop = load(drops);
         fit.share = clamp(share, 0, 1);
         fit.spread = 0.6f * normal * (1.0f - fit.share) / sqrt(n + 1.0f);
         // Cornish and Fisher's term in the kurtosis. Its factor 1.7 is fitted to exact quantiles.
@@ -91,13 +98,14 @@ class FittedQuantile : public Rule {
         Floats share;         // the quantile of the pseudo-outcome's weight
         Floats spread;        // a first guess at what a unit of deviation adds to Q
         Floats per_kurtosis;  // what a unit of kurtosis takes away
-        Moments moments;
+        Floats reward_drop;
+        Moments moments;  // of the targets, from the cell's own pseudo-outcome
         Floats excess;
 
         // What the pseudo-outcome adds to Q where all the other targets are equal.
         BU_INLINE Floats pseudo_lift() const { return -moments.mean * share; }
     };
-    static constexpr int kPerLayer = 4, kPerStep = sizeof(Fit) / sizeof(Floats) - kPerLayer;
+    static constexpr int kPerLayer = 5, kPerStep = sizeof(Fit) / sizeof(Floats) - kPerLayer;
 
     // The cache after that, where weights may be fractions.
     struct Light {

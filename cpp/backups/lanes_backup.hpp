@@ -11,9 +11,10 @@ static_assert(Lookup::kPadding <= kValuePadding);
 // The vector work that is the same for every rule.
 class LanesBackup : public ScaledBackup {
   public:
-    LanesBackup(const Task& task, Key key)
-        : ScaledBackup(task),
-          stage_{nullptr, 0, 0, key, {}, 0, 0, scaled(task.reward.high - task.reward.low)} {}
+    LanesBackup(const Task& task, const Recipe& recipe, Key key)
+        : ScaledBackup(task, recipe),
+          stage_{nullptr, 0, 0, key, {}, 0, 0, scaled(task.reward.high - task.reward.low),
+                 &hope_,  0, 0} {}
 
     void choose(const float* q, int first, int size, TieBreaker ties, float* values,
                 std::int32_t* policy) const final {
@@ -38,15 +39,23 @@ class LanesBackup : public ScaledBackup {
     BU_OUTLINE void enter_stage(const Outlook& outlook, float* next,
                                 std::optional<double> pseudo_reward) {
         const bool fixed = pseudo_reward || outlook.hope;
-        enter_step(outlook, next, pseudo_reward, fixed ? 0 : greatest(next, task_.states));
+        enter_step(outlook, next, pseudo_reward, fixed ? 0 : best_next(outlook.step, next));
         stage_.step = step_;
         stage_.next = {next, tiling_.end_slot() + 1};
         stage_.shift = shift_;
         stage_.span = span_;
+        stage_.slack = slack_;
+        stage_.room = room_;
         if (!new_layer_) return;
         stage_.request = request_;
         stage_.layer = task_.layer(step_);
         stage_.key = request_->key / Purpose::weights / stage_.layer;
+    }
+
+    float best_next(int step, const float* next) {
+        if (!hope_.begin_step(step)) return greatest(next, task_.states);
+        const float best_known = greatest(next, task_.states, hope_.known_states());
+        return static_cast<float>(hope_.next_value(best_known, 0));
     }
 
     // Adds any known rewards, and moves Q from the rule's origin to the values' one.
@@ -68,10 +77,11 @@ template <class CellRule>
 class RuleBackup final : public LanesBackup {
   public:
     RuleBackup(const Task& task, const Recipe& recipe, Key key)
-        : LanesBackup(task, key), rule_(task, recipe, key) {}
+        : LanesBackup(task, recipe, key), rule_(task, recipe, key) {}
 
     void begin_plan(const PlanRequest& request) override {
         request_ = &request;
+        hope_.begin_plan(request);
         rule_.begin_plan(request);
     }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/planner.hpp"
-#include "quantile/schedule.hpp"
+#include "quantile/hope.hpp"
 #include "simd/gather.hpp"
 
 // What a vectorised backup rule sees. Its numbers are single precision, in units of Task::scale,
@@ -18,6 +18,13 @@ struct Stage {
     float shift;  // turns reward plus next value into a target
     float span;   // U - D
     float width;  // of the reward range
+    const Hope* hope;
+    float slack, room;  // see ScaledBackup
+
+    // How far below 0 a cell's own pseudo-outcome lies, given what it pays less than the greatest.
+    BU_INLINE Floats drop(Floats reward_drop) const {
+        return min(max(reward_drop - slack, Floats{}), splat(room));
+    }
 };
 
 // One vector of cells that have evidence.
@@ -38,6 +45,11 @@ struct Cells {
     BU_INLINE const std::int32_t* next(int atom) const { return rows[atom].next + lane; }
     BU_INLINE int level(int i, const Schedule& schedule) const {
         return schedule.level(tile, block.cell[lane + i], block.weight[lane + i]);
+    }
+
+    BU_INLINE float reward_drop(int i, int level, const Hope& hope) const {
+        if (!hope.follows_data()) return 0;
+        return static_cast<float>(hope.reward_drop(block.least_reward[lane + i], level));
     }
 
     // An atom's reward plus next value.

@@ -26,11 +26,13 @@ class SampleQuantile : public Rule {
 
     BU_INLINE Floats operator()(const Stage& stage, const Cells& cells) const {
         const Floats first = cells.target(0, stage);
-        if (cells.atoms() == 1) {  // the order of the draws depends only on the target's sign
-            return first + abs(first) * (first < 0.0f ? cells.cache[kRise] : cells.cache[kFall]);
+        const Floats lead =
+            first + stage.drop(cells.cache[kRewardDrop]);  // over the pseudo-outcome
+        if (cells.atoms() == 1) {  // the order of the draws depends only on its sign
+            return first + abs(lead) * (lead < 0.0f ? cells.cache[kRise] : cells.cache[kFall]);
         }
         const WeightTable weights = table(cells);
-        weights.gap(0) = -first;  // the pseudo-outcome's target is 0
+        weights.gap(0) = -lead;
         for (int atom = 1; atom < cells.atoms(); ++atom) {
             weights.gap(atom) = cells.target(atom, stage) - first;
         }
@@ -38,7 +40,7 @@ class SampleQuantile : public Rule {
     }
 
     void begin_layer(const Stage& stage) {
-        schedule_.begin_layer(stage.request->packed, stage.layer);
+        schedule_.begin_layer(stage.request->packed, stage.layer, stage.hope->follows_data());
     }
 
     std::size_t cache_size(int atoms) const { return kTable + WeightTable::size(atoms, samples_); }
@@ -46,7 +48,11 @@ class SampleQuantile : public Rule {
 
     BU_OUTLINE void prepare(const Stage& stage, const Cells& cells) {
         Ints ranks{};
-        for (int i = 0; i < kLanes; ++i) ranks[i] = ranks_[cells.level(i, schedule_)];
+        for (int i = 0; i < kLanes; ++i) {
+            const int level = cells.level(i, schedule_);
+            ranks[i] = ranks_[level];
+            cells.cache[kRewardDrop][i] = cells.reward_drop(i, level, *stage.hope);
+        }
         cells.cache[kRanks] = (Floats)ranks;
 
         const WeightTable weights = table(cells);
@@ -65,7 +71,7 @@ class SampleQuantile : public Rule {
     }
 
   private:
-    enum { kRanks, kRise, kFall, kTable };  // the cache
+    enum { kRanks, kRise, kFall, kRewardDrop, kTable };  // the cache
 
     BU_INLINE WeightTable table(const Cells& cells) const {
         return {cells.cache + kTable, cells.atoms(), samples_};

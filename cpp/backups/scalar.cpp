@@ -6,7 +6,7 @@
 
 #include "dirichlet/dirichlet_sum.hpp"
 #include "engine/greedy.hpp"
-#include "quantile/schedule.hpp"
+#include "quantile/hope.hpp"
 
 namespace bu {
 namespace {
@@ -78,13 +78,21 @@ class ScalarBackup : public Backup<double> {
 class ExactQuantile : public ScalarBackup {
   public:
     ExactQuantile(const Task& task, const Recipe::Quantile& settings)
-        : ScalarBackup(task), schedule_(task, settings), pseudo_reward_(settings.pseudo_reward) {}
+        : ScalarBackup(task),
+          schedule_(task, settings),
+          hope_(task, settings),
+          pseudo_reward_(settings.pseudo_reward) {}
+
+    void begin_plan(const PlanRequest& request) override {
+        ScalarBackup::begin_plan(request);
+        hope_.begin_plan(request);
+    }
 
     void begin_step(const Outlook& outlook, double* next) override {
         ScalarBackup::begin_step(outlook, next);
-        schedule_.begin_layer(request_->packed, task_.layer(outlook.step));
-        pseudo_target_ = task_.pseudo_target(
-            outlook, pseudo_reward_, [&] { return *std::max_element(next, next + task_.states); });
+        schedule_.begin_layer(request_->packed, task_.layer(outlook.step), hope_.follows_data());
+        pseudo_target_ =
+            task_.pseudo_target(outlook, pseudo_reward_, [&] { return hoped_ = best_next(); });
     }
 
     void back_up(int tile, double* q) override {
@@ -94,7 +102,7 @@ class ExactQuantile : public ScalarBackup {
         fill_tried(tile, q, [&](const CellEvidence& cell) {
             request_->team.poll();
             const double tail = schedule_.tail(packed, cell.index, cell.weight());
-            return std::min(posterior(cell).upper_quantile(std::log(tail)), ceiling);
+            return std::min(posterior(cell, packed).upper_quantile(std::log(tail)), ceiling);
         });
     }
 
@@ -104,8 +112,26 @@ class ExactQuantile : public ScalarBackup {
                (task_.knows_rewards() ? task_.known_reward(outlook_.step, cell) : 0);
     }
 
-    DirichletSum posterior(const CellEvidence& cell) const {
-        std::vector<double> alpha{schedule_.prior_count}, targets{pseudo_target(cell.index)};
+    double best_next() {
+        if (!hope_.begin_step(outlook_.step)) return *std::max_element(next_, next_ + task_.states);
+        double best_known = -kInfinity;
+        for (int state = 0; state < task_.states; ++state) {
+            best_known = std::max(best_known, next_[state] + hope_.known_states()[state]);
+        }
+        return hope_.next_value(best_known, outlook_.next_upper);
+    }
+
+    double own_pseudo_target(const CellEvidence& cell, const PackedTile& packed) const {
+        if (!hope_.follows_data()) return pseudo_target(cell.index);
+        const int level = schedule_.level(packed, cell.index, static_cast<float>(cell.weight()));
+        const double least =
+            (continuing_rewards(cell.seen).first - task_.reward.high) / task_.scale;
+        const double drop = task_.scale * hope_.reward_drop(least, level);
+        return task_.pseudo_target(outlook_, pseudo_reward_, [&] { return hoped_ - drop; });
+    }
+
+    DirichletSum posterior(const CellEvidence& cell, const PackedTile& packed) const {
+        std::vector<double> alpha{schedule_.prior_count}, targets{own_pseudo_target(cell, packed)};
         cell.for_each_atom([&](const Outcome& atom) {
             alpha.push_back(atom.weight);
             targets.push_back(target(cell, atom));
@@ -114,8 +140,9 @@ class ExactQuantile : public ScalarBackup {
     }
 
     Schedule schedule_;
+    Hope hope_;
     std::optional<double> pseudo_reward_;
-    double pseudo_target_ = 0;
+    double pseudo_target_ = 0, hoped_ = 0;  // an untried cell's, and the next value in it
 };
 
 // Q is the weighted mean target. A cell without evidence is worth the lowest return, less a trifle

@@ -5,8 +5,11 @@
 
 namespace bu {
 
-ScaledBackup::ScaledBackup(const Task& task)
-    : task_(task), tiling_(task.tiling), caches_(as_size(tiling_.tiles)) {
+ScaledBackup::ScaledBackup(const Task& task, const Recipe& recipe)
+    : task_(task),
+      tiling_(task.tiling),
+      hope_(task, recipe.quantile),
+      caches_(as_size(tiling_.tiles)) {
     const std::size_t size = known_place(task.reward_layers(), 0);
     known_.reserve(size);
     std::fill_n(known_.data(), size, 0.0f);
@@ -24,17 +27,22 @@ ScaledBackup::~ScaledBackup() = default;
 
 void ScaledBackup::enter_step(const Outlook& outlook, float* next,
                               std::optional<double> pseudo_reward, float best_next) {
-    const double pseudo = task_.pseudo_target(
-        outlook, pseudo_reward, [&] { return outlook.next_upper + task_.scale * best_next; });
+    const double hoped = outlook.next_upper + task_.scale * best_next;
+    const double pseudo = task_.pseudo_target(outlook, pseudo_reward, [&] { return hoped; });
     const double known = task_.knows_rewards() ? task_.reward.high : 0;
     next[tiling_.end_slot()] = scaled(-outlook.next_upper);
-    const std::array before{shift_, span_, lift_, ceiling_};
+    const std::array before{shift_, span_, lift_, ceiling_, slack_, room_};
     step_ = outlook.step;
     shift_ = scaled(task_.reward.high - known + outlook.next_upper - pseudo);
     span_ = scaled(outlook.span);
     lift_ = scaled(pseudo + known - outlook.upper);
     ceiling_ = scaled(task_.ceiling(outlook, pseudo_reward) - outlook.upper);
-    same_units_ = before == std::array{shift_, span_, lift_, ceiling_};
+    slack_ = room_ = 0;
+    if (hope_.follows_data()) {
+        slack_ = scaled(std::max(task_.continuing().high + hoped - pseudo, 0.0));
+        room_ = scaled(std::max(pseudo - task_.terminating().high, 0.0));
+    }
+    same_units_ = before == std::array{shift_, span_, lift_, ceiling_, slack_, room_};
     new_layer_ = outlook.new_layer;
     if (new_layer_) reserve_caches(task_.layer(step_));
 }

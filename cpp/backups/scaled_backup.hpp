@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "engine/greedy.hpp"
+#include "quantile/hope.hpp"
 
 namespace bu {
 
@@ -11,7 +12,7 @@ namespace bu {
 // the rule's cache. Values are kept as (V - U) / scale.
 class ScaledBackup : public Backup<float> {
   public:
-    explicit ScaledBackup(const Task& task);
+    ScaledBackup(const Task& task, const Recipe& recipe);
     ~ScaledBackup() override;
 
   protected:
@@ -21,7 +22,7 @@ class ScaledBackup : public Backup<float> {
     };
     virtual Room room(const PackedTile& tile) const = 0;
 
-    // Sets the members below. `best_next` is the greatest of `next`, where there is no
+    // Sets the members below. `best_next` is the value after the pseudo-outcome, where there is no
     // `pseudo_reward`.
     void enter_step(const Outlook& outlook, float* next, std::optional<double> pseudo_reward,
                     float best_next);
@@ -35,6 +36,7 @@ class ScaledBackup : public Backup<float> {
 
     const Task& task_;
     const Tiling tiling_;
+    Hope hope_;
     const PlanRequest* request_ = nullptr;
     std::vector<Buffer<float>> caches_;  // one for each tile
     int step_ = 0;
@@ -43,7 +45,10 @@ class ScaledBackup : public Backup<float> {
     float span_ = 0;          // U - D
     float lift_ = 0;          // moves Q from the rule's origin to the values' one
     float ceiling_ = 0;
-    bool same_units_ = false;  // whether those four are as they were at the last step
+    // The pseudo-outcome's continuing reward can fall by `slack_` before its target does, which
+    // can then fall by `room_` before it would rather terminate.
+    float slack_ = 0, room_ = 0;
+    bool same_units_ = false;  // whether those six are as they were at the last step
 
   private:
     std::size_t known_place(int layer, int tile) const {

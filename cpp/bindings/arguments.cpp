@@ -80,6 +80,7 @@ Recipe to_recipe(py::handle given, const Task& task, const py::object& custom) {
     read("tail", recipe.quantile.tail);
     read("prior_count", recipe.quantile.prior_count);
     recipe.quantile.rising = setting("rising").value_or(0) != 0;
+    recipe.quantile.follows_data = setting("follows_data").value_or(0) != 0;
     recipe.quantile.samples = static_cast<int>(setting("samples").value_or(1));
     recipe.quantile.pseudo_reward = setting("pseudo_reward");
     recipe.quantile.delta = setting("delta");

@@ -1,7 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <utility>
 
+#include "support/numbers.hpp"
 #include "support/span.hpp"
 
 namespace bu {
@@ -28,6 +31,17 @@ inline double total_weight(Span<SeenOutcome> outcomes) {
     double total = 0;
     for (const Outcome& outcome : outcomes) total += outcome.weight;
     return total;
+}
+
+// The lowest and the greatest, or infinities the wrong way round where all the outcomes terminate.
+inline std::pair<double, double> continuing_rewards(Span<SeenOutcome> outcomes) {
+    double least = kInfinity, most = -kInfinity;
+    for (const Outcome& outcome : outcomes) {
+        if (outcome.terminated) continue;
+        least = std::min(least, outcome.reward);
+        most = std::max(most, outcome.reward);
+    }
+    return {least, most};
 }
 
 // A view of what is known of one state and action. Its outcomes are the atoms of its posterior.

@@ -22,6 +22,8 @@ void PackedTile::pack(const std::vector<CellEvidence>& cells, const Task& task) 
     blocks.resize((cells.size() + kBlockLanes - 1) / kBlockLanes);
     places_.resize(cells.size());
     states_seen = 0;
+    rewards = {};
+    end_states.clear();
     state_visits.assign(cells.empty() ? 0 : as_size(task.tiling.stride), 0);
     if (cells.empty()) return;
     first_state = task.tiling.tile_of(cells[0].index / task.actions) * task.tiling.stride;
@@ -47,8 +49,11 @@ void PackedTile::pack(const std::vector<CellEvidence>& cells, const Task& task) 
     rows.reserve(as_size(total_rows));
     for (int slot = 0; slot < size; ++slot) {
         const std::size_t number = order[as_size(slot)];
-        places_[number] = {cells[number].index, slot, ranks[number], 0};
+        places_[number] = {cells[number].index, slot, ranks[number], 0, {}};
         write(cells[number], places_[number], task);
+        for (const Outcome& outcome : cells[number].seen) {
+            if (outcome.terminated) end_states.push_back(outcome.next_state);
+        }
     }
 }
 
@@ -57,17 +62,28 @@ bool PackedTile::update(const CellEvidence& cell, const Task& task) {
     if (found == places_.size()) return false;
     Place& place = places_[found];
     if (place.index != cell.index || place.rank != rank_in_tile(cell)) return false;
+    const RewardsSeen before = place.rewards;
     write(cell, place, task);
+    // Rewards that merge move towards each other, and the tile's extremes may have been theirs.
+    if ((place.rewards.greatest < before.greatest && before.greatest == rewards.greatest) ||
+        (place.rewards.spread < before.spread && before.spread == rewards.spread)) {
+        rewards = {};
+        for (const Place& other : places_) rewards.include(other.rewards);
+    }
     return true;
 }
 
 void PackedTile::write(const CellEvidence& cell, Place& place, const Task& task) {
-    double seen_weight = 0, successes = 0;
+    double seen_weight = 0, successes = 0, greatest = -kInfinity;
     for (const SeenOutcome& outcome : cell.seen) {
+        greatest = std::max(greatest, outcome.reward);
         seen_weight += outcome.weight;
         successes += outcome.successes;
         has_termination |= outcome.terminated;
     }
+    const auto [least, most] = continuing_rewards(cell.seen);
+    place.rewards = {greatest, std::max(most - least, 0.0)};
+    rewards.include(place.rewards);
     double& visits = state_visits[as_size(cell.index / task.actions - first_state)];
     states_seen += visits == 0 && seen_weight > 0;
     visits += seen_weight - place.seen_weight;
@@ -80,6 +96,7 @@ void PackedTile::write(const CellEvidence& cell, Place& place, const Task& task)
         block.weight[lane] = static_cast<float>(cell.borrowed_weight + seen_weight);
         block.successes[lane] = static_cast<float>(successes);
         block.failures[lane] = static_cast<float>(seen_weight - successes);
+        block.least_reward[lane] = static_cast<float>((least - task.reward.high) / task.scale);
         write_lane(cell, block, lane, task);
     }
 }
@@ -129,6 +146,13 @@ void Packed::catch_up(const Evidence& evidence, int threads) {
         }
     });
     for (const std::size_t tile : changed) summarise(tile);
+}
+
+int Packed::cells(int layer) const {
+    int total = 0;
+    for (int number = 0; number < task_.tiling.tiles; ++number)
+        total += tile(layer, number).cells();
+    return total;
 }
 
 void Packed::summarise(std::size_t tile) {

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
 #include "engine/evidence.hpp"
+#include "support/numbers.hpp"
 
 namespace bu {
 
@@ -24,7 +26,17 @@ struct alignas(64) Block {
     float weight[kBlockLanes];           // of all the atoms
     float successes[kBlockLanes];
     float failures[kBlockLanes];
+    float least_reward[kBlockLanes];  // of the continuing ones seen, scaled as in AtomRow
     int first_row, width, lanes;
+};
+
+struct RewardsSeen {
+    double greatest = -kInfinity;
+    double spread = 0;  // the widest of the continuing rewards of one cell
+
+    void include(RewardsSeen other) {
+        *this = {std::max(greatest, other.greatest), std::max(spread, other.spread)};
+    }
 };
 
 // The cells of one tile of states that have evidence, in one layer.
@@ -36,6 +48,10 @@ class PackedTile {
     std::vector<double> state_visits;  // seen weight, from `first_state` on; empty without cells
     int states_seen = 0;
     bool has_termination = false;  // among the outcomes seen
+    std::vector<int> end_states;   // where those led
+    RewardsSeen rewards;
+
+    int cells() const { return static_cast<int>(places_.size()); }
 
     void pack(const std::vector<CellEvidence>& cells, const Task& task);
 
@@ -48,6 +64,7 @@ class PackedTile {
         int slot;  // block * kBlockLanes + lane
         std::uint64_t rank;
         double seen_weight;
+        RewardsSeen rewards;
     };
 
     void write(const CellEvidence& cell, Place& place, const Task& task);
@@ -71,6 +88,7 @@ class Packed {
         return tiles_[task_.tile_number(layer, tile)];
     }
     int states_seen(int layer) const { return states_seen_[as_size(layer)]; }
+    int cells(int layer) const;  // that have evidence
     bool has_termination() const { return has_termination_; }
 
   private:

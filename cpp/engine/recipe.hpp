@@ -26,8 +26,9 @@ struct Recipe {
 
     // Bayes-UCBVI's four methods.
     struct Quantile {
-        double tail = 0.5;    // 1 - quantile, or where `rising` the greatest tail
-        bool rising = false;  // see Schedule
+        double tail = 0.5;          // 1 - quantile, or where `rising` the greatest tail
+        bool rising = false;        // see Schedule
+        bool follows_data = false;  // see Hope
         int samples = 1;
         double prior_count = 1;
         std::optional<double> pseudo_reward;  // see Task::pseudo_target

@@ -48,6 +48,8 @@ struct Task {
     bool is_total() const {
         return objective.endless && !objective.average && objective.discount == 1;
     }
+    Range continuing() const { return rewards_.continuing; }
+    Range terminating() const { return rewards_.terminating; }
     double reward_unit() const;  // the width of the reward range, or a stand-in where that is 0
 
     // A step as a `Transition` holds it. With no end, all that matters is whether it is the first.

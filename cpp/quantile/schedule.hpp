@@ -13,7 +13,7 @@ namespace bu {
 //
 // The rising one is  first_tail * min(1, S n / N),  for a cell of weight n, seen or borrowed,
 // in a state with N visits seen, where S states have some. It moves in steps of a factor of
-// sqrt(2), called levels.
+// sqrt(2), called levels. Where the hope follows the data, S is at least half the cells with data.
 //
 // With no end it is  first_tail * min(1, n / max(10, N / (S min(S, 4)))).  No new episode brings
 // the run back to a state that bad luck made it leave, so a few visits must not condemn a cell,
@@ -35,8 +35,9 @@ class Schedule {
         return first_tail * std::exp2(-0.5 * level);
     }
 
-    void begin_layer(const Packed& packed, int layer) {
+    void begin_layer(const Packed& packed, int layer, bool follows_data) {
         states_ = static_cast<float>(std::max(packed.states_seen(layer), 1));
+        if (follows_data) states_ = std::max(states_, static_cast<float>(packed.cells(layer)) / 2);
         if (task_.objective.endless) states_ *= std::min(states_, 4.0f);
     }
 

@@ -71,12 +71,16 @@ BU_INLINE unsigned lanes_below(Floats a, Floats b) {
 
 BU_INLINE bool any(Ints mask) { return lanes_below(to_floats(mask), Floats{}) != 0; }
 
-// The greatest of `size` aligned floats, which may be read up to a whole vector.
-inline float greatest(const float* values, int size) {
-    Floats best = splat(values[0]);
+// The greatest of `size` aligned floats, which may be read up to a whole vector. Any `mask` is
+// added to them first.
+inline float greatest(const float* values, int size, const float* mask = nullptr) {
+    const auto at = [&](int i) {
+        return mask == nullptr ? load(values + i) : load(values + i) + load(mask + i);
+    };
+    Floats best = splat(-kInfinity);
     int first = 0;
-    for (; first + kLanes < size; first += kLanes) best = max(best, load(values + first));
-    best = lane_numbers() < size - first ? max(best, load(values + first)) : best;
+    for (; first + kLanes < size; first += kLanes) best = max(best, at(first));
+    best = lane_numbers() < size - first ? max(best, at(first)) : best;
     float result = best[0];
 #pragma GCC unroll 16
     for (int lane = 1; lane < kLanes; ++lane) result = std::max(result, best[lane]);

@@ -9,7 +9,7 @@ import pytest
 
 import bayes_ucbvi as bu
 import release_pins
-from oracles import ALGORITHMS
+from release_pins import ALGORITHMS
 
 PINS = Path(__file__).parents[1] / "data" / "released"
 

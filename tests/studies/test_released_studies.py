@@ -15,7 +15,11 @@ from bayes_ucbvi.study import design, trial
 PINS = Path(__file__).parents[1] / "data" / "released"
 TRANSITIONS = [[[0.75, 0.25], [0.25, 0.75]], [[1, 0], [0.125, 0.875]]]
 MODELS = {"m": bu.MDP(TRANSITIONS, [[0.25, 0], [0, 1]], horizon=4, layout="state-first")}
-BUILT_IN = {"default": bu.BayesUCBVI(), "incremental": bu.IncrBayesUCBVI(), "PSRL": bu.PSRL()}
+BUILT_IN = {
+    "default": bu.BayesUCBVI(hope="told"),
+    "incremental": bu.IncrBayesUCBVI(),
+    "PSRL": bu.PSRL(),
+}
 
 
 def pinned(name):
@@ -53,6 +57,7 @@ def test_it_goes_on_bit_for_bit_and_only_a_custom_algorithm_starts_again(tmp_pat
 
 def test_every_built_in_algorithm_keeps_its_key():
     algorithms = {n: named(n, **{"episodes": 3} if n == "theory" else {}) for n in ALGORITHMS}
+    algorithms["bayes-ucbvi"] = named("bayes-ucbvi", hope="told")
     keys = {e.algorithm: e.key for e, _ in design.cross(MODELS, algorithms, 20, 1, True, 4)}
     assert keys.items() >= pinned("study-keys").items()
 

@@ -121,7 +121,7 @@ def _agent(
     ending = hopes.ending if ends else None
     aim: dict[str, Any] = {"discount": setting.discount, "average": setting.average}
     task = Task(*sizes, False, hopes.going_on, ending, ends, cap, available=available, **aim)
-    return Agent.__new__(Agent)._start(BayesUCBVI(), task, seed, setting.threads)
+    return Agent.__new__(Agent)._start(BayesUCBVI(hope="told"), task, seed, setting.threads)
 
 
 def _usable(outcomes: Weighted, available: Flags) -> Weighted:

@@ -31,6 +31,7 @@ class Settings(TypedDict, total=False):
 
     tail: float
     rising: bool
+    follows_data: bool
     samples: int | None
     prior_count: float
     pseudo_reward: float | None
@@ -51,6 +52,8 @@ class Recipe(NamedTuple):
 _TAKE_BORROWED = "sample", "incremental", "fitted", "exact", "custom"
 _NEED_A_HORIZON = "practical", "hoeffding", "bernstein", "rlsvi"
 _PAPER: dict[str, Any] = {"quantile": 0.85, "samples": 64, "prior_count": 1, "pseudo_reward": 1}
+# What `BayesUCBVI` leaves out when it is stored, as release 0.1.0 did, which had no other choice.
+UNSTORED: dict[str, Any] = {"hope": "told"}
 _FIRST_TAIL = 0.3
 _LEAST_FITTED_TAIL = 1e-6
 
@@ -93,6 +96,8 @@ class Algorithm:
         """Undo `to_dict`, for any built-in algorithm."""
         settings = dict(fields)
         name = checks.choice("the algorithm's name", settings.pop("name", None), BUILT_IN)
+        if name == BayesUCBVI.__name__:
+            settings = UNSTORED | settings
         return _build(name, BUILT_IN[name], settings)
 
 
@@ -101,16 +106,18 @@ class BayesUCBVI(Algorithm):
     """Plan on an upper quantile of each cell's Dirichlet posterior.
 
     Args:
-        quantile: A fixed level for every cell. By default it is `1 - 0.3 * min(1, S * n / N)`,
-            for a cell with `n` visits in a state with `N`, once `S` states have data.
+        quantile: A fixed level for every cell. By default it is 0.7, and rises as the cell's
+            share of its state's visits falls.
         samples: Posterior draws for the "sample" method, 64 by default.
         prior_count: The pseudo-outcome's count.
         pseudo_reward: The pseudo-outcome's target, from 0 for the lowest return to 1 for the
-            greatest, or beyond. By default it is the best outcome there could be: the greatest
-            reward, then the state that the plan values most.
+            greatest, or beyond. By default it is the best outcome that `hope` allows.
         method: How the quantile is taken: "sample", "fitted" or "exact". By default "fitted",
             or "sample" where `samples` is given.
         delta: Use the regret theorem's levels, for this probability of failure. See `theory`.
+        hope: "seen" lets the pseudo-outcome follow the rewards and the values seen. "told" keeps
+            it at the greatest reward, then the state that the plan values most: the default of
+            release 0.1.0. It is "told" wherever `quantile`, `pseudo_reward` or `delta` is given.
     """
 
     quantile: float | None = None
@@ -119,9 +126,14 @@ class BayesUCBVI(Algorithm):
     pseudo_reward: float | None = None
     method: str | None = None
     delta: float | None = None
+    _: KW_ONLY
+    hope: str = "seen"
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self._check("hope", checks.choice, ("seen", "told"))
+        if not self.may_follow_data:
+            object.__setattr__(self, "hope", "told")
         self._default("method", "fitted" if self.samples is None else "sample")
         self._check("method", checks.choice, ("sample", "fitted", "exact"))
         if self.method == "sample":
@@ -142,6 +154,20 @@ class BayesUCBVI(Algorithm):
                     "use method='exact'"
                 )
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(UNSTORED | state)
+
+    @property
+    def may_follow_data(self) -> bool:
+        """Whether `hope` has a say. Without the rising quantile, "seen" would lock in."""
+        return self.quantile is None and self.pseudo_reward is None and self.delta is None
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = super().to_dict()
+        if self.hope == "told":
+            del fields["hope"]
+        return fields
+
     @classmethod
     def paper(cls, **changes: Any) -> Self:
         """The published experiment's settings."""
@@ -157,6 +183,8 @@ class BayesUCBVI(Algorithm):
 
     def recipe(self) -> Recipe:
         settings = _quantile_settings(self, self.quantile, self.samples)
+        if self.hope == "seen":
+            settings["follows_data"] = True
         return Recipe(cast(Backup, self.method), {**settings, "delta": self.delta})
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_ucbvi.agents import batches
-from bayes_ucbvi.agents.algorithms import BUILT_IN, Algorithm, check_takes_borrowed
+from bayes_ucbvi.agents.algorithms import BUILT_IN, UNSTORED, Algorithm, check_takes_borrowed
 from bayes_ucbvi.agents.task import Task
 from bayes_ucbvi.base import _core, checks
 from bayes_ucbvi.base.errors import InputError
@@ -156,6 +156,7 @@ def stored_algorithm(metadata: Mapping[str, Any], given: Algorithm | None, task:
         )
     if lineage is None and stored["name"] in BUILT_IN:
         return Algorithm.from_dict(stored)
+    stored = UNSTORED | stored
     kinds = [kind for kind in _subclasses(Algorithm) if kind.__name__ == stored["name"]]
     for kind in kinds + [BUILT_IN[name] for name in (lineage["ancestors"] if lineage else ())]:
         names = [field.name for field in dataclasses.fields(kind) if field.init]

@@ -26,5 +26,7 @@ def describe_algorithm(algorithm: algorithms.Algorithm) -> str:
     """Its class, and the settings that are not None."""
     settings = algorithm.to_dict()
     name = settings.pop("name")
+    if isinstance(algorithm, algorithms.BayesUCBVI) and algorithm.may_follow_data:
+        settings["hope"] = algorithm.hope
     listed = (f"{key}={value!r}" for key, value in settings.items() if value is not None)
     return f"{name}({', '.join(listed)})"

@@ -85,7 +85,7 @@ class Table:
         worst = worst_reward(setting, self._world)
         rewards, cap = self._hopes(steps, min(reward.min(), worst), reward.max())
         agent = Agent(
-            BayesUCBVI(),
+            BayesUCBVI(hope="told"),
             count + 1,
             actions,
             steps,

@@ -1,0 +1,79 @@
+#include "quantile/hope.hpp"
+
+#include <cmath>
+
+#include "support/numbers.hpp"
+
+namespace bu {
+namespace {
+
+constexpr double kFullNeglect = 256;  // from which a cell's own rewards are not trusted at all
+constexpr double kDoubtGrowth = 1.5;
+
+}  // namespace
+
+// Rewards that are known need no guess, and those that change or are borrowed are no guide.
+Hope::Hope(const Task& task, const Recipe::Quantile& settings)
+    : task_(task),
+      may_follow_(settings.follows_data && !task.objective.endless && !task.forgets() &&
+                  !task.knows_rewards()) {}
+
+void Hope::begin_plan(const PlanRequest& request) {
+    request_ = &request;
+    layer_ = -1;
+    follows_ = may_follow_ && request.evidence.borrowed(request.scope).empty();
+    if (!follows_) return;
+
+    RewardsSeen seen;
+    double cells = 0;
+    ends_.assign(as_size(task_.states), false);
+    for (int layer = 0; layer < task_.layers(); ++layer) {
+        for (int number = 0; number < task_.tiling.tiles; ++number) {
+            const PackedTile& tile = request.packed.tile(layer, number);
+            seen.include(tile.rewards);
+            cells += tile.cells();
+            for (const int state : tile.end_states) ends_[as_size(state)] = true;
+        }
+    }
+    const auto [low, high] = task_.reward;
+    unseen_share_ = seen.greatest > low ? (high - seen.greatest) / (high - low) : high > low;
+    plausible_ = (task_.continuing().high - seen.spread - high) / task_.scale;
+    const double next_may_vary = 1 / (cells + 1);
+    double neglect = 1;
+    for (double& trust : trust_) {
+        trust = std::max(1 - unseen_share_ - next_may_vary - neglect / kFullNeglect, 0.0);
+        neglect *= std::sqrt(2.0);
+    }
+}
+
+bool Hope::begin_step(int step) {
+    if (!follows_ || step + 1 == task_.horizon) return false;
+    const int layer = task_.layer(step + 1);
+    if (request_->packed.states_seen(layer) == 0) return false;
+    if (layer != layer_) find_known_states(layer);
+    return true;
+}
+
+void Hope::find_known_states(int layer) {
+    layer_ = layer;
+    const Tiling& tiling = task_.tiling;
+    known_.reserve(as_size(tiling.padded_states()));
+    std::fill_n(known_.data(), tiling.padded_states(), -static_cast<float>(kInfinity));
+    int accounted = 0;
+    for (int number = 0; number < tiling.tiles; ++number) {
+        const std::vector<double>& visits = request_->packed.tile(layer, number).state_visits;
+        const int first = number * tiling.stride;
+        for (int i = 0; i < std::min(tiling.stride, task_.states - first); ++i) {
+            const bool has_data = !visits.empty() && visits[as_size(i)] > 0;
+            if (has_data) known_[as_size(first + i)] = 0;
+            accounted += has_data || ends_[as_size(first + i)];
+        }
+    }
+    // The more states have been seen, the less likely it is that the next is far better.
+    const double states = request_->packed.states_seen(layer);
+    const double by_time =
+        kDoubtGrowth * std::sqrt(static_cast<double>(request_->episodes)) / (states * states);
+    doubt_ = accounted == task_.states ? 0 : std::min(unseen_share_ + by_time, 1.0);
+}
+
+}  // namespace bu

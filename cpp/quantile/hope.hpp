@@ -1,0 +1,60 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "engine/planner.hpp"
+#include "quantile/schedule.hpp"
+
+namespace bu {
+
+// How good the default's pseudo-outcome is, given what has been seen. Both of its parts fall short
+// of the best that the task allows only as far as the greatest reward has been seen: until then,
+// something better is known to lie somewhere.
+//
+// It leads to the best state that has data. While some state has neither data nor an episode that
+// ended in it, a share of the way from there to the greatest return is added, which grows with
+// time.
+//
+// It pays its cell's lowest reward, plus the widest spread of rewards within any one cell. That
+// rises to the greatest reward as the cell is neglected.
+class Hope {
+  public:
+    Hope(const Task& task, const Recipe::Quantile& settings);
+
+    void begin_plan(const PlanRequest& request);
+
+    // If not, the pseudo-outcome is the best that the task allows.
+    bool follows_data() const { return follows_; }
+
+    // Returns whether the next two have a say in this step's next state.
+    bool begin_step(int step);
+    // For each state, 0 if it has data and otherwise minus infinity. It is padded like the values.
+    const float* known_states() const { return known_.data(); }
+    double next_value(double best_known, double greatest) const {
+        return best_known + doubt_ * (greatest - best_known);
+    }
+
+    // What a cell's pseudo-outcome pays less than the greatest continuing reward, in the units of
+    // `Block::least_reward`.
+    double reward_drop(double least_reward, int level) const {
+        return std::max(plausible_ - least_reward, 0.0) * trust_[level];
+    }
+
+  private:
+    void find_known_states(int layer);
+
+    const Task& task_;
+    const bool may_follow_;
+    bool follows_ = false;
+    const PlanRequest* request_ = nullptr;
+    double unseen_share_ = 1;  // of the reward range, above the greatest reward seen
+    double plausible_ = 0;     // the least reward of a cell that could pay the greatest
+    double trust_[Schedule::kLevels] = {};
+    int layer_ = -1;  // that the next two are for
+    double doubt_ = 1;
+    Buffer<float> known_;
+    std::vector<bool> ends_;  // whether an episode has terminated in each state
+};
+
+}  // namespace bu
