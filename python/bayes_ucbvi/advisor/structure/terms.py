@@ -131,7 +131,8 @@ class Search:
     def _gain(self, left: float, saved: Floats, terms: int) -> Floats:
         """The log evidence that a term adds by taking `saved` from the squares `left`."""
         ratio = (left + self._least) / (np.maximum(left - saved, 0) + self._least)
-        return np.asarray((self._count - terms - 1) * np.log(ratio) - np.log(self._count)) / 2
+        evidence: Floats = (self._count - terms - 1) * np.log(ratio) - np.log(self._count)
+        return evidence / 2
 
     def _grow(self, terms: list[Term], first_parents: Sequence[Term]) -> list[Term]:
         terms = list(terms)
