@@ -30,6 +30,12 @@ Situations situations_for(const BoundForest& self, const Features& features,
     return given;
 }
 
+// `columns` holds the tilts, the centres and the deviations.
+Blend blend_of(const Array<double>& columns, double share, std::size_t rows) {
+    require_size("blend", columns, 3 * rows);
+    return {columns.data(), columns.data() + rows, columns.data() + 2 * rows, share};
+}
+
 BoundForest grow_forest(const Features& features, const Places& anchors, const Places& next,
                         const Array<double>& weight, int size, const Array<double>& tree_costs) {
     const Examples examples{situations_of(features, anchors), next.data(), weight.data(), size};
@@ -47,11 +53,12 @@ BoundForest grow_forest(const Features& features, const Places& anchors, const P
 }
 
 Array<double> forest_chances(const BoundForest& self, const Features& features,
-                             const Places& anchors, const Array<double>& tilt, const Places& next) {
+                             const Places& anchors, const Array<double>& columns, double share,
+                             const Places& next) {
     const Situations situations = situations_for(self, features, anchors);
     require_size("next", next, situations.rows);
-    require_size("tilt", tilt, situations.rows);
-    return to_array(self.forest.chances(situations, tilt.data(), next.data()));
+    const Blend blend = blend_of(columns, share, situations.rows);
+    return to_array(self.forest.chances(situations, blend, next.data()));
 }
 
 Array<double> forest_moments(const BoundForest& self, const Features& features,
@@ -60,15 +67,15 @@ Array<double> forest_moments(const BoundForest& self, const Features& features,
 }
 
 py::tuple forest_branch(const BoundForest& self, const Features& features, const Places& anchors,
-                        const Array<double>& tilt, const Places& group, const Array<double>& chance,
-                        std::size_t most, bool keep_rows) {
+                        const Array<double>& columns, double share, const Places& group,
+                        const Array<double>& chance, std::size_t most, bool keep_rows) {
     const Situations situations = situations_for(self, features, anchors);
-    require_size("tilt", tilt, situations.rows);
+    const Blend blend = blend_of(columns, share, situations.rows);
     require_size("group", group, situations.rows);
     require_size("chance", chance, situations.rows);
     const Branches out = without_gil(1, [&](Team& team) {
-        return self.forest.branch(situations, tilt.data(), group.data(), chance.data(), most,
-                                  keep_rows, team);
+        return self.forest.branch(situations, blend, group.data(), chance.data(), most, keep_rows,
+                                  team);
     });
     return py::make_tuple(to_array(out.row), to_array(out.value), to_array(out.chance));
 }
@@ -111,8 +118,8 @@ void bu::bind_structure(py::module_& module) {
         .def("nodes", &tree_nodes, "tree"_a)
         .def("features_read", &features_read, "tree"_a)
         .def("leaves", &first_leaves, "features"_a, "anchors"_a)
-        .def("chances", &forest_chances, "features"_a, "anchors"_a, "tilt"_a, "next"_a)
+        .def("chances", &forest_chances, "features"_a, "anchors"_a, "blend"_a, "share"_a, "next"_a)
         .def("moments", &forest_moments, "features"_a, "anchors"_a)
-        .def("branch", &forest_branch, "features"_a, "anchors"_a, "tilt"_a, "group"_a, "chance"_a,
-             "most"_a, "keep_rows"_a);
+        .def("branch", &forest_branch, "features"_a, "anchors"_a, "blend"_a, "share"_a, "group"_a,
+             "chance"_a, "most"_a, "keep_rows"_a);
 }

@@ -7,6 +7,8 @@ namespace bu::structure {
 namespace {
 
 constexpr double kMostLogOdds = 40;  // log odds between the least value and the greatest
+constexpr double kBellReach = 2.7;   // deviations. The tails beyond go to the outermost values
+constexpr double kRootHalf = 0.7071067811865476;
 
 // One row's chances, in room that serves every row.
 class Law {
@@ -16,7 +18,13 @@ class Law {
           situations_(situations),
           chances_(static_cast<std::size_t>(forest.size)) {}
 
-    void predict(std::size_t row, double tilt) {
+    void predict(std::size_t row, const Blend& blend) {
+        predict(row);
+        tilt_by(blend.tilt[row]);
+        if (blend.share > 0) add_bell(blend.centre[row], blend.deviation[row], blend.share);
+    }
+
+    void predict(std::size_t row) {
         for (int value = low; value <= high; ++value) (*this)[value] = 0;
         low = forest_.size, high = -1;
         const double share = 1.0 / static_cast<double>(forest_.trees.size());
@@ -30,6 +38,14 @@ class Law {
                 low = std::min(low, value), high = std::max(high, value);
             }
         }
+    }
+
+    double& operator[](int value) { return chances_[static_cast<std::size_t>(value)]; }
+
+    int low = 0, high = -1;
+
+  private:
+    void tilt_by(double tilt) {
         if (tilt == 0 || low >= high) return;
         const double most = kMostLogOdds / (high - low),
                      step = std::exp(std::clamp(tilt, -most, most));
@@ -39,11 +55,23 @@ class Law {
         for (int value = low; value <= high; ++value) (*this)[value] /= total;
     }
 
-    double& operator[](int value) { return chances_[static_cast<std::size_t>(value)]; }
+    void add_bell(double centre, double deviation, double share) {
+        const auto nearest = [&](double place) {  // fmax also takes care of NaN
+            return static_cast<int>(std::fmin(std::fmax(place + 0.5, 0), forest_.size - 1));
+        };
+        const double reach = kBellReach * std::abs(deviation);
+        const int first = nearest(centre - reach), last = std::max(nearest(centre + reach), first);
+        for (int value = low; value <= high; ++value) (*this)[value] *= 1 - share;
+        double below = 0;
+        for (int value = first; value <= last; ++value) {
+            const double up_to =
+                value == last ? 1 : std::erfc((centre - value - 0.5) / deviation * kRootHalf) / 2;
+            (*this)[value] += share * (up_to - below);
+            below = up_to;
+        }
+        low = std::min(low, first), high = std::max(high, last);
+    }
 
-    int low = 0, high = -1;
-
-  private:
     const Forest& forest_;
     const Situations& situations_;
     std::vector<double> chances_, room_;
@@ -81,12 +109,12 @@ void thin(Branches& out, std::size_t first, std::size_t most, double uniform) {
 
 }  // namespace
 
-std::vector<double> Forest::chances(const Situations& situations, const double* tilt,
+std::vector<double> Forest::chances(const Situations& situations, const Blend& blend,
                                     const std::int32_t* next) const {
     std::vector<double> found(situations.rows, 0);
     Law law(*this, situations);
     for (std::size_t row = 0; row < situations.rows; ++row) {
-        law.predict(row, tilt[row]);
+        law.predict(row, blend);
         if (law.low <= next[row] && next[row] <= law.high) found[row] = law[next[row]];
     }
     return found;
@@ -96,7 +124,7 @@ std::vector<double> Forest::moments(const Situations& situations) const {
     std::vector<double> found;
     Law law(*this, situations);
     for (std::size_t row = 0; row < situations.rows; ++row) {
-        law.predict(row, 0);
+        law.predict(row);
         double mean = 0, variance = 0;
         for (int value = law.low; value <= law.high; ++value) mean += law[value] * value;
         for (int value = law.low; value <= law.high; ++value) {
@@ -107,7 +135,7 @@ std::vector<double> Forest::moments(const Situations& situations) const {
     return found;
 }
 
-Branches Forest::branch(const Situations& situations, const double* tilt, const std::int32_t* group,
+Branches Forest::branch(const Situations& situations, const Blend& blend, const std::int32_t* group,
                         const double* chance, std::size_t most, bool keep_rows, Team& team) const {
     Branches out;
     Law law(*this, situations);
@@ -118,7 +146,7 @@ Branches Forest::branch(const Situations& situations, const double* tilt, const 
         const std::size_t group_start = out.chance.size();
         for (std::size_t row = first; row < end; ++row) {
             const std::size_t row_start = out.chance.size();
-            law.predict(row, tilt[row]);
+            law.predict(row, blend);
             for (int value = law.low; value <= law.high; ++value) {
                 if (law[value] == 0) continue;
                 out.row.push_back(static_cast<std::int32_t>(row));

@@ -148,7 +148,8 @@ class Forest:
         self,
         features: NDArray[np.uint8],
         anchors: NDArray[np.int32],
-        tilt: _Floats,
+        blend: _Floats,
+        share: float,
         next: NDArray[np.int32],
     ) -> _Floats: ...
     def moments(self, features: NDArray[np.uint8], anchors: NDArray[np.int32]) -> _Floats: ...
@@ -156,7 +157,8 @@ class Forest:
         self,
         features: NDArray[np.uint8],
         anchors: NDArray[np.int32],
-        tilt: _Floats,
+        blend: _Floats,
+        share: float,
         group: NDArray[np.int32],
         chance: _Floats,
         most: int,

@@ -14,8 +14,10 @@ from bayes_ucbvi.advisor.rows import Flags, Floats
 from bayes_ucbvi.advisor.structure.anchors import find_anchor
 from bayes_ucbvi.advisor.structure.causes import fewest_causes
 from bayes_ucbvi.advisor.structure.columns import Column, Frame, Variables
+from bayes_ucbvi.advisor.structure.curve import Curve
 from bayes_ucbvi.advisor.structure.faint import Residuals, faint_terms
 from bayes_ucbvi.advisor.structure.terms import Term, values
+from bayes_ucbvi.advisor.trust import mixture_shares
 from bayes_ucbvi.advisor.variables import Digits
 from bayes_ucbvi.base import _core
 
@@ -27,6 +29,9 @@ _NOISY = 0.4  # the mean chance that a rule gives to what then happens
 _LEAST_VARIANCE, _USUAL_VARIANCE = 0.02, 0.25  # of a next value, so that a rare one tilts little
 _IDLE_OUTCOMES = 8  # of a cell, for variables on which nothing of worth depends
 _LONGEST_CHANGE = 256  # values of a variable whose changes are modelled
+_FEWEST_FOR_CURVE = 5  # values seen of a variable
+_CURVE_PRIOR = np.array([2.0, 0.1])  # rows that the trees and the curve are credited with
+_LEAST_SHARE = 0.2  # that is worth a curve
 
 
 class Rule:
@@ -71,6 +76,28 @@ class Rule:
         self.parents = frozenset().union(*(column.variables for column in used))
         self.sure_parents = frozenset().union(*(c.variables for c in self.tested + self.anchored))
         self._faint: list[tuple[Term, float]] = []
+        self._curve: Curve | None = None
+        self._share = 0.0
+
+    def smooth(
+        self,
+        columns: Sequence[Column],
+        actions: Sequence[Column],
+        frame: Frame,
+        weight: Floats,
+        fold: Flags,
+    ) -> None:
+        """Give a curve the share that it earns beside the trees, on cells that neither has seen."""
+        if len(np.unique(frame[self.target])) < _FEWEST_FOR_CURVE or not self.parents:
+            return
+        curve = Curve(self.target, columns, actions, self.parents, frame, weight, fold)
+        both = np.column_stack([self.held_out, self._floored(curve.held_out)])
+        shares = mixture_shares(np.log(both), _CURVE_PRIOR)
+        if shares[1] > _LEAST_SHARE:
+            self._curve, self._share, self.held_out = curve, shares[1], both @ shares
+            self.parents |= curve.parents
+            if shares[1] > shares[0]:
+                self.sure_parents |= curve.sure_parents
 
     def refine(self, given: Sequence[Column], frame: Frame, weight: Floats) -> None:
         """Tilt the forest by the faint effects of the `given` columns: one Newton step."""
@@ -86,10 +113,13 @@ class Rule:
             slopes = np.linalg.solve(gram, design @ (left.weight * left.value))
             self._faint = list(zip(terms, slopes.tolist(), strict=True))
 
-    def _tilt(self, frame: Frame) -> Floats:
-        cells = frame.cells()
+    def _blend(self, frame: Frame) -> tuple[Floats, float]:
+        cells, columns = frame.cells(), np.zeros((3, len(frame)))
         tilts = (slope * values(term, cells) for term, slope in self._faint)
-        return sum(tilts, np.zeros(len(cells))).take(frame.cell)
+        columns[0] = sum(tilts, np.zeros(len(cells))).take(frame.cell)
+        if self._curve is not None:
+            columns[1:] = self._curve.predict(frame)
+        return columns, self._share
 
     def _grown(
         self, inputs: tuple[Any, Any, Any], weight: Floats, fold: Flags
@@ -98,7 +128,7 @@ class Rule:
         size = self.target.size
         halves = (
             _core.Forest(*inputs, weight * half, size, _COSTS[:1]).chances(
-                *inputs[:2], 0 * weight, inputs[2]
+                *inputs[:2], np.zeros((3, len(weight))), 0, inputs[2]
             )
             for half in (fold, ~fold)
         )
@@ -138,7 +168,7 @@ class Rule:
 
     def chances(self, frame: Frame) -> Floats:
         return self._floored(
-            self._forest.chances(*self._inputs(frame), self._tilt(frame), frame[self.target])
+            self._forest.chances(*self._inputs(frame), *self._blend(frame), frame[self.target])
         )
 
     def leaves(self, frame: Frame) -> Digits:
@@ -148,7 +178,7 @@ class Rule:
         self, frame: Frame, chance: Floats, most: int, keep_rows: bool
     ) -> tuple[Frame, Floats]:
         row, value, chance = self._forest.branch(
-            *self._inputs(frame), self._tilt(frame), frame.cell, chance, most, keep_rows
+            *self._inputs(frame), *self._blend(frame), frame.cell, chance, most, keep_rows
         )
         frame = frame.take(row)
         frame.later[self.target] = value
@@ -172,6 +202,7 @@ class Dynamics:
         self.derived: list[Column] = []
         known = [*variables.state, *variables.action]
         earlier: list[Column] = []
+        read: dict[Column, list[Column]] = {variables.ended: []}
         for now, after in zip(variables.state, variables.next, strict=True):
             anchors = [now] if 1 < now.size <= _LONGEST_CHANGE else []
             if anchors and now.size > 2:
@@ -180,6 +211,7 @@ class Dynamics:
             features = known + anchors[1:] + earlier
             if exact:
                 features = fewest_causes(frame, after, [now], known) + anchors[1:]
+            read[after] = features
             self.rules.append(Rule(after, features, anchors, frame, weight, fold))
             moves = [_difference(after, anchor) for anchor in anchors]
             earlier += [after, *moves]
@@ -193,6 +225,8 @@ class Dynamics:
             # Where one part of the action has an effect, another may well strengthen it.
             if 0 < len(rule.parents.intersection(variables.action)) < len(variables.action):
                 rule.refine(variables.action, frame, weight)
+        for rule in () if exact else self.rules:
+            rule.smooth(read[rule.target], variables.action, frame, weight, fold)
 
     def needed_for(self, columns: frozenset[Column], surely: bool = False) -> frozenset[Column]:
         """These variables, termination, and all that they come to depend on, as next values.
