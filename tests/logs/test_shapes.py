@@ -72,6 +72,7 @@ def test_a_reward_at_the_last_step_counts_with_no_next_state(flagged):
     assert agent._mean_q_values()[0, 0].tolist() == pytest.approx([20, 18], abs=0.2)
 
 
+@pytest.mark.filterwarnings("ignore:one action")
 def test_customers_who_are_still_there_do_not_inflate_the_chance_of_leaving():
     rng, rows = random.Random(1), []
     for customer in range(3000):
@@ -254,6 +255,9 @@ def test_what_is_forgotten_is_the_oldest_of_every_unit():
 
 def test_a_word_typed_in_several_ways_is_one_label():
     typed = zip("aAaAaA", ["run", "run", "Run", "run.", "stop", " STOP"], strict=True)
-    with pytest.warns(UserWarning, match="merged: 'Run' as 'run', 'run.' as 'run'"):
+    with (
+        pytest.warns(UserWarning, match="'A' and 'a' count as two states"),
+        pytest.warns(UserWarning, match="merged: 'Run' as 'run', 'run.' as 'run'"),
+    ):
         agent = bu.Agent.from_log(table([(*row, 1) for row in typed], "state,action,reward"))
     assert (agent.state_names, agent.action_names) == (("A", "a"), ("run", "STOP"))

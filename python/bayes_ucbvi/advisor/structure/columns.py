@@ -1,8 +1,9 @@
 """Whole-number facts about a transition: its variables, and sums of them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import combinations, islice
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from bayes_ucbvi.advisor.rows import Floats, Rows
 from bayes_ucbvi.advisor.variables import Digits, Space
 
 MOST_LEVELS = 64
+_MOST_GAPS = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +68,11 @@ class Variables:
         self.ended = Column("termination", np.arange(2.0), is_next=True)
         self.now = dict(zip(self.next, self.state, strict=True))
 
+    @cached_property
+    def gaps(self) -> list[Column]:
+        """Differences of counts whose ranges overlap, such as those of a stock and a demand."""
+        return list(islice(_gaps(self.state + self.action), _MOST_GAPS))
+
     def cells(self, state: NDArray[np.int64], action: NDArray[np.int64]) -> "Frame":
         digits = *self.states.digits(state), *self.actions.digits(action)
         known = dict(zip(self.state + self.action, digits, strict=True))
@@ -109,6 +116,18 @@ class Frame:
     def take(self, rows: NDArray[np.integer]) -> "Frame":
         later = {c: digits.take(rows) for c, digits in self.later.items() if not c.parts}
         return Frame(self.of_cells, self.cell.take(rows), later)
+
+
+def _gaps(columns: Sequence[Column]) -> Iterator[Column]:
+    counts = [
+        c
+        for c in columns
+        if c.size > 3 and not (c.amounts % 1).any() and np.abs(c.amounts).max() < 4 * MOST_LEVELS
+    ]
+    for one, other in combinations(sorted(counts, key=lambda column: -column.size), 2):
+        a, b = one.amounts, other.amounts
+        if 2 * (min(a.max(), b.max()) - max(a.min(), b.min())) >= max(np.ptp(a), np.ptp(b)):
+            yield Column.sum(f"{one.name} - {other.name}", [(one, a), (other, -b)])
 
 
 def _total(column: Column, digits_of: Any) -> Digits:

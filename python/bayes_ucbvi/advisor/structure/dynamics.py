@@ -26,6 +26,7 @@ _COSTS = [(1.5, 1.5), (0.0, 0.5), (6.0, 1.0)]
 _LEAST_CHANCE = 1e-3  # spread over the values, since a leaf drops its rarest
 _EXACT_WEIGHT = 8
 _NOISY = 0.4  # the mean chance that a rule gives to what then happens
+_HEDGE = 0.1  # so that a tree is not condemned for one value that its leaf had not seen
 _LEAST_VARIANCE, _USUAL_VARIANCE = 0.02, 0.25  # of a next value, so that a rare one tilts little
 _IDLE_OUTCOMES = 8  # of a cell, for variables on which nothing of worth depends
 _LONGEST_CHANGE = 256  # values of a variable whose changes are modelled
@@ -63,7 +64,10 @@ class Rule:
         if np.average(self.held_out, weights=weight) < _NOISY:
             # Any noise has some pattern, so structure in it must also predict fresh cells.
             blind = self._grown((0 * inputs[0], *inputs[1:]), weight, fold)
-            if weight @ np.log(blind[1] / self.held_out) > 0:
+            if (
+                weight @ np.log(blind[1] / (self.held_out + _HEDGE * (blind[1] - self.held_out)))
+                > 0
+            ):
                 self._forest, self.held_out = blind
 
         trees = [self._forest.nodes(tree).reshape(-1, 5) for tree in range(len(_COSTS))]
@@ -88,7 +92,7 @@ class Rule:
         fold: Flags,
     ) -> None:
         """Give a curve the share that it earns beside the trees, on cells that neither has seen."""
-        if len(np.unique(frame[self.target])) < _FEWEST_FOR_CURVE or not self.parents:
+        if len(np.unique(frame[self.target])) < _FEWEST_FOR_CURVE:
             return
         curve = Curve(self.target, columns, actions, self.parents, frame, weight, fold)
         both = np.column_stack([self.held_out, self._floored(curve.held_out)])

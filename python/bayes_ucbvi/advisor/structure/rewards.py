@@ -31,7 +31,7 @@ class Rewards:
         self._centre = np.average(data.rows.reward, weights=weight)
         reward, scatter, count = data.rows.reward - self._centre, data.scatter.sum(), weight.sum()
         given = [*variables.state, *variables.action]
-        columns = [*given, variables.ended, *variables.next, *derived]
+        columns = [*given, variables.ended, *variables.next, *derived, *variables.gaps]
         columns = [column if column.size <= _MOST_LEVELS else column.coarse for column in columns]
         parents: list[Term] = [(slope(column),) for column in given]
         for column in given[::-1]:
