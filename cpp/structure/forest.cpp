@@ -1,6 +1,7 @@
 #include "structure/forest.hpp"
 
 #include <algorithm>
+#include <climits>
 #include <cmath>
 
 namespace bu::structure {
@@ -8,14 +9,17 @@ namespace {
 
 constexpr double kMostLogOdds = 40;  // log odds between the least value and the greatest
 constexpr double kBellReach = 2.7;   // deviations. The tails beyond go to the outermost values
+constexpr int kMostLumps = 24;
 constexpr double kRootHalf = 0.7071067811865476;
 
 // One row's chances, in room that serves every row.
 class Law {
   public:
-    Law(const Forest& forest, const Situations& situations)
+    // A bell that spans more than `most_lumps` values is gathered on that many.
+    Law(const Forest& forest, const Situations& situations, int most_lumps = INT_MAX)
         : forest_(forest),
           situations_(situations),
+          most_lumps_(most_lumps),
           chances_(static_cast<std::size_t>(forest.size)) {}
 
     void predict(std::size_t row, const Blend& blend) {
@@ -62,11 +66,16 @@ class Law {
         const double reach = kBellReach * std::abs(deviation);
         const int first = nearest(centre - reach), last = std::max(nearest(centre + reach), first);
         for (int value = low; value <= high; ++value) (*this)[value] *= 1 - share;
+        const int stride = (last - first) / most_lumps_ + 1;
         double below = 0;
-        for (int value = first; value <= last; ++value) {
+        for (int from = first; from <= last; from += stride) {
+            const int to = std::min(from + stride - 1, last);
             const double up_to =
-                value == last ? 1 : std::erfc((centre - value - 0.5) / deviation * kRootHalf) / 2;
-            (*this)[value] += share * (up_to - below);
+                to == last ? 1 : std::erfc((centre - to - 0.5) / deviation * kRootHalf) / 2;
+            const bool at_end = from == 0 || to == forest_.size - 1;
+            (*this)[!at_end     ? (from + to + from % 2) / 2
+                    : from == 0 ? from
+                                : to] += share * (up_to - below);
             below = up_to;
         }
         low = std::min(low, first), high = std::max(high, last);
@@ -74,6 +83,7 @@ class Law {
 
     const Forest& forest_;
     const Situations& situations_;
+    int most_lumps_;
     std::vector<double> chances_, room_;
 };
 
@@ -138,7 +148,7 @@ std::vector<double> Forest::moments(const Situations& situations) const {
 Branches Forest::branch(const Situations& situations, const Blend& blend, const std::int32_t* group,
                         const double* chance, std::size_t most, bool keep_rows, Team& team) const {
     Branches out;
-    Law law(*this, situations);
+    Law law(*this, situations, kMostLumps);
     const Key key(situations.features);
     for (std::size_t first = 0, end = 0; first < situations.rows; first = end) {
         if (group[first] % 256 == 0) team.poll();

@@ -93,3 +93,40 @@ def test_a_misleading_model_loses_its_trust():
 def test_the_first_advice_keeps_to_the_rule(seed):
     advisor = toys.trained(1, baseline=toys.timid, seed=seed)
     assert toys.value(advisor.recommend()) > toys.value(lambda state, _: toys.timid(state)) - 0.2
+
+
+def next_means(advisor, place):
+    """The model's mean of one variable's next value, for every state and action."""
+    model, setting = advisor._learner.latest.model, advisor._learner.setting
+    state, action = np.divmod(
+        np.arange(setting.states.size * setting.actions.size), setting.actions.size
+    )
+    outcomes = model.predict(state, action, 256, frozenset(model.variables.next))[0]
+    assert np.bincount(outcomes.cell, outcomes.chance) == pytest.approx(1)
+    after = setting.states.digits(outcomes.next_state)[place]
+    return np.bincount(outcomes.cell, outcomes.chance * after).reshape(-1, setting.actions.size)
+
+
+@pytest.mark.parametrize("size", [30, 600])
+def test_decay_is_learned_as_a_curve_even_where_an_end_cuts_it_off(size):
+    def moved(level, feed, noise):
+        return np.round((0.9 - 0.15 * feed) * level + (0.3 * feed + noise) * size).clip(0, size - 1)
+
+    def step(rng, state, action):
+        return state["level"] / size, {
+            "level": int(moved(state["level"], action["feed"], rng.normal(0, 0.05)))
+        }
+
+    advisor = fed({"level": range(size)}, {"feed": range(3)}, step, rows=150)
+    noise = np.random.default_rng(1).normal(0, 0.05, 2000)
+    true = moved(np.arange(size)[:, None, None], np.arange(3)[:, None], noise).mean(2)
+    assert np.abs(next_means(advisor, 0) - true).mean() < 0.015 * size
+    assert advisor.explain().depends_on["level"] == ["level", "feed"]
+
+
+def test_a_reward_may_be_the_lesser_of_two_counts():
+    def step(rng, state, action):
+        return 2 * min(state["demand"], action["bake"]) - action["bake"] + rng.normal(0, 0.3), state
+
+    policy = fed({"demand": range(14)}, {"bake": range(14)}, step, rows=80).recommend()
+    assert [row["bake"] for row in policy.table()] == list(range(14))

@@ -32,7 +32,7 @@ def test_an_agent_past_the_limits_is_refused(sizes, message):
 
 def test_work_past_the_memory_is_refused(monkeypatch):
     monkeypatch.setattr(bu.machine, "free_memory", lambda: 1e9)
-    with pytest.raises(ValueError, match=r"episodes needs about 16\.00 GB"):
+    with pytest.raises(ValueError, match=r"episodes needs about 32\.00 GB"):
         bu.run(bu.envs.chain(), bu.PSRL(), 10**9)
     with pytest.raises(ValueError, match="custom backup's Q needs"):
         bu.Agent(bu.Custom(print), 1000, 1000, 1000)

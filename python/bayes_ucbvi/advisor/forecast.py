@@ -96,9 +96,9 @@ def forecast(
         outcomes, deviation, typical = model.predict(states[place], action, width, wanted)
         trust = model.trust_in(states[place], action, bool(table.kept.all()))
         trust = trust._replace(deviation=np.hypot(trust.deviation, deviation))
-        groupings = support.groupings(model, typical, action)
-        searches = search.groupings(model, typical, action, best_reward)
-        learned = Learned(placed(outcomes), trust, model.exact, groupings, *searches)
+        searches, blind = search.groupings(model, typical, action, best_reward)
+        groupings = support.groupings(model, typical, action, bool(searches))
+        learned = Learned(placed(outcomes), trust, model.exact, groupings, searches, blind)
     rough = [source.predict(states[place], action, width) for source in sources]
     return Forecast(table, allowed, place, action, learned, [(placed(o), c) for o, c in rough])
 

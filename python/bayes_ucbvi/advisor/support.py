@@ -21,8 +21,8 @@ class Worth(NamedTuple):
     each: float
 
 
-_LEAF = Worth(1, 1)
-_ACTION_IN_LEAF = Worth(2, 1)
+_LEAVES = Worth(4, 4), Worth(8, 4)  # a leaf, and an action in it
+_SEARCHED_LEAVES = Worth(1, 1), Worth(2, 1)  # where any may hide the way to a rare reward
 _ACTION = Worth(0.1, 1)
 _VALUE = Worth(3, 6)
 _VALUE_AND_ACTION = Worth(8, 20)
@@ -38,7 +38,7 @@ class Grouping(NamedTuple):
         return weights.take(self.group)
 
 
-def groupings(model: Model, cells: Frame, action: Codes) -> list[Grouping]:
+def groupings(model: Model, cells: Frame, action: Codes, searching: bool) -> list[Grouping]:
     """`cells` has a typical outcome of each."""
     variables = model.variables
     needed = [now for after, now in variables.now.items() if after in model.needed]
@@ -51,11 +51,12 @@ def groupings(model: Model, cells: Frame, action: Codes) -> list[Grouping]:
                 grouped([cells[column.coarse], cells[part]], _VALUE_AND_ACTION)
                 for part in variables.action
             ]
+    of_leaf, of_action = _SEARCHED_LEAVES if searching else _LEAVES
     for rule in model.dynamics.rules:
         if rule.target in model.needed:
             leaf = rule.leaves(cells)
-            found.append(grouped([leaf], _LEAF))
-            found += [grouped([leaf, cells[part]], _ACTION_IN_LEAF) for part in variables.action]
+            found.append(grouped([leaf], of_leaf))
+            found += [grouped([leaf, cells[part]], of_action) for part in variables.action]
     return found
 
 

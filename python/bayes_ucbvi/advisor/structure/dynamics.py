@@ -1,4 +1,4 @@
-"""A small forest for each state variable, and one for termination.
+"""A small forest for each state variable, blended with a curve, and one for termination.
 
 Each may depend on the state, the action, and the next values of the variables before it, so
 variables that move together are predicted together.
