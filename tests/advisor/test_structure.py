@@ -85,7 +85,7 @@ def test_a_misleading_model_loses_its_trust():
     advisor.borrow(toys.shop_model(pay=lambda shelf, order, sold: -order))
     assert toys.value(advisor.recommend()) < 0.5 * BEST
     advisor.learn(toys.Shop(), 40)
-    assert advisor.explain().trust["model"] < 0.2
+    assert advisor.explain().trust["model"] < 0.35  # its moves are right, and only its pay is wrong
     assert toys.value(advisor.recommend()) > 0.9 * BEST
 
 

@@ -113,9 +113,7 @@ def improve(
             headroom = max(potential, gain[1]) - gain[0]
             verdict = "switch" if gain[0] > 0 else "undecided"
             best = Change(trial.policy, gain, headroom, best.margin, verdict, len(trial.gains))
-            if verdict == "undecided" and setting.states.is_measured:
-                best = replace(best, request=_REQUESTS[True])
-    return best
+    return replace(best, request=_REQUESTS[True] if best.verdict == "undecided" else "")
 
 
 def _rank(gain: tuple[float, float]) -> tuple[float, float]:
