@@ -72,7 +72,6 @@ def test_a_reward_at_the_last_step_counts_with_no_next_state(flagged):
     assert agent._mean_q_values()[0, 0].tolist() == pytest.approx([20, 18], abs=0.2)
 
 
-@pytest.mark.filterwarnings("ignore:one action")
 def test_customers_who_are_still_there_do_not_inflate_the_chance_of_leaving():
     rng, rows = random.Random(1), []
     for customer in range(3000):
@@ -81,7 +80,8 @@ def test_customers_who_are_still_there_do_not_inflate_the_chance_of_leaving():
             if left:
                 break
     log = table(rows, "customer,month,state,action,reward,terminated")
-    held = steps(bu.Advisor.from_log(log, unit="customer", time="month"))
+    with pytest.warns(UserWarning, match="one action is always taken"):
+        held = steps(bu.Advisor.from_log(log, unit="customer", time="month"))
     assert np.mean([step[-1] for step in held]) == pytest.approx(0.2, abs=0.015)
 
 
