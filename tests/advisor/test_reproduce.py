@@ -5,7 +5,14 @@ import pytest
 
 from bayes_ucbvi.cli import main
 from bayes_ucbvi.reproduce.advisor_suite import report
-from bayes_ucbvi.reproduce.advisor_suite.runs import Job, Run, run
+from bayes_ucbvi.reproduce.advisor_suite.runs import (
+    Job,
+    Run,
+    advisor_for,
+    run,
+    table_of,
+    task_named,
+)
 
 
 def test_the_advisor_learns_the_battery_far_faster_than_flat():
@@ -47,3 +54,11 @@ def test_the_command_writes_what_it_prints(tmp_path, capsys):
         (written,) = csv.DictReader(file)
     assert float(written["the rule"]) == pytest.approx(printed["the rule"])
     assert (tmp_path / "advisor.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_with_no_chance_the_advice_keeps_a_rule_whose_rare_action_it_has_seldom_seen_work():
+    task = task_named("taxi")
+    advisor = advisor_for(task, 100, baseline=task.baseline)
+    advisor.learn(task.simulator(), 8, progress=False)
+    shortfall = task.shortfall(table_of(task, advisor.recommend()))
+    assert shortfall <= task.shortfall(task.baseline_policy) + 0.02

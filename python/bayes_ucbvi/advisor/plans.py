@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from bayes_ucbvi.advisor import guesses
 from bayes_ucbvi.advisor.evidence import Evidence, Hopes, Weighted
 from bayes_ucbvi.advisor.forecast import Forecast
 from bayes_ucbvi.advisor.rows import Flags, Floats
@@ -16,7 +17,6 @@ from bayes_ucbvi.agents.task import Task
 _CAUTION = 0.3  # standard errors that every action is marked down by
 _LOYALTY = 0.7  # and those that leaving the baseline costs
 _FIRST_LOYALTY = 20.0  # more of them after one episode, whose errors are too small to believe
-_SURPRISE = 0.5  # the chance that a cell with no support does what no tree foresaw
 _SHAKE = 0.1  # of the spread of rewards, for a cell with the weight of one visit
 _BLIND = 0.3  # of the spread of a step's worth: the loss that is feared where nothing is known
 
@@ -59,15 +59,11 @@ def cautious(
     if setting.horizon > 1:
         later = setting.discount * _mean_q(setting, available, outcomes)[1 % setting.layers].max(1)
     error = _errors(forecast, evidence, outcomes, cell, later)
+    searching = False
     if forecast.learned is not None and forecast.learned.exact:
-        # With no chance in a task, a guess that fails once fails at every try, and may cost all.
-        total = np.bincount(cell, outcomes.weight, len(error))
-        likeliest = np.lexsort((-outcomes.weight, cell))
-        likeliest = likeliest[np.diff(cell[likeliest], prepend=-1) != 0]
-        outcomes, cell = Weighted._make(column[likeliest] for column in outcomes), cell[likeliest]
-        risk = 1 - outcomes.weight / total[cell] + _SURPRISE * np.minimum(evidence.doubt[cell], 1)
-        stake = np.ptp(later) + np.ptp(outcomes.reward)
-        error[cell] += risk * stake * (evidence.visits[cell] == 0)
+        outcomes, cell, loss = guesses.likeliest(setting, evidence, outcomes, cell, later)
+        error[cell] += loss
+        searching = bool(forecast.learned.searches) and not setting.objective.endless
     toll = _CAUTION * error
     if rule is not None:
         follows = forecast.action == rule[forecast.state]
@@ -79,6 +75,14 @@ def cautious(
             np.arange(len(rule)),
             follows & (np.bincount(cell, minlength=len(error)) == 0),
         )
+        if searching and len(evidence.seen.reward):
+            only = np.arange(setting.actions.size) == rule[:, None]
+            spared = _usable(guesses.forgiven(setting, evidence, outcomes, cell), only)
+            q = (
+                np.where(only, np.maximum(q, _mean_q(setting, only, spared)), q)
+                if len(spared.reward)
+                else q
+            )
         q[:, states, rule] += 1e-9 * (np.abs(q[:, states, rule]) + 1e-100)
         q[:, forecast.state[unknown], forecast.action[unknown]] = np.inf
     return q
