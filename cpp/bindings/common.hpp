@@ -65,6 +65,7 @@ void bind_judging(py::module_& module);
 void bind_model(py::module_& module);
 void bind_neighbours(py::module_& module);
 void bind_objectives(py::module_& module);
+void bind_stem(py::module_& module);
 void bind_structure(py::module_& module);
 
 }  // namespace bu

@@ -53,6 +53,7 @@ PYBIND11_MODULE(_core, module) {
     bu::bind_dirichlet(module);
     bu::bind_draws(module);
     bu::bind_neighbours(module);
+    bu::bind_stem(module);
     bu::bind_structure(module);
     bu::bind_judging(module);
     bu::bind_objectives(module);

@@ -6,6 +6,7 @@
 
 #include "engine/planner.hpp"
 #include "engine/task.hpp"
+#include "kernels/stem.hpp"
 
 namespace bu {
 
@@ -25,6 +26,9 @@ struct Kernels {
     // Fills (size, atoms) with the weights, or (size,) with their weighted means of `values`.
     void (*dirichlet_weights)(const DirichletDraws& draws, double* weights);
     void (*dirichlet_means)(const DirichletDraws& draws, const double* values, double* means);
+
+    void (*stem_forward)(const Stem& stem, const StemForward& pass);
+    void (*stem_backward)(const Stem& stem, const StemBackward& pass);
 
 #ifdef BU_PROBES
     // The planners' own sampler and selection on plain arrays, to test and to time them.

@@ -44,6 +44,7 @@
 
 #include "backups/registry.hpp"
 #include "kernels/dirichlet_draws.hpp"
+#include "kernels/sparse_stem.hpp"
 #ifdef BU_PROBES
 #include "kernels/probes.hpp"
 #endif
@@ -56,9 +57,10 @@ namespace bu::BU_ISA {
 
 extern const Kernels kKernels;
 const Kernels kKernels{
-    BU_ISA_NAME, make_planner,   dirichlet_weights, dirichlet_means,
+    BU_ISA_NAME,     make_planner,    dirichlet_weights,
+    dirichlet_means, sparse::forward, sparse::backward,
 #ifdef BU_PROBES
-    gamma_draws, select_largest,
+    gamma_draws,     select_largest,
 #endif
 };
 

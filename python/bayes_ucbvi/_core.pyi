@@ -127,6 +127,16 @@ class Neighbours:
     ) -> tuple[NDArray[np.int32], NDArray[np.float32]]: ...
 
 def to_closeness(exponents: NDArray[np.float64]) -> None: ...
+def stem_forward(
+    images: ArrayLike,
+    filters: ArrayLike,
+    filter_biases: ArrayLike,
+    weights: ArrayLike,
+    biases: ArrayLike,
+) -> tuple[NDArray[np.float32], NDArray[np.float32]]: ...
+def stem_backward(
+    images: ArrayLike, weights: ArrayLike, features: ArrayLike, gradient: ArrayLike
+) -> tuple[NDArray[np.float32], ...]: ...
 
 class Forest:
     def __init__(

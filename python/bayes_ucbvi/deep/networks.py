@@ -12,6 +12,7 @@ from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.deep.algorithms import Algorithm, BayesUCBDQN
 from bayes_ucbvi.deep.equations import pseudo_weight, select, with_pseudo_outcome
 from bayes_ucbvi.deep.spaces import Inputs, OneHot, Spaces
+from bayes_ucbvi.deep.stem import WIDTH_STEP, sparse_stem
 
 # Channels, kernel and stride of each layer: DQN's for Atari, and MinAtar's for small images.
 _LARGE_CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
@@ -87,6 +88,9 @@ def _features(torso: nn.Module | None, shape: tuple[int, ...]) -> int:
 class Heads(nn.Module):
     """A torso, then layers that the heads share, then each head's own, with ReLUs between."""
 
+    # The parameters of the convolution and the first dense layer, where `sparse_stem` can run them.
+    stem: tuple[Tensor, ...] = ()
+
     def __init__(
         self,
         spaces: Spaces,
@@ -114,18 +118,14 @@ class Heads(nn.Module):
         for depth, (weight, bias) in enumerate(self.shared + self.own):
             self.register_parameter(f"weight{depth}", weight)
             self.register_parameter(f"bias{depth}", bias)
+        binary = spaces.dtype == "uint8" and spaces.scale == 1
+        small = isinstance(torso, nn.Sequential) and not spaces.is_large_image
+        if torso and binary and small and shared[1] % WIDTH_STEP == 0:
+            self.stem = *torso.parameters(), *self.shared[0]
 
     def forward(self, inputs: Inputs) -> Tensor:
-        (weight, bias), *shared = self.shared
-        if (torso := self.torso) is not None:
-            inputs = torso.forward(inputs)
-        if isinstance(inputs, OneHot):
-            x = torch.addcmul(bias, weight.index_select(0, inputs.columns), inputs.values)
-        else:
-            # Images lie in memory with their channels last, and are flattened without a copy.
-            features = inputs.permute(0, 2, 3, 1) if inputs.ndim == 4 else inputs
-            x = torch.addmm(bias, features.flatten(1), weight)
-        for weight, bias in shared:
+        x = self._first_dense_layer(inputs)
+        for weight, bias in self.shared[1:]:
             x = torch.addmm(bias, x.relu_(), weight)
         by_head = x.shape[0], self.heads, -1
         if not self.own:
@@ -135,6 +135,18 @@ class Heads(nn.Module):
         for weight, bias in own:
             x = torch.baddbmm(bias, x.relu_(), weight)
         return x.transpose(0, 1)
+
+    def _first_dense_layer(self, inputs: Inputs) -> Tensor:
+        if self.stem and isinstance(inputs, Tensor) and inputs.is_cpu:
+            return sparse_stem(inputs, *self.stem)
+        weight, bias = self.shared[0]
+        if (torso := self.torso) is not None:
+            inputs = torso.forward(inputs)
+        if isinstance(inputs, OneHot):
+            return torch.addcmul(bias, weight.index_select(0, inputs.columns), inputs.values)
+        # Images lie in memory with their channels last, and are flattened without a copy.
+        features = inputs.permute(0, 2, 3, 1) if inputs.ndim == 4 else inputs
+        return torch.addmm(bias, features.flatten(1), weight)
 
 
 class FadingPrior(nn.Module):

@@ -138,6 +138,10 @@ class Spaces:
         frames = np.require(frames, requirements=("C", "W"))
         if not self.is_image and self.scale == 1 and (hot := _one_hot(frames, device)):
             return hot
+        if self.is_image and self._channels_last and self.stack == 1 and str(device) == "cpu":
+            # The same as below, but NumPy's calls cost far less than PyTorch's on a small image.
+            pixels = np.multiply(frames[:, 0], self.scale, dtype=np.float32)
+            return torch.from_numpy(pixels.transpose(0, 3, 1, 2))
         # Bytes cross to the device before they grow into floats.
         batch = torch.from_numpy(frames).to(device)
         if self.is_image and self._channels_last:
