@@ -1,41 +1,58 @@
-"""A million frames of MinAtar Breakout. The same command resumes.
+"""Greedy returns on MinAtar, for each game, algorithm and seed. The same command resumes.
 
-python bench/deep_minatar.py double-dqn runs/minatar-double
+python bench/deep_minatar.py runs/minatar
 """
 
 import argparse
+import re
 import time
+from itertools import product
+from pathlib import Path
+
+import numpy as np
 
 from bayes_ucbvi import deep
 from bayes_ucbvi.cli.train import parse_deep_algorithm
 
-GAME = "MinAtar/Breakout-v1"
+EPISODES = 200
+
+
+def greedy_return(game: str, algorithm: str, seed: int, frames: int, out: Path) -> float:
+    started, name = time.process_time(), f"MinAtar/{game}-v1"
+    result = deep.train(
+        name,
+        parse_deep_algorithm(algorithm, "minatar"),
+        steps=frames,
+        seed=seed,
+        out=out / game / re.sub(r"[^\w=.-]", "_", f"{algorithm}-seed-{seed}"),
+        evaluation_episodes=0,
+        threads=1,
+        progress=lambda _: None,
+    )
+    minutes = (time.process_time() - started) / 60
+    greedy = result.agent.evaluate(deep.make_env(name), EPISODES, seed + 1)
+    last = result.returns[result.episode_ends > 0.9 * frames]
+    print(
+        f"{game}, {algorithm}, seed {seed}: greedy {greedy.mean():.1f} "
+        f"+- {greedy.std(ddof=1) / EPISODES**0.5:.1f}; training, last tenth {last.mean():.1f}; "
+        f"{minutes:.1f} CPU minutes",
+        flush=True,
+    )
+    return float(greedy.mean())
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("algorithm", help="a name, or name:setting=value,...")
-    parser.add_argument("out")
-    parser.add_argument("--frames", type=int, default=1_000_000)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--game", action="append", help="such as Breakout")
+    parser.add_argument("--algorithm", action="append", help="a name, or name:setting=value,...")
+    parser.add_argument("--frames", type=int, default=500_000)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     args = parser.parse_args()
-
-    result = deep.train(
-        GAME,
-        parse_deep_algorithm(args.algorithm, "minatar"),
-        steps=args.frames,
-        seed=args.seed,
-        out=args.out,
-        evaluate_every=100_000,
-        evaluation_episodes=20,
-        threads=1,
-    )
-    greedy = result.agent.evaluate(deep.make_env(GAME), episodes=100, seed=args.seed + 1)
-    last = result.returns[result.episode_ends > 0.9 * args.frames]
-    for name, returns in ("training, last tenth", last), ("greedy, at the end", greedy):
-        error = returns.std(ddof=1) / len(returns) ** 0.5
-        print(f"{name}: {returns.mean():.1f} +- {error:.1f} over {len(returns)} episodes")
-    print(f"CPU minutes: {time.process_time() / 60:.1f}")
+    games = args.game or ["Breakout", "SpaceInvaders"]
+    for game, algorithm in product(games, args.algorithm or ["bayes-ucbdqn", "double-dqn"]):
+        returns = [greedy_return(game, algorithm, s, args.frames, args.out) for s in args.seeds]
+        print(f"{game}, {algorithm}: mean {np.mean(returns):.1f}", flush=True)
 
 
 if __name__ == "__main__":

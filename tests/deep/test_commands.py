@@ -1,9 +1,12 @@
 """`train`, `reproduce deep-sea` and `reproduce atari`."""
 
 import json
+import re
+import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -49,6 +52,24 @@ def test_a_mistake_is_one_line(words, cause, capsys):
     assert main(words.split()) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert cause in line
+
+
+@pytest.mark.parametrize("preset", ["paper", "minatar"])
+def test_a_run_from_before_a_preset_changed_is_told_how_to_go_on(preset, capsys, tmp_path):
+    stored = Path(__file__).parents[1] / "data" / f"deep_{preset}_checkpoint_v1.npz"
+    command = ["train", "deep-sea:size=3", "--episodes", "12", "--out", str(tmp_path)]
+    own = "bayes-ucbdqn:shared_layers=4,replay_size=50,learning_starts=8"
+
+    def refusal(*words):
+        shutil.copy(stored, tmp_path / "checkpoint.npz")
+        assert main([*command, *words]) == 2
+        return capsys.readouterr().err
+
+    assert f"resume with --preset {preset}-v1" in refusal("--preset", preset, "-a", own)
+    by_preset = output(capsys, *command, "--preset", f"{preset}-v1", "-a", own)
+    typed = re.search(r"Resume with the settings (\S+), or", refusal())[1]
+    assert output(capsys, *command, "-a", f"bayes-ucbdqn:{typed}") == by_preset
+    assert by_preset["steps"] == 36
 
 
 def test_deep_sea_in_slices_equals_one_run(capsys, tmp_path, monkeypatch):

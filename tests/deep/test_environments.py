@@ -75,3 +75,34 @@ def test_atari_follows_the_protocol():
     games = pytest.importorskip("bayes_ucbvi.deep.protocols").atari57()
     assert len(games) == 57
     assert all(f"ALE/{game}-v5" in gym.registry for game in games)
+
+
+@pytest.mark.parametrize("game", ["Breakout", "Seaquest"])
+def test_an_atari_reset_loads_no_rom_and_plays_as_one_that_does(game, monkeypatch):
+    pytest.importorskip("ale_py")
+    pytest.importorskip("cv2")
+
+    def episode(env, seed):
+        return env.reset(seed=seed)[0], [env.step(step % 4)[:4] for step in range(40)]
+
+    quick = deep.make_env(f"ALE/{game}-v5")
+    monkeypatch.setattr(quick.unwrapped, "load_game", None)
+    monkeypatch.setattr(deep.environments, "KeepRom", lambda env: env)
+    loading = deep.make_env(f"ALE/{game}-v5")
+    assert str(quick) == str(loading)
+    for seed in 5, 6:
+        np.testing.assert_equal(episode(quick, seed), episode(loading, seed))
+
+
+def test_minatar_forgets_its_sticky_action_at_a_reset():
+    pytest.importorskip("minatar")
+    env = deep.make_env("MinAtar/Breakout-v1")
+    assert str(env) == str(gym.make("MinAtar/Breakout-v1"))
+    for seed in range(40):
+        after = []
+        for last_action in 1, 2:
+            env.reset()
+            env.step(last_action)
+            env.reset(seed=seed)
+            after.append(env.step(0)[0])
+        np.testing.assert_array_equal(*after)

@@ -1,9 +1,12 @@
 """The targets and the loss, against values worked out by hand."""
 
+import copy
+
+import gymnasium as gym
 import numpy as np
 import pytest
 
-from deep.toys import OneState
+from deep.toys import QUIET, SMALL, Guess, OneState
 
 torch = pytest.importorskip("torch")
 deep = pytest.importorskip("bayes_ucbvi.deep")
@@ -53,6 +56,15 @@ def test_bayes_loss_weights_each_heads_squared_error():
     assert loss.item() == (190.5 + 16) / 2
 
 
+def test_the_huber_loss_is_half_the_square_with_its_slope_held_to_1():
+    learner = learner_with_tables(
+        bayes(loss="huber"), [[11.5, 2.0], [14.0, 0.0], [11.0, 2.0]], TARGET
+    )
+    batch = two_transitions([[4, 2, 0.5], [3, 1, 1]])._replace(discounts=np.float32([0.25, 0]))
+    # Against 11: 4*0.125 + 2*2.5 + 0 = 5.5. Against 2: 0 + 1*1.5 + 0.
+    assert learner.loss(batch).item() == (5.5 + 1.5) / 2
+
+
 @pytest.mark.parametrize(("double", "targets"), [(False, [21, 16, 11]), (True, [6, 8.5, 11])])
 def test_bootstrapped_heads_have_their_own_targets(double, targets):
     algorithm = deep.BootstrappedDQN(heads=3, head_layers=(), prior_scale=0, double=double)
@@ -82,6 +94,7 @@ def test_each_algorithm_acts_by_its_own_rule():
 def test_the_quantile_is_the_ceiling_rank(heads, quantile, rank):
     values = torch.arange(heads, 0, -1.0).view(1, heads, 1)
     assert equations.upper_quantile(values, quantile).item() == rank
+    assert equations.upper_quantile(values.requires_grad_(), quantile).item() == rank
 
 
 def test_the_pseudo_outcome_lifts_a_value_by_its_weight_and_never_lowers_it():
@@ -120,3 +133,44 @@ def test_the_optimiser_steps_as_pytorchs_class_does(kind):
         (theirs**4).sum().backward()
         reference.step()
     torch.testing.assert_close(ours, theirs)
+
+
+def test_centred_rmsprop_takes_dqn_zoos_steps():
+    gradients = np.random.default_rng(0).normal(1, 1, (30, 5)) * [1e-5, 1e-3, 0.1, 10, 0]
+    weights = torch.zeros(5, requires_grad=True)
+    optimiser = deep.optimisers.Optimiser("centred-rmsprop", 0.01, {"x": weights})
+    expected = mean = square = np.zeros(5)
+    for update, gradient in enumerate(gradients):
+        optimiser.descend(weights @ torch.tensor(gradient).float(), update)
+        mean, square = 0.95 * mean + 0.05 * gradient, 0.95 * square + 0.05 * gradient**2
+        expected = expected - 0.01 * gradient / np.sqrt(square - mean**2 + 9.765625e-6)
+    np.testing.assert_allclose(weights.detach(), expected, rtol=1e-5)
+
+
+def test_a_steady_gradient_does_not_make_the_centred_variance_negative():
+    weights = torch.zeros(50, requires_grad=True)
+    optimiser = deep.optimisers.Optimiser("centred-rmsprop", 0.01, {"x": weights})
+    for update in range(400):
+        optimiser.descend(weights @ torch.linspace(10, 500, 50), update)
+    assert weights.isfinite().all()
+
+
+def test_adams_epsilon_shortens_the_step_of_a_small_gradient():
+    weight = torch.zeros(1, requires_grad=True)
+    deep.optimisers.Optimiser("adam", 0.1, {"x": weight}, 0.003).descend(0.001 * weight.sum(), 1)
+    assert weight.item() == pytest.approx(-0.1 / 4)
+
+
+@pytest.mark.parametrize("kind", ["adam", "rmsprop", "centred-rmsprop"])
+def test_a_channels_last_network_learns_as_a_contiguous_one_does(kind):
+    space = gym.spaces.Box(0, 1, (3, 5, 5))
+    images = np.random.default_rng(0).random((2, 3, 5, 5), np.float32)
+    plain = torch.nn.Conv2d(3, 4, 3)
+    plain.weight.data.normal_(generator=torch.Generator().manual_seed(0))
+    plain.bias.data.zero_()
+    algorithm = deep.DoubleDQN(**SMALL, optimiser=kind)
+    trained = [
+        deep.train(Guess(space, images), algorithm, 12, network=module, **QUIET).agent.network
+        for module in (plain, copy.deepcopy(plain).to(memory_format=torch.channels_last))
+    ]
+    torch.testing.assert_close(*(net.state_dict() for net in trained), atol=1e-4, rtol=0)

@@ -23,6 +23,7 @@ DATA = Path(__file__).parents[1] / "data"
         ("bayes-ucbdqn", {"pseudo_probability": 0.1, "replay_size": 50}),
         ("bootstrapped-dqn", {"mask_probability": 0.5, "heads": 3}),
         ("double-dqn", {"optimiser": "rmsprop", "epsilon_steps": 100}),
+        ("double-dqn", {"optimiser": "centred-rmsprop", "loss": "huber", "return_steps": 3}),
     ],
 )
 def test_a_resumed_run_equals_one_that_never_stopped(name, settings, tmp_path):
@@ -92,6 +93,17 @@ def test_version_1_files_open(tmp_path):
     assert agent.evaluate(deep.DeepSea(3), episodes=1) == pytest.approx([0.99])
 
 
+def test_version_2_files_open(tmp_path):
+    shutil.copy(DATA / "deep_checkpoint_v2.npz", tmp_path / "checkpoint.npz")
+    agent = deep.Agent.load(DATA / "deep_agent_v2.npz")
+    assert (agent.algorithm.return_steps, agent.algorithm.optimiser) == (2, "centred-rmsprop")
+    start, _ = deep.DeepSea(3).reset()
+    assert agent.q_values(start) == pytest.approx([1.698e-5, 3.370e-3], abs=1e-6)
+    reported = []
+    deep.train(deep.DeepSea(3), agent.algorithm, 33, out=tmp_path, progress=reported.append)
+    assert reported == [32, 33]
+
+
 def test_a_damaged_checkpoint_is_named(tmp_path):
     (tmp_path / "checkpoint.npz").write_bytes((DATA / "deep_checkpoint_v1.npz").read_bytes()[:999])
     with pytest.raises(ValueError, match=r"cannot read .*checkpoint\.npz"):
@@ -148,6 +160,9 @@ def test_bad_input_is_refused_with_its_cause(arguments, cause):
         {"shared_layers": 64},
         {"head_layers": (0,)},
         {"optimiser": "sgd"},
+        {"loss": "l1"},
+        {"return_steps": 0},
+        {"adam_epsilon": 0},
         {"double": "yes"},
         {"colour": 1},
     ],
@@ -160,8 +175,20 @@ def test_a_bad_setting_is_named(settings):
 def test_the_published_settings():
     paper = deep.BayesUCBDQN.paper()
     assert (paper.heads, paper.quantile, paper.double) == (10, 0.85, True)
-    assert (paper.optimiser, paper.learning_rate, paper.batch_size) == ("rmsprop", 2.5e-4, 32)
+    assert (paper.optimiser, paper.learning_rate, paper.batch_size) == (
+        "centred-rmsprop",
+        2.5e-4,
+        32,
+    )
+    assert paper.loss == "huber"
     assert (paper.replay_size, paper.learning_starts, paper.discount) == (10**6, 50_000, 0.99)
     assert (4 * paper.update_every, 4 * paper.target_every) == (16, 120_000)
     assert not (paper.fading_prior or paper.pseudo_probability or paper.prior_scale)
     assert deep.Algorithm.from_dict(paper.to_dict()) == paper
+
+
+@pytest.mark.parametrize(("length", "played"), [(25_001, 25_001), (10**9, 27_000)])
+def test_an_evaluation_plays_all_its_episodes_however_long(length, played):
+    env = OneState(length=length)
+    agent = deep.Agent(deep.DoubleDQN(**SMALL), deep.spaces.Spaces.of(env))
+    assert agent.evaluate(env, episodes=2).tolist() == [played] * 2

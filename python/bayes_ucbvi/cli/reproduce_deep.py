@@ -60,6 +60,9 @@ def atari(
         str | None, typer.Option(help="Such as pong,space_invaders. Default: all 57.")
     ] = None,
     algorithm: _Algorithms = None,
+    preset: Annotated[
+        str, typer.Option(help="paper, or paper-v1 to resume runs with uncentred RMSProp.")
+    ] = "paper",
     frames: Annotated[int, typer.Option(help="Frames a run, four to a step.")] = 200_000_000,
     seeds: common.Seeds = 1,
     evaluation_episodes: Annotated[int, typer.Option(help="Greedy episodes at the end.")] = 10,
@@ -74,7 +77,7 @@ def atari(
     from bayes_ucbvi.workers import check_place
 
     names = list(protocols.atari57()) if games is None else _listed("games", games)
-    algorithms = _algorithms(algorithm, "paper")
+    algorithms = _algorithms(algorithm, preset)
     jobs = protocols.atari_jobs(names, algorithms, seeds, frames, evaluation_episodes, out, device)
     total = sum(int(job.steps) for job in jobs.values())
     check_place(None, scheduler, workers)

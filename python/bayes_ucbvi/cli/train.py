@@ -49,7 +49,11 @@ def train(
         str, typer.Option("--algorithm", "-a", help=ALGORITHM_HELP)
     ] = "bayes-ucbdqn",
     preset: Annotated[
-        str, typer.Option(help="The settings to start from: default, paper (Atari) or minatar.")
+        str,
+        typer.Option(
+            help="The settings to start from: default, paper (Atari) or minatar. "
+            "paper-v1 and minatar-v1 resume runs from before those changed."
+        ),
     ] = "default",
     steps: Annotated[
         int | None, typer.Option(help=f"How many steps in all. Default: {_DEFAULT_STEPS:,}.")

@@ -2,6 +2,7 @@
 
 import copy
 import os
+from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
@@ -18,10 +19,9 @@ from bayes_ucbvi.deep.spaces import Env, Inputs, Spaces
 from bayes_ucbvi.files.archive import read_archive, reading, write_archive
 from bayes_ucbvi.files.atomic import StrPath
 
-_KIND, _VERSION = "deep agent", 1
+_KIND, _VERSION = "deep agent", 2
 # Atari's 108,000 frames. Without a cut, a greedy policy that walks in circles never returns.
 _LONGEST_EVALUATION = 27_000
-_STUCK = 25_000
 
 
 class Agent:
@@ -75,7 +75,7 @@ class Agent:
     ) -> NDArray[np.float64]:
         """The returns of greedy episodes, in which a share `epsilon` of actions are random.
 
-        An episode that passes 25,000 steps is the last, and is cut at 27,000.
+        Each is cut at 27,000 steps.
         """
         checks.integer("episodes", episodes, 1, limits.EPISODES)
         checks.number("epsilon", epsilon, 0, 1)
@@ -84,15 +84,15 @@ class Agent:
             raise InputError(f"the agent has {spaces.actions} actions, but {env} has {actions}")
         rng = np.random.default_rng(checks.seed(seed))
         returns: list[float] = []
-        steps = 0
-        while len(returns) < episodes and steps <= _STUCK:
+        act = self._remembering_act() if spaces.counts else self.act
+        for _ in range(episodes):
             observation, _ = simulator.reset(env, int(rng.integers(2**32)))
             total, steps, over = 0.0, 0, False
             while not over and steps < _LONGEST_EVALUATION:
                 if rng.random() < epsilon:
                     action = spaces.first_action + int(rng.integers(spaces.actions))
                 else:
-                    action = self.act(observation)
+                    action = act(observation)
                 observation, reward, _, over, _ = simulator.step(env, action)
                 total, steps = total + reward, steps + 1
             returns.append(total)
@@ -128,6 +128,20 @@ class Agent:
             agent = cls(algorithm, spaces, device=device, network=network)
             records.fill(agent.network.state_dict(), weights)
         return agent
+
+    def _remembering_act(self) -> Callable[[Any], int]:
+        """`act` for fixed weights, which makes a walk in circles through discrete states cheap."""
+        actions: dict[bytes, int] = {}
+
+        def act(observation: Any) -> int:
+            state = self.spaces.frames(observation).tobytes()
+            if state not in actions:
+                if len(actions) == _LONGEST_EVALUATION:
+                    actions.clear()
+                actions[state] = self.act(observation)
+            return actions[state]
+
+        return act
 
     def _inputs(self, observation: Any) -> Inputs:
         return self.spaces.inputs(self.spaces.frames(observation)[None], self.device)

@@ -1,8 +1,9 @@
 """The three deep algorithms: their settings, how they act, and how they weight and form targets."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, fields
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,12 +19,14 @@ _MOST_HEADS = 1024
 _MOST_LAYERS = 32
 _WIDEST_LAYER = 65_536
 _LARGEST_BATCH = 65_536
+_LONGEST_RETURN = 1000
 _LARGEST_VALUE = 1e30
 
 _ATARI: dict[str, Any] = {
     "shared_layers": (512,),
     "head_layers": (),
-    "optimiser": "rmsprop",
+    "loss": "huber",
+    "optimiser": "centred-rmsprop",
     "learning_rate": 2.5e-4,
     "batch_size": 32,
     "replay_size": 1_000_000,
@@ -37,13 +40,26 @@ _ATARI: dict[str, Any] = {
 _MINATAR: dict[str, Any] = {
     "shared_layers": (128,),
     "head_layers": (),
-    "learning_rate": 5e-4,
+    "return_steps": 3,
+    "learning_rate": 1.5e-3,
+    "adam_epsilon": 1e-3,
     "batch_size": 128,
+    "learning_starts": 5_000,
+    "update_every": 16,
+    "target_every": 1_000,
+    "double": True,
+}
+_MINATAR_V1: dict[str, Any] = {
+    "shared_layers": (128,),
+    "head_layers": (),
+    "learning_rate": 5e-4,
     "learning_starts": 5_000,
     "update_every": 10,
     "target_every": 1_000,
     "double": True,
 }
+# Each preset that has changed, and the name of what it was, which resumes the runs that it began.
+EARLIER_PRESETS = {"paper": "paper-v1", "minatar": "minatar-v1"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,14 +69,18 @@ class Algorithm(ABC):
     name: ClassVar[str]
     _atari: ClassVar[Mapping[str, Any]]
     _minatar: ClassVar[Mapping[str, Any]] = {}
+    _minatar_v1: ClassVar[Mapping[str, Any]] = {}
 
     heads: int = 10
     shared_layers: tuple[int, ...] = (64, 64)
     head_layers: tuple[int, ...] = ()
     prior_scale: float = 0.0
     discount: float = 0.99
+    return_steps: int = 1
+    loss: str = "squared"
     optimiser: str = "adam"
     learning_rate: float = 1e-3
+    adam_epsilon: float = 1e-8
     batch_size: int = 128
     replay_size: int = 100_000
     learning_starts: int = 128
@@ -75,6 +95,7 @@ class Algorithm(ABC):
     def __post_init__(self) -> None:
         self._integer("heads", 1, _MOST_HEADS)
         self._integer("batch_size", 1, _LARGEST_BATCH)
+        self._integer("return_steps", 1, _LONGEST_RETURN)
         self._integer("replay_size", 2, _MOST_STEPS)
         for name in "update_every", "target_every":
             self._integer(name, 1, _MOST_STEPS)
@@ -84,11 +105,13 @@ class Algorithm(ABC):
             self._number(name, 0, 1)
         for name in "prior_scale", "learning_rate":
             self._number(name, 0, _LARGEST_VALUE)
+        self._number("adam_epsilon", 1 / _LARGEST_VALUE, _LARGEST_VALUE)
         for name in "double", "clip_rewards", "episodic_life":
             self._flag(name)
         for name in "shared_layers", "head_layers":
             self._widths(name)
-        checks.choice("optimiser", self.optimiser, ("adam", "rmsprop"))
+        checks.choice("loss", self.loss, ("squared", "huber"))
+        checks.choice("optimiser", self.optimiser, ("adam", "centred-rmsprop", "rmsprop"))
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:
@@ -97,7 +120,7 @@ class Algorithm(ABC):
 
     @classmethod
     def minatar(cls, **changes: Any) -> Self:
-        """Settings for a million frames of MinAtar on a CPU."""
+        """Settings for MinAtar on a CPU."""
         return cls(**{**_MINATAR, **cls._minatar, **changes})
 
     def to_dict(self) -> dict[str, Any]:
@@ -159,7 +182,13 @@ class BayesUCBDQN(Algorithm):
 
     name = "bayes-ucbdqn"
     _atari: ClassVar[Mapping[str, Any]] = {"heads": 10, "quantile": 0.85, "fading_prior": False}
-    _minatar: ClassVar[Mapping[str, Any]] = {"fading_prior": False}
+    _minatar: ClassVar[Mapping[str, Any]] = {
+        "heads": 16,
+        "epsilon": 0.03,
+        "epsilon_steps": 20_000,
+        "fading_prior": False,
+    }
+    _minatar_v1: ClassVar[Mapping[str, Any]] = {"fading_prior": False}
 
     double: bool = False
     quantile: float = 0.85
@@ -221,7 +250,12 @@ class DoubleDQN(Algorithm):
 
     name = "double-dqn"
     _atari: ClassVar[Mapping[str, Any]] = {"epsilon": 0.01, "epsilon_steps": 1_000_000}
-    _minatar: ClassVar[Mapping[str, Any]] = {"epsilon": 0.1, "epsilon_steps": 100_000}
+    _minatar: ClassVar[Mapping[str, Any]] = {
+        "adam_epsilon": 3e-4,
+        "epsilon": 0.01,
+        "epsilon_steps": 50_000,
+    }
+    _minatar_v1: ClassVar[Mapping[str, Any]] = {"epsilon": 0.1, "epsilon_steps": 100_000}
 
     heads: int = 1
     epsilon: float = 0.05
@@ -254,6 +288,11 @@ def named(name: str, preset: str = "default", **settings: Any) -> Algorithm:
     kind = ALGORITHMS[checks.choice("algorithm", name, ALGORITHMS)]
     for setting in settings:
         checks.choice(f"a setting of {name}", setting, [field.name for field in fields(kind)])
-    if checks.choice("preset", preset, ("default", "paper", "minatar")) == "default":
-        return kind(**settings)
-    return kind.paper(**settings) if preset == "paper" else kind.minatar(**settings)
+    presets: dict[str, Callable[..., Algorithm]] = {
+        "default": kind,
+        "paper": kind.paper,
+        "minatar": kind.minatar,
+        "paper-v1": partial(kind.paper, loss="squared", optimiser="rmsprop"),
+        "minatar-v1": partial(kind, **{**_MINATAR_V1, **kind._minatar_v1}),
+    }
+    return presets[checks.choice("preset", preset, presets)](**settings)

@@ -8,6 +8,7 @@ import gymnasium as gym
 from bayes_ucbvi.base.errors import InputError, users_code
 from bayes_ucbvi.base.settings import name_in, settings_in
 from bayes_ucbvi.deep.deep_sea import DeepSea
+from bayes_ucbvi.deep.resets import ForgetLastAction, KeepRom
 from bayes_ucbvi.deep.spaces import Env
 
 ATARI_ACTION_REPEAT = 4
@@ -25,7 +26,7 @@ def make_env(name: str) -> Env:
         if name.startswith("ALE/"):
             return _atari(name)
         if name.startswith("MinAtar/"):
-            _register_minatar()
+            return _minatar(name)
         with users_code("the simulator"):
             return gym.make(name)
     except gym.error.Error as error:
@@ -58,13 +59,14 @@ def _atari(name: str) -> Env:
         full_action_space=False,
         max_num_frames_per_episode=108_000,
     )
-    env = gym.wrappers.AtariPreprocessing(env, noop_max=30, frame_skip=ATARI_ACTION_REPEAT)
+    env = gym.wrappers.AtariPreprocessing(KeepRom(env), noop_max=30, frame_skip=ATARI_ACTION_REPEAT)
     return gym.wrappers.FrameStackObservation(env, 4)
 
 
-def _register_minatar() -> None:
+def _minatar(name: str) -> Env:
     _require("minatar", "MinAtar", "minatar")
     from minatar.gym import register_envs
 
     if "MinAtar/Breakout-v1" not in gym.registry:
         register_envs()
+    return ForgetLastAction(gym.make(name))

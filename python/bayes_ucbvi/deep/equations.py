@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -9,7 +10,10 @@ from torch import Tensor
 def upper_quantile(values: Tensor, quantile: float) -> Tensor:
     """The `ceil(quantile * heads)`-th smallest value over the heads, as one head."""
     rank = max(1, math.ceil(round(quantile * values.shape[1], 9)))
-    return values.kthvalue(rank, dim=1, keepdim=True).values
+    # Not `kthvalue`, which PyTorch 2.6 lacks on a Mac's GPU.
+    if values.is_cpu and not values.requires_grad:
+        return torch.from_numpy(np.sort(values.numpy(), 1)[:, rank - 1 : rank])
+    return values.sort(1).values[:, rank - 1 : rank]
 
 
 def select(values: Tensor, actions: Tensor) -> Tensor:
@@ -27,6 +31,12 @@ def weighted_loss(values: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
     """The batch's mean of `sum_b z_b (Q_b - y)^2`. Each argument is (batch, heads) or one head."""
     error = values - targets
     return (weights / len(values) * error * error).sum()
+
+
+def weighted_huber_loss(values: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
+    """The same with `(Q_b - y)^2 / 2`, continued straight so that its slope is at most 1."""
+    losses = torch.nn.functional.huber_loss(values, targets.expand_as(values), reduction="none")
+    return (weights / len(values) * losses).sum()
 
 
 def pseudo_weight(error: Tensor, frozen: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.deep import records
 from bayes_ucbvi.deep.agent import Agent
 from bayes_ucbvi.deep.algorithms import BayesUCBDQN
-from bayes_ucbvi.deep.equations import q_target, select, weighted_loss
+from bayes_ucbvi.deep.equations import q_target, select, weighted_huber_loss, weighted_loss
 from bayes_ucbvi.deep.optimisers import Optimiser
 from bayes_ucbvi.deep.replay import Batch, Replay
 from bayes_ucbvi.files.archive import Record, nest, under
@@ -47,7 +47,9 @@ class Learner:
         self.replay = Replay(algorithm.replay_size, agent.spaces, algorithm.heads)
         self.target = copy.deepcopy(network.trained).requires_grad_(False)
         trained = {name: p for name, p in network.named_parameters() if p.requires_grad}
-        self._optimiser = Optimiser(algorithm.optimiser, algorithm.learning_rate, trained)
+        self._optimiser = Optimiser(
+            algorithm.optimiser, algorithm.learning_rate, trained, algorithm.adam_epsilon
+        )
         self._copies = list(
             zip(
                 self.target.state_dict().values(),
@@ -70,7 +72,7 @@ class Learner:
         if self._rng.random() < self.algorithm.epsilon_at(self.steps):
             return int(self._rng.integers(self.agent.spaces.actions))
         values = self.agent.acting_values(observation, self._head)
-        best = np.flatnonzero(values == values.max())
+        (best,) = (values == values[values.argmax()]).nonzero()
         if len(best) == 0:
             raise DivergedError("the value of an action", self.steps)
         return int(best[0] if len(best) == 1 else self._rng.choice(best))
@@ -102,7 +104,8 @@ class Learner:
     def update(self) -> None:
         """One gradient step on a batch from the replay."""
         algorithm = self.algorithm
-        loss = self.loss(self.replay.sample(algorithm.batch_size, self._rng))
+        batch = self.replay.sample(algorithm.batch_size, self._rng, algorithm.return_steps)
+        loss = self.loss(batch)
         if not math.isfinite(loss.item()):
             raise DivergedError("the loss", self.steps)
         self._optimiser.descend(loss, self.steps // algorithm.update_every)
@@ -112,7 +115,8 @@ class Learner:
         inputs = self.agent.spaces.inputs(batch.frames, self.agent.device)
         actions = self._tensor(batch.actions)
         values = select(network.forward(inputs), actions)
-        loss = weighted_loss(values, self.targets(batch), self._tensor(batch.weights))
+        measure = weighted_huber_loss if self.algorithm.loss == "huber" else weighted_loss
+        loss = measure(values, self.targets(batch), self._tensor(batch.weights))
         if network.fading_prior is None:
             return loss
         return loss + network.fading_prior.loss(inputs, actions)

@@ -2,24 +2,23 @@
 
 import json
 import math
-import os
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.deep import simulator
 from bayes_ucbvi.deep.agent import Agent
-from bayes_ucbvi.deep.algorithms import Algorithm
 from bayes_ucbvi.deep.learner import Learner
 from bayes_ucbvi.deep.result import Result
+from bayes_ucbvi.deep.resuming import algorithm_settings as algorithm_settings
+from bayes_ucbvi.deep.resuming import check_settings as check_settings
 from bayes_ucbvi.deep.spaces import Env
 from bayes_ucbvi.files.archive import Record, read_archive, reading, write_archive
 from bayes_ucbvi.files.atomic import StrPath
 from bayes_ucbvi.workers import Pace
 
-_KIND, _VERSION = "deep checkpoint", 1
+_KIND, _VERSION = "deep checkpoint", 2
 PACE = Pace(seconds=5, work_per_overhead=30)
 
 
@@ -115,22 +114,6 @@ class Run:
             self.returns = list(map(float, arrays["returns"]))
             self.ends = list(map(int, arrays["ends"]))
             self.evaluations = [(int(step), float(mean)) for step, mean in arrays["evaluations"]]
-
-
-def algorithm_settings(algorithm: Algorithm) -> dict[str, Any]:
-    settings = algorithm.to_dict()
-    return {"algorithm": settings.pop("name"), **settings}
-
-
-def check_settings(record: Record, settings: dict[str, Any], path: StrPath) -> None:
-    with reading(path):
-        stored = dict(record[0]["settings"])
-    for name, value in settings.items():
-        if stored.get(name) != value:
-            raise InputError(
-                f"{os.fspath(path)} is a checkpoint from other settings: its {name} is "
-                f"{stored.get(name)}, not {value}. Use the same settings, or another folder"
-            )
 
 
 def write_checkpoint(path: StrPath, record: Record) -> None:

@@ -88,15 +88,19 @@ class Replay:
         self._added += 1
         self._oldest = max(self._oldest, self._added - self._size)
 
-    def sample(self, size: int, rng: np.random.Generator) -> Batch:
-        """Draw transitions uniformly, with replacement."""
+    def sample(self, size: int, rng: np.random.Generator, steps: int = 1) -> Batch:
+        """Draw transitions uniformly, with replacement, each joined to up to `steps - 1` more."""
         rows = rng.integers(self._oldest, self._added, size) % self._size
         frame, first, action, reward, discount, weights = (c[rows] for c in self._table.values())
-        stacked = frame[:, None] + self._stack
-        before, after = (
-            self._frames.take(np.maximum(stacked + step, first[:, None]) % len(self._frames), 0)
-            for step in (0, 1)
-        )
+        last = frame + 1
+        for step in range(1, steps):
+            rows = (rows + 1) % self._size
+            # Any other row is another episode's, a pseudo-transition, or not yet written.
+            joined = (last == frame + step) & (self._table["frame"][rows] == last)
+            reward += joined * discount * self._table["reward"][rows]
+            discount *= np.where(joined, self._table["discount"][rows], 1)
+            last += joined
+        before, after = (self._stacks(newest, first) for newest in (frame, last))
         return Batch(before, action, reward, discount, after, weights)
 
     def to_record(self) -> Record:
@@ -118,6 +122,11 @@ class Replay:
             except zlib.error as error:
                 raise InputError(f"its frames are damaged ({error})") from error
             chunk[:] = np.frombuffer(unpacked, np.uint8)
+
+    def _stacks(self, newest: NDArray[np.int64], first: NDArray[np.int64]) -> NDArray[Any]:
+        numbers = np.maximum(newest[:, None] + self._stack, first[:, None])
+        stacks: NDArray[Any] = self._frames.take(numbers % len(self._frames), 0)
+        return stacks
 
     def _chunks(self) -> Iterator[NDArray[np.uint8]]:
         used = self._frames[: self._frames_added].reshape(-1).view(np.uint8)
