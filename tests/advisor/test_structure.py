@@ -130,3 +130,10 @@ def test_a_reward_may_be_the_lesser_of_two_counts():
 
     policy = fed({"demand": range(14)}, {"bake": range(14)}, step, rows=80).recommend()
     assert [row["bake"] for row in policy.table()] == list(range(14))
+
+
+def test_a_trend_does_not_lead_the_advice_past_all_that_was_tried():
+    rng, advisor = np.random.default_rng(0), bu.Advisor(["only"], range(40), horizon=1, threads=1)
+    for dose in [*range(30)] * 3:
+        advisor.observe(0, "only", dose, dose + rng.normal(0, 0.01), "only")
+    assert advisor.recommend()("only") == 29
