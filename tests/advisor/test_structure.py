@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -132,8 +134,14 @@ def test_a_reward_may_be_the_lesser_of_two_counts():
     assert [row["bake"] for row in policy.table()] == list(range(14))
 
 
-def test_a_trend_does_not_lead_the_advice_past_all_that_was_tried():
-    rng, advisor = np.random.default_rng(0), bu.Advisor(["only"], range(40), horizon=1, threads=1)
-    for dose in [*range(30)] * 3:
-        advisor.observe(0, "only", dose, dose + rng.normal(0, 0.01), "only")
-    assert advisor.recommend()("only") == 29
+def test_a_trend_does_not_lure_the_advice_to_a_state_never_seen():
+    rng, advisor = (
+        np.random.default_rng(0),
+        bu.Advisor(range(40), [-1, 0, 1], horizon=10, threads=1),
+    )
+    for level, move in itertools.product([*range(1, 30)] * 3, [-1, 0, 1]):
+        if level + move < 30:
+            advisor.observe(0, level, move, level + 0.1 * move + rng.normal(0, 0.01), level + move)
+    policy = advisor.recommend()
+    assert [policy(level) for level in (20, 28, 29)] == [1, 1, 0]
+    assert policy(35, 9) == 1  # on the last step, what pays most there

@@ -17,7 +17,7 @@ from bayes_ucbvi.agents.task import Task
 _CAUTION = 0.3  # standard errors that every action is marked down by
 _LOYALTY = 0.7  # and those that leaving the baseline costs
 _FIRST_LOYALTY = 20.0  # more of them after one episode, whose errors are too small to believe
-_DISBELIEF = 1.05  # of a guess's lead over all that was tried, so that it loses the tie
+_DISBELIEF = 1.05  # times an unvisited state's lead over all that was tried
 _SHAKE = 0.1  # of the spread of rewards, for a cell with the weight of one visit
 _BLIND = 0.3  # of the spread of a step's worth: the loss that is feared where nothing is known
 
@@ -52,8 +52,12 @@ def cautious(
     """
     outcomes = _usable(Weighted.joined([evidence.seen, evidence.borrowed]), available)
     cell = forecast.cell_of(outcomes.state, outcomes.action)
-    if evidence.visits.any() and not forecast.rough:
-        outcomes = _capped(outcomes, cell, evidence.visits)
+    if len(evidence.seen.reward):  # a trend is no reason to expect more than any step has paid
+        beyond = np.maximum(outcomes.reward - evidence.seen.reward.max(), 0)
+        guessed = beyond * np.minimum(evidence.doubt, 1).take(cell)
+        outcomes = outcomes._replace(reward=outcomes.reward - guessed)
+        if not forecast.rough:
+            outcomes = _without_mirages(forecast, evidence.visits, outcomes, cell)
     later = np.zeros(len(available))
     if setting.horizon > 1:
         later = setting.discount * _mean_q(setting, available, outcomes)[1 % setting.layers].max(1)
@@ -87,13 +91,18 @@ def cautious(
     return q
 
 
-def _capped(outcomes: Weighted, cell: Codes, visits: Floats) -> Weighted:
-    """A trend is no reason to expect more of an untried cell than of the best one tried."""
+def _without_mirages(
+    forecast: Forecast, visits: Floats, outcomes: Weighted, cell: Codes
+) -> Weighted:
+    """A state never visited pays less than the best cell tried. Its actions keep their order."""
     total = np.bincount(cell, outcomes.weight, len(visits))
     mean = np.bincount(cell, outcomes.weight * outcomes.reward, len(visits)) / (total + 1e-300)
-    best = mean[(visits > 0) & (total > 0)].max(initial=-np.inf)
-    beyond = np.maximum(mean - best, 0) if np.isfinite(best) else 0 * mean
-    return outcomes._replace(reward=outcomes.reward - _DISBELIEF * beyond.take(cell))
+    if not (tried := (visits > 0) & (total > 0)).any():
+        return outcomes
+    lead = np.zeros(len(forecast.allowed))
+    np.maximum.at(lead, forecast.state, (mean - mean[tried].max()) * (total > 0))
+    lead[forecast.state[tried]] = 0
+    return outcomes._replace(reward=outcomes.reward - _DISBELIEF * lead.take(outcomes.state))
 
 
 def _errors(
