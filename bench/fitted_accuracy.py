@@ -10,7 +10,7 @@ from bayes_ucbvi.reproduce import suite
 
 CELLS = 400
 ALGORITHMS = {
-    "default, fitted": bu.BayesUCBVI(),
+    "told, fitted": bu.BayesUCBVI(hope="told"),
     "paper, fitted": bu.BayesUCBVI.paper(method="fitted"),
     "paper, 64 samples": bu.BayesUCBVI.paper(),
 }

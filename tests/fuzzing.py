@@ -47,6 +47,8 @@ ALGORITHMS = [
     bu.UCBVI(bonus="bernstein"),
     bu.PSRL(),
     bu.RLSVI(),
+    bu.KLearning(),
+    bu.OptimisticQLearning(),
 ]
 ENDLESS = [
     (bu.BayesUCBVI(), {}, 20),

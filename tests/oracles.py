@@ -19,6 +19,10 @@ ALGORITHMS = {
     "psrl": bu.PSRL(),
     "optimistic psrl": bu.OptimisticPSRL(),
     "rlsvi": bu.RLSVI(),
+    "eqo": bu.EQO(0.05, 0.05),  # the twins of these four are in rival_oracles.py
+    "k-learning": bu.KLearning(0.003, 0.1),
+    "optimistic q": bu.OptimisticQLearning(0.001),
+    "epsilon q": bu.QLearning(0.02),
 }
 
 

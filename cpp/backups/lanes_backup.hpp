@@ -17,7 +17,7 @@ class LanesBackup : public ScaledBackup {
                  &hope_,  0, 0} {}
 
     void choose(const float* q, int first, int size, TieBreaker ties, float* values,
-                std::int32_t* policy) const final {
+                std::int32_t* policy) const override {
         const int stride = tiling_.stride, actions = task_.actions;
         for (int state = first; state < first + size; state += kLanes, q += kLanes) {
             Floats best = load(q);
@@ -88,6 +88,17 @@ class RuleBackup final : public LanesBackup {
     void begin_step(const Outlook& outlook, float* next) override {
         enter_stage(outlook, next, rule_.pseudo_reward);
         if (new_layer_) rule_.begin_layer(stage_);
+        rule_.begin_step(outlook, next);
+        if constexpr (CellRule::kSoft) ceiling_ = kInfinity;
+    }
+
+    void choose(const float* q, int first, int size, TieBreaker ties, float* values,
+                std::int32_t* policy) const override {
+        if constexpr (CellRule::kSoft) {
+            rule_.choose(q, first, size, ties, values, policy);
+        } else {
+            LanesBackup::choose(q, first, size, ties, values, policy);
+        }
     }
 
     void back_up(int tile, float* q) override {

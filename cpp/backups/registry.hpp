@@ -1,6 +1,8 @@
 #pragma once
 
+#include "backups/eqo.hpp"
 #include "backups/fitted_quantile.hpp"
+#include "backups/k_learning.hpp"
 #include "backups/lanes_backup.hpp"
 #include "backups/psrl.hpp"
 #include "backups/rlsvi.hpp"
@@ -26,6 +28,8 @@ inline std::unique_ptr<Planner> make_planner(const Task& task, const Recipe& rec
         {Name::bernstein, plan_by<BernsteinUcbvi>},
         {Name::rlsvi, plan_by<Rlsvi>},
         {Name::psrl, plan_by<Psrl>},
+        {Name::eqo, plan_by<Eqo>},
+        {Name::k_learning, plan_by<KLearning>},
     };
     for (const auto& [name, make] : rules) {
         if (recipe.backup == name) return make(task, recipe, key);

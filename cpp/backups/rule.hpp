@@ -69,7 +69,11 @@ struct Rule {
     // A rule that never reads `stage.step` can say so, and is spared the sweeps that would repeat.
     static constexpr bool kIgnoresStep = false;
 
+    // A rule whose values are not the greatest Q adds its own `choose`, and its Q has no ceiling.
+    static constexpr bool kSoft = false;
+
     void begin_plan(const PlanRequest&) {}
+    void begin_step(const Outlook&, const float* /* next */) {}
     void begin_layer(const Stage&) {}
     std::size_t scratch(int) const { return 0; }  // vectors, for this many atoms
 

@@ -6,6 +6,7 @@
 
 #include "dirichlet/dirichlet_sum.hpp"
 #include "engine/greedy.hpp"
+#include "engine/q_table.hpp"
 #include "quantile/hope.hpp"
 
 namespace bu {
@@ -222,6 +223,37 @@ class ConfidenceSet : public ScalarBackup {
     double best_next_ = 0, reward_radius_ = 0, radius_ = 0;  // the radii after one visit
 };
 
+// Q is Q-learning's table. With probability `epsilon`, a state takes any allowed action instead of
+// a best one. An episode meets each step once, so that can be drawn when the plan is made.
+class TableLookup : public ScalarBackup {
+  public:
+    TableLookup(const Task& task, double epsilon) : ScalarBackup(task), epsilon_(epsilon) {}
+
+    void back_up(int tile, double* q) override {
+        const double* const table = request_->q_table->at_step(outlook_.step);
+        fill(tile, q,
+             [&, upper = outlook_.upper](int cell) { return std::min(table[cell], upper); });
+    }
+
+    void choose(const double* q, int first, int size, TieBreaker ties, double* values,
+                std::int32_t* policy) const override {
+        ScalarBackup::choose(q, first, size, ties, values, policy);
+        if (epsilon_ == 0) return;
+        const Key draws = request_->key / Purpose::noise / outlook_.step;
+        for (int state = first; state < first + size; ++state, ++q) {
+            if ((draws / state).uniform() >= epsilon_) continue;
+            // Each allowed action replaces the choice so far with the chance that keeps all equal.
+            for (int action = 0, allowed = 0; action < task_.actions; ++action) {
+                if (q[action * task_.tiling.stride] == -kInfinity) continue;
+                if ((draws / state / action).uniform() * ++allowed < 1) policy[state] = action;
+            }
+        }
+    }
+
+  private:
+    double epsilon_;
+};
+
 // Q is whatever the caller's function returns for the whole step.
 class CustomBackup : public ScalarBackup {
   public:
@@ -251,6 +283,8 @@ std::unique_ptr<Planner> make_scalar_planner(const Task& task, const Recipe& rec
             return greedy_planner(task, new EmpiricalMean(task));
         case Recipe::Backup::ucrl:
             return greedy_planner(task, new ConfidenceSet(task, recipe.confidence));
+        case Recipe::Backup::q_learning:
+            return greedy_planner(task, new TableLookup(task, recipe.q_learning.epsilon));
         case Recipe::Backup::custom:
             return greedy_planner(task, new CustomBackup(task, recipe.custom));
         default:

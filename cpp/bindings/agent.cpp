@@ -144,6 +144,7 @@ void bind_agent(py::module_& module) {
              "returns"_a.noconvert(), "finished"_a.noconvert(), "progress"_a)
         .def("walk", &walk_model);
     bind_agent_state(agent);
+    bind_q_table(agent);
     bind_agent_steps(agent);
 }
 

@@ -24,12 +24,21 @@ std::vector<T> to_vector_or_empty(const py::object& array) {
 Recipe::Backup to_backup(const std::string& name) {
     using Name = Recipe::Backup;
     static constexpr std::pair<const char*, Name> kNames[] = {
-        {"sample", Name::sample},       {"incremental", Name::incremental},
-        {"fitted", Name::fitted},       {"exact", Name::exact},
-        {"practical", Name::practical}, {"hoeffding", Name::hoeffding},
-        {"bernstein", Name::bernstein}, {"rlsvi", Name::rlsvi},
-        {"psrl", Name::psrl},           {"custom", Name::custom},
-        {"empirical", Name::empirical}, {"ucrl", Name::ucrl},
+        {"sample", Name::sample},
+        {"incremental", Name::incremental},
+        {"fitted", Name::fitted},
+        {"exact", Name::exact},
+        {"practical", Name::practical},
+        {"hoeffding", Name::hoeffding},
+        {"bernstein", Name::bernstein},
+        {"rlsvi", Name::rlsvi},
+        {"psrl", Name::psrl},
+        {"custom", Name::custom},
+        {"empirical", Name::empirical},
+        {"ucrl", Name::ucrl},
+        {"eqo", Name::eqo},
+        {"k_learning", Name::k_learning},
+        {"q_learning", Name::q_learning},
     };
     for (const auto& [text, backup] : kNames) {
         if (name == text) return backup;
@@ -90,6 +99,15 @@ Recipe to_recipe(py::handle given, const Task& task, const py::object& custom) {
     read("transition_scale", recipe.confidence.transition_scale);
     read("prior_count", recipe.psrl.transitions);
     read("reward_prior", recipe.psrl.rewards);
+    read("scale", recipe.eqo.scale);
+    read("growth", recipe.eqo.growth);
+    read("scale", recipe.k_learning.scale);
+    read("temperature", recipe.k_learning.temperature);
+    read("scale", recipe.q_learning.scale);
+    read("epsilon", recipe.q_learning.epsilon);
+    read("initial", recipe.q_learning.initial);
+    recipe.q_learning.learning_rate = setting("learning_rate");
+    recipe.q_learning.rate_horizon = setting("rate_horizon");
     recipe.custom = [custom, states = task.states, cells = task.cells()](
                         const Outlook& outlook, const double* next, double* q) {
         const py::gil_scoped_acquire gil;

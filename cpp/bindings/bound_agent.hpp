@@ -33,6 +33,9 @@ struct BoundAgent {
 // The methods that read out an agent's evidence and counters, and put them back.
 void bind_agent_state(py::class_<BoundAgent>& agent);
 
+// The same for Q-learning's table.
+void bind_q_table(py::class_<BoundAgent>& agent);
+
 // `act` and `observe`.
 void bind_agent_steps(py::class_<BoundAgent>& agent);
 

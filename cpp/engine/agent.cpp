@@ -16,11 +16,14 @@ Agent::Agent(Task told, Recipe recipe, std::uint64_t seed, MakePlanner make_plan
       packed_(task),
       masks_(task),
       planner_(make_planner(task, recipe_, key)),
-      policy_(as_size(task.horizon) * as_size(task.tiling.padded_states())) {}
+      policy_(as_size(task.horizon) * as_size(task.tiling.padded_states())) {
+    if (recipe_.backup == Recipe::Backup::q_learning) q_table.emplace(task, recipe_);
+}
 
 void Agent::observe(const Transition& transition) {
     task.forgets() ? evidence.add_fading({&transition, 1}, progress.clock.steps)
                    : evidence.add(transition);
+    if (q_table) q_table->add({&transition, 1});
     ++progress.clock.steps;
     count_step(transition);
 }
@@ -29,6 +32,7 @@ void Agent::observe(const std::vector<Transition>& batch) {
     const NoFork all_or_nothing;
     task.forgets() ? evidence.add_fading({batch.data(), batch.size()}, progress.clock.steps)
                    : evidence.add(batch);
+    if (q_table) q_table->add({batch.data(), batch.size()});
     progress.clock.steps += static_cast<std::int64_t>(batch.size());
     for (const Transition& transition : batch) count_step(transition);
 }
@@ -90,6 +94,7 @@ void Agent::abandon_planner() {
 void Agent::begin_plan(int threads) {
     const NoFork all_or_nothing;
     commit(threads);
+    if (q_table) q_table->catch_up(progress.episodes + 1, masks_);
     ++progress.plans;
     progress.planned_episodes = progress.episodes;
     progress.clock.begin_plan();
@@ -102,6 +107,7 @@ void Agent::solve(double* q_values, Team& team) {
     PlanRequest request{evidence, Scope::planned, packed_, draws, progress.planned_episodes,
                         team,     policy_.data()};
     request.masks = &masks_;
+    request.q_table = q_table ? &*q_table : nullptr;
     request.q_values = q_values;
     request.steps = progress.clock.planned_steps;
     request.start = &progress.start_values;

@@ -3,16 +3,18 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 
 #include "engine/evaluate.hpp"
 #include "engine/masks.hpp"
 #include "engine/planner.hpp"
+#include "engine/q_table.hpp"
 #include "engine/replanning.hpp"
 
 namespace bu {
 
 // Evidence, and the plan last made from it. Draws are keyed by the seed and the plan's number, so
-// the evidence, the masks and `Progress` are all of an agent's state.
+// the evidence, the masks, `Progress` and any `QTable` are all of an agent's state.
 class Agent {
   public:
     struct Progress {
@@ -34,6 +36,7 @@ class Agent {
     const MakePlanner make_planner;
     Evidence evidence;
     Progress progress;
+    std::optional<QTable> q_table;  // for Q-learning alone
 
     const Packed& packed() const { return packed_; }
     const Masks& masks() const { return masks_; }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "engine/task.hpp"
+#include "support/span.hpp"
 
 namespace bu {
 
@@ -32,6 +33,12 @@ class Masks {
         for (const int state : tiles_[as_size(tile)].varying_states) {
             for (const int action : at(step, state)) forbid(tiling_.position(state, action));
         }
+    }
+
+    Span<int> forbidden(int step, int state) const {
+        if (states_.count(state) == 0) return {};
+        const std::vector<int>& actions = at(step, state);
+        return {actions.data(), actions.size()};
     }
 
     const States& states() const { return states_; }

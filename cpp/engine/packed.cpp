@@ -89,6 +89,7 @@ void PackedTile::write(const CellEvidence& cell, Place& place, const Task& task)
     visits += seen_weight - place.seen_weight;
     place.seen_weight = seen_weight;
 
+    const auto least_reward = static_cast<float>((least - task.reward.high) / task.scale);
     Block& block = blocks[as_size(place.slot / kBlockLanes)];
     const int first_lane = place.slot % kBlockLanes;
     const int end = first_lane + 1 == block.lanes ? kBlockLanes : first_lane + 1;
@@ -96,7 +97,7 @@ void PackedTile::write(const CellEvidence& cell, Place& place, const Task& task)
         block.weight[lane] = static_cast<float>(cell.borrowed_weight + seen_weight);
         block.successes[lane] = static_cast<float>(successes);
         block.failures[lane] = static_cast<float>(seen_weight - successes);
-        block.least_reward[lane] = static_cast<float>((least - task.reward.high) / task.scale);
+        block.least_reward[lane] = least_reward;
         write_lane(cell, block, lane, task);
     }
 }

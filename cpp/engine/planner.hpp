@@ -12,6 +12,7 @@
 namespace bu {
 
 class Masks;
+class QTable;
 
 // One backward induction over some evidence. The same request gives the same plan.
 struct PlanRequest {
@@ -23,6 +24,7 @@ struct PlanRequest {
     Team& team;
     std::int32_t* policy;          // (H, padded states): written, or read if `follow_policy`
     const Masks* masks = nullptr;  // where some actions may be forbidden
+    const QTable* q_table = nullptr;
     bool follow_policy = false;
     bool random_ties = true;
     double* q_values = nullptr;  // (H, S, A), where wanted

@@ -7,7 +7,7 @@
 
 namespace bu {
 
-// Which backup to plan with, and its settings. Each backup reads one group of them.
+// Which backup to plan with, and its settings. Each backup reads only its own.
 struct Recipe {
     enum class Backup {
         sample,
@@ -20,6 +20,9 @@ struct Recipe {
         rlsvi,
         psrl,
         ucrl,
+        eqo,
+        k_learning,
+        q_learning,
         custom,
         empirical,
     };
@@ -35,7 +38,7 @@ struct Recipe {
         std::optional<double> delta;          // asks for the regret theorem's tails
     };
 
-    // The logarithm in Hoeffding's and Bernstein's bonuses, and UCRL2's radii.
+    // The logarithm in Hoeffding's, Bernstein's and Q-learning's bonuses, and UCRL2's radii.
     struct Confidence {
         double delta = 0.05;
         std::optional<double> episodes;
@@ -44,6 +47,23 @@ struct Recipe {
 
     struct PsrlPrior {
         double transitions = 1, rewards = 1;
+    };
+
+    struct Eqo {
+        double scale = 1, growth = 0;
+    };
+
+    // Factors on the deviations, and on the temperature alone.
+    struct KLearning {
+        double scale = 1, temperature = 1;
+    };
+
+    struct QLearning {
+        double scale = 0;                     // of the bonus
+        double epsilon = 0;                   // the chance of a random action
+        double initial = 1;                   // Q at first, from 0 for D to 1 for U
+        std::optional<double> learning_rate;  // by default (m + 1) / (m + n)
+        std::optional<double> rate_horizon;   // m, by default H
     };
 
     // Fills Q, (S, A), from the next step's values, (S,).
@@ -55,6 +75,9 @@ struct Recipe {
     Quantile quantile;
     Confidence confidence;
     PsrlPrior psrl;
+    Eqo eqo;
+    KLearning k_learning;
+    QLearning q_learning;
     Custom custom;
 };
 

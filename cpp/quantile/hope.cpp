@@ -26,13 +26,19 @@ void Hope::begin_plan(const PlanRequest& request) {
 
     RewardsSeen seen;
     double cells = 0;
-    ends_.assign(as_size(task_.states), false);
+    for (const int state : ends_) is_end_[as_size(state)] = false;
+    ends_.clear();
+    is_end_.resize(as_size(task_.states));
     for (int layer = 0; layer < task_.layers(); ++layer) {
         for (int number = 0; number < task_.tiling.tiles; ++number) {
             const PackedTile& tile = request.packed.tile(layer, number);
             seen.include(tile.rewards);
             cells += tile.cells();
-            for (const int state : tile.end_states) ends_[as_size(state)] = true;
+            for (const int state : tile.end_states) {
+                if (is_end_[as_size(state)]) continue;
+                ends_.push_back(state);
+                is_end_[as_size(state)] = true;
+            }
         }
     }
     const auto [low, high] = task_.reward;
@@ -58,17 +64,16 @@ void Hope::find_known_states(int layer) {
     layer_ = layer;
     const Tiling& tiling = task_.tiling;
     known_.reserve(as_size(tiling.padded_states()));
-    std::fill_n(known_.data(), tiling.padded_states(), -static_cast<float>(kInfinity));
-    int accounted = 0;
+    constexpr auto kUnknown = -static_cast<float>(kInfinity);
     for (int number = 0; number < tiling.tiles; ++number) {
         const std::vector<double>& visits = request_->packed.tile(layer, number).state_visits;
-        const int first = number * tiling.stride;
-        for (int i = 0; i < std::min(tiling.stride, task_.states - first); ++i) {
-            const bool has_data = !visits.empty() && visits[as_size(i)] > 0;
-            if (has_data) known_[as_size(first + i)] = 0;
-            accounted += has_data || ends_[as_size(first + i)];
-        }
+        float* const known = &known_[as_size(number * tiling.stride)];
+        if (visits.empty()) std::fill_n(known, tiling.stride, kUnknown);
+        std::transform(visits.begin(), visits.end(), known,
+                       [](double n) { return n > 0 ? 0 : kUnknown; });
     }
+    int accounted = request_->packed.states_seen(layer);
+    for (const int state : ends_) accounted += known_[as_size(state)] != 0;
     // The more states have been seen, the less likely it is that the next is far better.
     const double states = request_->packed.states_seen(layer);
     const double by_time =

@@ -54,7 +54,8 @@ class Hope {
     int layer_ = -1;  // that the next two are for
     double doubt_ = 1;
     Buffer<float> known_;
-    std::vector<bool> ends_;  // whether an episode has terminated in each state
+    std::vector<int> ends_;  // the states in which an episode has terminated
+    std::vector<bool> is_end_;
 };
 
 }  // namespace bu

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from bayes_ucbvi import _core, envs
 from bayes_ucbvi.agents.agent import Agent
 from bayes_ucbvi.agents.algorithms import (
+    EQO,
     PSRL,
     RLSVI,
     UCBVI,
@@ -13,7 +14,10 @@ from bayes_ucbvi.agents.algorithms import (
     Algorithm,
     BayesUCBVI,
     IncrBayesUCBVI,
+    KLearning,
     OptimisticPSRL,
+    OptimisticQLearning,
+    QLearning,
 )
 from bayes_ucbvi.agents.custom import Custom
 from bayes_ucbvi.agents.experiment import Interrupted, Result, run
@@ -32,6 +36,7 @@ if TYPE_CHECKING:
     from bayes_ucbvi.study import Study, compare
 
 __all__ = [
+    "EQO",
     "MDP",
     "PSRL",
     "RLSVI",
@@ -47,8 +52,11 @@ __all__ = [
     "IncrBayesUCBVI",
     "InputError",
     "Interrupted",
+    "KLearning",
     "OptimisticPSRL",
+    "OptimisticQLearning",
     "Policy",
+    "QLearning",
     "Real",
     "Result",
     "Solution",

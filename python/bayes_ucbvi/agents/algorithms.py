@@ -22,6 +22,9 @@ Backup = Literal[
     "rlsvi",
     "psrl",
     "ucrl",
+    "eqo",
+    "k_learning",
+    "q_learning",
     "custom",
 ]
 
@@ -40,6 +43,13 @@ class Settings(TypedDict, total=False):
     reward_prior: float
     reward_scale: float
     transition_scale: float
+    scale: float
+    growth: float
+    temperature: float
+    epsilon: float
+    initial: float
+    learning_rate: float | None
+    rate_horizon: float | None
 
 
 class Recipe(NamedTuple):
@@ -50,7 +60,7 @@ class Recipe(NamedTuple):
 
 
 _TAKE_BORROWED = "sample", "incremental", "fitted", "exact", "custom"
-_NEED_A_HORIZON = "practical", "hoeffding", "bernstein", "rlsvi"
+_NEED_A_HORIZON = "practical", "hoeffding", "bernstein", "rlsvi", "eqo", "k_learning"
 _PAPER: dict[str, Any] = {"quantile": 0.85, "samples": 64, "prior_count": 1, "pseudo_reward": 1}
 # What `BayesUCBVI` leaves out when it is stored, as release 0.1.0 did, which had no other choice.
 UNSTORED: dict[str, Any] = {"hope": "told"}
@@ -320,6 +330,106 @@ class UCRL2(Algorithm):
         return Recipe("ucrl", {"delta": self.delta, **scales})
 
 
+@dataclass(frozen=True)
+class EQO(Algorithm):
+    """The empirical model plus a bonus of `c / n` (Lee and Oh, 2025). The defaults are tuned.
+
+    Args:
+        scale, growth: Before episode `k`, `c` is the range of returns times the greater of
+            `scale` and `growth * sqrt(k / (S * A))`.
+    """
+
+    scale: float = 0.003
+    growth: float = 0.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check("scale", checks.number, 0, 1e6)
+        self._check("growth", checks.number, 0, 1e6)
+
+    def recipe(self) -> Recipe:
+        return Recipe("eqo", {"scale": self.scale, "growth": self.growth})
+
+
+@dataclass(frozen=True)
+class KLearning(Algorithm):
+    """A Boltzmann policy on soft values with a bonus (O'Donoghue, 2021). The defaults are tuned.
+
+    Args:
+        scale: A factor on the deviations, and so on both the bonus and the temperature.
+        temperature: A factor on the temperature alone, which divides the bonus. With both at 1 it
+            has the theorem's schedule, and explores for a very long time.
+    """
+
+    scale: float = 1e-4
+    temperature: float = 0.01
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check("scale", checks.number, 1e-6, 1e3)
+        self._check("temperature", checks.number, 1e-6, 1e3)
+
+    def recipe(self) -> Recipe:
+        return Recipe("k_learning", {"scale": self.scale, "temperature": self.temperature})
+
+
+@dataclass(frozen=True)
+class OptimisticQLearning(Algorithm):
+    """Q-learning with Hoeffding's bonus (Jin et al., 2018). The defaults are tuned.
+
+    Args:
+        scale: The constant in the bonus. At 1 it explores for a very long time.
+        rate_horizon: The `m` in the learning rate `(m + 1) / (m + n)`. None is the paper's, the
+            horizon.
+        delta, episodes: The failure probability and the run's length, in the bonus's logarithm.
+            The length defaults to the number of the episode about to begin.
+    """
+
+    scale: float = 1e-5
+    rate_horizon: float | None = None
+    delta: float = 0.05
+    episodes: int | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check("scale", checks.number, 0, 1e6)
+        if self.rate_horizon is not None:
+            self._check("rate_horizon", checks.number, 0, 1e9)
+        self._check("delta", checks.fraction)
+        if self.episodes is not None:
+            self._check("episodes", checks.integer, 1, 10**18)
+
+    def recipe(self) -> Recipe:
+        bonus: Settings = {"scale": self.scale, "delta": self.delta, "episodes": self.episodes}
+        return Recipe("q_learning", {"rate_horizon": self.rate_horizon, **bonus})
+
+
+@dataclass(frozen=True)
+class QLearning(Algorithm):
+    """Epsilon-greedy Q-learning (Watkins, 1989). The defaults are tuned.
+
+    Args:
+        epsilon: The chance, at each step, of an action drawn evenly from those allowed.
+        learning_rate: A constant one, or None for `(H + 1) / (H + n)`.
+        initial: Q at first, from 0 for the lowest return to 1 for the greatest.
+    """
+
+    epsilon: float = 0.001
+    learning_rate: float | None = None
+    initial: float = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._check("epsilon", checks.number, 0, 1)
+        if self.learning_rate is not None:
+            self._check("learning_rate", checks.number, 1e-9, 1)
+        self._check("initial", checks.number, 0, 1)
+
+    def recipe(self) -> Recipe:
+        table: Settings = {"learning_rate": self.learning_rate, "initial": self.initial}
+        return Recipe("q_learning", {"epsilon": self.epsilon, **table})
+
+
 _WithPseudoOutcome = BayesUCBVI | IncrBayesUCBVI | OptimisticPSRL
 
 
@@ -366,6 +476,10 @@ ALGORITHMS: dict[str, Callable[..., Algorithm]] = {
     "optimistic-psrl": OptimisticPSRL,
     "rlsvi": RLSVI,
     "ucrl2": UCRL2,
+    "eqo": EQO,
+    "k-learning": KLearning,
+    "optimistic-q-learning": OptimisticQLearning,
+    "q-learning": QLearning,
 }
 BUILT_IN = {kind.__name__: kind for kind in ALGORITHMS.values() if isinstance(kind, type)}
 
@@ -386,6 +500,13 @@ def check_suits(algorithm: Algorithm, objective: Objective, forgets: bool) -> No
             f"{name} scales its bonus by the steps left, so it needs a horizon: with none, "
             "use BayesUCBVI, PSRL or UCRL2"
         )
+    if objective.endless and backup == "q_learning":
+        raise InputError(
+            f"{name} keeps a table for each step, so it needs a horizon: with none, "
+            "use BayesUCBVI, PSRL or UCRL2"
+        )
+    if forgets and backup == "q_learning":
+        raise InputError(f"{name} plans on no counts, so forget would do nothing: leave it out")
     if forgets and backup == "incremental":
         raise InputError(f"{name} never redraws its weights, so it cannot forget: use BayesUCBVI")
 

@@ -11,12 +11,14 @@ from bayes_ucbvi.base import _core, limits
 def new_engine(algorithm: Algorithm, task: Task, seed: int, threads: int) -> _core.Agent:
     check_suits(algorithm, task.objective, task.forget is not None)
     cells, layers = task.states * task.actions, task.rows if task.stage_dependent else 1
+    has_table = algorithm.recipe()[0] == "q_learning"
     limits.require_memory(
         f"an agent with {task.states:,} states and horizon {task.horizon:,}",
         4 * task.rows * (task.states + 16)
         + 16 * cells
         + 56 * task.states * task.endless
-        + layers * (200 + cells / 8),
+        + layers * (200 + cells / 8)
+        + has_table * 8 * cells * (task.rows + layers),
     )
     caller = Caller(algorithm, task, seed) if isinstance(algorithm, Custom) else None
     require_memory = partial(limits.require_memory, "this plan")

@@ -1,8 +1,8 @@
 """An agent as metadata and arrays. Its draws are keyed by its seed, so no generator is stored.
 
 Version 2 added the borrowed outcomes, the masks, practice by step, the task's `refuses_termination`
-and a subclass's `lineage`; an objective, faded weights, and the schedule of plans with no end. Each
-may be absent, so a record of version 1 reads as one that has none.
+and a subclass's `lineage`; an objective, faded weights, and the schedule of plans with no end; and
+Q-learning's table. Each may be absent, so a record of version 1 reads as one that has none.
 """
 
 import dataclasses
@@ -28,6 +28,7 @@ Arrays = Mapping[str, NDArray[Any]]
 _PROGRESS = "plans", "episodes", "planned_episodes"
 _CLOCK = "steps", "planned_steps", "last_interval", "doubled", "position"  # from 1, or 0 for none
 _VALUES = "start_values", "settled_values"
+_Q_TABLE = "q_table", "q_visits", "q_waiting", "q_waiting_rewards"
 _TABLES = "planned", "newer"  # the evidence that the last plan had, and what has changed since
 
 
@@ -46,6 +47,8 @@ def engine_state(engine: _core.Agent, task: Task) -> tuple[dict[str, Any], dict[
     metadata["clock"] = dict(zip(_CLOCK, clock, strict=True))
     if task.endless:
         arrays.update(zip(_VALUES, values, strict=True))
+    if (table := engine.q_table()) is not None:
+        arrays.update(zip(_Q_TABLE, table, strict=True))
     arrays["starts"] = np.array(list(engine.starts().items()), np.int64).reshape(-1, 2)
     return metadata, arrays | _mask_arrays(engine, task)
 
@@ -90,6 +93,23 @@ def restore_engine(
     engine.restore(planned, newer, progress)
     borrow("newer_borrowed")
     _restore_masks(engine, task, arrays)
+    if algorithm.recipe()[0] == "q_learning":
+        _restore_q_table(engine, algorithm, arrays)
+
+
+def _restore_q_table(engine: _core.Agent, algorithm: Algorithm, arrays: Arrays) -> None:
+    if "q_table" not in arrays:
+        if engine.steps:
+            raise InputError(
+                f"{type(algorithm).__name__} cannot go on from another algorithm's counts, since "
+                "it needs the transitions in order"
+            )
+        return
+    q, visits, moves, rewards = (arrays[name] for name in _Q_TABLE)
+    step, state, action, next_state, ended = checks.whole_numbers("q_waiting", moves).T
+    waiting = batches.transitions(step, state, action, rewards, next_state, ended)
+    visits = checks.whole_numbers("q_visits", visits)
+    engine.restore_q_table(checks.floats("q_table", q), visits, waiting)
 
 
 def _schedule(task: Task, metadata: Mapping[str, Any], arrays: Arrays) -> dict[str, Any]:

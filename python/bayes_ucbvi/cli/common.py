@@ -18,7 +18,8 @@ from bayes_ucbvi.terminal import show as show
 
 ALGORITHM_HELP = (
     "bayes-ucbvi, paper, theory, incr-bayes-ucbvi, incr-paper, ucbvi, psrl, optimistic-psrl, "
-    "rlsvi or ucrl2, with any settings as in ucbvi:bonus=bernstein."
+    "rlsvi, ucrl2, eqo, k-learning, optimistic-q-learning or q-learning, "
+    "with any settings as in ucbvi:bonus=bernstein."
 )
 
 

@@ -23,7 +23,7 @@ def suite(
     ),
     json: common.Json = False,
 ) -> None:
-    """The default settings beside PSRL and optimistic PSRL, on fifteen tasks."""
+    """The default settings beside their tuned rivals, on fifteen tasks."""
     from bayes_ucbvi import plots
     from bayes_ucbvi.reproduce import suite as protocol
     from bayes_ucbvi.reproduce import suite_report

@@ -5,7 +5,15 @@ from functools import partial
 from typing import NamedTuple
 
 from bayes_ucbvi import envs
-from bayes_ucbvi.agents.algorithms import PSRL, BayesUCBVI, OptimisticPSRL
+from bayes_ucbvi.agents.algorithms import (
+    EQO,
+    PSRL,
+    BayesUCBVI,
+    KLearning,
+    OptimisticPSRL,
+    OptimisticQLearning,
+    QLearning,
+)
 from bayes_ucbvi.models.mdp import MDP
 from bayes_ucbvi.reproduce import suite_models as models
 
@@ -38,7 +46,7 @@ TEST = {
 }
 HALVES = {"tuning": TUNING, "test": TEST}
 
-# The tuned rivals are the best of bench/rival_tuning.py.
+# The tuned rivals are the best of bench/rival_tuning.py. The last four default to theirs.
 ALGORITHMS = {
     "default": BayesUCBVI(),
     "paper": BayesUCBVI.paper(),
@@ -46,6 +54,10 @@ ALGORITHMS = {
     "PSRL tuned": PSRL(prior_count=0.01, reward_prior=0.01),
     "OPSRL": OptimisticPSRL(),
     "OPSRL tuned": OptimisticPSRL(samples=4, prior_count=0.004, pseudo_reward=None),
+    "EQO": EQO(),
+    "K-learning": KLearning(),
+    "optimistic Q": OptimisticQLearning(),
+    "epsilon Q": QLearning(),
 }
 
 # A tiny task gets more seeds, and a longer run of the default that would show it locking in.

@@ -52,12 +52,13 @@ def _row(study: Study, longer: Study | None, task: str) -> dict[str, Any]:
 def plot(study: Study) -> Figure:
     """Each algorithm's mean, on a line from its best seed to its worst."""
     tasks = study.models
-    figure = plots.new_figure(8, 1.4 + 0.5 * len(tasks))
+    figure = plots.new_figure(8, 1.6 + 0.75 * len(tasks))
     ax = figure.add_subplot()
     for place, name in enumerate(RIVALS):
         ratios = [_ratios(study, task, name) for task in tasks]
-        heights = np.arange(len(tasks)) + 0.15 * (place - (len(RIVALS) - 1) / 2)
-        (dots,) = ax.plot([r.mean() for r in ratios], heights, "osD^v"[place], ms=5, label=name)
+        heights = np.arange(len(tasks)) + 0.9 / len(RIVALS) * (place - (len(RIVALS) - 1) / 2)
+        means = [r.mean() for r in ratios]
+        (dots,) = ax.plot(means, heights, "osD^vPX<>"[place], ms=4.5, label=name)
         ends = [r.min() for r in ratios], [r.max() for r in ratios]
         ax.hlines(heights, *ends, color=dots.get_color(), linewidth=1, alpha=0.6)
     for row in range(0, len(tasks), 2):
@@ -67,5 +68,5 @@ def plot(study: Study) -> Figure:
     ax.set(xscale="log", xlim=(0.01, 100), ylim=(len(tasks) - 0.5, -0.5))
     ax.xaxis.set_major_formatter("{x:g}")
     ax.set_xlabel("regret over PSRL's: the mean, and the best to the worst seed")
-    figure.legend(loc="outside upper center", ncols=len(RIVALS), frameon=False)
+    figure.legend(loc="outside upper center", ncols=5, frameon=False)
     return figure
