@@ -135,13 +135,12 @@ def test_a_reward_may_be_the_lesser_of_two_counts():
 
 
 def test_a_trend_does_not_lure_the_advice_to_a_state_never_seen():
-    rng, advisor = (
-        np.random.default_rng(0),
-        bu.Advisor(range(40), [-1, 0, 1], horizon=10, threads=1),
-    )
-    for level, move in itertools.product([*range(1, 30)] * 3, [-1, 0, 1]):
-        if level + move < 30:
-            advisor.observe(0, level, move, level + 0.1 * move + rng.normal(0, 0.01), level + move)
+    rng, states = np.random.default_rng(0), {"a": range(6), "b": range(6)}
+    advisor = bu.Advisor(states, [-1, 0, 1], horizon=10, threads=1)
+    for a, b, move in itertools.product(range(6), [*range(6)] * 3, [-1, 0, 1]):
+        if (5, 5) not in ((a, b), (after := min(max(a + move, 0), 5), b)):
+            reward = 2 * a + 3 * b + 0.1 * move + rng.normal(0, 0.01)
+            advisor.observe(0, {"a": a, "b": b}, move, reward, {"a": after, "b": b})
     policy = advisor.recommend()
-    assert [policy(level) for level in (20, 28, 29)] == [1, 1, 0]
-    assert policy(35, 9) == 1  # on the last step, what pays most there
+    assert [policy({"a": a, "b": b}) for a, b in ((4, 4), (3, 5), (4, 5))] == [1, 1, 0]
+    assert policy({"a": 5, "b": 5}, 9) == 1  # on the last step, what pays most there
