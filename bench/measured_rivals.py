@@ -143,7 +143,8 @@ def draw(given):
             curves = [r["curve"] for r in rows if (r["learner"], r["task"]) == (learner, task)]
             for place, curve in enumerate(curves):
                 label = None if place else learner
-                ax.plot(*np.transpose(curve), ".-", color=f"C{colour}", alpha=0.8, label=label)
+                style = (".-", "x--", "+-.")[colour % 3]
+                ax.plot(*np.transpose(curve), style, color=f"C{colour}", alpha=0.8, label=label)
             firsts = [next((n for n, found in curve if found >= mark), None) for curve in curves]
             print(f"{task}, {learner}: the mark is first reached after {firsts} steps")
         ax.set(title=task, xscale="log", xlabel="steps learned from", ylabel="return")
