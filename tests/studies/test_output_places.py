@@ -14,6 +14,8 @@ from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.cli import main
 from bayes_ucbvi.files.atomic import atomic_write
 from bayes_ucbvi.files.outputs import check_file, check_folder
+from bayes_ucbvi.models import planning
+from bayes_ucbvi.reproduce import crossing
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL and links")
 
@@ -113,13 +115,17 @@ def test_a_check_creates_nothing_and_its_refusal_is_still_an_os_error(tmp_path):
 
 @pytest.fixture
 def no_work(tmp_path, monkeypatch):
-    def work(*_, **__):
-        pytest.fail("the work began")
+    """A module that is first imported meanwhile keeps these guards, so they let later tests by."""
+    is_over = False
+
+    def guarded(work):
+        return lambda *given, **named: work(*given, **named) if is_over else pytest.fail("it began")
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(experiment, "run", work)
-    monkeypatch.setattr("bayes_ucbvi.models.planning.solve", work)
-    monkeypatch.setattr("bayes_ucbvi.reproduce.crossing.tails", work)
+    for module, name in (experiment, "run"), (planning, "solve"), (crossing, "tails"):
+        monkeypatch.setattr(module, name, guarded(getattr(module, name)))
+    yield
+    is_over = True
 
 
 @pytest.mark.parametrize("out", ["taken/x", "taken/x/y.csv", "loop/x", "new/" + "x" * 300])
