@@ -3,6 +3,7 @@
 import gc
 import multiprocessing
 import signal
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -107,6 +108,7 @@ def test_a_fork_after_threads_finishes():
     assert child.exitcode == 0
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")
 @pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
 def test_a_fork_while_another_thread_draws_an_interval_finishes():
@@ -179,3 +181,38 @@ def test_a_run_out_of_time_keeps_whole_episodes_and_goes_on():
     rest = bu.run(rooms, start.agent, 3, seconds=1e9)
     unbroken = bu.run(rooms, bu.BayesUCBVI(), len(start.regret) + 3)
     assert np.array_equal(np.concatenate([start.regret, rest.regret]), unbroken.regret)
+
+
+_FORKS = """
+import os, signal, threading, time
+import bayes_ucbvi as bu
+from bayes_ucbvi.base.forks import cached_property
+
+class Slow:
+    @cached_property
+    def value(self):
+        return time.sleep(self.seconds)
+
+def forked(work):
+    if not (child := os.fork()):
+        signal.alarm(20)
+        work()
+        os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0
+
+agent = bu.run(bu.envs.chain(), bu.BayesUCBVI(), 5).agent
+threading.Thread(target=agent.value_interval).start()  # its first call imports modules
+forked(agent.value_interval)
+
+busy, other = Slow(), Slow()
+busy.seconds, other.seconds = 60, 0
+threading.Thread(target=lambda: busy.value, daemon=True).start()
+time.sleep(0.05)
+forked(lambda: other.value)
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")
+def test_a_fork_inherits_no_lock_of_an_import_or_of_a_cached_property():
+    subprocess.run([sys.executable, "-W", "ignore", "-c", _FORKS], check=True)

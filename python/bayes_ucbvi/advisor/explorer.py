@@ -1,7 +1,6 @@
 """Exploring plans from one forecast."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from bayes_ucbvi.advisor.rows import Flags, Floats, Rows
 from bayes_ucbvi.advisor.setting import Setting, Transition
 from bayes_ucbvi.advisor.trial_plan import TrialPlan
 from bayes_ucbvi.advisor.variables import Codes
+from bayes_ucbvi.base.forks import cached_property
 
 _MOST_REPLANS = 12  # in an episode
 _REPLAN_WORK = 4_000_000  # cells times steps, for all of them

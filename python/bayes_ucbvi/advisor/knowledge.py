@@ -1,7 +1,6 @@
 """All that an advisor has seen and borrowed, and the plans that follow from it."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from bayes_ucbvi.advisor.trial_plan import TrialPlan
 from bayes_ucbvi.advisor.variables import Codes
 from bayes_ucbvi.base import limits
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.forks import cached_property
 
 MOST_CELLS = 2_000_000  # states seen, times actions
 

@@ -1,7 +1,6 @@
 """An advisor's changing state: its rows, its sources, and the plan that it acts on."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -20,6 +19,7 @@ from bayes_ucbvi.advisor.trial_plan import TrialPlan
 from bayes_ucbvi.advisor.trials import Trials
 from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.forks import cached_property
 from bayes_ucbvi.files.archive import Record, nest, under
 from bayes_ucbvi.logs.summary import Summary
 

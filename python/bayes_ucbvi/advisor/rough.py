@@ -1,7 +1,6 @@
 """A rough source of knowledge: an exact model's outcomes, or rows from a simulator or a log."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from bayes_ucbvi.advisor.structure.columns import Variables
 from bayes_ucbvi.advisor.structure.model import Model, Outcomes
 from bayes_ucbvi.advisor.trust import mixture_shares
 from bayes_ucbvi.advisor.variables import Codes
+from bayes_ucbvi.base.forks import cached_property
 
 _BENEFIT_OF_DOUBT = 8.0  # rows that a source is credited with before it has predicted any
 _UNFORESEEN = 0.01  # the chance left for outcomes that a source does not list

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from bayes_ucbvi.advisor.rows import Flags
 from bayes_ucbvi.advisor.variables import Codes, Space
 from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError, users_code
+from bayes_ucbvi.base.forks import cached_property
 from bayes_ucbvi.files.archive import Record, nest, under
 
 Baseline = Callable[[Any], Any]

@@ -1,13 +1,13 @@
 """The states that a plan covers, and the one that stands in for any other."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bayes_ucbvi.advisor.rows import Flags, Floats, places
 from bayes_ucbvi.advisor.variables import Codes, Space
+from bayes_ucbvi.base.forks import cached_property
 
 _CLOSE_SEARCH = 10**6
 _LEAST_WEIGHT = 0.01  # in a distance, of a variable that the return does not depend on

@@ -5,7 +5,6 @@ import numbers
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 
 from bayes_ucbvi.advisor.real import MOST_MEASUREMENTS, MOST_REAL_ACTIONS, TOO_MANY, Real
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.forks import cached_property
 
 Codes = NDArray[np.int64]
 Digits = NDArray[np.int32]

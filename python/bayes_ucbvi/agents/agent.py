@@ -20,6 +20,7 @@ from bayes_ucbvi.agents.spaces import action_mask, numberings
 from bayes_ucbvi.agents.task import Task, Terminates, run_length
 from bayes_ucbvi.base import _core, checks, limits, policies
 from bayes_ucbvi.base.errors import InputError, users_code, warn
+from bayes_ucbvi.base.forks import IMPORTING
 from bayes_ucbvi.base.objective import Objective, Steps
 from bayes_ucbvi.models.mdp import MDP, Start
 
@@ -488,7 +489,8 @@ class Agent:
         return judge.change(policy, shares, *options)
 
     def _judge(self) -> "Judge":
-        from bayes_ucbvi.agents.judging.judge import Judge
+        with IMPORTING:
+            from bayes_ucbvi.agents.judging.judge import Judge
 
         return Judge(self._engine, self.task, self.seed, self.steered or self._engine.plans > 1)
 

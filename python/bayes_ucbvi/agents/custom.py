@@ -4,7 +4,6 @@ import hashlib
 import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from bayes_ucbvi.agents.algorithms import Algorithm, Recipe
 from bayes_ucbvi.agents.task import Task
 from bayes_ucbvi.base import _core, checks, limits
 from bayes_ucbvi.base.errors import InputError, users_code
+from bayes_ucbvi.base.forks import cached_property
 from bayes_ucbvi.models.planning import read_only
 
 Floats = NDArray[np.float64]

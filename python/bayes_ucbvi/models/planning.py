@@ -1,7 +1,6 @@
 """Exact planning and policy evaluation on a known model."""
 
 import weakref
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from bayes_ucbvi.base import _core, checks, limits, policies
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.forks import cached_property
 from bayes_ucbvi.models.endless import solving
 from bayes_ucbvi.models.mdp import MDP
 

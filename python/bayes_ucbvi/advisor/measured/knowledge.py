@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from bayes_ucbvi.advisor.measured.world import World
 from bayes_ucbvi.advisor.rows import Floats, Rows
 from bayes_ucbvi.advisor.setting import Setting
 from bayes_ucbvi.advisor.trial_plan import TrialPlan
+from bayes_ucbvi.base.forks import cached_property
 
 _MOST_ROWS = 20_000  # drawn at random for a fit, so that its cost stops growing
 _GROWTH = 1.15  # of the data, between fits

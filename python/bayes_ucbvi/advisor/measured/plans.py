@@ -1,5 +1,8 @@
 """Planning on points with the one engine: each borrows its outcomes, spread over its neighbours."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 
 from bayes_ucbvi.advisor.measured.frame import Frame
@@ -97,7 +100,7 @@ class Table:
             threads=setting.threads,
         )
         columns = cell // actions, cell % actions, reward, self._after[cell, column]
-        given = zip(
+        given: Iterable[tuple[Any, Any]] = zip(
             (*columns, weights[cell, column], ends),
             (count, 0, worst, count, 1e9, False),
             strict=True,

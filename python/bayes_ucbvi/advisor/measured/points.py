@@ -1,6 +1,5 @@
 """Sets of points: choosing an even one, and finding a query's neighbours in it."""
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy import sparse
 from bayes_ucbvi.advisor.rows import Floats
 from bayes_ucbvi.advisor.variables import Codes
 from bayes_ucbvi.base import _core
+from bayes_ucbvi.base.forks import cached_property
 
 Found = tuple[NDArray[np.int32], NDArray[np.float32]]
 

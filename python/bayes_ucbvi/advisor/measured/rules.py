@@ -1,7 +1,6 @@
 """The user's rules, for states that never come twice."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from bayes_ucbvi.advisor.rules import Allowed, Baseline, Rules, answers
 from bayes_ucbvi.advisor.setting import Setting
 from bayes_ucbvi.advisor.variables import Space
 from bayes_ucbvi.base.errors import users_code
+from bayes_ucbvi.base.forks import cached_property
 
 _MOST_MASKS = 20_000  # the latest
 

@@ -1,7 +1,6 @@
 """States and actions as rows of numbers: a measurement as it is, any other value by its place."""
 
 from collections.abc import Iterable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 from bayes_ucbvi.advisor.rows import Floats
 from bayes_ucbvi.advisor.variables import Space
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.forks import cached_property
 
 Row = tuple[float, ...]
 

@@ -1,7 +1,5 @@
 """Plans on what each cell borrows from its state's other actions."""
 
-from functools import cached_property
-
 import numpy as np
 
 from bayes_ucbvi.advisor import plans
@@ -15,6 +13,7 @@ from bayes_ucbvi.advisor.rows import Distinct, Floats, Rows
 from bayes_ucbvi.advisor.structure.columns import MOST_LEVELS
 from bayes_ucbvi.advisor.table import Table
 from bayes_ucbvi.advisor.trial_plan import TrialPlan
+from bayes_ucbvi.base.forks import cached_property
 
 _TO_EXPLORE = Budget(cells=0, outcomes=500_000, widest=48)
 _TO_RECOMMEND = Budget(cells=0, outcomes=1_500_000, widest=256)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import combinations, islice
 from typing import Any
 
@@ -11,6 +10,7 @@ from numpy.typing import NDArray
 
 from bayes_ucbvi.advisor.rows import Floats, Rows
 from bayes_ucbvi.advisor.variables import Digits, Space
+from bayes_ucbvi.base.forks import cached_property
 
 MOST_LEVELS = 64
 _MOST_GAPS = 6

@@ -5,7 +5,6 @@ which also holds where a chain is periodic or has several closed classes.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from bayes_ucbvi.agents.judging.chains import DENSE, Solver
 from bayes_ucbvi.agents.judging.links import LASTING, Links, reached
 from bayes_ucbvi.agents.judging.sample import Floats, Flows, Sample, Table, Unseen
 from bayes_ucbvi.base import _core
+from bayes_ucbvi.base.forks import cached_property
 
 # What a step loses. An average's sums lose as many bits to rounding, so its is no smaller.
 AVERAGE_LOSS, TOTAL_LOSS = 2.0**-24, 2.0**-40

@@ -4,7 +4,6 @@ Both are valued on the same outcomes, so the noise that they share cancels.
 """
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from bayes_ucbvi.agents.judging.reach import Tail
 from bayes_ucbvi.agents.judging.sample import Floats, Sample
 from bayes_ucbvi.agents.judging.start import Starts
+from bayes_ucbvi.base.forks import cached_property
 
 _PAIRS_OF_HALVES = 12
 

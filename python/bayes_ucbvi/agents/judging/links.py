@@ -4,7 +4,6 @@ With no end, a state that is never left would hold a policy for ever, however se
 Yet a log stops somewhere, and often in a state that it has not met before.
 """
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from bayes_ucbvi.agents.judging.sample import Floats, Sample
+from bayes_ucbvi.base.forks import cached_property
 
 Numbers = NDArray[np.intp]
 

@@ -10,6 +10,7 @@ from bayes_ucbvi.agents.judging.sample import Floats, Sample
 from bayes_ucbvi.agents.means import allowed_actions
 from bayes_ucbvi.agents.task import Range, Task
 from bayes_ucbvi.base import _core, limits
+from bayes_ucbvi.base.forks import IMPORTING
 
 
 def sample_of(engine: _core.Agent, task: Task, seed: int, steered: bool) -> Sample:
@@ -53,7 +54,8 @@ def sample_of(engine: _core.Agent, task: Task, seed: int, steered: bool) -> Samp
         bounds = engine.return_bounds() / unit
         return Sample(discount=objective.discount, unit=unit, bounds=bounds, **parts)
 
-    from bayes_ucbvi.agents.judging import chains, endless  # they load SciPy
+    with IMPORTING:
+        from bayes_ucbvi.agents.judging import chains, endless  # they load SciPy
 
     loss = 1 - objective.discount or endless.TOTAL_LOSS
     cap = math.inf if task.max_return is None else task.max_return / unit

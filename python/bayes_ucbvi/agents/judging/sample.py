@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from bayes_ucbvi.agents.task import Range
 from bayes_ucbvi.base import _core, limits
+from bayes_ucbvi.base.forks import cached_property
 
 Floats = NDArray[np.float64]
 Table = NDArray[Any]  # a policy: actions, (H, S) of int32, or shares, (H, S, A)
