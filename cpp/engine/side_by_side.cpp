@@ -7,15 +7,19 @@
 namespace bu {
 
 // Found by `Model::q_value` through their arguments.
-static inline SideBySide::Values operator*(double factor, SideBySide::Values values) {
+static inline SideBySide::Values operator*(double factor, const SideBySide::Values& given) {
+    SideBySide::Values values = given;
     for (auto& pair : values.pairs) pair *= factor;
     return values;
 }
-static inline SideBySide::Values operator+(double term, SideBySide::Values values) {
+static inline SideBySide::Values operator+(double term, const SideBySide::Values& given) {
+    SideBySide::Values values = given;
     for (auto& pair : values.pairs) pair += term;
     return values;
 }
-static inline SideBySide::Values operator+(SideBySide::Values sum, const SideBySide::Values& more) {
+static inline SideBySide::Values operator+(const SideBySide::Values& given,
+                                           const SideBySide::Values& more) {
+    SideBySide::Values sum = given;
     for (int i = 0; i < SideBySide::kPolicies / 2; ++i) sum.pairs[i] += more.pairs[i];
     return sum;
 }
