@@ -53,6 +53,22 @@ class Shaken(gymnasium.Wrapper):
         return super().step(action)
 
 
+class Fined(gymnasium.RewardWrapper):
+    """One step in 200 pays `fine` more, whatever is done."""
+
+    def __init__(self, env, fine):
+        super().__init__(env)
+        self.fine = fine
+
+    def reward(self, reward):
+        return reward + self.fine * (self.np_random.random() < 0.005)
+
+
+def noisy_pay(name, deviation):
+    env = gymnasium.make(name)
+    return gymnasium.wrappers.TransformReward(env, lambda pay: env.np_random.normal(pay, deviation))
+
+
 def changed(name, **physics):
     env = gymnasium.make(name)
     for key, value in physics.items():
@@ -125,6 +141,19 @@ OTHERS = (
         "tanks": Task(limited(own.Tanks, 60), 15),
         "swing-up": Task(limited(own.SwingUp, 200), 30),
         "docking": Task(limited(own.Docking, 80), 30),
+        "docking-progress": Task(limited(own.DockingByProgress, 80), 30),
+        "docking-walls": Task(limited(own.DockingInWalls, 80), 30),
+        "docking-fined": Task(limited(lambda: Fined(own.Docking(), -50), 80), 30),
+        "docking-lucky": Task(limited(lambda: Fined(own.Docking(), 50), 80), 30),
+        "harbour": Task(limited(own.Harbour, 80), 30),
+        "laps": Task(limited(own.Laps, 100), 20),
+        "pole-pay": Task(partial(noisy_pay, "CartPole-v1", 1), 20),
+        "car-pay": Task(partial(noisy_pay, "MountainCar-v0", 1), 10),
+        "pendulum-pay": Task(partial(noisy_pay, "Pendulum-v1", 2), 15),
+        "pendulum-fined": Task(lambda: Fined(gymnasium.make("Pendulum-v1"), -100), 15),
+        "hovering": Task(limited(own.Hovering, 150), 30),
+        "car-fined": Task(lambda: Fined(gymnasium.make("MountainCar-v0"), -50), 10),
+        "pole-fined": Task(lambda: Fined(gymnasium.make("CartPole-v1"), -50), 20),
     }
 )
 LEVERS = {

@@ -91,6 +91,72 @@ class Docking(World):
         return int(((wanted - self.PUSHES) ** 2).sum(1).argmin())
 
 
+class DockingByProgress(Docking):
+    """A step pays for the distance that it gains, less the fuel that it burns."""
+
+    def move(self, state, action, rng):
+        after, *_ = super().move(state, action, rng)
+        return after, 10 * (np.hypot(*state[:2]) - np.hypot(*after[:2])) - 0.1 * (action > 0), False
+
+
+class DockingInWalls(Docking):
+    """Walls stand around the starts. The craft bounces off them, and each knock costs 50."""
+
+    def move(self, state, action, rng):
+        after, reward, _ = super().move(state, action, rng)
+        knocks = np.abs(after[:2]) > 2.5
+        after[2:] *= np.where(knocks, -0.5, 1)
+        after[:2] = after[:2].clip(-2.5, 2.5)
+        return after, reward - 50 * knocks.any(), False
+
+
+class Hovering(World):
+    """A drone starts high, and is paid for the height that it sheds. Meeting the ground
+    ends the flight: gently it pays 50, and otherwise it costs 50.
+    """
+
+    observation_space, action_space = Box(-np.inf, np.inf, (2,), np.float64), Discrete(2)
+
+    def start(self, rng):
+        return rng.uniform([4, -0.5], [6, 0.5])
+
+    def move(self, state, action, rng):
+        speed = rng.normal(state[1] + 0.2 * action - 0.1, 0.01)
+        height = state[0] + 0.1 * speed
+        if height < 0:
+            return np.array([0, speed]), 50 if speed > -0.5 else -50, True
+        return np.array([height, speed]), 5 * (state[0] - height) - 0.1 * action, False
+
+    def rule(self, state, step):
+        return int(state[1] < -0.25 - 0.8 * state[0])
+
+
+class Harbour(Docking):
+    """Nothing is paid but 1 for each step within a small harbour, away from the start."""
+
+    def start(self, rng):
+        return np.append(rng.uniform(-0.3, 0.3, 2), [0, 0])
+
+    def move(self, state, action, rng):
+        after, *_ = super().move(state, action, rng)
+        after[2:] *= 0.9
+        return after, np.hypot(*(after[:2] - 1.5)) < 0.5, False
+
+    def rule(self, state, step):
+        return super().rule(state - [1.5, 1.5, 0, 0], step)
+
+
+class Laps(Puddles):
+    """Reaching the square's far side pays 1, and leads back to the start."""
+
+    def move(self, state, action, rng):
+        state, *_ = super().move(state, action, rng)
+        return (self.start(rng), 1, False) if state[0] > 0.9 else (state, 0, False)
+
+    def rule(self, state, step):
+        return 0
+
+
 class Levers(World):
     """`count` noisy levels, each drawn towards 0. A push moves them all, each by its own amount.
 

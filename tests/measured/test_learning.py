@@ -23,12 +23,24 @@ def idle(state):
 
 
 @pytest.mark.slow
-def test_mountain_car_is_solved_in_ten_episodes(monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "episodes", "mark", "luck"),
+    [
+        ("MountainCar-v0", 10, -115, lambda rng: 0),
+        ("MountainCar-v0", 10, -140, lambda rng: rng.normal()),
+        ("CartPole-v1", 20, 150, lambda rng: -50 * (rng.random() < 0.005)),  # random actions: 22
+    ],
+    ids=["plain", "noise", "fines"],
+)
+def test_a_classic_is_solved_whatever_luck_its_rewards_have(
+    monkeypatch, name, episodes, mark, luck
+):
     monkeypatch.setattr(advice, "_OUTCOMES", 6000)
-    env = gymnasium.make("MountainCar-v0")
+    plain, rng = gymnasium.make(name, max_episode_steps=200), np.random.default_rng(0)
+    env = gymnasium.wrappers.TransformReward(plain, lambda reward: reward + luck(rng))
     advisor = bu.Advisor.for_env(env)
-    advisor.learn(env, 10, progress=False)
-    assert advisor.test(env, 10).mean() > -115
+    advisor.learn(env, episodes, progress=False)
+    assert advisor.test(plain, 10).mean() > mark
 
 
 @pytest.mark.slow

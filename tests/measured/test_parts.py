@@ -10,6 +10,7 @@ from bayes_ucbvi.advisor.measured.focused import Focused
 from bayes_ucbvi.advisor.measured.forest import Forest
 from bayes_ucbvi.advisor.measured.frame import Frame, periods_of
 from bayes_ucbvi.advisor.measured.motions import Drift, Jump
+from bayes_ucbvi.advisor.measured.pay import Pay
 from bayes_ucbvi.advisor.measured.points import Points, spread_out
 from bayes_ucbvi.advisor.measured.smooth import Smooth, _surprise
 from bayes_ucbvi.advisor.measured.surface import Surface
@@ -145,3 +146,35 @@ def test_weighted_draws_of_a_jump_keep_a_rare_class_at_its_chance(rng):
     jump.fit(np.zeros((2000, 1)), np.arange(2000), rng)
     drawn, weight = jump.draw(np.zeros((1, 1)), np.zeros(1), np.arange(0.5, 6)[None] / 6)
     assert (drawn * weight).sum() == pytest.approx(after.mean())
+
+
+def pay_of(inputs, rewards, rng):
+    return Pay(inputs, rewards, rng.permutation(len(rewards)), inputs.shape[1], rng)
+
+
+@pytest.mark.parametrize(("slope", "shock"), [(0, -50), (0, 50), (10, -50)])
+def test_shocks_that_fall_anywhere_count_by_their_mean_everywhere(rng, slope, shock):
+    inputs, fresh = rng.uniform(-2, 2, (1000, 3)), rng.uniform(-1.9, 1.9, (200, 3))
+    rewards = 1 + slope * inputs[:, 0] + shock * (np.arange(1000) % 125 == 0)
+    pay, mean = pay_of(inputs, rewards, rng), 1 + shock / 125
+    assert pay(fresh) == pytest.approx(mean + slope * fresh[:, 0], abs=0.01)
+    assert pay.lasting == pytest.approx(
+        (mean - 2 * slope, mean + 2 * slope), abs=0.02 * slope + 1e-9
+    )
+    assert pay.error == pytest.approx(shock**2 * 124 / 125**2, rel=0.01)
+
+
+def test_a_rare_prize_that_has_a_place_stays_there(rng):
+    inputs = rng.uniform(-2, 2, (1500, 2))
+    rewards = 100.0 * (np.hypot(*(inputs - 1).T) < 0.28)
+    assert 0 < np.count_nonzero(rewards) < 0.02 * len(rewards)
+    pay = pay_of(inputs, rewards, rng)
+    there, elsewhere = pay(np.array([[1.0, 1.0], [-1.0, -1.0]]))
+    assert there > 70
+    assert elsewhere < 5
+    assert 0 < pay.lasting[1] < 20  # no step after step has paid it
+
+
+def test_noise_in_the_rewards_is_not_something_that_can_last(rng):
+    inputs = rng.normal(size=(1000, 2))
+    assert pay_of(inputs, rng.normal(-1, 1, 1000), rng).lasting == pytest.approx((-1, -1), abs=0.3)

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from bayes_ucbvi.advisor.rows import Floats
+from bayes_ucbvi.advisor.rows import Flags, Floats
 
 _TREES = 20
 _TREES_TO_TRY = 8
+_FOLDS = 3
 _LEAVES = 1, 8, 40  # the least rows in one
 
 
@@ -25,6 +26,17 @@ class Forest:
     def __call__(self, inputs: Floats) -> Floats:
         """`(rows, classes)`."""
         return _chances(self._trees, inputs)
+
+
+def held_out_chances(inputs: Floats, marked: Flags, rng: np.random.Generator) -> Floats:
+    """Each row's chance of being marked, from trees that have not seen it."""
+    inputs, fold = np.ascontiguousarray(inputs, np.float32), np.empty(len(marked), np.int64)
+    fold[np.lexsort((rng.random(len(marked)), marked))] = np.arange(len(marked)) % _FOLDS
+    chances = np.empty(len(marked))
+    for held in (fold == number for number in range(_FOLDS)):
+        trees = _grown(inputs[~held], marked[~held], _LEAVES[-1], _TREES, rng)
+        chances[held] = _chances(trees, inputs[held])[:, 1]
+    return chances
 
 
 def _grown(inputs: Any, labels: Any, leaf: int, count: int, rng: np.random.Generator) -> list[Any]:

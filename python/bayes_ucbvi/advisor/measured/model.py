@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayes_ucbvi.advisor.measured.boundary import Boundary
-from bayes_ucbvi.advisor.measured.focused import Focused
 from bayes_ucbvi.advisor.measured.forest import Forest
 from bayes_ucbvi.advisor.measured.frame import Frame, periods_of
 from bayes_ucbvi.advisor.measured.motions import Drift, Jump
+from bayes_ucbvi.advisor.measured.pay import Pay
 from bayes_ucbvi.advisor.measured.points import spread_out
 from bayes_ucbvi.advisor.measured.smooth import Smooth
 from bayes_ucbvi.advisor.measured.spaces import MeasuredSpace
@@ -57,11 +57,11 @@ class Model:
         free, targets = _or_all(self.sample, ~stopped), self.targets(rows)
         # The change of each drift, then the reward of a step that goes on.
         self._width = inputs.shape[1] - self._grid.shape[1]  # the inputs before the action's
-        self.smooth: list[Smooth | Focused] = [
+        self.pay = Pay(inputs, rows.reward, going_on, self._width, rng)
+        self.smooth: list[Smooth | Pay] = [
             *(Smooth(inputs[free], target[free]) for target in targets.T[:-1]),
-            Focused.or_smooth(inputs[going_on], rows.reward[going_on], self._width),
+            self.pay,
         ]
-        self.running = float(rows.reward[going_on].min()), float(rows.reward[going_on].max())
         self.variances = targets[going_on].var(0)
         for jump in self.jumps.values():
             jump.fit(inputs, going_on, rng)
@@ -98,7 +98,7 @@ class Model:
             fair = self.sample  # more endings than their share would raise the chance of one
             if forest.is_noisy and len(fair) < len(used) and rows.terminated[fair].any():
                 self.endings = Forest(arrivals[fair], rows.terminated[fair], rng)
-        extra = rows.reward[ends] - self.smooth[-1](inputs[ends]).clip(*self.running)
+        extra = rows.reward[ends] - self.pay(inputs[ends])
         self._prize, self._prizes = Smooth(arrivals[ends], extra), (extra.min(), extra.max())
 
     def _fleeting(self) -> Flags:
@@ -133,7 +133,7 @@ class Model:
         for column, (place, drift) in enumerate(self.drifts.items()):
             before = rows.state[:, place]
             means[:, column] = drift.change(before, drift.within_ends(before + means[:, column]))
-        means[:, -1] = np.where(rows.terminated, rows.reward, means[:, -1].clip(*self.running))
+        means[:, -1] = np.where(rows.terminated, rows.reward, means[:, -1])
         return self.targets(rows) - means
 
     def ending(self, after: Floats, actions: Floats) -> tuple[Floats, Floats]:

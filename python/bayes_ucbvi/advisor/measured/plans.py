@@ -31,7 +31,7 @@ def steps_to_plan(setting: Setting, world: World, least: int) -> int:
 
 def worst_reward(setting: Setting, world: World) -> float:
     """Of each step that is left to an episode that has strayed from the data."""
-    low = world.model.running[0]
+    low = world.model.pay.lasting[0]
     return min(low, 0) if setting.terminates or world.model.endings else low
 
 
@@ -110,7 +110,7 @@ class Table:
 
     def _hopes(self, steps: int, least: float, most: float) -> tuple[tuple[float, float], float]:
         """A range of rewards, and a cap on returns that counts an ending's prize only once."""
-        setting, (low, high) = self._setting, self._world.model.running
+        setting, (low, high) = self._setting, self._world.model.pay.lasting
         ceiling = (setting.reward_range or (0, np.inf))[1]
         spread = (high - low) or abs(high) / 2 or 1
         usual = min(high + _BEYOND * spread, ceiling)

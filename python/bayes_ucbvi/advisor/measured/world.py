@@ -143,7 +143,7 @@ class World:
         for place, drift in model.drifts.items():
             after[..., place] = drift.settle(after[..., place], luck[place])
         ends, prize = model.ending(after.reshape(count * draws, -1), actions.repeat(draws, axis=0))
-        reward = np.broadcast_to(means[:, -1:].clip(*model.running), chance.shape)
+        reward = np.broadcast_to(means[:, -1:], chance.shape)
         tried = self._weight(squares.mean(1)) * self._row_trust[found].mean(1) * self.skill
         for place, uses in self._uses.items():
             tried = np.minimum(tried, _UNTRIED + uses[actions[:, place].astype(np.int64)] ** 3)
