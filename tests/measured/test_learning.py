@@ -44,6 +44,15 @@ def test_a_classic_is_solved_whatever_luck_its_rewards_have(
 
 
 @pytest.mark.slow
+def test_a_cost_that_only_an_ending_pays_is_avoided(monkeypatch):
+    monkeypatch.setattr(advice, "_OUTCOMES", 6000)
+    env = gymnasium.make("CartPole-v1", max_episode_steps=200, sutton_barto_reward=True)
+    advisor = bu.Advisor.for_env(env)
+    advisor.learn(env, 20, progress=False)
+    assert advisor.test(env, 10).mean() > -0.35  # minus the share of episodes that fall
+
+
+@pytest.mark.slow
 def test_a_noisy_task_of_labels_and_measurements_comes_near_its_best():
     env, advisor = cold_store.ColdStore(), bu.Advisor(cold_store.STATES, cold_store.ACTIONS, 48)
     advisor.learn(env, 6, progress=False)

@@ -33,7 +33,7 @@ class Advice:
         self._setting, self._rules, self._world, self._rng = setting, rules, world, rng
         self._steps = plans.steps_to_plan(setting, world, _LEAST_STEPS)
         self._starts, self._seed = rng.choice(world.starts, _EPISODES), int(rng.integers(2**63))
-        self._worst = plans.worst_reward(setting, world)
+        self._worst = plans.worst_reward(setting, world), plans.worst_ending(world)
 
     def best(self) -> Ranking:
         world, rng, grid = self._world, self._rng, self._rules.actions.grid
@@ -70,7 +70,9 @@ class Advice:
         return table.cautious(self._steps)
 
     def _imagined(self, act: Act, lost: float) -> Imagined:
-        return imagine(self._world, act, self._starts, self._steps, self._seed, (lost, self._worst))
+        return imagine(
+            self._world, act, self._starts, self._steps, self._seed, (lost, *self._worst)
+        )
 
     def _gathered(self, ranking: Ranking, count: int) -> Floats:
         """The states that a policy reaches, from around the starts and with some slips."""
@@ -82,7 +84,7 @@ class Advice:
                 -0.5, 0.2, len(starts)
             )
             starts[:, place] = drift.settle(starts[:, place] + away, rng.random(len(starts)))
-        act, doubt = self._greedy(ranking, _SLIPS), (plans.LOST, self._worst)
+        act, doubt = self._greedy(ranking, _SLIPS), (plans.LOST, *self._worst)
         return imagine(world, act, starts, steps, int(rng.integers(2**63)), doubt).states
 
     def _greedy(self, ranking: Ranking, slips: float = 0) -> Act:

@@ -40,15 +40,15 @@ class Imagined(NamedTuple):
 
 
 def imagine(
-    world: World, act: Act, starts: Floats, steps: int, seed: int, doubt: tuple[float, float]
+    world: World, act: Act, starts: Floats, steps: int, seed: int, doubt: tuple[float, ...]
 ) -> Imagined:
     """The same seed gives each episode the same luck, whatever the policy.
 
-    `doubt` is the weight of being lost, and what each later step then pays.
+    `doubt` is the weight of being lost, what each later step then pays, and what is paid once.
     """
     rng, states, live = np.random.default_rng(seed), starts, np.arange(len(starts))
     (returns, cautious), (going, on_track) = np.zeros((2, len(live))), np.ones((2, len(live)))
-    reached, (lost, worst) = [], doubt
+    reached, (lost, worst, ending) = [], doubt
     for now in range(steps):
         luck = rng.random((starts.shape[1] + 1, len(starts)))[:, live]
         step = world.step(states, act(now, states), luck)
@@ -57,7 +57,7 @@ def imagine(
         astray = np.where(step.weight < _ASTRAY**3, 1, lost / (lost + step.weight))
         returns[live] += going[live] * reward
         cautious[live] += on_track[live] * (
-            reward + (1 - ends) * astray * worst * (steps - now - 1)
+            reward + (1 - ends) * astray * (worst * (steps - now - 1) + ending)
         )
         going[live] *= 1 - ends
         on_track[live] *= (1 - ends) * (1 - astray)

@@ -66,6 +66,7 @@ class Model:
         for jump in self.jumps.values():
             jump.fit(inputs, going_on, rng)
         self.endings: Boundary | Forest | None = None
+        self.prizes = 0.0, 0.0  # the least and the most that an ending has paid over a usual step
         if rows.terminated.any():
             self._fit_endings(inputs, rng)
 
@@ -99,7 +100,7 @@ class Model:
             if forest.is_noisy and len(fair) < len(used) and rows.terminated[fair].any():
                 self.endings = Forest(arrivals[fair], rows.terminated[fair], rng)
         extra = rows.reward[ends] - self.pay(inputs[ends])
-        self._prize, self._prizes = Smooth(arrivals[ends], extra), (extra.min(), extra.max())
+        self._prize, self.prizes = Smooth(arrivals[ends], extra), (extra.min(), extra.max())
 
     def _fleeting(self) -> Flags:
         """The variables drawn afresh at each step. A few endings are easily laid to them."""
@@ -142,7 +143,7 @@ class Model:
         if self.endings is not None:
             inputs = self.inputs(after, actions)
             chance = self.endings(inputs)[:, -1]
-            prize[chance > 0] = self._prize(inputs[chance > 0]).clip(*self._prizes)
+            prize[chance > 0] = self._prize(inputs[chance > 0]).clip(*self.prizes)
         return chance, prize
 
 

@@ -12,6 +12,7 @@ from bayes_ucbvi.advisor.variables import Codes
 _RARE = 0.02  # of the rows
 _FAR = 4  # times what a fit misses the other rows by
 _NOISY = 0.05  # of the variance: the error from which the rewards seen overstate the expected ones
+_BENEFIT_OF_A_LEVEL = 8  # rows' worth of error, by which a fit must beat one reward for all
 _TO_TELL = 3  # shocks, from which their places can be told from luck
 _BY_LUCK = 0.02  # the chance that shocks which fall anywhere are thought to have a place
 _SPELL = 25  # steps, over which a shock is spread in saying what can last
@@ -24,6 +25,8 @@ class Pay:
     Attributes:
         lasting: The least and the most that step after step may be expected to pay.
         error: The mean square of what is not foreseen.
+        unexplained: The share of the usual rewards' variance that the fit misses, or 0 where they
+            differ by luck alone.
     """
 
     def __init__(
@@ -38,12 +41,18 @@ class Pay:
         if (stray != shocked).any():
             fit = Focused.or_smooth(given[~stray], paid[~stray], width)
         self._fit, self.freedom, self.inflation = fit, fit.freedom, fit.inflation
-        fitted = fit(given)
-        extra = (paid - fitted) * stray
-        self._level, self.error = float(extra.mean()), fit.error + float(extra.var())
-        noisy = fit.error > _NOISY * paid[~stray].var()
-        expected = fitted.clip(*_ends(paid[~stray])) if noisy else paid
+        usual, expected = paid[~stray], paid
+        self.unexplained = fit.error / float(usual.var() or 1)
+        if (
+            self.unexplained * (1 + _BENEFIT_OF_A_LEVEL / len(usual)) > 1
+            and not shocked[~stray].any()
+        ):
+            self.unexplained, expected = 0, np.full(len(paid), usual.mean())
+        elif self.unexplained > _NOISY:
+            expected = fit(given).clip(*_ends(usual))
         self._range = _ends(expected[~stray])
+        extra = (paid - fit(given).clip(*self._range)) * stray
+        self._level, self.error = float(extra.mean()), fit.error + float(extra.var())
         lasting = expected[~shocked].clip(*_ends(paid[~shocked])) + self._level
         if (stray != shocked).any():
             lasting = np.append(lasting, np.convolve(self(inputs), [1 / _SPELL] * _SPELL, "valid"))

@@ -35,6 +35,11 @@ def worst_reward(setting: Setting, world: World) -> float:
     return min(low, 0) if setting.terminates or world.model.endings else low
 
 
+def worst_ending(world: World) -> float:
+    """What such an episode pays once, besides."""
+    return min(world.model.prizes[0], 0)
+
+
 class Table:
     """The outcomes of every point and action, as the engine takes them."""
 
@@ -85,6 +90,7 @@ class Table:
         cell, column = np.nonzero(weights * self._available.reshape(-1, 1) > 1e-12)
         ends = column == weights.shape[1] - 2
         reward = self._reward[cell] + ends * self._prize[cell]
+        reward += (column == weights.shape[1] - 1) * worst_ending(self._world)
         worst = worst_reward(setting, self._world)
         rewards, cap = self._hopes(steps, min(reward.min(), worst), reward.max())
         agent = Agent(

@@ -78,7 +78,7 @@ class World:
         unexplained = np.divide(noise, model.variances, 0 * noise, where=model.variances > 0)
         # Where the errors are small, their mean would only roughen a smooth model.
         self._carried = self._share_carried(cells, model.sample) * (unexplained > _SMALL_ERROR)
-        needed = self.influence.needed
+        needed, unexplained[-1] = self.influence.needed, model.pay.unexplained
         self.skill = 1 / np.clip(unexplained[[*needed[list(model.drifts)], True]].max(), 1e-3, 1)
         spans = states.var(0)[list(model.drifts)] + 1e-300
         blur = np.sqrt((noise[:-1] / spans) @ needed[list(model.drifts)])
