@@ -91,6 +91,14 @@ def noisy_sensors(name, deviations):
     )
 
 
+def with_a_clock(name):
+    env = gymnasium.make(name)
+    space = Box(-np.inf, np.inf, (env.observation_space.shape[0] + 1,), np.float64)
+    return gymnasium.wrappers.TransformObservation(
+        env, lambda state: np.append(state, env._elapsed_steps), space
+    )
+
+
 def for_cold_store(_, **options):
     return bu.Advisor(cold_store.STATES, cold_store.ACTIONS, cold_store.HORIZON, **options)
 
@@ -130,6 +138,8 @@ OTHERS = (
         "pole-sensors": Task(partial(noisy_sensors, "CartPole-v1", [0.02, 0.05, 0.005, 0.05]), 20),
         "pole-long": Task(partial(changed, "CartPole-v1", length=1.0, polemass_length=0.1), 20),
         "pole-shaken": Task(partial(Shaken, "CartPole-v1", [0, 0.05, 0, 0.1]), 20),
+        "pole-clock": Task(partial(with_a_clock, "CartPole-v1"), 20),
+        "pole-falls": Task(partial(gymnasium.make, "CartPole-v1", sutton_barto_reward=True), 20),
         "pendulum-angle": Task(pendulum_by_angle, 15),
         "pendulum-units": Task(partial(Disguised, "Pendulum-v1"), 15),
         "pendulum-heavy": Task(partial(changed, "Pendulum-v1", m=1.5), 15),

@@ -52,6 +52,17 @@ def test_a_cost_that_only_an_ending_pays_is_avoided(monkeypatch):
     assert advisor.test(env, 10).mean() > -0.35  # minus the share of episodes that fall
 
 
+def test_endings_are_not_laid_to_a_clock_that_rises_with_their_cause():
+    advisor = bu.Advisor({"wear": bu.Real(), "hour": bu.Real()}, [0], 50, terminates=True)
+    for rate in 0.1, 0.101, 0.102, 0.103:
+        for hour in range(10):
+            before, after = ({"wear": rate * at, "hour": at} for at in (hour, hour + 1))
+            after["wear"] += 0.002 * (hour % 2 == 0)
+            before["wear"] += 0.002 * (hour % 2 == 1)
+            advisor.observe(hour, before, 0, 1.0, after, hour == 9)
+    assert advisor.explain().ending_depends_on == ["next wear"]
+
+
 @pytest.mark.slow
 def test_a_noisy_task_of_labels_and_measurements_comes_near_its_best():
     env, advisor = cold_store.ColdStore(), bu.Advisor(cold_store.STATES, cold_store.ACTIONS, 48)

@@ -17,6 +17,7 @@ from bayes_ucbvi.advisor.variables import Codes
 
 _MOST_FITTED = 3000  # rows, the most spread out
 _MOST_ENDINGS = 600
+_STEADY = 0.01  # of its change a step, within which a variable is a clock
 _UNFORESEEN = 0.8  # of a variable's variance
 
 
@@ -89,7 +90,7 @@ class Model:
         used = np.union1d(self.sample, self.near_ends)
         width = self._width
         lasting = np.ones(width, np.bool_)
-        lasting[: len(self.frame.owners)] = ~self._fleeting()[self.frame.owners]
+        lasting[: len(self.frame.owners)] = ~self._bystanders()[self.frame.owners]
         self.endings = None
         for kept in [lasting] * bool(0 < lasting.sum() < width) + [np.ones(width, np.bool_)]:
             given = arrivals[used], rows.terminated[used], np.flatnonzero(kept)
@@ -102,12 +103,16 @@ class Model:
         extra = rows.reward[ends] - self.pay(inputs[ends])
         self._prize, self.prizes = Smooth(arrivals[ends], extra), (extra.min(), extra.max())
 
-    def _fleeting(self) -> Flags:
-        """The variables drawn afresh at each step. A few endings are easily laid to them."""
-        fleeting = np.zeros(self.rows.state.shape[1], np.bool_)
+    def _bystanders(self) -> Flags:
+        """The variables drawn afresh at each step, and those that only count the steps. A few
+        endings are easily laid to them.
+        """
+        found = np.zeros(self.rows.state.shape[1], np.bool_)
         for place, smooth in zip(self.drifts, self.smooth, strict=False):
-            fleeting[place] = smooth.error > _UNFORESEEN * self.rows.next_state[:, place].var()
-        return fleeting
+            before, after = self.rows.state[:, place], self.rows.next_state[:, place]
+            counts = np.ptp(after - before) < _STEADY * np.abs(after - before).min()
+            found[place] = counts or smooth.error > _UNFORESEEN * after.var()
+        return found
 
     def inputs(self, states: Floats, actions: Floats, origin: Codes | None = None) -> Floats:
         origins = self._origins[np.zeros(len(states), np.int64) if origin is None else origin]
