@@ -153,15 +153,33 @@ def pay_of(inputs, rewards, rng):
 
 
 @pytest.mark.parametrize(("slope", "shock"), [(0, -50), (0, 50), (10, -50)])
-def test_shocks_that_fall_anywhere_count_by_their_mean_everywhere(rng, slope, shock):
-    inputs, fresh = rng.uniform(-2, 2, (1000, 3)), rng.uniform(-1.9, 1.9, (200, 3))
-    rewards = 1 + slope * inputs[:, 0] + shock * (np.arange(1000) % 125 == 0)
-    pay, mean = pay_of(inputs, rewards, rng), 1 + shock / 125
-    assert pay(fresh) == pytest.approx(mean + slope * fresh[:, 0], abs=0.01)
-    assert pay.lasting == pytest.approx(
-        (mean - 2 * slope, mean + 2 * slope), abs=0.02 * slope + 1e-9
-    )
+def test_scattered_shocks_count_by_about_their_mean_everywhere(rng, slope, shock):
+    inputs = rng.uniform(-2, 2, (1000, 3))
+    usual = 1 + slope * inputs[:, 0]
+    pay = pay_of(inputs, usual + shock * (np.arange(1000) % 125 == 0), rng)
+    added = (pay(inputs) - usual) / (shock / 125)
+    assert added.mean() == pytest.approx(1, abs=0.01)
+    assert added == pytest.approx(1, abs=0.8)
+    assert pay.lasting == pytest.approx((usual.min(), usual.max()), abs=0.8)
     assert pay.error == pytest.approx(shock**2 * 124 / 125**2, rel=0.01)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_few_losses_under_one_action_outweigh_its_small_gain(seed):
+    rng = np.random.default_rng(seed)
+    states, risky = rng.normal(size=(600, 3)), np.arange(600) % 2
+    rewards = 0.2 * risky - 50 * (np.arange(600) % 100 == 1)  # so it loses 0.8 a step
+    pay = Pay(np.column_stack([states, 2 * risky - 1]), rewards, rng.permutation(600), 3, rng)
+    safe, other = pay.crossed(states, np.array([[-1.0], [1.0]])).mean(0)
+    assert safe - other > 0.2
+
+
+def test_an_effect_that_noise_could_fake_still_ranks_the_actions(rng):
+    states, better = rng.normal(size=(600, 3)), np.arange(600) % 2
+    noise = rng.normal(0, 3, 300).repeat(2)
+    pay = pay_of(np.column_stack([states, 2 * better - 1]), 0.1 * better + noise, rng)
+    assert pay.is_level
+    assert (np.diff(pay.crossed(states, np.array([[-1.0], [1.0]]))) > 0).mean() > 0.9
 
 
 def test_a_rare_prize_that_has_a_place_stays_there(rng):

@@ -1,10 +1,9 @@
 """What a step pays on average, where rewards may be noisy and a few may be far from the rest."""
 
 import numpy as np
-from scipy.special import gammaincc
 
 from bayes_ucbvi.advisor.measured.focused import Focused
-from bayes_ucbvi.advisor.measured.forest import held_out_chances
+from bayes_ucbvi.advisor.measured.shocks import Scattered, are_scattered
 from bayes_ucbvi.advisor.measured.smooth import Smooth
 from bayes_ucbvi.advisor.rows import Flags, Floats
 from bayes_ucbvi.advisor.variables import Codes
@@ -13,20 +12,18 @@ _RARE = 0.02  # of the rows
 _FAR = 4  # times what a fit misses the other rows by
 _NOISY = 0.05  # of the variance: the error from which the rewards seen overstate the expected ones
 _BENEFIT_OF_A_LEVEL = 8  # rows' worth of error, by which a fit must beat one reward for all
-_TO_TELL = 3  # shocks, from which their places can be told from luck
-_BY_LUCK = 0.02  # the chance that shocks which fall anywhere are thought to have a place
+_DOUBTED = 0.003  # of a fit's differences, which are kept if it does not
 _SPELL = 25  # steps, over which a shock is spread in saying what can last
 
 
 class Pay:
-    """A smooth fit of the rewards. Shocks that fall anywhere would only bend it, so they are left
-    out, and their mean is added everywhere.
+    """A smooth fit of the rewards. Scattered shocks would only bend it, so they are added apart.
 
     Attributes:
         lasting: The least and the most that step after step may be expected to pay.
-        error: The mean square of what is not foreseen.
-        unexplained: The share of the usual rewards' variance that the fit misses, or 0 where they
-            differ by luck alone.
+        is_level: Whether the smooth part may be the same everywhere, but for noise.
+        unexplained: The share of that part's variance that the fit misses, or 0 if it is level.
+        error: The mean square of all that is not foreseen.
     """
 
     def __init__(
@@ -35,34 +32,45 @@ class Pay:
         """It learns from the steps at `rows`, of all those given in the order played."""
         given, paid = inputs[rows], rewards[rows]
         fit, shocked = _without_shocks(given, paid, width)
-        gained, stray = paid > fit(given), np.zeros_like(shocked)
-        for hit in shocked & gained, shocked & ~gained:
-            stray |= hit & _fall_anywhere(given, hit, rng)
-        if (stray != shocked).any():
-            fit = Focused.or_smooth(given[~stray], paid[~stray], width)
+        gained = paid > fit(given)
+        kinds = [k for k in (shocked & gained, shocked & ~gained) if are_scattered(given, k, rng)]
+        kept = ~np.any([np.zeros_like(shocked), *kinds], axis=0)
+        if placed := shocked[kept].any():
+            fit = Focused.or_smooth(given[kept], paid[kept], width)
         self._fit, self.freedom, self.inflation = fit, fit.freedom, fit.inflation
-        usual, expected = paid[~stray], paid
-        self.unexplained = fit.error / float(usual.var() or 1)
-        if (
-            self.unexplained * (1 + _BENEFIT_OF_A_LEVEL / len(usual)) > 1
-            and not shocked[~stray].any()
-        ):
-            self.unexplained, expected = 0, np.full(len(paid), usual.mean())
-        elif self.unexplained > _NOISY:
-            expected = fit(given).clip(*_ends(usual))
-        self._range = _ends(expected[~stray])
-        extra = (paid - fit(given).clip(*self._range)) * stray
-        self._level, self.error = float(extra.mean()), fit.error + float(extra.var())
-        lasting = expected[~shocked].clip(*_ends(paid[~shocked])) + self._level
-        if (stray != shocked).any():
+
+        usual = paid[kept]
+        missed = fit.error / variance if (variance := float(usual.var())) and np.ptp(usual) else 1.0
+        self.is_level = not placed and missed * (1 + _BENEFIT_OF_A_LEVEL / len(usual)) > 1
+        self.unexplained = 0.0 if self.is_level else missed
+        self._mean = float(usual.mean())
+        expected = self._shrunk(fit(given)).clip(*_ends(usual)) if missed > _NOISY else paid
+        self._range = _ends(expected[kept])
+
+        extra = np.where(kept, 0, paid - self._shrunk(fit(given)).clip(*self._range))
+        self._scattered = [Scattered(given, hit, extra[hit].sum()) for hit in kinds]
+        self.error = fit.error + float(extra.var())
+        lasting = (expected.clip(*_ends(paid[~shocked])) + self._shocks(given))[~shocked]
+        if placed:
             lasting = np.append(lasting, np.convolve(self(inputs), [1 / _SPELL] * _SPELL, "valid"))
         self.lasting = _ends(lasting)
 
     def __call__(self, inputs: Floats) -> Floats:
-        return np.clip(self._fit(inputs), *self._range) + self._level
+        return np.clip(self._shrunk(self._fit(inputs)), *self._range) + self._shocks(inputs)
 
     def crossed(self, firsts: Floats, lasts: Floats) -> Floats:
-        return np.clip(self._fit.crossed(firsts, lasts), *self._range) + self._level
+        found = self._shrunk(self._fit.crossed(firsts, lasts)).clip(*self._range)
+        if self._scattered:
+            every = np.hstack([firsts.repeat(len(lasts), axis=0), np.tile(lasts, (len(firsts), 1))])
+            found += self._shocks(every).reshape(found.shape)
+        return found
+
+    def _shrunk(self, fitted: Floats) -> Floats:
+        """Differences that may be noise settle what is otherwise tied, but are not worth a risk."""
+        return self._mean + _DOUBTED * (fitted - self._mean) if self.is_level else fitted
+
+    def _shocks(self, inputs: Floats) -> Floats:
+        return sum((kind(inputs) for kind in self._scattered), np.zeros(len(inputs)))
 
 
 def _ends(values: Floats) -> tuple[float, float]:
@@ -83,12 +91,3 @@ def _without_shocks(inputs: Floats, rewards: Floats, width: int) -> tuple[Focuse
     if (shocked != far).any():
         fit = Focused.or_smooth(inputs[~shocked], rewards[~shocked], width)
     return fit, shocked
-
-
-def _fall_anywhere(inputs: Floats, hit: Flags, rng: np.random.Generator) -> bool:
-    """By Fisher's test of how high each hit ranks, in chances learned without it."""
-    if (count := np.count_nonzero(hit)) < _TO_TELL:
-        return False
-    chances = held_out_chances(inputs, hit, rng)
-    ranks = len(hit) - np.sort(chances).searchsorted(chances[hit])
-    return bool(gammaincc(count, -np.log(ranks / len(hit)).sum()) > _BY_LUCK)

@@ -118,7 +118,7 @@ class Table:
         """A range of rewards, and a cap on returns that counts an ending's prize only once."""
         setting, (low, high) = self._setting, self._world.model.pay.lasting
         ceiling = (setting.reward_range or (0, np.inf))[1]
-        spread = (high - low) or abs(high) / 2 or 1
+        spread = max(high - low, abs(high) / 2 * self._world.model.pay.is_level) or 1
         usual = min(high + _BEYOND * spread, ceiling)
         once = max(most, usual, ceiling if np.isfinite(ceiling) and high == low else usual)
         cap = once + (steps - 1) * max(usual, 0)
