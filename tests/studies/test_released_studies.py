@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +54,17 @@ def test_it_goes_on_bit_for_bit_and_only_a_custom_algorithm_starts_again(tmp_pat
     assert earlier.regret("m", "mine").tolist() == whole["mine"]["regret"][:1]
     bu.compare(*arguments, workers=1)
     assert len(asked) == 5
+
+
+def test_the_same_program_with_todays_default_is_told_how_to_go_on(tmp_path):
+    folder = shutil.copytree(PINS / "study", tmp_path / "study")
+    arguments = MODELS, BUILT_IN | {"default": bu.BayesUCBVI()}, 20, 2, folder
+    with pytest.warns(UserWarning, match=r"""runs of 'default' .*hope="told".*study-0\.1\.0"""):
+        bu.compare(*arguments, workers=1)
+    earlier = bu.Study.load(folder / "study-0.1.0.npz", partial=True)
+    assert earlier.regret("m", "default").tolist() == pinned("study")["default"]["regret"][:1]
+    with warnings.catch_warnings(action="error"):
+        bu.compare(*arguments, workers=1)
 
 
 def test_every_built_in_algorithm_keeps_its_key():

@@ -1,7 +1,7 @@
 """A study's folder: `study.npz` lists its runs, and `runs/KEY-SEED.npz` holds each."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -131,21 +131,45 @@ class Store:
             return [_entry(**fields) for fields in metadata["entries"]]
 
     def replace_entries(self, entries: Sequence[Entry]) -> None:
-        """List another study's runs. The old list is set aside if no later study could match it."""
+        """List another study's runs. The old list is set aside if a new release displaced it."""
         earlier = self.read_entries() if self.index.exists() else []
-        if lost := dict.fromkeys(e.algorithm for e in earlier if _has_first_digest(e)):
-            kept = self.index.with_name(_FIRST_RELEASE_INDEX)
-            _write_entries(kept, earlier)
-            warn(
-                f"the runs of {', '.join(map(repr, lost))} were stored by release 0.1.0, which "
-                "hashed Custom functions in another way, so any that you give will run again. "
-                f"The old runs stay stored: Study.load({str(kept)!r}, partial=True)"
+        causes = []
+        if names := _names(entry for entry in earlier if _has_first_digest(entry)):
+            causes.append(
+                f"the runs of {names} were stored by release 0.1.0, which hashed Custom functions "
+                "in another way, so any that you give will run again. "
             )
+        if names := _names(_under_the_first_default(earlier, entries)):
+            causes.append(
+                f"the runs of {names} were stored with release 0.1.0's default, so they will run "
+                'again with today\'s: give BayesUCBVI(hope="told") to go on with them. '
+            )
+        if causes:
+            kept = self.index.with_name(_FIRST_RELEASE_INDEX)
+            if not kept.exists():
+                _write_entries(kept, earlier)
+            opening = f"Study.load({str(kept)!r}, partial=True)"
+            warn(f"{''.join(causes)}The old runs stay stored: {opening}")
         _write_entries(self.index, entries)
 
 
 def _write_entries(path: Path, entries: Sequence[Entry]) -> None:
     write_archive(path, "study", _VERSION, {"entries": list(map(asdict, entries))}, {})
+
+
+def _names(entries: Iterable[Entry]) -> str:
+    return ", ".join(map(repr, dict.fromkeys(entry.algorithm for entry in entries)))
+
+
+def _under_the_first_default(earlier: Sequence[Entry], later: Sequence[Entry]) -> Iterator[Entry]:
+    """The earlier entries whose successors differ only in `hope`, which that release lacked."""
+    settings = {(e.model, e.algorithm): e.settings.get("algorithm") for e in later}
+    keys = {entry.key for entry in later}
+    for entry in earlier:
+        then = entry.settings.get("algorithm", {})
+        now = settings.get((entry.model, entry.algorithm))
+        if "hope" not in then and now == then | {"hope": "seen"} and entry.key not in keys:
+            yield entry
 
 
 def _has_first_digest(entry: Entry) -> bool:
