@@ -193,6 +193,27 @@ def test_a_rare_prize_that_has_a_place_stays_there(rng):
     assert 0 < pay.lasting[1] < 20  # no step after step has paid it
 
 
+def test_a_fine_past_a_limit_leaves_the_small_costs_elsewhere_exact(rng):
+    inputs, fresh = rng.uniform(-2, 2, (1000, 2)), rng.uniform(-1, 1, (100, 2))
+    pay = pay_of(inputs, -(inputs**2).sum(1) - 50 * (inputs[:, 0] > 1.5), rng)
+    assert pay(fresh) == pytest.approx(-(fresh**2).sum(1), abs=0.02)
+    assert pay(np.array([[1.8, 0.0]])) == pytest.approx(-53.24, abs=1)
+
+
 def test_noise_in_the_rewards_is_not_something_that_can_last(rng):
     inputs = rng.normal(size=(1000, 2))
     assert pay_of(inputs, rng.normal(-1, 1, 1000), rng).lasting == pytest.approx((-1, -1), abs=0.3)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 26, 49, 50, 51, 200])
+def test_any_few_rewards_give_a_finite_fit(rng, count):
+    inputs = rng.normal(size=(count, 2)).round()
+    wild = rng.standard_cauchy(count) ** 3
+    for rewards in (
+        wild,
+        wild.round().clip(-1, 0),
+        np.full(count, 0.1),
+        99.0 * (wild > 1) + inputs[:, 0],
+    ):
+        pay = pay_of(inputs, rewards, rng)
+        assert np.isfinite([*pay(inputs), *pay.lasting, pay.error, pay.unexplained]).all()

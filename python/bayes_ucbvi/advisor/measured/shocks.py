@@ -1,9 +1,9 @@
-"""Rare gains or losses: whether they keep to a place, and what they add to a step if not."""
+"""Sudden gains or losses: whether they keep to a place, and what they add to a step."""
 
 import numpy as np
 from scipy.special import betaln, gammaincc, softmax
 
-from bayes_ucbvi.advisor.measured.forest import held_out_chances
+from bayes_ucbvi.advisor.measured.forest import Forest, held_out_chances
 from bayes_ucbvi.advisor.rows import Flags, Floats
 
 _TO_TELL = 3  # shocks, from which a place can be told from luck
@@ -28,7 +28,7 @@ class Scattered:
     It counts by its posterior chance, so a few losses under one action already weigh against that.
     """
 
-    def __init__(self, inputs: Floats, hit: Flags, total: float) -> None:
+    def __init__(self, inputs: Floats, hit: Flags, total: float, _: np.random.Generator) -> None:
         """`total` is the sum of the shocks."""
         cuts = np.quantile(inputs, _CUTS, axis=0, method="nearest")
         cuts = np.where(cuts < inputs.max(0), cuts, np.nextafter(cuts, -np.inf))
@@ -47,3 +47,13 @@ class Scattered:
 
     def __call__(self, inputs: Floats) -> Floats:
         return np.asarray(self._level + (inputs[:, self._places] > self._cuts) @ self._steps)
+
+
+class Placed:
+    """What they add where they keep to a place. Unlike a curve, trees add nothing elsewhere."""
+
+    def __init__(self, inputs: Floats, hit: Flags, total: float, rng: np.random.Generator) -> None:
+        self._forest, self._size = Forest(inputs, hit, rng), total / np.count_nonzero(hit)
+
+    def __call__(self, inputs: Floats) -> Floats:
+        return self._size * self._forest(inputs)[:, 1]
