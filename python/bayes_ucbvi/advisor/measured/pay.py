@@ -1,6 +1,7 @@
 """What a step pays on average, where rewards may be noisy and some may be far from the rest."""
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from bayes_ucbvi.advisor.measured.focused import Focused
 from bayes_ucbvi.advisor.measured.shocks import Placed, Scattered, are_scattered
@@ -33,7 +34,7 @@ class Pay:
     ) -> None:
         """It learns from the steps at `rows`, of all those given in the order played."""
         given, paid = inputs[rows], rewards[rows]
-        fit, shocked = _without_shocks(given, paid, width)
+        fit, shocked = _without_shocks(given, paid, _spikes(rewards)[rows], width)
         gained = paid > fit(given)
         hits = [hit for hit in (shocked & gained, shocked & ~gained) if hit.any()]
         kinds = [(hit, Scattered if are_scattered(given, hit, rng) else Placed) for hit in hits]
@@ -98,13 +99,23 @@ def _bulk(rewards: Floats) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def _without_shocks(inputs: Floats, rewards: Floats, width: int) -> tuple[Focused | Smooth, Flags]:
+def _spikes(rewards: Floats) -> Flags:
+    """The few that stand far out from those paid just before and after."""
+    jumps = np.abs(rewards - median_filter(rewards, 5, mode="mirror"))
+    usual_jump = np.quantile(jumps, 1 - _RARE, method="nearest")
+    return np.asarray(jumps > max(_FAR * usual_jump, rewards.std()))
+
+
+def _without_shocks(
+    inputs: Floats, rewards: Floats, spikes: Flags, width: int
+) -> tuple[Focused | Smooth, Flags]:
     """A fit of the usual rewards, and the rows that it misses by far more than the rest.
 
-    The first fit leaves out the extremes, since it could bend to meet them.
+    The first fit leaves out the extremes and the spikes, since it could bend to meet them.
     """
     low, high = _bulk(rewards)
     far = np.abs(rewards - (low + high) / 2) > 1.5 * (high - low)
+    far |= spikes
     fit = Focused.or_smooth(inputs[~far], rewards[~far], width)
     misses = np.abs(rewards - fit(inputs))
     usual_miss = np.quantile(misses, 1 - _RARE, method="nearest")
