@@ -57,7 +57,7 @@ class KLearning : public EmpiricalRule {
             Ints chosen{};
             for (int a = 0; a < actions; ++a) {
                 const Floats share = weight(a);
-                chosen = (left >= 0.0f) & (share > 0.0f) ? Ints{} + a : chosen;
+                chosen = ((left >= 0.0f) & (share > 0.0f)) ? Ints{} + a : chosen;
                 left -= share;
             }
             store(values + state, best + temperature_ * log(total));
