@@ -39,9 +39,10 @@ struct DiscountedSweep {
             if (acting.best) {
                 const double q = q_value(action);
                 if (q > value) value = q, acting.best[place] = action;
-            } else if (const double share =
-                           acting.shares[place * as_size(model.actions) + as_size(action)]) {
-                value += share * q_value(action);
+            } else {
+                const double share =
+                    acting.shares[place * as_size(model.actions) + as_size(action)];
+                if (share != 0) value += share * q_value(action);
             }
         }
         return value;

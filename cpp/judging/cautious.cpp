@@ -188,7 +188,8 @@ class CautiousSweep {
         }
         if (best < 0) return;
         const Estimate winner = estimate(best, pool, borrowed);
-        const auto for_each_loser = [&](const auto& take) {
+        // C++17 lets a lambda capture a structured binding only by a copy, and Clang insists.
+        const auto for_each_loser = [&, first = first, end = end](const auto& take) {
             for (std::int64_t cell = first; cell < end; ++cell) {
                 double& share = shares[sample_.action[cell]];
                 if (share == 0) continue;
