@@ -113,7 +113,7 @@ def repeats(sheet: Sheet, run: Places, times: NDArray[Any], what: str) -> Flags:
 
 def _sorted(run: Places, times: NDArray[Any]) -> Places:
     """By run, time and place. One key that holds all three sorts several times as fast."""
-    count, ticks = len(run), (times - times.min()).clip(max=2**62).astype(np.int64)
+    count, ticks = len(run), (times - times.min()).clip(max=np.int64(2**62)).astype(np.int64)
     if (ticks != times - times.min()).any():
         return np.lexsort((times, run))
     ticks //= max(np.gcd.reduce(ticks), 1)

@@ -1,7 +1,7 @@
 """What a step pays on average, where rewards may be noisy and some may be far from the rest."""
 
 import numpy as np
-from scipy.ndimage import median_filter
+from numpy.lib.stride_tricks import sliding_window_view
 
 from bayes_ucbvi.advisor.measured.focused import Focused
 from bayes_ucbvi.advisor.measured.shocks import Placed, Scattered, are_scattered
@@ -101,7 +101,9 @@ def _bulk(rewards: Floats) -> tuple[float, float]:
 
 def _spikes(rewards: Floats) -> Flags:
     """The few that stand far out from those paid just before and after."""
-    jumps = np.abs(rewards - median_filter(rewards, 5, mode="mirror"))
+    # Not by SciPy's median_filter, which crashes in 1.15.0.
+    around = sliding_window_view(np.pad(rewards, 2, "reflect"), 5)
+    jumps = np.abs(rewards - np.median(around, axis=1))
     usual_jump = np.quantile(jumps, 1 - _RARE, method="nearest")
     return np.asarray(jumps > max(_FAR * usual_jump, rewards.std()))
 
