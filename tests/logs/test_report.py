@@ -55,7 +55,11 @@ def test_the_released_form_writes_a_report_and_a_workbook(tmp_path):
     words = ["advise", EXAMPLES / "machine_log.csv", "--report", page, "--out", book]
     assert main(list(map(str, words))) == 0
     assert headings(page.read_text("utf-8"))[0].startswith("Undecided")
-    header, *rows = CalamineWorkbook.from_path(book).get_sheet_by_name("Advice").to_python()
+    header, *rows = (
+        CalamineWorkbook.from_path(book)
+        .get_sheet_by_name("Advice", load_merged_cells=False)
+        .to_python()
+    )
     assert (header[:4], len(rows), rows[-1][0]) == (["step", "state", "now", "advice"], 24, 6)
 
 
@@ -90,7 +94,11 @@ def test_labels_stay_text_in_the_sheets_and_the_plot(odd, tmp_path):
     with zipfile.ZipFile(book) as archive:
         parts = b"".join(archive.read(name) for name in archive.namelist() if "sheets/" in name)
     assert b"<f>" not in parts and b"hyperlink" not in parts
-    rows = CalamineWorkbook.from_path(book).get_sheet_by_name("Advice").to_python()
+    rows = (
+        CalamineWorkbook.from_path(book)
+        .get_sheet_by_name("Advice", load_merged_cells=False)
+        .to_python()
+    )
     assert {SCRIPT, FORMULA, "=load", ODD["heavy"]} <= {cell for row in rows for cell in row}
 
     log, out = written(tmp_path / "log.csv", ODD_ROWS, ODD_TITLES), tmp_path / "a.csv"

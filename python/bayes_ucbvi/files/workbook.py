@@ -24,6 +24,7 @@ def read_workbook(path: str, wanted: Wanted, name: str | None) -> sheet.Sheet:
     """With no `name`, the one sheet that has the columns. A hidden one only if no other does."""
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
+    has_merges = not path.lower().endswith(".ods")  # calamine reads none from OpenDocument
     with _opened(path) as book:
         about = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
         names = [each.name for each in about]
@@ -31,7 +32,7 @@ def read_workbook(path: str, wanted: Wanted, name: str | None) -> sheet.Sheet:
         candidates: dict[str, list[Header]] = {}
         fitting: dict[str, Any] = {}
         for title in names if name is None else [_named(path, str(name), names)]:
-            page = book.get_sheet_by_name(title)
+            page = book.get_sheet_by_name(title, load_merged_cells=has_merges)
             head = enumerate(islice(_rows(page), ROWS_SEARCHED), 1)
             candidates[title] = [wanted.match(list(map(cell_text, r)), i) for i, r in head]
             if any(not wanted.missing(header) for header in candidates[title]):
@@ -45,7 +46,7 @@ def read_workbook(path: str, wanted: Wanted, name: str | None) -> sheet.Sheet:
         title = chosen[0] if chosen else _nearest(path, candidates, wanted)
         where = path if len(names) == 1 else f"{path}, sheet {title!r}"
         header = wanted.best(where, candidates[title])
-        below = islice(_rows(fitting[title], header.row), header.row, None)
+        below = islice(_rows(fitting[title], header.row if has_merges else None), header.row, None)
         return sheet.gathered(where, header, _batches(below), wanted)
 
 
@@ -95,7 +96,7 @@ def _rows(page: Any, merged_from: int | None = None) -> Iterator[list[Any]]:
         return
     spans = defaultdict(list)
     if merged_from is not None:
-        for (top, left), (bottom, _) in page.merged_cell_ranges or ():
+        for (top, left), (bottom, _) in page.merged_cell_ranges:
             if bottom > top >= merged_from and 0 <= left - page.start[1] < page.width:
                 spans[top].append((left - page.start[1], bottom))
     held: list[tuple[int, int, Any]] = []
