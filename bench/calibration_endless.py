@@ -30,7 +30,7 @@ def row(*cells):
 
 def world_of(name, aim, seed):
     rng = np.random.default_rng([list(FAMILIES).index(name), seed])
-    return rng, trials.endless(FAMILIES[name](rng), trials.AIMS[aim])
+    return rng, trials.infinite(FAMILIES[name](rng), trials.AIMS[aim])
 
 
 def gathered(world, rng, seed):
@@ -104,7 +104,7 @@ def looks(runs=16):
         for seed in range(runs):
             rng = np.random.default_rng([number, seed])
             name = SMALL[(seed // 4 + 4 * seed + number) % len(SMALL)]
-            world = trials.endless(FAMILIES[name](rng), options)
+            world = trials.infinite(FAMILIES[name](rng), options)
             world = trials.tied(world) if seed % 2 else world
             best, agent, verdicts = bu.solve(world.mdp).policy, world.agent(seed), set()
             for _ in range(20):
@@ -130,7 +130,7 @@ def drift(runs=20):
             for seed in range(runs):
                 rng = np.random.default_rng(seed)
                 before = trials.FAMILIES["coins"](rng)
-                before = before if aim is None else trials.endless(before, aim)
+                before = before if aim is None else trials.infinite(before, aim)
                 before = replace(
                     before, options=before.options | {"forget": 2000} if since else before.options
                 )

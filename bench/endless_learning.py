@@ -26,7 +26,7 @@ def chain(seeds: int = 500) -> None:
 def reversed_actions(mdp: bu.MDP) -> bu.MDP:
     """In each state, the best action does what the worst did, and so on inwards."""
     q = bu.solve(mdp).q_values
-    order = (q if mdp.objective.endless else q[0]).argsort(1)
+    order = (q if mdp.objective.infinite else q[0]).argsort(1)
     swapped = np.empty_like(order)
     np.put_along_axis(swapped, order, order[:, ::-1], 1)
     first, probability, after, reward, ended = mdp.outcomes
@@ -66,7 +66,7 @@ def drift(seeds: int = 10) -> None:
             for seed in range(seeds):
                 agent = bu.Agent.for_model(bu.BayesUCBVI(), before, seed, forget=forget)
                 for mdp, steps in (before, 10 * HALF_LIFE), (after, 5 * HALF_LIFE):
-                    if mdp.objective.endless:
+                    if mdp.objective.infinite:
                         bu.run(mdp, agent, steps=steps)
                     else:
                         bu.run(mdp, agent, steps // mdp.horizon)

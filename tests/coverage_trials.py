@@ -200,7 +200,7 @@ AIMS = {"discount 0.95": {"discount": 0.95}, "average": {"average": True}, "tota
 CHAINS = {"makes": makes, "a fork": fork, "seasons": seasons, "a queue": queue}
 
 
-def endless(world, aim):
+def infinite(world, aim):
     """The same world with no horizon. For a total, it ends at random in about as many steps."""
     if aim:
         return replace(world, horizon=math.inf, aim=aim)

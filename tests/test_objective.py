@@ -4,7 +4,7 @@ import math
 import pytest
 
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.base.objective import Objective
+from bayes_ucbvi.core.objective import Objective
 
 KINDS = {
     "horizon 5": ((5,), "finite"),

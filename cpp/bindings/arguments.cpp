@@ -72,7 +72,7 @@ Task to_task(py::handle task) {
             task.attr("terminates").cast<bool>(),
             to_vector_or_empty<std::uint8_t>(task.attr("available")),
             to_vector_or_empty<double>(task.attr("known_rewards")),
-            {task.attr("endless").cast<bool>(), task.attr("average").cast<bool>(),
+            {task.attr("infinite").cast<bool>(), task.attr("average").cast<bool>(),
              task.attr("discount").cast<double>(),
              to_vector_or_empty<double>(task.attr("final_values"))},
             to_number(task.attr("forget")).value_or(0)};

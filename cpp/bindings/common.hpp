@@ -61,7 +61,8 @@ struct BoundModel {
 void bind_agent(py::module_& module);
 void bind_dirichlet(py::module_& module);
 void bind_draws(py::module_& module);
-void bind_judging(py::module_& module);
+void bind_equations(py::module_& module);
+void bind_evaluation(py::module_& module);
 void bind_model(py::module_& module);
 void bind_neighbours(py::module_& module);
 void bind_objectives(py::module_& module);

@@ -1,7 +1,7 @@
 #include "bindings/common.hpp"
-#include "endless/discounted.hpp"
-#include "endless/loops.hpp"
 #include "engine/discounting.hpp"
+#include "infinite_horizon/discounted.hpp"
+#include "infinite_horizon/loops.hpp"
 
 namespace bu {
 namespace {
@@ -18,7 +18,7 @@ T* data_of(const py::handle& given, std::int64_t size) {
     return static_cast<T*>(const_cast<void*>(array.data()));
 }
 
-// A view of `models.endless.choices.Choices`.
+// A view of `models.infinite_horizon.choices.Choices`.
 Choices choices_of(const py::handle& given) {
     Choices choices{};
     choices.states = given.attr("states").cast<int>();

@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from bayes_ucbvi import deep as deep
     from bayes_ucbvi import plots as plots
     from bayes_ucbvi.advisor import Advisor, Policy, Real
-    from bayes_ucbvi.agents.judging.change import Change
+    from bayes_ucbvi.evaluation.change import Change
     from bayes_ucbvi.study import Study, compare
 
 __all__ = [
@@ -71,7 +71,7 @@ __all__ = [
     "solve",
 ]
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _RELEASED_PATHS = (
     "agent",
@@ -99,7 +99,7 @@ def __getattr__(name: str) -> Any:
     if name in ("Advisor", "Policy", "Real"):
         return getattr(importlib.import_module(f"{__name__}.advisor"), name)
     if name == "Change":
-        return importlib.import_module(f"{__name__}.agents.judging.change").Change
+        return importlib.import_module(f"{__name__}.evaluation.change").Change
     if name in ("Study", "compare"):
         return getattr(importlib.import_module(f"{__name__}.study"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -28,7 +28,7 @@ from bayes_ucbvi.agents.log_reading import Opened, Request
 from bayes_ucbvi.agents.task import run_length
 from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError, warn
-from bayes_ucbvi.base.objective import Steps
+from bayes_ucbvi.core.objective import Steps
 from bayes_ucbvi.files.atomic import StrPath
 from bayes_ucbvi.logs.summary import Summary
 
@@ -141,7 +141,7 @@ class Advisor:
         objective, permissions = found.objective, found.permissions
         if not objective.plain:
             options |= {"discount": objective.discount, "average": objective.average}
-        if not found.steps.rows.terminated.any() and objective.endless:
+        if not found.steps.rows.terminated.any() and objective.infinite:
             options.setdefault("terminates", False)
         advisor = cls(
             logs.variables(permissions.states),
@@ -209,7 +209,7 @@ class Advisor:
                 "baseline and until='verdict'"
             )
         margin = None if margin is None else checks.number("margin", margin, 0)
-        if objective.endless:
+        if objective.infinite:
             if workers not in (None, 1) or executor is not None or scheduler is not None:
                 raise InputError("with no horizon there is one run, which workers cannot share")
             return unbroken.learn(self._learner, env, length, until, margin, out, progress)
@@ -289,7 +289,7 @@ class Advisor:
         length = run_length(objective, episodes, steps, least=0)
         if policy is not None and not isinstance(policy, Policy):
             raise InputError(f"policy must be a Policy, not {policy!r}")
-        if objective.endless:
+        if objective.infinite:
             return unbroken.test(self._learner, env, policy or self.recommend(), length)
         with learning.open_player(env) as player:
             return learning.test(self._learner, player, policy or self.recommend(), length)

@@ -15,8 +15,8 @@ from bayes_ucbvi.advisor.prospects import prospects
 from bayes_ucbvi.advisor.rows import Floats
 from bayes_ucbvi.advisor.variables import Space, Variable
 from bayes_ucbvi.agents.agent import Agent
-from bayes_ucbvi.agents.judging.change import Change
 from bayes_ucbvi.base import checks
+from bayes_ucbvi.evaluation.change import Change
 from bayes_ucbvi.logs import readings
 from bayes_ucbvi.logs.readings import Reading
 from bayes_ucbvi.logs.summary import Summary
@@ -65,7 +65,7 @@ def of_agent(
     objective, count = agent.task.objective, len(digits)
 
     def layered(table: NDArray[Any]) -> NDArray[Any]:
-        return (table[None] if objective.endless else table)[:, :count]
+        return (table[None] if objective.infinite else table)[:, :count]
 
     visits = layered(agent.visits)
     low, high = sorted(-end + 0.0 if log.is_cost else end for end in agent.reward_range)
@@ -177,7 +177,7 @@ def _with_worth(learner: Learner, made: Findings, policy: Policy) -> Findings:
     """At every step, with what the real steps say that each change is worth."""
     rules, seen = learner.setting.rules.snapshot(), np.unique(learner.rows.state)
     flat = Flat(learner.setting, learner.rows, rules)
-    agent, place, endless = flat.agent, flat.states.searchsorted(seen), made.objective.endless
+    agent, place, infinite = flat.agent, flat.states.searchsorted(seen), made.objective.infinite
     mask, others = agent.task.mask[: len(flat.states)], agent.states - len(flat.states)
     chosen = np.pad(policy.actions(flat.states, mask), [(0, 0), (0, others)])
     hopes = prospects(flat, learner.rows)[:, place]
@@ -188,7 +188,7 @@ def _with_worth(learner: Learner, made: Findings, policy: Policy) -> Findings:
     made = replace(made, current=np.broadcast_to(made.current, made.advised.shape))
     if made.verdict != "switch" or (isinstance(made.judged, judging.Change) and made.judged.pairs):
         return made  # the steps alone did not show the gain, so they cannot share it out
-    worth = agent.judge(chosen[0] if endless else chosen, rule, initial_state=flat.start).worth
+    worth = agent.judge(chosen[0] if infinite else chosen, rule, initial_state=flat.start).worth
     return replace(made, worth=worth.reshape(-1, agent.states)[:, place])
 
 
@@ -213,7 +213,7 @@ def _met(learner: Learner) -> tuple[dict[str, list[Any]], NDArray[Any], NDArray[
 
 def _curve(learner: Learner) -> Floats:
     rows = learner.rows
-    if learner.setting.objective.endless:
+    if learner.setting.objective.infinite:
         return rows.reward
     episode = np.cumsum(np.diff(rows.step, prepend=rows.step[:1]) <= 0)
     return np.bincount(episode, rows.reward)[1:].astype(float)

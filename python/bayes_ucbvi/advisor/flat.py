@@ -10,7 +10,7 @@ from bayes_ucbvi.advisor.table import Table
 from bayes_ucbvi.advisor.trial_plan import TrialPlan
 from bayes_ucbvi.agents.agent import Agent
 from bayes_ucbvi.agents.algorithms import BayesUCBVI
-from bayes_ucbvi.agents.judging.change import Change
+from bayes_ucbvi.evaluation.change import Change
 
 _BEYOND = 1.0  # of the spread of the rewards seen: how far past them an unseen one may lie
 # About as hopeful as a headroom is, so that its plans go where the headroom comes from.

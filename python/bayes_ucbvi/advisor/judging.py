@@ -11,10 +11,10 @@ from bayes_ucbvi.advisor.learner import Learner
 from bayes_ucbvi.advisor.policy import Policy
 from bayes_ucbvi.advisor.rules import Baseline, Rules
 from bayes_ucbvi.advisor.setting import Setting
-from bayes_ucbvi.agents.judging.rules import MARGIN
 from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.base.objective import Objective
+from bayes_ucbvi.core.objective import Objective
+from bayes_ucbvi.evaluation.rules import MARGIN
 
 _LEVEL = 0.9
 _REQUESTS = {  # by whether the baseline is the advisor's own
@@ -75,7 +75,7 @@ def require_trials(setting: Setting) -> None:
 
 
 def per(objective: Objective) -> str:
-    return "a step" if objective.average else "in all" if objective.endless else "an episode"
+    return "a step" if objective.average else "in all" if objective.infinite else "an episode"
 
 
 def improve(

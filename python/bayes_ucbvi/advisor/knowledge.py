@@ -120,7 +120,7 @@ class Knowledge:
 
     def _forecast(self, budget: Budget) -> Forecast:
         setting, seen = self.setting, self._seen(budget)
-        ahead = _AHEAD if setting.objective.endless else setting.horizon
+        ahead = _AHEAD if setting.objective.infinite else setting.horizon
         best = None if setting.reward_range is None else setting.reward_range[1]
         return forecast(self.model, self.sources, setting.rules, seen, ahead, best, budget)
 

@@ -158,7 +158,7 @@ class Learner:
 
     def _is_due(self, step: int) -> bool:
         new, remembered = self.steps - self._planned, self.setting.remembered(self._planned)
-        if self.setting.objective.endless:
+        if self.setting.objective.infinite:
             return new >= max(_STRETCH * remembered, _LEAST_STRETCH)
         growth = _REPLAN_POOLED if isinstance(self._exploring, PooledKnowledge) else _REPLAN
         return step == 0 and remembered + new > growth * remembered

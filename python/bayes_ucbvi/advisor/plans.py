@@ -66,7 +66,7 @@ def cautious(
     if forecast.learned is not None and forecast.learned.exact:
         outcomes, cell, loss = guesses.likeliest(setting, evidence, outcomes, cell, later)
         error[cell] += loss
-        searching = bool(forecast.learned.searches) and not setting.objective.endless
+        searching = bool(forecast.learned.searches) and not setting.objective.infinite
     toll = _CAUTION * error
     if rule is not None:
         follows = forecast.action == rule[forecast.state]

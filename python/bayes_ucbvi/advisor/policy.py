@@ -15,7 +15,7 @@ from bayes_ucbvi.advisor.table import Table
 from bayes_ucbvi.advisor.variables import Codes, Space, Variable
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.base.objective import Objective, Steps, is_endless
+from bayes_ucbvi.core.objective import Objective, Steps, is_infinite
 from bayes_ucbvi.files.archive import Record, nest, read_archive, reading, under, write_archive
 from bayes_ucbvi.files.atomic import StrPath
 
@@ -110,7 +110,7 @@ class Policy:
         from bayes_ucbvi.terminal.records import Records
 
         states, actions = self._rules.states, self._rules.actions
-        step = 0 if step is None and is_endless(self.horizon) else step
+        step = 0 if step is None and is_infinite(self.horizon) else step
         steps = range(self.horizon) if step is None else [self._step(step)]
         listed = self._listed()
         limits.require_memory("this table", 500 * len(steps) * len(listed))
@@ -173,7 +173,7 @@ class Policy:
         ]
         if (shaded := self._without_data(codes)) is not None:
             shaded = shaded.reshape(len(across.labels), -1).T
-        where = [] if is_endless(self.horizon) else [f"step {step}"]
+        where = [] if is_infinite(self.horizon) else [f"step {step}"]
         where += [f"{name} = {value}" for name, value in fixed.items()]
         title = title or ", ".join(where)
         return heat_maps(maps, across, up, title=title, path=path, shaded=shaded)
@@ -215,7 +215,7 @@ class Policy:
     @classmethod
     def from_record(cls, rules: Rules, metadata: Any, arrays: Any) -> "Policy":
         horizon = Objective.from_record(metadata).horizon
-        if is_endless(horizon) and rules.states.is_measured:
+        if is_infinite(horizon) and rules.states.is_measured:
             raise InputError("it has measurements, but no horizon")
         ties = None if metadata["ties"] is None else checks.seed(metadata["ties"])
         return cls._kind(rules.states)._restored(rules, horizon, ties, metadata, arrays)
@@ -268,7 +268,7 @@ class Policy:
 
 
 def _layers(horizon: Steps) -> int:
-    return 1 if is_endless(horizon) else int(horizon)
+    return 1 if is_infinite(horizon) else int(horizon)
 
 
 def _distinct(names: list[str]) -> list[str]:

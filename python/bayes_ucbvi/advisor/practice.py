@@ -7,8 +7,8 @@ import numpy as np
 from bayes_ucbvi.advisor.flat import Flat
 from bayes_ucbvi.advisor.learner import Learner
 from bayes_ucbvi.advisor.rows import Rows
-from bayes_ucbvi.agents.judging.change import Change
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.evaluation.change import Change
 
 _LONG = 50_000  # rows
 _LEVELS = 1000
@@ -21,7 +21,7 @@ def flat_of(learner: Learner) -> Flat:
         setting = replace(setting, reward_range=(rewards.min().item(), rewards.max().item()))
     flat = Flat(setting, _merged(learner.rows), setting.rules.snapshot())
     flat.agent.steered = False
-    if setting.objective.endless:  # the gain is for these very units, not for a sample of them
+    if setting.objective.infinite:  # the gain is for these very units, not for a sample of them
         firsts = flat.states.searchsorted(learner.rows.state[learner.rows.step == 0])
         if len(firsts):
             flat.start = np.bincount(firsts, minlength=flat.agent.states) / len(firsts)

@@ -29,7 +29,7 @@ def prospects(flat: Flat, rows: Rows) -> Floats:
     moves = csr_array((share * ~rows.terminated, (cell, after)), (len(visits), agent.states))
 
     values: NDArray[Any] = q.max(2)
-    if not agent.task.objective.endless:
+    if not agent.task.objective.infinite:
         values = np.vstack([values[1:], np.zeros(agent.states)])
     # A state with no rows has the lowest value there is, which says nothing of the spread.
     known = np.bincount(state, minlength=agent.states) > 0

@@ -40,8 +40,8 @@ class Real:
             number = checks.floats(f"a Real's {name}", no_end if end is None else end)
             if number.ndim or np.isnan(number):
                 raise InputError(f"a Real's {name} must be a number or None, not {end!r}")
-            endless = number * math.copysign(1, no_end) >= _NO_END
-            object.__setattr__(self, name, no_end if endless else float(number))
+            infinite = number * math.copysign(1, no_end) >= _NO_END
+            object.__setattr__(self, name, no_end if infinite else float(number))
         if not self.low <= self.high or self.low >= _NO_END or self.high <= -_NO_END:
             raise InputError(f"a Real needs low <= high, not {self.low:g} and {self.high:g}")
         if self.grid is not None:

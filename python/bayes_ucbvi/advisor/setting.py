@@ -12,7 +12,7 @@ from bayes_ucbvi.advisor.variables import Space
 from bayes_ucbvi.agents.task import checked_half_life
 from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.base.objective import Objective, Steps
+from bayes_ucbvi.core.objective import Objective, Steps
 
 Transition = tuple[int, int, int, float, int, bool]
 
@@ -75,16 +75,16 @@ class Setting:
     @property
     def layers(self) -> int:
         """The first axis of a plan's tables."""
-        return 1 if self.objective.endless else int(self.horizon)
+        return 1 if self.objective.infinite else int(self.horizon)
 
     @property
     def episode_steps(self) -> int:
-        return _EPISODE if self.objective.endless else int(self.horizon)
+        return _EPISODE if self.objective.infinite else int(self.horizon)
 
     @property
     def takes_trials(self) -> bool:
         """A trial compares whole episodes of a task that stays the same."""
-        return not self.objective.endless and self.forget is None
+        return not self.objective.infinite and self.forget is None
 
     def remembered(self, steps: int) -> float:
         """The total weight of so many steps, roughly."""

@@ -55,7 +55,7 @@ def source(learner: Learner, given: Any, episodes: int | None, names: dict[str, 
 
 def _played(inner: Learner, simulator: Any, episodes: int) -> Rows:
     episodes = checks.integer("episodes", episodes, 1, limits.EPISODES)
-    if inner.setting.objective.endless:
+    if inner.setting.objective.infinite:
         steps = episodes * inner.setting.episode_steps
         unbroken.learn(inner, simulator, steps, None, None, None, False)
         return inner.rows

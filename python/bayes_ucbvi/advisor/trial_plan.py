@@ -5,7 +5,7 @@ import numpy as np
 from bayes_ucbvi.advisor.policy import Policy
 from bayes_ucbvi.advisor.rows import Flags, Floats
 from bayes_ucbvi.advisor.setting import Transition
-from bayes_ucbvi.base.objective import Objective
+from bayes_ucbvi.core.objective import Objective
 
 _PRIOR_COUNT = 0.25
 

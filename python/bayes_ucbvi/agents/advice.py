@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from bayes_ucbvi.agents.agent import Agent
 
 if TYPE_CHECKING:
-    from bayes_ucbvi.agents.judging.change import Change
+    from bayes_ucbvi.evaluation.change import Change
 
 _CELLS_TO_DRAW = 10**8
 _SWEEPS_WITH_NO_END = 100  # that a plan costs about as much as
@@ -29,8 +29,8 @@ class Advice:
 
     def __init__(self, agent: Agent, level: float, draws: int | None = None) -> None:
         """By default, a large agent gets fewer `draws`, since each is a whole plan."""
-        endless = agent.task.objective.endless
-        sweeps = _SWEEPS_WITH_NO_END if endless else agent.horizon
+        infinite = agent.task.objective.infinite
+        sweeps = _SWEEPS_WITH_NO_END if infinite else agent.horizon
         affordable = _CELLS_TO_DRAW // (sweeps * agent.states * agent.actions)
         self.draws = min(max(affordable, 100), 1000) if draws is None else draws
         self._states: Sequence[str | int] = agent.state_names or range(agent.states)
@@ -38,7 +38,7 @@ class Advice:
         best = agent.recommend()
         low, high = agent.state_intervals(best, level, draws=self.draws)
         tables: Any = best, low, high, agent.visits, agent.q_values
-        layered = [table[None] for table in tables] if endless else tables
+        layered = [table[None] for table in tables] if infinite else tables
         self._best, self._low, self._high, self._visits, self._q_values = layered
 
     def rows(self, step: int) -> Iterator[Row]:

@@ -21,14 +21,14 @@ from bayes_ucbvi.agents.task import Task, Terminates, run_length
 from bayes_ucbvi.base import _core, checks, limits, policies
 from bayes_ucbvi.base.errors import InputError, users_code, warn
 from bayes_ucbvi.base.forks import IMPORTING
-from bayes_ucbvi.base.objective import Objective, Steps
+from bayes_ucbvi.core.objective import Objective, Steps
 from bayes_ucbvi.models.mdp import MDP, Start
 
 if TYPE_CHECKING:
     import gymnasium
 
-    from bayes_ucbvi.agents.judging.change import Change
-    from bayes_ucbvi.agents.judging.judge import Judge
+    from bayes_ucbvi.evaluation.change import Change
+    from bayes_ucbvi.evaluation.judge import Judge
     from bayes_ucbvi.files.archive import Record
     from bayes_ucbvi.files.atomic import StrPath
 
@@ -193,7 +193,7 @@ class Agent:
 
     def _by_step(self, table: NDArray[_Entry]) -> NDArray[_Entry]:
         """One of the engine's tables, as users see it: with no end, its only row."""
-        return table[0] if self.task.endless else table
+        return table[0] if self.task.infinite else table
 
     @property
     def reward_range(self) -> tuple[float, float]:
@@ -280,11 +280,11 @@ class Agent:
         if self.terminates is not None or self._engine.episodes < self._next_look_at_costs:
             return
         atoms, rewards = self._engine.seen_atoms()
-        may_be_endless = self.horizon > 1 and not atoms[:, 4].any()
+        may_be_infinite = self.horizon > 1 and not atoms[:, 4].any()
         costly = rewards @ atoms[:, 5] < 0
-        looks_again = may_be_endless and not costly
+        looks_again = may_be_infinite and not costly
         self._next_look_at_costs = 2 * self._engine.episodes if looks_again else math.inf
-        if may_be_endless and costly:
+        if may_be_infinite and costly:
             warn(
                 f"the agent has paid costs for {_EPISODES_OF_COSTS} episodes or more and seen none "
                 "terminate, so it keeps trying poor actions in the hope that one ends the paying: "
@@ -386,7 +386,7 @@ class Agent:
             if step == self.horizon and not terminated and self.task.final_values is not None:
                 yield float(self.task.final_values[state])
 
-        if self.task.endless:
+        if self.task.infinite:
             return np.fromiter(chain.from_iterable(iter(episode, None)), np.float64, length)
         returns = np.zeros(length)
         for number in range(length):
@@ -400,7 +400,7 @@ class Agent:
         """
         limits.require_memory("the policy", 8 * self.task.rows * self.states)
         with self._lock:
-            if self.task.endless:
+            if self.task.infinite:
                 return self._plan_on_means(None).policy
             return self._engine.recommend()
 
@@ -410,7 +410,7 @@ class Agent:
         table = None if policy is None else policies.actions(policy, rows, self.task.mask)
         limits.require_memory("q_values", 8 * rows * self.states * self.actions)
         with self._lock:
-            if self.task.endless:
+            if self.task.infinite:
                 return self._plan_on_means(None if table is None else table[0]).q
             return self._engine.mean_q_values(table)
 
@@ -490,7 +490,7 @@ class Agent:
 
     def _judge(self) -> "Judge":
         with IMPORTING:
-            from bayes_ucbvi.agents.judging.judge import Judge
+            from bayes_ucbvi.evaluation.judge import Judge
 
         return Judge(self._engine, self.task, self.seed, self.steered or self._engine.plans > 1)
 
@@ -554,7 +554,7 @@ class Agent:
         aim = "" if self.discount == 1 else f", discount={self.discount}"
         aim += ", average=True" if self.average else ""
         aim += "" if self.forget is None else f", forget={self.forget:g}"
-        seen = f"steps={self.total_visits}" if self.task.endless else f"episodes={self.episodes}"
+        seen = f"steps={self.total_visits}" if self.task.infinite else f"episodes={self.episodes}"
         return (
             f"Agent({self.algorithm!r}, states={self.states}, actions={self.actions}, "
             f"horizon={self.horizon}{aim}, {seen})"

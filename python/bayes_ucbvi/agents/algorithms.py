@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, Self, TypedDict, cast
 
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.base.objective import Objective
+from bayes_ucbvi.core.objective import Objective
 
 Backup = Literal[
     "sample",
@@ -495,12 +495,12 @@ def check_takes_borrowed(algorithm: Algorithm) -> None:
 def check_suits(algorithm: Algorithm, objective: Objective, forgets: bool) -> None:
     """Refuse an algorithm whose formula has no meaning in this kind of task."""
     backup, name = algorithm.recipe()[0], type(algorithm).__name__
-    if objective.endless and backup in _NEED_A_HORIZON:
+    if objective.infinite and backup in _NEED_A_HORIZON:
         raise InputError(
             f"{name} scales its bonus by the steps left, so it needs a horizon: with none, "
             "use BayesUCBVI, PSRL or UCRL2"
         )
-    if objective.endless and backup == "q_learning":
+    if objective.infinite and backup == "q_learning":
         raise InputError(
             f"{name} keeps a table for each step, so it needs a horizon: with none, "
             "use BayesUCBVI, PSRL or UCRL2"

@@ -16,7 +16,7 @@ def new_engine(algorithm: Algorithm, task: Task, seed: int, threads: int) -> _co
         f"an agent with {task.states:,} states and horizon {task.horizon:,}",
         4 * task.rows * (task.states + 16)
         + 16 * cells
-        + 56 * task.states * task.endless
+        + 56 * task.states * task.infinite
         + layers * (200 + cells / 8)
         + has_table * 8 * cells * (task.rows + layers),
     )

@@ -45,7 +45,7 @@ class Result:
     @property
     def rewards(self) -> NDArray[np.float64]:
         """With no horizon, each step's reward."""
-        if not self.mdp.objective.endless:
+        if not self.mdp.objective.infinite:
             raise AttributeError("a run of episodes keeps only their returns: use .returns")
         return self.returns
 
@@ -167,7 +167,7 @@ def run(
         )
     best = solve(mdp, threads)
     optimal = _optimal_values(mdp, best, agent.task.max_return)
-    gaps = step_regrets(mdp, best, threads).ravel() if mdp.objective.endless else None
+    gaps = step_regrets(mdp, best, threads).ravel() if mdp.objective.infinite else None
     del best
     regret, returns, finished = np.empty(length), np.empty(length), np.zeros(1, np.int64)
 

@@ -17,7 +17,7 @@ from bayes_ucbvi.agents.task import NOT_SO_FAR, Task
 from bayes_ucbvi.agents.time_limit import Transitions, without_time_limit
 from bayes_ucbvi.base import limits
 from bayes_ucbvi.base.errors import InputError, warn
-from bayes_ucbvi.base.objective import is_endless
+from bayes_ucbvi.core.objective import is_infinite
 from bayes_ucbvi.files import end_flags, values
 from bayes_ucbvi.files.labels import numbered, ranks
 from bayes_ucbvi.files.sheet import Column
@@ -176,7 +176,7 @@ class Log:
         task, order = agent.task, self._order()
         folds = self._folds(task)
         (replace(self, step=self.step % task.horizon) if folds else self)._require_fit(task)
-        if folds or is_endless(task.horizon):
+        if folds or is_infinite(task.horizon):
             written = Transitions(*(getattr(self, name)[order] for name in Transitions._fields))
             rows = without_time_limit(written, int(self.step.max()) + 1)
             rows = rows._replace(step=rows.step % task.horizon) if folds else rows
@@ -344,7 +344,7 @@ def _agent_of(
     rows, permissions, objective = found.steps.rows, found.permissions, found.objective
     seen, (state, after) = np.unique([rows.state, rows.next_state], return_inverse=True)
     rows = rows._replace(state=state, next_state=after)
-    if not objective.endless:
+    if not objective.infinite:
         rows = without_time_limit(rows, objective.horizon)
     if options.get("terminates") is None:
         ends = rows.terminated[rows.step + 1 < objective.horizon].any()

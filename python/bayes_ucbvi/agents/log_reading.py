@@ -11,7 +11,7 @@ from bayes_ucbvi.agents import log_steps
 from bayes_ucbvi.agents.log_steps import Steps
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.base.objective import Objective
+from bayes_ucbvi.core.objective import Objective
 from bayes_ucbvi.files import values
 from bayes_ucbvi.files.sheet import Sheet
 from bayes_ucbvi.logs import cautions, readings

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bayes_ucbvi.agents.time_limit import Transitions, with_likely_ends, without_time_limit
 from bayes_ucbvi.base.errors import InputError, warn
-from bayes_ucbvi.base.objective import Objective, is_endless
+from bayes_ucbvi.core.objective import Objective, is_infinite
 from bayes_ucbvi.files.sheet import Column
 from bayes_ucbvi.logs.account import GAP, LAST, Account
 from bayes_ucbvi.logs.history import History, places_in_runs
@@ -42,7 +42,7 @@ def objective_of(history: History, horizon: Any, discount: Any, average: Any) ->
             )
         horizon = {"episodes": history.length, "decisions": 1}.get(history.shape, math.inf)
     if average is None:
-        average = is_endless(horizon) and discount is None and not ends
+        average = is_infinite(horizon) and discount is None and not ends
     return Objective.checked(horizon, discount, average)
 
 
@@ -91,7 +91,7 @@ def steps_of(
     if episodic and rows.state.ndim == 1 and rows.step.max() == length - 1:
         rows = without_time_limit(rows, length)
     step: Any = places_in_runs(run[usable])
-    return Steps(rows._replace(step=step if is_endless(horizon) else step % horizon), steps.entry)
+    return Steps(rows._replace(step=step if is_infinite(horizon) else step % horizon), steps.entry)
 
 
 def _places(history: History, horizon: float) -> tuple[Codes, bool]:

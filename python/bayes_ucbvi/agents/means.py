@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from bayes_ucbvi.agents.task import Task
 from bayes_ucbvi.base import _core, limits
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.models.endless import average, total
-from bayes_ucbvi.models.endless.choices import Choices, Floats, Indices, Mask
+from bayes_ucbvi.models.infinite_horizon import average, total
+from bayes_ucbvi.models.infinite_horizon.choices import Choices, Floats, Indices, Mask
 
 _TOLERANCE = 1e-9  # of the largest reward
 _LONG_RUN = 1e6  # steps, over which a difference in gain, or a total with no bound, is counted

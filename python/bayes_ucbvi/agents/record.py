@@ -45,7 +45,7 @@ def engine_state(engine: _core.Agent, task: Task) -> tuple[dict[str, Any], dict[
             metadata[f"{name}_borrowed_by_step"] = by_step
     clock, *values = engine.schedule()
     metadata["clock"] = dict(zip(_CLOCK, clock, strict=True))
-    if task.endless:
+    if task.infinite:
         arrays.update(zip(_VALUES, values, strict=True))
     if (table := engine.q_table()) is not None:
         arrays.update(zip(_Q_TABLE, table, strict=True))
@@ -119,7 +119,7 @@ def _schedule(task: Task, metadata: Mapping[str, Any], arrays: Arrays) -> dict[s
     if found["planned_steps"] > found["steps"]:
         raise InputError("its last plan had more steps than it has seen")
     for name in _VALUES:
-        values = found[name] = checks.floats(name, arrays[name] if task.endless else ())
+        values = found[name] = checks.floats(name, arrays[name] if task.infinite else ())
         if values.shape not in ((0,), (task.states,)) or not (np.abs(values) < 1e300).all():
             raise InputError(f"{name} must hold one finite number for each state")
     return found

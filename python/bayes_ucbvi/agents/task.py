@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.base.objective import Objective, Steps
+from bayes_ucbvi.core.objective import Objective, Steps
 from bayes_ucbvi.models.mdp import MDP
 from bayes_ucbvi.models.planning import engine_model, read_only
 
@@ -154,13 +154,13 @@ class Task:
         return Objective(self.horizon, self.discount, self.average)
 
     @property
-    def endless(self) -> bool:
-        return self.objective.endless
+    def infinite(self) -> bool:
+        return self.objective.infinite
 
     @property
     def rows(self) -> int:
         """The steps that the engine's tables have. With no end, one serves them all."""
-        return 1 if self.endless else int(self.horizon)
+        return 1 if self.infinite else int(self.horizon)
 
     @property
     def reward_range(self) -> Range:
@@ -197,7 +197,7 @@ class Task:
         ends = checks.floats("reward_range", pair)
         if ends.shape != (2,) or ends[0] > ends[1]:
             raise InputError(f"reward_range must be a pair (lowest, greatest), not {pair!r}")
-        reach = limits.ENDLESS_REWARD if self.endless else limits.REWARD / self.horizon
+        reach = limits.ENDLESS_REWARD if self.infinite else limits.REWARD / self.horizon
         low, high = (checks.number("reward_range", float(end), -reach, reach) for end in ends)
         return low, high
 
@@ -225,7 +225,7 @@ class Task:
     def _check_final_values(self) -> None:
         if self.final_values is None:
             return
-        if self.endless:
+        if self.infinite:
             raise InputError("final_values are paid at the horizon, but horizon is math.inf")
         values = checks.floats("final_values", self.final_values)
         if values.shape != (self.states,):
@@ -235,7 +235,7 @@ class Task:
         self.final_values = read_only(values.copy()) if values.any() else None
 
     def _check_endless(self) -> None:
-        if not self.endless:
+        if not self.infinite:
             return
         if self.stage_dependent:
             raise InputError(
@@ -260,13 +260,13 @@ def checked_half_life(forget: Any) -> float | None:
 
 def run_length(objective: Objective, episodes: Any, steps: Any, least: int = 1) -> int:
     """The episodes of a run or, with no horizon, its steps. The other must be None."""
-    if objective.endless and (episodes is not None or steps is None):
+    if objective.infinite and (episodes is not None or steps is None):
         raise InputError("with no horizon a run is counted in steps: give steps=, and no episodes")
-    if not objective.endless and steps is not None:
+    if not objective.infinite and steps is not None:
         raise InputError(
             f"with horizon {objective.horizon:,} a run is counted in episodes: give no steps"
         )
-    name, length = ("steps", steps) if objective.endless else ("episodes", episodes)
+    name, length = ("steps", steps) if objective.infinite else ("episodes", episodes)
     return checks.integer(name, length, least, limits.EPISODES)
 
 

@@ -10,13 +10,13 @@ import numpy as np
 from bayes_ucbvi import report
 from bayes_ucbvi.agents.advice import Advice, Row
 from bayes_ucbvi.agents.agent import Agent
-from bayes_ucbvi.agents.judging.change import Change
 from bayes_ucbvi.agents.log import Log
 from bayes_ucbvi.agents.log_reading import Opened
 from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError, warn
 from bayes_ucbvi.cli import common, verdict
 from bayes_ucbvi.cli.algorithm_text import parse_algorithm
+from bayes_ucbvi.evaluation.change import Change
 from bayes_ucbvi.files.tables import write_csv
 from bayes_ucbvi.logs.summary import Summary
 from bayes_ucbvi.report import Findings, wording
@@ -162,7 +162,7 @@ def _print_states(found: Findings) -> None:
 def _layer(asked: Asked, agent: Agent, first: int) -> int:
     if asked.step is None:
         return 0
-    if agent.task.objective.endless:
+    if agent.task.objective.infinite:
         raise InputError("with no horizon, the advice is the same at every step: leave out --step")
     return checks.integer("step", asked.step, first, first + agent.horizon - 1) - first
 

@@ -10,7 +10,7 @@ from bayes_ucbvi.cli import common
 from bayes_ucbvi.files.outputs import check_folder
 
 
-def endless(
+def infinite(
     task: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only this task. May be repeated.")
     ] = None,

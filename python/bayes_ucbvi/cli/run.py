@@ -99,7 +99,7 @@ def run(
         sheet=sheet,
     )
     units = f"{mdp.objective.unit}s"
-    if mdp.objective.endless:
+    if mdp.objective.infinite:
         source = context.get_parameter_source("episodes")
         if source is not None and source.name != "DEFAULT":
             raise InputError("with no horizon a run is counted in --steps, not --episodes")
@@ -196,11 +196,11 @@ def _write(
     from bayes_ucbvi.files.tables import write_csv
     from bayes_ucbvi.study.results import EPISODE_COLUMNS, STEP_COLUMNS, episode_rows
 
-    mdp, endless, unit = result.mdp, result.mdp.objective.endless, result.mdp.objective.unit
-    columns = STEP_COLUMNS if endless else EPISODE_COLUMNS
+    mdp, infinite, unit = result.mdp, result.mdp.objective.infinite, result.mdp.objective.unit
+    columns = STEP_COLUMNS if infinite else EPISODE_COLUMNS
     result.save(out / "result.npz")
     write_csv(out / "regret.csv", columns, episode_rows(result.regret, result.returns))
-    if endless:
+    if infinite:
         write_csv(
             out / "policy.csv", ("state", "action", "value"), policy_rows(mdp, policy, values)
         )

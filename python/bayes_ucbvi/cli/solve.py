@@ -57,13 +57,13 @@ def solve(
         columns=common.titles(column),
         sheet=sheet,
     )
-    endless = mdp.objective.endless
-    if endless and step:
+    infinite = mdp.objective.infinite
+    if infinite and step:
         raise InputError("--step needs a horizon: with none, the policy is the same at every step")
     checks.integer("step", step, 0, mdp.horizon - 1)
     best = planning.solve(mdp, threads=threads, tolerance=tolerance)
     actions, values = (
-        (best.policy, best.values) if endless else (best.policy[step], best.values[step])
+        (best.policy, best.values) if infinite else (best.policy[step], best.values[step])
     )
     columns = {"value": values} if best.gains is None else {"value": values, "gain": best.gains}
     header = ("state", "action", *columns)
@@ -71,7 +71,7 @@ def solve(
 
     if out is not None:
         table = out if one_file else out / "policy.csv"
-        if endless:
+        if infinite:
             write_csv(table, header, rows)
         else:
             policies.write_policy(table, mdp, best.policy, best.values)
@@ -88,14 +88,14 @@ def solve(
     if json:
         policy = [dict(zip(header, row, strict=True)) for row in rows]
         facts = policies.model_facts(model, mdp) | {"value": best.value}
-        facts |= {"error": best.error} if endless else {"step": step}
+        facts |= {"error": best.error} if infinite else {"step": step}
         common.print_json(facts | {"policy": policy})
         return
     worth = "optimal reward a step" if mdp.average else "optimal value"
     facts = {"model": policies.describe_model(model, mdp), worth: f"{best.value:.12g}"}
-    common.print_facts(facts | ({"error": f"at most {best.error:.2g}"} if endless else {}))
+    common.print_facts(facts | ({"error": f"at most {best.error:.2g}"} if infinite else {}))
     print()
-    title = "Best actions" if endless else f"Best actions at step {step}"
+    title = "Best actions" if infinite else f"Best actions at step {step}"
     common.print_table(title + ", with relative values" * mdp.average, header, rows[:_MOST_ROWS])
     if len(rows) > _MOST_ROWS:
         print(f"and {len(rows) - _MOST_ROWS:,} more states: --out and --json give them all")

@@ -7,7 +7,7 @@ from bayes_ucbvi.cli import common
 from bayes_ucbvi.report.findings import spelled
 
 if TYPE_CHECKING:
-    from bayes_ucbvi.agents.judging.change import Change
+    from bayes_ucbvi.evaluation.change import Change
 
 _SHOWN = 10
 _MEANINGS = {

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.base.objective import Steps, implied_horizon
 from bayes_ucbvi.base.settings import name_in, settings_in
+from bayes_ucbvi.core.objective import Steps, implied_horizon
 from bayes_ucbvi.envs.chains import chain, deep_sea, river_swim, strens_chain
 from bayes_ucbvi.envs.grids import five_rooms, grid_world
 from bayes_ucbvi.envs.random import garnet

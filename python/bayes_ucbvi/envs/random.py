@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_ucbvi.base import checks, limits
-from bayes_ucbvi.base.objective import Steps, checked_horizon
+from bayes_ucbvi.core.objective import Steps, checked_horizon
 from bayes_ucbvi.models.layout import require_room
 from bayes_ucbvi.models.mdp import MDP
 

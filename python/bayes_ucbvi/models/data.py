@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.base.objective import Objective, Steps, implied_horizon
+from bayes_ucbvi.core.objective import Objective, Steps, implied_horizon
 from bayes_ucbvi.models import options
 from bayes_ucbvi.models.grid import Grid
 from bayes_ucbvi.models.layout import Layout, Names
@@ -87,7 +87,7 @@ class ModelData:
             options.require_finite_returns(horizon, self.layout, self.outcomes)
         objective = self.objective.changed(horizon, discount, average)
         fields.update(vars(objective))
-        if objective.endless:
+        if objective.infinite:
             if final_values is not None:
                 raise InputError("final_values are paid at the horizon, but there is none")
             fields["final_values"] = None

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import wrappers
 
 from bayes_ucbvi.base.errors import InputError, users_code
-from bayes_ucbvi.base.objective import Steps
+from bayes_ucbvi.core.objective import Steps
 from bayes_ucbvi.models import listing
 from bayes_ucbvi.models.data import ModelData
 from bayes_ucbvi.models.errors import NoHorizonError, NoModelError

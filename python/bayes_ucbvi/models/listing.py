@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError, warn
-from bayes_ucbvi.base.objective import Steps
+from bayes_ucbvi.core.objective import Steps
 from bayes_ucbvi.models import columns, matrices, options, starts
 from bayes_ucbvi.models.data import ModelData, assemble
 from bayes_ucbvi.models.grid import Grid

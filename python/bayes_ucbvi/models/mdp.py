@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike, NDArray
 
-from bayes_ucbvi.base.objective import Steps, implied_horizon
+from bayes_ucbvi.core.objective import Steps, implied_horizon
 from bayes_ucbvi.models import listing, matrices, starts
 from bayes_ucbvi.models.data import FinalValues, ModelData, assemble
 from bayes_ucbvi.models.grid import Grid

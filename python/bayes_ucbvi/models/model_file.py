@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_ucbvi.base.errors import InputError, warn
-from bayes_ucbvi.base.objective import Steps
+from bayes_ucbvi.core.objective import Steps
 from bayes_ucbvi.files import end_flags, values
 from bayes_ucbvi.files.archive import read_archive, reading, write_archive
 from bayes_ucbvi.files.atomic import StrPath

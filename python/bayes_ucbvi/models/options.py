@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.base.objective import Steps, checked_horizon, is_endless
 from bayes_ucbvi.base.settings import typed_value
+from bayes_ucbvi.core.objective import Steps, checked_horizon, is_infinite
 from bayes_ucbvi.models import columns
 from bayes_ucbvi.models.layout import Layout
 from bayes_ucbvi.models.outcomes import ROUNDING, TOLERANCE, Outcomes
@@ -27,7 +27,7 @@ def horizon(value: Steps | None, layout: Layout) -> Steps:
 
 
 def require_finite_returns(steps: Steps, layout: Layout, outcomes: Outcomes) -> None:
-    limit = limits.ENDLESS_REWARD if is_endless(steps) else limits.REWARD / steps
+    limit = limits.ENDLESS_REWARD if is_infinite(steps) else limits.REWARD / steps
     entry = max(
         outcomes.reward.argmax(), outcomes.reward.argmin(), key=lambda i: abs(outcomes.reward[i])
     )

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from bayes_ucbvi.base import _core, checks, limits, policies
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.base.forks import cached_property
-from bayes_ucbvi.models.endless import solving
+from bayes_ucbvi.models.infinite_horizon import solving
 from bayes_ucbvi.models.mdp import MDP
 
 _engine_models: dict[int, _core.Model] = {}
@@ -32,7 +32,7 @@ def engine_model(mdp: MDP) -> _core.Model:
     if (model := _engine_models.get(id(mdp))) is None:
         outcomes = mdp.outcomes
         limits.require_memory("this model", 64 * len(outcomes.first) + 16 * len(outcomes.reward))
-        steps = 1 if mdp.objective.endless else mdp.horizon
+        steps = 1 if mdp.objective.infinite else mdp.horizon
         sizes = mdp.states, mdp.actions, steps, mdp.stage_dependent
         model = _engine_models[id(mdp)] = _core.Model(*sizes, *outcomes, mdp.initial_distribution)
         weakref.finalize(mdp, _engine_models.pop, id(mdp), None)
@@ -77,7 +77,7 @@ class Solution:
         return f"Solution(value={self.value!r})"
 
 
-class EndlessSolution(Solution):
+class StationarySolution(Solution):
     """A policy for a model with no horizon, and its values.
 
     Attributes:
@@ -118,8 +118,8 @@ def solve(mdp: MDP, threads: int | None = None, *, tolerance: float | None = Non
             reward in size if that is below 1.
     """
     threads = _checked(mdp, threads, tolerance)
-    if mdp.objective.endless:
-        return EndlessSolution(mdp, solving.answer(mdp, None, tolerance, threads), threads)
+    if mdp.objective.infinite:
+        return StationarySolution(mdp, solving.answer(mdp, None, tolerance, threads), threads)
     model = engine_model(mdp)
     limits.require_memory("solving this model", 12 * (mdp.horizon + 1) * mdp.states)
     if mdp.plain:
@@ -136,9 +136,9 @@ def evaluate(
     `(S, A)`. Without the first axis, it is the same at every step. `tolerance` is as in `solve`.
     """
     threads = _checked(mdp, threads, tolerance)
-    if mdp.objective.endless:
+    if mdp.objective.infinite:
         table = policies.stationary(policy, mdp.available)
-        return EndlessSolution(mdp, solving.answer(mdp, table, tolerance, threads), threads)
+        return StationarySolution(mdp, solving.answer(mdp, table, tolerance, threads), threads)
     model = engine_model(mdp)
     limits.require_memory("evaluating a policy", 12 * (mdp.horizon + 1) * mdp.states)
     table = policies.checked(policy, mdp.horizon, mdp.available)

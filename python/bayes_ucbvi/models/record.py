@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.base.objective import Objective
+from bayes_ucbvi.core.objective import Objective
 from bayes_ucbvi.files.archive import Record
 from bayes_ucbvi.models import columns, listing
 from bayes_ucbvi.models.data import ModelData

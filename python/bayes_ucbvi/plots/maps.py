@@ -139,9 +139,9 @@ def _grid(mdp: GridWorld) -> Grid:
     return mdp.grid
 
 
-def _state_visits(visits: NDArray[Any], endless: bool) -> NDArray[Any]:
+def _state_visits(visits: NDArray[Any], infinite: bool) -> NDArray[Any]:
     if visits.ndim != 3:
-        return np.asarray(visits.sum(axis=1)) if endless and visits.ndim == 2 else visits
+        return np.asarray(visits.sum(axis=1)) if infinite and visits.ndim == 2 else visits
     pooled = visits.strides[0] == 0  # every step is then a view of the same, total counts
     return np.asarray((visits[:1] if pooled else visits).sum(axis=(0, 2)))
 

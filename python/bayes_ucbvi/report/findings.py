@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_ucbvi.base.objective import Objective
+from bayes_ucbvi.core.objective import Objective
 
 Floats = NDArray[np.float64]
 
@@ -80,7 +80,7 @@ class Findings:
 
     @property
     def has_steps(self) -> bool:
-        return not self.objective.endless
+        return not self.objective.infinite
 
     @property
     def verdict(self) -> str | None:

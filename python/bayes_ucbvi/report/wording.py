@@ -28,7 +28,7 @@ def per(findings: Findings) -> str:
     if objective.average or objective.horizon == 1:
         return f"{each}per {terms.period}"
     discounted = ", discounted" * (objective.discount < 1)
-    if objective.endless:
+    if objective.infinite:
         return f"{each}in all{discounted}"
     if terms.period == "step":
         return f"{each or 'per episode '}over {objective.horizon:,} steps{discounted}"
@@ -99,7 +99,7 @@ def assumptions(findings: Findings) -> list[str]:
         aim += " A change may cost at first."
         if terms.unit:
             aim += f" The gain is the mean over each {terms.unit} in the log."
-    elif objective.endless:
+    elif objective.infinite:
         aim = f"The aim is the total of {terms.quantity}, with no last step."
     else:
         aim = f"The aim is the total of {terms.quantity} over {counted(objective.horizon, 'step')}."

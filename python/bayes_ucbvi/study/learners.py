@@ -13,7 +13,7 @@ from bayes_ucbvi.agents.agent import Agent
 from bayes_ucbvi.agents.algorithms import Algorithm, check_suits
 from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.base.objective import Objective
+from bayes_ucbvi.core.objective import Objective
 from bayes_ucbvi.files.archive import Record
 from bayes_ucbvi.study import code
 
@@ -151,7 +151,7 @@ class Deep:
                 run.restore((metadata | {"settings": run.settings()}, arrays), "its checkpoint")
 
             def play(count: int) -> None:
-                done = run.learner.steps if start.objective.endless else len(run.returns)
+                done = run.learner.steps if start.objective.infinite else len(run.returns)
                 for _ in run.play(**_length(start, done + count)):
                     pass
 

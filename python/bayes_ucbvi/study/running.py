@@ -11,7 +11,7 @@ from bayes_ucbvi.agents.custom import Custom
 from bayes_ucbvi.agents.digest import home_of
 from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import concerning, warn
-from bayes_ucbvi.base.objective import Steps
+from bayes_ucbvi.core.objective import Steps
 from bayes_ucbvi.files.archive import UnreadableFileError
 from bayes_ucbvi.files.atomic import StrPath
 from bayes_ucbvi.models.mdp import MDP

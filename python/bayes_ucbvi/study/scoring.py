@@ -8,7 +8,7 @@ import numpy as np
 
 from bayes_ucbvi.agents.regret import step_regrets
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.base.objective import Objective
+from bayes_ucbvi.core.objective import Objective
 from bayes_ucbvi.models.mdp import MDP
 from bayes_ucbvi.models.planning import solve
 
@@ -47,13 +47,13 @@ class Scored(gymnasium.Wrapper[Any, Any, Any, Any]):
             self.env.step(action), "step", "state, reward, terminated, truncated, info"
         )
         aim = self._objective
-        weight = 1.0 if aim.endless else aim.discount**self._step
+        weight = 1.0 if aim.infinite else aim.discount**self._step
         self._earned += weight * _number(reward)
         if self._loss:
             self._lost += weight * self._loss(self._step, self._state, action)
         self._state, self._step = state, self._step + 1
         truncated = truncated or self._step == aim.horizon
-        if terminated or truncated or aim.endless:
+        if terminated or truncated or aim.infinite:
             self.returns.append(self._earned)
             if self._loss:
                 self.regret.append(self._lost)
@@ -64,7 +64,7 @@ class Scored(gymnasium.Wrapper[Any, Any, Any, Any]):
 def losses(mdp: MDP, threads: int) -> Loss:
     """V* less Q*. Over an episode, its expected sum is the regret of whatever chose the actions."""
     best = solve(mdp, threads)
-    gaps = step_regrets(mdp, best, threads) if mdp.objective.endless else None
+    gaps = step_regrets(mdp, best, threads) if mdp.objective.infinite else None
 
     def loss(step: int, state: int, action: int) -> float:
         if not mdp.available[state, action]:  # the model's simulator then takes its first

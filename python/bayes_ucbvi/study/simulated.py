@@ -67,7 +67,7 @@ class SimulatedTrial:
             env = Scored(simulator, objective, losses(self.mdp, threads) if self.mdp else None)
             with self.learner.playing(Start(env, objective, seed, threads, past.agent)) as playing:
                 alarm.start()
-                if objective.endless:
+                if objective.infinite:
                     env.pause = lambda: playing.pauses and alarm.rang()
                     with suppress(PausedError):
                         playing.play(left)

@@ -10,8 +10,8 @@ from typing import Any
 
 from bayes_ucbvi import envs
 from bayes_ucbvi.base.errors import InputError, users_code
-from bayes_ucbvi.base.objective import Objective, Steps, checked_horizon, implied_horizon
 from bayes_ucbvi.base.settings import name_in
+from bayes_ucbvi.core.objective import Objective, Steps, checked_horizon, implied_horizon
 from bayes_ucbvi.models.errors import NoModelError
 from bayes_ucbvi.models.mdp import MDP
 from bayes_ucbvi.study import code

@@ -73,14 +73,14 @@ class Trial:
             learner = Agent.from_record(*past.agent, self.algorithm, threads=threads)
             _ = learner.policy  # it may replay all its data first, which is part of resuming
         seconds = alarm.start(longer=sum(array.nbytes for array in carried) / _BYTES_A_SECOND)
-        left, endless = self.episodes - len(past.regret), self.mdp.objective.endless
+        left, infinite = self.episodes - len(past.regret), self.mdp.objective.infinite
         try:
             return experiment.run(
                 self.mdp,
                 learner,
-                None if endless else left,
+                None if infinite else left,
                 seed=seed,
-                steps=left if endless else None,
+                steps=left if infinite else None,
                 forget=self.forget,
                 known_rewards=self.known_rewards,
                 max_return=self.max_return,
