@@ -66,6 +66,7 @@ void bind_evaluation(py::module_& module);
 void bind_model(py::module_& module);
 void bind_neighbours(py::module_& module);
 void bind_objectives(py::module_& module);
+void bind_plan(py::module_& module);
 void bind_stem(py::module_& module);
 void bind_structure(py::module_& module);
 

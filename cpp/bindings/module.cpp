@@ -50,6 +50,7 @@ PYBIND11_MODULE(_core, module) {
     });
     bu::bind_model(module);
     bu::bind_agent(module);
+    bu::bind_plan(module);
     bu::bind_dirichlet(module);
     bu::bind_draws(module);
     bu::bind_neighbours(module);

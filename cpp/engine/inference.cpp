@@ -3,9 +3,7 @@
 #include <algorithm>
 
 namespace bu {
-namespace {
 
-// A policy, (H, S) or null for none, with the rows' padding that planners expect.
 std::vector<std::int32_t> padded_policy(const Task& task, const std::int32_t* policy) {
     const std::size_t stride = as_size(task.tiling.padded_states());
     std::vector<std::int32_t> padded(as_size(task.horizon) * stride, 0);
@@ -14,8 +12,6 @@ std::vector<std::int32_t> padded_policy(const Task& task, const std::int32_t* po
     }
     return padded;
 }
-
-}  // namespace
 
 void plan_on_means(const Agent& agent, const std::int32_t* given, std::int32_t* best,
                    double* q_values, Team& team) {

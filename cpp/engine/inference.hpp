@@ -7,6 +7,9 @@
 // What an agent's latest evidence says, without optimism. Asking never changes what it does next.
 namespace bu {
 
+// A policy, (H, S) or null for none, with the rows' padding that planners expect.
+std::vector<std::int32_t> padded_policy(const Task& task, const std::int32_t* policy);
+
 // Plans on each cell's mean, over seen and borrowed outcomes. It follows `given`, (H, S), or else
 // the best policy. It fills `best`, (H, S), and `q_values`, (H, S, A). Any of them may be null.
 // The task must have a horizon.

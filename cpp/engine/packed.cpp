@@ -149,6 +149,18 @@ void Packed::catch_up(const Evidence& evidence, int threads) {
     for (const std::size_t tile : changed) summarise(tile);
 }
 
+std::int64_t Packed::set_state_visits(const std::vector<double>& visits) {
+    double total = 0;
+    for (int state = 0; as_size(state) < visits.size(); ++state) {
+        const double count = visits[as_size(state)];
+        total += count;
+        states_seen_[0] += count > 0;
+        PackedTile& tile = tiles_[as_size(task_.tiling.tile_of(state))];
+        if (tile.cells() > 0) tile.state_visits[as_size(state - tile.first_state)] = count;
+    }
+    return static_cast<std::int64_t>(total);
+}
+
 int Packed::cells(int layer) const {
     int total = 0;
     for (int number = 0; number < task_.tiling.tiles; ++number)

@@ -84,6 +84,10 @@ class Packed {
     // Moves from the planned evidence to the latest, where only what was seen has changed.
     void catch_up(const Evidence& evidence, int threads);
 
+    // For pooled pseudo-counts that include the observed transitions: each state's real visits,
+    // (S,) or empty for none, which the rising quantile reads. Returns their total.
+    std::int64_t set_state_visits(const std::vector<double>& visits);
+
     const PackedTile& tile(int layer, int tile) const {
         return tiles_[task_.tile_number(layer, tile)];
     }

@@ -38,6 +38,18 @@ RESULTS_VERSION: int
 
 def raise_input_errors_as(kind: type[Exception]) -> None: ...
 def build_info() -> dict[str, Any]: ...
+def plan(
+    task: _Task,
+    recipe: tuple[str, Mapping[str, object]],
+    columns: _Columns,
+    weight: _Floats,
+    visits: ArrayLike,
+    warm_start: ArrayLike,
+    followed: ArrayLike,
+    threads: int,
+    require_memory: Callable[[float], object],
+    /,
+) -> tuple[_Floats, _Policy]: ...
 def dirichlet_means(alpha: ArrayLike, values: ArrayLike, size: int, seed: int) -> _Floats: ...
 def dirichlet_weights(alpha: ArrayLike, size: int, seed: int, first: int = 0) -> _Floats: ...
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bayes_ucbvi.agents import batches, means, record
+from bayes_ucbvi.agents import batches, mean_model, record
 from bayes_ucbvi.agents.algorithms import Algorithm, check_takes_borrowed
 from bayes_ucbvi.agents.engine import new_engine
 from bayes_ucbvi.agents.practice import Practice
@@ -414,8 +414,12 @@ class Agent:
                 return self._plan_on_means(None if table is None else table[0]).q
             return self._engine.mean_q_values(table)
 
-    def _plan_on_means(self, follow: NDArray[np.int32] | None) -> means.Plan:
-        return means.plan(self._engine, self.task, follow)
+    def _plan_on_means(self, follow: NDArray[np.int32] | None) -> mean_model.MeanPlan:
+        engine, task = self._engine, self.task
+        allowed = record.allowed_actions(engine, task) if follow is None else task.mask
+        return mean_model.solve(
+            task, record.all_counts(engine, task), allowed, follow, engine.threads
+        )
 
     def value_interval(
         self,

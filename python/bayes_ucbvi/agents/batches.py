@@ -21,6 +21,21 @@ class Columns(NamedTuple):
     terminated: NDArray[np.bool_]
 
 
+class PseudoCounts(NamedTuple):
+    """Weighted outcomes of state-action pairs, as arrays that broadcast to one shape.
+
+    A `weight` is in visits, so an observed transition is a row of weight 1. It is at most 1e9, and
+    a row with under 1e-12 is ignored. Rows may come in any order, and may repeat.
+    """
+
+    state: Any
+    action: Any
+    reward: Any
+    next_state: Any
+    weight: Any
+    terminated: Any = False
+
+
 def transitions(*given: Any) -> Columns:
     """From the arguments of `observe`: arrays of one shape, and scalars."""
     arrays = _arrays(dict(zip(Columns._fields, given, strict=True)))

@@ -53,6 +53,26 @@ def engine_state(engine: _core.Agent, task: Task) -> tuple[dict[str, Any], dict[
     return metadata, arrays | _mask_arrays(engine, task)
 
 
+def all_counts(engine: _core.Agent, task: Task) -> batches.PseudoCounts:
+    """Return the observed and the borrowed outcomes of an agent that pools its steps."""
+    seen, rewards, faded = engine.weighted_atoms()
+    planned, newer = engine.borrowed()
+    borrowed, reals, _ = planned if newer is None else newer
+    _, state, action, after, ended = np.concatenate([seen[:, :5], borrowed]).T
+    weight = np.concatenate([seen[:, 5] if task.forget is None else faded[::2], reals[:, 1]])
+    reward = np.concatenate([rewards, reals[:, 0]])
+    return batches.PseudoCounts(state, action, reward, after, weight, ended)
+
+
+def allowed_actions(engine: _core.Agent, task: Task) -> NDArray[np.bool_]:
+    """Return the available actions that each state's last mask did not forbid, `(S, A)`."""
+    allowed = task.mask.copy()
+    for state, forbidden, _ in engine.masks():
+        allowed[state] = task.mask[state]
+        allowed[state, forbidden] = False
+    return allowed
+
+
 def restore_engine(
     engine: _core.Agent,
     algorithm: Algorithm,

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_ucbvi.agents.means import allowed_actions
+from bayes_ucbvi.agents.record import allowed_actions
 from bayes_ucbvi.agents.task import Range, Task
 from bayes_ucbvi.base import _core, limits
 from bayes_ucbvi.base.forks import IMPORTING
