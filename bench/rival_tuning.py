@@ -9,7 +9,7 @@ from itertools import product, starmap
 from statistics import geometric_mean
 
 import bayes_ucbvi as bu
-from bayes_ucbvi.algorithms import ALGORITHMS
+from bayes_ucbvi.agents.algorithms import ALGORITHMS
 from bayes_ucbvi.reproduce import suite
 
 LONGEST = 5000

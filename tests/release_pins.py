@@ -8,6 +8,7 @@ import importlib
 import inspect
 import json
 import pickle
+import re
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -26,14 +27,7 @@ ALGORITHMS |= {name: replace(TODAY[name], hope="told") for name in _CHANGED}
 ALGORITHMS |= {f"{name}, seen": TODAY[name] for name in _CHANGED}
 
 PACKAGES = ["bayes_ucbvi" + part for part in ("", ".envs", ".plots", ".study", ".deep")]
-ALSO_PUBLIC = [
-    "bayes_ucbvi.algorithms:named",
-    "bayes_ucbvi.bootstrap:Bootstrap",
-    "bayes_ucbvi.custom:Data",
-    "bayes_ucbvi.mdp:Grid",
-    "bayes_ucbvi.mdp:Outcomes",
-    "bayes_ucbvi.task:Task",
-]
+ALSO_PUBLIC = ["bayes_ucbvi.custom:Data"]
 
 
 def find(path):
@@ -61,17 +55,15 @@ def members(thing):
     return found
 
 
-def signatures():
-    """Each public name, both where it is exported and in the module that defines it."""
+def signatures(manual):
+    """The public names, and their members, that the code in the text `manual` shows."""
+    code = " ".join(re.findall(r"```.*?```|`[^`]+`", manual, re.DOTALL))
+    shown = {"", *re.findall(r"(?<![\w-])(\w+)\(", code), *re.findall(r"\.(\w+)", code)}
     paths = list(ALSO_PUBLIC)
     for package in PACKAGES:
-        paths += [f"{package}:{name}" for name in importlib.import_module(package).__all__]
-    pins = {}
-    for path in paths:
-        thing = find(path)
-        home = f"{thing.__module__}:{thing.__name__}" if callable(thing) else path
-        pins[path] = {"home": home, "members": members(thing)}
-    return pins
+        names = importlib.import_module(package).__all__
+        paths += [f"{package}:{name}" for name in names if name in shown]
+    return {path: {k: v for k, v in members(find(path)).items() if k in shown} for path in paths}
 
 
 def flags(command=None, words="bayes-ucbvi"):
@@ -148,29 +140,24 @@ def going_on(agent):
 
 
 def store(folder):
-    """Agents as files, and one of each public object as a pickle. Returns how the agents go on."""
+    """Agents as files, and an agent and algorithms as a pickle. Returns how the agents go on."""
     pins = {}
     for name in "default", "paper", "incremental", "psrl":
         agent = noisy_agent(ALGORITHMS[name])
         agent.save(folder / f"agent-{name}.npz")
         pins[name] = going_on(agent)
-    result = bu.run(dyadic_model(False), ALGORITHMS["default"], 30)
-    objects = {
-        "algorithms": ALGORITHMS,
-        "grid": bu.envs.grid_world("S.\n.G", horizon=3),
-        "solution": bu.solve(result.mdp),
-        "result": result,
-        "task": result.agent.task,
-        "law": bu.DirichletSum([1, 2], [0, 1]),
-        "bootstrap": bu.bayesian_bootstrap([0, 1, 3], samples=5),
-    }
-    (folder / "objects.pickle").write_bytes(pickle.dumps(objects))
-    return pins | {"pickled": going_on(result.agent)}
+    agent = bu.run(dyadic_model(False), ALGORITHMS["default"], 30).agent
+    (folder / "objects.pickle").write_bytes(
+        pickle.dumps({"algorithms": ALGORITHMS, "agent": agent})
+    )
+    return pins | {"pickled": going_on(agent)}
 
 
 if __name__ == "__main__":
     out = Path(sys.argv[1])
-    for title, pins in {"signatures": signatures(), "flags": flags(), "stored": store(out)}.items():
+    manual = "".join(page.read_text() for page in Path("docs").rglob("*.md"))
+    pinned = {"signatures": signatures(manual), "flags": flags(), "stored": store(out)}
+    for title, pins in pinned.items():
         rows = ",\n".join(
             f"{json.dumps(k)}: {json.dumps(v, sort_keys=True)}" for k, v in pins.items()
         )

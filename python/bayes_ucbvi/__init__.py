@@ -23,6 +23,7 @@ from bayes_ucbvi.agents.custom import Custom
 from bayes_ucbvi.agents.experiment import Interrupted, Result, run
 from bayes_ucbvi.base import machine
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.files.migrations import pickles
 from bayes_ucbvi.models.mdp import MDP
 from bayes_ucbvi.models.planning import Solution, evaluate, solve
 from bayes_ucbvi.stats.bootstrap import bayesian_bootstrap, efron_bootstrap
@@ -73,17 +74,7 @@ __all__ = [
 
 __version__ = "0.2.0"
 
-_RELEASED_PATHS = (
-    "agent",
-    "algorithms",
-    "bootstrap",
-    "custom",
-    "dirichlet",
-    "experiment",
-    "mdp",
-    "planning",
-    "task",
-)
+pickles.alias_moved_modules()
 
 
 def build_info() -> dict[str, Any]:
@@ -93,8 +84,8 @@ def build_info() -> dict[str, Any]:
 
 
 def __getattr__(name: str) -> Any:
-    # These need more than NumPy, or are only released paths, so they load on first use.
-    if name in ("deep", "plots", *_RELEASED_PATHS):
+    # These load on first use, since most of them need more than NumPy.
+    if name in ("custom", "deep", "plots"):
         return importlib.import_module(f"{__name__}.{name}")
     if name in ("Advisor", "Policy", "Real"):
         return getattr(importlib.import_module(f"{__name__}.advisor"), name)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import bayes_ucbvi as bu
-from bayes_ucbvi.algorithms import named
+from bayes_ucbvi.agents.algorithms import named
 from bayes_ucbvi.reproduce.suite_models import long_shot
 from oracles import World, exact_quantile, random_model
 

@@ -10,7 +10,7 @@ import pytest
 
 import bayes_ucbvi as bu
 from bayes_ucbvi.agents import experiment
-from bayes_ucbvi.algorithms import ALGORITHMS, named
+from bayes_ucbvi.agents.algorithms import ALGORITHMS, named
 from bayes_ucbvi.study import design, trial
 
 PINS = Path(__file__).parents[1] / "data" / "released"

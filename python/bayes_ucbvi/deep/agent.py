@@ -19,7 +19,7 @@ from bayes_ucbvi.deep.spaces import Env, Inputs, Spaces
 from bayes_ucbvi.files.archive import read_archive, reading, write_archive
 from bayes_ucbvi.files.atomic import StrPath
 
-_KIND, _VERSION = "deep agent", 2
+_KIND = "deep agent"
 # Atari's 108,000 frames. Without a cut, a greedy policy that walks in circles never returns.
 _LONGEST_EVALUATION = 27_000
 
@@ -108,7 +108,7 @@ class Agent:
 
     def save(self, path: StrPath) -> None:
         weights = records.to_arrays(self.network.state_dict())
-        write_archive(path, _KIND, _VERSION, self.describe(), weights)
+        write_archive(path, _KIND, self.describe(), weights)
 
     @classmethod
     def load(
@@ -116,7 +116,7 @@ class Agent:
     ) -> Self:
         """Read a stored agent. Code is never stored: pass the `network` that `train` was given."""
         device = choose_device(device)
-        stored, weights = read_archive(path, _KIND, _VERSION)
+        stored, weights = read_archive(path, _KIND)
         if stored.get("network") and network is None:
             raise InputError(
                 f"{os.fspath(path)} holds only the weights of your {stored['network']}: "

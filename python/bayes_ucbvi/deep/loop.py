@@ -18,7 +18,7 @@ from bayes_ucbvi.files.archive import Record, read_archive, reading, write_archi
 from bayes_ucbvi.files.atomic import StrPath
 from bayes_ucbvi.workers import Pace
 
-_KIND, _VERSION = "deep checkpoint", 2
+_KIND = "deep checkpoint"
 PACE = Pace(seconds=5, work_per_overhead=30)
 
 
@@ -117,11 +117,11 @@ class Run:
 
 
 def write_checkpoint(path: StrPath, record: Record) -> None:
-    write_archive(path, _KIND, _VERSION, *record)
+    write_archive(path, _KIND, *record)
 
 
 def read_checkpoint(path: StrPath) -> Record:
-    return read_archive(path, _KIND, _VERSION)
+    return read_archive(path, _KIND)
 
 
 def _comparable(option: object) -> object:

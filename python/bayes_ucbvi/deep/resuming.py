@@ -18,9 +18,7 @@ def algorithm_settings(algorithm: Algorithm) -> dict[str, Any]:
 def check_settings(record: Record, settings: dict[str, Any], path: StrPath) -> None:
     with reading(path):
         stored = dict(record[0]["settings"])
-        # A setting that is newer than the checkpoint had what is now its default.
-        defaults = algorithm_settings(named(stored["algorithm"]))
-    stored = defaults | stored
+    defaults = algorithm_settings(named(stored["algorithm"]))
     differing = [name for name, value in settings.items() if stored.get(name) != value]
     if not differing:
         return

@@ -4,44 +4,31 @@ import json
 import math
 import os
 import zipfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from bayes_ucbvi.base import limits
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.files import migrations
 from bayes_ucbvi.files.atomic import StrPath, atomic_write
-
-Record = tuple[dict[str, Any], dict[str, NDArray[Any]]]
+from bayes_ucbvi.files.migrations import Record as Record
+from bayes_ucbvi.files.migrations import nest as nest
+from bayes_ucbvi.files.migrations import under as under
 
 _PRODUCT = "bayes-ucbvi"
 _HEADER = "metadata"
 _BEST_COMPRESSION = 1032  # of deflate
 
 
-def nest(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
-    """The arrays of one record, named `prefix.NAME` to go inside another."""
-    return {f"{prefix}.{name}": array for name, array in arrays.items()}
-
-
-def under(prefix: str, arrays: Mapping[str, NDArray[Any]]) -> dict[str, NDArray[Any]]:
-    """Undo `nest`, and leave out all other arrays."""
-    start = f"{prefix}."
-    return {k.removeprefix(start): array for k, array in arrays.items() if k.startswith(start)}
-
-
-def write_archive(
-    path: StrPath,
-    kind: str,
-    version: int,
-    metadata: Mapping[str, Any],
-    arrays: Mapping[str, ArrayLike],
-) -> None:
-    """Store `arrays` and the JSON-able `metadata` atomically, under exactly this path."""
+def write_archive(path: StrPath, kind: str, *record: Any, version: int | None = None) -> None:
+    """Store JSON-able metadata and arrays atomically, by default as the current version."""
+    *given, metadata, arrays = record
+    version = given[0] if given else version or migrations.current_version(kind)
     if _HEADER in arrays:
         raise ValueError(f"an array may not be named {_HEADER!r}")
     header = {"format": _PRODUCT, "kind": kind, "version": version, "metadata": dict(metadata)}
@@ -52,8 +39,8 @@ def write_archive(
                 np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
 
 
-def read_archive(path: StrPath, kind: str, version: int) -> Record:
-    """The metadata and arrays of an archive of this `kind`, written at `version` or before."""
+def read_archive(path: StrPath, kind: str, _: int = 0) -> Record:
+    """Return the metadata and arrays of an archive, migrated to the current version of `kind`."""
     with Path(path).open("rb") as file, reading(path):
         with _unzipping():
             archive = zipfile.ZipFile(file)
@@ -66,8 +53,9 @@ def read_archive(path: StrPath, kind: str, version: int) -> Record:
         limits.require_memory("reading it", size)
         if _HEADER not in members:
             raise InputError(f"it was not written by {_PRODUCT}: it has no metadata")
-        metadata = _metadata(_array(archive, members.pop(_HEADER)), kind, version)
-        return metadata, {name: _array(archive, member) for name, member in members.items()}
+        header = _header(_array(archive, members.pop(_HEADER)), kind)
+        arrays = {name: _array(archive, member) for name, member in members.items()}
+        return migrations.upgrade(kind, (dict(header["metadata"]), arrays), header["version"])
 
 
 class UnreadableFileError(InputError):
@@ -116,7 +104,7 @@ def _array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> NDArray[Any]:
         return array.astype(dtype.newbyteorder("="), order="C", copy=False)
 
 
-def _metadata(stored: NDArray[Any], kind: str, version: int) -> dict[str, Any]:
+def _header(stored: NDArray[Any], kind: str) -> dict[str, Any]:
     try:
         header = json.loads(stored.tobytes())
     except (ValueError, RecursionError):
@@ -125,11 +113,5 @@ def _metadata(stored: NDArray[Any], kind: str, version: int) -> dict[str, Any]:
         raise InputError(f"it was not written by {_PRODUCT}, or its metadata is damaged")
     if header["kind"] != kind:
         raise InputError(f"it holds a stored {header['kind']!r}, not a stored {kind!r}")
-    if type(header["version"]) is not int or header["version"] < 1:
-        raise InputError(f"its format version {header['version']!r} is not a version")
-    if header["version"] > version:
-        raise InputError(
-            f"its format version {header['version']} is newer than version {version}, "
-            f"which this release reads: upgrade {_PRODUCT}"
-        )
-    return dict(header["metadata"])
+    migrations.check_version(kind, header["version"])
+    return header

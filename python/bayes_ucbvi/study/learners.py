@@ -49,6 +49,8 @@ class Playing(NamedTuple):
 
 @dataclass(frozen=True)
 class Tabular:
+    FORMAT = "agent"
+
     algorithm: Algorithm
     keywords: Mapping[str, Any]
 
@@ -82,6 +84,8 @@ class Tabular:
 
 @dataclass(frozen=True)
 class Advising:
+    FORMAT = "advisor"
+
     kind: type["Advisor"]
     keywords: Mapping[str, Any]
 
@@ -118,6 +122,8 @@ class Advising:
 
 @dataclass(frozen=True)
 class Deep:
+    FORMAT = "deep checkpoint"
+
     algorithm: "deep.Algorithm"
     keywords: Mapping[str, Any]
 

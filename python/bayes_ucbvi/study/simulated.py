@@ -77,4 +77,6 @@ class SimulatedTrial:
                         playing.play(min(left - done, 1 + int(_BETWEEN_LOOKS * done)))
                 record = playing.to_record() if len(env.returns) < left else None
         regret = np.concatenate([past.regret, env.regret])
-        return History(regret, np.concatenate([past.returns, env.returns]), record)
+        return History(
+            regret, np.concatenate([past.returns, env.returns]), record, self.learner.FORMAT
+        )

@@ -12,12 +12,11 @@ from numpy.typing import NDArray
 
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError, warn
-from bayes_ucbvi.files.archive import Record, nest, read_archive, reading, under, write_archive
+from bayes_ucbvi.files.archive import Record, read_archive, reading, write_archive
 from bayes_ucbvi.files.atomic import StrPath, remove_abandoned
+from bayes_ucbvi.files.migrations import embed, extract
 from bayes_ucbvi.files.outputs import check_folder, locked_folder
 
-_VERSION = 1
-_RUN_VERSION = 3  # an unfinished run holds its learner, so this rises with each learner's version
 _INDEX = "study.npz"
 _FIRST_RELEASE_INDEX = "study-0.1.0.npz"
 # Release 0.1.0's digest of a Custom function is twice as long as today's.
@@ -55,6 +54,7 @@ class History:
     regret: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
     returns: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
     agent: Record | None = None
+    kind: str = "agent"
 
     @property
     def length(self) -> int:
@@ -76,20 +76,16 @@ class RunFile:
         return self.folder / f"{self.key}-{self.seed}.npz"
 
     def write(self, history: History) -> None:
-        agent, arrays = history.agent or (None, {})
-        write_archive(
-            self.path,
-            "study run",
-            _RUN_VERSION,
-            {"key": self.key, "seed": self.seed, "agent": agent},
-            {"regret": history.regret, "returns": history.returns} | nest("agent", arrays),
-        )
+        metadata = {"key": self.key, "seed": self.seed, "agent": None}
+        arrays = {"regret": history.regret, "returns": history.returns}
+        learner, inner = embed("agent", history.kind, history.agent) if history.agent else ({}, {})
+        write_archive(self.path, "study run", metadata | learner, arrays | inner)
 
     def read(self) -> History:
         """The run as far as it is stored, which may be no episodes at all."""
         if not self.path.exists():
             return History()
-        metadata, arrays = read_archive(self.path, "study run", _RUN_VERSION)
+        metadata, arrays = read_archive(self.path, "study run")
         with reading(self.path):
             regret, returns = (checks.floats(n, arrays[n]) for n in ("regret", "returns"))
             if (metadata["key"], metadata["seed"]) != (self.key, self.seed):
@@ -99,7 +95,7 @@ class RunFile:
                 raise InputError(f"it does not hold a run of {self.episodes:,} episodes")
             if len(returns) == self.episodes:
                 return History(regret, returns)
-            return History(regret, returns, (dict(metadata["agent"]), under("agent", arrays)))
+            return History(regret, returns, extract("agent", (metadata, arrays)))
 
 
 class Store:
@@ -126,7 +122,7 @@ class Store:
     def read_entries(self) -> list[Entry]:
         if not self.index.is_file():
             raise InputError(f"{self.index.parent} holds no study: it has no {self.index.name}")
-        metadata, _ = read_archive(self.index, "study", _VERSION)
+        metadata, _ = read_archive(self.index, "study")
         with reading(self.index):
             return [_entry(**fields) for fields in metadata["entries"]]
 
@@ -154,7 +150,7 @@ class Store:
 
 
 def _write_entries(path: Path, entries: Sequence[Entry]) -> None:
-    write_archive(path, "study", _VERSION, {"entries": list(map(asdict, entries))}, {})
+    write_archive(path, "study", {"entries": list(map(asdict, entries))}, {})
 
 
 def _names(entries: Iterable[Entry]) -> str:

@@ -1,0 +1,5 @@
+"""Migrations of a stored advisor."""
+
+from bayes_ucbvi.files.migrations import Migration
+
+STEPS: tuple[Migration, ...] = ()

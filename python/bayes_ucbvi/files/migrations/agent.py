@@ -1,0 +1,11 @@
+"""Migrations of a stored agent."""
+
+from bayes_ucbvi.files.migrations import Arrays, Metadata, Record
+
+
+def _to_2(metadata: Metadata, arrays: Arrays) -> Record:
+    """Version 2 added only optional entries."""
+    return metadata, arrays
+
+
+STEPS = (_to_2,)

@@ -1,0 +1,14 @@
+"""Migrations of a stored deep agent."""
+
+from bayes_ucbvi.files.migrations import Arrays, Metadata, Record
+
+# The settings that version 2 added, with the values that version 1 used.
+ADDED_IN_2 = {"return_steps": 1, "loss": "squared", "adam_epsilon": 1e-8}
+
+
+def _to_2(metadata: Metadata, arrays: Arrays) -> Record:
+    """Version 2 added multi-step returns, the Huber loss and Adam's epsilon."""
+    return metadata | {"algorithm": ADDED_IN_2 | metadata["algorithm"]}, arrays
+
+
+STEPS = (_to_2,)
