@@ -122,7 +122,7 @@ def test_the_mean_q_is_that_of_the_weighted_model(staged):
             np.add.at(totals, (state, action), counted)
             q[now] = np.divide(sums, totals, out=np.full((6, 3), now - 3.0), where=totals > 0)
             values = q[now].max(1) if policy is None else q[now, np.arange(6), policy[now]]
-        np.testing.assert_allclose(agent._mean_q_values(policy), q, atol=1e-9)
+        np.testing.assert_allclose(agent.mean_q_values(policy), q, atol=1e-9)
         if policy is None:
             assert np.array_equal(agent.recommend(), q.argmax(2))
 

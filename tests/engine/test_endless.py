@@ -45,7 +45,7 @@ def one_state(horizon, algorithm=LEARNERS["default"], **aim):
 )
 def test_values_worked_out_by_hand(name, horizon, aim, q):
     agent = one_state(horizon, LEARNERS[name], **aim)
-    assert agent._mean_q_values().reshape(-1)[:2] == pytest.approx(q)
+    assert agent.mean_q_values().reshape(-1)[:2] == pytest.approx(q)
     assert agent.q_values.reshape(-1)[:2] == pytest.approx(q, abs=0.03)
 
 
@@ -68,7 +68,7 @@ def test_borrowed_chances_give_the_values_of_their_linear_system(discount):
     values = np.linalg.solve(np.eye(6) - discount * chances[best], rewards[best])
     q = rewards + discount * chances @ values
     assert q.max(1) == pytest.approx(values)
-    assert agent._mean_q_values() == pytest.approx(q, rel=1e-7)
+    assert agent.mean_q_values() == pytest.approx(q, rel=1e-7)
     assert np.array_equal(agent.policy, agent.recommend())
 
 
@@ -88,7 +88,7 @@ def test_the_recommendation_is_the_best_where_the_chain_falls_into_classes(seed,
     best, found = bu.solve(mdp), bu.evaluate(mdp, agent.recommend())
     part = "gains" if mdp.average else "values"
     assert getattr(found, part) == pytest.approx(getattr(best, part))
-    assert np.array_equal(agent._mean_q_values().argmax(1), agent.recommend())
+    assert np.array_equal(agent.mean_q_values().argmax(1), agent.recommend())
 
 
 def test_one_glimpse_of_a_new_state_does_not_condemn_an_action():
@@ -112,7 +112,7 @@ def test_a_periodic_chain_settles():
     agent.borrow([0, 0, 1, 1], [0, 1, 0, 1], [0.4, 0, 0.4, 1], [0, 1, 1, 0], 1e6)
     assert agent.recommend().tolist() == agent.policy.tolist() == [1, 1]
     assert agent.q_values.max() == pytest.approx(0.5, abs=0.002)
-    assert agent._mean_q_values().max() == pytest.approx(0.5)
+    assert agent.mean_q_values().max() == pytest.approx(0.5)
 
 
 @pytest.mark.parametrize("forget", [None, 40])

@@ -16,7 +16,7 @@ def test_a_mean_is_weighted_by_age(half_life, batched):
     for reward in [rewards] if batched else rewards.astype(float):
         agent.observe(0, 0, 0, reward, 0)
     weights = 0.5 ** (np.arange(700)[::-1] / half_life)
-    assert agent._mean_q_values().item() == pytest.approx(
+    assert agent.mean_q_values().item() == pytest.approx(
         np.average(rewards, weights=weights), rel=0.003
     )
     assert agent.visits.item() == pytest.approx(weights.sum(), rel=0.03, abs=0.5)
@@ -27,7 +27,7 @@ def test_a_cell_long_unvisited_keeps_its_mean_and_is_hoped_for_again():
     agent = bu.Agent(bu.BayesUCBVI(), 1, 2, 1, forget=2)
     agent.observe(0, 0, 0, 0.25, 0)
     agent.observe(0, 0, 1, np.full(10_000, 0.5), 0)
-    assert agent._mean_q_values().ravel() == pytest.approx([0.25, 0.5])
+    assert agent.mean_q_values().ravel() == pytest.approx([0.25, 0.5])
     assert agent.act(0, 0) == 0
 
 
@@ -35,7 +35,7 @@ def test_borrowed_outcomes_do_not_fade():
     agent = bu.Agent(bu.BayesUCBVI(), 1, 1, 1, forget=1)
     agent.borrow(0, 0, 1, 0, 2)
     agent.observe(0, 0, 0, np.zeros(100), 0)
-    assert agent._mean_q_values().item() == pytest.approx(0.5)
+    assert agent.mean_q_values().item() == pytest.approx(0.5)
 
 
 @pytest.mark.parametrize("horizon", [20, math.inf])

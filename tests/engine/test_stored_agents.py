@@ -134,7 +134,7 @@ def test_an_agent_of_format_2():
     """It saw one reward of 1, borrowed 1.5 visits that pay 0, and had its last action masked."""
     agent = bu.Agent.load(DATA / "agent-v2.npz")
     assert (agent.seed, agent.total_visits, agent.terminates) == (5, 1, False)
-    np.testing.assert_allclose(agent._mean_q_values()[-1], [[0.4, 0, -np.inf]], atol=1e-9)
+    np.testing.assert_allclose(agent.mean_q_values()[-1], [[0.4, 0, -np.inf]], atol=1e-9)
     with pytest.raises(bu.InputError, match="terminates=False"):
         agent.observe(0, 0, 0, 0, 0, True)
 

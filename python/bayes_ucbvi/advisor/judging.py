@@ -14,7 +14,7 @@ from bayes_ucbvi.advisor.setting import Setting
 from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core.objective import Objective
-from bayes_ucbvi.evaluation.rules import MARGIN
+from bayes_ucbvi.evaluation.verdicts import MARGIN
 
 _LEVEL = 0.9
 _REQUESTS = {  # by whether the baseline is the advisor's own

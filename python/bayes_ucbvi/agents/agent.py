@@ -404,7 +404,7 @@ class Agent:
                 return self._plan_on_means(None).policy
             return self._engine.recommend()
 
-    def _mean_q_values(self, policy: ArrayLike | None = None) -> NDArray[np.float64]:
+    def mean_q_values(self, policy: ArrayLike | None = None) -> NDArray[np.float64]:
         """`(H, S, A)`: the Q that `recommend` is greedy on, or that of going on with `policy`."""
         rows = self.task.rows
         table = None if policy is None else policies.actions(policy, rows, self.task.mask)
@@ -413,6 +413,8 @@ class Agent:
             if self.task.infinite:
                 return self._plan_on_means(None if table is None else table[0]).q
             return self._engine.mean_q_values(table)
+
+    _mean_q_values = mean_q_values
 
     def _plan_on_means(self, follow: NDArray[np.int32] | None) -> mean_model.MeanPlan:
         engine, task = self._engine, self.task

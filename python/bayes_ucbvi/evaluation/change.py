@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from bayes_ucbvi.evaluation import rules
+from bayes_ucbvi.evaluation import verdicts
 from bayes_ucbvi.evaluation.gain import Comparison, Gain
 from bayes_ucbvi.evaluation.intervals import HIGH, LOW, Ends, draws_of
 from bayes_ucbvi.evaluation.reach import Moments, Tail
@@ -37,7 +37,7 @@ class Change:
     policy: Floats = field(repr=False)
     gain: tuple[float, float]
     headroom: float
-    verdict: rules.Verdict
+    verdict: verdicts.Verdict
     margin: float
     baseline: Floats = field(repr=False)
     worth: Floats = field(repr=False)
@@ -58,7 +58,7 @@ def assess(
     whole: bool = False,
 ) -> Change:
     """Judge a policy that owes nothing to this sample or, with none, choose one and judge that."""
-    tail, base, choose = Tail(rules.look_tail(level)), baseline.table, None
+    tail, base, choose = Tail(verdicts.look_tail(level)), baseline.table, None
     if policy is None:
         choose = partial(_improved, baseline=base, part=0.5, whole=whole)
         policy = _improved(sample.likeliest(), base, 1, whole)
@@ -83,7 +83,7 @@ def assess(
 
     widest = sample.bounds[1, 0] - sample.bounds[0, 0]
     found = np.clip([gain.low - below, gain.high + above, headroom, potential], -widest, widest)
-    verdict = rules.verdict(found[0], found[3], margin)
+    verdict = verdicts.decide(found[0], found[3], margin, level).verdict
     low, high, headroom = sample.reported(found[:3]).tolist()
     margin *= sample.unit
     return Change(policy, (low, high), headroom, verdict, margin, base, sample.reported(worth))
@@ -109,7 +109,7 @@ def _default_margin(comparison: Comparison) -> float:
     values = sample.values(comparison.baseline, np.clip(0, *sample.bounds))
     known = float(comparison.starts.mean(values[0]))
     steps = sample.steps(comparison.presence)
-    return rules.default_margin(known, steps, sample.reward, sample.count, sample.reward_range)
+    return verdicts.default_margin(known, steps, sample.reward, sample.count, sample.reward_range)
 
 
 class _Shortfall:
