@@ -5,11 +5,16 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from bayes_ucbvi.base.text import printable
+
 _USERS_NOTE = "raised outside bayes-ucbvi, by "
 
 
 class InputError(ValueError):
     """A mistake in an argument, a file or a simulator. Its message names the cause."""
+
+    def __str__(self) -> str:
+        return printable(super().__str__(), keep="\n")
 
 
 def warn(message: str) -> None:
@@ -17,7 +22,7 @@ def warn(message: str) -> None:
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("bayes_ucbvi."):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
+    warnings.warn(printable(message), stacklevel=level)
 
 
 @contextmanager

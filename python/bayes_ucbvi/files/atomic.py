@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from bayes_ucbvi.base.errors import InputError
-
-StrPath = str | os.PathLike[str]
+from bayes_ucbvi.files.inputs import StrPath as StrPath
+from bayes_ucbvi.files.inputs import require_not_input
 
 _HOST = f"{zlib.crc32(os.fsencode(platform.node())):08x}"
-_TEMPORARY = re.compile(r"\.(bayes-ucbvi-(?P<host>\w{8})-(?P<pid>[0-9]{1,9})-)?[0-9a-f]{16}\.tmp")
+_TEMPORARY = re.compile(r"\.bayes-ucbvi-(?P<host>\w{8})-(?P<pid>[0-9]{1,9})-[0-9a-f]{16}\.tmp")
 # Another machine's process cannot be asked whether it lives.
 _SECONDS_UNTIL_ABANDONED = 24 * 3600
 # Or filling a folder would take time that grows as the square of its files.
@@ -27,6 +27,7 @@ _OPEN_FILES = Path("/proc/self/fd")
 @contextmanager
 def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
     """Yield a binary file that replaces `path` only once it is complete and on disk."""
+    require_not_input(path)
     target = Path(os.path.realpath(path))
     if target.exists() and not target.is_file():  # a device or a pipe must not be replaced
         raise InputError(f"cannot write {os.fspath(path)}: it is a folder or a device, not a file")
@@ -74,10 +75,8 @@ def remove_abandoned(folder: Path, *, sole_writer: bool = False) -> None:
                     Path(entry).unlink()
 
 
-def _is_abandoned(entry: os.DirEntry[str], host: str | None, pid: str) -> bool:
+def _is_abandoned(entry: os.DirEntry[str], host: str, pid: str) -> bool:
     import psutil
 
-    if host is None:  # release 0.1.0's names, which another program might use too
-        return False
     age = time.time() - entry.stat().st_mtime
     return age > _SECONDS_UNTIL_ABANDONED or (host == _HOST and not psutil.pid_exists(int(pid)))

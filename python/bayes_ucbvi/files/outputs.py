@@ -2,12 +2,13 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files.atomic import StrPath, remove_abandoned
+from bayes_ucbvi.files.inputs import require_not_input
 
 _LOCK = "bayes-ucbvi.lock"
 _LONGEST_NAME = 255
@@ -17,9 +18,10 @@ class UnwritableError(InputError, OSError):
     """A place where nothing can be written."""
 
 
-def check_file(path: StrPath) -> Path:
-    """Refuse a file that could not be written. This creates nothing."""
+def check_file(path: StrPath, *, inputs: Iterable[object] = ()) -> Path:
+    """Refuse a file that could not be written, or that is an input. This creates nothing."""
     file = _path(path)
+    require_not_input(file, inputs)
     with _refusing(file):
         target = Path(os.path.realpath(file))
         _try_folder(target.parent, target.name)
@@ -28,13 +30,13 @@ def check_file(path: StrPath) -> Path:
     return file
 
 
-def check_folder(path: StrPath, *names: str) -> Path:
+def check_folder(path: StrPath, *names: str, inputs: Collection[object] = ()) -> Path:
     """Refuse a folder in which the files `names` could not be written. This creates nothing."""
     folder = _path(path)
     with _refusing(folder):
         _try_folder(folder)
     for name in names:
-        check_file(folder / name)
+        check_file(folder / name, inputs=inputs)
     return folder
 
 

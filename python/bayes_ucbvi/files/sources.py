@@ -9,6 +9,7 @@ from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files.delimited import read_csv
 from bayes_ucbvi.files.frames import read_frame, read_parquet
 from bayes_ucbvi.files.header import Wanted
+from bayes_ucbvi.files.inputs import protect
 from bayes_ucbvi.files.sheet import Sheet
 from bayes_ucbvi.files.workbook import read_workbook, sheet_names
 
@@ -36,6 +37,7 @@ def read_sheet(table: Any, wanted: Wanted, sheet: str | None = None) -> Sheet:
     if not is_path(table):
         return read_frame(table, wanted)
     path = os.fspath(table)
+    protect(path)
     if (size := Path(path).stat().st_size) > limits.FILE_BYTES:
         raise InputError(f"{path} holds {size:,} bytes, and the limit is {limits.FILE_BYTES:,}")
     if suffix(path) in WORKBOOKS:

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterable
 
+from bayes_ucbvi.base.text import printable
 from bayes_ucbvi.files.atomic import StrPath, atomic_write
 
 # What a spreadsheet would run as a formula. Apostrophes in front count, so that escaping can be
@@ -13,7 +14,8 @@ _FORMULA = re.compile(r"'*(?!-[0-9]+(\.[0-9]+)?\Z)([\t\r]|\s*[=+\-@])")
 
 
 def escape(text: str) -> str:
-    """Put an apostrophe before text that a spreadsheet would take for a formula."""
+    """Spell out control characters, and put an apostrophe before what would run as a formula."""
+    text = printable(text, keep="\t\r\n")
     return f"'{text}" if _FORMULA.match(text) else text
 
 

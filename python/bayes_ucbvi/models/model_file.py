@@ -16,6 +16,7 @@ from bayes_ucbvi.files import end_flags, values
 from bayes_ucbvi.files.archive import read_archive, reading, write_archive
 from bayes_ucbvi.files.atomic import StrPath
 from bayes_ucbvi.files.header import USUAL_TITLES, Wanted, checked_titles
+from bayes_ucbvi.files.inputs import note_saved
 from bayes_ucbvi.files.labels import find, look_alike, numbered
 from bayes_ucbvi.files.sheet import Column, Sheet
 from bayes_ucbvi.files.sources import read_sheet, suffix
@@ -65,6 +66,7 @@ def save_model(mdp: ModelData, path: StrPath) -> None:
         ends = ["terminated"] if mdp.outcomes.terminated.any() else []
         header = [*_COLUMNS, *(["step"] if mdp.stage_dependent else []), *ends]
         write_csv(path, header, _rows(mdp, header))
+        note_saved(path)
     else:
         raise InputError(f"a model's path must end in .npz or .csv, not {os.fspath(path)!r}")
 

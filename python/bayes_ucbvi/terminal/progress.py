@@ -4,7 +4,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from bayes_ucbvi.terminal.text import note, printable
+from bayes_ucbvi.base.text import printable
+from bayes_ucbvi.terminal.text import note
 
 _SECONDS_BETWEEN_LOG_LINES = 10
 

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from bayes_ucbvi.terminal.text import printable, show
+from bayes_ucbvi.base.text import printable
+from bayes_ucbvi.terminal.text import show
 
 _UNLIMITED_WIDTH = 100_000
 

@@ -4,10 +4,7 @@ import math
 import sys
 from numbers import Integral, Real
 
-
-def printable(text: str) -> str:
-    """`text` with its control characters spelled out, so that a name cannot drive the terminal."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+from bayes_ucbvi.base.text import printable as printable
 
 
 def note(message: str) -> None:
