@@ -1,0 +1,1 @@
+"""Off-policy evaluation: what a policy would gain, from a log of decisions that others made."""

@@ -1,0 +1,136 @@
+"""What off-policy evaluation is given, and what it finds."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayes_ucbvi.core.objective import Objective
+from bayes_ucbvi.evaluation.verdicts import Verdict
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
+Flags: TypeAlias = NDArray[np.bool_]
+Bounds: TypeAlias = tuple[float | None, float | None]
+
+
+class Covariate(NamedTuple):
+    """A column, `(rows,)`: numbers as themselves, labels by their position, and NaN if blank."""
+
+    name: str
+    values: Floats
+    categorical: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class LoggedDecisions:
+    """Every decision of a log, a unit's last included, sorted by unit and then by time.
+
+    Attributes:
+        action, reward: `(rows,)`. An action is a position in `action_names`.
+        state: The columns that advice may depend on. With none, the log is an A/B test.
+        adjust: Other columns that were known before the decision.
+        unnamed: Columns that may be either causes or results. They are tried all in and all out.
+        unit: A code for the unit or episode. None if rows are independent.
+        period: Each row's place on a clock that all units share, in whole periods.
+        date: Each row's local time, as `datetime64`.
+        terminated: Whether the log says that the unit ended with this row.
+        weight: How many decisions a row stands for.
+        propensity: The recorded chance of the action that was taken.
+        allowed: `(rows, actions)`.
+        baseline: `(rows, actions)` shares of the policy to beat. None is the log's own practice.
+        limits: For each limit's name, its column and the bounds on that column's mean.
+        forget: A half-life, in rows, by which older rows fade.
+        cell, next_cell: Codes of the discrete state that the Markov estimate uses, before and
+            after the row. `next_cell` is -1 where it is not known.
+        where: Names rows by their positions here, for a message.
+    """
+
+    action: Ints
+    reward: Floats
+    action_names: tuple[str, ...]
+    objective: Objective = field(default_factory=lambda: Objective(1))
+    state: tuple[Covariate, ...] = ()
+    adjust: tuple[Covariate, ...] = ()
+    unnamed: tuple[Covariate, ...] = ()
+    unit: Ints | None = None
+    period: Ints | None = None
+    date: NDArray[np.datetime64] | None = None
+    terminated: Flags | None = None
+    weight: Floats | None = None
+    propensity: Floats | None = None
+    allowed: Flags | None = None
+    baseline: Floats | None = None
+    limits: Mapping[str, tuple[Floats, Bounds]] = field(default_factory=dict)
+    forget: float | None = None
+    cell: Ints | None = None
+    next_cell: Ints | None = None
+    where: Callable[[list[int]], str] = lambda rows: f"row {rows[0] + 1}"
+
+
+class Check(NamedTuple):
+    """A test of an assumption. `finding` is a sentence on what was found and done about it."""
+
+    name: str
+    passed: bool
+    finding: str
+
+
+class MarkovEstimate(NamedTuple):
+    """The gain of a policy in the empirical Markov model, with its interval and verdict."""
+
+    estimate: float
+    gain: tuple[float, float]
+    headroom: float
+    margin: float
+    verdict: Verdict
+
+
+class ActionOutcome(NamedTuple):
+    """An action's rows, their mean reward, and the adjusted mean had every row taken it."""
+
+    rows: float
+    mean: float
+    adjusted: float
+    interval: tuple[float, float]
+
+
+@dataclass(frozen=True, eq=False)
+class OffPolicyResult:
+    """A policy's gain over the baseline, in the objective's units, and the verdict on it.
+
+    Attributes:
+        method: "markov" or "doubly robust", whichever gave the figures.
+        tree: The advice. None for a policy that was given, or that the Markov estimate chose.
+        advised: `(rows,)`: the tree's action in each row, or -1 where the baseline stays.
+        worth: `(rows,)`: each row's part of a doubly robust `estimate`.
+        reasons: For each cause of an "undecided", a sentence with its cure.
+        outcomes: One for each action.
+        limits: An interval for the mean of each limit's column under the policy.
+        robustness: The share of the remaining variance of both action and reward that an
+            unrecorded cause must explain to bring the gain's low end to 0. None if it is there.
+        since: The first `period` that the verdict rests on, if the effects drifted.
+    """
+
+    method: str
+    estimate: float
+    gain: tuple[float, float]
+    headroom: float
+    margin: float
+    verdict: Verdict
+    tree: Any = None
+    advised: Ints | None = None
+    worth: Floats | None = None
+    reasons: tuple[str, ...] = ()
+    checks: tuple[Check, ...] = ()
+    outcomes: tuple[ActionOutcome, ...] = ()
+    limits: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    robustness: float | None = None
+    since: int | None = None
+
+    @property
+    def below_margin(self) -> bool:
+        """Whether the gain is sure, but too small to matter."""
+        return self.verdict == "keep" and self.gain[0] > 0
