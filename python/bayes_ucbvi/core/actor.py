@@ -1,0 +1,66 @@
+"""One episode of a policy: its memory, and the steps so far."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayes_ucbvi.core.arrays import Flags
+from bayes_ucbvi.core.masks import read_mask
+from bayes_ucbvi.core.protocols import DecisionRule, Memory
+from bayes_ucbvi.core.transitions import Transitions
+
+if TYPE_CHECKING:
+    from bayes_ucbvi.core.policy import Policy
+    from bayes_ucbvi.core.rollout import Step
+
+Row = tuple[float, ...]
+
+
+class Actor:
+    """Stands between a simulator's values and a policy's rows. `interact` calls its `act`.
+
+    Attributes:
+        policy: It may be replaced between steps, as in a run with an infinite horizon.
+        masks: Each state that came with a mask, and that mask.
+    """
+
+    def __init__(self, policy: "Policy") -> None:
+        self.policy = policy
+        self.memory: Memory = {}
+        self.masks: list[tuple[Row, Flags]] = []
+        self._steps: list[tuple[int, Row, Row, float, Row, bool]] = []
+        self._info: list[Row] = []
+        self._taken: tuple[Row, Row] = (), ()
+
+    def act(self, step: int, state: Any, mask: Any) -> Any:
+        """Return the action for the simulator."""
+        problem = self.policy.problem
+        row, flags = problem.states.row(state, extend=True), read_mask(mask, problem.actions)
+        if flags is not None:
+            self.masks.append((row, flags))
+        self._taken = row, self.policy.choose(step, row, flags, self.memory)
+        return problem.actions.value(self._taken[1])
+
+    def record(self, step: "Step") -> None:
+        """Check and keep the outcome of the last action."""
+        problem = self.policy.problem
+        reward, info = problem.checked_reward(step.reward), problem.checked_info(step.info)
+        after = problem.states.row(step.next_state, extend=True)
+        terminated = problem.checked_ending(step.step, step.terminated)
+        self._steps.append((step.step, *self._taken, reward, after, terminated))
+        self._info.append(info)
+        self.notice(*self._steps[-1])
+
+    def notice(self, *transition: Any) -> None:
+        """Tell a step's outcome to a decision rule that adapts within the episode."""
+        if notice := getattr(self.policy.decision, "notice", None):
+            notice(self.memory.setdefault(DecisionRule, {}), *transition)
+
+    def transitions(self) -> Transitions:
+        """Return the steps recorded since the last call."""
+        problem, steps, info = self.policy.problem, self._steps, self._info
+        self._steps, self._info = [], []
+        if not steps:
+            return Transitions.empty(problem.states, problem.actions)
+        reported = dict(zip(problem.limits, np.transpose(info), strict=True))
+        return Transitions.of(*zip(*steps, strict=True), info=reported)

@@ -1,0 +1,116 @@
+"""What the five steps ask of each other: a dynamics model, a state index, and an optimiser."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
+
+from bayes_ucbvi.core.arrays import Flags, Floats, Indices
+from bayes_ucbvi.core.transitions import Transitions
+from bayes_ucbvi.files.archive import Record
+
+if TYPE_CHECKING:
+    from bayes_ucbvi.core.policy import Policy
+
+Memory = dict[Any, Any]
+"""What a policy keeps during one episode. It is empty at the start."""
+
+
+class WeightedOutcomes(NamedTuple):
+    """A model's predictions for `n` state-action pairs, as `m` outcomes sorted by pair.
+
+    Attributes:
+        pair: `(m,)`: which pair each outcome is of.
+        probability: `(m,)`, summing to 1 over each pair's outcomes.
+        pseudo_count: `(n,)`: how many visits each pair's prediction is worth.
+        info: `(n,)` each: the mean of each quantity that a limit bounds.
+    """
+
+    pair: Indices
+    next_state: Floats
+    reward: Floats
+    terminated: Flags
+    probability: Floats
+    pseudo_count: Floats
+    info: Mapping[str, Floats]
+
+
+class SampledOutcomes(NamedTuple):
+    """One outcome for each of `n` state-action pairs. Next states are valid rows."""
+
+    next_state: Floats
+    reward: Floats
+    terminated: Flags
+    info: Mapping[str, Floats]
+
+
+class DynamicsModel(Protocol):
+    """A model of the next state, the reward and termination. States and actions are rows."""
+
+    @property
+    def noise_size(self) -> int:
+        """How many uniform numbers `sample` needs for each pair."""
+
+    def fit(self, data: Transitions) -> Self:
+        """Fit the model to these steps alone, and return it."""
+
+    def predict(self, states: Floats, actions: Floats) -> WeightedOutcomes:
+        """Return the predictive distribution of each pair."""
+
+    def sample(self, states: Floats, actions: Floats, noise: Floats) -> SampledOutcomes:
+        """Draw from it by `(n, noise_size)` uniforms, so that policies can share random numbers."""
+
+    def held_out_log_likelihood(self) -> Floats:
+        """Return, for each step fitted, its log density under a fit that did not see it."""
+
+
+class StateIndex(Protocol):
+    """The finite set of states that a plan covers."""
+
+    def project(self, states: Floats) -> tuple[Indices, Floats]:
+        """Return `(n, k)` planned states for each state, and their weights, which sum to 1."""
+
+
+class Optimiser(Protocol):
+    """Chooses policies in a model: optimistically to learn, and pessimistically to advise."""
+
+    def explore(self, model: DynamicsModel, count: int) -> list["Policy"]:
+        """Return policies to play at the same time, an episode each."""
+
+    def recommend(self, model: DynamicsModel) -> "Policy":
+        """Return the policy to put to work."""
+
+
+class DecisionRule(Protocol):
+    """The part of a `Policy` that chooses: action values, a table, a tree or a user's rule.
+
+    One that adapts within an episode also has `notice(memory, step, state, action, reward,
+    next_state, terminated)`. Its class has `from_record(problem, metadata, arrays)`.
+    """
+
+    kind: ClassVar[str]  # its name in a file, listed in `core.policy`
+    ranks_actions: ClassVar[bool]  # whether `act` needs `allowed`
+
+    def act(
+        self, step: int, states: Floats, allowed: Flags | None, memories: Sequence[Memory] | None
+    ) -> Floats:
+        """Return an action for each state. A row of NaN leaves the state to the baseline.
+
+        `allowed` is `(n, A)` over the actions' indices, or None where all are allowed.
+        """
+
+    def to_record(self) -> Record: ...
+
+
+class PlayedEpisode(NamedTuple):
+    """A real episode of a rule. With an infinite horizon, it is a spell of steps.
+
+    Attributes:
+        parameters: A row of `Problem.tune`.
+        seed: The simulator's, or None if that is unknown.
+        value: Its return, or for a spell the mean reward a step.
+        limits: The mean over its steps of each quantity that a limit bounds.
+    """
+
+    parameters: Floats
+    seed: int | None
+    value: float
+    limits: Mapping[str, float]

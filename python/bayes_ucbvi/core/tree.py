@@ -1,0 +1,138 @@
+"""A decision tree over a state's raw values: a policy that a person can read."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from bayes_ucbvi.base import checks
+from bayes_ucbvi.core.arrays import Flags, Floats
+from bayes_ucbvi.core.protocols import Memory
+from bayes_ucbvi.core.space import Space
+from bayes_ucbvi.files.archive import Record
+
+if TYPE_CHECKING:
+    from bayes_ucbvi.core.problem import Problem
+
+
+@dataclass(frozen=True)
+class Leaf:
+    """A row of the action space, or None to go on as the baseline or today's practice does."""
+
+    action: tuple[float, ...] | None
+
+
+@dataclass(frozen=True)
+class Split:
+    """A test of one state variable: `number < threshold` or, for labels, `position in among`."""
+
+    variable: int
+    yes: "Node"
+    no: "Node"
+    threshold: float = 0.0
+    among: tuple[int, ...] = ()
+
+    def passes(self, states: Floats) -> Flags:
+        column = states[:, self.variable]
+        return np.isin(column, self.among) if self.among else column < self.threshold
+
+
+Node = Leaf | Split
+
+
+@dataclass(frozen=True, eq=False)
+class DecisionTree:
+    """A `DecisionRule` that is the same at every step. It prints as nested ifs."""
+
+    states: Space
+    actions: Space
+    root: Node
+
+    kind: ClassVar[str] = "tree"
+    ranks_actions: ClassVar[bool] = False
+
+    @property
+    def leaves(self) -> int:
+        return sum(1 for _ in self.regions(np.empty((0, self.states.width))))
+
+    def regions(self, states: Floats) -> Iterator[tuple[Leaf, Flags]]:
+        """Yield each leaf, in the order printed, with the states that reach it."""
+        stack: list[tuple[Node, Flags]] = [(self.root, np.ones(len(states), np.bool_))]
+        while stack:
+            node, inside = stack.pop()
+            if isinstance(node, Leaf):
+                yield node, inside
+            else:
+                passes = node.passes(states)
+                stack += [(node.no, inside & ~passes), (node.yes, inside & passes)]
+
+    def act(
+        self,
+        step: int,
+        states: Floats,
+        allowed: Flags | None = None,
+        memories: Sequence[Memory] | None = None,
+    ) -> Floats:
+        actions = np.full((len(states), self.actions.width), np.nan)
+        for leaf, inside in self.regions(states):
+            if leaf.action is not None:
+                actions[inside] = leaf.action
+        return actions
+
+    def lines(self) -> list[str]:
+        """Return the tree as indented lines of plain text."""
+
+        def branch(head: str, node: Node) -> list[str]:
+            if isinstance(node, Leaf):
+                return [f"{head} {self._advice(node)}"]
+            return [head, *(f"    {line}" for line in tests(node, "if"))]
+
+        def tests(split: Split, word: str) -> list[str]:
+            first = branch(f"{word} {self._test(split)}:", split.yes)
+            if isinstance(split.no, Split):
+                return first + tests(split.no, "else if")
+            return first + branch("else:", split.no)
+
+        return (
+            branch("always:", self.root) if isinstance(self.root, Leaf) else tests(self.root, "if")
+        )
+
+    def _test(self, split: Split) -> str:
+        variable = self.states.variables[split.variable]
+        if not split.among:
+            return f"{variable.name} < {split.threshold:.12g}"
+        values = variable.values_of(np.array(split.among, np.float64))
+        return f"{variable.name} is {' or '.join(map(str, values))}"
+
+    def _advice(self, leaf: Leaf) -> str:
+        if leaf.action is None:
+            return "as today"
+        values = [column[0] for column in self.actions.columns(np.array([leaf.action]))]
+        texts = [f"{value:.12g}" if isinstance(value, float) else str(value) for value in values]
+        return ", ".join(map(" ".join, zip(self.actions.names, texts, strict=True)))
+
+    def to_record(self) -> Record:
+        def entry(node: Node) -> dict[str, Any]:
+            if isinstance(node, Leaf):
+                return {"action": node.action and list(map(float, node.action))}
+            test = {"threshold": float(node.threshold), "among": list(map(int, node.among))}
+            return {
+                "variable": int(node.variable),
+                "yes": entry(node.yes),
+                "no": entry(node.no),
+            } | test
+
+        return {"root": entry(self.root)}, {}
+
+    @classmethod
+    def from_record(cls, problem: "Problem", metadata: Any, arrays: Any) -> "DecisionTree":
+        def node(entry: dict[str, Any]) -> Node:
+            if "action" in entry:
+                action = entry["action"]
+                return Leaf(action and tuple(problem.actions.checked_rows(action)[0].tolist()))
+            variable = checks.integer("a variable", entry["variable"], 0, problem.states.width - 1)
+            test = checks.number("a threshold", entry["threshold"]), tuple(map(int, entry["among"]))
+            return Split(variable, node(entry["yes"]), node(entry["no"]), *test)
+
+        return cls(problem.states, problem.actions, node(metadata["root"]))
