@@ -6,11 +6,10 @@ import gymnasium as gym
 import numpy as np
 import pytest
 
-from bayes_ucbvi.agents.digest import function_digest
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.cli import main
 from bayes_ucbvi.files.outputs import locked_folder
-from bayes_ucbvi.workers import Pace
+from bayes_ucbvi.workers import Pace, code_digest
 from deep.toys import QUIET, SMALL, OneState
 
 deep = pytest.importorskip("bayes_ucbvi.deep", exc_type=ImportError)
@@ -71,7 +70,7 @@ def test_a_tensor_in_a_custom_backup_counts_by_its_numbers():
     import torch
 
     tensors = [torch.tensor([1.0, last]) for last in (2, 2, 3)]
-    first, equal, other = (function_digest(partial(max, tensor)) for tensor in tensors)
+    first, equal, other = (code_digest(partial(max, tensor)) for tensor in tensors)
     assert first == equal != other
 
 

@@ -98,3 +98,34 @@ def test_the_digest_is_the_same_in_another_process_and_file(tmp_path):
         environment = os.environ | {"PYTHONHASHSEED": seed}
         printed = subprocess.check_output([sys.executable, path], env=environment, text=True)
         assert digest(SCRIPT) in printed
+
+
+FACTORIES = """
+import shop, town.market
+from shop import Shop
+from bayes_ucbvi.workers import code_digest
+
+def imports_late():
+    from late import Stall
+    return Stall()
+
+for factory in lambda: Shop(), lambda: shop.Shop(), lambda: town.market.make(), imports_late:
+    print(code_digest(factory))
+"""
+
+
+def test_an_edited_module_is_noticed_however_a_factory_reaches_it(tmp_path):
+    (tmp_path / "town").mkdir()
+    (tmp_path / "main.py").write_text(FACTORIES)
+    (tmp_path / "shop.py").write_text("import prices\nclass Shop:\n def f(s): return prices.BUN")
+    (tmp_path / "late.py").write_text("from shop import Shop\nclass Stall(Shop): pass")
+    (tmp_path / "town" / "market.py").write_text("import shop\ndef make(): return shop.Shop()")
+
+    def digests(prices):
+        (tmp_path / "prices.py").write_text(prices)
+        command = [sys.executable, "-B", tmp_path / "main.py"]
+        return subprocess.check_output(command, text=True).split()
+
+    first = digests("BUN = 4")
+    assert digests("# A remark.\nBUN, UNUSED = 4, 1") == first
+    assert len({*first, *digests("BUN = 1.5")}) == 8

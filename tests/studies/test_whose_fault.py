@@ -1,6 +1,9 @@
 """A user's mistake, an error in the user's code and a bug of ours are told apart."""
 
+import json
 import pickle
+import subprocess
+import sys
 
 import gymnasium as gym
 import pytest
@@ -72,3 +75,33 @@ def test_a_models_settings_may_be_typed_loosely(text):
 def test_a_models_repeated_setting_counts_last():
     with pytest.warns(UserWarning, match="states of chain is given twice"):
         assert envs.load("chain:states=9,states=4") == envs.chain(4)
+
+
+NOISY = """
+import ctypes, os, sys
+import gymnasium as gym
+
+def noisy():
+    print("loading")
+    os.write(1, b"licence ok")
+    ctypes.CDLL(None).printf(b"from C")
+    return gym.make("FrozenLake-v1")
+
+def quits():
+    sys.exit(0)
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it prints through libc")
+def test_a_simulator_can_neither_spoil_json_nor_end_a_command_as_a_success(tmp_path):
+    (tmp_path / "plant.py").write_text(NOISY)
+
+    def command(name):
+        line = f"-m bayes_ucbvi compare plant:{name} --episodes 2 --seeds 1 --json".split()
+        return subprocess.run([sys.executable, *line], cwd=tmp_path, capture_output=True, text=True)
+
+    noisy, quits = command("noisy"), command("quits")
+    assert json.loads(noisy.stdout)["summary"]
+    assert all(text in noisy.stderr for text in ("loading", "licence ok", "from C"))
+    assert (quits.returncode, quits.stdout) == (2, "")
+    assert "sys.exit(0)" in quits.stderr

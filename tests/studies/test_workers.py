@@ -1,4 +1,5 @@
 import os
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from multiprocessing import get_context
@@ -85,3 +86,49 @@ def test_a_slice_with_one_thread_is_not_charged_for_the_others():
         executor.submit(spin)
     alone, together = (clock() - began for clock, began in zip(clocks, before, strict=True))
     assert together - alone > 0.19
+
+
+class RefusedError(Exception):
+    def __init__(self, code, reason):
+        super().__init__(f"{code}: {reason}")
+        self.code = code
+
+
+def test_an_exception_of_two_arguments_comes_back_whole_after_the_other_results():
+    def invert(number, top):
+        if number == 0:
+            raise RefusedError(7, "no licence")
+        return top / number
+
+    results = {}
+    with (
+        ThreadPoolExecutor(1) as executor,
+        workers.open_executor(executor) as pool,
+        pytest.raises(RefusedError, match="7: no licence") as raised,
+    ):
+        results.update(pool.map(invert, [1, 0, 4], 8))
+    assert results == {0: 8, 2: 2}
+    assert raised.value.code == 7
+    assert "in invert" in str(raised.value.__cause__)
+
+
+def test_an_exception_that_cannot_be_pickled_keeps_its_text():
+    def fail(_):
+        error = KeyError("stock")
+        error.lock = threading.Lock()
+        raise error
+
+    with ThreadPoolExecutor(1) as executor, pytest.raises(Exception, match="KeyError: 'stock'"):
+        list(workers.Pool(executor).map(fail, [1]))
+
+
+def test_drive_saves_only_where_a_job_resumes_exactly_and_at_the_end():
+    done, saved = [], []
+
+    def steps():
+        for step in range(5):
+            done.append(step)
+            yield step % 2 == 1
+
+    workers.drive(steps(), lambda: saved.append(len(done)))
+    assert saved == [2, 4, 5]

@@ -98,13 +98,13 @@ class Custom(Algorithm):
 
     def to_dict(self) -> dict[str, Any]:
         """The function's name and a digest of what it does, never the function."""
-        from bayes_ucbvi.agents.digest import function_digest
+        from bayes_ucbvi.workers import code_digest
 
         return {
             "name": "Custom",
             "stage_dependent": self.stage_dependent,
             "function": getattr(self.backup, "__name__", type(self.backup).__name__),
-            "source_hash": function_digest(self.backup),
+            "source_hash": code_digest(self.backup),
         }
 
 

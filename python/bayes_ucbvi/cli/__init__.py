@@ -20,6 +20,7 @@ from bayes_ucbvi.cli import (
     reproduce_tabular,
     run,
     solve,
+    streams,
     train,
 )
 
@@ -73,9 +74,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for a name outside the locale
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), streams.only_json_on_stdout("--json" in given[:end]):
             warnings.showwarning = failures.show_warning
             command = typer.main.get_command(app)
             return command.main(words, prog_name="bayes-ucbvi", standalone_mode=False) or 0
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return failures.report(error, debug=_DEBUG in given[:end])

@@ -8,10 +8,10 @@ from typing import Annotated, Any
 import typer
 
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.cli.streams import print_json as print_json
 from bayes_ucbvi.terminal import counted as counted
 from bayes_ucbvi.terminal import note as note
 from bayes_ucbvi.terminal import print_facts as print_facts
-from bayes_ucbvi.terminal import print_json as print_json
 from bayes_ucbvi.terminal import print_table as print_table
 from bayes_ucbvi.terminal import progress_bar as progress_bar
 from bayes_ucbvi.terminal import show as show

@@ -12,14 +12,18 @@ _OUR_BUG, _MISTAKE = 1, 2
 _SEE_TRACEBACK = "--debug shows the traceback"
 
 
-def report(error: Exception, *, debug: bool) -> int:
+def report(error: Exception | SystemExit, *, debug: bool) -> int:
     """Say what went wrong, and return the exit status."""
+    if isinstance(error, SystemExit) and isinstance(error.__context__, BrokenPipeError):
+        raise error  # Typer's own quiet exit, after `| head`
     if debug:
         traceback.print_exception(error, file=sys.stderr)
     hint = "" if debug else f" ({_SEE_TRACEBACK})"
     named = f"{type(error).__name__}: {error}"
     if origin := users_note(error):
         _say("error", f"{named}; {origin}{hint}")
+    elif isinstance(error, SystemExit):
+        _say("error", f"your code called sys.exit({error.code!r}) before the work was done{hint}")
     elif (cause := _mendable(error)) is not None:
         _say("error", cause)
     else:

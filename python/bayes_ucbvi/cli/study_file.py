@@ -16,8 +16,9 @@ from bayes_ucbvi.base.errors import InputError, concerning
 from bayes_ucbvi.base.settings import name_in
 from bayes_ucbvi.cli.algorithm_text import parse_algorithm, split_settings
 from bayes_ucbvi.cli.train import parse_deep_algorithm
-from bayes_ucbvi.study import code, simulators
+from bayes_ucbvi.study import simulators
 from bayes_ucbvi.study.design import MOST_SEEDS
+from bayes_ucbvi.workers.user_code import import_function
 
 _ALGORITHMS = ("bayes-ucbvi", "psrl", "ucbvi", "rlsvi")
 _ENDLESS_ALGORITHMS = ("bayes-ucbvi", "psrl", "ucrl2")
@@ -118,7 +119,7 @@ def _with_functions(settings: Mapping[str, Any], folder: Path) -> dict[str, Any]
     named = {key: _text(key, settings[key]) for key in _FUNCTIONS if settings.get(key) is not None}
     if named:
         _import_from(folder)
-    return {**settings, **{key: code.imported(text) for key, text in named.items()}}
+    return {**settings, **{key: import_function(text) for key, text in named.items()}}
 
 
 def _import_from(folder: Path) -> None:

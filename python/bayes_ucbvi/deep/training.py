@@ -3,8 +3,6 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
-from pathlib import Path
 
 import torch
 
@@ -20,13 +18,12 @@ from bayes_ucbvi.deep.spaces import Env, Spaces
 from bayes_ucbvi.files.atomic import StrPath
 from bayes_ucbvi.files.outputs import check_folder, locked_folder
 from bayes_ucbvi.terminal import progress_bar
-from bayes_ucbvi.workers import Alarm, Pool, finish
+from bayes_ucbvi.workers import drive
 
 FILES = "checkpoint.npz", "agent.npz", "returns.csv", "evaluations.csv", "returns.png"
 
 _MOST_STEPS = 10**12
 _STEPS_BETWEEN_REPORTS = 16
-_SECONDS_TO_AWAIT_AN_END = 60
 
 
 def train(
@@ -84,43 +81,18 @@ def train(
             if evaluation_episodes and run.steps_since_evaluation:
                 run.evaluate(evaluation_episodes)
 
-        here = Pool(None, torch.get_num_threads(), window=1)
-        for _ in finish([_Training(run, play(), folder)], here, PACE):
-            pass
+        def save() -> None:
+            if folder:
+                write_checkpoint(folder / FILES[0], run.to_record())
+                run.agent.save(folder / "agent.npz")
+                run.result().write_tables(folder)
+
+        if folder and (checkpoint := folder / FILES[0]).exists():
+            run.restore(read_checkpoint(checkpoint), checkpoint)
+        drive(play(), save, PACE)
         if folder:
             run.result().plot(folder / "returns.png", title=algorithm.name)
         return run.result()
-
-
-@dataclass(frozen=True)
-class _Training:
-    """A job that stays in this process, with its environment. Its state is whether it is finished.
-
-    `steps` plays, and yields after each step whether it ended an episode.
-    """
-
-    run: Run
-    steps: Iterator[bool]
-    folder: Path | None
-
-    def load(self) -> bool:
-        if self.folder and (checkpoint := self.folder / "checkpoint.npz").exists():
-            self.run.restore(read_checkpoint(checkpoint), checkpoint)
-        return False
-
-    def advance(self, state: bool, alarm: Alarm, threads: int) -> bool:
-        alarm.start()
-        # Only a checkpoint between episodes resumes exactly, so one is awaited for a while.
-        return not any(alarm.rang(0 if over else _SECONDS_TO_AWAIT_AN_END) for over in self.steps)
-
-    def save(self, state: bool) -> None:
-        if self.folder:
-            write_checkpoint(self.folder / "checkpoint.npz", self.run.to_record())
-            self.run.agent.save(self.folder / "agent.npz")
-            self.run.result().write_tables(self.folder)
-
-    def is_finished(self, state: bool) -> bool:
-        return state
 
 
 def _total(steps: int | None, episodes: int | None) -> int:

@@ -15,7 +15,7 @@ from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core.objective import Objective
 from bayes_ucbvi.files.archive import Record
-from bayes_ucbvi.study import code
+from bayes_ucbvi.workers.user_code import code_digest, function_name
 
 if TYPE_CHECKING:
     from bayes_ucbvi import deep
@@ -96,7 +96,9 @@ class Advising:
         )
 
     def describe(self) -> dict[str, Any]:
-        subclass = {"source_hash": code.digest(self.kind)} if code.own_module(self.kind) else {}
+        subclass = (
+            {"source_hash": code_digest(self.kind)} if self.kind.__name__ != "Advisor" else {}
+        )
         return {"name": self.kind.__name__, **subclass}
 
     def check(self, start: Start) -> None:
@@ -191,7 +193,7 @@ def learner_for(algorithm: Any) -> Learner | None:
 def described(keywords: Mapping[str, Any]) -> dict[str, Any]:
     """For JSON: of a function, its name and a digest of what it does."""
     return {
-        name: {"function": code.name_of(value), "source_hash": code.digest(value)}
+        name: {"function": function_name(value), "source_hash": code_digest(value)}
         if callable(value)
         else np.asarray(value).tolist()
         for name, value in keywords.items()

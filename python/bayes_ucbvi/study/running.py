@@ -1,21 +1,17 @@
 """Running the part of a study that is not stored yet."""
 
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
-from types import ModuleType
 from typing import Any
 
 from bayes_ucbvi.agents.custom import Custom
-from bayes_ucbvi.agents.digest import home_of
 from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import concerning, warn
 from bayes_ucbvi.core.objective import Steps
 from bayes_ucbvi.files.archive import UnreadableFileError
 from bayes_ucbvi.files.atomic import StrPath
 from bayes_ucbvi.models.mdp import MDP
-from bayes_ucbvi.study import code
 from bayes_ucbvi.study.design import EPISODES, STEPS, AnyTrial, ByModel, cross
 from bayes_ucbvi.study.learners import Advising
 from bayes_ucbvi.study.results import RunId, Study
@@ -102,7 +98,7 @@ def compare(
         missing = [run_id for run_id in runs if run_id not in finished]
 
         pool = stack.enter_context(open_executor(executor, scheduler, workers, jobs=len(missing)))
-        stack.enter_context(sending_code_of(_modules_of(algorithms.values(), design)))
+        stack.enter_context(sending_code_of(_user_code(algorithms.values(), design)))
         if store:
             store.replace_entries(entries)
         total, so_far = sum(run.trial.episodes for run in runs.values()), sum(done.values())
@@ -112,7 +108,7 @@ def compare(
         for run_id, run in runs.items():
             if run.file and not done[run_id]:
                 run.file.path.unlink(missing_ok=True)  # it is damaged, if it is there
-        for index, history in finish(jobs, pool, pace, stored=store is not None):
+        for index, history in finish(jobs, pool, pace):
             run_id = missing[index]
             if jobs[index].is_finished(history):
                 finished[run_id] = history
@@ -164,19 +160,14 @@ def _runs(design: list[tuple[Entry, AnyTrial]], store: Store | None) -> dict[Run
     }
 
 
-def _modules_of(
-    algorithms: Iterable[Any], design: list[tuple[Entry, AnyTrial]]
-) -> Iterator[ModuleType]:
-    """The modules that define the user's backups, simulators and rules."""
-    for algorithm in algorithms:
-        if isinstance(algorithm, Custom) and (name := home_of(algorithm.backup)) in sys.modules:
-            yield sys.modules[name]
+def _user_code(algorithms: Iterable[Any], design: list[tuple[Entry, AnyTrial]]) -> Iterator[object]:
+    """Yield the user's backups, simulators and rules."""
+    yield from (algorithm.backup for algorithm in algorithms if isinstance(algorithm, Custom))
     for _, trial in design:
         if isinstance(trial, SimulatedTrial):
-            given = [trial.simulator.source, *trial.learner.keywords.values()]
+            yield from (trial.simulator.source, *trial.learner.keywords.values())
             if isinstance(trial.learner, Advising):
-                given.append(trial.learner.kind)
-            yield from filter(None, map(code.own_module, filter(callable, given)))
+                yield trial.learner.kind
 
 
 def _stored(run: Run) -> History:

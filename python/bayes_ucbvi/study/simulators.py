@@ -14,7 +14,12 @@ from bayes_ucbvi.base.settings import name_in
 from bayes_ucbvi.core.objective import Objective, Steps, checked_horizon, implied_horizon
 from bayes_ucbvi.models.errors import NoModelError
 from bayes_ucbvi.models.mdp import MDP
-from bayes_ucbvi.study import code
+from bayes_ucbvi.workers.user_code import (
+    code_digest,
+    function_name,
+    import_function,
+    is_import_path,
+)
 
 _GAMES = "ALE/", "MinAtar/"
 
@@ -98,11 +103,11 @@ def is_simulator(given: Any) -> bool:
 def _names_code(text: str) -> bool:
     if name_in(text) in envs.BUILT_IN or Path(text).is_file():
         return False
-    return text.startswith(_GAMES) or code.names_function(text)
+    return text.startswith(_GAMES) or is_import_path(text)
 
 
 def _made_by(factory: Callable[[], Any]) -> Simulator:
-    return Simulator(code.name_of(factory), factory, code.digest(factory), factory)
+    return Simulator(function_name(factory), factory, code_digest(factory), factory)
 
 
 def _named(text: str, horizon: Steps | None) -> Simulator:
@@ -110,8 +115,8 @@ def _named(text: str, horizon: Steps | None) -> Simulator:
         from bayes_ucbvi.deep import make_env
 
         return Simulator(text, partial(make_env, text), text)
-    if code.names_function(text):
-        return _made_by(code.imported(text))
+    if is_import_path(text):
+        return _made_by(import_function(text))
 
     import gymnasium
     from gymnasium.envs.registration import load_env_creator
@@ -124,7 +129,7 @@ def _named(text: str, horizon: Steps | None) -> Simulator:
     limit = spec.max_episode_steps if horizon in (None, math.inf) else horizon
     spec = replace(spec, entry_point=creator, max_episode_steps=limit)
     identity = partial(creator, spec.id, spec.additional_wrappers, **spec.kwargs)
-    return Simulator(text, partial(gymnasium.make, spec), code.digest(identity), creator)
+    return Simulator(text, partial(gymnasium.make, spec), code_digest(identity), creator)
 
 
 def _time_limit(simulator: Simulator) -> int | None:

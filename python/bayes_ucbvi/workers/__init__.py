@@ -5,9 +5,10 @@ state returns to the parent, which alone writes to disk. So workers need no shar
 kill loses at most one slice a job.
 """
 
-from bayes_ucbvi.workers.checkpoints import Alarm, Pace, Resumable, finish
+from bayes_ucbvi.workers.checkpoints import Alarm, Pace, Resumable, drive, finish, locked_checkpoint
 from bayes_ucbvi.workers.executors import check_place, open_executor
-from bayes_ucbvi.workers.pool import Pool, cpu_clock, sending_code_of
+from bayes_ucbvi.workers.pool import Pool, cpu_clock
+from bayes_ucbvi.workers.user_code import code_digest, sending_code_of
 
 __all__ = [
     "Alarm",
@@ -15,8 +16,11 @@ __all__ = [
     "Pool",
     "Resumable",
     "check_place",
+    "code_digest",
     "cpu_clock",
+    "drive",
     "finish",
+    "locked_checkpoint",
     "open_executor",
     "sending_code_of",
 ]

@@ -1,11 +1,15 @@
-"""Jobs that survive a kill: each is loaded, advanced for a slice of time, saved, and so on."""
+"""The checkpoint driver: a job is loaded, advanced for a slice of time, saved, and so on."""
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
+from bayes_ucbvi.files.atomic import StrPath
+from bayes_ucbvi.files.outputs import locked_file, locked_folder
 from bayes_ucbvi.workers.pool import Pool
 
 State = TypeVar("State")
@@ -13,13 +17,20 @@ State = TypeVar("State")
 
 @dataclass(frozen=True)
 class Pace:
-    """A slice lasts `seconds`, or `work_per_overhead` times what it costs to resume and to save.
+    """How often a job is saved.
 
-    With `seconds=0` it is as short as it can be, whatever that costs.
+    Attributes:
+        seconds: The least length of a slice. With 0, each is as short as it can be.
+        work_per_overhead: A slice also lasts this many times what it costs to resume and to save.
+        patience: The seconds to wait, once a save is due, for a point that resumes exactly.
     """
 
-    seconds: float
-    work_per_overhead: float
+    seconds: float = 0.0
+    work_per_overhead: float = 10.0
+    patience: float = 60.0
+
+
+AFTER_EACH_STEP = Pace()
 
 
 class Alarm:
@@ -31,16 +42,16 @@ class Alarm:
         self._rang_at: float | None = None
 
     def start(self, longer: float = 0.0) -> float:
-        """Say that the job has resumed, and its work begins. Returns the seconds that it has."""
+        """Mark that the job has resumed and its work begins, and return the seconds that it has."""
         now = time.monotonic()
         overhead = self._overhead + now - self._began
         length = max(self._pace.seconds + longer, self._pace.work_per_overhead * overhead)
         self._due = now + (length if self._pace.seconds else 0)
         return self._due - now
 
-    def rang(self, ago: float = 0.0) -> bool:
-        """Whether the slice's time was up `ago` seconds back."""
-        if (now := time.monotonic()) >= self._due + ago:
+    def rang(self, exact: bool = True) -> bool:
+        """Return whether to stop here. `exact` is whether the job would resume exactly."""
+        if (now := time.monotonic()) >= self._due + (0 if exact else self._pace.patience):
             self._rang_at = now
         return self._rang_at is not None
 
@@ -52,7 +63,7 @@ class Resumable(Protocol[State]):
     """A job. It travels to a worker for `advance`, and the rest runs in the calling process."""
 
     def load(self) -> State:
-        """The state last saved, or else the first."""
+        """Return the state last saved, or else the first."""
 
     def advance(self, state: State, alarm: Alarm, threads: int) -> State:
         """Resume, start the alarm, and work until it rings or the job is finished."""
@@ -62,28 +73,69 @@ class Resumable(Protocol[State]):
     def is_finished(self, state: State) -> bool: ...
 
 
-def finish(
-    jobs: Sequence[Resumable[State]], pool: Pool, pace: Pace, *, stored: bool = True
-) -> Iterator[tuple[int, State]]:
+def finish(jobs: Sequence[Resumable[State]], pool: Pool, pace: Pace) -> Iterator[tuple[int, State]]:
     """Run each job to its end. Yield its index and its state after each slice is saved.
 
-    A job is loaded only when its turn comes, since all their states may not fit in memory. It is
-    loaded again if its worker is lost, unless it is not `stored`: then its state stays in memory.
+    A job is loaded only when its turn comes, since all their states may not fit in memory.
     """
     overheads: dict[int, float] = {}
 
     def constants(index: int) -> tuple[Any, ...]:
         return jobs[index], pace, overheads.pop(index, 0.0), pool.threads
 
-    def load(index: int) -> _Slice:
-        return _Slice(jobs[index].load())
-
-    starts, recall = ((index, load(index)) for index in range(len(jobs))), load if stored else None
-    for index, done in pool.run(_advance, starts, lambda done: done.last, constants, recall):
-        began = time.monotonic() - pool.fetching_seconds
+    starts = ((index, _Slice(job.load())) for index, job in enumerate(jobs))
+    for index, done in pool.run(_advance, starts, lambda done: done.last, constants):
+        began = time.monotonic()
         jobs[index].save(done.state)
         overheads[index] = done.packing_seconds + time.monotonic() - began
         yield index, done.state
+
+
+def drive(steps: Iterator[Any], save: Callable[[], object], pace: Pace = AFTER_EACH_STEP) -> None:
+    """Exhaust `steps` in this process, and call `save` between them at this pace, and at the end.
+
+    `steps` does the work, and yields wherever it could be saved. It yields False at a point from
+    which it would not resume exactly. Nothing is saved after an exception.
+    """
+    for _ in finish([_InProcess(steps, save)], Pool(), pace):
+        pass
+
+
+@contextmanager
+def locked_checkpoint(out: StrPath | None, name: str) -> Iterator[Path | None]:
+    """Yield the checkpoint's path, and refuse any second writer meanwhile.
+
+    `out` is a folder, in which the file is called `name`, or an `.npz` file, or None for no file.
+    """
+    if out is None:
+        yield None
+    elif str(out).lower().endswith(".npz"):
+        with locked_file(out) as file:
+            yield file
+    else:
+        with locked_folder(out, name) as folder:
+            yield folder / name
+
+
+@dataclass(frozen=True)
+class _InProcess:
+    """A job whose objects never leave this process. Its state is whether it is finished."""
+
+    steps: Iterator[Any]
+    write: Callable[[], object]
+
+    def load(self) -> bool:
+        return False
+
+    def advance(self, state: bool, alarm: Alarm, threads: int) -> bool:
+        alarm.start()
+        return not any(alarm.rang(exact is not False) for exact in self.steps)
+
+    def save(self, state: bool) -> None:
+        self.write()
+
+    def is_finished(self, state: bool) -> bool:
+        return state
 
 
 @dataclass(frozen=True)

@@ -1,14 +1,15 @@
-"""Opening a pool where the caller asks for one."""
+"""Opening a pool on local processes, on the user's executor or on a Dask cluster."""
 
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from multiprocessing import current_process
 from typing import Any
 
 from bayes_ucbvi.base import checks, limits, machine
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.workers.pool import Pool, is_dask
+from bayes_ucbvi.workers.pool import Pool
 from bayes_ucbvi.workers.processes import local_processes
 
 _MOST_WORKERS = 65_536
@@ -21,7 +22,7 @@ def check_place(executor: Any, scheduler: str | None, workers: int | None) -> No
     given = {"executor": executor, "scheduler": scheduler, "workers": workers}
     if len(named := [name for name, value in given.items() if value is not None]) > 1:
         raise InputError(f"give only one of {' and '.join(named)}")
-    if not (isinstance(executor, Executor | None) or is_dask(executor)):
+    if not (isinstance(executor, Executor | None) or _is_dask(executor)):
         raise InputError(
             f"executor must be a concurrent.futures executor or a Dask client, not {executor!r}"
         )
@@ -71,26 +72,36 @@ def open_executor(
 
 @contextmanager
 def _borrow(executor: Any) -> Iterator[Pool]:
-    pool = Pool(executor, threads=1, window=_FOREIGN_WINDOW)
-    try:
-        yield pool
-    except (BrokenExecutor, CancelledError) as error:
-        raise ChildProcessError(
-            f"the executor stopped before its work was done: {error!r}"
-        ) from error
-    finally:
-        if not is_dask(executor):
+    stopped: tuple[type[Exception], ...] = BrokenExecutor, CancelledError
+    with ExitStack() as stack:
+        if _is_dask(executor):
+            from distributed import KilledWorker
+
+            executor, stopped = executor.get_executor(pure=False), (*stopped, KilledWorker)
+            # A checkpoint goes in its task, so that Dask can run it again if a worker is lost.
+            stack.enter_context(warnings.catch_warnings())
+            warnings.filterwarnings("ignore", "Sending large graph", UserWarning)
+        pool = Pool(executor, threads=1, window=_FOREIGN_WINDOW)
+        try:
+            yield pool
+        except stopped as error:
+            raise ChildProcessError(
+                f"the executor stopped before its work was done, or its workers died: {error!r}"
+            ) from error
+        finally:
             for future in pool.pending:
                 future.cancel()
-        elif pool.pending and executor.status == "running":
-            executor.cancel(list(pool.pending))
-        pool.pending.clear()
+            pool.pending.clear()
+
+
+def _is_dask(executor: Any) -> bool:
+    return hasattr(executor, "get_executor")
 
 
 @contextmanager
 def _connect(address: str) -> Iterator[Any]:
     try:
-        from distributed import Client, KilledWorker
+        from distributed import Client
     except ImportError:
         raise ImportError("a scheduler needs the dask extra: pip install distributed") from None
     try:
@@ -98,9 +109,4 @@ def _connect(address: str) -> Iterator[Any]:
     except (OSError, ValueError) as error:
         raise ConnectionError(f"cannot reach a Dask scheduler at {address}: {error}") from error
     with client:
-        try:
-            yield client
-        except KilledWorker as error:
-            raise ChildProcessError(
-                "several Dask workers died on one job, perhaps for want of memory"
-            ) from error
+        yield client

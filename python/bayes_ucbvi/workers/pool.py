@@ -1,50 +1,50 @@
-"""Advancing jobs slice by slice, here or on workers."""
+"""A pool, which advances jobs one slice at a time, in this process or on an executor."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
-from functools import cached_property
 from queue import SimpleQueue
-from types import ModuleType
 from typing import Any, TypeVar
 
-import cloudpickle
-
 from bayes_ucbvi.base import machine
-from bayes_ucbvi.workers.couriers import Courier, DaskCourier, LostSliceError, Parcel
+from bayes_ucbvi.workers import transport
 
 Key = TypeVar("Key")
 State = TypeVar("State")
 
 # The share of free memory that slices on their way to workers may take. Executors copy them.
 _MEMORY_SHARE = 0.2
-_MOST_LOSSES = 5  # of one slice, before it is taken to be what kills the workers
-
-
-@dataclass
-class _Job:
-    key: Any
-    recall: Callable[[], Any]  # the state that its slice began from
-    parcel: Parcel
-    losses: int
 
 
 @dataclass
 class Pool:
-    """Where slices run: on `executor`, which may be a Dask client, or here if that is None.
+    """Where slices run: on `executor`, or in this process if that is None.
 
-    A slice may use `threads` threads, and at most `window` jobs are under way at once.
-    `local_workers` run at once on this machine: 0 if the executor is another's.
-    `fetching_seconds` is how long the state last yielded took to come back.
+    Attributes:
+        threads: The threads that one slice may use.
+        window: The most jobs that are under way at once.
+        local_workers: The workers on this machine, which is 0 if the executor is the user's.
+        pending: For each slice under way, its job's key and its size in bytes.
     """
 
-    executor: Any
-    threads: int
-    window: int
+    executor: Executor | None = None
+    threads: int = 1
+    window: int = 1
     local_workers: int = 0
-    pending: dict[Any, _Job] = field(default_factory=dict, repr=False)
-    fetching_seconds: float = 0.0
+    pending: dict[Future[bytes], tuple[Any, int]] = field(default_factory=dict, repr=False)
+
+    def map(
+        self, function: Callable[..., State], items: Iterable[Any], *constants: Any
+    ) -> Iterator[tuple[int, State]]:
+        """Yield each item's index and `function(item, *constants)`, in the order that they end.
+
+        On workers, a call that raises does not waste the others: its exception comes last.
+        """
+        errors: list[Exception] = []
+        yield from self.run(function, enumerate(items), lambda _: True, lambda _: constants, errors)
+        if errors:
+            raise errors[0]
 
     def run(
         self,
@@ -52,15 +52,15 @@ class Pool:
         jobs: Iterable[tuple[Key, State]],
         finished: Callable[[State], bool],
         constants: Callable[[Key], tuple[Any, ...]] = lambda _: (),
-        recall: Callable[[Key], State] | None = None,
+        errors: list[Exception] | None = None,
     ) -> Iterator[tuple[Key, State]]:
         """Apply `advance` to each job's state until it is `finished`, yielding after each slice.
 
         A job's `constants` are further arguments, which go out with each slice but never return.
-        `jobs` is read only as room comes free. A slice is run again if its worker is lost: from
-        the state that `recall` gives or, without that, from one that is kept in memory.
+        `jobs` is read only as room comes free. With a list of `errors`, a worker's exception is
+        appended to it, and the other jobs go on.
         """
-        if self.executor is None:
+        if (executor := self.executor) is None:
             for key, state in jobs:
                 while True:
                     state = advance(state, *constants(key))
@@ -70,22 +70,15 @@ class Pool:
             return
 
         waiting, room = iter(jobs), _MEMORY_SHARE * machine.free_memory()
-        ready: SimpleQueue[Any] = SimpleQueue()
+        ready: SimpleQueue[Future[bytes]] = SimpleQueue()
 
-        def submit(key: Key, state: State, last: Parcel | None = None, losses: int = 0) -> None:
+        def submit(key: Key, state: State) -> None:
             nonlocal room
-            if losses == _MOST_LOSSES:
-                raise ChildProcessError(
-                    "several Dask workers died on one job, perhaps for want of memory"
-                )
-            try:
-                parcel = self._courier.send((advance, state, *constants(key)), last)
-            except LostSliceError:
-                return submit(key, state, None, losses + 1)
-            again = (lambda: state) if recall is None else (lambda: recall(key))
-            self.pending[parcel.future] = _Job(key, again, parcel, losses)
-            room -= parcel.size
-            parcel.future.add_done_callback(ready.put)
+            payload = transport.pack(advance, state, *constants(key))
+            future = executor.submit(transport.execute, payload)
+            self.pending[future] = key, len(payload)
+            room -= len(payload)
+            future.add_done_callback(ready.put)
 
         def has_room() -> bool:
             return not self.pending or (len(self.pending) < self.window and room > 0)
@@ -95,48 +88,24 @@ class Pool:
                 submit(*start)
             if not self.pending:
                 return
-            job = self.pending.pop(ready.get())
-            room += job.parcel.size
-            began = time.monotonic()
+            key, size = self.pending.pop(future := ready.get())
+            room += size
+            answer = future.result()
             try:
-                state = self._courier.receive(job.parcel)
-            except LostSliceError:
-                submit(job.key, job.recall(), None, job.losses + 1)
+                state = transport.unpack(answer)
+            except Exception as error:
+                if errors is None:
+                    raise
+                errors.append(error)
                 continue
-            self.fetching_seconds = time.monotonic() - began
-            yield job.key, state
+            yield key, state
             if not finished(state):
-                submit(job.key, state, job.parcel)
-
-    @cached_property
-    def _courier(self) -> Courier:
-        return (DaskCourier if is_dask(self.executor) else Courier)(self.executor)
-
-
-def is_dask(executor: Any) -> bool:
-    return hasattr(executor, "get_executor")
+                submit(key, state)
 
 
 def cpu_clock(threads: int) -> Callable[[], float]:
-    """The CPU time of a slice that has `threads` threads.
+    """Return the clock that gives the CPU seconds of a slice with `threads` threads.
 
-    One with a single thread may share its process with other slices, and with Dask itself.
+    A slice with a single thread may share its process with other slices, and with Dask itself.
     """
     return time.thread_time if threads == 1 else time.process_time
-
-
-@contextmanager
-def sending_code_of(modules: Iterable[ModuleType]) -> Iterator[None]:
-    """Send these modules' functions to workers whole, as they are in memory, and not by name.
-
-    A worker may lack the module's file, or find it edited since it was imported here.
-    """
-    registered = cloudpickle.list_registry_pickle_by_value()
-    added = {module for module in modules if module.__name__ not in registered}
-    for module in added:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        yield
-    finally:
-        for module in added:
-            cloudpickle.unregister_pickle_by_value(module)
