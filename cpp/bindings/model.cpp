@@ -54,8 +54,8 @@ Array<double> mean_rewards(const BoundModel& self) {
     const Model& model = self.model;
     Array<double> rewards({model.stage_dependent ? model.horizon : 1, model.states, model.actions});
     double* const out = rewards.mutable_data();
-    for (py::ssize_t cell = 0; cell < rewards.size(); ++cell) {
-        out[cell] = model.mean_reward(static_cast<std::size_t>(cell));
+    for (py::ssize_t pair = 0; pair < rewards.size(); ++pair) {
+        out[pair] = model.mean_reward(static_cast<std::size_t>(pair));
     }
     return rewards;
 }

@@ -278,3 +278,46 @@ class Agent:
     def borrowed(self) -> tuple[_Borrowed, _Borrowed | None]: ...
     def masks(self) -> list[tuple[int, NDArray[np.int32], NDArray[np.int32]]]: ...
     def restore(self, planned: _Stored, newer: _Stored, progress: dict[str, Any]) -> None: ...
+
+_Outcomes = tuple[
+    NDArray[np.int64],
+    NDArray[np.float64],
+    NDArray[np.int32],
+    NDArray[np.float64],
+    NDArray[np.bool_],
+]
+
+def merge_outcomes(
+    pair: NDArray[np.int32],
+    probability: NDArray[np.float64],
+    next_state: NDArray[np.int32],
+    reward: NDArray[np.float64],
+    terminated: NDArray[np.bool_],
+    live: NDArray[np.bool_],
+    ended: NDArray[np.bool_],
+    terminal: NDArray[np.bool_],
+    actions: int,
+    tolerance: float,
+    room: int,
+    /,
+) -> tuple[int, _Outcomes]: ...
+
+class Reachable:
+    def __init__(
+        self, starts: NDArray[np.int64], actions: int, mean_rewards: bool, keep: bool, /
+    ) -> None: ...
+    @property
+    def states(self) -> int: ...
+    @property
+    def outcomes(self) -> int: ...
+    def take_pending(self, most: int, /) -> NDArray[np.int64]: ...
+    def add(
+        self,
+        state: NDArray[np.int64],
+        probability: NDArray[np.float64],
+        next_state: NDArray[np.int64],
+        reward: NDArray[np.float64],
+        terminated: NDArray[np.bool_],
+        /,
+    ) -> None: ...
+    def finish(self) -> tuple[NDArray[np.int64], _Outcomes]: ...

@@ -8,7 +8,6 @@ import pytest
 import scipy.sparse
 
 import bayes_ucbvi as bu
-from bayes_ucbvi.models import outcomes
 
 
 def dense_q(transitions, rewards, horizon, terminal=(), available=True):
@@ -194,9 +193,8 @@ def test_outcomes_in_any_order_with_two_rewards_for_one_next_state():
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_shuffled_and_repeated_rows_built_in_small_blocks(monkeypatch, seed):
+def test_shuffled_and_repeated_rows_give_one_model(seed):
     rng = np.random.default_rng(seed)
-    monkeypatch.setattr(outcomes, "_ROWS_AT_ONCE", rng.integers(1, 20))
     transitions, rewards = random_transitions(3, 6, 2, seed=seed), rng.normal(size=(3, 6, 2, 6))
     places = np.indices(transitions.shape).reshape(4, -1).repeat(2, axis=1)
     step, *cell = places = rng.permutation(places, axis=1) if seed % 2 else places

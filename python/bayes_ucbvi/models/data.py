@@ -13,7 +13,7 @@ from bayes_ucbvi.models import options
 from bayes_ucbvi.models.grid import Grid
 from bayes_ucbvi.models.layout import Layout, Names
 from bayes_ucbvi.models.options import Start
-from bayes_ucbvi.models.outcomes import Outcomes, Rows, build
+from bayes_ucbvi.models.outcomes import OutcomeList, Outcomes, merge
 
 FinalValues = ArrayLike | Mapping[Any, float]
 
@@ -109,7 +109,7 @@ class ModelData:
 
 
 def assemble(
-    rows: Rows,
+    rows: OutcomeList,
     layout: Layout,
     horizon: Steps | None,
     initial_state: Start,
@@ -125,6 +125,6 @@ def assemble(
     initial_distribution = options.start(initial_state, layout)
     over = np.broadcast_to((terminal | idle)[..., None], layout.shape)
     live, ended = (available & ~over).ravel(), (available & over).ravel()
-    outcomes = build(rows, layout, live, ended, terminal)
+    outcomes = merge(rows, layout, live, ended, terminal)
     options.require_finite_returns(horizon, layout, outcomes)
     return ModelData(layout, horizon, outcomes, initial_distribution, available, terminal, grid)

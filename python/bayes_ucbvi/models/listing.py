@@ -15,7 +15,7 @@ from bayes_ucbvi.models.data import ModelData, assemble
 from bayes_ucbvi.models.grid import Grid
 from bayes_ucbvi.models.layout import Layout, require_room
 from bayes_ucbvi.models.options import Start
-from bayes_ucbvi.models.outcomes import Rows
+from bayes_ucbvi.models.outcomes import OutcomeList
 
 
 def read(
@@ -137,7 +137,7 @@ def read_pairs(
 
 
 def from_rows(
-    rows: Rows,
+    rows: OutcomeList,
     layout: Layout,
     horizon: Steps | None,
     initial_state: Start,
@@ -151,8 +151,8 @@ def from_rows(
     return assemble(rows, layout, horizon, initial_state, terminal, listed.any(0), idle, grid)
 
 
-def _rows(layout: Layout, **given: NDArray[Any]) -> Rows:
-    """Rows from checked columns, which are broadcast against each other."""
+def _rows(layout: Layout, **given: NDArray[Any]) -> OutcomeList:
+    """OutcomeList from checked columns, which are broadcast against each other."""
     try:
         shape = np.broadcast_shapes(*(column.shape for column in given.values()))
     except ValueError:
@@ -167,21 +167,21 @@ def _rows(layout: Layout, **given: NDArray[Any]) -> Rows:
         given["reward"].astype(np.float64, copy=False),
         given["terminated"],
     )
-    return Rows(*(np.broadcast_to(part, shape).reshape(-1) for part in parts))
+    return OutcomeList(*(np.broadcast_to(part, shape).reshape(-1) for part in parts))
 
 
-def _listed_cells(rows: Rows, layout: Layout) -> NDArray[np.bool_]:
+def _listed_cells(rows: OutcomeList, layout: Layout) -> NDArray[np.bool_]:
     """Which cells have a row, as a (layers, S, A) mask."""
-    listed = np.zeros(layout.cells, np.bool_)
-    listed[rows.cell] = True
+    listed = np.zeros(layout.pairs, np.bool_)
+    listed[rows.pair] = True
     return listed.reshape(layout.shape)
 
 
-def _idle_states(rows: Rows, layout: Layout, listed: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def _idle_states(rows: OutcomeList, layout: Layout, listed: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """A (layers, S) mask of the states that have no rows at a step, and are not entered then."""
     idle = np.asarray(~listed.any(2))
     if layout.steps:
-        step = rows.cell // (layout.states * layout.actions)
+        step = rows.pair // (layout.states * layout.actions)
         going = ~rows.terminated & (rows.probability > 0) & (step + 1 < layout.steps)
         idle[step[going] + 1, rows.next_state[going]] = False
     return idle

@@ -11,7 +11,7 @@ from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError, warn
 from bayes_ucbvi.models.columns import reals
 from bayes_ucbvi.models.layout import require_room
-from bayes_ucbvi.models.outcomes import Rows
+from bayes_ucbvi.models.outcomes import OutcomeList
 
 Sizes = tuple[int, int, int | None]  # states, actions, and steps where they differ
 
@@ -19,7 +19,7 @@ Sizes = tuple[int, int, int | None]  # states, actions, and steps where they dif
 _STATE_FIRST, _ACTION_FIRST = "state-first", "action-first"
 
 
-def read(transitions: Any, rewards: Any, layout: str | None) -> tuple[Sizes, Rows]:
+def read(transitions: Any, rewards: Any, layout: str | None) -> tuple[Sizes, OutcomeList]:
     """With no `layout` it is state-first, and arrays that may be action-first are pointed out."""
     if layout is not None:
         checks.choice("layout", layout, (_STATE_FIRST, _ACTION_FIRST))
@@ -117,8 +117,10 @@ def _require_reward_shape(shape: tuple[int, ...], *allowed: tuple[int, ...]) -> 
         raise InputError(f"rewards must have shape {options}, not {shape}{hint}")
 
 
-def _rows(cell: NDArray[Any], probability: Any, next_state: NDArray[Any], reward: Any) -> Rows:
-    return Rows(
+def _rows(
+    cell: NDArray[Any], probability: Any, next_state: NDArray[Any], reward: Any
+) -> OutcomeList:
+    return OutcomeList(
         cell.astype(np.int32, copy=False),
         checks.floats("transitions", probability),
         next_state.astype(np.int32, copy=False),
@@ -148,7 +150,7 @@ def _state_first(
     return transitions, rewards.swapaxes(-3, -2) if turn else rewards
 
 
-def _dense(transitions: NDArray[Any], rewards: NDArray[Any]) -> tuple[Sizes, Rows]:
+def _dense(transitions: NDArray[Any], rewards: NDArray[Any]) -> tuple[Sizes, OutcomeList]:
     shape = transitions.shape
     states, actions = shape[-3:-1]
     limits.require_memory("reading dense transitions", 3 * transitions.size)
@@ -163,7 +165,7 @@ def _dense(transitions: NDArray[Any], rewards: NDArray[Any]) -> tuple[Sizes, Row
     return sizes, _rows(cell, transitions[listed], next_state, rewards[listed])
 
 
-def _sparse(transitions: Any, rewards: Any, action_first: bool) -> tuple[Sizes, Rows]:
+def _sparse(transitions: Any, rewards: Any, action_first: bool) -> tuple[Sizes, OutcomeList]:
     shape = transitions.shape
     if len(shape) != 2 or 0 in shape or shape[0] % shape[1]:
         raise InputError(f"sparse transitions must have shape (S*A, S), not {shape}")

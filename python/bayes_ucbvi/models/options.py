@@ -12,9 +12,12 @@ from bayes_ucbvi.base.settings import typed_value
 from bayes_ucbvi.core.objective import Steps, checked_horizon, is_infinite
 from bayes_ucbvi.models import columns
 from bayes_ucbvi.models.layout import Layout
-from bayes_ucbvi.models.outcomes import ROUNDING, TOLERANCE, Outcomes
+from bayes_ucbvi.models.outcomes import TOLERANCE, Outcomes
 
 Start = int | str | ArrayLike | Mapping[Any, float]
+
+# A sum this near to 1 is left alone, so that a stored model comes back bit for bit.
+_NORMALISED = 1e-13
 
 
 def horizon(value: Steps | None, layout: Layout) -> Steps:
@@ -98,7 +101,7 @@ def start(value: Start, layout: Layout) -> NDArray[np.float64]:
     total = float(weights.sum())
     if abs(total - 1) > TOLERANCE:
         raise InputError(f"the probabilities of initial_state sum to {total:g}, not 1")
-    return weights if abs(total - 1) < ROUNDING else weights / total
+    return weights if abs(total - 1) < _NORMALISED else weights / total
 
 
 def terminal(value: Any, layout: Layout) -> NDArray[np.bool_]:

@@ -14,7 +14,7 @@ from bayes_ucbvi.models import columns, listing
 from bayes_ucbvi.models.data import ModelData
 from bayes_ucbvi.models.grid import Grid
 from bayes_ucbvi.models.layout import Layout, require_room
-from bayes_ucbvi.models.outcomes import Outcomes, Rows
+from bayes_ucbvi.models.outcomes import OutcomeList, Outcomes
 
 
 def to_record(mdp: ModelData) -> Record:
@@ -45,15 +45,15 @@ def from_record(metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]])
     entries = outcomes.probability.size
     first = columns.indices("first", outcomes.first, entries + 1).astype(np.int64, copy=False)
     if (
-        first.shape != (layout.cells + 1,)
+        first.shape != (layout.pairs + 1,)
         or (first[0], first[-1]) != (0, entries)
         or (first[1:] < first[:-1]).any()
         or any(column.shape != (entries,) for column in outcomes[1:])
     ):
         raise InputError("the model's outcomes do not match its sizes")
     require_room(entries)
-    rows = Rows(
-        outcomes._replace(first=first).cells(),
+    rows = OutcomeList(
+        outcomes._replace(first=first).pairs(),
         checks.floats("probability", outcomes.probability),
         columns.indices("next_state", outcomes.next_state, layout.states).astype(
             np.int32, copy=False
