@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from bayes_ucbvi.base import checks, policies
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.base.text import printable
-from bayes_ucbvi.core import policy_views
+from bayes_ucbvi.core import export, policy_views
 from bayes_ucbvi.core.action_table import ActionTable
 from bayes_ucbvi.core.actor import Actor
 from bayes_ucbvi.core.arrays import Flags, Floats
@@ -19,7 +19,6 @@ from bayes_ucbvi.core.objective import Steps
 from bayes_ucbvi.core.problem import LAST_STEP, Problem
 from bayes_ucbvi.core.protocols import DecisionRule, Memory
 from bayes_ucbvi.core.rules import Rule
-from bayes_ucbvi.core.tree import DecisionTree
 from bayes_ucbvi.files.archive import Record, nest, read_archive, reading, under, write_archive
 from bayes_ucbvi.files.atomic import StrPath
 
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
 
 _KINDS = {
     "rule": "rules:Rule",
+    "adjusted rule": "adjusted_rule:AdjustedRule",
     "table": "action_table:ActionTable",
     "tree": "tree:DecisionTree",
     "action values": "action_values:ActionValues",
@@ -218,6 +218,15 @@ class Policy:
         """
         return policy_views.plot(self, x, y, step, at or {}, title, path)
 
+    def export(self, path: StrPath) -> None:
+        """Write the policy as code that needs nothing of this package.
+
+        A `.py` file defines `policy(state, step=0)`. A `.sql` file is a select list, with a `CASE`
+        for each part of the action. Both are for a tree, or for a table that is small enough. A
+        tuned rule is your own code, so it writes its parameters, to `.json`.
+        """
+        export.export(self, path)
+
     def save(self, path: StrPath) -> None:
         """Store the policy as `.npz`, or write its table for every step as `.csv`."""
         if str(path).lower().endswith(".csv"):
@@ -256,8 +265,8 @@ class Policy:
         return cls(problem, decision, seen and np.reshape(seen, (2, problem.states.width)))
 
     def __str__(self) -> str:
-        if isinstance(self.decision, DecisionTree):
-            return "\n".join(map(printable, self.decision.lines()))
+        if lines := getattr(self.decision, "lines", None):
+            return "\n".join(map(printable, lines()))
         if self.parameters:
             return printable(", ".join(f"{k} = {v!r}" for k, v in self.parameters.items()))
         return repr(self)
