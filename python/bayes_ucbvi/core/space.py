@@ -117,6 +117,8 @@ class Space:
         keys = self._flat_keys
         if keys is not None and type(value) is dict and value.keys() == keys.keys():
             return [value[key] for key in keys]
+        if self.size == 1 and not self.is_continuous and (value is None or _is_empty(value)):
+            return [variable.values[0] for variable in self.variables]  # as for an A/B test
         return _parts(self.form, value, self.what)
 
     def index_of(self, value: Any) -> int:
@@ -215,6 +217,10 @@ class Space:
         if space.index_of(space.value_at(space.size - 1)) != space.size - 1:
             raise InputError(f"its {what} variables do not match their form")
         return space
+
+
+def _is_empty(value: Any) -> bool:
+    return isinstance(value, Mapping) and not value
 
 
 def _parts(form: Form, value: Any, what: str) -> list[Any]:

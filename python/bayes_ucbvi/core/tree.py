@@ -18,9 +18,13 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Leaf:
-    """A row of the action space, or None to go on as the baseline or today's practice does."""
+    """A row of the action space, or None to go on as the baseline does.
+
+    With `usual`, the advice is to go on as a log's practice does, and `action` is its commonest.
+    """
 
     action: tuple[float, ...] | None
+    usual: bool = False
 
 
 @dataclass(frozen=True)
@@ -110,12 +114,16 @@ class DecisionTree:
             return "as today"
         values = [column[0] for column in self.actions.columns(np.array([leaf.action]))]
         texts = [f"{value:.12g}" if isinstance(value, float) else str(value) for value in values]
-        return ", ".join(map(" ".join, zip(self.actions.names, texts, strict=True)))
+        advice = ", ".join(map(" ".join, zip(self.actions.names, texts, strict=True)))
+        return f"as today (mostly {advice})" if leaf.usual else advice
 
     def to_record(self) -> Record:
         def entry(node: Node) -> dict[str, Any]:
             if isinstance(node, Leaf):
-                return {"action": node.action and list(map(float, node.action))}
+                return {
+                    "action": node.action and list(map(float, node.action)),
+                    "usual": node.usual,
+                }
             test = {"threshold": float(node.threshold), "among": list(map(int, node.among))}
             return {
                 "variable": int(node.variable),
@@ -130,7 +138,8 @@ class DecisionTree:
         def node(entry: dict[str, Any]) -> Node:
             if "action" in entry:
                 action = entry["action"]
-                return Leaf(action and tuple(problem.actions.checked_rows(action)[0].tolist()))
+                row = action and tuple(problem.actions.checked_rows(action)[0].tolist())
+                return Leaf(row, bool(entry["usual"]))
             variable = checks.integer("a variable", entry["variable"], 0, problem.states.width - 1)
             test = checks.number("a threshold", entry["threshold"]), tuple(map(int, entry["among"]))
             return Split(variable, node(entry["yes"]), node(entry["no"]), *test)
