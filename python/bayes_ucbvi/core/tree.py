@@ -47,11 +47,16 @@ Node = Leaf | Split
 
 @dataclass(frozen=True, eq=False)
 class DecisionTree:
-    """A `DecisionRule` that is the same at every step. It prints as nested ifs."""
+    """A `DecisionRule` that is the same at every step. It prints as nested ifs.
+
+    Attributes:
+        gives_up: How much less than the full policy it earns in the model, if that is known.
+    """
 
     states: Space
     actions: Space
     root: Node
+    gives_up: float | None = None
 
     kind: ClassVar[str] = "tree"
     ranks_actions: ClassVar[bool] = False
@@ -131,7 +136,7 @@ class DecisionTree:
                 "no": entry(node.no),
             } | test
 
-        return {"root": entry(self.root)}, {}
+        return {"root": entry(self.root), "gives_up": self.gives_up}, {}
 
     @classmethod
     def from_record(cls, problem: "Problem", metadata: Any, arrays: Any) -> "DecisionTree":
@@ -144,4 +149,4 @@ class DecisionTree:
             test = checks.number("a threshold", entry["threshold"]), tuple(map(int, entry["among"]))
             return Split(variable, node(entry["yes"]), node(entry["no"]), *test)
 
-        return cls(problem.states, problem.actions, node(metadata["root"]))
+        return cls(problem.states, problem.actions, node(metadata["root"]), metadata["gives_up"])
