@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_ucbvi.core.objective import Objective
+from bayes_ucbvi.core.tree import Node
 from bayes_ucbvi.evaluation.verdicts import Verdict
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
@@ -45,6 +46,7 @@ class LoggedDecisions:
         forget: A half-life, in rows, by which older rows fade.
         cell, next_cell: Codes of the discrete state that the Markov estimate uses, before and
             after the row. `next_cell` is -1 where it is not known.
+        reward_range_is_known: Whether the user stated the range, so that no reward is a slip.
         where: Names rows by their positions here, for a message.
     """
 
@@ -67,7 +69,29 @@ class LoggedDecisions:
     forget: float | None = None
     cell: Ints | None = None
     next_cell: Ints | None = None
+    reward_range_is_known: bool = False
     where: Callable[[list[int]], str] = lambda rows: f"row {rows[0] + 1}"
+
+
+@dataclass(frozen=True)
+class OffPolicySettings:
+    """The method's constants. The p-values are those below which a flaw is taken to be there."""
+
+    few_units: int = 10  # with fewer, a cluster is a stretch of one unit's rows
+    time_blocks: int = 40  # such stretches, in all
+    few_actions: int = 8  # with more, the models are linear and see only the last action
+    most_indicators: int = 25  # a column with more labels is target encoded
+    training_rows: int = 100_000  # for one model or tree
+    longest_lag: int = 64  # rows, over which a delayed effect is looked for
+    leaves: int = 16  # at most, unless the user says
+    leaf_rows: int = 20  # at least
+    split_p: float = 0.1  # for a tree's split, after Bonferroni's correction
+    flaw_p: float = 0.002  # for each of many tests of a flaw
+    likely_flaw_p: float = 0.03  # for a flaw that is common, and cheap to allow for
+    least_explained: float = 0.001  # share of variance, for a breach of the Markov property
+    unsupported: float = 0.1  # share of the changed rows that may lack overlap
+    visits: int = 20  # to a state on average, for the Markov estimate
+    most_states: int = 5000  # for the same
 
 
 class Check(NamedTuple):
@@ -86,6 +110,8 @@ class MarkovEstimate(NamedTuple):
     headroom: float
     margin: float
     verdict: Verdict
+    reasons: tuple[str, ...] = ()
+    unseen_loss: float | None = None
 
 
 class ActionOutcome(NamedTuple):
@@ -103,10 +129,10 @@ class OffPolicyResult:
 
     Attributes:
         method: "markov" or "doubly robust", whichever gave the figures.
+        reasons, unseen_loss: As in `verdicts.Ruling`.
         tree: The advice. None for a policy that was given, or that the Markov estimate chose.
         advised: `(rows,)`: the tree's action in each row, or -1 where the baseline stays.
         worth: `(rows,)`: each row's part of a doubly robust `estimate`.
-        reasons: For each cause of an "undecided", a sentence with its cure.
         outcomes: One for each action.
         limits: An interval for the mean of each limit's column under the policy.
         robustness: The share of the remaining variance of both action and reward that an
@@ -120,10 +146,11 @@ class OffPolicyResult:
     headroom: float
     margin: float
     verdict: Verdict
-    tree: Any = None
+    reasons: tuple[str, ...] = ()
+    unseen_loss: float | None = None
+    tree: Node | None = None
     advised: Ints | None = None
     worth: Floats | None = None
-    reasons: tuple[str, ...] = ()
     checks: tuple[Check, ...] = ()
     outcomes: tuple[ActionOutcome, ...] = ()
     limits: Mapping[str, tuple[float, float]] = field(default_factory=dict)

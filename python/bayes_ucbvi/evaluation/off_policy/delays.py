@@ -1,0 +1,179 @@
+"""The outcome of a decision: its reward, and the later rewards that it moves.
+
+Each lag's effect is a local projection (Jordà, 2005) on the unpredictable part of the action.
+Later actions' own effects are taken out, as in a structural nested mean model (Robins, 1994).
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import stats
+
+from bayes_ucbvi.evaluation.off_policy.data import Flags, Floats, Ints
+from bayes_ucbvi.evaluation.off_policy.design import Design, codes, fitted, group_sums
+
+
+class DelayedOutcome(NamedTuple):
+    """Each row's outcome, summed over `lags` later rows.
+
+    Attributes:
+        usable: The rows that have one.
+        stratum: A grade of the row's state, by its part in the reward.
+        levels: Whether it is net of the unit's level, which was found to guide the action.
+        outlasts: Whether effects last to the longest lag that the log can show.
+    """
+
+    values: Floats
+    usable: Flags
+    stratum: Ints
+    lags: int = 0
+    levels: bool = False
+    outlasts: bool = False
+
+
+def lost_future(design: Design, reward: Floats, ended: Flags) -> Floats:
+    """Return the discounted rewards that each row's unit could expect later, had it not ended."""
+    discount, later = design.log.objective.discount, np.zeros(design.rows)
+    order = np.argsort(design.left, kind="stable")
+    for rows in np.split(order, np.bincount(design.left).cumsum()[:-1])[1:]:
+        later[rows] = discount * (reward[rows + 1] + later[rows + 1])
+    stays = discount * (1 - ended.mean())
+    span = (1 - stays**design.remaining) / (1 - stays)
+    x = design.x[:, design.blocks != "actions"] * span[:, None].astype(np.float32)
+    return fitted(x, later, design.weight * (design.left > 0))
+
+
+class Delays:
+    """Finds how long an action's effect on one quantity lasts, and sums it over that time."""
+
+    def __init__(self, design: Design, reward: Floats, surprise: Floats, episodic: bool) -> None:
+        self._design, self._reward, self._episodic = design, reward, episodic
+        self._surprise = (surprise - fitted(design.x, surprise, design.weight))[:, 1:]
+        self._choice = (design.taken - fitted(design.block("state"), design.taken))[:, 1:]
+        longest = design.left.max() if episodic else np.quantile(design.left, 0.8)
+        self._followed = int(min(longest, design.log.objective.horizon - 1))
+        self._longest = min(self._followed, design.settings.longest_lag)
+        # The state's own part in the reward is the fit less that with the state at its mean.
+        x = np.c_[design.x, design.taken[:, 1:]]
+        slopes = np.linalg.lstsq(x.T @ x, x.T @ reward, rcond=1e-5)[0][: design.x.shape[1]]
+        self._by_state = design.x @ (slopes * (design.blocks == "state")).astype(np.float32)
+        level = design.block("rewards")[:, -1]
+        self._basis = np.c_[
+            design.block(), design.x @ slopes.astype(np.float32), self._by_state, level
+        ]
+        self._basis[:, 1:] -= self._basis[:, 1:].mean(0)
+        self._basis /= np.sqrt((self._basis**2).mean(0)) + 1e-30
+
+    def outcome(self) -> DelayedOutcome:
+        design, objective = self._design, self._design.log.objective
+        edges = np.quantile(self._by_state, np.arange(1, 12) / 12, method="lower")
+        usable, stratum = np.ones(design.rows, bool), codes(edges.searchsorted(self._by_state))
+        if design.assigned == "unit" or not design.age.any() or not self._surprise.size:
+            return DelayedOutcome(self._reward, usable, stratum)
+        levels = not self._episodic and self._level_guides_action()
+        self._longest = max(self._longest - levels, 0)
+        lags = self._lags(levels)
+        values = self._reward.astype(float)
+        if levels:
+            usable, values = design.left > lags, values - self._far(self._net(self._reward), lags)
+        for lag, (term, seen) in enumerate(self._terms(self._reward, lags, levels, lags)):
+            share = 1 if self._episodic else (1 - lag / objective.horizon) / seen[usable].mean()
+            values += (lag > 0) * objective.discount**lag * share * term
+        complete = self._episodic and self._longest == self._followed
+        outlasts = 0 < lags == self._longest < objective.horizon - 1 and not complete
+        return DelayedOutcome(values, usable, stratum, lags, levels, outlasts)
+
+    def _net(self, reward: Floats) -> Floats:
+        """Return rewards net of the calendar, and of their own row's action."""
+        design = self._design
+        net = reward - fitted(design.block("calendar"), reward)
+        return net - self._choice @ self._effect(net - fitted(self._basis, net), design.weight)
+
+    def _far(self, values: Floats, gap: int | np.ndarray) -> Floats:
+        """Return the mean over the unit's rows that are more than `gap` later."""
+        design = self._design
+        return design.window(values, gap + 1, design.rows) / (design.left - gap).clip(1)
+
+    def _effect(self, term: Floats, weight: Floats) -> Floats:
+        instrument = self._surprise.T * weight
+        return np.linalg.lstsq(instrument @ self._choice, instrument @ term, rcond=1e-6)[0]
+
+    def _level_guides_action(self) -> bool:
+        """Test whether an action that past rewards predict also foretells the distant ones.
+
+        Both then show the unit's level, which its past measures only in part. Deviations from
+        the unit's later mean (Arellano and Bover, 1995) remove all of it.
+        """
+        design, level = self._design, self._basis[:, -1]
+        far = self._far(self._net(self._reward), design.left // 2)
+        weight = design.weight * (design.left > 0)
+        far, level = (
+            far - fitted(self._basis, far, weight),
+            level - fitted(design.block("state", "columns", "calendar"), level),
+        )
+        for choice, surprise in zip(self._choice.T, self._surprise.T, strict=True):
+            past, future = design.mean(choice * level), design.mean(surprise * far, weight)
+            likely = design.settings.likely_flaw_p
+            if past.value * future.value > 0 and max(past.p_value, future.p_value / 3) < likely:
+                return True
+        return False
+
+    def _terms(
+        self, reward: Floats, lags: int, levels: bool, gap: int = 0
+    ) -> Iterator[tuple[Floats, Flags]]:
+        """Yield for each lag the reward so much later, less its forecast, and where it is seen."""
+        design = self._design
+        net = self._net(reward)
+        yield net - fitted(self._basis, net), design.left >= 0
+        for lag in range(1, lags + 1):
+            later, seen = design.shifted(net, lag), design.left >= max(lag, gap * levels) + levels
+            if levels:
+                later -= self._far(net, max(lag, gap))
+            term = seen * (later - fitted(self._basis, later, design.weight * seen))
+            net = net - design.shifted(
+                self._choice @ self._effect(term, design.weight * seen), -lag
+            )
+            yield term, seen
+
+    def _lags(self, levels: bool) -> int:
+        """Lengthen the window while a stretch beyond it shows an effect, as in Lepski's method.
+
+        The effect is on the reward or, which is less noisy, on the state's part in the reward.
+        """
+        design, settings = self._design, self._design.settings
+        cluster = design.clusters[0] % 2000
+        contrasts = self._surprise * design.weight[:, None]
+        if contrasts.shape[1] > 1:
+            contrasts = np.c_[contrasts, contrasts.sum(1)]
+
+        def profile(reward: Floats) -> Floats:
+            terms = self._terms(reward, self._longest, levels)
+            return np.cumsum([group_sums(cluster, contrasts * t[:, None]) for t, _ in terms], 0)
+
+        def test(sums: Floats, least: Floats | float = 0) -> float:
+            size, error = np.abs(sums.mean(0)), sums.std(0) / np.sqrt(len(sums) - 1) + 1e-100
+            p_values = 2 * stats.t.sf(size / error, len(sums) - 1)
+            return float(np.where(size > least, p_values, 1).min() * len(size))
+
+        rewards, states, lags = profile(self._reward), profile(self._by_state), 0
+        while lags < self._longest:
+            error = (
+                rewards[lags].std(0) / np.sqrt(rewards.shape[1]) + 1e-9 * np.abs(rewards[0]).mean()
+            )
+            found = []
+            for end in range(lags + 1, self._longest + 1):
+                width = end - lags
+                spike = test(rewards[end] - rewards[end - 1], error / 4)
+                found.append((spike / settings.flaw_p * self._longest / 4, end))
+                if width & (width - 1) == 0 or end == self._longest:
+                    # An effect is likelier to go on than to start late.
+                    level = settings.likely_flaw_p if width <= max(lags, 1) else settings.flaw_p
+                    found.append((test(rewards[end] - rewards[lags], error / 4) / level, end))
+                    found.append(
+                        (test(states[end] - states[lags], error / 2) / settings.flaw_p, end)
+                    )
+            if not (ends := [end for excess, end in found if excess < 1]):
+                break
+            lags = min(ends)
+        return lags

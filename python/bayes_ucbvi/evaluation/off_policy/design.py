@@ -1,0 +1,236 @@
+"""A log as a regression design: its clusters, its folds, and what was known before each row."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse, stats
+
+from bayes_ucbvi.evaluation.off_policy.data import (
+    Covariate,
+    Floats,
+    Ints,
+    LoggedDecisions,
+    OffPolicySettings,
+)
+
+FOLDS = 20  # models use a divisor of it
+_WINDOWS = (1, 1), (2, 2), (3, 3), (4, 8), (9, 32)  # of lags, over which history is summed
+
+
+def codes(values: np.ndarray) -> Ints:
+    """Return each value's rank among the distinct ones."""
+    return np.unique(values, return_inverse=True)[1]
+
+
+def group_sums(group: Ints, values: Floats) -> Floats:
+    """Return the sums of `values`, `(rows, ...)`, in each group."""
+    rows = len(group)
+    sums: Floats = sparse.csc_array((np.ones(rows), group, np.arange(rows + 1))) @ values
+    return sums
+
+
+def group_means(group: Ints, values: Floats) -> Floats:
+    """Return for each row its group's mean of `values`, `(rows, ...)`."""
+    return (group_sums(group, values).T / np.bincount(group).clip(1)).T[group]
+
+
+def fitted(x: Floats, y: Floats, weight: Floats | None = None) -> Floats:
+    """Return the least squares fit of `y` on the columns of `x`, which may be collinear."""
+    weighted = x if weight is None else x * weight[:, None].astype(x.dtype)
+    inverse = np.linalg.pinv(weighted.T @ x, rcond=1e-5, hermitian=True)
+    return (x @ (inverse @ (weighted.T @ y.astype(x.dtype)))).astype(float)
+
+
+class ClusteredMean(NamedTuple):
+    """A mean with its cluster-robust standard error, degrees of freedom and skewness."""
+
+    value: float
+    error: float
+    freedom: float
+    skew: float
+
+    @property
+    def p_value(self) -> float:
+        return 2 * float(stats.t.sf(abs(self.value) / (self.error + 1e-12), self.freedom))
+
+    def interval(self, tail: float) -> tuple[float, float]:
+        """Return Student's interval, with its skewed side widened by Johnson's (1978) term."""
+        quantile = float(stats.t.isf(tail, self.freedom))
+        lean = self.skew * (2 * float(stats.norm.isf(tail)) ** 2 + 1) / 6
+        low, high = min(lean, 0) - quantile, max(lean, 0) + quantile
+        return self.value + low * self.error, self.value + high * self.error
+
+
+class Design:
+    """The structure of a log's rows, and the features that precede each decision.
+
+    Attributes:
+        count: The independent, identical decisions that each row stands for.
+        age, left: The unit's rows before and after each row.
+        assigned: What an action was chosen for: a "row", a whole "unit" or a whole "period".
+        x: `(rows, features)`, standardised, with a constant first. `blocks` names its parts.
+    """
+
+    def __init__(self, log: LoggedDecisions, count: Floats, settings: OffPolicySettings) -> None:
+        self.log, self.count, self.settings = log, count, settings
+        self.rows = rows = len(log.action)
+        self.taken = np.eye(len(log.action_names), dtype=np.float32)[log.action]
+        self.unit = np.arange(rows) if log.unit is None else codes(log.unit)
+        sizes = np.bincount(self.unit)
+        self.age = np.arange(rows) - (sizes.cumsum() - sizes)[self.unit]
+        self.left = sizes[self.unit] - 1 - self.age
+        clock = log.date if log.period is None else log.period
+        self.clock = None if clock is None or clock.min() == clock.max() else codes(clock)
+        # The periods for which each row's unit could still have been seen.
+        time = self.age if log.period is None else log.period
+        self.remaining = time.max() - time
+        self.episodic = log.objective.horizon > 1 and log.objective.kind in ("finite", "total")
+        self.episodic &= bool(self.age.max() < log.objective.horizon)
+        if self.episodic:
+            self.remaining = np.minimum(self.remaining, self.age.max() - self.age)
+        self.weight = np.ones(rows) if log.weight is None else log.weight.astype(float)
+        if log.forget is not None:
+            order = np.arange(rows) if self.clock is None else self.clock
+            self.weight *= 0.5 ** ((rows - np.bincount(order).cumsum()[order]) / log.forget)
+        self._cluster(len(sizes))
+        self._describe()
+
+    def _cluster(self, units: int) -> None:
+        def shares_action(group: Ints) -> bool:
+            alike = (group_means(group, self.taken) * self.taken).sum(1) > 0.999
+            return bool(self.rows >= 2 * (group.max() + 1) and alike.mean() > 0.95)
+
+        def stretches(count: int) -> Ints:
+            time = self.age if self.clock is None else self.clock
+            return codes(time * count // (time.max() + 1))
+
+        self.assigned, cluster, blocks = "row", self.unit, self.settings.time_blocks
+        if units > 1 and shares_action(self.unit):
+            self.assigned = "unit"
+        elif self.clock is not None and shares_action(self.clock):
+            self.assigned, cluster = "period", stretches(blocks)
+        elif units < self.settings.few_units:
+            cluster = codes(self.unit * blocks + stretches(blocks // units))
+        self.clusters = [cluster]
+        if self.assigned == "row" and self.clock is not None and self.clock.max() >= 20:
+            self.clusters.append(self.clock)
+        # Stratified by each cluster's first action, so that every fold has some of each.
+        first = self.log.action[np.unique(cluster, return_index=True)[1]]
+        order = np.lexsort([np.random.default_rng(0).random(len(first)), first])
+        self.fold = (order.argsort() % FOLDS)[cluster]
+
+    def mean(self, values: Floats, weight: Floats | None = None) -> ClusteredMean:
+        """Return a weighted mean, with the larger of its errors by unit and by period."""
+        weight = self.weight if weight is None else weight
+        total = weight.sum() or 1.0
+        value = float(weight @ values / total)
+        parts, found = weight * (values - value) / total, []
+        for cluster in self.clusters:
+            sums = np.bincount(cluster, parts)
+            count = self.count if len(sums) == self.rows and self.count.max() > 1 else 1
+            squares, used = sums * sums / count, np.count_nonzero(sums)
+            second, third = squares.sum() + 1e-100, (squares * sums / count).sum()
+            # Satterthwaite's degrees of freedom fall where a few clusters carry the variance.
+            freedom = min(3 * second**2 / ((squares**2 / count).sum() + 1e-300), used - 1)
+            error = np.sqrt(second * used / max(used - 1, 1))
+            found.append(ClusteredMean(value, error, max(freedom, 1), third / second**1.5))
+        return max(found, key=lambda mean: mean.error)
+
+    def shifted(self, values: Floats, steps: int) -> Floats:
+        """Return the values so many rows later in the unit, or earlier if negative, else 0."""
+        inside = self.left >= steps if steps > 0 else self.age >= -steps
+        return (np.roll(values, -steps, axis=0).T * inside).T
+
+    def window(self, values: Floats, first: int, last: int) -> Floats:
+        """Return the sums of `values` from `first` to `last` rows later, within each unit."""
+        sums = np.insert(values.cumsum(0, dtype=float), 0, 0, axis=0)
+        here = np.arange(self.rows)
+        start, stop = (here + np.clip(k, -self.age, self.left + 1) for k in (first, last + 1))
+        return sums[stop] - sums[start]
+
+    def block(self, *names: str) -> Floats:
+        """Return the constant and the named blocks of `x`."""
+        return self.x[:, np.isin(self.blocks, ["constant", *names])]
+
+    @cached_property
+    def surprise(self) -> Floats:
+        """`(rows, actions)`: the action taken, less its linear prediction from the features."""
+        return self.taken - fitted(self.x, self.taken, self.count)
+
+    def _describe(self) -> None:
+        log, parts = self.log, {"constant": [np.ones((self.rows, 1), np.float32)]}
+        parts["state"] = self.encoded(log.state)
+        parts["columns"] = self.encoded(log.adjust)
+        parts["calendar"] = self.encoded(self._calendar())
+        if self.age.any() and self.assigned != "unit":
+            usual = fitted(np.hstack(parts["constant"] + parts["calendar"]), log.reward)
+            actions = (self.taken - self.taken.mean(0))[:, 1:]
+            spans = _WINDOWS if actions.shape[1] < self.settings.few_actions else _WINDOWS[:1]
+            past = [self.window(actions, -last, -first) for first, last in spans]
+            past.append(self.window(actions, -self.rows, -1) / (self.age[:, None] + 1))
+            parts["actions"] = [_standardised(part) for part in past]
+            level = self.window(log.reward - usual, -self.rows, -1)
+            past = [self.shifted(log.reward - log.reward.mean(), -lag) for lag in (1, 2, 3)]
+            past += [level / self.age.clip(1), level / (self.age + 3)]
+            parts["rewards"] = [_standardised(np.column_stack(past))]
+            parts["states"] = [self.shifted(part, -1) for part in parts["state"][:4]]
+            ages = np.c_[self.age == 0, np.log1p(self.age), np.sqrt(self.age), self.age]
+            parts["age"] = [_standardised(ages)]
+            if self.unit.max() < self.settings.few_units:
+                parts["age"] += self.encoded([Covariate("", self.unit * 1.0, True)])
+        self.x = np.hstack([part for block in parts.values() for part in block], dtype=np.float32)
+        self.blocks = np.repeat(list(parts), [sum(p.shape[1] for p in b) for b in parts.values()])
+
+    def _calendar(self) -> list[Covariate]:
+        if self.clock is None:
+            return []
+        time, date = self.clock / self.clock.max(), self.log.date
+        trend = [Covariate("", (2 * time - 1) ** power) for power in (1, 2, 3)]
+        if self.assigned == "unit":
+            return trend
+        cycles = [self.clock % 7, self.clock % 12]
+        if date is not None:
+            sizes = {"h": 24, "D": 7, "M": 12}
+            cycles = [date.astype(f"M8[{unit}]").astype(int) % n for unit, n in sizes.items()]
+        if self.assigned == "period":  # a cycle must come round often to be told from the action
+            cycles = [cycle for cycle in cycles if self.clock.max() > 15 * len(np.unique(cycle))]
+        elif self.rows >= 3 * self.clock.max():
+            cycles.append(self.clock)
+        return trend + [Covariate("", cycle * 1.0, True) for cycle in cycles]
+
+    def encoded(self, columns: Sequence[Covariate]) -> list[Floats]:
+        """Return a matrix for each column: numbers, indicators or out-of-fold target encodings."""
+        found = []
+        most = np.clip(self.rows // (20 * max(len(columns), 1)), 7, self.settings.most_indicators)
+        for name, values, categorical in columns:
+            if self.assigned == "unit" and name:
+                values = values[np.arange(self.rows) - self.age]  # later ones may be results
+            if categorical or len(np.unique(values[:: self.rows // 5000 + 1])) <= 6:
+                label = codes(values)
+                if label.max() < most:
+                    found.append(_standardised(label[:, None] == np.arange(1, label.max() + 1)))
+                    continue
+            if categorical:
+                found.append(_standardised(self._target_encoded(label)))
+                continue
+            blank = np.isnan(values)
+            filled = np.where(blank, values[~blank].mean(), values)
+            found.append(_standardised(np.c_[filled, blank]).clip(-6, 6))
+        return found
+
+    def _target_encoded(self, label: Ints) -> Floats:
+        targets = np.c_[self.log.reward, self.taken[:, 1:]]
+        targets = np.c_[targets - targets.mean(0), np.ones(self.rows)]
+        inside = label * FOLDS + self.fold
+        others = group_sums(label, targets)[label] - group_sums(inside, targets)[inside]
+        return others[:, :-1] / (others[:, -1:] + 2)
+
+
+def _standardised(columns: np.ndarray) -> Floats:
+    """Return the columns that vary, with mean 0 and variance 1."""
+    spread = columns.std(0)
+    varies = spread > 1e-9 * np.abs(columns).max(0, initial=0)
+    scaled: Floats = (columns[:, varies] - columns.mean(0)[varies]) / spread[varies]
+    return scaled.astype(np.float32)

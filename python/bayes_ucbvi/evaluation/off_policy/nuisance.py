@@ -1,0 +1,99 @@
+"""Cross-fitted models of the propensity and of the outcome (Chernozhukov et al., 2018).
+
+Each stacks a constant, a linear model and boosted trees by their held-out fit.
+"""
+
+import warnings
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from scipy.optimize import minimize, nnls
+from scipy.special import log_softmax, softmax
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from bayes_ucbvi.evaluation.off_policy.data import Floats, Ints
+from bayes_ucbvi.evaluation.off_policy.design import Design
+
+_BOOSTING: dict[str, Any] = {"learning_rate": 0.2, "max_iter": 50, "max_leaf_nodes": 8}
+_BOOSTING |= {"min_samples_leaf": 30, "early_stopping": False, "random_state": 0}
+
+
+def _binned(*columns: Floats) -> Floats:
+    """Round standardised columns to under 255 values, which spares the trees a search for bins."""
+    return np.rint(20 * np.column_stack(columns)).clip(-126, 126)
+
+
+def splits(design: Design, folds: int) -> Iterator[tuple[Ints, Ints]]:
+    """Yield training and held-out rows, which share no cluster. A long log trains on a sample."""
+    most = design.settings.training_rows
+    fold = design.fold % (folds if design.rows < most // 2 else 2 if folds <= 5 else 4)
+    for held in np.unique(fold):
+        train = np.flatnonzero(fold != held)
+        if len(train) > most:
+            train = np.sort(np.random.default_rng(0).choice(train, most, replace=False))
+        if len(train):
+            yield train, np.flatnonzero(fold == held)
+
+
+def propensities(design: Design) -> Floats:
+    """Return the chance of each action in each row, `(rows, actions)`."""
+    action, weight, x = design.log.action, design.count, design.x
+    prior = np.log((weight @ design.taken + 0.5) / weight.sum())
+    logits = np.zeros((2, *design.taken.shape), np.float32)  # each model's, less the prior's
+    boost = len(prior) <= design.settings.few_actions
+    for train, test in splits(design, 5):
+        if len(seen := np.unique(action[train])) < 2:
+            continue
+        linear = LogisticRegression(C=0.1, tol=1e-3)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            linear.fit(x[train], action[train], weight[train])  # stacking rescales a rough fit
+        chances = [linear.predict_proba(x[test])] * 2
+        if boost:
+            inputs = [_binned(x[r], linear.decision_function(x[r])) for r in (train, test)]
+            trees = HistGradientBoostingClassifier(**_BOOSTING, l2_regularization=5.0)
+            trees.fit(inputs[0], action[train], weight[train])
+            chances[1] = trees.predict_proba(inputs[1])
+            # Trees that add nothing on one fold are not worth their time on the others.
+            slope = (chances[1] / chances[0].clip(1e-3))[action[test, None] == seen]
+            boost = bool(np.log((3 + slope) / 4).sum() > 0)
+        logits[:, test[:, None], seen] = np.log(np.clip(chances, 1e-4, 1)) - prior[seen]
+    banned = np.zeros((design.rows, 1)) if design.log.allowed is None else ~design.log.allowed
+    base, some = prior - 30.0 * banned, slice(None, None, design.rows // 50_000 + 1)
+
+    def loss(mix: Floats) -> tuple[float, Floats]:
+        logs = log_softmax(base[some] + np.tensordot(mix, logits[:, some], 1), axis=1)
+        taken, share = design.taken[some], weight[some, None] / weight[some].sum()
+        slopes = (logits[:, some] * share * (np.exp(logs) - taken)).sum((1, 2))
+        return -float((share * logs * taken).sum()), slopes
+
+    mix = minimize(loss, [0.5, 0.5], jac=True, bounds=[(0, 3)] * 2).x
+    return np.asarray(softmax(base + np.tensordot(mix, logits, 1), axis=1))
+
+
+def outcomes(design: Design, target: Floats, weight: Floats) -> Floats:
+    """Return the expected `target` of each action in each row, `(rows, actions)`."""
+    action, taken, actions = design.log.action, design.taken, design.taken.shape[1]
+    centre, weight = np.average(target, weights=weight), weight / weight.mean() + 1e-9
+    target, boost = target - centre, actions <= design.settings.few_actions
+    found = np.zeros((3, *taken.shape), np.float32)
+    for train, test in splits(design, 5):
+        share, x = weight[train], design.x[test]
+        found[0, test] = (share * target[train]) @ taken[train] / (share @ taken[train] + 1e-9)
+        inputs = np.c_[design.x[train], 30 * taken[train]]  # so that effects are hardly shrunk
+        linear = Ridge(alpha=inputs.shape[1]).fit(inputs.astype(float), target[train], share)
+        slopes, effects = linear.coef_[:-actions], linear.intercept_ + 30 * linear.coef_[-actions:]
+        found[1:, test] = (x @ slopes.astype(np.float32))[:, None] + effects
+        if boost:
+            trees = HistGradientBoostingRegressor(**_BOOSTING)
+            trees.fit(_binned(inputs), target[train] - linear.predict(inputs), share)
+            for each, row in enumerate(30 * np.eye(actions, dtype=np.float32)):
+                found[2, test, each] += trees.predict(_binned(x, np.tile(row, (len(x), 1))))
+            plain, boosted = found[1:, test, action[test]]
+            boost = bool((boosted - plain) @ (target[test] - (3 * plain + boosted) / 4) > 0)
+    root = np.sqrt(weight)
+    mix = nnls((found[:, np.arange(design.rows), action] * root).T, target * root)[0]
+    mix = mix / mix.sum() if mix.any() else np.eye(3)[0]
+    return np.asarray(centre + np.tensordot(mix, found, 1))

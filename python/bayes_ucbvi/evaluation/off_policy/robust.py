@@ -1,0 +1,257 @@
+"""The doubly robust verdict on a log: choose a policy tree, value it out of sample, and rule."""
+
+import numpy as np
+
+from bayes_ucbvi.core.tree import Leaf, Node
+from bayes_ucbvi.evaluation import verdicts
+from bayes_ucbvi.evaluation.off_policy import assumptions, nuisance
+from bayes_ucbvi.evaluation.off_policy.data import (
+    ActionOutcome,
+    Check,
+    Floats,
+    Ints,
+    OffPolicyResult,
+)
+from bayes_ucbvi.evaluation.off_policy.design import Design
+from bayes_ucbvi.evaluation.off_policy.policy_tree import TreeLearner
+from bayes_ucbvi.evaluation.off_policy.scores import Propensities, Scores
+
+
+class RobustAnalysis:
+    """The scores of one design, from which any policy is judged."""
+
+    def __init__(self, design: Design, level: float, margin: float | None) -> None:
+        self.design, self.level, self.tail = design, level, verdicts.look_tail(level)
+        log, self._rows = design.log, np.arange(design.rows)
+        self.outliers, (self.endings, ended) = (
+            assumptions.outliers(design),
+            assumptions.endings(design),
+        )
+        now = assumptions.drift(design, log.reward, self._rows >= 0)
+        self.practice = practice = Propensities(design)
+        self.scores = scores = Scores(design, practice, log.reward, ended, now)
+        self._limits = {
+            name: Scores(design, practice, column, ended & False, now)
+            for name, (column, _) in log.limits.items()
+        }
+        self._learner = TreeLearner(log.state, design.rows, design.settings)
+        # Where rows of a cluster move together, a tree must not count them as independent.
+        spread = scores.advantage[:, -1] - scores.advantage[:, 0]
+        clustered, plain = design.mean(spread).error ** 2, spread.var() / design.count.sum()
+        self._count = design.count / max(clustered / (plain + 1e-100), 1) ** (
+            design.assigned != "row"
+        )
+        value = np.average(log.reward, weights=scores.weight) * scores.scale
+        bounds = log.reward.min(), log.reward.max()
+        usual = verdicts.default_margin(value, scores.scale, log.reward, design.weight, bounds)
+        self.margin = usual if margin is None else margin
+
+    def shares(self, advice: Ints) -> Floats:
+        """Return a policy's `(rows, actions)` shares, all 0 in a row where the baseline stays."""
+        return (
+            (advice[:, None] == np.arange(self.design.taken.shape[1])) * self.practice.allowed * 1.0
+        )
+
+    def choose(self, leaves: int) -> tuple[Node, Floats, Floats]:
+        """Return a tree, its shares, and those of trees that did not see each row's cluster."""
+        design, held_out = self.design, np.full(self.design.rows, -1)
+        options = self._objectives()
+        for train, test in nuisance.splits(design, 10):
+            held_out[test] = self._learner.advice(self._fit(options, train, leaves), test)
+        tree = self._fit(options, self._sample(), leaves)
+        policy = self.shares(self._learner.advice(tree, self._rows))
+        if self.scores.gains(policy)[-1].value < 0:  # it gains only to first order
+            tree, policy = Leaf(None), 0 * policy
+        return tree, policy, self.shares(held_out)
+
+    def _sample(self) -> Ints:
+        most = min(self.design.rows, 3 * self.design.settings.training_rows)
+        return np.sort(np.random.default_rng(0).choice(self._rows, most, replace=False))
+
+    def _gains(self, scores: Scores) -> Floats:
+        """Return each action's score, less the baseline's."""
+        each = [self.shares(np.full(len(self._rows), a)) for a in range(scores.advantage.shape[1])]
+        return np.column_stack([scores.of(policy) for policy in each])
+
+    def _objectives(self) -> list[Floats]:
+        """Return the scores to maximise: the reward's, then Lagrangians with dearer limits."""
+        gains, size = self._gains(self.scores), self.scores.outcome.values.std()
+        gains[self.practice.unsupported] = -size / 4
+        if not self._limits:
+            return [gains]
+        costs = 0 * gains
+        first = self._learner.fit(gains, self.scores.weight, self._count, self._sample(), 16, 0.1)
+        broken = self._broken(self.shares(self._learner.advice(first, self._rows)), 1.2)
+        for name, sign in broken.items():
+            limit = self._limits[name]
+            costs += sign * self._gains(limit) * size / (limit.outcome.values.std() + 1e-100)
+        return [gains] + [gains - price * costs for price in np.geomspace(0.03, 30, 13) if broken]
+
+    def _fit(self, options: list[Floats], rows: Ints, leaves: int) -> Node:
+        """Return the tree of the first objective that safely keeps the limits on these rows."""
+        weight = self.scores.weight
+        for scores in options:
+            tree = self._learner.fit(
+                scores, weight, self._count, rows, leaves, self.design.settings.split_p
+            )
+            if not self._limits:
+                return tree
+            if not self._broken(self.shares(self._learner.advice(tree, self._rows)), 1.2, rows):
+                return tree
+        return Leaf(None)
+
+    def _limit(self, name: str, policy: Floats, rows: Ints | slice = slice(None)) -> Floats:
+        """Return intervals for a limit's mean under `policy`, and its rise from the baseline."""
+        design, scores, weight = self.design, self._limits[name], np.zeros(self.design.rows)
+        weight[rows], rise = scores.weight[rows], scores.of(policy)
+        usual = design.log.limits[name][0]
+        if design.log.baseline is not None:
+            usual = usual + (design.log.baseline * scores.advantage).sum(1)
+        return np.array([design.mean(v, weight).interval(self.tail) for v in (usual + rise, rise)])
+
+    def _broken(
+        self, policy: Floats, caution: float, rows: Ints | slice = slice(None)
+    ) -> dict[str, int]:
+        """Return the limits plausibly passed by more than the baseline does: 1 above, -1 below."""
+        found = {}
+        for name, (_, (low, high)) in self.design.log.limits.items():
+            ends = self._limit(name, policy, rows)
+            mean, rise = ends + (caution - 1) * (ends - ends.mean(1, keepdims=True))
+            if high is not None and mean[1] > high and rise[1] > 0:
+                found[name] = 1
+            elif low is not None and mean[0] < low and rise[0] < 0:
+                found[name] = -1
+        return found
+
+    def limits(self, policy: Floats) -> tuple[dict[str, tuple[float, float]], list[str]]:
+        """Return each limit's interval, and a reason for each that is plausibly broken."""
+        ends = {name: self._limit(name, policy)[0].tolist() for name in self._limits}
+        reasons = [
+            f"The mean of {name} would be {ends[name][0]:.4g} to {ends[name][1]:.4g}, which may "
+            "break its limit by more than the baseline does: collect more, or loosen the limit."
+            for name in self._broken(policy, 1)
+        ]
+        return {name: (low, high) for name, (low, high) in ends.items()}, reasons
+
+    def judge(self, policy: Floats, held_out: Floats | None = None) -> OffPolicyResult:
+        """Judge a policy. One that was chosen on this log comes with its `held_out` twins."""
+        design, scores, log, tail = self.design, self.scores, self.design.log, self.tail
+        means = scores.gains(policy)
+        estimate, unsure = means[-1].value, design.taken.shape[1] - 1
+        if held_out is not None and policy.any():
+            # Where the choice is a toss-up, held-out scores vary up to twice as much as they seem.
+            unstable = min(2 * np.average(np.any(policy != held_out, 1), weights=scores.weight), 1)
+            honest = [
+                m._replace(error=m.error * (1 + unstable) ** 0.5) for m in scores.gains(held_out)
+            ]
+            means, estimate, tail = (
+                means + honest,
+                min(estimate, honest[-1].value),
+                tail / max(unsure, 1),
+            )
+        ends = np.array([mean.interval(tail) for mean in means])
+        low, high = ends.min(), ends.max()
+        potential, headroom = (self._best_beyond(p) for p in (0 * policy, policy))
+        potential = max(potential, high)
+        overlap, reasons = (
+            self._overlap(policy),
+            [] if self.outliers.passed else [self.outliers.finding],
+        )
+        if not overlap.passed:
+            span = np.ptp(scores.outcome.values)
+            low, high, reasons = min(low, -span), max(high, span), [*reasons, overlap.finding]
+        everything = self._overlap(self.practice.allowed * 1.0)
+        if not everything.passed or scores.outcome.outlasts:
+            potential = headroom = max(
+                headroom, self.margin / scores.scale * 2, np.ptp(scores.outcome.values)
+            )
+        if scores.outcome.outlasts:
+            reasons.append(
+                f"An action still has effects {scores.outcome.lags} rows later, which is as far as "
+                "this log can follow: record each unit for longer, or give a horizon."
+            )
+        limits, broken = self.limits(policy)
+        used = policy if log.baseline is None else (policy - log.baseline).clip(0)
+        steps = (design.count * (scores.weight > 0)) @ (used * design.taken).sum(1)
+        figures = np.array([estimate, low, high, potential, headroom]) * scores.scale
+        estimate, low, high, potential, headroom = figures.tolist()
+        ruling = verdicts.decide(
+            low, potential, self.margin, self.level, None if log.reward_range_is_known else steps
+        )
+        if ruling.verdict == "undecided" and overlap.passed and not everything.passed:
+            overlap, reasons = everything, [*reasons, everything.finding]
+        reasons += broken
+        worth = scores.of(policy) * scores.weight
+        return OffPolicyResult(
+            "doubly robust",
+            estimate,
+            (low, high),
+            headroom,
+            self.margin,
+            "undecided" if reasons else ruling.verdict,
+            tuple(reasons) or ruling.reasons,
+            ruling.unseen_loss,
+            worth=worth * estimate / (worth.sum() or 1),
+            checks=(self.outliers, self.endings, scores.drift.check, *self._adjustments(), overlap),
+            outcomes=self._outcomes(),
+            limits=limits,
+            since=None
+            if scores.drift.check.passed or log.period is None
+            else int(log.period[scores.drift.recent].min()),
+        )
+
+    def _best_beyond(self, policy: Floats) -> float:
+        """Bound the best gain over `policy`, by single actions and by a tree that is overfitted."""
+        scores, gains = self.scores, self._gains(self.scores)
+        tree = self._learner.fit(gains, scores.weight, self._count, self._sample(), 4, np.inf)
+        rivals = [*gains.T, scores.of(self.shares(self._learner.advice(tree, self._rows))), 0]
+        own = scores.of(policy)
+        return max(
+            self.design.mean(rival - own, scores.weight).interval(self.tail)[1] for rival in rivals
+        )
+
+    def _overlap(self, policy: Floats) -> Check:
+        """Check that practice sometimes takes the actions that the change and baseline take."""
+        log, practice, weight = self.design.log, self.practice, self.scores.weight
+        if log.baseline is not None:
+            policy = np.abs(policy - log.baseline * policy.any(1, keepdims=True))
+        new = policy * (1 - practice.chances)
+        lacking = weight @ (new * practice.unsupported)
+        if lacking.sum() <= self.design.settings.unsupported * (weight @ new).sum():
+            return Check("overlap", True, "Each action that matters is tried in rows of all kinds.")
+        worst = int(lacking.argmax())
+        share = np.average(practice.unsupported[:, worst], weights=weight)
+        finding = (
+            f"In {share:.0%} of rows the state, columns, time or history all but rule out "
+            f"{log.action_names[worst]}, so the log cannot show its effect there: try it in some "
+            "such rows at random, forbid it there with allowed, or ignore a column that only "
+            "records the action."
+        )
+        return Check("overlap", False, finding)
+
+    def _adjustments(self) -> list[Check]:
+        outcome = self.scores.outcome
+        delay = f"An action has effects up to {outcome.lags} rows later, which are counted."
+        level = (
+            "Units that earn differently also choose differently, so each is set against itself."
+        )
+        found = [
+            Check("delays", not outcome.lags, delay if outcome.lags else "No effect comes later."),
+            Check(
+                "levels",
+                not outcome.levels,
+                level if outcome.levels else "No unit's level guides its actions unseen.",
+            ),
+        ]
+        return self.practice.checks + (found if self.design.age.any() else [])
+
+    def _outcomes(self) -> tuple[ActionOutcome, ...]:
+        design, scores, found = self.design, self.scores, []
+        for taken, advantage in zip(design.taken.T, scores.advantage.T, strict=True):
+            rows, mean = (
+                design.count @ taken,
+                design.mean(design.log.reward + advantage, scores.weight),
+            )
+            plain = design.mean(design.log.reward, design.weight * taken).value if rows else np.nan
+            found.append(ActionOutcome(float(rows), plain, mean.value, mean.interval(self.tail)))
+        return tuple(found)
