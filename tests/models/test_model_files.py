@@ -91,11 +91,35 @@ def test_a_start_chosen_among_names_is_announced(tmp_path):
         assert bu.solve(bu.MDP.load(path, horizon=9)).value == 5
 
 
-@pytest.mark.parametrize("slip", ["godo", "goood", "good\0"])
-def test_a_mistyped_next_state_is_pointed_out(tmp_path, slip):
+@pytest.mark.parametrize("slip", ["godo", "goood", "god"])
+def test_a_mistyped_next_state_is_refused(tmp_path, slip):
     path = written(tmp_path, HEADER, "good,run,good,0.5,1", f"good,run,{slip},0.5,1")
-    with pytest.warns(UserWarning, match=r"ends the episode.*slip for 'good'.*row 3\)"):
-        assert bu.solve(bu.MDP.load(path, 2, "good")).value == 1.5
+    with pytest.raises(bu.InputError, match=r"ends the episode.*slip for 'good'.*row 3\)"):
+        bu.MDP.load(path, 2, "good")
+
+
+@pytest.mark.filterwarnings("error")
+def test_names_that_differ_in_case_are_two_states_if_each_has_its_outcomes(tmp_path):
+    path = written(tmp_path, HEADER, "Low,run,low,1,1", "low,run,low,1,5")
+    assert bu.solve(bu.MDP.load(path, 2, "Low")).value == 6
+
+
+def test_a_cost_is_minimised(tmp_path):
+    def value(titles, **columns):
+        rows = "a,cheap,a,1,2,10", "a,dear,a,1,7,11"
+        path = written(tmp_path, HEADER.replace("reward", titles), *rows)
+        return bu.solve(bu.MDP.load(path, 3, "a", columns=columns)).value
+
+    assert value("Cost (€),other") == value("spend,other", cost="spend") == -6
+    assert value("cost,reward") == 33
+    assert value("cost,sales", cost="cost", reward="sales") == 24
+    with pytest.raises(bu.InputError, match="dearest action would be the best"):
+        value("cost,other", reward="cost")
+
+
+def test_probabilities_as_fractions(tmp_path):
+    path = written(tmp_path, HEADER, "0,0,0,1/3,3", "0,0,1,2/3,6")
+    assert bu.solve(bu.MDP.load(path, horizon=1)).value == pytest.approx(5)
 
 
 @pytest.mark.filterwarnings("error")

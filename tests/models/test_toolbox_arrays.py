@@ -146,7 +146,7 @@ def test_another_tools_impossible_action_points_to_available(row, reward):
 
 
 def test_a_masked_array_is_pointed_out():
-    with pytest.warns(UserWarning, match="mask of rewards is ignored.*available="):
+    with pytest.raises(bu.InputError, match=r"rewards has masked values.*available="):
         bu.MDP(np.ones((1, 2, 1)), np.ma.array([[1, 9]], mask=[[0, 1]]), 1)
 
 

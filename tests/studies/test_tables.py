@@ -71,9 +71,10 @@ def test_rounding_never_moves_an_end_of_an_interval_to_zero():
 @pytest.mark.parametrize(
     ("typed", "written"),
     [
-        (r"\input{x}", r"\textbackslash{}input\{x\}"),
-        ("$a^^5c$ & #1", r"\$a\textasciicircum{}\textasciicircum{}5c\$ \& \#1"),
-        ("[1]--ε\n", r"{[}1]-{}-$\varepsilon$\textbackslash{}n"),
+        (r"\input{x}", r"{\textbackslash}input\{x\}"),
+        ("$a^^5c$ & #1", r"\$a{\textasciicircum}{\textasciicircum}5c\$ \& \#1"),
+        ("[1]--ε\n", r"{[}1]-{}-\ensuremath{\varepsilon}{\textbackslash}n"),
+        ('é|ж"', r"é{\textbar}ж\texttt{\char34}"),
     ],
 )
 def test_names_stay_text(typed, written):

@@ -38,7 +38,10 @@ def concerning(subject: str) -> Iterator[None]:
 def users_code(what: str) -> Iterator[None]:
     """Note on any error that the user's code raised it. The note survives a trip from a worker."""
     try:
-        yield
+        try:
+            yield
+        except SystemExit as stop:  # or the program would end as if it had done its work
+            raise RuntimeError(f"it called sys.exit({stop.code!r})") from stop
     except Exception as error:
         if not isinstance(error, InputError) and users_note(error) is None:
             error.add_note(_USERS_NOTE + what)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_ucbvi.base import checks, limits
-from bayes_ucbvi.base.errors import InputError, warn
+from bayes_ucbvi.base.errors import InputError
 
 _TOLERANCE = 0.0101  # takes shares typed as 0.33, 0.33, 0.33
 _ROUNDING = 1e-12
@@ -24,9 +24,9 @@ def checked(
         as_actions = bool((table == np.floor(table)).all()) and (actions > 1 or not table.any())
         one_hot = ((table == 0) | (table == 1)).all() and (table.sum(1) == 1).all()
         if as_actions and one_hot and np.asarray(value).dtype.kind == "f":
-            warn(
-                f"{name} is read as an action for each step and state. If it holds shares of "
-                f"actions, give it the shape {(horizon, states, actions)}"
+            raise InputError(
+                f"{name} may hold actions by step, or shares by state: give actions as integers, "
+                f"or shares in the shape {(horizon, states, actions)}"
             )
     if as_actions:
         return _actions(name, checks.whole_numbers(name, table), horizon, available)

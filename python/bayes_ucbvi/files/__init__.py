@@ -1,1 +1,1 @@
-"""Reading and writing: atomic files, versioned archives and spreadsheet tables."""
+"""Reading tables, and writing files safely. PyArrow loads only when a table is read."""

@@ -1,165 +1,250 @@
-"""Dates and times as sheets save them."""
+"""Dates and times as sheets save them. A column has one order of day, month and year."""
 
-import math
 import re
 import unicodedata
-from collections.abc import Callable
-from datetime import UTC, date, datetime, timedelta
-from typing import NamedTuple
+from contextlib import suppress
+from datetime import date, datetime
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_ucbvi.base import checks
 from bayes_ucbvi.files import values
 from bayes_ucbvi.files.sheet import Column
 
-ORDERS = "day-first", "month-first"
+Floats = NDArray[np.float64]
+
+ORDERS = "day-first", "month-first", "year-first"
 DAY = 86_400  # seconds
 
-_EPOCH = datetime(1970, 1, 1)
-_SERIAL_ZERO = datetime(1899, 12, 30)  # of a spreadsheet's count of days
+# Formats for `strptime`, of a date's numbers and words with single spaces. M marks a named month.
+_ANY_ORDER = (
+    *("%Y %m %d", "%d M%m %Y", "M%m %d %Y", "%Y M%m %d", "M%m %d %y"),
+    *("%Y %m", "%m %Y", "M%m %Y", "%Y M%m", "M%m %y", "%G w %V %u", "w %V %G %u"),
+)
+_FORMATS = {
+    "day-first": ("%d %m %Y", "%d %m %y", "%d M%m %y"),
+    "month-first": ("%m %d %Y", "%m %d %y", "%d M%m %y"),
+    "year-first": ("%y %m %d", "%y M%m %d"),
+}
+# How months begin in English, German, French, Spanish, Italian and Dutch.
+_MONTHS = (
+    *("jan|ene|gen", "feb|fev", "mar|mrz|maa|mrt", "apr|avr|abr", "may|mai|mag|mei"),
+    *(
+        "jun|juin|giu",
+        "jul|juil|lug",
+        "aug|aou|ago",
+        "sep|set",
+        "oct|okt|ott",
+        "nov",
+        "dec|dez|dic",
+    ),
+)
+_WEEKDAYS = "mon", "tue", "wed", "thu", "fri", "sat", "sun"
+_CLOCK = (
+    r"(?i)^'?(?P<day>.*?)(?:[ T,_]+(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?\pZ?(?P<half>[ap]\.?m\.?)? ?[a-z]{0,4}"
+    r"(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?(?P<year> \d{4})?(?: [a-z]{3,4})?)?$"
+)
 _YEAR = r"((?:19|20|21)\d\d)"
-_CLOCK = r"(?:[ T,]+(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?([ap]m)?)?"
-_YEAR_LAST = re.compile(rf"(\d\d?)[./-] ?(\d\d?)[./-] ?(\d{{4}}|\d\d){_CLOCK}", re.IGNORECASE)
-_YEAR_FIRST = re.compile(rf"(\d{{4}})[./年-] ?(\d\d?)[./月-] ?(\d\d?)[.日]?{_CLOCK}", re.IGNORECASE)
-_NAMED_MONTH = re.compile(r"([^\W\d]{3,9})[-'](\d\d)")  # Excel's mmm-yy
-_COUNTED = re.compile(r"(\D+?)(\d{1,15})")  # week 12
-_PARTS_OF_YEARS: list[tuple[re.Pattern[str], Callable[[int, int], date]]] = [
-    (re.compile(pattern, re.IGNORECASE), start)
-    for mark, start in [
-        ("", lambda year, month: date(year, month, 1)),
-        ("m", lambda year, month: date(year, month, 1)),
-        ("q", lambda year, quarter: date(year, 3 * quarter - 2, 1)),
-        ("[ck]?w", lambda year, week: date.fromisocalendar(year, week, 1)),
-    ]
-    for gap in [f"[ ./-]{'?' * bool(mark)}"]
-    for pattern in (
-        rf"(?P<year>{_YEAR}){gap}{mark} ?(?P<part>\d\d?)",
-        rf"{mark} ?(?P<part>\d\d?)[ ./-](?P<year>{_YEAR})",
-    )
-]
-_PACKED = re.compile(rf"{_YEAR}(\d\d)(\d\d)?")
-_MONTH_AND_YEAR = re.compile(rf"\d\d?\.{_YEAR}")
+_MONTH, _DAY = r"(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
+# Dates that look like numbers, and the same with separators. A number loses its leading zero.
+_PACKED = {
+    rf"{_YEAR}{_MONTH}{_DAY}": r"\1-\2-\3",
+    rf"{_YEAR}{_MONTH}{_DAY}T?([01]\d|2[0-3])([0-5]\d)([0-5]\d)?": r"\1-\2-\3 \4:\5:\6",
+    rf"{_YEAR}{_MONTH}{_DAY}([01]\d|2[0-3])": r"\1-\2-\3 \4:00",
+    rf"([1-9]|[0-3]\d){_DAY}{_YEAR}": r"\1-\2-\3",
+    rf"{_YEAR}\.?{_MONTH}": r"\1-\2",
+    rf"{_YEAR}(0[1-9]|[1-4]\d|5[0-3])": r"\1-W\2",
+    rf"(0?[1-9]|1[0-2])\.?{_YEAR}": r"\1-\2",
+    rf"(\d\d?){_DAY}(\d\d)": r"\1-\2-\3",
+}
+_EPOCH = date(1970, 1, 1).toordinal()
+_SERIAL_ZERO = date(1899, 12, 30).toordinal() - _EPOCH  # of a spreadsheet's count of days
+_CURE = "give --dates day-first, month-first or year-first (dates= in Python)"
 
 
 class Moments(NamedTuple):
     """For each of a column's `texts`: seconds from 1970, or a plain number. NaN if neither."""
 
-    values: NDArray[np.float64]
+    values: Floats  # instants, which order rows
     are_dates: bool
+    local: Any = None  # as the clock on the wall showed them, for days, weeks and months
 
 
 def moments(column: Column, order: str | None) -> Moments:
-    """`order` is one of `ORDERS`. It is needed only where no date of the column settles it."""
-    texts = [_tidy(text) for text in column.texts]
-    if (packed := _packed(texts)) is not None:
-        return Moments(packed, True)
-    if not all(map(_MONTH_AND_YEAR.fullmatch, texts)) and all(map(values.is_number, texts)):
-        return Moments(values.distinct_numbers(column), False)
-    day_first = _day_first(column, texts, order)
-    found = np.array([_seconds(text, day_first) for text in texts])
-    if np.isnan(found).all():
-        counted = [_COUNTED.fullmatch(text.casefold()) for text in texts]
-        if len({match and match[1].strip() for match in counted}) == 1 and all(counted):
-            return Moments(np.array([float(match[2]) for match in counted if match]), False)
-    if np.isnan(found[column.codes]).mean() > 0.5:
-        unread = [not values.is_number(text) for text in texts]
-        if np.take(unread, column.codes).mean() < 0.5:
-            return Moments(np.where(unread, np.nan, 0), False)
-    for place in np.flatnonzero(np.isnan(found)).tolist():
-        if re.fullmatch(r"[2-7]\d{4}(\.\d+)?", texts[place]):  # a date that lost its format
-            found[place] = _since_epoch(_SERIAL_ZERO + timedelta(float(texts[place])))
-    return Moments(found, True)
+    """Read dates or counts. `order` is one of `ORDERS`, for dates that do not settle it."""
+    import pyarrow.compute as pc
+
+    if order is not None:
+        checks.choice("dates", order, ORDERS)
+    blank = column.matches(f"^$|{values.ERROR_CELL}")
+    texts = _unpacked(column, blank)
+    if texts is None and (counts := _counts(column, blank)) is not None:
+        return Moments(counts, False, counts)
+    texts = column.trimmed if texts is None else texts
+    parts = pc.extract_regex(pc.replace_substring(texts, "\n", " "), _CLOCK)
+
+    def number(name: str) -> Floats:
+        digits = pc.utf8_lpad(pc.replace_substring(parts.field(name), ",", "."), 1, "0")
+        return np.asarray(digits.cast("float64"))
+
+    def has(name: str, start: str) -> NDArray[np.bool_]:
+        return np.asarray(pc.starts_with(parts.field(name), start, ignore_case=True), np.bool_)
+
+    day_texts = pc.binary_join_element_wise(
+        *(parts.field(name).cast("string") for name in ("day", "year")), ""
+    )
+    encoded = day_texts.dictionary_encode()
+    days, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
+    hour, afternoon = number("hour"), has("half", "p")
+    hour = np.where(afternoon | has("half", "a"), hour % 12 + 12 * afternoon, hour)
+    local = DAY * _days(column, days, codes, order)[codes]
+    local += 3600 * hour + 60 * number("minute") + number("second")
+    offset = (3600 * number("hours") + 60 * number("minutes")) * np.where(has("sign", "-"), -1, 1)
+    return Moments(local - offset, True, local)
 
 
 def looks_like_date(text: str) -> bool:
-    text = _tidy(text)
-    return not values.is_number(text) and any(
-        math.isfinite(_seconds(text, day_first)) for day_first in (True, False)
+    """Tell whether one cell could be a date, in any order of day, month and year."""
+    tokens = _tokens(re.sub(r"[ T,]+\d\d?:\d\d.*", "", text))
+    formats = _ANY_ORDER + sum(_FORMATS.values(), ())
+    return not values.is_number(text) and bool(np.isfinite(_parsed(tokens, formats)))
+
+
+def _unpacked(column: Column, blank: NDArray[np.bool_]) -> Any:
+    """The cells with separators, if all are dates such as 20240131. As numbers, they would jump."""
+    import pyarrow.compute as pc
+
+    texts = column.trimmed
+    if column.matches(rf"^{_YEAR}\.0\d$").any():  # as a number, October is 2024.1
+        texts = pc.replace_substring_regex(texts, rf"^{_YEAR}\.1$", r"\1.10")
+    if not column.matches(r"^[\d.T]{6,}$").any():
+        return None
+    for pattern, written in _PACKED.items():
+        if np.all(np.asarray(pc.match_substring_regex(texts, f"^{pattern}$")) | blank):
+            return pc.utf8_rtrim(pc.replace_substring_regex(texts, f"^{pattern}$", written), ":")
+    return None
+
+
+def _counts(column: Column, blank: NDArray[np.bool_]) -> Floats | None:
+    """Plain numbers, or those of `week 12`. None if the cells are dates."""
+    sample = column.trimmed.filter(~blank)[:200].to_pylist()
+    if any(map(looks_like_date, sample)):
+        return None
+    if 2 * sum(map(values.is_number, sample)) > len(sample):
+        unread = ~column.matches(r"^'?[-+]?\d([\d.,' ]*|[\d.,]*e[-+]?\d+)$")
+        return np.where(unread, np.nan, values.distinct_numbers(column, skipped=unread))
+    counted = [re.fullmatch(r"(\D+?)\s*(\d{1,15})", t.strip().casefold()) for t in column.texts]
+    if len({found and found[1] for found, b in zip(counted, blank, strict=True) if not b}) != 1:
+        return None
+    return np.array([float(found[2]) if found else np.nan for found in counted])
+
+
+def _tokens(text: str) -> str:
+    """A date's numbers and words, as the formats have them. Other words, such as weekdays, go."""
+    text = unicodedata.normalize("NFKD", text[:80]).encode("ascii", "replace").decode().lower()
+    text = re.sub(r"(?<=[a-z])\?|(?<=\d{4}-\d\d-\d\d)/.*", "", text)  # accents; a period's end
+    numbers, tokens = re.findall(r"\d+", text), re.findall(r"\d+|[a-z]+", text)
+    if len(numbers) == 3 and "w" not in tokens:
+        return "" if ":" in text else " ".join(numbers)
+    if found := re.fullmatch(r"(\d{4} )?q ([1-4])( \d{4})?", plain := " ".join(tokens)):
+        return f"{(found[1] or found[3] or '').strip()} {3 * int(found[2]) - 2}"
+    plain = re.sub(r"\b([ck]w|wk|week)\b", "w", plain)
+    if "w" in plain.split():
+        return plain + " 1" * (len(numbers) == 2)
+    named = {t: m for t in tokens for m, start in enumerate(_MONTHS, 1) if re.match(start, t)}
+    month = next(reversed(named), None)  # "mar" before a date is a Tuesday
+    if month is None and not set(tokens) <= {*numbers, "m"}:
+        return ""
+    return " ".join(
+        f"M{named[t]}" if t == month else t for t in tokens if t == month or t in numbers
     )
 
 
-def _tidy(text: str) -> str:
-    return (text if text.isascii() else unicodedata.normalize("NFKC", text)).strip().lstrip("'")
+def _parsed(tokens: str, formats: tuple[str, ...]) -> float:
+    for form in formats:
+        if form.count(" ") == tokens.count(" "):
+            with suppress(ValueError):
+                return float(datetime.strptime(tokens, form).toordinal() - _EPOCH)
+    return np.nan
 
 
-def _packed(texts: list[str]) -> NDArray[np.float64] | None:
-    """20240131, 202401 or, where some pass 12, the weeks 202452. As numbers, they would jump."""
-    if not all(map(_PACKED.fullmatch, texts)) or len(set(map(len, texts))) > 1:
-        return None
-    parts = [(int(text[:4]), int(text[4:6]), int(text[6:] or 1)) for text in texts]
-    weekly = len(texts[0]) == 6 and max(part[1] for part in parts) > 12
-    try:
-        days = [(datetime.fromisocalendar if weekly else datetime)(*part) for part in parts]
-    except ValueError:
-        return None
-    return np.array(list(map(_since_epoch, days)))
+def _days(column: Column, texts: list[str], codes: NDArray[np.int32], order: str | None) -> Floats:
+    """Days from 1970. `codes` gives the place among `texts` of each of the column's own."""
+    tokens = list(map(_tokens, texts))
+    days = np.array([_parsed(each, _ANY_ORDER) for each in tokens])
+    if (short := np.array([bool(re.fullmatch(r"M\d+ \d\d", each)) for each in tokens])).any():
+        gaps = np.diff(np.unique(days[short]))  # Jan-24 is a month, unless these run as days do
+        days[short & (len(gaps) > 300 or (len(gaps) > 1 and np.median(gaps) > 100))] = np.nan
+    ways = {
+        way: np.array(
+            [np.nan if d == d else _parsed(t, forms) for t, d in zip(tokens, days, strict=True)]
+        )
+        for way, forms in _FORMATS.items()
+    }
+    readable = np.logical_or.reduce(np.isfinite(list(ways.values())))
+    if readable.any():
+        fitting = [order] if order else _fitting(ways, texts, tokens, readable)
+        found = ways[fitting[0]]
+        for rival in fitting[1:]:
+            if (differ := np.abs(ways[rival] - found) > 0).any():
+                what = "year and day" if rival == "year-first" else "day and month"
+                raise column.fault(differ[codes], f"is ambiguous, as {what} could swap: {_CURE}")
+        swapped = np.isnan(found) & np.isfinite(np.fmax(ways["day-first"], ways["month-first"]))
+        if swapped.any():
+            rest = f"--dates {order}" if order else "other dates"
+            raise column.fault(swapped[codes], f"has day and month the other way round from {rest}")
+    for place in np.flatnonzero(np.isnan(days) & ~readable):
+        if re.fullmatch(r"[2-7]\d{4}(\.\d+)?", texts[place]):  # a date that lost its format
+            days[place] = _SERIAL_ZERO + round(float(texts[place]) * DAY) / DAY
+    if not readable.any():
+        return days
+    return np.where(np.isnan(days), found, _unswapped(column, days, found, codes, order))
 
 
-def _day_first(column: Column, texts: list[str], order: str | None) -> bool:
-    if order is not None:
-        return order == ORDERS[0]
-    found = (_YEAR_LAST.match(text) for text in texts)
-    first, second = np.array([(int(m[1]), int(m[2])) if m else (0, 0) for m in found]).T
-    cure = "give --dates day-first or --dates month-first (dates= in Python)"
-    if (first > 12).any() and (second > 12).any():
-        rarer = min(first > 12, second > 12, key=lambda marks: marks[column.codes].sum())
-        raise column.fault(rarer, "has day and month the other way round from other dates")
-    if max(first.max(), second.max()) <= 12 and (first != second).any():
-        raise column.fault(first != second, f"is ambiguous, as day and month could swap: {cure}")
-    return bool((first > 12).any())
+def _fitting(
+    ways: dict[str, Floats], texts: list[str], tokens: list[str], readable: NDArray[np.bool_]
+) -> list[str]:
+    """The orders that read the most dates, and agree with the most weekdays."""
+    named = [re.search("|".join(_WEEKDAYS), text.lower()) for text in texts]
+    weekday = np.array([_WEEKDAYS.index(found[0]) if found else -1 for found in named])
+    score = {way: np.isfinite(d).sum() + ((d + 3) % 7 == weekday).sum() for way, d in ways.items()}
+    others = max(score["day-first"], score["month-first"])
+    if score["year-first"] > 0.9 * others > 0.8 * score["year-first"]:
+        # In 24-01-31, the day is the end that runs through a month's days.
+        ends = [re.findall(r"\d+", tokens[place])[::2] for place in np.flatnonzero(readable)]
+        first, last = np.ptp(np.array([pair for pair in ends if len(pair) == 2], int), axis=0)
+        if last >= 20 and first <= 10:
+            return ["year-first"]
+        dashed = any(re.search(r"\d-\d\d-\d", text) for text in texts)
+        in_doubt = not (first >= 20 and last <= 10) and (dashed or last > max(first, 10))
+        score["year-first"] = others if in_doubt else 0
+    return [way for way in ORDERS if score[way] == max(score.values())]
 
 
-def _seconds(text: str, day_first: bool) -> float:
-    try:
-        return _since_epoch(_moment(text, day_first))
-    except (ValueError, OverflowError):
-        return math.nan
+def _unswapped(
+    column: Column, days: Floats, typed: Floats, codes: NDArray[np.int32], order: str | None
+) -> Floats:
+    """Undo a spreadsheet's half conversion of dates that were `typed` in another country's order.
 
-
-def _since_epoch(moment: datetime) -> float:
-    return (moment - (_EPOCH.replace(tzinfo=UTC) if moment.tzinfo else _EPOCH)).total_seconds()
-
-
-def _moment(text: str, day_first: bool) -> datetime:
-    if len(text) >= 10 and text[4] == text[7] == "-" and text[-1] not in "mM":
-        try:
-            return datetime.fromisoformat(text)
-        except ValueError:
-            pass
-    if found := _YEAR_LAST.fullmatch(text):
-        day, month = found.group(1, 2) if day_first else found.group(2, 1)
-        return datetime(_year(found[3]), int(month), int(day)) + _clock(found)
-    if found := _YEAR_FIRST.fullmatch(text):
-        return datetime(*map(int, found.group(1, 2, 3))) + _clock(found)  # type: ignore[arg-type]
-    for pattern, start in _PARTS_OF_YEARS:
-        if found := pattern.fullmatch(text):
-            first = start(int(found["year"]), int(found["part"]))
-            return datetime(first.year, first.month, first.day)
-    return _worded(text, day_first)
-
-
-def _year(digits: str) -> int:
-    return int(digits) + (len(digits) == 2) * (2000 if int(digits) < 69 else 1900)
-
-
-def _clock(found: re.Match[str]) -> timedelta:
-    hour, minute, second, half = found.group(4, 5, 6, 7)
-    hours = int(hour) % 12 + 12 * (half.lower() == "pm") if half else int(hour or 0)
-    return timedelta(hours=hours, minutes=int(minute or 0), seconds=float(second or 0))
-
-
-def _worded(text: str, day_first: bool) -> datetime:
-    """With a month's name in English. A date with no year could not be put in order."""
-    from dateutil import parser
-
-    if found := _NAMED_MONTH.fullmatch(text):
-        text = f"{found[1]} {_year(found[2])}"
-    if len(text) > 60 or not re.search(r"[A-Za-z]{3}", text):
-        raise ValueError(text)
-    moment: datetime = parser.parse(
-        text, default=datetime(4, 1, 1), dayfirst=day_first, ignoretz=True
+    It leaves as text exactly those with a day past 12, and swaps day and month in all others.
+    """
+    known = np.isfinite(days)
+    converted, left = (
+        [date.fromordinal(int(day) + _EPOCH) for day in some[np.isfinite(some)]]
+        for some in (days, typed)
     )
-    if moment.year < 1000:
-        raise ValueError(text)
-    return moment
+    if any(day.day > 12 for day in converted) or any(day.day <= 12 for day in left):
+        return days
+    swapped = days.copy()
+    swapped[known] += [(date(day.year, day.day, day.month) - day).days for day in converted]
+    moved = known & (swapped != days)
+    span, new_span = (np.ptp([*d[known], *typed[np.isfinite(typed)]]) for d in (days, swapped))
+    if not moved.any() or span < new_span:
+        return days
+    if span == new_span and moved.sum() < 12 and order is None:
+        cause = "may have day and month swapped, as the dates past the 12th were left as text"
+        raise column.fault(moved[codes], f"{cause}: if so, {_CURE}, and if not, write all alike")
+    return swapped

@@ -1,98 +1,140 @@
-"""Reading a CSV file as spreadsheets save it."""
+"""Reading a CSV file as spreadsheets and programs save it."""
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain, islice, zip_longest
+from itertools import islice
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from bayes_ucbvi.base import limits
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.files import sheet, unquoted
+from bayes_ucbvi.files.cells import encode_arrow
 from bayes_ucbvi.files.header import ROWS_SEARCHED, Header, Wanted
+from bayes_ucbvi.files.sheet import Sheet
 
 _DELIMITERS = ",;\t|"
-_LONGEST_TITLE = 2**18  # characters, so that a file with no line ends is not read whole
+_LONGEST_LINE = 2**18  # characters of a line that may be the header
 _MEMORY_PER_BYTE = 8
-_CELLS_AT_ONCE = 2**19
+_BYTES_AT_ONCE = 2**24
 
 
-def read_csv(path: str, wanted: Wanted) -> sheet.Sheet:
-    limits.require_memory(f"reading {path}", _MEMORY_PER_BYTE * Path(path).stat().st_size)
-    with Path(path).open(encoding="utf-8-sig", newline="") as file:
-        try:
-            header, text = _header(path, file, wanted)
-            lines = chain(io.StringIO(text + file.readline(), newline=""), file)
-            return sheet.gathered(path, header, _batches(path, header, lines), wanted)
-        except UnicodeDecodeError as error:
-            near = error.object[max(0, error.start - 20) : error.end + 20]
-            raise InputError(
-                f"{path} is not UTF-8 text, near {near.decode(errors='replace')!r}: "
-                "save it as CSV UTF-8, or as .xlsx"
-            ) from None
-
-
-def _header(path: str, file: TextIO, wanted: Wanted) -> tuple[Header, str]:
-    """The header, and the text read beyond it."""
-    head = list(islice(iter(lambda: file.readline(_LONGEST_TITLE), ""), ROWS_SEARCHED))
-    candidates, ends = [], {}
-    for delimiter in _DELIMITERS:
-        reader = csv.reader(head, delimiter=delimiter, skipinitialspace=True)
-        # With the wrong delimiter, a long line is one field past the module's limit.
-        with suppress(csv.Error):
-            for row, cells in enumerate(reader, 1):
-                candidates.append(wanted.match(cells, row, delimiter))
-                ends[delimiter, row] = reader.line_num
-    if head and not candidates:
-        raise InputError(f"{path} has no header: its first line is too long to be one")
-    header = wanted.best(path, candidates)
-    return header, "".join(head[ends[header.delimiter, header.row] :])
-
-
-def _batches(path: str, header: Header, lines: Iterator[str]) -> Iterator[Sequence[sheet.Cells]]:
-    """Some rows at a time, as the cells of each column of the header."""
-    row, size = header.row + 1, sheet.BATCH
-    while block := list(islice(lines, size)):
-        is_first, size = row == header.row + 1, _CELLS_AT_ONCE // len(header.cells) + 1
-        plain = (
-            None
-            if is_first
-            else unquoted.columns("".join(block), header.delimiter, len(header.cells))
-        )
-        if plain is not None:
-            yield plain
-            row += len(block)
-            continue
-        # Unless strict, a quote that is never closed swallows the rest of the file.
-        reader = csv.reader(
-            chain(block, lines), delimiter=header.delimiter, skipinitialspace=True, strict=True
-        )
-        while reader.line_num < len(block):
-            yield (columns := _parsed(path, header, reader, row))
-            row += len(columns[0])
-
-
-def _parsed(
-    path: str, header: Header, reader: Iterator[list[str]], first: int
-) -> list[tuple[str, ...]]:
-    width = len(header.cells)
-
-    def fault(row: int, cause: object) -> InputError:
-        return InputError(f"a row's separators or quotes are wrong: {cause} ({path}, row {row})")
-
-    rows: list[list[str]] = []
+def read_csv(path: Path, wanted: Wanted) -> Sheet:
+    """Read UTF-8 text, which may be compressed. The delimiter is the one that splits the header."""
+    data = _contents(path)
     try:
-        rows += islice(reader, sheet.BATCH)
+        header = _header(path.name, data, wanted)
+        table = _parsed(data, header)
+        if table is None:
+            table = _parsed(_regular(path.name, data, header), header, regular=True)
+    except UnicodeDecodeError as error:
+        near = error.object[max(0, error.start - 20) : error.end + 20].decode(errors="replace")
+        raise InputError(
+            f"{path.name} is not UTF-8 text, near {near!r}: save it as CSV UTF-8, or as .xlsx"
+        ) from None
+    del data
+    return Sheet.of(path.name, header, dict(enumerate(map(encode_arrow, table.columns))))
+
+
+def _contents(path: Path) -> bytes:
+    import pyarrow as pa
+
+    codec = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(path.suffix.lower())
+    limits.require_memory(f"reading {path.name}", _MEMORY_PER_BYTE * path.stat().st_size)
+    if codec is None:
+        return path.read_bytes()
+    data, stream = bytearray(), pa.input_stream(pa.py_buffer(path.read_bytes()), codec)
+    try:
+        while block := stream.read(_BYTES_AT_ONCE):
+            data += block
+            limits.require_memory(f"reading {path.name}", _MEMORY_PER_BYTE * len(data))
+    except OSError as error:
+        raise InputError(f"{path.name} is damaged: {error}") from None
+    return bytes(data)
+
+
+def _text(data: bytes) -> TextIO:
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8-sig", newline="")
+
+
+def _header(name: str, data: bytes, wanted: Wanted) -> Header:
+    file = _text(data)
+    head = list(islice(iter(lambda: file.readline(_LONGEST_LINE), ""), ROWS_SEARCHED))
+    candidates: list[Header] = []
+    for delimiter in [",", *(mark for mark in f"{_DELIMITERS[1:]} " if mark in "".join(head))]:
+        rows: list[list[str]] = []
+        with suppress(csv.Error):  # with the wrong delimiter, a long line is too long a field
+            rows += csv.reader(head, delimiter=delimiter, skipinitialspace=True)
+        if delimiter == " ":  # NumPy puts a # before its header
+            rows = [row[row[:1] == ["#"] :] for row in rows]
+            rows = [[] if set(_DELIMITERS) & set("".join(row)) else row for row in rows]
+        candidates += wanted.candidates(rows, delimiter)
+    if not candidates and "".join(head).strip():
+        raise InputError(f"{name} has no header: its first line is too long to be one")
+    return wanted.best(name, candidates)
+
+
+def _parsed(data: bytes, header: Header, *, regular: bool = False) -> Any:
+    """The rows below the header as an Arrow table of text, or None if PyArrow might misread them.
+
+    PyArrow needs rows of one length, takes a quote after a space for text, and lets a quote that
+    is never closed swallow the rows that follow.
+    """
+    import pyarrow as pa
+    import pyarrow.compute as pc
+    from pyarrow import csv as arrow
+
+    if not regular and (header.delimiter == " " or f'{header.delimiter} "'.encode() in data):
+        return None
+    names, quoted = list(map(str, range(len(header.cells)))), b'"' in data
+    reading = arrow.ReadOptions(column_names=names, use_threads=False, block_size=_BYTES_AT_ONCE)
+    reading.skip_rows_after_names = header.row
+    parsing = arrow.ParseOptions(delimiter=header.delimiter, newlines_in_values=quoted)
+    parsing.ignore_empty_lines = False
+    as_text = arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
+    try:
+        table = arrow.read_csv(pa.BufferReader(data), reading, parsing, as_text)
+    except pa.ArrowInvalid as error:
+        if regular:
+            raise InputError(f"the rows below the header cannot be read: {error}") from None
+        return None
+    if quoted and not regular:
+        broken = (pc.any(pc.match_substring_regex(cells, "[\r\n]")) for cells in table.columns)
+        if data.count(b'"') % 2 or any(found.as_py() for found in broken):
+            return None
+    return table
+
+
+def _regular(name: str, data: bytes, header: Header) -> bytes:
+    """The file rewritten with rows of one length and strict quoting."""
+    out = io.StringIO()
+    out.write("\r\n" * header.row)
+    csv.writer(out, delimiter=header.delimiter).writerows(_even_rows(name, data, header))
+    return out.getvalue().encode() + b"\r\n"
+
+
+def _even_rows(name: str, data: bytes, header: Header) -> Iterator[list[str]]:
+    lines, mark, number = _text(data), header.delimiter, header.row
+    list(islice(csv.reader(lines, delimiter=mark, skipinitialspace=True), header.row))
+    width, unnamed = len(header.cells), None
+    titled = max(place for place, title in enumerate(header.cells, 1) if title.strip())
+    try:
+        for row in csv.reader(lines, delimiter=mark, skipinitialspace=True, strict=True):
+            if unnamed is None and row:  # R leaves the column of row numbers out of the header
+                unnamed = (
+                    mark in " \t" and len(row) == width + 1 and row[0] == "1" and row[-1] != ""
+                )
+            row = row[1:] if unnamed else row
+            shifted = mark == " " and any(row) and len(row) < titled
+            if shifted or "".join(row[width:]).strip():
+                raise csv.Error(
+                    f"it has {len(row)} cells and the header has {width}, "
+                    f"so put quotes around any cell that holds {mark!r}"
+                )
+            number += 1
+            yield row[:width] + [""] * (width - len(row))
     except csv.Error as error:
-        raise fault(first + len(rows), error) from None
-    columns = list(zip_longest(*rows, fillvalue=""))
-    if any("".join(cells).strip() for cells in columns[width:]):
-        long = next(i for i, row in enumerate(rows) if "".join(row[width:]).strip())
-        raise fault(
-            first + long,
-            f"it has {len(rows[long])} cells and the header has {width}, "
-            f"so put quotes around any cell that holds {header.delimiter!r}",
-        )
-    return columns + [("",) * len(rows)] * (width - len(columns))
+        raise InputError(
+            f"a row's separators or quotes are wrong: {error} ({name}, row {number + 1})"
+        ) from None

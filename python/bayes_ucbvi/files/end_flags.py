@@ -1,17 +1,18 @@
 """Finding the column that says where the task itself ended, whatever its title."""
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_ucbvi.base.errors import warn
+from bayes_ucbvi.base.errors import InputError, warn
 from bayes_ucbvi.files import values
 from bayes_ucbvi.files.header import title_key
 from bayes_ucbvi.files.sheet import Column, Sheet
 
 Flags = NDArray[np.bool_]
+
+_MOST_SPELLINGS = 30  # of true and false, in one column
 
 
 def _titles(words: str) -> re.Pattern[str]:
@@ -27,16 +28,11 @@ _VAGUE = _titles(
 )
 
 
-def may_mark_ends(title: str, cells: Sequence[str]) -> bool:
-    """For `Wanted`: whether a column could stand in for `terminated`."""
-    key = title_key(title)
-    if _TERMINATED.fullmatch(key) or _DONE.fullmatch(key):
-        return True
-    return all(values.truth(cell) is not None for cell in set(cells) - {title})
+may_mark_ends = None
 
 
 def terminated(sheet: Sheet, steps_left: Flags | None = None, last: Flags | None = None) -> Flags:
-    """The column `terminated`, or one that surely means it. One that only may is warned of.
+    """Return the column `terminated`, or one that surely means it. One that only may is named.
 
     A log also says which rows are the `last` of their episode, and which have `steps_left` in the
     longest. These tell an end flag from, say, a column for jobs that got done.
@@ -51,26 +47,33 @@ def terminated(sheet: Sheet, steps_left: Flags | None = None, last: Flags | None
                 for cut in filter(_holds_flags, _titled(sheet, _TRUNCATED)):
                     ends &= ~values.flags(cut)
             return ends
-    for column in filter(_holds_flags, sheet.stand_ins):
+    for column in filter(_holds_flags, sheet.others):
         if _looks_like_one(column, steps_left, last):
+            if last is None:
+                raise InputError(
+                    f"the column {column.name[:60]} may say which outcomes end the episode: if so, "
+                    f"title it terminated, and if not, delete it ({column.path})"
+                )
             _warn_ignored(column, "", [])
             break
     return np.zeros(len(sheet.any_column.rows), np.bool_)
 
 
 def _titled(sheet: Sheet, titles: re.Pattern[str]) -> list[Column]:
-    return [column for column in sheet.stand_ins if titles.fullmatch(title_key(column.name))]
+    return [column for column in sheet.others if titles.fullmatch(title_key(column.name))]
 
 
 def _holds_flags(column: Column) -> bool:
-    return all(values.truth(text) is not None for text in column.texts)
+    few = len(column.distinct) <= _MOST_SPELLINGS
+    return few and all(values.truth(text) is not None for text in column.texts)
 
 
 def _as_end_flag(column: Column, last: Flags | None) -> Flags | None:
     if not _holds_flags(column):
-        odd = np.take([values.truth(text) is None for text in column.texts], column.codes)
-        _warn_ignored(column, ", since it holds more than true and false", [int(odd.argmax())])
-        return None
+        odd = column.marks(lambda text: values.truth(text) is None)
+        if odd.mean() > 0.5:
+            _warn_ignored(column, ", since it holds more than true and false", [int(odd.argmax())])
+            return None
     ends = values.flags(column)
     if last is not None and 2 * (passed := ends & ~last).sum() > ends.sum():
         _warn_ignored(column, ", since episodes go on after it", [int(passed.argmax())])
@@ -95,6 +98,6 @@ def _looks_like_one(column: Column, steps_left: Flags | None, last: Flags | None
 
 def _warn_ignored(column: Column, why: str, entries: list[int]) -> None:
     warn(
-        f"the column {column.name[:60] or 'with no title'} is ignored{why}: if the task itself "
+        f"the column {column.name[:60]} is ignored{why}: if the task itself "
         f"ended in some rows, mark them true in a column terminated ({column.where(entries)})"
     )

@@ -1,6 +1,8 @@
-"""A table held in memory or in a Parquet file, read as a sheet is. Its rows count from 1."""
+"""Reading a table in memory, or in Parquet files. Its rows count from 1."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -8,49 +10,79 @@ import numpy as np
 
 from bayes_ucbvi.base import limits
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.files import sheet
-from bayes_ucbvi.files.cells import cell_text
-from bayes_ucbvi.files.header import Header, Wanted
+from bayes_ucbvi.files.cells import EncodedCells, encode_arrow, encode_objects
+from bayes_ucbvi.files.header import Wanted
+from bayes_ucbvi.files.inputs import protect
+from bayes_ucbvi.files.sheet import Sheet
 
-_BYTES_A_CELL = 80
-_AT_ONCE = 2**16
+_BYTES_A_CELL = 40
 
 
-def read_frame(table: Any, wanted: Wanted) -> sheet.Sheet:
-    """From a data frame, a dictionary of columns, or a list of dictionaries."""
+def read_frame(table: Any, wanted: Wanted, name: str = "the table") -> Sheet:
+    """Read a data frame, a dictionary of columns, or a list of dictionaries."""
     titles, columns = _columns(table)
     for title, cells in zip(titles, columns, strict=True):
-        if (
-            getattr(cells, "ndim", 1) != 1
-            or isinstance(cells, str)
-            or not hasattr(cells, "__len__")
-        ):
+        is_list = hasattr(cells, "__len__") and not isinstance(cells, str)
+        if getattr(cells, "ndim", 1) != 1 or not is_list:
             raise InputError(f"the table's column {title} must be one list of values")
     if len(lengths := set(map(len, columns))) > 1:
         raise InputError(f"the table's columns must have one length, not {sorted(lengths)}")
     if lengths <= {0}:
-        raise InputError("the table has no rows")
-    return _sheet("the table", list(map(str, titles)), columns.__getitem__, wanted)
+        raise InputError(f"{name} has no rows")
+    levels = [title if isinstance(title, tuple) else (title,) for title in titles]
+    rows = [[str(t[i]) if i < len(t) else "" for t in levels] for i in range(max(map(len, levels)))]
+    header = wanted.best(name, [wanted.match(rows, 0)])
+    return Sheet.of(name, header, dict(enumerate(map(_encoded, columns))))
 
 
-def read_parquet(path: str, wanted: Wanted) -> sheet.Sheet:
+def read_parquet(path: Path, wanted: Wanted) -> Sheet:
+    """Read a Parquet file, or a folder of them, whose names such as `site=A` are columns too."""
+    import pyarrow as pa
+    from pyarrow import dataset
+
     try:
-        import pyarrow
-        from pyarrow import parquet
-    except ImportError:
-        raise InputError(
-            f'reading {path} needs PyArrow: pip install "bayes-ucbvi[parquet]", or save it as CSV'
-        ) from None
-    with Path(path).open("rb") as file:
-        try:
-            stored = parquet.ParquetFile(file)
-            titles, about = stored.schema_arrow.names, stored.metadata
-            unpacked = sum(about.row_group(i).total_byte_size for i in range(about.num_row_groups))
-            cells = about.num_rows * min(len(titles), len(wanted.required) + 3)
-            limits.require_memory(f"reading {path}", _BYTES_A_CELL * cells + unpacked)
-            return _sheet(path, titles, lambda place: stored.read([titles[place]])[0], wanted)
-        except (pyarrow.ArrowException, OSError, OverflowError, UnicodeError) as error:
-            raise InputError(f"{path} is damaged, or is not a Parquet file: {error}") from None
+        stored = dataset.dataset(path, format="parquet", partitioning="hive")
+        parts = list(stored.get_fragments())
+        size = sum(group.total_byte_size for part in parts for group in part.row_groups)
+        cells = sum(part.metadata.num_rows for part in parts) * len(stored.schema)
+        limits.require_memory(f"reading {path.name}", _BYTES_A_CELL * cells + size)
+        for part in parts:
+            protect(part.path)
+        # Otherwise the first file's columns and types would stand for all.
+        schemas = [stored.schema, *(part.physical_schema for part in parts[1:])]
+        schema = pa.unify_schemas(schemas, promote_options="permissive")
+        table = stored.replace_schema(schema).to_table(use_threads=False)
+        table.validate(full=True)
+        return read_frame(_as_pandas_wrote_it(table), wanted, path.name)
+    except InputError:
+        raise
+    except (
+        pa.ArrowException,
+        OSError,
+        ArithmeticError,
+        ValueError,
+        LookupError,
+        TypeError,
+    ) as error:
+        kind = "a folder of Parquet files" if path.is_dir() else "a Parquet file"
+        cause = str(error).partition("\n")[0].replace(str(path), path.name)
+        raise InputError(f"{path.name} is damaged, or is not {kind}: {cause}") from None
+
+
+def _as_pandas_wrote_it(table: Any) -> Any:
+    """pandas keeps periods, intervals and an index that counts rows only in the metadata."""
+    about = table.schema.pandas_metadata or {}
+    own_types = any("pandas." in f"{field.type} {field.metadata}" for field in table.schema)
+    if own_types and find_spec("pandas"):
+        return table.to_pandas()
+    for index in about.get("index_columns", ()):
+        if isinstance(index, str) and index.startswith("__index_level_"):
+            table = table.drop_columns([index])
+        elif isinstance(index, dict) and index["name"] not in (None, *table.column_names):
+            counted = range(index["start"], index["stop"], index["step"])
+            if len(counted) == len(table):
+                table = table.add_column(0, str(index["name"]), [counted])
+    return table
 
 
 def _columns(table: Any) -> tuple[list[Any], list[Any]]:
@@ -59,7 +91,7 @@ def _columns(table: Any) -> tuple[list[Any], list[Any]]:
     if hasattr(table, "iloc") and hasattr(table, "columns"):  # pandas, whose index may hold data
         index = table.index
         levels = [name for name in index.names if name is not None and name not in table.columns]
-        columns = [table.iloc[:, place].array for place in range(table.shape[1])]
+        columns = [table.iloc[:, place] for place in range(table.shape[1])]
         return [*levels, *table.columns], [*map(index.get_level_values, levels), *columns]
     if hasattr(table, "collect_schema"):  # Polars, lazy or not
         frame = table.lazy().collect()
@@ -77,48 +109,18 @@ def _columns(table: Any) -> tuple[list[Any], list[Any]]:
     )
 
 
-def _sheet(
-    path: str, titles: list[str], cells: Callable[[int], Any], wanted: Wanted
-) -> sheet.Sheet:
-    header = wanted.best(path, [wanted.match(titles, 0)])
-    whole = {place: _column(path, header, place, cells(place)) for place in header.places.values()}
-    others, sampled = [], sheet.sampled_places(header, wanted)
-    for place in sorted(set(range(len(titles))) - set(whole)):
-        given = cells(place)
-        first = _column(path, header, place, given[: sheet.BATCH])
-        if wanted.stand_in and wanted.stand_in(titles[place], first.texts):
-            whole[place] = _column(path, header, place, given)
-        if place in sampled:
-            others.append(_column(path, header, place, given[: sheet.SAMPLED_ROWS]))
-    return sheet.assembled(header, whole, others)
+def _encoded(cells: Any) -> EncodedCells:
+    import pyarrow as pa
 
-
-def _column(path: str, header: Header, place: int, cells: Any) -> sheet.Column:
-    rows = np.arange(1, len(cells) + 1)
-    if (array := _plain_array(cells)) is not None:
-        distinct, codes = np.unique(array, return_inverse=True)
-        own_text = array.dtype.kind == "M" or array.dtype.itemsize < 8  # tolist would alter these
-        texts = list(map(cell_text, distinct if own_text else distinct.tolist()))
-        name, title = header.name(place), header.cells[place]
-        return sheet.Column(path, ",", name, texts, codes.astype(np.int32), rows, title)
-    coder = sheet.Coder()
-    for first in range(0, len(cells), _AT_ONCE):
-        part = cells[first : first + _AT_ONCE]
-        lister = next((m for m in ("to_pylist", "to_list", "tolist") if hasattr(part, m)), None)
-        coder.add(list(map(cell_text, getattr(part, lister)() if lister else part)))
-    return coder.column(path, header, place, rows)
-
-
-def _plain_array(cells: Any) -> np.ndarray | None:
-    """Numbers or dates, if NumPy holds them as they are. Gaps would make floats of long ids."""
-    if not (hasattr(cells, "__array__") and len(cells)) or np.ma.isMaskedArray(cells):
-        return None
-    if np.asarray(cells[:1]).dtype.kind not in "biufM":
-        return None
-    kind = getattr(cells, "dtype", getattr(cells, "type", None))
-    if getattr(kind, "time_zone", getattr(kind, "tz", None)):  # NumPy would move them to UTC
-        return None
-    array = np.asarray(cells)
-    if array.dtype.kind == "f":
-        return None if (np.abs(array) >= np.float64(2**53)).any() else array
-    return array if array.dtype.kind in "biuM" and array.ndim == 1 else None
+    if isinstance(cells, pa.Array | pa.ChunkedArray):
+        return encode_arrow(cells)
+    kind: Any = getattr(cells, "dtype", "object")
+    # Arrow would give mixed objects one type and one time zone, and periods no calendar.
+    by_arrow = str(kind).lower() != "object" or set(map(type, cells)) in ({str}, {int}, {float})
+    with suppress(pa.ArrowException, OverflowError, UnicodeError):
+        if by_arrow:
+            array = cells.to_arrow() if hasattr(cells, "to_arrow") else pa.array(cells)
+            if "pandas." not in str(array.type):
+                return encode_arrow(array)
+    order = tuple(map(str, kind.categories)) if getattr(kind, "ordered", False) else None
+    return encode_objects(cells)._replace(order=order)

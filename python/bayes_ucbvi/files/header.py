@@ -3,9 +3,10 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import zip_longest
 
 from bayes_ucbvi.base.errors import InputError
 
@@ -20,11 +21,13 @@ USUAL_TITLES = {
     ],
 }
 _MOST_LISTED = 40
-_NUMBER = re.compile(r"\s*[-+]?[\d.,]+\s*")
+_MOST_HEADER_ROWS = 3
+_FIGURE = re.compile(r"\W{0,4}\d[\W\dT]*\w{0,3}\W*")  # a number or a date, however it is dressed
+_UNIT = re.compile(r"\W*|[(\[].*[)\]]")
+_NO_VALUE = re.compile(r"(?i)#.+|n\W?a\W?|nan|null|none|missing|\?")
 
-Chooser = Callable[[str, Sequence[str]], bool]  # of a column, by its title and its first cells
 
-
+@lru_cache(4096)
 def title_key(title: str) -> str:
     """`Next State`, `next_state` and `NextState (id)` are one column. `s` and `s'` are two."""
     title = _plain(title)
@@ -33,22 +36,24 @@ def title_key(title: str) -> str:
 
 
 def _plain(title: str) -> str:
-    return unicodedata.normalize("NFC", title.strip()).casefold()
+    return unicodedata.normalize("NFKC", title.strip()).casefold()
 
 
 @dataclass(frozen=True)
 class Header:
-    """A row that may be the header, counted from 1. `places` has the wanted columns in it."""
+    """One or more rows that may be the header. The last is `row`, counted from 1."""
 
     delimiter: str
     row: int
-    cells: Sequence[str]
-    places: dict[str, int]
-    twice: list[str]  # titles that fit more than one cell
-    first_choices: int  # columns found under the first of their titles
+    height: int
+    cells: Sequence[str]  # each column's whole title
+    parts: Sequence[Sequence[str]]  # its pieces, from the top row down
+    places: dict[str, int]  # of the wanted columns
+    twice: dict[str, list[int]]  # the titles that fit several columns
+    first_choices: int  # how many columns were found under the first of their titles
 
     def name(self, place: int) -> str:
-        """What messages call a column: its name if the title spells that, and else its title."""
+        """Return what messages call a column: its name if the title spells that, else its title."""
         title = " ".join(self.cells[place].split())
         named = (name for name, at in self.places.items() if at == place)
         return next((name for name in named if title_key(name) == title_key(title)), title)
@@ -58,72 +63,84 @@ class Header:
 class Wanted:
     """Columns by name. A column is found under the first of its `titles` there, or its name.
 
-    Attributes:
-        stand_in: Chooses further columns to read whole.
-        samples_others: Whether to read the first rows of all other columns.
-        hint: How to name a column that is missing.
+    `hint` tells the user how to name a column that is missing.
     """
 
     required: Sequence[str]
     optional: Sequence[str] = ()
     titles: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    stand_in: Chooser | None = None
+    stand_in: object = None
     samples_others: bool = False
     hint: str = ""
 
     @cached_property
-    def _choices(self) -> list[tuple[int, str, str, str]]:
+    def _choices(self) -> list[tuple[int, str, str]]:
         """Every first title comes before any second, so that no alias takes another's column."""
-        choices = [
-            (rank, name, title, title_key(title))
-            for name in (*self.required, *self.optional)
-            for rank, title in enumerate(self.titles.get(name, [name]))
-        ]
-        return sorted(choices, key=lambda choice: choice[0])
+        names = *self.required, *self.optional
+        ranked = [(i, n, title) for n in names for i, title in enumerate(self.titles.get(n, [n]))]
+        return sorted(ranked, key=lambda choice: choice[0])
 
-    def match(self, cells: Sequence[str], row: int, delimiter: str = ",") -> Header:
+    def match(self, rows: Sequence[Sequence[str]], last: int, delimiter: str = ",") -> Header:
+        """Find the wanted columns in rows that together are a header."""
+        parts = _stacked(rows)
+        tops = [pieces[0] for pieces in parts]
+        cells = [_title(pieces, tops) for pieces in parts] if len(rows) > 1 else rows[0]
         by_key = defaultdict(list)
-        for place, cell in enumerate(cells):
-            by_key[title_key(cell)].append(place)
+        for place, pieces in enumerate(parts):
+            for key in set(map(title_key, (*pieces, " ".join(pieces), " ".join(pieces[::-1])))):
+                by_key[key].append(place)
         places: dict[str, int] = {}
-        twice, firsts = [], 0
-        for rank, name, title, key in self._choices:
-            fits = by_key.get(key, [])
+        twice: dict[str, list[int]] = {}
+        firsts = 0
+        for rank, name, title in self._choices:
+            fits = by_key.get(title_key(title), [])
             fits = [place for place in fits if _plain(cells[place]) == _plain(title)] or fits
             fits = [place for place in fits if place not in places.values()]
             if fits and name not in places:
                 places[name], firsts = fits[0], firsts + (not rank)
-                twice += [title] * (len(fits) > 1)
-        return Header(delimiter, row, cells, places, twice, firsts)
+                twice |= {title: fits} if len(fits) > 1 else {}
+        return Header(delimiter, last, len(rows), cells, parts, places, twice, firsts)
+
+    def candidates(self, rows: Sequence[Sequence[str]], delimiter: str) -> Iterator[Header]:
+        """Yield a header for each of a table's first rows, with any rows that continue it."""
+        for top in range(len(rows)):
+            end = top + 1
+            while end - top < _MOST_HEADER_ROWS and _continues(rows[end - 1 : end + 8]):
+                end += 1
+            if any(map(str.strip, rows[top])):
+                yield self.match(rows[top:end], end, delimiter)
 
     def missing(self, header: Header) -> list[str]:
         absent = (name for name in self.required if name not in header.places)
         return [self.titles.get(name, [name])[0] for name in absent]
 
-    def rank(self, header: Header) -> tuple[bool, int, int]:
-        return not self.missing(header), header.first_choices, len(header.places)
+    def _rank(self, header: Header) -> tuple[int, ...]:
+        complete = not self.missing(header)
+        found = header.first_choices, len(header.places)
+        return complete, complete and not header.twice, *found, -header.height
 
     def best(self, path: str, candidates: Sequence[Header]) -> Header:
-        """The first of the rows that name the most columns, if it names all that are required."""
-        filled = [header for header in candidates if any(map(str.strip, header.cells))]
+        """Return the first of the headers that name the most columns, or say what it lacks."""
         needs = ", ".join(self.titles.get(name, [name])[0] for name in self.required)
-        if not filled:
+        if not candidates:
             raise InputError(f"{path} is empty: it needs the columns {needs}")
-        header = max(filled, key=self.rank)
-        if self.missing(header) and not header.first_choices:
-            widest = max(map(_width, filled))
-            worded = (h for h in filled if 2 * _width(h) > widest > 1 and not _has_numbers(h))
-            if (likely := max(worded, key=_width, default=None)) is None:
+        header = max(candidates, key=self._rank)
+        if not header.places or (self.missing(header) and not header.first_choices):
+            widest = max(map(_width, candidates))
+            worded = [h for h in candidates if not any(map(_is_figure, h.cells))]
+            header = max(worded, key=lambda h: (_width(h), -h.height), default=header)
+            if not worded or not 2 * _width(header) > widest > (len(self.required) > 1):
                 raise InputError(f"{path} has no header: it needs the columns {needs}")
-            header = likely
         where = f"{path}, row {header.row}" if header.row else path
-        if missing := self.missing(header):
+        if missing := self.missing(header) or ([] if header.places else self.optional):
             raise InputError(
                 f"the header has no column {' or '.join(missing)}: it has {_listed(header.cells)}"
                 f"{'. ' * bool(self.hint)}{self.hint} ({where})"
             )
-        if header.twice:
-            raise InputError(f"the header has more than one column {header.twice[0]} ({where})")
+        for title, fits in header.twice.items():
+            whole = [header.cells[place] for place in fits]
+            cure = f"name one of {_listed(whole)}" if len(set(whole)) > 1 else "rename all but one"
+            raise InputError(f"the header has more than one column {title}: {cure} ({where})")
         return header
 
 
@@ -143,12 +160,47 @@ def checked_titles(columns: object, names: Sequence[str]) -> dict[str, list[str]
     return {known[title_key(name)]: [str(title)] for name, title in columns.items()}
 
 
+def _continues(rows: Sequence[Sequence[str]]) -> bool:
+    """Whether the second of these rows holds subtitles or units for the first, and no data.
+
+    It has words where the rows below have figures, and has the gaps that such a row leaves.
+    """
+    if len(rows) < 3 or any(_is_figure(cell) or _NO_VALUE.fullmatch(cell) for cell in rows[1]):
+        return False
+    columns = [[cell.strip() for cell in cells] for cells in zip_longest(*rows, fillvalue="")]
+    if not any(cells[1] and any(map(_is_figure, cells[2:])) for cells in columns):
+        return False
+    tops = [cells[0] for cells in columns if cells[0] or cells[1]]
+    lower = [cells[1] for cells in columns if cells[0]]
+    return "" in tops or len(set(tops)) < len(tops) or any(map(_UNIT.fullmatch, lower))
+
+
+def _stacked(rows: Sequence[Sequence[str]]) -> list[list[str]]:
+    """Each column's titles. One that has several below it spans them, as a merged cell does."""
+    columns: list[list[str]] = []
+    for cells in zip_longest(*rows, fillvalue=""):
+        pieces = [" ".join(cell.split()) for cell in cells]
+        first = next((level for level, piece in enumerate(pieces) if piece), 0)
+        if first and columns and columns[-1][first]:
+            pieces[:first] = columns[-1][:first]
+        columns.append(pieces)
+    return [list(dict.fromkeys(filter(None, pieces))) or [""] for pieces in columns]
+
+
+def _title(pieces: Sequence[str], tops: Sequence[str]) -> str:
+    """`Profit Actual` for one of several below `Profit`, and `Profit (EUR)` for the only one."""
+    below = " ".join(pieces[1:]).strip("()[]- ")
+    if tops.count(pieces[0]) > 1 or not below:
+        return f"{pieces[0]} {below}".strip()
+    return f"{pieces[0]} ({below})"
+
+
+def _is_figure(cell: str) -> bool:
+    return len(cell) < 60 and bool(_FIGURE.fullmatch(cell))
+
+
 def _width(header: Header) -> int:
     return sum(bool(cell.strip()) for cell in header.cells)
-
-
-def _has_numbers(header: Header) -> bool:
-    return any(map(_NUMBER.fullmatch, header.cells))
 
 
 def _listed(cells: Sequence[str]) -> str:

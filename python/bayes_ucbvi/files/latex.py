@@ -5,45 +5,32 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-# Besides what LaTeX reserves: what its default fonts draw as something else or join to a
-# neighbour, and what `\\` or a rule would take for its own argument.
-_SPECIAL = {
-    **{mark: f"\\{mark}" for mark in "#$%&_{}"},
-    **{mark: f"{{{mark}}}" for mark in "[*(`'"},
-    "\\": r"\textbackslash{}",
-    "^": r"\textasciicircum{}",
-    "~": r"\textasciitilde{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    '"': r"\texttt{\char34}",
-    "\N{GREEK LUNATE EPSILON SYMBOL}": r"$\epsilon$",
-    "\N{LESS-THAN OR EQUAL TO}": r"$\leq$",
-    "\N{GREATER-THAN OR EQUAL TO}": r"$\geq$",
-    "\N{MINUS SIGN}": "$-$",
-    "\N{INFINITY}": r"$\infty$",
+from bayes_ucbvi.base.text import printable
+
+# pylatexenc leaves these alone, but LaTeX's default fonts draw them as something else or join them
+# to a neighbour, or `\\` and a rule would take them for their own argument.
+_GUARDED = {
+    **{ord(mark): f"{{{mark}}}" for mark in "[*(`'"},
+    ord("|"): r"\textbar",
+    ord('"'): r"\texttt{\char34}",
 }
-# pdfLaTeX stops at a Greek letter. It has commands for those that look like no Latin one.
-_SMALL = (
-    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau "
-)
-_SMALL += "upsilon phi chi psi omega"
-_CAPITAL = "Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega"
-for _case, _names in ("SMALL", _SMALL), ("CAPITAL", _CAPITAL):
-    for _name in _names.split():
-        _letter = unicodedata.lookup(f"GREEK {_case} LETTER {_name.replace('mbda', 'mda')}")
-        _SPECIAL[_letter] = f"$\\{'var' * (_name == 'epsilon')}{_name}$"
+# ASCII, Greek and mathematics. Other scripts stay UTF-8, since their commands need packages.
+_ENCODED = re.compile("[ -~\u0370-\u03ff\u2190-\u22ff]+")
 
 
 def text(typed: str) -> str:
-    """LaTeX that prints this as it is typed, with any control characters spelled out."""
-    composed = unicodedata.normalize("NFC", typed)
-    plain = "".join(c if c.isprintable() else repr(c)[1:-1] for c in composed)
-    return re.sub(r"([-,])(?=\1)", r"\1{}", "".join(_SPECIAL.get(c, c) for c in plain))
+    """Return LaTeX that prints this as it is typed, with any control characters spelled out."""
+    from pylatexenc import latexencode as encode
+
+    rules = [encode.UnicodeToLatexConversionRule(encode.RULE_DICT, _GUARDED), "defaults"]
+    encoder = encode.UnicodeToLatexEncoder(conversion_rules=rules, unknown_char_warning=False)
+    plain = unicodedata.normalize("NFC", printable(typed))
+    encoded = _ENCODED.sub(lambda found: encoder.unicode_to_latex(found[0]), plain)
+    return re.sub(r"([-,])(?=\1)", r"\1{}", encoded)
 
 
 def estimates(found: Sequence[tuple[float, float | None, float | None]]) -> list[tuple[str, str]]:
-    """Two cells for each mean and its interval. All get the decimals that the finest needs."""
+    """Return two cells for each mean and its interval, with the decimals that the finest needs."""
     sizes = [abs(value) for row in found for value in row if value and math.isfinite(value)]
     finest = min(filter(None, map(_resolution, found)), default=1.0)
     places = max(0, -math.floor(math.log10(max(finest, 1e-6 * max(sizes, default=0), 1e-30))))
@@ -69,7 +56,7 @@ def _resolution(found: tuple[float, float | None, float | None]) -> float:
 
 
 def tabular(columns: str, header: Sequence[str], groups: Sequence[Sequence[Sequence[str]]]) -> str:
-    """A booktabs table of cells that are LaTeX already, with a rule between its groups of rows."""
+    """Return a booktabs table of cells that are LaTeX, with a rule between its groups of rows."""
 
     def line(cells: Sequence[str]) -> str:
         return " & ".join(cells) + " \\\\\n"

@@ -1,42 +1,117 @@
-"""The columns of a table as text, whatever its source."""
+"""A table as dictionary-encoded columns, whatever its source."""
 
-import struct
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import compress, count
-from operator import itemgetter, not_
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.files.header import Header, Wanted
+from bayes_ucbvi.files.cells import EncodedCells, cell_text, encode_objects
+from bayes_ucbvi.files.header import Header
 
-BATCH = 256  # rows: few enough to stay in the cache, and not to wake the garbage collector
-SAMPLED_ROWS = 200 * BATCH
-_SAMPLED_COLUMNS = 40
-_TEXTS_REMEMBERED = 2**16
+Selection = NDArray[np.bool_] | NDArray[np.intp]
+SAMPLED_ROWS = 2**62
 
 
 @dataclass(frozen=True)
 class Column:
     """Entry `i` holds `texts[codes[i]]`, and stands in row `rows[i]` of the file, from 1.
 
-    Every text is in use. Most repeats are left out, so there are far fewer texts than entries.
+    Every text is in use, so work on a column is done once for each distinct cell.
     """
 
-    path: str
-    delimiter: str
+    path: str  # the file's name, and any sheet's
+    delimiter: str  # empty for a workbook
     name: str
-    texts: list[str]
-    codes: NDArray[np.integer]
+    title: str  # as the header has it, with any unit
+    place: int  # among the file's columns
     rows: NDArray[np.int64]
-    title: str = ""  # as the header has it, with any unit
+    distinct: Any  # the rest are as in `EncodedCells`
+    codes: NDArray[np.integer]
+    stored: NDArray[np.float64] | None = None
+    order: tuple[str, ...] | None = None
+    decimal: str | None = None  # the decimal mark, if the user gave it
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def is_text(self) -> bool:
+        """Whether `distinct` holds text, and not numbers."""
+        return "string" in str(self.distinct.type)
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """The distinct cells as Python strings, which are costly for a million measurements."""
+        cells: list[Any] = self.distinct.to_pylist()
+        return cells if self.is_text else list(map(cell_text, cells))
+
+    @cached_property
+    def trimmed(self) -> Any:
+        """The distinct cells as an Arrow array of text, with no spaces around them."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        text = self.distinct if self.is_text else pa.array(self.texts, pa.string())
+        return pc.utf8_trim_whitespace(text)
+
+    @cached_property
+    def plain_numbers(self) -> NDArray[np.float64] | None:
+        """Each text's number, if all are finite and written as a program writes them."""
+        try:
+            numbers = self.distinct.cast("float64").to_numpy() if self.is_text else self.stored
+        except ValueError:
+            return None
+        return numbers if numbers is not None and np.isfinite(numbers).all() else None
+
+    def matches(self, pattern: str) -> NDArray[np.bool_]:
+        """Return for each text whether this regular expression is found in it, in any case."""
+        import pyarrow.compute as pc
+
+        return np.asarray(pc.match_substring_regex(self.trimmed, f"(?i){pattern}"), np.bool_)
+
+    def blank(self) -> NDArray[np.bool_]:
+        """Return for each entry whether it is empty, or holds only spaces."""
+        if self.stored is not None and not self.is_text:
+            return np.isnan(self.stored).take(self.codes)
+        return self.matches("^$").take(self.codes)
+
+    def marks(self, test: Callable[[str], object]) -> NDArray[np.bool_]:
+        """Return for each entry whether its text passes."""
+        return np.fromiter(map(bool, map(test, self.texts)), np.bool_).take(self.codes)
+
+    def cells(self) -> list[Any]:
+        """Return each entry as a number if the source stores one, and else as its text."""
+        cells = np.array(self.texts, object)
+        if self.stored is not None:
+            exact = np.abs(self.stored) < 2**53
+            cells[exact] = [n if n % 1 else int(n) for n in self.stored[exact].tolist()]
+        return list(cells[self.codes])
+
+    def only(self, kept: Selection) -> "Column":
+        """Return some entries, by a mask or by their places."""
+        if kept.dtype == np.bool_ and kept.all():
+            return self
+        codes = self.codes[kept]
+        used = np.bincount(codes, minlength=len(self.distinct)) > 0
+        return replace(
+            self,
+            rows=self.rows[kept],
+            distinct=self.distinct.filter(used),
+            codes=(used.cumsum(dtype=np.int32) - 1)[codes],
+            stored=None if self.stored is None else self.stored[used],
+        )
+
+    def with_texts(self, texts: Sequence[str]) -> "Column":
+        """Return the column with each of its texts replaced. Equal ones become one."""
+        new = encode_objects(texts)
+        return replace(self, distinct=new.distinct, codes=new.codes[self.codes], stored=None)
 
     def where(self, entries: list[int]) -> str:
-        """The file and the rows of some entries, which are in order."""
+        """Name the file and the rows of some entries, which are in order."""
         rows = self.rows[entries].tolist()
         if len(rows) < 2:
             return ", ".join([self.path, *(f"row {row}" for row in rows)])
@@ -44,160 +119,68 @@ class Column:
             return f"{self.path}, rows {rows[0]} to {rows[-1]}"
         return f"{self.path}, rows {', '.join(map(str, rows[:8]))}{', ...' * (len(rows) > 8)}"
 
-    def blank(self) -> NDArray[np.bool_]:
-        return self._blank.take(self.codes)
-
-    @cached_property
-    def plain_numbers(self) -> NDArray[np.float64] | None:
-        """Each text's number, if all are finite and written as Python would read them."""
-        try:
-            numbers = np.fromiter(map(float, self.texts), np.float64, len(self.texts))
-        except ValueError:
-            return None
-        return numbers if np.isfinite(numbers).all() else None
-
-    @cached_property
-    def _blank(self) -> NDArray[np.bool_]:
-        if self.plain_numbers is not None:
-            return np.zeros(len(self.texts), np.bool_)
-        return np.fromiter(map(not_, map(str.strip, self.texts)), np.bool_, len(self.texts))
-
-    def only(self, kept: NDArray[np.bool_] | NDArray[np.intp]) -> "Column":
-        """Some entries, by a mask or by their places."""
-        if kept.dtype == np.bool_ and kept.all():
-            return self
-        codes = self.codes[kept]
-        used = np.bincount(codes, minlength=len(self.texts)) > 0
-        texts = list(compress(self.texts, used.tolist()))
-        codes = (used.cumsum(dtype=np.int32) - 1)[codes]
-        return replace(self, texts=texts, codes=codes, rows=self.rows[kept])
-
-    def marks(self, test: Callable[[str], object]) -> NDArray[np.bool_]:
-        """For each entry, whether its text passes."""
-        return np.fromiter(map(bool, map(test, self.texts)), np.bool_).take(self.codes)
-
     def fault(self, bad: ArrayLike, cause: str) -> InputError:
-        """An error about the first cell that holds one of the texts marked `bad`."""
+        """Return an error about the first cell that holds one of the texts marked `bad`."""
         entry = int(np.take(bad, self.codes).argmax())
-        text = self.texts[self.codes[entry]].strip()
+        text = cell_text(self.distinct[self.codes[entry]].as_py()).strip()
         what = f"{text[:60]!r} {cause}" if text else "is empty"
-        footer = not text and 0 < entry == len(self.rows) - 1
+        footer = not text and 0 < entry == len(self) - 1
         hint = ": if that row holds totals or a note, delete it" * footer
         return InputError(f"{self.name} {what} ({self.where([entry])}){hint}")
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """`columns` go by the names asked for. The rest are named by their titles."""
+    """The `columns` that were asked for, by name, and all `others` that have a title."""
 
     columns: dict[str, Column]
-    stand_ins: list[Column]
-    others: list[Column] = field(default_factory=list)  # of the first entries only
+    others: list[Column] = field(default_factory=list)
+    hidden_rows: Sequence[int] = ()  # of a workbook, from 1
+    notes: list[str] = field(default_factory=list)  # what a reader should be told of the reading
+
+    @classmethod
+    def of(cls, path: str, header: Header, cells: Mapping[int, EncodedCells]) -> "Sheet":
+        """Assemble the cells below a header, without empty rows or copies of the header."""
+        rows = np.arange(len(next(iter(cells.values())).codes)) + header.row + 1
+        by_place = {
+            at: Column(path, header.delimiter, header.name(at), header.cells[at], at, rows, *found)
+            for at, found in cells.items()
+        }
+        named = {name: by_place.pop(place) for name, place in header.places.items()}
+        empty = np.ones(len(rows), np.bool_)
+        for column in sorted(named.values(), key=lambda column: len(column.distinct)):
+            some, repeated = column.only(empty), {"", *header.parts[column.place]}
+            nothing = [" ".join(text.split()) in repeated for text in some.texts]
+            empty[empty] = np.array(nothing, np.bool_)[some.codes]
+        if empty.all():
+            raise InputError(f"{path} has no rows below its header")
+        notes = [f"the header is rows {header.row - header.height + 1} to {header.row}"]
+        others = [column for column in by_place.values() if column.title.strip()]
+        return cls(named, others, notes=notes * (header.row >= header.height > 1)).only(~empty)
 
     @property
     def any_column(self) -> Column:
-        """To name the file and its rows with."""
+        """A column to name the file and its rows with."""
         return next(iter(self.columns.values()))
 
-    def only(self, kept: NDArray[np.bool_]) -> "Sheet":
-        if kept.all():
-            return self
-        return Sheet(
-            {name: column.only(kept) for name, column in self.columns.items()},
-            [column.only(kept) for column in self.stand_ins],
-            [column.only(kept[: len(column.codes)]) for column in self.others],
-        )
+    @property
+    def stand_ins(self) -> list[Column]:
+        return self.others
 
+    @property
+    def hidden(self) -> NDArray[np.bool_]:
+        """For each entry, whether the workbook hides its row."""
+        return np.isin(self.any_column.rows, self.hidden_rows)
 
-@dataclass(frozen=True)
-class Repeated:
-    """Cells with each text given once."""
+    def in_order(self) -> list[Column]:
+        """Return every column, in the file's order."""
+        return sorted([*self.columns.values(), *self.others], key=lambda column: column.place)
 
-    texts: list[str]
-    codes: NDArray[np.intp]
+    def map(self, change: Callable[[Column], Column]) -> "Sheet":
+        """Return the sheet with every column changed."""
+        columns = {name: change(column) for name, column in self.columns.items()}
+        return replace(self, columns=columns, others=list(map(change, self.others)))
 
-    def __len__(self) -> int:
-        return len(self.codes)
-
-
-Cells = Sequence[str] | Repeated
-
-
-def gathered(
-    path: str, header: Header, batches: Iterable[Sequence[Cells]], wanted: Wanted
-) -> Sheet:
-    """From the rows below a header, a few at a time, as the cells of each of its columns."""
-    coders = {place: Coder() for place in header.places.values()}
-    sampled = {place: Coder() for place in sampled_places(header, wanted)}
-    done = 0
-    for batch in batches:
-        if wanted.stand_in and not done:
-            for place, title in enumerate(header.cells):
-                cells = batch[place]
-                texts = cells.texts if isinstance(cells, Repeated) else cells
-                if place not in coders and wanted.stand_in(title, texts):
-                    coders[place] = Coder()
-        for place, coder in (*coders.items(), *(sampled.items() if done < SAMPLED_ROWS else ())):
-            coder.add(batch[place])
-        done += len(batch[0])
-    rows = np.arange(done) + header.row + 1
-
-    def finished(held: dict[int, Coder]) -> dict[int, Column]:
-        return {place: coder.column(path, header, place, rows) for place, coder in held.items()}
-
-    return assembled(header, finished(coders), list(finished(sampled).values()))
-
-
-def sampled_places(header: Header, wanted: Wanted) -> list[int]:
-    taken = set(header.places.values())
-    titled = [i for i, title in enumerate(header.cells) if title.strip() and i not in taken]
-    return titled[: _SAMPLED_COLUMNS * wanted.samples_others]
-
-
-def assembled(header: Header, by_place: dict[int, Column], others: list[Column]) -> Sheet:
-    """Without empty rows, or copies of the header where exports were pasted together."""
-    named = {name: by_place[place] for name, place in header.places.items()}
-    stand_ins = [c for place, c in by_place.items() if place not in header.places.values()]
-    sheet = Sheet(named, stand_ins, others)
-    empty = np.ones(len(sheet.any_column.rows), np.bool_)
-    for name, column in sorted(named.items(), key=lambda pair: len(pair[1].texts)):
-        if empty.any():
-            nothing = "", header.cells[header.places[name]].strip()
-            empty &= np.array([text.strip() in nothing for text in column.texts])[column.codes]
-    if empty.all():
-        raise InputError(f"{sheet.any_column.path} has no rows below its header")
-    return sheet.only(~empty)
-
-
-class Coder:
-    """Gathers a column's cells, keeping a repeated text once."""
-
-    def __init__(self) -> None:
-        self._texts: list[str] = []
-        self._code_of: dict[str, int] = defaultdict(count().__next__)
-        self._codes = bytearray()
-        self._repeats = True
-
-    def add(self, cells: Cells) -> None:
-        if isinstance(cells, Repeated):
-            done = len(self._codes)
-            self.add(cells.texts)
-            self._codes[done:] = np.frombuffer(self._codes[done:], np.uintc)[cells.codes].tobytes()
-            return
-        if not self._repeats:
-            first = len(self._texts)
-            self._codes += np.arange(first, first + len(cells), dtype=np.uintc).tobytes()
-            self._texts += cells
-            return
-        # itemgetter and pack keep the loops in C.
-        found = itemgetter(*cells)(self._code_of)
-        self._codes += struct.pack(f"{len(cells)}I", *(found if len(cells) > 1 else [found]))
-        if len(self._code_of) > _TEXTS_REMEMBERED:  # a larger table costs more than it saves
-            self._texts += self._code_of
-            self._code_of.clear()
-            self._repeats = len(self._texts) < len(self._codes) // 8  # half of the cells
-
-    def column(self, path: str, header: Header, place: int, rows: NDArray[np.int64]) -> Column:
-        texts, codes = [*self._texts, *self._code_of], np.frombuffer(self._codes, np.uintc)
-        name, title = header.name(place), header.cells[place]
-        return Column(path, header.delimiter, name, texts, codes, rows[: len(codes)], title)
+    def only(self, kept: Selection) -> "Sheet":
+        """Return some entries, by a mask or by their places."""
+        return self.map(lambda column: column.only(kept))

@@ -1,19 +1,21 @@
 """Reading a table from a CSV file, a workbook, a Parquet file or a data frame."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from bayes_ucbvi.base import limits
+from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files.delimited import read_csv
 from bayes_ucbvi.files.frames import read_frame, read_parquet
 from bayes_ucbvi.files.header import Wanted
 from bayes_ucbvi.files.inputs import protect
 from bayes_ucbvi.files.sheet import Sheet
+from bayes_ucbvi.files.values import DECIMALS
 from bayes_ucbvi.files.workbook import read_workbook, sheet_names
 
-WORKBOOKS = ".xlsx", ".xlsm", ".ods"
+WORKBOOKS = ".xlsx", ".xlsm", ".xls", ".ods"
 PARQUET = ".parquet", ".pq"
 
 
@@ -26,20 +28,32 @@ def suffix(table: Any) -> str:
 
 
 def has_sheet(table: Any, name: str) -> bool:
-    names = sheet_names(os.fspath(table)) if suffix(table) in WORKBOOKS else []
+    names = sheet_names(Path(table)) if suffix(table) in WORKBOOKS else []
     return name.strip().casefold() in (title.strip().casefold() for title in names)
 
 
-def read_sheet(table: Any, wanted: Wanted, sheet: str | None = None) -> Sheet:
-    """The wanted columns, without empty rows. A file's suffix tells its format."""
+def read_sheet(
+    table: Any, wanted: Wanted, sheet: str | None = None, *, decimal: str | None = None
+) -> Sheet:
+    """Read every column, without empty rows. A file's suffix tells its format.
+
+    `decimal` is one of `DECIMALS`. It is needed only where no number of a column settles it.
+    """
     if sheet is not None and suffix(table) not in WORKBOOKS:
-        raise InputError(f"a sheet is named, {sheet!r}, but the table is not .xlsx or .ods")
-    if not is_path(table):
-        return read_frame(table, wanted)
-    path = os.fspath(table)
-    protect(path)
-    if (size := Path(path).stat().st_size) > limits.FILE_BYTES:
+        raise InputError(f"a sheet is named, {sheet!r}, but the table is not .xlsx, .xls or .ods")
+    mark = None if decimal is None else DECIMALS[checks.choice("decimal", decimal, DECIMALS)]
+    found = _read_file(Path(table), wanted, sheet) if is_path(table) else read_frame(table, wanted)
+    return found.map(lambda column: replace(column, decimal=mark))
+
+
+def _read_file(path: Path, wanted: Wanted, sheet: str | None) -> Sheet:
+    if (size := path.stat().st_size) > limits.FILE_BYTES:
         raise InputError(f"{path} holds {size:,} bytes, and the limit is {limits.FILE_BYTES:,}")
-    if suffix(path) in WORKBOOKS:
-        return read_workbook(path, wanted, sheet)
-    return (read_parquet if suffix(path) in PARQUET else read_csv)(path, wanted)
+    protect(path)
+    if path.is_dir() or suffix(path) in PARQUET:
+        return read_parquet(path, wanted)
+    if suffix(path) in (".xlsb", ".numbers"):
+        raise InputError(f"{path.name} is in a format that is not read: save it as .xlsx")
+    return (
+        read_workbook(path, wanted, sheet) if suffix(path) in WORKBOOKS else read_csv(path, wanted)
+    )

@@ -1,11 +1,9 @@
-"""Numbers, steps and truth values as spreadsheets write them."""
+"""Numbers, steps and truth values as spreadsheets write them. A column has one notation."""
 
 import math
 import re
 import unicodedata
 from collections.abc import Sequence
-from contextlib import suppress
-from itertools import repeat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,19 +12,38 @@ from bayes_ucbvi.base import limits
 from bayes_ucbvi.base.errors import warn
 from bayes_ucbvi.files.sheet import Column, Sheet
 
-_MARKS = {".": "point", ",": "comma"}
-USUAL_MARK = {",": ".", ";": ","}  # by delimiter
+Floats = NDArray[np.float64]
+
+DECIMALS = {"point": ".", "comma": ","}
+USUAL_MARK = {",": ".", " ": ".", ";": ","}  # by delimiter
+ERROR_CELL = r"^(#(N/[AD]|NV|N/B|\pL[\pL_/0]+[!?])|Err:\d+)$"  # in a spreadsheet's own language
+
+_SAMPLE = 2000  # distinct cells, from which to tell numbers from labels
+_NO_NUMBER = r"^(|n/?a|n\.a\.|nan|<na>|null|\\N|missing|\?)$"
+_CODE = r"^(0\d+|\d{16,})$"  # such as 007, or an id too long for a float
 _CURRENCY = re.compile(
     r"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[€£¥₹₩₽₺₪₫₱฿₦]"
     r"|(?<![^\W\d])(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|CZK|kr\.?|zł|Kč)(?![^\W\d])"
 )
+_SAME_SIGN = {"EUR": "€", "USD": "$", "US$": "$", "GBP": "£", "JPY": "¥", "INR": "₹", "kr.": "kr"}
 _NUMERALS = {
     mark: re.compile(
-        rf"(?P<whole>[1-9]\d{{0,2}}(?P<gap>[ '\u2019{gap}])\d{{3}}(?:(?P=gap)\d{{3}})*|\d*)"
+        rf"(?P<whole>[1-9]\d{{0,2}}(?P<gap>[ '\u2019{gap}])"
+        r"(?:(?:\d{3}(?P=gap))*|(?:\d\d(?P=gap))+)\d{3}|\d*)"
         rf"(?:[{mark}](?P<part>\d*))?(?:[eE](?P<power>[+-]?\d{{1,4}}))? ?(?P<percent>%)?"
     )
     for mark, gap in (".,", ",.")
 }
+# What shows the decimal mark: 0.125, 1234.5, 1.25, 1.2345, 1,234.5, 1,234,567.
+_SHOWS_MARK = {
+    mark: rf"(^|[^\d.,])0?[{mark}]\d|(\d{{4}}|\d[^\d{mark}]\d{{3}})[{mark}]\d"
+    rf"|\d[{mark}](\d\d?([^\d.,]|$)|\d{{4}}|\d+e[-+\d])|\d[{gap}]\d{{2,3}}[{gap}]\d{{3}}"
+    for mark, gap in (".,", ",.")
+}
+_FRACTION = re.compile(r"(-)?(?:(\d{1,15}) )?(\d{1,15}) ?/ ?([1-9]\d{0,14})")
+_DURATION = re.compile(
+    r"(?:(-?\d{1,9}) days?,? \+?)?(-)?(\d{1,9}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?"
+)
 _ZERO_OR_ONE = re.compile(r"([01])[.,]0+(?:[eE]\+0+)?")
 # A spreadsheet writes TRUE and FALSE in its own language.
 _TRUTH = dict.fromkeys(
@@ -34,20 +51,73 @@ _TRUTH = dict.fromkeys(
 ) | dict.fromkeys(("", "0", "false", "f", "no", "n", "falsch", "faux", "falso", "onwaar"), False)
 
 
-def numbers(sheet: Sheet, *names: str) -> list[NDArray[np.float64]]:
-    """The finite numbers in these columns, which share one decimal mark."""
+def numbers(sheet: Sheet, *names: str) -> list[Floats]:
+    """Return the finite number in each entry of these columns. Durations are in hours."""
     columns = [sheet.columns[name] for name in names]
-    mark = _decimal_mark(columns)
-    return [_numbers(column, mark)[column.codes] for column in columns]
+    return [distinct_numbers(column, columns)[column.codes] for column in columns]
 
 
-def distinct_numbers(column: Column) -> NDArray[np.float64]:
-    """The finite number that each of the column's `texts` spells."""
-    return _numbers(column, _decimal_mark([column]))
+def as_numbers(*columns: Column, insist: bool = False) -> Floats | None:
+    """Return the columns' entries end to end, with NaN where missing, or None if they are labels.
+
+    Among many numbers, a few words are slips, and are refused. With `insist`, any word is.
+    Floating-point noise is removed, so that a computed 0.1 equals a typed one.
+    """
+    if not (insist or _hold_numbers(columns)):
+        return None
+    found = [distinct_numbers(column, columns, _missing(column)) for column in columns]
+    scale = max(np.nanmax(np.abs(values), initial=0) for values in found)
+    cleaned = (_without_noise(values, scale) for values in found)
+    return np.concatenate([v[column.codes] for v, column in zip(cleaned, columns, strict=True)])
+
+
+def missing(column: Column) -> NDArray[np.bool_]:
+    """Return which entries are blank or errors. Among numbers, so are `n/a` and the like."""
+    found = _missing(column)
+    if found.any() and not _hold_numbers([column]):
+        found = column.matches(f"^$|{ERROR_CELL}")
+    return found.take(column.codes)
+
+
+def distinct_numbers(
+    column: Column, siblings: Sequence[Column] = (), skipped: NDArray[np.bool_] | None = None
+) -> Floats:
+    """Return the finite number that each of the column's `texts` spells, but for those `skipped`.
+
+    The `siblings` settle the decimal mark where the column itself does not.
+    """
+    import pyarrow.compute as pc
+
+    values = (
+        np.full(len(column.distinct), np.nan) if column.stored is None else column.stored.copy()
+    )
+    needed = np.ones(len(values), np.bool_) if skipped is None else ~skipped
+    mark = "."
+    if column.is_text and (unread := np.isnan(values) & needed).any():
+        mark = column.decimal or _decimal_mark(column, siblings)
+        if mark == "." and column.plain_numbers is not None:
+            return column.plain_numbers
+        plain = unread & column.matches(rf"^[-+]?\d+([{mark}]\d*)?(e[-+]?\d+)?$")
+        values[plain] = pc.replace_substring(column.trimmed.filter(plain), ",", ".").cast("float64")
+        if (dressed := unread & ~plain).any():
+            texts = column.trimmed.filter(dressed).to_pylist()
+            values[dressed] = [_quantity(text, mark) for text in texts]
+            _require_one_unit(column, texts, values)
+    if (bad := ~np.isfinite(values) & needed).any():
+        text = column.texts[column.codes[bad[column.codes].argmax()]]
+        if is_number(text):
+            name = "point" if mark == "." else "comma"
+            raise column.fault(bad, f"lacks the decimal {name} that other cells have")
+        a_word = not re.fullmatch(r".*\d.*|#.*|[+-]?(nan|inf|infinity)", text, re.I | re.S)
+        units = bad[column.codes[0]] and a_word and not bad.all()
+        raise column.fault(
+            bad, "is not a number" + ": if its row holds units, delete it" * bool(units)
+        )
+    return values
 
 
 def any_number(text: str) -> float:
-    """One cell alone: with a decimal point if it can be read so, else with a comma, else NaN."""
+    """Read one cell alone: with a decimal point if it can be, else with a comma, else as NaN."""
     try:
         number = math.nan if "_" in text else float(text)
     except ValueError:
@@ -61,15 +131,15 @@ def is_number(text: str) -> bool:
 
 
 def currency(column: Column) -> str:
-    """The sign that the column's cells or its title carry, if any."""
-    found = _CURRENCY.search(" ".join([*column.texts[:100], column.title]))
+    """Return the sign that the column's cells or its title carry, if any."""
+    found = _CURRENCY.search(" ".join([*map(str, column.distinct[:100].to_pylist()), column.title]))
     return found[0] if found else ""
 
 
 def steps(sheet: Sheet) -> tuple[NDArray[np.int32], int]:
-    """The steps counted from 0, and the number that the file gives the first: 0 or 1."""
+    """Return the steps counted from 0, and the number that the file gives the first: 0 or 1."""
     column = sheet.columns["step"]
-    given = _numbers(column, _decimal_mark([column]))
+    given = distinct_numbers(column)
     if (bad := (given < 0) | (given != np.floor(given))).any():
         raise column.fault(bad, "is not a whole number from 0 up")
     first = int(given.min())
@@ -86,7 +156,7 @@ def steps(sheet: Sheet) -> tuple[NDArray[np.int32], int]:
 
 
 def truth(text: str) -> bool | None:
-    """An empty cell is False. None for a text that is neither."""
+    """Return True, False or, for any other text, None. An empty cell is False."""
     text = text.strip()
     if number := _ZERO_OR_ONE.fullmatch(text):
         return number[1] == "1"
@@ -94,6 +164,7 @@ def truth(text: str) -> bool | None:
 
 
 def flags(column: Column) -> NDArray[np.bool_]:
+    """Return each entry as true or false."""
     found = list(map(truth, column.texts))
     if None in found:
         raise column.fault(
@@ -102,69 +173,110 @@ def flags(column: Column) -> NDArray[np.bool_]:
     return np.take(np.array(found, np.bool_), column.codes)
 
 
-def _decimal_mark(columns: Sequence[Column]) -> str:
-    """The mark of the first number that can be read only one way, as 0,5 can and 1,250 cannot."""
-    usual = USUAL_MARK.get(columns[0].delimiter)
-    if usual == "." and all(column.plain_numbers is not None for column in columns):
-        return usual
-    everything = "".join("".join(column.texts) for column in columns)
-    if all(mark == usual or mark not in everything for mark in _MARKS):
-        return usual or "."
-    doubt = None
+def _missing(column: Column) -> NDArray[np.bool_]:
+    if column.stored is not None and not column.is_text:
+        return np.isnan(column.stored)
+    if column.plain_numbers is not None:
+        return np.zeros(len(column.distinct), np.bool_)
+    none = "|^none$" * (len(column.distinct) > 12)  # among a few levels, it is a level
+    return column.matches(f"{_NO_NUMBER}|{ERROR_CELL}{none}")
+
+
+def _hold_numbers(columns: Sequence[Column]) -> bool:
+    sample: list[str] = []
     for column in columns:
-        for text in column.texts:
-            if "." in text or "," in text:
-                readable = [mark for mark in _MARKS if not math.isnan(_number(text, mark))]
-                if len(readable) == 1:
-                    return readable[0]
-                if readable and doubt is None and (usual is None or usual not in text):
-                    doubt = column.fault(
-                        [other == text for other in column.texts],
-                        "is ambiguous, since its mark may set off decimals or thousands: "
-                        "write it without the mark, or with one more decimal",
-                    )
-    if doubt is not None:
-        raise doubt
-    return usual or "."
+        if column.is_text:
+            sample += column.trimmed.filter(~_missing(column))[:_SAMPLE].to_pylist()
+        else:
+            sample += [
+                str(n) for n in column.distinct[:_SAMPLE].to_pylist() if n is not None and n == n
+            ]
+    timed = len(sample) > 30 and all(map(_DURATION.fullmatch, sample))  # a few are shifts' names
+    words = 0 if timed else sum(not is_number(text) for text in sample)
+    return (
+        bool(sample) and words <= len(sample) / 30 and not any(re.match(_CODE, t) for t in sample)
+    )
 
 
-def _numbers(column: Column, mark: str) -> NDArray[np.float64]:
-    texts = column.texts
-    if mark == "." and column.plain_numbers is not None:
-        return column.plain_numbers
-    if mark == "," and "." not in "".join(texts):
-        plain = map(str.replace, texts, repeat(","), repeat("."))
-        with suppress(ValueError):
-            values = np.fromiter(map(float, plain), np.float64, len(texts))
-            if np.isfinite(values).all():
-                return values
-    value_of = {text: _number(text, mark) for text in set(texts)}
-    values = np.array([value_of[text] for text in texts])
-    if (bad := ~np.isfinite(values)).any():
-        text = texts[column.codes[bad[column.codes].argmax()]]
-        if any(math.isfinite(_number(text, other)) for other in _MARKS):
-            raise column.fault(bad, f"lacks the decimal {_MARKS[mark]} that other cells have")
-        a_word = not re.fullmatch(r".*\d.*|[+-]?(nan|inf|infinity)", text, re.I | re.S)
-        units = bad[column.codes[0]] and a_word and not bad.all()
+def _without_noise(values: Floats, scale: float) -> Floats:
+    """Round what is within rounding error of a number of 10 digits, on the column's scale."""
+    if not 1e-12 < scale < 1e9:
+        return values + 0.0
+    rounded = values.round(9 - math.floor(math.log10(scale)))
+    noisy = np.abs(values - rounded) < 1e-12 * scale
+    for tiny in np.flatnonzero(noisy & (rounded == 0) & (values != 0))[:_SAMPLE]:
+        noisy[tiny] = float(f"{values[tiny]:.5g}") != values[tiny]  # 1e-15 was typed
+    return np.where(noisy, rounded, values) + 0.0
+
+
+def _decimal_mark(column: Column, siblings: Sequence[Column]) -> str:
+    """The mark that numbers such as 0,5 show. Where all are like 1,250, the context must agree."""
+    for witness in column, *siblings:
+        if witness.is_text:
+            typed = np.isfinite(witness.stored) if witness.stored is not None else np.False_
+            shown = {m: (witness.matches(_SHOWS_MARK[m]) & ~typed).sum() for m in ".,"}
+            if any(shown.values()):
+                return max(shown, key=shown.__getitem__)
+    unsure = column.matches(r"\d[.,]\d{3}")
+    unsure &= True if column.stored is None else np.isnan(column.stored)
+    if not unsure.any():
+        return "."
+    seen = {mark for mark in ".," if (column.matches(rf"\d[{mark}]\d") & unsure).any()}
+    usual, is_money = (
+        USUAL_MARK.get(column.delimiter),
+        bool(_CURRENCY.search(column.texts[unsure.argmax()])),
+    )
+    hundreds = column.matches(r"^\D*\d{3}\D*$").any()
+    # No format writes both 1.500 and 600 unless the mark sets off thousands.
+    grouped = hundreds and column.matches(r"\d[.,]\d\d0(\D|$)").any()
+    if len(seen) == 1 and grouped and (is_money or (usual and usual not in seen)):
+        return "," if "." in seen else "."
+    if usual in seen and not grouped and not (is_money and hundreds):
+        return str(usual)
+    raise column.fault(
+        unsure,
+        "is ambiguous, since its mark may set off decimals or thousands: "
+        "give --decimal point or --decimal comma (decimal= in Python)",
+    )
+
+
+def _require_one_unit(column: Column, dressed: Sequence[str], values: Floats) -> None:
+    signs = {_SAME_SIGN.get(m[0], m[0]) for m in map(_CURRENCY.search, dressed) if m}
+    if len(signs) > 1:
+        odd = column.matches(re.escape(max(signs, key=len)))
         raise column.fault(
-            bad, "is not a number" + ": if its row holds units, delete it" * bool(units)
+            odd, f"is among several currencies, {' and '.join(sorted(signs))}: use one"
         )
-    return values
+    if (timed := column.matches(r"\d:\d\d")).any() and np.isfinite(values[timed]).all():
+        if (bare := ~timed & (np.abs(values) > 0)).any():
+            raise column.fault(bare, "has no unit, among durations: write it as h:mm:ss")
+        if (brief := timed & ~column.matches(r":\d\d:")).any() and (timed & ~brief).any():
+            raise column.fault(brief, "may be hours or minutes: write it as h:mm:ss")
+
+
+def _quantity(text: str, mark: str) -> float:
+    """Read a number, a fraction such as 1/3, or a duration such as 1:30:00 in hours."""
+    if found := _FRACTION.fullmatch(text):
+        return (-1 if found[1] else 1) * (int(found[2] or 0) + int(found[3]) / int(found[4]))
+    if found := _DURATION.fullmatch(text):
+        days, hours, minutes, seconds = (float(part or 0) for part in found.group(1, 3, 4, 5))
+        return 24 * days + (-1 if found[2] else 1) * (3600 * hours + 60 * minutes + seconds) / 3600
+    return _number(text, mark)
 
 
 def _number(text: str, mark: str) -> float:
-    """Reads -1,234.5, ($1,234.50), 12.5% and the like. NaN for anything else."""
+    """Read -1,234.5, ($1,234.50), 12.5% and the like. NaN for anything else."""
     # NFKC makes every kind of space a plain one, but it would also turn 2² into 22.
-    if any(unicodedata.category(character) == "No" for character in text):
+    if not text.isascii() and "No" in map(unicodedata.category, text):
         return math.nan
     text, signs = _CURRENCY.subn("", unicodedata.normalize("NFKC", text), count=1)
-    text = text.strip()
+    text = text.strip().removeprefix("'")
     if signs and text == "-":  # zero, in the accounting format
         return 0
     if text.endswith("-"):  # as accounting programs export it
         text = f"-{text[:-1]}"
     in_brackets = text.startswith("(") and text.endswith(")")
-    sign = "-" if in_brackets or text.startswith(("-", "\u2212")) else ""
+    sign = "-" if in_brackets or text.startswith(("-", "\u2212", "\u2013")) else ""
     unsigned = text[1:-1] if in_brackets else text[1:] if sign else text.removeprefix("+")
     parts = _NUMERALS[mark].fullmatch(unsigned.strip())
     if parts is None or not (parts["whole"] or parts["part"]):

@@ -6,14 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bayes_ucbvi.base import checks, limits
-from bayes_ucbvi.base.errors import InputError, warn
+from bayes_ucbvi.base.errors import InputError
 
 
 def array(name: str, value: ArrayLike) -> NDArray[Any]:
     if type(value).__name__ == "MaskedArray" and np.ma.is_masked(value):  # np.ma loads on first use
-        warn(
-            f"the mask of {name} is ignored, and the values under it count: fill them in, or mark "
-            "impossible actions with available="
+        raise InputError(
+            f"{name} has masked values: fill them in, and mark impossible actions with available="
         )
     try:
         return np.asarray(value)

@@ -1,6 +1,7 @@
 """A model's files: the whole of it as `.npz`, or its outcomes as a table."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import compress
@@ -15,7 +16,7 @@ from bayes_ucbvi.core.objective import Steps
 from bayes_ucbvi.files import end_flags, values
 from bayes_ucbvi.files.archive import read_archive, reading, write_archive
 from bayes_ucbvi.files.atomic import StrPath
-from bayes_ucbvi.files.header import USUAL_TITLES, Wanted, checked_titles
+from bayes_ucbvi.files.header import USUAL_TITLES, Wanted, checked_titles, title_key
 from bayes_ucbvi.files.inputs import note_saved
 from bayes_ucbvi.files.labels import find, look_alike, numbered
 from bayes_ucbvi.files.sheet import Column, Sheet
@@ -28,11 +29,17 @@ from bayes_ucbvi.models.options import Start
 from bayes_ucbvi.models.outcomes import CellError
 from bayes_ucbvi.models.record import from_record, to_record
 
+Floats = NDArray[np.float64]
+
 FORMAT_VERSION = 2  # 1 had a finite horizon, and no discount, average or final values
 
 _COLUMNS = ("state", "action", "next_state", "probability", "reward")
 _OPTIONAL = ("step", "terminated")
-_TITLES = USUAL_TITLES | {"probability": ["probability", "prob", "p"]}
+_COSTS = ["cost", "costs"]
+_TITLES = USUAL_TITLES | {
+    "probability": ["probability", "prob", "p"],
+    "reward": [*USUAL_TITLES["reward"], *_COSTS],
+}
 _ROWS_AT_ONCE = 2**16
 _NAME_COMPARISONS = 10_000
 
@@ -43,14 +50,22 @@ def load_model(
     initial_state: Start | None,
     columns: Mapping[str, str] | None = None,
     sheet: str | None = None,
+    decimal: str | None = None,
 ) -> ModelData:
+    """Read a stored model, or a table with one row for each outcome."""
     if suffix(path) != ".npz":
-        named = checked_titles(columns, [*_COLUMNS, *_OPTIONAL])
+        named = checked_titles(columns, [*_COLUMNS, *_OPTIONAL, "cost"])
         required = list(dict.fromkeys([*_COLUMNS, *named]))
+        if "cost" in named and "reward" not in named:
+            required.remove("reward")
         optional = [name for name in _OPTIONAL if name not in named]
-        hint = "Name yours with --column NAME=TITLE, or columns= in Python"
-        wanted = Wanted(required, optional, _TITLES | named, end_flags.may_mark_ends, hint=hint)
-        return _from_sheet(read_sheet(path, wanted, sheet), horizon, initial_state)
+        hint = (
+            "Name yours with --column NAME=TITLE, or columns= in Python. "
+            "Where less is better, name a cost, and no reward"
+        )
+        wanted = Wanted(required, optional, _TITLES | named, hint=hint)
+        table = read_sheet(path, wanted, sheet, decimal=decimal)
+        return _from_sheet(table, "reward" in named, horizon, initial_state)
     if columns or sheet:
         raise InputError(f"{path} is a stored model, which has no columns or sheets to name")
     record = read_archive(path, "model", FORMAT_VERSION)
@@ -71,16 +86,35 @@ def save_model(mdp: ModelData, path: StrPath) -> None:
         raise InputError(f"a model's path must end in .npz or .csv, not {os.fspath(path)!r}")
 
 
-def _from_sheet(sheet: Sheet, horizon: Steps | None, initial_state: Start | None) -> ModelData:
+def _probabilities_and_rewards(sheet: Sheet, reward_is_named: bool) -> tuple[Floats, Floats]:
+    """A cost counts as a negative reward, so that it is minimised."""
+    names = [name for name in ("probability", "reward", "cost") if name in sheet.columns]
+    found = dict(zip(names, values.numbers(sheet, *names), strict=True))
+    if "cost" in found:
+        return found["probability"], found.get("reward", 0.0) - found["cost"]
+    column, reward = sheet.columns["reward"], found["reward"]
+    is_cost = title_key(column.title) in _COSTS
+    if is_cost and reward_is_named and reward.min() >= 0 < reward.max():
+        raise InputError(
+            f"the reward is the column {column.name}, so the dearest action would be the best: "
+            f"name it as cost, not as reward, or give it another title ({column.path})"
+        )
+    return found["probability"], 0.0 - reward if is_cost and not reward_is_named else reward
+
+
+def _from_sheet(
+    sheet: Sheet, reward_is_named: bool, horizon: Steps | None, initial_state: Start | None
+) -> ModelData:
     columns, path = sheet.columns, sheet.any_column.path
-    probability, reward = values.numbers(sheet, "probability", "reward")
+    probability, reward = _probabilities_and_rewards(sheet, reward_is_named)
     step = values.steps(sheet)[0] if "step" in columns else None
     terminated = end_flags.terminated(sheet)
 
     def model(merge: bool) -> ModelData:
+        merged: list[str] = []
         states = columns["state"], columns["next_state"]
-        _, state_names, (state, next_state) = numbered(states, merge=merge)
-        _, action_names, (action,) = numbered([columns["action"]], merge=merge)
+        _, state_names, (state, next_state) = numbered(states, merge=merge, tell=merged.append)
+        _, action_names, (action,) = numbered([columns["action"]], merge=merge, tell=merged.append)
         if initial_state is not None:
             start = _start(initial_state, state_names)
         elif state_names:
@@ -105,7 +139,9 @@ def _from_sheet(sheet: Sheet, horizon: Steps | None, initial_state: Start | None
             raise CellError(f"{error} ({columns['state'].where(error.rows.tolist())})") from None
         except InputError as error:
             raise InputError(f"{error} ({path})") from None
-        _warn_of_mistyped_end(mdp, next_state, terminated, columns["next_state"])
+        for sentence in merged:
+            warn(sentence)
+        _check_endings(mdp, next_state, terminated, columns["next_state"])
         if initial_state is None and state_names:
             warn(
                 f"no initial state was given, so episodes start in {state_names[start]!r}, "
@@ -116,13 +152,13 @@ def _from_sheet(sheet: Sheet, horizon: Steps | None, initial_state: Start | None
     try:
         return model(merge=True)
     except CellError:
-        # Where 2 and 2.0 each have all their outcomes, the file means two labels.
+        # Where `Low` and `low`, or 2 and 2.0, each have all their outcomes, they are two labels.
         with suppress(InputError):
             return model(merge=False)
         raise
 
 
-def _warn_of_mistyped_end(
+def _check_endings(
     mdp: ModelData, next_state: NDArray[np.int32], terminated: NDArray[np.bool_], column: Column
 ) -> None:
     """A slip in `next_state` makes a state with no rows, which ends the episode unnoticed."""
@@ -133,11 +169,14 @@ def _warn_of_mistyped_end(
     for end in np.unique(next_state[unmarked])[: _NAME_COMPARISONS // len(names)]:
         if meant := look_alike(names[end], others):
             entries = np.flatnonzero(unmarked & (next_state == end)).tolist()
-            warn(
+            message = (
                 f"{names[end]!r} has no rows of its own, so it ends the episode: if it is not a "
-                f"slip for {meant!r}, say so in a column terminated ({column.where(entries)})",
+                f"slip for {meant!r}, say so in a column terminated ({column.where(entries)})"
             )
-            return
+            letters, others_letters = Counter(names[end]), Counter(meant)
+            if max((letters - others_letters).total(), (others_letters - letters).total()) <= 1:
+                raise InputError(message)  # one letter is wrong, or out of place
+            warn(message)
 
 
 def _start(given: Any, names: Names) -> Any:

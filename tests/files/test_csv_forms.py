@@ -1,12 +1,13 @@
-"""A log as spreadsheets and people really save it."""
+"""A CSV file as spreadsheets and people really save it."""
 
 import random
 
 import pytest
 
 import bayes_ucbvi as bu
-from bayes_ucbvi.agents.log import Log
-from bayes_ucbvi.files import delimited, sheet
+from bayes_ucbvi.files import end_flags, labels, values
+from bayes_ucbvi.files.header import Wanted
+from bayes_ucbvi.files.sources import read_sheet
 from bayes_ucbvi.files.tables import escape, unescape
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -29,15 +30,15 @@ EXPECTED = [
 def read(tmp_path):
     def transitions(text):
         (tmp_path / "log.csv").write_bytes(text.encode() if isinstance(text, str) else text)
-        log = Log.read(tmp_path / "log.csv")
-        states = log.state_names or range(log.states)
-        actions = log.action_names or range(log.actions)
-        columns = log.episode, log.step, log.state, log.action, log.reward, log.next_state
+        *required, optional = HEADER.split(",")
+        sheet = read_sheet(tmp_path / "log.csv", Wanted(required, [optional]))
+        columns, (reward,) = sheet.columns, values.numbers(sheet, "reward")
+        _, states, (state, after) = labels.numbered([columns["state"], columns["next_state"]])
+        _, actions, (action,) = labels.numbered([columns["action"]])
+        times = labels.ranks(columns["episode"]), values.steps(sheet)[0]
+        rows = zip(*times, state, action, reward, after, end_flags.terminated(sheet), strict=True)
         return sorted(
-            (episode, step, states[state], actions[action], reward, states[after], over)
-            for episode, step, state, action, reward, after, over in zip(
-                *columns, log.terminated, strict=True
-            )
+            (e, t, states[s], actions[a], r, states[n], x) for e, t, s, a, r, n, x in rows
         )
 
     return transitions
@@ -75,7 +76,10 @@ FORMS = {
     "a separator line": "sep=;\n" + GERMAN,
     "columns reversed": each_row(reversed),
     "other columns": each_row(lambda row: ["", *row, '"a, b"', ""]),
-    "a row of totals": CLEAN + "Total,0,,,12,,",
+    "a row of units": CLEAN.replace("\n", "\n-,-,-,-,EUR,-,-\n", 1),
+    "group titles": "When,,What,,Result,,\n" + CLEAN,
+    "a space before a quote": CLEAN.replace(",1000,", ', "1,000",'),
+    "parted by spaces": "# " + CLEAN.replace(",", "  "),
     "rows reversed": "\n".join([HEADER, *ROWS[::-1]]),
     "two exports pasted": "\n".join([HEADER, *ROWS[:2], HEADER, ROWS[2]]),
     "steps from 1": CLEAN.replace("1,1,", "1,2,").replace(",0,", ",1,"),
@@ -86,12 +90,7 @@ FORMS = {
 
 
 @pytest.mark.parametrize("form", FORMS)
-@pytest.mark.parametrize("small_batches", [False, True])
-def test_every_form_gives_the_clean_result(read, monkeypatch, form, small_batches):
-    if small_batches:
-        monkeypatch.setattr(sheet, "BATCH", 1)
-        monkeypatch.setattr(sheet, "_TEXTS_REMEMBERED", 1)
-        monkeypatch.setattr(delimited, "ROWS_SEARCHED", 4 if "title" in form else 2)
+def test_every_form_gives_the_clean_result(read, form):
     assert read(FORMS[form]) == EXPECTED
 
 
@@ -124,7 +123,10 @@ def test_every_form_gives_the_clean_result(read, monkeypatch, form, small_batche
         (CLEAN.replace("repair", '"repair'), r"quotes are wrong.*row 3"),
         (CLEAN[:-14], r"next_state is empty .*row 4"),
         (CLEAN + "Yhteensä,0,,,12,,", r"state is empty .*row 5\): if that row holds totals"),
-        (CLEAN.replace("\n", "\n-,-,-,-,EUR,-,-\n", 1), "holds units, delete it.*row 2"),
+        (CLEAN.replace("repair", "#REF!"), "action '#REF!' is a spreadsheet's error.*row 3"),
+        (CLEAN.replace("terminated", "final"), "final may say which outcomes end"),
+        (CLEAN.replace("repair", "").replace(",", " "), "6 cells and the header has 7.*row 3"),
+        (CLEAN.replace("false", '"false'), "quotes are wrong.*row 2"),
         (CLEAN.replace("10.5", "NaN"), r"'NaN' is not a number(?!.*units).*row 2"),
         (GERMAN.replace("1000", "0.5"), "lacks the decimal"),
         ("\n".join([HEADER, '1,0,a,b,"1,250",a,0']), r"'1,250' is ambiguous.*row 2"),
@@ -142,23 +144,14 @@ def test_three_decimals_with_the_separators_usual_mark_are_decimals(read):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        (CLEAN.replace("2,0,good", "2,0,Good"), "'Good' and 'good' count as two states"),
-        *(
-            (CLEAN.replace("2,0,good", f"2,0,{dressed}"), "count as two states")
-            for dressed in ("**good**", "<b>good</b>&nbsp;", "\x1b[32mgood\x1b[0m", '"good\nnote"')
-        ),
-        (CLEAN.replace("terminated", "final"), "the column final is ignored"),
-    ],
+    "slip", ["Good", "good.", "**good**", "<b>good</b>&nbsp;", "\x1b[32mgood\x1b[0m", "good\0"]
 )
-def test_a_likely_slip_is_read_as_written_with_a_warning(read, text, message):
-    with pytest.warns(UserWarning, match=message):
-        assert len(read(text)) == 3
+def test_a_label_takes_its_commonest_spelling(read, slip):
+    with pytest.warns(UserWarning, match="spellings are merged: .* as 'good'"):
+        assert read(CLEAN.replace("2,0,good", f"2,0,{slip}")) == EXPECTED
 
 
-def test_the_first_bad_row_is_named_far_into_a_long_file(read, monkeypatch):
-    monkeypatch.setattr(sheet, "_TEXTS_REMEMBERED", 1000)
+def test_the_first_bad_row_is_named_far_into_a_long_file(read):
     rows = [f"{row},0,a,b,{row},a,0" for row in range(2, 40_000)]
     rows[20_000:20_002] = "", '0,0,a,"b\nc",0,a,0'
     rows[30_000:30_002] = "0,0,a,b,zero,a,0", "0,0,a,b,a,a,0"

@@ -93,14 +93,6 @@ def test_files_that_may_be_in_use_are_left_alone(tmp_path, monkeypatch):
     assert names(tmp_path) == [elsewhere, foreign, "inner", "outer"]
 
 
-def test_a_study_clears_its_folder_of_the_first_releases_temporary_files(tmp_path):
-    bu.compare(*STUDY, tmp_path)
-    for name in f".{'a' * 16}.tmp", f"runs/.{'b' * 16}.tmp", ".notes.tmp":
-        (tmp_path / name).touch()
-    bu.compare(*STUDY, tmp_path)
-    assert [path.name for path in tmp_path.rglob(".*")] == [".notes.tmp"]
-
-
 def test_a_check_creates_nothing_and_its_refusal_is_still_an_os_error(tmp_path):
     check_folder(tmp_path / "a/b", "c.csv")
     check_file(tmp_path / "d.csv")
