@@ -91,7 +91,7 @@ def test_a_start_chosen_among_names_is_announced(tmp_path):
         assert bu.solve(bu.MDP.load(path, horizon=9)).value == 5
 
 
-@pytest.mark.parametrize("slip", ["godo", "goood", "god"])
+@pytest.mark.parametrize("slip", ["godo", "goood", "god", "good\tnote"])
 def test_a_mistyped_next_state_is_refused(tmp_path, slip):
     path = written(tmp_path, HEADER, "good,run,good,0.5,1", f"good,run,{slip},0.5,1")
     with pytest.raises(bu.InputError, match=r"ends the episode.*slip for 'good'.*row 3\)"):
@@ -115,6 +115,13 @@ def test_a_cost_is_minimised(tmp_path):
     assert value("cost,sales", cost="cost", reward="sales") == 24
     with pytest.raises(bu.InputError, match="dearest action would be the best"):
         value("cost,other", reward="cost")
+
+
+def test_totals_and_notes_are_no_outcomes(tmp_path):
+    rows = HEADER, "a,go,a,1,5", "Total,,,1,5", "Source: the workshop"
+    assert bu.solve(bu.MDP.load(written(tmp_path, *rows), 2, "a")).value == 10
+    with pytest.raises(bu.InputError, match=r"is empty .*row 5"):
+        bu.MDP.load(written(tmp_path, *rows, "a,,,1,5"), 2, "a")
 
 
 def test_probabilities_as_fractions(tmp_path):

@@ -108,11 +108,7 @@ def distinct_numbers(
         if is_number(text):
             name = "point" if mark == "." else "comma"
             raise column.fault(bad, f"lacks the decimal {name} that other cells have")
-        a_word = not re.fullmatch(r".*\d.*|#.*|[+-]?(nan|inf|infinity)", text, re.I | re.S)
-        units = bad[column.codes[0]] and a_word and not bad.all()
-        raise column.fault(
-            bad, "is not a number" + ": if its row holds units, delete it" * bool(units)
-        )
+        raise column.fault(bad, "is not a number")
     return values
 
 

@@ -1,6 +1,7 @@
 """A model's files: the whole of it as `.npz`, or its outcomes as a table."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -65,7 +66,7 @@ def load_model(
         )
         wanted = Wanted(required, optional, _TITLES | named, hint=hint)
         table = read_sheet(path, wanted, sheet, decimal=decimal)
-        return _from_sheet(table, "reward" in named, horizon, initial_state)
+        return _from_sheet(_without_notes(table), "reward" in named, horizon, initial_state)
     if columns or sheet:
         raise InputError(f"{path} is a stored model, which has no columns or sheets to name")
     record = read_archive(path, "model", FORMAT_VERSION)
@@ -84,6 +85,15 @@ def save_model(mdp: ModelData, path: StrPath) -> None:
         note_saved(path)
     else:
         raise InputError(f"a model's path must end in .npz or .csv, not {os.fspath(path)!r}")
+
+
+def _without_notes(sheet: Sheet) -> Sheet:
+    """A row with no action, no next state and no state of the model is a total or a note."""
+    state, action, later = (sheet.columns[name] for name in _COLUMNS[:3])
+    if (bare := action.blank() & later.blank()).all() or not bare.any():
+        return sheet
+    known = {*state.only(~bare).texts, *later.only(~bare).texts} - {""}
+    return sheet.only(~bare | state.marks(known.__contains__))
 
 
 def _probabilities_and_rewards(sheet: Sheet, reward_is_named: bool) -> tuple[Floats, Floats]:
@@ -167,13 +177,14 @@ def _check_endings(
     unmarked = mdp.terminal[next_state] & ~terminated
     others = list(compress(names, ~mdp.terminal))
     for end in np.unique(next_state[unmarked])[: _NAME_COMPARISONS // len(names)]:
-        if meant := look_alike(names[end], others):
+        first_line = re.split("[\t\r\n]", names[end])[0]
+        if meant := look_alike(first_line, others):
             entries = np.flatnonzero(unmarked & (next_state == end)).tolist()
             message = (
                 f"{names[end]!r} has no rows of its own, so it ends the episode: if it is not a "
                 f"slip for {meant!r}, say so in a column terminated ({column.where(entries)})"
             )
-            letters, others_letters = Counter(names[end]), Counter(meant)
+            letters, others_letters = Counter(first_line), Counter(meant)
             if max((letters - others_letters).total(), (others_letters - letters).total()) <= 1:
                 raise InputError(message)  # one letter is wrong, or out of place
             warn(message)
