@@ -68,14 +68,16 @@ Array<double> forest_moments(const BoundForest& self, const Features& features,
 
 py::tuple forest_branch(const BoundForest& self, const Features& features, const Places& anchors,
                         const Array<double>& columns, double share, const Places& group,
-                        const Array<double>& chance, std::size_t most, bool keep_rows) {
+                        const Array<double>& chance, std::size_t most, bool keep_rows,
+                        const Array<double>& uniforms) {
+    if (uniforms.size()) require_size("uniforms", uniforms, static_cast<std::size_t>(group.size()));
     const Situations situations = situations_for(self, features, anchors);
     const Blend blend = blend_of(columns, share, situations.rows);
     require_size("group", group, situations.rows);
     require_size("chance", chance, situations.rows);
     const Branches out = without_gil(1, [&](Team& team) {
         return self.forest.branch(situations, blend, group.data(), chance.data(), most, keep_rows,
-                                  team);
+                                  uniforms.size() ? uniforms.data() : nullptr, team);
     });
     return py::make_tuple(to_array(out.row), to_array(out.value), to_array(out.chance));
 }
@@ -121,5 +123,5 @@ void bu::bind_structure(py::module_& module) {
         .def("chances", &forest_chances, "features"_a, "anchors"_a, "blend"_a, "share"_a, "next"_a)
         .def("moments", &forest_moments, "features"_a, "anchors"_a)
         .def("branch", &forest_branch, "features"_a, "anchors"_a, "blend"_a, "share"_a, "group"_a,
-             "chance"_a, "most"_a, "keep_rows"_a);
+             "chance"_a, "most"_a, "keep_rows"_a, "uniforms"_a = py::tuple());
 }

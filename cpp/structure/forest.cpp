@@ -146,7 +146,8 @@ std::vector<double> Forest::moments(const Situations& situations) const {
 }
 
 Branches Forest::branch(const Situations& situations, const Blend& blend, const std::int32_t* group,
-                        const double* chance, std::size_t most, bool keep_rows, Team& team) const {
+                        const double* chance, std::size_t most, bool keep_rows,
+                        const double* uniforms, Team& team) const {
     Branches out;
     Law law(*this, situations, kMostLumps);
     const Key key(situations.features);
@@ -168,7 +169,8 @@ Branches Forest::branch(const Situations& situations, const Blend& blend, const 
                 thin(out, row_start, each, (key / row).uniform());
             }
         }
-        if (!keep_rows) thin(out, group_start, most, (key / first).uniform());
+        if (!keep_rows)
+            thin(out, group_start, most, uniforms ? uniforms[first] : (key / first).uniform());
     }
     return out;
 }

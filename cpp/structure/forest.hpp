@@ -37,7 +37,8 @@ struct Forest {
     // one `group` are the outcomes of one cell, and are thinned to `most` without bias. With
     // `keep_rows`, each row is thinned alone, so that the earlier variables keep their law.
     Branches branch(const Situations& situations, const Blend& blend, const std::int32_t* group,
-                    const double* chance, std::size_t most, bool keep_rows, Team& team) const;
+                    const double* chance, std::size_t most, bool keep_rows, const double* uniforms,
+                    Team& team) const;
 };
 
 }  // namespace bu::structure

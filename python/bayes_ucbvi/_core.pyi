@@ -185,6 +185,7 @@ class Forest:
         chance: _Floats,
         most: int,
         keep_rows: bool,
+        uniforms: _Floats = ...,
     ) -> tuple[NDArray[np.int32], NDArray[np.int32], _Floats]: ...
 
 class Model:
