@@ -43,7 +43,12 @@ class SampledOutcomes(NamedTuple):
 
 
 class DynamicsModel(Protocol):
-    """A model of the next state, the reward and termination. States and actions are rows."""
+    """A model of the next state, the reward and termination. States and actions are rows.
+
+    A planner also reads these attributes where a model has them: `relevant`, which flags the state
+    variables that bear on the return; `stage_dependent`, which says that `step` matters; and
+    `structure`, an object with the `data` that it was fitted to, under which a plan is cached.
+    """
 
     @property
     def noise_size(self) -> int:
@@ -52,10 +57,14 @@ class DynamicsModel(Protocol):
     def fit(self, data: Transitions) -> Self:
         """Fit the model to these steps alone, and return it."""
 
-    def predict(self, states: Floats, actions: Floats) -> WeightedOutcomes:
-        """Return the predictive distribution of each pair."""
+    def predict(
+        self, states: Floats, actions: Floats, step: int | Indices = 0, most: int = 64
+    ) -> WeightedOutcomes:
+        """Return the predictive distribution of each pair. It may be thinned to about `most`."""
 
-    def sample(self, states: Floats, actions: Floats, noise: Floats) -> SampledOutcomes:
+    def sample(
+        self, states: Floats, actions: Floats, noise: Floats, step: int | Indices = 0
+    ) -> SampledOutcomes:
         """Draw from it by `(n, noise_size)` uniforms, so that policies can share random numbers."""
 
     def held_out_log_likelihood(self) -> Floats:

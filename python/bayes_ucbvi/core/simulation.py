@@ -51,7 +51,8 @@ def simulate(
         ]
         if not actions:
             break
-        outcome = model.sample(states[live], np.concatenate(actions), noise[live.nonzero()[1]])
+        pairs = states[live], np.concatenate(actions)
+        outcome = model.sample(*pairs, noise[live.nonzero()[1]], step)
         value[live] += problem.objective.discount**step * outcome.reward
         taken += live
         for name, total in sums.items():

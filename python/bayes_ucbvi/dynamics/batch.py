@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_ucbvi.core.state_index import Flags, Floats, Indices
+from bayes_ucbvi.core.arrays import Flags, Floats, Indices
 
 # A linear combination of columns, as (column, coefficient) pairs.
 Combination = tuple[tuple[int, float], ...]

@@ -6,9 +6,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.special import expit
 
-from bayes_ucbvi.core.state_index import Flags, Floats
-from bayes_ucbvi.dynamics.batch import FOLDS, Batch, Combination, Examples, columns_of
-from bayes_ucbvi.dynamics.mixtures import mixture_shares
+from bayes_ucbvi.core.arrays import Flags, Floats
+from bayes_ucbvi.dynamics.batch import FOLDS, Batch, Combination, Examples
 from bayes_ucbvi.dynamics.settings import ModelSettings
 from bayes_ucbvi.dynamics.trees import LEAST_PROBABILITY, Forest, Normal
 
@@ -56,12 +55,11 @@ class EventModel:
             ]
             chance = np.where(~odd, *halves).clip(LEAST_PROBABILITY / 2, 1 - LEAST_PROBABILITY / 2)
             both = np.column_stack([self.held_out, np.where(happened, chance, 1 - chance)])
-            self._share = mixture_shares(np.log(both), np.ones(2), examples.weight)[1]
             # Mixing in a little of the loser would put a false hazard everywhere.
             self._share = float(examples.weight @ np.log(both[:, 1] / both[:, 0]) > 0)
             self.held_out = both[:, int(self._share)]
         if self._share:
-            self.parents = columns_of(*(((owners[i], 1.0),) for i in self._boundary.used))
+            self.parents = {owners[feature] for feature in self._boundary.used}
 
     def __call__(self, batch: Batch) -> Floats:
         """Return the probability of the event in each row."""

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import linalg, optimize
 
 from bayes_ucbvi.base import _core
-from bayes_ucbvi.core.state_index import Floats, Indices
+from bayes_ucbvi.core.arrays import Floats, Indices
 
 _MOST_CENTRES, _CANDIDATES = 300, 600
 _MOST_INPUTS = 14  # of the kernel. The linear term has all

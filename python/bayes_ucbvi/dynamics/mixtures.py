@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayes_ucbvi.core.state_index import Floats
+from bayes_ucbvi.core.arrays import Floats
 
 _ROUNDS = 30
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import linalg, special
 
-from bayes_ucbvi.core.state_index import Floats
+from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.dynamics import splines
 from bayes_ucbvi.dynamics.batch import FOLDS, Batch, Combination, Examples, columns_of
 from bayes_ucbvi.dynamics.gaussian_process import KernelBasis

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_ucbvi.core.state_index import Floats
+from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.dynamics.batch import Batch, Combination, Examples
 from bayes_ucbvi.dynamics.settings import ModelSettings
 

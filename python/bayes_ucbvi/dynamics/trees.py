@@ -7,12 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_ucbvi.base import _core
-from bayes_ucbvi.core.state_index import Floats, Indices
+from bayes_ucbvi.core.arrays import Floats, Indices
 from bayes_ucbvi.dynamics.batch import Batch, Combination, Examples, columns_of, single
 from bayes_ucbvi.dynamics.settings import ModelSettings
 
 MOST_BINS = 64  # of a feature, as in the engine
 LEAST_PROBABILITY = 1e-3  # spread over the values, since a leaf drops its rarest
+_GOLDEN = (5**0.5 - 1) / 2
 _MOST_OFFERS = 6  # terms whose evidence is computed, in each round of the search for an anchor
 
 
@@ -96,11 +97,15 @@ class Forest:
         """Split each row by the target's value, and return each branch's row, value and probability.
 
         Each pair keeps at most `most` branches, drawn without bias by its entry of `uniforms`.
+        With 0, each row keeps one.
         """
-        pair = np.arange(len(batch)) if batch.pair is None else batch.pair
+        pair, uniforms = batch.pair, batch.by_row(uniforms)
+        if pair is None or not most:
+            rank = 0 if pair is None else np.arange(len(pair)) - pair.searchsorted(pair)
+            pair, uniforms = np.arange(len(batch)), (uniforms + rank * _GOLDEN) % 1
         inputs = *self._inputs(batch), *_blend(normal, len(batch))
         row, value, probability = self._forest.branch(
-            *inputs, pair.astype(np.int32), probability, most, False, batch.by_row(uniforms)
+            *inputs, pair.astype(np.int32), probability, max(most, 1), False, uniforms
         )
         return row.astype(np.int64), value, probability
 
