@@ -47,7 +47,7 @@ class DynamicsModel(Protocol):
 
     A planner also reads these attributes where a model has them: `relevant`, which flags the state
     variables that bear on the return; `stage_dependent`, which says that `step` matters; and
-    `structure`, an object with the `data` that it was fitted to, under which a plan is cached.
+    `fitted`, the model before any update, with its `data`, under which predictions are cached.
     """
 
     @property

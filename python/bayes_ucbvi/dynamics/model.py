@@ -135,15 +135,24 @@ class LearnedModel:
         """Whether the step was found to matter."""
         return any(isinstance(r, FactoredModel) and r.stage_dependent for r, _ in self._rivals)
 
+    @property
+    def fitted(self) -> Self:
+        """The model as it was fitted to `data`, before any update."""
+        return self._fitted or self
+
     def fit(self, data: Transitions) -> Self:
         """Fit the model to these transitions alone, and return it."""
         self.structure = Structure(self.problem, data, self.sources, self._seed, self._settings)
         self._count(data)
+        self.data, self._fitted = data, None
         return self
 
     def updated(self, data: Transitions) -> Self:
         """Return the same structure with the visits of `data`, which begins with what was fitted."""
+        if len(data) == len(self.data) or self.structure.continuous.any():
+            return self.fitted
         model = copy.copy(self)
+        model._fitted = self.fitted
         model._count(data)
         return model
 

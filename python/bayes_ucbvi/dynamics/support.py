@@ -55,8 +55,6 @@ class Support:
 
     def updated(self, data: Transitions) -> "Support":
         """Return it with the visits of newer data. Distances stay as they were."""
-        if self._metric is not None:
-            return self
         support = copy.copy(self)
         support._tables = self._counted(data)
         return support
