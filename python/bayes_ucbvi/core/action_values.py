@@ -153,7 +153,7 @@ class ActionValues:
             top = ((x[0] + x[1]) / 2 - slopes[0] / np.where(usable, 2 * bend, 1)).clip(x[0], x[2])
             gain = (top - x[0]) * (slopes[0] + bend * (top - x[1]))
             peak = peak + np.where(usable, gain, 0)
-            peak[usable] += (y[0][usable] - values[rows, best][usable])
+            peak[usable] += y[0][usable] - values[rows, best][usable]
             actions[usable, place] = top[usable]
         return actions, peak
 

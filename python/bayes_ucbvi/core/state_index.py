@@ -76,7 +76,11 @@ def periods_of(space: Space, before: Floats, after: Floats) -> Floats:
     """Return the range of each continuous variable that was seen to wrap around it both ways."""
     periods = np.zeros(space.width)
     for place, variable in enumerate(space.variables):
-        if variable.real and len(before) and 0 < (span := variable.real.high - variable.real.low) < np.inf:
+        if (
+            variable.real
+            and len(before)
+            and 0 < (span := variable.real.high - variable.real.low) < np.inf
+        ):
             change = after[:, place] - before[:, place]
             turns = np.round(change / span)
             short = change - turns * span
@@ -185,7 +189,9 @@ class TableIndex(InterpolatedIndex):
         return found, weights
 
 
-def spread_out(points: Floats, count: int, rng: np.random.Generator, twins: bool = False) -> Indices:
+def spread_out(
+    points: Floats, count: int, rng: np.random.Generator, twins: bool = False
+) -> Indices:
     """Return the places of at most `count` points, of which any first few cover them all evenly.
 
     A point's rank is the first of ever finer boxes that it alone stands for. Points that share

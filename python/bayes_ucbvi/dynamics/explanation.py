@@ -61,7 +61,9 @@ def explain(model: LearnedModel | None, episodes: int, steps: int) -> Explanatio
         return Explanation.of([head, "  nothing is learned yet.", *tail], trust=trust)
 
     states, names = model.problem.states.names, _column_names(model.problem)
-    depends_on = {states[v]: [names[c] for c in sorted(read)] for v, read in factored.parents.items()}
+    depends_on = {
+        states[v]: [names[c] for c in sorted(read)] for v, read in factored.parents.items()
+    }
     errors = {states[place]: part.error for place, part in factored.continuous.items()}
     errors["reward"] = float(np.sqrt(np.mean(factored.held_out.errors[:, -1] ** 2)))
     reward = [names[column] for column in sorted(factored.reward_parents)]
@@ -75,7 +77,9 @@ def explain(model: LearnedModel | None, episodes: int, steps: int) -> Explanatio
     if shares[-1] > trust["learned model"] / 2 and model.structure.rivals[-1] is not factored:
         lines = ["  no rule predicts an action as well as the same state's other actions do."]
     irrelevant = [name for name, bears in zip(states, model.relevant, strict=True) if not bears]
-    lines += [f"No effect on the return has been found for {_listed(irrelevant)}."] * bool(irrelevant)
+    lines += [f"No effect on the return has been found for {_listed(irrelevant)}."] * bool(
+        irrelevant
+    )
     outliers = _outliers(model, factored)
     lines += outliers[:_MOST_NAMED]
     weight = factored.skill

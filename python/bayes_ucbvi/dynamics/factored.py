@@ -54,7 +54,9 @@ class FactoredModel:
     ) -> None:
         states, actions = self._spaces = problem.states, problem.actions
         self.periods = periods_of(states, data.state, data.next_state)
-        self._embedding = Embedding.of(states, np.vstack([data.state, data.next_state]), self.periods)
+        self._embedding = Embedding.of(
+            states, np.vstack([data.state, data.next_state]), self.periods
+        )
         ends = [[v.numbers.min(), v.numbers.max()] for v in actions.variables]
         self._action_embedding = Embedding.of(actions, np.transpose(ends))
         self._timed, self._next = not problem.objective.infinite, states.width + actions.width + 1
@@ -169,22 +171,30 @@ class FactoredModel:
         # Where nothing is random, a rare event has a cause, and one sight of it is proof.
         weight = settings.deterministic_weight if outcomes == pairs <= len(data) - 20 else 1
         earlier: list[Combination] = []
-        for place, (variable, own) in enumerate(zip(self._spaces[0].variables, levels, strict=True)):
+        for place, (variable, own) in enumerate(
+            zip(self._spaces[0].variables, levels, strict=True)
+        ):
             if own is None:
                 self.continuous[place] = ContinuousConditional(
                     variable, place, self.periods[place], examples, given, settings
                 )
                 continue
             columns = given + earlier[-2 * _FULL_EFFORT :] * (weight == 1)
-            self.discrete[place] = DiscreteConditional(own, place, examples, columns, weight, settings)
+            self.discrete[place] = DiscreteConditional(
+                own, place, examples, columns, weight, settings
+            )
             earlier.append(single(self._next + place))
             if place not in examples.labels and len(own) > 2:
                 earlier.append(((self._next + place, 1.0), (place, -1.0)))
-        scores = np.array([c.normal_scores for c in self.continuous.values()]).reshape(-1, len(data))
+        scores = np.array([c.normal_scores for c in self.continuous.values()]).reshape(
+            -1, len(data)
+        )
         shrunk = scores @ scores.T + (20 + len(scores)) * np.eye(len(scores))
         sizes = np.sqrt(shrunk.diagonal())
         self._copula = np.linalg.cholesky(shrunk / np.outer(sizes, sizes))
-        plain = [place for place in self.continuous if settings.constraints and not self.periods[place]]
+        plain = [
+            place for place in self.continuous if settings.constraints and not self.periods[place]
+        ]
         self._constraints = Constraints(data.next_state, plain)
 
     def _fit_rewards(
@@ -243,7 +253,9 @@ class FactoredModel:
         def variables(columns: set[int]) -> set[int]:
             return {c % self._next for c in columns if c % self._next < width}
 
-        steered = {v for v, read in parents.items() if any(width <= c < self._next - 1 for c in read)}
+        steered = {
+            v for v, read in parents.items() if any(width <= c < self._next - 1 for c in read)
+        }
         for _ in range(width):
             steered |= {v for v, read in parents.items() if variables(read) & steered}
         paid = self.reward_parents.union(*(part.parents for part in self._info.values()))
@@ -269,7 +281,9 @@ class FactoredModel:
         # Variables with no bearing on the return get one draw for each row, and no more branches.
         for place, conditional in self.discrete.items():
             most = query.most if self.relevant[place] else 0
-            row, value, probability = conditional.branch(batch, probability, most, uniforms[:, place])
+            row, value, probability = conditional.branch(
+                batch, probability, most, uniforms[:, place]
+            )
             batch = batch.branched(row) if query.noise is None else batch
             batch.later[self._next + place] = value
         if self.continuous:
@@ -282,11 +296,15 @@ class FactoredModel:
             split = np.column_stack([1 - chance, chance])
             row, ended = np.nonzero(split > 1e-6)
             batch, terminated = batch.branched(row), ended == 1
-            probability = probability[row] * split[row, ended] / (split * (split > 1e-6)).sum(1)[row]
+            probability = (
+                probability[row] * split[row, ended] / (split * (split > 1e-6)).sum(1)[row]
+            )
         pair = np.arange(len(batch)) if batch.pair is None else batch.pair
         after = np.column_stack([batch.later[self._next + place] for place in range(width)])
         info = {name: np.bincount(pair, probability * f(batch)) for name, f in self._info.items()}
-        return Outcomes(pair, after, self._rewards(batch, terminated), terminated, probability, info)
+        return Outcomes(
+            pair, after, self._rewards(batch, terminated), terminated, probability, info
+        )
 
     def _with_continuous(
         self, batch: Batch, probability: Floats, query: Query, uniforms: Floats
@@ -333,5 +351,7 @@ def _differences(examples: Examples, columns: Sequence[Combination]) -> list[Com
 def _orders() -> Indices:
     """Return random permutations, `(length, variant, place)`, padded to one size."""
     most, rng = 4 * _DRAWS, np.random.default_rng(0)
-    keys = rng.random((most + 1, _ORDERS, most)) + (np.arange(most) >= np.arange(most + 1)[:, None, None])
+    keys = rng.random((most + 1, _ORDERS, most)) + (
+        np.arange(most) >= np.arange(most + 1)[:, None, None]
+    )
     return keys.argsort(2)

@@ -98,7 +98,9 @@ class Structure:
         least = np.min([np.mean(score.errors**2, axis=0) for score in scores], axis=0)
         variance = least + resolution**2 * targets.var(0) + 1e-200
         constant = np.log(3 / 8) - np.log(variance) / 2
-        densities = [(constant - 2.5 * np.log1p(s.errors**2 / (4 * variance))).sum(1) for s in scores]
+        densities = [
+            (constant - 2.5 * np.log1p(s.errors**2 / (4 * variance))).sum(1) for s in scores
+        ]
         return np.transpose(densities + np.log([score.probability for score in scores]))
 
 
@@ -174,7 +176,10 @@ class LearnedModel:
         return bool(
             first_endings
             or missed > self._settings.resolution * np.std(structure.used.reward)
-            or score.probability.min() < 2 * np.quantile(before.probability, 0.002) < 0.01 * np.median(before.probability) > 0.005
+            or score.probability.min()
+            < 2 * np.quantile(before.probability, 0.002)
+            < 0.01 * np.median(before.probability)
+            > 0.005
         )
 
     def predict(
@@ -183,7 +188,9 @@ class LearnedModel:
         """Return the predictive distribution of each pair, thinned to about `most` outcomes."""
         query = Query(states, actions, np.broadcast_to(step, len(states)), most)
         parts = [rival.outcomes(query) for rival, _ in self._rivals]
-        counts = np.array([r.support(query, p) for (r, _), p in zip(self._rivals, parts, strict=True)])
+        counts = np.array(
+            [r.support(query, p) for (r, _), p in zip(self._rivals, parts, strict=True)]
+        )
         shares = np.array([[share] for _, share in self._rivals])
         # Where one rival has little data the others speak, whatever its share is elsewhere.
         say = shares * counts / (counts + 5) + 1e-200
@@ -202,10 +209,20 @@ class LearnedModel:
         """Draw an outcome of each pair, by `(n, noise_size)` uniforms."""
         query = Query(states, actions, np.broadcast_to(step, len(states)), 1, noise[:, :-1])
         parts = [rival.outcomes(query) for rival, _ in self._rivals]
-        say = np.array([
-            share * (rival.support(query, part) > 0 if isinstance(rival, ExactModel) else np.ones(len(states)))
-            for (rival, share), part in zip(self._rivals, parts, strict=True)
-        ]) + 1e-200
+        say = (
+            np.array(
+                [
+                    share
+                    * (
+                        rival.support(query, part) > 0
+                        if isinstance(rival, ExactModel)
+                        else np.ones(len(states))
+                    )
+                    for (rival, share), part in zip(self._rivals, parts, strict=True)
+                ]
+            )
+            + 1e-200
+        )
         outcomes = mixed(parts, say / say.sum(0))
         if self.pairs is not None:
             outcomes = self.pairs(query, outcomes, np.zeros(len(states)))[0]
@@ -239,10 +256,12 @@ class LearnedModel:
             return
         fitted = self._score(data)
         kept = max(len(data) - new, 0)  # rows that were fitted, and are not yet forgotten
-        held_out = Score(*(
-            np.concatenate([before[len(before) - kept :], now[kept:]])
-            for before, now in zip(structure.held_out, fitted, strict=True)
-        ))
+        held_out = Score(
+            *(
+                np.concatenate([before[len(before) - kept :], now[kept:]])
+                for before, now in zip(structure.held_out, fitted, strict=True)
+            )
+        )
         if isinstance(self._rivals[-1][0], PooledModel):  # its own visits are much of a pool
             fitted = held_out
         levels = np.array(self._settings.concentrations)

@@ -75,7 +75,11 @@ def mixed(parts: Sequence[Outcomes], weights: Floats) -> Outcomes:
     columns = [np.concatenate(column) for column in list(zip(*scaled, strict=True))[:-1]]
     info = {}
     for name in {name for part in parts for name in part.info}:
-        given = [(w + 1e-100, p.info[name]) for p, w in zip(parts, weights, strict=True) if name in p.info]
+        given = [
+            (w + 1e-100, p.info[name])
+            for p, w in zip(parts, weights, strict=True)
+            if name in p.info
+        ]
         info[name] = sum(w * values for w, values in given) / sum(w for w, _ in given)
     whole = Outcomes._make([*columns, info])
     order = whole.pair.argsort(kind="stable")

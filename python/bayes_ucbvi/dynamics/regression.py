@@ -107,7 +107,9 @@ class Regression:
         return np.asarray((batch.by_row(of_pairs) + of_rows).clip(*self._range) + self._level)
 
     def _spline(self, batch: Batch) -> Floats:
-        return np.asarray((1 - self._share) * self._coefficients @ splines.design(self._terms, batch))
+        return np.asarray(
+            (1 - self._share) * self._coefficients @ splines.design(self._terms, batch)
+        )
 
     def _smooth(self, features: Floats) -> Floats:
         if self._kernel is None or not self._share:

@@ -41,10 +41,15 @@ class Support:
         settings: ModelSettings,
     ) -> None:
         self._metric, self._action_metric, self._skill = metric, action_metric, skill
-        self._settings, self._data = settings, data.take(slice(None, None, len(data) // _MOST_POINTS + 1))
+        self._settings, self._data = (
+            settings,
+            data.take(slice(None, None, len(data) // _MOST_POINTS + 1)),
+        )
         self._state_bins = {
             place: _bins(own, _STATE_BINS if variable.numeric else len(own))
-            for place, (variable, own) in enumerate(zip(problem.states.variables, levels, strict=True))
+            for place, (variable, own) in enumerate(
+                zip(problem.states.variables, levels, strict=True)
+            )
             if own is not None and relevant[place]
         }
         self._action_bins = [
@@ -62,7 +67,9 @@ class Support:
     def __call__(self, states: Floats, actions: Floats, after: Floats) -> Floats:
         """Return the pseudo-count of each pair, which leads to about `after`."""
         count = np.full(len(states), MOST_COUNT)
-        for table, (group, _, worth) in zip(self._tables, self._groups(states, actions), strict=True):
+        for table, (group, _, worth) in zip(
+            self._tables, self._groups(states, actions), strict=True
+        ):
             np.minimum(count, worth * (table[group] + _PRIOR_VISITS), out=count)
         if self._metric is not None:
             seen, pairs, reach = self._neighbours
@@ -79,12 +86,16 @@ class Support:
     def _groups(self, states: Floats, actions: Floats) -> list[tuple[Indices, int, float]]:
         """Return, for each grouping, each pair's group, the number of groups, and a visit's worth."""
         settings = self._settings
-        parts = [(nearest_level(b, x), len(b)) for b, x in zip(self._action_bins, actions.T, strict=True)]
+        parts = [
+            (nearest_level(b, x), len(b)) for b, x in zip(self._action_bins, actions.T, strict=True)
+        ]
         groups = [(part, size, settings.action_support) for part, size in parts]
         for place, bins in self._state_bins.items():
             value = nearest_level(bins, states[:, place])
             groups.append((value, len(bins), settings.value_support))
-            groups += [(value * n + part, len(bins) * n, settings.joint_support) for part, n in parts]
+            groups += [
+                (value * n + part, len(bins) * n, settings.joint_support) for part, n in parts
+            ]
         return groups
 
     def _pairs(self, states: Floats, actions: Floats) -> Floats:
@@ -106,4 +117,6 @@ class Support:
 
 
 def _bins(levels: Floats, most: int) -> Floats:
-    return levels[np.unique(np.linspace(0, len(levels) - 1, min(most, len(levels))).round().astype(int))]
+    return levels[
+        np.unique(np.linspace(0, len(levels) - 1, min(most, len(levels))).round().astype(int))
+    ]

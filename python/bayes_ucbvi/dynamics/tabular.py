@@ -31,7 +31,9 @@ class CountTable:
         self.weight = np.bincount(self.outcome, weight)
         self.reward = np.bincount(self.outcome, weight * data.reward) / self.weight
         self.total = np.append(np.bincount(self.group, weight), 0)
-        self.mean_reward = np.append(np.bincount(self.group, weight * data.reward) / self.total[:-1], 0)
+        self.mean_reward = np.append(
+            np.bincount(self.group, weight * data.reward) / self.total[:-1], 0
+        )
         self._sizes = np.append(np.bincount(self.group[self.first]), 0)
 
     def find(self, keys: np.ndarray) -> Indices:
@@ -66,7 +68,9 @@ class ExactModel:
         """Return its outcomes. A pair that it lacks stays where it is, and is paid nothing."""
         groups = self._table.find(row_keys(query.states, query.actions))
         count = len(groups)
-        still = Outcomes(np.arange(count), query.states, np.zeros(count), groups < -1, np.ones(count), {})
+        still = Outcomes(
+            np.arange(count), query.states, np.zeros(count), groups < -1, np.ones(count), {}
+        )
         known = groups >= 0
         return mixed([self._table.outcomes(groups), still], np.array([known, ~known], float))
 
@@ -140,4 +144,6 @@ class PooledModel:
 
     def _usual(self, weight: Floats, left_out: Floats | float) -> Floats:
         kinds = len(self._all.weight) + 1
-        return np.asarray((np.maximum(weight, 0) + 0.5) / (self._all.total[0] - left_out + kinds / 2))
+        return np.asarray(
+            (np.maximum(weight, 0) + 0.5) / (self._all.total[0] - left_out + kinds / 2)
+        )

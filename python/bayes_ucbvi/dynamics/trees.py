@@ -117,7 +117,9 @@ class Forest:
         for place in self._read:
             column = self._columns[place]
             if batch.is_given(column):
-                features[place] = batch.by_row(self._edges[place].searchsorted(batch.pairs()[column]))
+                features[place] = batch.by_row(
+                    self._edges[place].searchsorted(batch.pairs()[column])
+                )
             else:
                 features[place] = self._edges[place].searchsorted(batch[column])
         places = [np.zeros(len(batch), np.int32), *(anchor(batch) for anchor in self._anchors)]
@@ -152,7 +154,9 @@ def find_anchor(
             # The ends hide part of a slope, so a weak one may still be a whole step.
             for factor in sorted({np.sign(slopes[place]), round(slopes[place])} - {0}):
                 total = terms + tuple((c, float(factor * x)) for c, x in offers[place])
-                found += [(Anchor(total, levels, unit, cut), offers[place]) for cut in (False, True)]
+                found += [
+                    (Anchor(total, levels, unit, cut), offers[place]) for cut in (False, True)
+                ]
         return found
 
     best = start = Anchor(single(own), levels, unit)
@@ -185,7 +189,9 @@ def _edges(values: Floats, event: NDArray[np.int32] | None = None) -> Floats:
         return np.arange(levels[0] - 0.5, levels[-1] + 1)
     if len(levels) < MOST_BINS:
         return (levels[1:] + levels[:-1]) / 2
-    groups = [levels] if event is None or not event.any() else [levels, np.unique(values[event > 0])]
+    groups = (
+        [levels] if event is None or not event.any() else [levels, np.unique(values[event > 0])]
+    )
     shares = np.linspace(0, 1, MOST_BINS // 4)
     chosen = np.concatenate([np.quantile(group, shares, method="nearest") for group in groups])
     places = np.unique(levels.searchsorted(chosen)[:, None] + [0, 1]).clip(1, len(levels) - 1)

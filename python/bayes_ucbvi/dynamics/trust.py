@@ -56,7 +56,9 @@ class PairPosterior:
         visits = self._table.total[groups]
         prior = prior._replace(reward=prior.reward + self._shift[groups][prior.pair])
         shares = np.array([weight, visits]) / (weight + visits)
-        return mixed([prior, self._table.outcomes(groups)], shares), np.minimum(weight, support) + visits
+        return mixed([prior, self._table.outcomes(groups)], shares), np.minimum(
+            weight, support
+        ) + visits
 
     def _evidence(self, score: Score) -> tuple[Floats, Floats]:
         """Return `(pairs, levels)` log likelihoods, and the posterior shifts of the mean reward."""

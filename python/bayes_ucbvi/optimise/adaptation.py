@@ -28,7 +28,14 @@ class AdaptiveActionValues(ActionValues):
     gain: float = field(kw_only=True)
 
     def notice(
-        self, memory: Memory, step: int, state: Row, action: Row, reward: float, after: Row, ended: bool
+        self,
+        memory: Memory,
+        step: int,
+        state: Row,
+        action: Row,
+        reward: float,
+        after: Row,
+        ended: bool,
     ) -> None:
         """Move the pair's value towards what the step has shown, by its share of the pair's count."""
         objective = self.problem.objective

@@ -30,11 +30,19 @@ class PlanningModel:
 
     def __init__(self, problem: Problem, model: DynamicsModel, data: Transitions) -> None:
         self.problem, self.model, space = problem, model, problem.states
-        timed = getattr(model, "stage_dependent", False) or getattr(problem.baseline, "takes_step", 0)
+        timed = getattr(model, "stage_dependent", False) or getattr(
+            problem.baseline, "takes_step", 0
+        )
         self.clocked = bool(timed) and not problem.objective.infinite
-        before, after = self.points(data.state, data.step), self.points(data.next_state, data.step + 1)
+        before, after = (
+            self.points(data.state, data.step),
+            self.points(data.next_state, data.step + 1),
+        )
         going_on = ~data.terminated & (data.step + 1 < problem.horizon)
-        self.seen, self.starts = np.vstack([before, after[going_on]]), before[data.step == data.step.min()]
+        self.seen, self.starts = (
+            np.vstack([before, after[going_on]]),
+            before[data.step == data.step.min()],
+        )
         self.kept = np.ones(before.shape[1], bool)
         if problem.allowed is None and not problem.masks:
             self.kept[: space.width] = getattr(model, "relevant", True)
@@ -89,7 +97,10 @@ class PlanningModel:
     def baseline(self, points: Floats) -> Floats:
         """Return the baseline's action at each point."""
         problem, states = self.problem, self.states(points)
-        available, actions = problem.available(states), np.empty((len(points), problem.actions.width))
+        available, actions = (
+            problem.available(states),
+            np.empty((len(points), problem.actions.width)),
+        )
         steps = points[:, -1] if self.clocked else np.zeros(len(points))
         for step in np.unique(steps):
             at = steps == step
@@ -191,13 +202,17 @@ class FiniteModel:
             return self
         available = task.problem.available(task.states(self.index.states), optimistic)
         places = task.problem.actions.index(self.actions.reshape(self.allowed.size, -1))
-        allowed = self.allowed & np.take_along_axis(available, places.reshape(self.allowed.shape), 1)
+        allowed = self.allowed & np.take_along_axis(
+            available, places.reshape(self.allowed.shape), 1
+        )
         return replace(self, allowed=np.where(allowed.any(1, keepdims=True), allowed, self.allowed))
 
     def target_variance(self, values: Floats) -> Floats:
         """Return the variance, over each pair's outcomes, of its reward plus the next value."""
         values, level = values - values.mean(), values.mean()
-        first, second = ((self.transitions @ x).reshape(self.allowed.shape) for x in (values, values**2))
+        first, second = (
+            (self.transitions @ x).reshape(self.allowed.shape) for x in (values, values**2)
+        )
         final = self.final_reward - self.reward - level
         mean = first + self.ending * final
         return np.asarray(np.maximum(second + self.ending * final**2 - mean**2, 0))

@@ -84,7 +84,10 @@ class Planner:
             rules.append(self._exploring_rule(task, varied, q, prior))
         slips = self._settings.epsilon
         return [
-            Policy(problem, replace(rules[i % len(rules)], seed=seed, epsilon=slips * (i >= len(rules))))
+            Policy(
+                problem,
+                replace(rules[i % len(rules)], seed=seed, epsilon=slips * (i >= len(rules))),
+            )
             for i, seed in enumerate(seeds)
         ]
 
@@ -96,7 +99,13 @@ class Planner:
         """
         if model is None:
             return Policy(self._problem)
-        key = "recommend", self._settings, self._problem.masks, len(self._data), *self._prices.items()
+        key = (
+            "recommend",
+            self._settings,
+            self._problem.masks,
+            len(self._data),
+            *self._prices.items(),
+        )
         if key not in (cache := _cache_of(model)):
             for old in [old for old in cache if old[0] == "recommend"]:
                 del cache[old]
@@ -105,7 +114,9 @@ class Planner:
         if caution and self._problem.baseline is not None:
             toll = self._departure_costs(task, finite, error, q)
             q = self._solve(task, finite.charged(caution * toll), _STEPS_AHEAD[1])
-        low, high = np.quantile(task.states(finite.index.states), [0.01, 0.99], axis=0, method="nearest")
+        low, high = np.quantile(
+            task.states(finite.index.states), [0.01, 0.99], axis=0, method="nearest"
+        )
         return Policy(self._problem, self._rule(task, finite, q), np.array([low, high]))
 
     def _evidence(self, model: DynamicsModel, data: Transitions | None = None) -> Transitions:
@@ -116,7 +127,10 @@ class Planner:
     def _exploring_model(self, model: DynamicsModel) -> tuple[PlanningModel, FiniteModel]:
         """Representative states, and their outcomes, are kept until the model is fitted again."""
         fitted = getattr(model, "fitted", model)
-        cache, key = _cache_of(fitted) if hasattr(model, "fitted") else {}, (self._settings, bool(self._problem.masks))
+        cache, key = (
+            _cache_of(fitted) if hasattr(model, "fitted") else {},
+            (self._settings, bool(self._problem.masks)),
+        )
         if key not in cache:
             data = self._evidence(fitted, getattr(fitted, "data", None))
             task = PlanningModel(self._problem, fitted, data)
@@ -127,7 +141,9 @@ class Planner:
         task = task.attached(self._problem, model)
         return task, finite or FiniteModel.of(task, task.index(points), self._axes, most)
 
-    def _first_points(self, task: PlanningModel, budget: tuple[int, int, int]) -> tuple[Floats, int, bool]:
+    def _first_points(
+        self, task: PlanningModel, budget: tuple[int, int, int]
+    ) -> tuple[Floats, int, bool]:
         """Return the states to plan, the outcomes that a pair may have, and whether states recur."""
         (pairs, outcomes, widest), grid = budget, product_of(self._axes)
         points = representatives.every_state(task, _EXACT_PAIRS // len(grid))
@@ -140,14 +156,22 @@ class Planner:
             if self._problem.allowed is not None:
                 probes = probes[0], grid[task.allowed(probes[0], grid).argmax(1)]
             width = len(task.predict(*probes, widest).pair) / 32
-            count = int(np.clip(pairs / max(len(grid), 2) / width ** (0.0 if recurs else 0.5), 60, _MOST_POINTS))
+            count = int(
+                np.clip(
+                    pairs / max(len(grid), 2) / width ** (0.0 if recurs else 0.5), 60, _MOST_POINTS
+                )
+            )
             points = representatives.wander(task, grid, count, rng)
             if recurs:
                 limits.require_memory("this plan", 2000 * len(seen) * len(grid))
-                points = representatives.distinct(task, np.vstack([seen[: MOST_PAIRS // len(grid)], points]))
+                points = representatives.distinct(
+                    task, np.vstack([seen[: MOST_PAIRS // len(grid)], points])
+                )
         return points, int(np.clip(outcomes // (len(points) * len(grid)), 6, widest)), recurs
 
-    def _recommending_model(self, model: DynamicsModel) -> tuple[PlanningModel, FiniteModel, Floats, Floats]:
+    def _recommending_model(
+        self, model: DynamicsModel
+    ) -> tuple[PlanningModel, FiniteModel, Floats, Floats]:
         """Plan a few times, each with more states where the last plan goes, and a finer grid there."""
         data, settings = self._evidence(model), self._settings
         task, rng = PlanningModel(self._problem, model, data), np.random.default_rng(len(data))
@@ -190,7 +214,9 @@ class Planner:
             states = task.states(points)
             allowed = self._problem.available(states)
             own.append(replace(rule, reach=np.inf).act(step, states, allowed, None))
-            anything = (allowed[:, self._problem.actions.index(grid)] * rng.random((len(points), len(grid)))).argmax(1)
+            anything = (
+                allowed[:, self._problem.actions.index(grid)] * rng.random((len(points), len(grid)))
+            ).argmax(1)
             slips = rng.random((len(points), 1)) < self._settings.epsilon
             return np.where(slips, grid[anything], own[-1])
 
@@ -215,25 +241,33 @@ class Planner:
 
     def _standard_errors(self, finite: FiniteModel, q: Floats, reward_variance: float) -> Floats:
         """Return the standard error of each pair's reward and next value, judged at the first step."""
-        later = q[1 % len(q)].max(1) * self._problem.objective.discount * (self._problem.horizon > 1)
+        later = (
+            q[1 % len(q)].max(1) * self._problem.objective.discount * (self._problem.horizon > 1)
+        )
         variance, doubt = finite.target_variance(later), 1 / (finite.count + 0.25)
         usual = np.average(variance, weights=np.minimum(finite.count, 100) * finite.allowed)
         blind = np.minimum(doubt, 1) ** 2 * (usual + reward_variance) / 10
         return np.asarray(np.sqrt(doubt * (variance + usual) / 2 + blind))
 
-    def _departure_costs(self, task: PlanningModel, finite: FiniteModel, error: Floats, q: Floats) -> Floats:
+    def _departure_costs(
+        self, task: PlanningModel, finite: FiniteModel, error: Floats, q: Floats
+    ) -> Floats:
         """Return what each action costs for not being the baseline's, at a caution of 1."""
         settings, space = self._settings, self._problem.actions
         gaps = finite.actions - finite.actions[:, -1:]
         distance = np.zeros(error.shape)
         for variable, gap in zip(space.variables, gaps.transpose(2, 0, 1), strict=True):
-            distance += (gap / (np.ptp(variable.numbers) or 1)) ** 2 if variable.numeric else gap != 0
+            distance += (
+                (gap / (np.ptp(variable.numbers) or 1)) ** 2 if variable.numeric else gap != 0
+            )
         seen = finite.index.project(task.seen[:: len(task.seen) // 1000 + 1])[0][:, 0]
         values = np.where(finite.allowed, q[0], -np.inf)[seen]
         advantage = np.nan_to_num(values.max(1) - values[:, -1], posinf=0).mean()
         typical = distance[seen, values.argmax(1)].mean() + 1e-9
         early = 20 / max(len(task.starts), len(task.seen) / 100) ** 2
-        toll = (settings.loyalty + early) * error * (distance > 0) + settings.trust_region * advantage * distance / typical
+        toll = (settings.loyalty + early) * error * (
+            distance > 0
+        ) + settings.trust_region * advantage * distance / typical
         return np.asarray(toll - settings.pessimism * error * (distance == 0))
 
     def _prior(self, finite: FiniteModel) -> OptimisticPrior:
@@ -270,21 +304,33 @@ class Planner:
             scale = (1 + (episode / settings.patience) ** 2) * (1 if bold else settings.assurance)
             return np.minimum(finite.count * scale, 1e8), None
         found = index.find(task.points(data.state, data.step))
-        pair = (found * finite.count.shape[1] + self._problem.actions.index(data.action))[found >= 0]
-        tries = np.bincount(pair, data.weight[found >= 0], finite.count.size).reshape(finite.count.shape)
+        pair = (found * finite.count.shape[1] + self._problem.actions.index(data.action))[
+            found >= 0
+        ]
+        tries = np.bincount(pair, data.weight[found >= 0], finite.count.size).reshape(
+            finite.count.shape
+        )
         visits = tries.sum(1)
         # Where most steps pay alike and far less than the best, no trend leads to the prize.
-        usual, best = np.median(data.reward), (self._problem.reward_range or (0, data.reward.max()))[1]
+        usual, best = (
+            np.median(data.reward),
+            (self._problem.reward_range or (0, data.reward.max()))[1],
+        )
         contrast = (best - usual + 1e-100) / (np.abs(data.reward - usual).mean() + 1e-110)
         density = max(visits.sum() / finite.allowed.sum(), 1)
         novelty = max((settings.contrast / max(contrast, 1)) ** 4 / density**2, 0.1)
-        cap = np.where(tries > 0, np.inf, novelty * np.where(visits > 0, settings.pair_novelty, 1)[:, None])
+        cap = np.where(
+            tries > 0, np.inf, novelty * np.where(visits > 0, settings.pair_novelty, 1)[:, None]
+        )
         return np.minimum(finite.count, cap), visits
 
     def _objective(self, task: PlanningModel, finite: FiniteModel, ahead: int) -> Objective:
         """Return the objective, cut to a rolling horizon where it cannot be solved exactly."""
         objective = self._problem.objective
-        exact = isinstance(finite.index, TableIndex) and len(finite.index.states) * finite.count.shape[1] <= _EXACT_PAIRS
+        exact = (
+            isinstance(finite.index, TableIndex)
+            and len(finite.index.states) * finite.count.shape[1] <= _EXACT_PAIRS
+        )
         if objective.infinite and exact:
             return objective
         most = max(_MOST_VALUES[0] // finite.count.size, ahead) if exact or task.clocked else ahead
@@ -304,22 +350,37 @@ class Planner:
         going, ends = entries.row, np.flatnonzero(finite.ending)
         parts: list[tuple[Any, ...]] = [
             (going, finite.reward.ravel()[going], entries.col, entries.data * count[going], False),
-            (ends, finite.final_reward.ravel()[ends], 0, (finite.ending.ravel() * count)[ends], True),
+            (
+                ends,
+                finite.final_reward.ravel()[ends],
+                0,
+                (finite.ending.ravel() * count)[ends],
+                True,
+            ),
         ]
         allowed = finite.allowed
         if prior is None and not objective.infinite and self._settings.pessimistic_count:
             # One more state stands for being lost, and pays the worst reward that data supports.
-            pairs, known = np.flatnonzero(allowed), allowed & (finite.count >= min(1, finite.count.max()))
-            worst = finite.reward[known & (finite.ending < 1)].min(initial=finite.reward[known].max())
+            pairs, known = (
+                np.flatnonzero(allowed),
+                allowed & (finite.count >= min(1, finite.count.max())),
+            )
+            worst = finite.reward[known & (finite.ending < 1)].min(
+                initial=finite.reward[known].max()
+            )
             worst = min(worst, 0) if len(ends) and not task.clocked else worst
             once = min(finite.final_reward[known].min() - worst, 0) * bool(len(ends))
             lost = self._settings.pessimistic_count * (1 - finite.ending.ravel()[pairs])
             parts += [(pairs, finite.reward.ravel()[pairs] + once, states, lost, False)]
             parts += [(np.array([allowed.size]), worst, states, 1.0, False)]
             allowed = np.vstack([allowed, np.arange(columns) == 0])
-        pair, reward, after, weight, ended = map(np.concatenate, zip(*(np.broadcast_arrays(*p) for p in parts), strict=True))
+        pair, reward, after, weight, ended = map(
+            np.concatenate, zip(*(np.broadcast_arrays(*p) for p in parts), strict=True)
+        )
         counts = PseudoCounts(pair // columns, pair % columns, reward, after, weight, ended)
-        return plan(counts, allowed, objective, prior=prior, visits=visits, threads=self._threads).q[:, :states]
+        return plan(
+            counts, allowed, objective, prior=prior, visits=visits, threads=self._threads
+        ).q[:, :states]
 
     def _exploring_rule(
         self, task: PlanningModel, finite: FiniteModel, q: Floats, prior: OptimisticPrior
@@ -342,7 +403,9 @@ class Planner:
     ) -> ActionValues:
         """Keep the advantages of as many steps as a small file has room for."""
         index, room = finite.index, 1 if task.clocked else _MOST_VALUES[1] // finite.count.size
-        left = _layers(len(q), room if isinstance(index, TableIndex) else min(room, 16), self._problem)
+        left = _layers(
+            len(q), room if isinstance(index, TableIndex) else min(room, 16), self._problem
+        )
         advantages = _advantages(q[len(q) - np.array(left)], finite)
         near, squares = index.nearest(index.states, 12)
         if not (isinstance(index, TableIndex) or exploring):

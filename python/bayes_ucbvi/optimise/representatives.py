@@ -25,7 +25,10 @@ def every_state(task: PlanningModel, most: int) -> Floats | None:
     sizes = [*space.sizes, *[task.problem.horizon] * task.clocked]
     if math.prod(size for size, kept in zip(sizes, task.kept, strict=True) if kept) > most:
         return None
-    axes = [v.numbers if task.kept[i] else task.starts[0, i : i + 1] for i, v in enumerate(space.variables)]
+    axes = [
+        v.numbers if task.kept[i] else task.starts[0, i : i + 1]
+        for i, v in enumerate(space.variables)
+    ]
     return product_of(axes + [np.arange(float(size)) for size in sizes[space.width :]])
 
 
@@ -57,7 +60,9 @@ def simulated(
     for step in range(steps):
         taken.append(act(step, points))
         found = task.predict(points, taken[-1], 4)
-        drawn = found.probability.cumsum().searchsorted(np.arange(len(points)) + rng.random(len(points)))
+        drawn = found.probability.cumsum().searchsorted(
+            np.arange(len(points)) + rng.random(len(points))
+        )
         drawn = np.minimum(drawn, len(found.pair) - 1)
         known = found.pseudo_count[found.pair[drawn]] > _ASTRAY
         arrived, ended = found.next_state[drawn], found.terminated[drawn]
@@ -81,7 +86,9 @@ def focused(task: PlanningModel, reached: Floats) -> Embedding:
 def rounded(task: PlanningModel, points: Floats, embedding: Embedding) -> Floats:
     """Return distinct points on a fine lattice, so that a policy holds no reading that was seen."""
     scales = embedding.scales[embedding.owners.searchsorted(np.arange(points.shape[1]))]
-    scales = np.where(embedding.periods > 0, 2 * np.pi / np.maximum(embedding.periods, 1e-300), scales)
+    scales = np.where(
+        embedding.periods > 0, 2 * np.pi / np.maximum(embedding.periods, 1e-300), scales
+    )
     unit = 2.0 ** np.floor(-np.log2(_RESOLUTION * np.where(scales > 0, scales, 1)))
     points = np.where(task.discrete, points, (np.floor(points / unit) + 0.5) * unit)
     width = task.problem.states.width

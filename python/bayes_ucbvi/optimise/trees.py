@@ -44,7 +44,7 @@ def best_tree(
     starts: Floats,
     steps: int,
     seed: int,
-    settings: TreeSettings = TreeSettings(),  # noqa: B008
+    settings: TreeSettings = TreeSettings(),
 ) -> Policy:
     """Return a tree of `problem.leaves` leaves at most, guided by the `full` policy.
 
