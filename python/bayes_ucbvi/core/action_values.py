@@ -72,6 +72,11 @@ class ActionValues:
         actions, peak = self._refined(own, best)
         if values.shape[1] > size:
             actions[values[:, size] >= peak] = np.nan
+        elif self.problem.baseline and self.seed is None and not isinstance(self.index, TableIndex):
+            usual = self.problem.actions.index(
+                np.nan_to_num(self.problem.baseline.act(step, states))
+            )
+            actions[own[np.arange(len(own)), usual] >= peak] = np.nan
         if self.index is not None and self.problem.baseline and self.reach < np.inf:
             squares = self.index.nearest(self._points(step, states))[1][:, 0]
             actions[squares > self.reach**2] = np.nan

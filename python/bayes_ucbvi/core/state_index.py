@@ -1,4 +1,4 @@
-"""The states that a plan covers: an exact table, or representative states to interpolate between."""
+"""The states that a plan covers: an exact table, or representative states and interpolation."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -120,7 +120,7 @@ class NearestNeighbours:
         return self._search(queries, count, False)
 
     def spread(self, queries: Floats) -> tuple[Indices, Floats]:
-        """Return each query as a mix of near points, whose mean is the query if they surround it."""
+        """Return each query as a mix of near points, whose mean it is if they surround it."""
         return self._search(queries, _NEIGHBOURS, True)
 
     def _search(self, queries: Floats, count: int, spread: bool) -> tuple[Indices, Floats]:

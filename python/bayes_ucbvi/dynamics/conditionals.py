@@ -125,7 +125,7 @@ class ContinuousConditional:
 
 
 class DiscreteConditional:
-    """Trees, mixed by held-out likelihood with a regression that is rounded and cut off at the ends.
+    """Trees, mixed by held-out likelihood with a regression that is rounded and censored.
 
     Attributes:
         held_out: The probability of each example's value.

@@ -69,7 +69,7 @@ class EventModel:
 
 
 class _Boundary:
-    """Sparse logistic regression of degree 2, beside a constant rate of events that it cannot place.
+    """Sparse logistic regression of degree 2, beside a constant rate of unexplained events.
 
     Each round reweights the penalty by each term's use, and the events by their responsibility.
     """

@@ -1,7 +1,7 @@
 """A dynamic Bayesian network: a conditional distribution for each variable, and for the reward.
 
 A discrete variable may read the next values of the discrete ones before it. The noise of the
-continuous ones is joined by a Gaussian copula. Termination and the reward read the whole next state.
+continuous ones is joined by a Gaussian copula. Termination and the reward read the next state.
 """
 
 import copy

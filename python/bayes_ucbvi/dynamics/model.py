@@ -150,7 +150,7 @@ class LearnedModel:
         return self
 
     def updated(self, data: Transitions) -> Self:
-        """Return the same structure with the visits of `data`, which begins with what was fitted."""
+        """Return this structure with the visits of `data`, which begins with what was fitted."""
         if len(data) == len(self.data) or self.structure.continuous.any():
             return self.fitted
         model = copy.copy(self)
@@ -274,11 +274,11 @@ def fit_model(
     sources: Sequence[Source] = (),
     seed: int = 0,
     threads: int = 1,
-    settings: ModelSettings = ModelSettings(),
+    settings: ModelSettings | None = None,
 ) -> LearnedModel:
     """Learn a model of `problem` from `data` and any rough `sources`.
 
     The result depends on the arguments alone. `data` is as it was observed: forgetting is applied
     here.
     """
-    return LearnedModel(problem, tuple(sources), seed, settings).fit(data)
+    return LearnedModel(problem, tuple(sources), seed, settings or ModelSettings()).fit(data)

@@ -84,7 +84,7 @@ class Support:
         return [np.bincount(group, data.weight, size) for group, size, _ in groups]
 
     def _groups(self, states: Floats, actions: Floats) -> list[tuple[Indices, int, float]]:
-        """Return, for each grouping, each pair's group, the number of groups, and a visit's worth."""
+        """Return, by grouping, each pair's group, the number of groups, and a visit's worth."""
         settings = self._settings
         parts = [
             (nearest_level(b, x), len(b)) for b, x in zip(self._action_bins, actions.T, strict=True)

@@ -94,7 +94,7 @@ class Forest:
     def branch(
         self, batch: Batch, probability: Floats, normal: Normal, most: int, uniforms: Floats
     ) -> tuple[Indices, NDArray[np.int32], Floats]:
-        """Split each row by the target's value, and return each branch's row, value and probability.
+        """Split each row by the target, and return each branch's row, value and probability.
 
         Each pair keeps at most `most` branches, drawn without bias by its entry of `uniforms`.
         With 0, each row keeps one.

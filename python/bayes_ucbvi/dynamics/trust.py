@@ -1,4 +1,4 @@
-"""How closely each state-action pair follows a model: a Dirichlet concentration, by empirical Bayes.
+"""How closely each state-action pair follows a model, by empirical Bayes.
 
 A few pairs may be exceptions while the rest follow the model, so the prior on the concentration is
 a mixture. Its shares are fitted to held-out predictions, and each pair then has a posterior.

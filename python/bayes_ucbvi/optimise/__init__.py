@@ -1,4 +1,4 @@
-"""Steps 3 and 4: choosing policies in a model, optimistically to learn and pessimistically to advise."""
+"""Steps 3 and 4: policies from a model, optimistic to learn and pessimistic to advise."""
 
 from bayes_ucbvi.optimise.planner import Planner
 from bayes_ucbvi.optimise.settings import PlannerSettings

@@ -37,7 +37,7 @@ class AdaptiveActionValues(ActionValues):
         after: Row,
         ended: bool,
     ) -> None:
-        """Move the pair's value towards what the step has shown, by its share of the pair's count."""
+        """Move the pair's value towards what the step has shown, by its share of the count."""
         objective = self.problem.objective
         if ended or step + 1 >= objective.horizon:
             return

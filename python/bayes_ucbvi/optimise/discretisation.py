@@ -187,7 +187,7 @@ class FiniteModel:
             transitions,
             by_pair(paid * ~ended) / np.maximum(going_on, 1e-300),
             by_pair(paid * ended) / np.maximum(ending, 1e-300),
-            ending,
+            np.minimum(ending, 1),
             spread(found.pseudo_count.clip(1e-6, 1e8)),
             {name: spread(values) for name, values in found.info.items()},
         )

@@ -51,10 +51,11 @@ class Planner:
         data: Transitions,
         seed: int = 0,
         threads: int = 1,
-        settings: PlannerSettings = PlannerSettings(),
+        settings: PlannerSettings | None = None,
         prices: Mapping[str, float] | None = None,
     ) -> None:
         problem.actions.require_size(MOST_ACTIONS)
+        settings = settings or PlannerSettings()
         self._problem, self._data, self._seed = problem, data, seed
         self._threads, self._settings, self._prices = threads, settings, dict(prices or {})
         free = [v.real is not None and v.real.grid is None for v in problem.actions.variables]
@@ -144,7 +145,7 @@ class Planner:
     def _first_points(
         self, task: PlanningModel, budget: tuple[int, int, int]
     ) -> tuple[Floats, int, bool]:
-        """Return the states to plan, the outcomes that a pair may have, and whether states recur."""
+        """Return the states to plan, the outcomes a pair may have, and whether states recur."""
         (pairs, outcomes, widest), grid = budget, product_of(self._axes)
         points = representatives.every_state(task, _EXACT_PAIRS // len(grid))
         rng, recurs = np.random.default_rng(len(task.seen)), True
@@ -172,7 +173,7 @@ class Planner:
     def _recommending_model(
         self, model: DynamicsModel
     ) -> tuple[PlanningModel, FiniteModel, Floats, Floats]:
-        """Plan a few times, each with more states where the last plan goes, and a finer grid there."""
+        """Plan a few times, adding states and actions where the last plan goes."""
         data, settings = self._evidence(model), self._settings
         task, rng = PlanningModel(self._problem, model, data), np.random.default_rng(len(data))
         points, most, recurs = self._first_points(task, _TO_RECOMMEND)
@@ -201,7 +202,7 @@ class Planner:
     def _followed(
         self, task: PlanningModel, rule: ActionValues, count: int, rng: np.random.Generator
     ) -> tuple[Floats, Floats]:
-        """Return the points that a rule reaches in the model, with some slips, and its own actions."""
+        """Return the points that a rule reaches in the model, and the actions that it chose."""
         steps, grid, own = int(min(self._problem.horizon, _STEPS_AHEAD[0])), rule.grid, []
         origins = task.seen if self._problem.objective.infinite else task.starts
         starts, others = rng.choice(origins, (2, max(100, 2 * count // steps)))
@@ -210,10 +211,12 @@ class Planner:
         starts = representatives.rounded(task, starts, task.embedding)
         starts = starts[np.arange(len(moved)) % len(starts)]
 
+        alone = replace(rule, problem=replace(self._problem, baseline=None))
+
         def act(step: int, points: Floats) -> Floats:
             states = task.states(points)
             allowed = self._problem.available(states)
-            own.append(replace(rule, reach=np.inf).act(step, states, allowed, None))
+            own.append(alone.act(step, states, allowed, None))
             anything = (
                 allowed[:, self._problem.actions.index(grid)] * rng.random((len(points), len(grid)))
             ).argmax(1)
@@ -224,7 +227,7 @@ class Planner:
         return np.vstack([starts, reached]), np.vstack(own)
 
     def _finer_axes(self, taken: Floats) -> list[Floats]:
-        """Move each free axis halfway from an even spacing to the quantiles of the actions taken."""
+        """Move each free axis from an even spacing towards the quantiles of the actions taken."""
         if self._problem.allowed is not None or self._problem.masks:
             return self._axes
         axes = []
@@ -240,7 +243,7 @@ class Planner:
         return finite.charged(_charges(self._prices, finite.info))
 
     def _standard_errors(self, finite: FiniteModel, q: Floats, reward_variance: float) -> Floats:
-        """Return the standard error of each pair's reward and next value, judged at the first step."""
+        """Return the standard error of each pair's reward and next value, at the first step."""
         later = (
             q[1 % len(q)].max(1) * self._problem.objective.discount * (self._problem.horizon > 1)
         )
@@ -271,7 +274,7 @@ class Planner:
         return np.asarray(toll - settings.pessimism * error * (distance == 0))
 
     def _prior(self, finite: FiniteModel) -> OptimisticPrior:
-        """Hope for a little more than the model expects where it has data, within the range given."""
+        """Hope for a little more than the model expects where it has data."""
         problem = self._problem
         known = finite.allowed & (finite.count >= min(1, np.median(finite.count[finite.allowed])))
         going = finite.reward[known & (finite.ending < 0.5)]
@@ -344,7 +347,7 @@ class Planner:
         prior: OptimisticPrior | None = None,
         visits: Floats | None = None,
     ) -> Floats:
-        """Return Q, `(steps, states, columns)`, at the posterior's mean or, with a prior, a quantile."""
+        """Return Q, `(steps, states, columns)`, at the mean or, with a prior, at a quantile."""
         (states, columns), objective = finite.allowed.shape, self._objective(task, finite, ahead)
         entries, count = finite.transitions.tocoo(), finite.count.ravel()
         going, ends = entries.row, np.flatnonzero(finite.ending)
