@@ -104,7 +104,7 @@ def test_a_bad_name_is_explained(text, message):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("S.\n...", "row 2 of the map has 3 cells"), ("S?", r"mark '\?'"), ("..G", "no start")],
+    [("S.\n...", "row 2 of the map has 3 marks"), ("S?", r"mark '\?'"), ("..G", "no start")],
 )
 def test_a_bad_map_is_explained(text, message):
     with pytest.raises(bu.InputError, match=message):

@@ -105,7 +105,7 @@ def test_terminal_states_unavailable_actions_and_a_start_distribution():
 def test_names_stand_for_states():
     mdp = bu.MDP(
         np.eye(3)[[1, 2, 2], None],
-        [[1], [2], [4]],
+        [[1], [2], [0]],
         horizon=5,
         initial_state={"a": 0.5, "b": 0.5},
         terminal=["c"],

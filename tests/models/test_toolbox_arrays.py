@@ -180,11 +180,60 @@ def test_a_default_start_that_leads_nowhere_asks_for_another(tmp_path, make):
 def test_a_loadtxt_table_with_ids_from_1():
     table = np.loadtxt(io.StringIO("1 1 2 1 3\n2 1 2 1 4"), unpack=True)
     for start in {}, {"initial_state": 0}:
-        with pytest.warns(UserWarning, match="empty.*count from 0"):
+        with pytest.raises(bu.InputError, match="empty.*count from 0"):
             bu.MDP.from_outcomes(*table, horizon=2, **start)
     sizes = {"horizon": table[0, 1], "initial_state": table[0, 0], "states": table[0].max() + 1}
     assert bu.solve(bu.MDP.from_outcomes(*table, **sizes)).value == 7
-    with pytest.warns(UserWarning, match="no outcome has step 0"):
+    with pytest.raises(bu.InputError, match="no outcome has step 0"):
         bu.MDP.from_outcomes(*table, step=table[0], initial_state=1)
     with pytest.raises(bu.InputError, match=r"state must hold whole numbers, not 0\.5"):
         bu.MDP.from_outcomes(table[0] / 2, *table[1:], horizon=2)
+
+
+def four_by_three():
+    """Russell and Norvig's world, as `(A, S, S)` transitions, `(S,)` rewards and the exits."""
+    places = [(x, y) for y in range(3) for x in range(4) if (x, y) != (1, 1)]
+    transitions = np.zeros((4, 11, 11))
+    for action, (dx, dy) in enumerate([(0, 1), (1, 0), (0, -1), (-1, 0)]):
+        for state, (x, y) in enumerate(places):
+            for chance, mx, my in (0.8, dx, dy), (0.1, dy, dx), (0.1, -dy, -dx):
+                to = places.index((x + mx, y + my)) if (x + mx, y + my) in places else state
+                transitions[action, state, to] += chance
+    exits = [places.index((3, 2)), places.index((3, 1))]
+    rewards = np.full(11, -0.04)
+    rewards[exits] = 1, -1
+    return transitions, rewards, exits
+
+
+@pytest.mark.parametrize("form", ["action-first", "state-first", "sparse list", "sparse"])
+def test_a_terminal_state_pays_its_own_reward(form):
+    transitions, rewards, exits = four_by_three()
+    by_state = transitions.swapaxes(0, 1)
+    given, layout = {
+        "action-first": (transitions, form),
+        "state-first": (by_state, None),
+        "sparse list": ([scipy.sparse.csr_array(m) for m in transitions], "action-first"),
+        "sparse": (scipy.sparse.csr_array(by_state.reshape(44, 11)), None),
+    }[form]
+    mdp = bu.MDP(given, rewards, np.inf, terminal=exits, layout=layout)
+    best = bu.solve(mdp)
+    assert best.value == pytest.approx(0.705, abs=5e-4)
+    assert best.values[exits] == pytest.approx([1, -1])
+    values = np.zeros(11)
+    for _ in range(200):
+        values = rewards + 0.9 * (transitions @ values).max(0) * (np.abs(rewards) < 1)
+    assert bu.solve(mdp.with_options(discount=0.9)).values == pytest.approx(values)
+
+
+def test_a_terminal_reward_that_would_be_lost_is_refused():
+    transitions, rewards, exits = four_by_three()
+    options = {"horizon": np.inf, "terminal": exits}
+    with pytest.raises(bu.InputError, match=r"state 6 is terminal.*reward of -1.*on entry"):
+        bu.MDP(transitions, np.tile(rewards[:, None], 4), layout="action-first", **options)
+    action, state, after = transitions.nonzero()
+    columns = state, action, after, transitions[action, state, after]
+    with pytest.raises(bu.InputError, match="would never be paid"):
+        bu.MDP.from_outcomes(*columns, rewards[state], **options)
+    on_entry = bu.MDP.from_outcomes(*columns, -0.04 + np.round(rewards[after]), **options)
+    assert bu.solve(on_entry).value == pytest.approx(0.705, abs=5e-4)
+    assert bu.solve(bu.MDP.from_outcomes(*columns, -1, **options)).value < -4

@@ -9,12 +9,10 @@ import typer
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.averages import tenth
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.cli import common
+from bayes_ucbvi.cli import common, policies
 from bayes_ucbvi.files.outputs import check_folder
 
 if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
     from bayes_ucbvi.agents.experiment import Result
 
 _FILES = "regret.csv", "regret.png", "policy.csv", "result.npz"
@@ -45,7 +43,7 @@ def run(
     max_return: common.MaxReturn = None,
     known_rewards: common.KnownRewards = False,
     quantile: Annotated[float | None, typer.Option(help="The posterior quantile.")] = None,
-    samples: Annotated[int | None, typer.Option(help="The posterior draws a cell.")] = None,
+    samples: Annotated[int | None, typer.Option(help="The posterior draws of each pair.")] = None,
     prior_count: Annotated[float | None, typer.Option(help="The pseudo-outcome's count.")] = None,
     pseudo_reward: Annotated[
         float | None, typer.Option(help="The pseudo-outcome's reward: 1 is the greatest.")
@@ -60,15 +58,14 @@ def run(
     discount: common.Discount = None,
     average: common.Average = False,
     forget: common.Forget = None,
+    decimal: policies.Decimal = None,
     *,
     context: typer.Context,
 ) -> None:
     """Learn a model from experience alone, and report the exact regret."""
     import numpy as np
 
-    from bayes_ucbvi import envs
     from bayes_ucbvi.agents import experiment
-    from bayes_ucbvi.cli import policies
     from bayes_ucbvi.cli.algorithm_text import describe_algorithm, parse_algorithm
     from bayes_ucbvi.models import planning
 
@@ -88,28 +85,17 @@ def run(
     )
     learner = parse_algorithm(name, episodes if steps is None else steps, **flags)
     if out is not None:
-        check_folder(out, *_FILES, _MAPS)
-    mdp = envs.load(
-        model,
-        horizon,
-        initial_state,
-        discount=discount,
-        average=average or None,
-        columns=common.titles(column),
-        sheet=sheet,
-    )
+        check_folder(out, *_FILES, _MAPS, inputs=[model])
+    mdp = policies.load_model(context)
     units = f"{mdp.objective.unit}s"
-    if mdp.objective.infinite:
-        source = context.get_parameter_source("episodes")
-        if source is not None and source.name != "DEFAULT":
-            raise InputError("with no horizon a run is counted in --steps, not --episodes")
-        length = _STEPS if steps is None else steps
-    elif steps is not None:
+    source = context.get_parameter_source("episodes")
+    if mdp.objective.infinite and source is not None and source.name != "DEFAULT":
+        raise InputError("with no horizon a run is counted in --steps, not --episodes")
+    if not mdp.objective.infinite and steps is not None:
         raise InputError(
             "--steps needs --horizon inf or --average: with a horizon, give --episodes"
         )
-    else:
-        length = episodes
+    length = steps if steps is not None else _STEPS if mdp.objective.infinite else episodes
     size: dict[str, Any] = {units: length}
     options: dict[str, Any] = {"known_rewards": known_rewards, "max_return": max_return}
     options |= common.given(forget=forget)
@@ -183,16 +169,8 @@ def _print_summary(model: str, algorithm: str, units: str, figures: dict[str, An
     )
 
 
-def _write(
-    out: Path,
-    result: "Result",
-    policy: "NDArray[Any]",
-    values: "NDArray[Any]",
-    model: str,
-    algorithm: str,
-) -> None:
+def _write(out: Path, result: "Result", policy: Any, values: Any, model: str, name: str) -> None:
     from bayes_ucbvi import plots
-    from bayes_ucbvi.cli.policies import policy_rows, write_policy
     from bayes_ucbvi.files.tables import write_csv
     from bayes_ucbvi.study.results import EPISODE_COLUMNS, STEP_COLUMNS, episode_rows
 
@@ -200,13 +178,8 @@ def _write(
     columns = STEP_COLUMNS if infinite else EPISODE_COLUMNS
     result.save(out / "result.npz")
     write_csv(out / "regret.csv", columns, episode_rows(result.regret, result.returns))
-    if infinite:
-        write_csv(
-            out / "policy.csv", ("state", "action", "value"), policy_rows(mdp, policy, values)
-        )
-    else:
-        write_policy(out / "policy.csv", mdp, policy, values)
-    plots.regret_curves({algorithm: result.regret}, unit=unit, title=model, path=out / "regret.png")
+    policies.write_policy(out / "policy.csv", mdp, policy, value=values)
+    plots.regret_curves({name: result.regret}, unit=unit, title=model, path=out / "regret.png")
     names = list(_FILES)
     if mdp.grid is not None:
         names.append(_MAPS)

@@ -7,7 +7,7 @@ import typer
 
 from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.cli import common
+from bayes_ucbvi.cli import common, policies
 from bayes_ucbvi.files.outputs import check_file, check_folder
 
 _MOST_ROWS = 25
@@ -31,50 +31,31 @@ def solve(
     tolerance: Annotated[
         float | None, typer.Option(help="With no horizon, the error to prove. Default: 1e-8.")
     ] = None,
+    decimal: policies.Decimal = None,
+    *,
+    context: typer.Context,
 ) -> None:
     """Find the best policy of a known model, and its value."""
-    from bayes_ucbvi import envs
-    from bayes_ucbvi.cli import policies
-    from bayes_ucbvi.files.tables import write_csv
     from bayes_ucbvi.models import planning
 
     one_file = out is not None and out.suffix.lower() == ".csv"
-    if out is not None and not one_file:
-        check_folder(out, "policy.csv", "maps.png")
-    elif (
-        out is not None
-        and check_file(out).exists()
-        and Path(model).exists()
-        and out.samefile(model)
-    ):
-        raise InputError(f"--out would overwrite the model, {model}: name another file")
-    mdp = envs.load(
-        model,
-        horizon,
-        initial_state,
-        discount=discount,
-        average=average or None,
-        columns=common.titles(column),
-        sheet=sheet,
-    )
+    if out is not None and one_file:
+        check_file(out, inputs=[model])
+    elif out is not None:
+        check_folder(out, "policy.csv", "maps.png", inputs=[model])
+    mdp = policies.load_model(context)
     infinite = mdp.objective.infinite
     if infinite and step:
         raise InputError("--step needs a horizon: with none, the policy is the same at every step")
     checks.integer("step", step, 0, mdp.horizon - 1)
     best = planning.solve(mdp, threads=threads, tolerance=tolerance)
-    actions, values = (
-        (best.policy, best.values) if infinite else (best.policy[step], best.values[step])
-    )
-    columns = {"value": values} if best.gains is None else {"value": values, "gain": best.gains}
-    header = ("state", "action", *columns)
-    rows = list(policies.policy_rows(mdp, actions, *columns.values()))
+    columns = {"value": best.values} | ({} if best.gains is None else {"gain": best.gains})
+    header = policies.policy_header(mdp, *columns)
+    tables = (table if infinite else table[step] for table in (best.policy, *columns.values()))
+    rows = list(policies.policy_rows(mdp, *tables))
 
     if out is not None:
-        table = out if one_file else out / "policy.csv"
-        if infinite:
-            write_csv(table, header, rows)
-        else:
-            policies.write_policy(table, mdp, best.policy, best.values)
+        policies.write_policy(out if one_file else out / "policy.csv", mdp, best.policy, **columns)
         if one_file:
             common.note(f"wrote {out}")
         elif mdp.grid is None:

@@ -7,12 +7,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.errors import InputError, users_code
 from bayes_ucbvi.base.settings import name_in, settings_in
 from bayes_ucbvi.core.objective import Steps, implied_horizon
 from bayes_ucbvi.envs.chains import chain, deep_sea, river_swim, strens_chain
 from bayes_ucbvi.envs.grids import five_rooms, grid_world
 from bayes_ucbvi.envs.random import garnet
+from bayes_ucbvi.models.errors import NoModelError
 from bayes_ucbvi.models.mdp import MDP, Start
 
 BUILT_IN: dict[str, Callable[..., MDP]] = {
@@ -37,15 +38,17 @@ def load(
     average: bool | None = None,
     columns: Mapping[str, str] | None = None,
     sheet: str | None = None,
+    decimal: str | None = None,
 ) -> MDP:
-    """A built-in task such as `deep-sea:size=20,seed=1`, a Gymnasium id, or a file.
+    """Return a built-in task, as `deep-sea:size=20`, or a Gymnasium id's or a file's model.
 
     A file is a stored model, a table, or a grid world's text map with the suffix `.map`.
-    `columns` and `sheet` are for a table. The other arguments replace the model's own.
+    `MODULE:NAME` names an `MDP`, or a function that returns one. `columns`, `sheet` and `decimal`
+    are for a table. The other arguments replace the model's own.
     """
-    if columns or sheet:
-        objective: dict[str, Any] = {"discount": discount, "average": average}
-        return MDP.load(model, horizon, initial_state, columns=columns, sheet=sheet, **objective)
+    if columns or sheet or decimal:
+        table: dict[str, Any] = {"columns": columns, "sheet": sheet, "decimal": decimal}
+        return MDP.load(model, horizon, initial_state, discount=discount, average=average, **table)
     mdp = _found(model, implied_horizon(horizon, average), initial_state)
     return mdp.with_options(discount=discount, average=average)
 
@@ -58,7 +61,9 @@ def _found(
         return _built_in(model, horizon).with_options(horizon, initial_state)
     if path.suffix.lower() == ".map":
         from bayes_ucbvi.files.archive import reading
+        from bayes_ucbvi.files.inputs import protect
 
+        protect(path)
         with reading(path):
             world = grid_world(path.read_text(encoding="utf-8-sig"), horizon=horizon)
         return world.with_options(initial_state=initial_state)
@@ -66,13 +71,28 @@ def _found(
         return MDP.load(model, horizon, initial_state)
 
     from bayes_ucbvi.models.gym_table import UnknownIdError
+    from bayes_ucbvi.workers.user_code import import_object, is_import_path
 
+    if is_import_path(model):
+        found = import_object(model)
+        with users_code(model):
+            found = found() if callable(found) and _takes_nothing(found) else found
+        if not isinstance(found, MDP):
+            raise NoModelError(f"{model} is not an MDP, or a function with no arguments for one")
+        return found.with_options(horizon, initial_state)
     try:
         return MDP.from_gymnasium(model, horizon, initial_state)
     except UnknownIdError as error:
         raise InputError(
             f"{model!r} is not a file or a built-in model ({', '.join(BUILT_IN)}), and {error}"
         ) from None
+
+
+def _takes_nothing(function: Callable[..., Any]) -> bool:
+    arguments = inspect.signature(function).parameters.values()
+    return all(
+        a.default is not a.empty or a.kind in (a.VAR_POSITIONAL, a.VAR_KEYWORD) for a in arguments
+    )
 
 
 def _built_in(text: str, horizon: Steps | None) -> MDP:

@@ -65,7 +65,7 @@ def grid_world(
         np.arange(len(_MOVES))[:, None],
         next_state,
         _directions(beside >= 0, slip),
-        pay[:, None, None] + (pay * ends)[next_state],
+        (pay * ~ends)[:, None, None] + (pay * ends)[next_state],
         horizon=horizon,
         initial_state=(mark == _START) / np.sum(mark == _START),
         terminal=ends,
@@ -98,14 +98,14 @@ def _parse(text: str, known: set[str]) -> NDArray[np.str_]:
     lines = [line.rstrip() for line in textwrap.dedent(text).strip("\r\n").splitlines()]
     for row, line in enumerate(lines, 1):
         if len(line) != len(lines[0]):
-            raise InputError(f"row {row} of the map has {len(line)} cells, not {len(lines[0])}")
+            raise InputError(f"row {row} of the map has {len(line)} marks, not {len(lines[0])}")
         if unknown := set(line) - known:
             raise InputError(
                 f"row {row} of the map has the mark {min(unknown)!r}, "
                 f"which is not one of {' '.join(sorted(known))}: give it a reward"
             )
     if _START not in text:
-        raise InputError(f"the map has no start: mark one cell {_START}")
+        raise InputError(f"the map has no start: mark one place {_START}")
     return np.array([list(line) for line in lines])
 
 

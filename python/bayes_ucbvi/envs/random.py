@@ -17,9 +17,9 @@ def garnet(
     horizon: Steps = 20,
     seed: int = 0,
 ) -> MDP:
-    """A Garnet model: each cell leads to `outcomes` distinct random states, by default 4.
+    """A Garnet model: each state-action pair leads to `outcomes` random states, by default 4.
 
-    A cell's probabilities are uniform on the simplex, and its one reward is uniform on [0, 1).
+    A pair's probabilities are uniform on the simplex, and its one reward is uniform on [0, 1).
     """
     states = checks.integer("states", states, 1, limits.STATES)
     actions = checks.integer("actions", actions, 1, limits.ACTIONS)

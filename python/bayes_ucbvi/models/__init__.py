@@ -1,1 +1,1 @@
-"""What an `MDP` is made of, and the conversions from arrays and to and from Gymnasium."""
+"""Known models: `MDP`, its readers from arrays, lists, equations and Gymnasium, and `solve`."""

@@ -1,4 +1,4 @@
-"""Errors that callers tell from the others, without importing Gymnasium."""
+"""Errors about Gymnasium environments, which callers can catch without importing Gymnasium."""
 
 from bayes_ucbvi.base.errors import InputError
 

@@ -43,8 +43,8 @@ class ModelEnv(gymnasium.Env[int, int]):
         if not mdp.available[self._state, int(action)]:
             action = int(mdp.available[self._state].argmax())
         layer = self._step if mdp.stage_dependent else 0
-        cell = (layer * mdp.states + self._state) * mdp.actions + int(action)
-        first, last = outcomes.first[cell : cell + 2]
+        pair = (layer * mdp.states + self._state) * mdp.actions + int(action)
+        first, last = outcomes.first[pair : pair + 2]
         entry = first + self._draw(outcomes.probability[first:last].cumsum())
         terminated = bool(outcomes.terminated[entry])
         truncated = self._step + 1 == mdp.horizon

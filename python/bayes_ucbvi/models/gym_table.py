@@ -37,6 +37,7 @@ class UnknownIdError(InputError):
 
 
 def read_table(env: str | Env, horizon: Steps | None, initial_state: Start | None) -> ModelData:
+    """Return the model of an environment or an id, unless its table may not be the truth."""
     if isinstance(env, str):
         with make(env) as made:
             return read_table(made, horizon, initial_state)
@@ -47,7 +48,7 @@ def read_table(env: str | Env, horizon: Steps | None, initial_state: Start | Non
     if flaw := _flaw(env):
         if isinstance(env.observation_space, gymnasium.spaces.Box):
             raise NoModelError(
-                f"{name} {flaw}, so it has no exact model. Its states are measurements: use "
+                f"{name} {flaw}, so it has no exact model. Its states are continuous: use "
                 f"`bayes-ucbvi learn {name}` or bu.Advisor.for_env, or bu.deep for images"
             )
         raise NoModelError(
@@ -75,6 +76,7 @@ def read_table(env: str | Env, horizon: Steps | None, initial_state: Start | Non
 
 
 def make(name: str, **options: Any) -> Env:
+    """Return `gymnasium.make(name)`, or raise an `UnknownIdError`."""
     try:
         with warnings.catch_warnings(), users_code("the simulator"):
             warnings.simplefilter("ignore", DeprecationWarning)  # the error says the same
@@ -98,7 +100,7 @@ def _acts_as(env: Env, kinds: tuple[type[Env], ...]) -> bool:
 
 
 def _flaw(env: Env) -> str | None:
-    """Why the table may not be the truth about this environment."""
+    """Return why the table may not be the truth about this environment, or None."""
     base = env.unwrapped
     if not isinstance(base, ModelEnv) and not hasattr(base, "P"):
         return "has no transition table"

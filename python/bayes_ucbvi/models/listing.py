@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bayes_ucbvi.base import checks, limits
-from bayes_ucbvi.base.errors import InputError, warn
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core.objective import Steps
 from bayes_ucbvi.models import columns, matrices, options, starts
 from bayes_ucbvi.models.data import ModelData, assemble
@@ -36,26 +36,16 @@ def read(
     action_names: Iterable[str] | None = None,
     grid: Grid | None = None,
 ) -> ModelData:
-    """The arguments are those of `MDP.from_outcomes`."""
+    """Return the model of the arguments of `MDP.from_outcomes`."""
     state = columns.indices("state", state, limits.STATES)
     action = columns.indices("action", action, limits.ACTIONS)
     next_state = columns.indices("next_state", next_state, limits.STATES)
     stage = columns.indices("step", 0 if step is None else step, limits.HORIZON)
     if 0 in (state.size, action.size, next_state.size, stage.size):
         raise InputError("the model has no outcomes")
-    states, actions = columns.whole(states), columns.whole(actions)
-    least_states = int(max(state.max(), next_state.max())) + 1
-    least_actions = int(action.max()) + 1
     layout = Layout.checked(
-        checks.integer(
-            "states", least_states if states is None else states, least_states, limits.STATES
-        ),
-        checks.integer(
-            "actions",
-            least_actions if actions is None else actions,
-            least_actions,
-            limits.ACTIONS,
-        ),
+        _count("states", states, max(state.max(), next_state.max()), limits.STATES),
+        _count("actions", actions, action.max(), limits.ACTIONS),
         None if step is None else int(stage.max()) + 1,
         state_names,
         action_names,
@@ -72,16 +62,18 @@ def read(
     )
     model = from_rows(rows, layout, horizon, initial_state, terminal, grid)
     if stage.min() > 0:
-        warn("the start is empty, since no outcome has step 0: steps count from 0")
-    elif initial_state is starts.NOT_GIVEN:
-        starts.warn_if_stuck(model, initial_state)
-    elif (
+        raise InputError("the start is empty, since no outcome has step 0: steps count from 0")
+    if (
         model.terminal[0]
         and model.initial_distribution[0] == 1
         and state.all()
         and next_state.all()
     ):
-        warn("the start is empty, since no outcome names state 0: states count from 0")
+        raise InputError(
+            "the start is empty, since no outcome names state 0: states count from 0, so "
+            "renumber them, or give another initial_state"
+        )
+    starts.warn_if_stuck(model, initial_state)
     return model
 
 
@@ -94,7 +86,7 @@ def read_pairs(
     initial_state: Start,
     **settings: Any,
 ) -> ModelData:
-    """The arguments are those of `MDP.from_pairs`."""
+    """Return the model of the arguments of `MDP.from_pairs`."""
     transitions = matrices.matrix("transitions", transitions)
     if len(transitions.shape) != 2 or 0 in transitions.shape:
         raise InputError(
@@ -109,10 +101,10 @@ def read_pairs(
             f"states and actions must each hold one number for each of the {pairs:,} rows of "
             f"transitions, but their shapes are {state.shape} and {action.shape}"
         )
-    cell = state.astype(np.int64) * limits.ACTIONS + action.astype(np.int64)
-    distinct, times = np.unique(cell, return_counts=True)
+    key = state.astype(np.int64) * limits.ACTIONS + action.astype(np.int64)
+    distinct, times = np.unique(key, return_counts=True)
     if times.max() > 1:
-        one, other = np.flatnonzero(cell == distinct[times.argmax()])[:2]
+        one, other = np.flatnonzero(key == distinct[times.argmax()])[:2]
         raise InputError(
             f"state {state[one]}, action {action[one]} is listed twice, in rows {one} and {other}"
         )
@@ -144,15 +136,25 @@ def from_rows(
     terminal: Any,
     grid: Grid | None,
 ) -> ModelData:
-    """The cells that have rows decide what is available, and which states are terminal."""
-    listed = _listed_cells(rows, layout)
+    """Return the model whose available pairs are those with rows. A state with none is terminal."""
+    listed = np.zeros(layout.shape, np.bool_)
+    listed.ravel()[rows.pair] = True
     terminal = options.terminal(terminal, layout) | ~listed.any((0, 2))
-    idle = _idle_states(rows, layout, listed)
+    idle = np.asarray(~listed.any(2))  # and not entered at that step
+    if layout.steps:
+        step = rows.pair // (layout.states * layout.actions)
+        going = ~rows.terminated & (rows.probability > 0) & (step + 1 < layout.steps)
+        idle[step[going] + 1, rows.next_state[going]] = False
     return assemble(rows, layout, horizon, initial_state, terminal, listed.any(0), idle, grid)
 
 
+def _count(name: str, given: Any, greatest: Any, limit: int) -> int:
+    least = int(greatest) + 1
+    return checks.integer(name, least if given is None else columns.whole(given), least, limit)
+
+
 def _rows(layout: Layout, **given: NDArray[Any]) -> OutcomeList:
-    """OutcomeList from checked columns, which are broadcast against each other."""
+    """Broadcast checked columns against each other."""
     try:
         shape = np.broadcast_shapes(*(column.shape for column in given.values()))
     except ValueError:
@@ -168,20 +170,3 @@ def _rows(layout: Layout, **given: NDArray[Any]) -> OutcomeList:
         given["terminated"],
     )
     return OutcomeList(*(np.broadcast_to(part, shape).reshape(-1) for part in parts))
-
-
-def _listed_cells(rows: OutcomeList, layout: Layout) -> NDArray[np.bool_]:
-    """Which cells have a row, as a (layers, S, A) mask."""
-    listed = np.zeros(layout.pairs, np.bool_)
-    listed[rows.pair] = True
-    return listed.reshape(layout.shape)
-
-
-def _idle_states(rows: OutcomeList, layout: Layout, listed: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """A (layers, S) mask of the states that have no rows at a step, and are not entered then."""
-    idle = np.asarray(~listed.any(2))
-    if layout.steps:
-        step = rows.pair // (layout.states * layout.actions)
-        going = ~rows.terminated & (rows.probability > 0) & (step + 1 < layout.steps)
-        idle[step[going] + 1, rows.next_state[going]] = False
-    return idle

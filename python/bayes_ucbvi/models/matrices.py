@@ -1,4 +1,4 @@
-"""The rows of a model that is given as dense arrays or as SciPy sparse matrices."""
+"""The outcomes of a model that is given as dense arrays or as SciPy sparse matrices."""
 
 import math
 import sys
@@ -9,18 +9,19 @@ from numpy.typing import NDArray
 
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError, warn
+from bayes_ucbvi.models import options
 from bayes_ucbvi.models.columns import reals
-from bayes_ucbvi.models.layout import require_room
+from bayes_ucbvi.models.layout import Layout, require_room
 from bayes_ucbvi.models.outcomes import OutcomeList
 
-Sizes = tuple[int, int, int | None]  # states, actions, and steps where they differ
-
-
+_Sizes = tuple[int, int, int | None]  # states, actions, and steps where they differ
 _STATE_FIRST, _ACTION_FIRST = "state-first", "action-first"
 
 
-def read(transitions: Any, rewards: Any, layout: str | None) -> tuple[Sizes, OutcomeList]:
-    """With no `layout` it is state-first, and arrays that may be action-first are pointed out."""
+def read(
+    transitions: Any, rewards: Any, layout: str | None, names: tuple[Any, Any], terminal: Any
+) -> tuple[Layout, OutcomeList, Any]:
+    """Return the pairs, the outcomes and the terminal states of the arguments of `MDP`."""
     if layout is not None:
         checks.choice("layout", layout, (_STATE_FIRST, _ACTION_FIRST))
     elif _is_list_of_matrices(transitions):
@@ -31,10 +32,28 @@ def read(transitions: Any, rewards: Any, layout: str | None) -> tuple[Sizes, Out
     transitions = _stacked("transitions", transitions, layout)
     rewards = _stacked("rewards", rewards, layout)
     if _is_sparse(transitions):
-        return _sparse(transitions, rewards, layout == _ACTION_FIRST)
+        sizes, rows = _sparse(transitions, rewards, layout == _ACTION_FIRST)
+    else:
+        sizes, rows = _from_arrays(transitions, rewards, layout)
+    pairs = Layout.checked(*sizes, *names)
+    if rewards.shape != (pairs.states,):
+        return pairs, rows, terminal
+    # Being in a terminal state pays too (Russell and Norvig), so one that pays gets a last step.
+    terminal, rewards = options.terminal(terminal, pairs), _array(rewards)
+    paying = terminal & (rewards != 0)
+    last = np.flatnonzero(np.broadcast_to(paying[:, None], pairs.shape))
+    state, kept = last // pairs.actions % pairs.states, ~np.isin(rows.pair, last)
+    added = _rows(last, np.ones(len(last)), state, rewards[state], True)
+    joined = (np.append(old[kept], new) for old, new in zip(rows, added, strict=True))
+    return pairs, OutcomeList(*joined), terminal & ~paying
+
+
+def _from_arrays(transitions: Any, rewards: Any, layout: str | None) -> tuple[_Sizes, OutcomeList]:
     _require_shape(transitions.shape, layout)
     if _is_sparse(rewards):
-        rewards = _filled(rewards, transitions.shape)
+        limits.require_memory("reading sparse rewards", 8 * math.prod(rewards.shape))
+        for_each_entry = rewards.shape == (transitions[..., 0].size, transitions.shape[-1])
+        rewards = _array(rewards).reshape(transitions.shape if for_each_entry else rewards.shape)
     transitions, rewards = _state_first(transitions, rewards, layout == _ACTION_FIRST)
     found = _dense(transitions, rewards)
     if layout is None and _reads_both_ways(transitions, rewards):
@@ -47,7 +66,7 @@ def read(transitions: Any, rewards: Any, layout: str | None) -> tuple[Sizes, Out
 
 
 def matrix(name: str, value: Any) -> Any:
-    """A sparse matrix as it is, or an array."""
+    """Return a sparse matrix as it is, and anything else as an array."""
     return value if _is_sparse(value) else reals(name, value)
 
 
@@ -58,14 +77,14 @@ def _is_sparse(matrix: Any) -> bool:
 
 
 def _is_list_of_matrices(value: Any) -> bool:
-    """Of sparse ones, or of any kind in an array of objects, as the MDP toolboxes hold them."""
+    """Return whether it is a list of sparse matrices, or the toolboxes' array of objects."""
     if isinstance(value, np.ndarray) and value.dtype == object and value.ndim == 1:
         return any(len(getattr(item, "shape", ())) == 2 for item in value)
     return isinstance(value, list | tuple) and any(map(_is_sparse, value))
 
 
 def _stacked(name: str, value: Any, layout: str | None) -> Any:
-    """One matrix or array. The matrices of a list go one below the other."""
+    """Return one matrix or array. The matrices of a list are stacked vertically."""
     if not _is_list_of_matrices(value):
         return matrix(name, value)
 
@@ -103,7 +122,7 @@ def _require_shape(shape: tuple[int, ...], layout: str | None) -> None:
 
 
 def _reads_both_ways(transitions: NDArray[Any], rewards: NDArray[Any]) -> bool:
-    """Whether the other layout would give another model."""
+    """Return whether the other layout would give another model."""
     arrays = [array for array in (transitions, rewards) if array.shape == transitions.shape]
     return transitions.shape[-3] == transitions.shape[-2] and not all(
         np.array_equal(array, array.swapaxes(-3, -2)) for array in arrays
@@ -117,23 +136,14 @@ def _require_reward_shape(shape: tuple[int, ...], *allowed: tuple[int, ...]) -> 
         raise InputError(f"rewards must have shape {options}, not {shape}{hint}")
 
 
-def _rows(
-    cell: NDArray[Any], probability: Any, next_state: NDArray[Any], reward: Any
-) -> OutcomeList:
+def _rows(pair: Any, probability: Any, after: Any, reward: Any, ends: bool = False) -> OutcomeList:
     return OutcomeList(
-        cell.astype(np.int32, copy=False),
+        pair.astype(np.int32, copy=False),
         checks.floats("transitions", probability),
-        next_state.astype(np.int32, copy=False),
+        after.astype(np.int32, copy=False),
         checks.floats("rewards", reward),
-        np.zeros(len(cell), np.bool_),
+        np.full(len(pair), ends),
     )
-
-
-def _filled(rewards: Any, shape: tuple[int, ...]) -> NDArray[Any]:
-    """Sparse rewards as an array, for dense transitions of this shape."""
-    limits.require_memory("reading sparse rewards", 8 * math.prod(rewards.shape))
-    for_each_entry = rewards.shape == (math.prod(shape[:-1]), shape[-1])
-    return _array(rewards).reshape(shape if for_each_entry else rewards.shape)
 
 
 def _state_first(
@@ -143,14 +153,14 @@ def _state_first(
     if action_first:
         transitions = transitions.swapaxes(-3, -2)
     states, actions = transitions.shape[-3:-1]
-    if action_first and rewards.shape == (states,):  # the toolboxes' reward for being in a state
+    if rewards.shape == (states,):
         rewards = np.broadcast_to(rewards[:, None], (states, actions))
     _require_reward_shape(rewards.shape, (states, actions), transitions.shape[:-1], given)
     turn = action_first and rewards.shape == given
     return transitions, rewards.swapaxes(-3, -2) if turn else rewards
 
 
-def _dense(transitions: NDArray[Any], rewards: NDArray[Any]) -> tuple[Sizes, OutcomeList]:
+def _dense(transitions: NDArray[Any], rewards: NDArray[Any]) -> tuple[_Sizes, OutcomeList]:
     shape = transitions.shape
     states, actions = shape[-3:-1]
     limits.require_memory("reading dense transitions", 3 * transitions.size)
@@ -160,27 +170,27 @@ def _dense(transitions: NDArray[Any], rewards: NDArray[Any]) -> tuple[Sizes, Out
     else:
         rewards = np.broadcast_to(rewards[..., None], shape)
     require_room(int(np.count_nonzero(listed)))
-    cell, next_state = np.divmod(np.flatnonzero(listed), states)
+    pair, next_state = np.divmod(np.flatnonzero(listed), states)
     sizes = states, actions, shape[0] if len(shape) == 4 else None
-    return sizes, _rows(cell, transitions[listed], next_state, rewards[listed])
+    return sizes, _rows(pair, transitions[listed], next_state, rewards[listed])
 
 
-def _sparse(transitions: Any, rewards: Any, action_first: bool) -> tuple[Sizes, OutcomeList]:
+def _sparse(transitions: Any, rewards: Any, action_first: bool) -> tuple[_Sizes, OutcomeList]:
     shape = transitions.shape
     if len(shape) != 2 or 0 in shape or shape[0] % shape[1]:
         raise InputError(f"sparse transitions must have shape (S*A, S), not {shape}")
     states, actions = shape[1], shape[0] // shape[1]
-    require_room(shape[0], "cells")
+    require_room(shape[0], "state-action pairs")
     cube = (actions, states, states) if action_first else (states, actions, states)
-    if action_first and rewards.shape == (states,):
-        rewards = np.tile(_array(rewards), actions)
+    if rewards.shape == (states,):
+        rewards = (np.tile if action_first else np.repeat)(_array(rewards), actions)
     elif rewards.shape == (states, actions):
         rewards = _array(rewards).ravel("F" if action_first else "C")
     elif rewards.shape == cube:
         rewards = rewards.reshape(shape)
     row, probability, next_state, reward = entries(transitions, rewards, (states, actions))
-    cell = row % states * actions + row // states if action_first else row
-    return (states, actions, None), _rows(cell, probability, next_state, reward)
+    pair = row % states * actions + row // states if action_first else row
+    return (states, actions, None), _rows(pair, probability, next_state, reward)
 
 
 def _array(value: Any) -> NDArray[Any]:
@@ -188,7 +198,7 @@ def _array(value: Any) -> NDArray[Any]:
 
 
 def entries(transitions: Any, rewards: Any, usual: tuple[int, ...]) -> tuple[NDArray[Any], ...]:
-    """The row, probability, column and reward of each entry of a dense or sparse matrix.
+    """Return the row, probability, column and reward of each entry of a dense or sparse matrix.
 
     There is a reward for each row or for each entry. An error names the `usual` shape first.
     """

@@ -1,18 +1,21 @@
 """A Markov decision process with finitely many states and actions."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike, NDArray
 
-from bayes_ucbvi.core.objective import Steps, implied_horizon
-from bayes_ucbvi.models import listing, matrices, starts
-from bayes_ucbvi.models.data import FinalValues, ModelData, assemble
+from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.core.objective import Objective, Steps, implied_horizon
+from bayes_ucbvi.core.space import Space
+from bayes_ucbvi.models import listing, matrices, reachable, record, starts
+from bayes_ucbvi.models.data import ModelData, assemble
+from bayes_ucbvi.models.equations import Equations
+from bayes_ucbvi.models.events import TAIL, Events
 from bayes_ucbvi.models.grid import Grid
-from bayes_ucbvi.models.layout import Layout
-from bayes_ucbvi.models.options import Start
+from bayes_ucbvi.models.options import FinalValues, Start
 from bayes_ucbvi.models.outcomes import Outcomes
 
 if TYPE_CHECKING:
@@ -31,7 +34,8 @@ class MDP(ModelData):
     Args:
         transitions: Probabilities, `(S, A, S)`, `(H, S, A, S)`, or a SciPy sparse `(S*A, S)`
             matrix whose row is `s*A + a`. Rows within 0.005 of summing to 1 are renormalised.
-        rewards: `(S, A)`, the shape of `transitions`, or that shape less its last axis.
+        rewards: `(S, A)`, the shape of `transitions`, that shape less its last axis, or `(S,)`
+            for being in a state. With `(S,)`, a terminal state pays its own in one last step.
         horizon: Steps in an episode, or `math.inf`. `(H, S, A, S)` transitions imply it. With
             `math.inf` and no discount or average, the total until the end counts.
         initial_state: A state, its name, or a distribution over states.
@@ -64,13 +68,54 @@ class MDP(ModelData):
         average: bool = False,
         final_values: FinalValues | None = None,
     ) -> None:
-        sizes, rows = matrices.read(transitions, rewards, layout)
-        cells = Layout.checked(*sizes, state_names, action_names)
+        names = state_names, action_names
+        pairs, rows, terminal = matrices.read(transitions, rewards, layout, names, terminal)
         horizon = implied_horizon(horizon, average)
-        data = assemble(rows, cells, horizon, initial_state, terminal, available)
+        data = assemble(rows, pairs, horizon, initial_state, terminal, available)
         data = data.with_options(discount=discount, average=average, final_values=final_values)
         starts.warn_if_stuck(data, initial_state)
         self.__setstate__(vars(data))
+
+    @classmethod
+    def from_equations(
+        cls,
+        equations: Callable[..., Any],
+        states: Any,
+        actions: Any,
+        events: Mapping[str, Any],
+        horizon: Steps | None = None,
+        initial_state: Any = None,
+        *,
+        allowed: Callable[[Any, Any], Any] | None = None,
+        vectorized: bool = False,
+        discount: float | None = None,
+        average: bool = False,
+        final_values: FinalValues | None = None,
+        tail: float = TAIL,
+    ) -> "MDP":
+        """Return the model of a transition function on named variables, on its reachable states.
+
+        Args:
+            equations: `equations(state, action, event)` returns `(next_state, reward)`, or
+                `(next_state, reward, terminated, info)`.
+            states, actions: Each variable's values, as in `{"stock": range(41)}`.
+            events: Each random event's distribution: a frozen, discrete one of SciPy's, or a
+                dictionary of probabilities. It may be a function that returns one, whose
+                arguments are named after the variables that the event depends on.
+            initial_state: A state, or a list of equally likely ones. By default, all of them.
+            allowed: `allowed(state, action)` says whether an action is available.
+            vectorized: Whether `equations` and `allowed` take NumPy arrays that broadcast.
+            final_values: A number, or a function of the state.
+            tail: The probability at which a distribution with no end is cut.
+        """
+        if (horizon := implied_horizon(horizon, average)) is None:
+            raise InputError("the model needs a horizon, which may be math.inf, or average=True")
+        objective = Objective.checked(horizon, discount, average)
+        states, actions = Space.of(states, "state"), Space.of(actions, "action")
+        laws = Events(events, states.variables + actions.variables, tail)
+        known = Equations(equations, states, actions, laws, vectorized)
+        data = reachable.build(known, allowed, initial_state, objective)
+        return cls.of(data, final_values=final_values)
 
     @classmethod
     def from_outcomes(
@@ -95,7 +140,7 @@ class MDP(ModelData):
         average: bool = False,
         final_values: FinalValues | None = None,
     ) -> "MDP":
-        """A model from columns with one entry an outcome, in any order. They are broadcast.
+        """Return the model of columns that broadcast, with an entry for each outcome.
 
         An action that a state lacks is unavailable there, and a state with no outcomes is
         terminal. With `step`, a state may be left out at steps where nothing leads to it.
@@ -118,9 +163,7 @@ class MDP(ModelData):
             action_names=action_names,
             grid=grid,
         )
-        return cls._of(data).with_options(
-            discount=discount, average=average, final_values=final_values
-        )
+        return cls.of(data, discount=discount, average=average, final_values=final_values)
 
     @classmethod
     def from_pairs(
@@ -139,7 +182,7 @@ class MDP(ModelData):
         average: bool = False,
         final_values: FinalValues | None = None,
     ) -> "MDP":
-        """A model from one row for each possible pair of a state and an action, in any order.
+        """Return the model of one row for each available state-action pair, in any order.
 
         For `L` pairs, `states` and `actions` are `(L,)`, `transitions` is `(L, S)`, dense or
         sparse, and `rewards` is `(L,)` or `(L, S)`. A state with no pair is terminal.
@@ -155,9 +198,7 @@ class MDP(ModelData):
             state_names=state_names,
             action_names=action_names,
         )
-        return cls._of(data).with_options(
-            discount=discount, average=average, final_values=final_values
-        )
+        return cls.of(data, discount=discount, average=average, final_values=final_values)
 
     @classmethod
     def from_gymnasium(
@@ -170,16 +211,14 @@ class MDP(ModelData):
         average: bool | None = None,
         final_values: FinalValues | None = None,
     ) -> "MDP":
-        """The model in a Gymnasium environment's table `P`. `horizon` overrides its time limit."""
+        """Return the model in an environment's table `P`. `horizon` overrides its time limit."""
         from bayes_ucbvi.models.gym_table import read_table
 
         data = read_table(env, implied_horizon(horizon, average), initial_state)
-        return cls._of(data).with_options(
-            discount=discount, average=average, final_values=final_values
-        )
+        return cls.of(data, discount=discount, average=average, final_values=final_values)
 
     def to_gymnasium(self) -> "gymnasium.Env[int, int]":
-        """A simulator of this model, which truncates its episodes at the horizon."""
+        """Return a simulator of this model, which truncates its episodes at the horizon."""
         from bayes_ucbvi.models.gym_env import ModelEnv
 
         return ModelEnv(self)
@@ -196,18 +235,18 @@ class MDP(ModelData):
         final_values: FinalValues | None = None,
         columns: Mapping[str, str] | None = None,
         sheet: str | None = None,
+        decimal: str | None = None,
     ) -> "MDP":
         """Read a `.npz`, or a table of outcomes: CSV, `.xlsx`, `.ods`, Parquet or a data frame.
 
         A table holds no objective or start, so give them here. `columns` gives other titles, as
-        `{"state": "from"}` does.
+        `{"state": "from"}` does. `decimal` is `"point"` or `"comma"`, where the table is unclear.
         """
         from bayes_ucbvi.models.model_file import load_model
 
-        data = load_model(path, implied_horizon(horizon, average), initial_state, columns, sheet)
-        return cls._of(data).with_options(
-            discount=discount, average=average, final_values=final_values
-        )
+        horizon = implied_horizon(horizon, average)
+        data = load_model(path, horizon, initial_state, columns, sheet, *filter(None, [decimal]))
+        return cls.of(data, discount=discount, average=average, final_values=final_values)
 
     def save(self, path: "StrPath") -> None:
         """Write the whole model as `.npz`, or its outcomes as `.csv`, by the path's suffix."""
@@ -216,20 +255,16 @@ class MDP(ModelData):
         save_model(self, path)
 
     def to_record(self) -> "Record":
-        """JSON-able metadata and arrays, for storing the model inside another archive."""
-        from bayes_ucbvi.models.record import to_record
-
-        return to_record(self)
+        """Return metadata and arrays, for storing the model inside another archive."""
+        return record.to_record(self)
 
     @classmethod
     def from_record(cls, metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> "MDP":
         """Undo `to_record`, checking everything as for a new model."""
-        from bayes_ucbvi.models.record import from_record
-
-        return cls._of(from_record(metadata, arrays))
+        return cls.of(record.from_record(metadata, arrays))
 
     def fingerprint(self) -> str:
-        """A hex digest of all that affects a run, and so not of the names or the grid."""
+        """Return a hex digest of all that affects a run, and so not of the names or the grid."""
         sizes = self.states, self.actions, self.horizon, self.stage_dependent
         digest = hashlib.sha256(repr(sizes).encode())
         for array in (*self.outcomes, self.initial_distribution):
@@ -258,7 +293,7 @@ class MDP(ModelData):
         )
 
     @classmethod
-    def _of(cls, data: ModelData) -> "MDP":
-        mdp = cls.__new__(cls)
-        mdp.__setstate__(vars(data))
-        return mdp
+    def of(cls, data: ModelData, **objective: Any) -> "MDP":
+        """Return the model of data that has been checked, with any of `with_options`."""
+        mdp = cls._with(vars(data))
+        return mdp.with_options(**objective) if objective else mdp

@@ -1,26 +1,28 @@
 """Checks of a model's horizon, start, terminal states and available actions."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Mapping, Set
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bayes_ucbvi.base import checks, limits
-from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.errors import InputError, users_code
 from bayes_ucbvi.base.settings import typed_value
 from bayes_ucbvi.core.objective import Steps, checked_horizon, is_infinite
 from bayes_ucbvi.models import columns
 from bayes_ucbvi.models.layout import Layout
 from bayes_ucbvi.models.outcomes import TOLERANCE, Outcomes
 
-Start = int | str | ArrayLike | Mapping[Any, float]
+Start = int | str | ArrayLike | Mapping[Any, Any]
+FinalValues = ArrayLike | Mapping[Any, float] | Callable[[Any], float]
 
 # A sum this near to 1 is left alone, so that a stored model comes back bit for bit.
 _NORMALISED = 1e-13
 
 
 def horizon(value: Steps | None, layout: Layout) -> Steps:
+    """Return the horizon, which a stage-dependent model implies."""
     if value is None and layout.steps is None:
         raise InputError("the model needs a horizon: the number of steps in an episode, or inf")
     steps = checked_horizon(layout.steps if value is None else columns.whole(value))
@@ -30,22 +32,28 @@ def horizon(value: Steps | None, layout: Layout) -> Steps:
 
 
 def require_finite_returns(steps: Steps, layout: Layout, outcomes: Outcomes) -> None:
+    """Refuse a reward so large that a return could overflow."""
     limit = limits.ENDLESS_REWARD if is_infinite(steps) else limits.REWARD / steps
     entry = max(
         outcomes.reward.argmax(), outcomes.reward.argmin(), key=lambda i: abs(outcomes.reward[i])
     )
     if abs(outcomes.reward[entry]) > limit:
-        cell = int(np.searchsorted(outcomes.first, entry, "right")) - 1
+        pair = int(np.searchsorted(outcomes.first, entry, "right")) - 1
         raise InputError(
-            f"a reward of {layout.describe(cell)} is {outcomes.reward[entry]:g}, and returns "
+            f"a reward of {layout.describe(pair)} is {outcomes.reward[entry]:g}, and returns "
             f"could overflow: over {steps:,} steps the limit is {limit:g}"
         )
 
 
 def final_values(
-    value: ArrayLike | Mapping[Any, float], layout: Layout, terminal: NDArray[np.bool_]
+    value: FinalValues, layout: Layout, terminal: NDArray[np.bool_]
 ) -> NDArray[np.float64] | None:
-    """None where they are all 0. A terminal state has none, as the episode is over by then."""
+    """Return `(S,)` values, or None where all are 0. A terminal state's is always 0."""
+    if callable(value):
+        if not (named := layout.variables):
+            raise InputError("final_values may be a function only for a model from equations")
+        with users_code("the function final_values"):
+            value = list(map(value, named.states.values(named.states.rows(named.index))))
     if isinstance(value, Mapping):
         values = np.zeros(layout.states)
         for key, worth in value.items():
@@ -69,7 +77,9 @@ def final_values(
 
 
 def state(what: str, value: Any, layout: Layout) -> int:
-    """The number of a state. Text is its name or, where there are no names, its number."""
+    """Return the number of a state. Text is its name or, where there are no names, its number."""
+    if named := layout.variables:
+        return named.number(what, value)
     if isinstance(value, str):
         if names := layout.state_names:
             if value in names:
@@ -82,8 +92,12 @@ def state(what: str, value: Any, layout: Layout) -> int:
 
 
 def start(value: Start, layout: Layout) -> NDArray[np.float64]:
+    """Return the initial distribution, `(S,)`."""
     weights = np.zeros(layout.states)
-    if isinstance(value, Mapping):
+    if layout.variables and not isinstance(value, np.ndarray):
+        numbers = [state("initial_state", each, layout) for each in several(value)]
+        weights = np.bincount(numbers, minlength=layout.states) / len(numbers)
+    elif isinstance(value, Mapping):
         for key, weight in value.items():
             weights[state("initial_state", key, layout)] += checks.number("initial_state", weight)
     elif isinstance(value, str) or checks.floats("initial_state", value).ndim == 0:
@@ -104,8 +118,13 @@ def start(value: Start, layout: Layout) -> NDArray[np.float64]:
     return weights if abs(total - 1) < _NORMALISED else weights / total
 
 
+def several(states: Any) -> list[Any]:
+    """Return a state on named variables, or a list of such states, as a list."""
+    return states if isinstance(states, list) and states else [states]
+
+
 def terminal(value: Any, layout: Layout) -> NDArray[np.bool_]:
-    """A mask, from a mask or from the states' numbers or names."""
+    """Return an `(S,)` mask, from a mask or from the states' numbers or names."""
     mask = np.zeros(layout.states, np.bool_)
     if value is None:
         return mask
@@ -127,6 +146,7 @@ def terminal(value: Any, layout: Layout) -> NDArray[np.bool_]:
 def available(
     value: ArrayLike | None, layout: Layout, terminal: NDArray[np.bool_]
 ) -> NDArray[np.bool_]:
+    """Return an `(S, A)` mask in which every state has an action."""
     shape = layout.states, layout.actions
     mask = np.ones(shape, np.bool_) if value is None else columns.flags("available", value)
     if mask.shape != shape:

@@ -1,6 +1,7 @@
 """Exact planning and policy evaluation on a known model."""
 
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,11 +12,13 @@ from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.base.forks import cached_property
 from bayes_ucbvi.models.infinite_horizon import solving
 from bayes_ucbvi.models.mdp import MDP
+from bayes_ucbvi.models.policy_table import tabulate
 
 _engine_models: dict[int, _core.Model] = {}
 
 
 def require_model(mdp: MDP) -> None:
+    """Refuse anything but an `MDP`."""
     if not isinstance(mdp, MDP):
         raise InputError(
             f"the model must be an MDP, not {type(mdp).__name__}: "
@@ -24,7 +27,7 @@ def require_model(mdp: MDP) -> None:
 
 
 def engine_model(mdp: MDP) -> _core.Model:
-    """The model in the engine's layout, made once and kept for as long as `mdp` lives.
+    """Return the model in the engine's layout, which is kept for as long as `mdp` lives.
 
     It knows no discount or final values, and has one step where `mdp` has no horizon.
     """
@@ -73,6 +76,24 @@ class Solution:
         rows = self._rows if self._mdp.discount == 1 else self._mdp.discount * self._rows
         return read_only(engine_model(self._mdp).q_values(rows, self._threads))
 
+    @cached_property
+    def info(self) -> dict[str, float]:
+        """The mean, over the policy's steps, of each quantity that the model's equations report.
+
+        With no horizon and a discount, later steps weigh less by that discount.
+        """
+        mdp = self._mdp
+        data = mdp if mdp.objective.infinite else mdp.with_options(discount=1.0, final_values=0)
+
+        def total(by_pair: NDArray[np.float64]) -> float:
+            reward = np.repeat(by_pair, np.diff(mdp.outcomes.first))
+            paying = data.with_rewards(reward)
+            known = not np.isnan(reward).any()
+            return evaluate(paying, self.policy, self._threads).value if known else np.nan
+
+        steps = 1 if mdp.average or not mdp.info else total(np.ones(mdp.layout.pairs))
+        return {name: total(values) / steps for name, values in mdp.info.items()}
+
     def __repr__(self) -> str:
         return f"Solution(value={self.value!r})"
 
@@ -111,7 +132,7 @@ class StationarySolution(Solution):
 
 
 def solve(mdp: MDP, threads: int | None = None, *, tolerance: float | None = None) -> Solution:
-    """The optimal policy. With a horizon it is exact, and of tied actions it takes the first.
+    """Return the optimal policy. With a horizon it is exact, and takes the first of tied actions.
 
     Args:
         tolerance: With no horizon, the error to prove. By default it is 1e-8, times the largest
@@ -130,12 +151,20 @@ def solve(mdp: MDP, threads: int | None = None, *, tolerance: float | None = Non
 
 
 def evaluate(
-    mdp: MDP, policy: ArrayLike, threads: int | None = None, *, tolerance: float | None = None
+    mdp: MDP,
+    policy: ArrayLike | Callable[..., Any],
+    threads: int | None = None,
+    *,
+    tolerance: float | None = None,
 ) -> Solution:
-    """The values of a policy: actions, `(H, S)` or `(S,)`, or their shares, `(H, S, A)` or
-    `(S, A)`. Without the first axis, it is the same at every step. `tolerance` is as in `solve`.
+    """Return the values of a policy. `tolerance` is as in `solve`.
+
+    Args:
+        policy: Actions, `(H, S)`, or their shares, `(H, S, A)`, which serve every step if they
+            lack the first axis. Or a `Policy`, or a function of the state that may take `step`.
     """
     threads = _checked(mdp, threads, tolerance)
+    policy = tabulate(mdp, policy) if callable(policy) else policy
     if mdp.objective.infinite:
         table = policies.stationary(policy, mdp.available)
         return StationarySolution(mdp, solving.answer(mdp, table, tolerance, threads), threads)

@@ -1,6 +1,6 @@
 """Maps of grid worlds."""
 
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from matplotlib import colormaps, colors
@@ -16,30 +16,8 @@ from bayes_ucbvi.plots.figures import LITERAL, axes_or_new, finish, new_figure, 
 _WALL_COLOUR = "0.35"
 
 
-class Grid(Protocol):
-    @property
-    def shape(self) -> tuple[int, int]: ...
-    @property
-    def positions(self) -> NDArray[np.int64]: ...
-    @property
-    def moves(self) -> NDArray[np.int64]: ...
-
-
-class GridWorld(Protocol):
-    """What a map reads of an `MDP`."""
-
-    @property
-    def states(self) -> int: ...
-    @property
-    def actions(self) -> int: ...
-    @property
-    def horizon(self) -> int: ...
-    @property
-    def initial_distribution(self) -> NDArray[np.float64]: ...
-    @property
-    def terminal(self) -> NDArray[np.bool_]: ...
-    @property
-    def grid(self) -> Grid | None: ...
+# An `MDP`, whose layer is above this one. A map reads its sizes, starts, terminal states and grid.
+GridWorld = Any
 
 
 def grid_map(
@@ -100,7 +78,7 @@ def grid_maps(
     title: str | None = None,
     path: StrPath | None = None,
 ) -> Figure:
-    """A map of each given: `visits`, and `values` (H+1, S) and `policy` (H, S) at `step`.
+    """Draw a map of each given: `visits`, and `values` (H+1, S) and `policy` (H, S) at `step`.
 
     `visits` is a count for each state, or an agent's `visits`. With no horizon, `values` and
     `policy` are (S,).
@@ -133,7 +111,7 @@ def grid_maps(
     return figure
 
 
-def _grid(mdp: GridWorld) -> Grid:
+def _grid(mdp: GridWorld) -> Any:
     if mdp.grid is None:
         raise InputError("only a grid world has a map, and this model is not one")
     return mdp.grid
@@ -146,10 +124,10 @@ def _state_visits(visits: NDArray[Any], infinite: bool) -> NDArray[Any]:
     return np.asarray((visits[:1] if pooled else visits).sum(axis=(0, 2)))
 
 
-def _panel_size(grid: Grid) -> tuple[float, float]:
+def _panel_size(grid: Any) -> tuple[float, float]:
     rows, columns = grid.shape
-    cell = min(0.6, 8.5 / columns, 4.5 / rows)  # inches
-    return cell * columns + 1.2, cell * rows + 0.6
+    side = min(0.6, 8.5 / columns, 4.5 / rows)  # inches
+    return side * columns + 1.2, side * rows + 0.6
 
 
 def _by_state(name: str, value: ArrayLike, mdp: GridWorld) -> NDArray[np.float64]:
