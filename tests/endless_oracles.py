@@ -12,7 +12,7 @@ EXACT = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e
 
 def dense(mdp):
     """The chances of going on to each state, (S, A, S), and the mean rewards, (S, A)."""
-    outcomes, cells = mdp.outcomes, mdp.outcomes.cells()
+    outcomes, cells = mdp.outcomes, mdp.outcomes.pairs()
     chances = np.zeros((mdp.states * mdp.actions, mdp.states))
     np.add.at(chances, (cells, outcomes.next_state), outcomes.probability * ~outcomes.terminated)
     rewards = np.bincount(cells, outcomes.probability * outcomes.reward, len(chances))

@@ -163,4 +163,4 @@ def test_a_folder_in_the_place_of_a_result_is_found_first(line, name, no_work, t
 def test_solve_does_not_write_over_its_model(no_work, capsys):
     bu.envs.chain().save("m.csv")
     assert main(["solve", "m.csv", "--horizon", "3", "--out", "./m.csv"]) == 2
-    assert "would overwrite the model" in capsys.readouterr().err
+    assert "is an input" in capsys.readouterr().err

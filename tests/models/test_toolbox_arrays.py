@@ -180,7 +180,7 @@ def test_a_default_start_that_leads_nowhere_asks_for_another(tmp_path, make):
 def test_a_loadtxt_table_with_ids_from_1():
     table = np.loadtxt(io.StringIO("1 1 2 1 3\n2 1 2 1 4"), unpack=True)
     for start in {}, {"initial_state": 0}:
-        with pytest.raises(bu.InputError, match="empty.*count from 0"):
+        with pytest.raises(bu.InputError, match=r"empty.*count from 0"):
             bu.MDP.from_outcomes(*table, horizon=2, **start)
     sizes = {"horizon": table[0, 1], "initial_state": table[0, 0], "states": table[0].max() + 1}
     assert bu.solve(bu.MDP.from_outcomes(*table, **sizes)).value == 7

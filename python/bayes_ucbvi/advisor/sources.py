@@ -84,7 +84,7 @@ def _outcomes(setting: Setting, mdp: MDP) -> Rows:
     states = _codes(setting.states, mdp.states, mdp.state_names)
     actions = _codes(setting.actions, mdp.actions, mdp.action_names)
     outcomes = mdp.outcomes
-    state, action = np.divmod(outcomes.cells() % (mdp.states * mdp.actions), mdp.actions)
+    state, action = np.divmod(outcomes.pairs() % (mdp.states * mdp.actions), mdp.actions)
     step = np.where(mdp.initial_distribution[state] > 0, 0, min(1, setting.horizon - 1))
     after, chance = states[outcomes.next_state], outcomes.probability
     columns = states[state], actions[action], outcomes.reward, after, outcomes.terminated

@@ -128,7 +128,7 @@ def _tabulated(law: Any, tail: float) -> dict[Any, float]:
     """List a SciPy distribution. A tail that is cut off goes to the last value that is kept."""
     if hasattr(law, "xk"):
         return dict(zip(law.xk.tolist(), law.pk.tolist(), strict=True))
-    if not hasattr(law, "pmf") or getattr(law, "numargs", 0) or math.isnan(law.median()):
+    if not hasattr(law, "pmf") or hasattr(law, "freeze") or math.isnan(law.median()):
         raise InputError(
             "it needs a discrete distribution with valid parameters, as scipy.stats.poisson(5). "
             "For a continuous one, give a dictionary of rounded values and their probabilities"

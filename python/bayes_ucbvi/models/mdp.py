@@ -245,7 +245,7 @@ class MDP(ModelData):
         from bayes_ucbvi.models.model_file import load_model
 
         horizon = implied_horizon(horizon, average)
-        data = load_model(path, horizon, initial_state, columns, sheet, *filter(None, [decimal]))
+        data = load_model(path, horizon, initial_state, columns, sheet, decimal)
         return cls.of(data, discount=discount, average=average, final_values=final_values)
 
     def save(self, path: "StrPath") -> None:

@@ -27,7 +27,7 @@ from bayes_ucbvi.models import listing, starts
 from bayes_ucbvi.models.data import ModelData
 from bayes_ucbvi.models.layout import Names
 from bayes_ucbvi.models.options import Start
-from bayes_ucbvi.models.outcomes import CellError
+from bayes_ucbvi.models.outcomes import PairError
 from bayes_ucbvi.models.record import from_record, to_record
 
 Floats = NDArray[np.float64]
@@ -145,8 +145,8 @@ def _from_sheet(
                 state_names=state_names,
                 action_names=action_names,
             )
-        except CellError as error:
-            raise CellError(f"{error} ({columns['state'].where(error.rows.tolist())})") from None
+        except PairError as error:
+            raise PairError(f"{error} ({columns['state'].where(error.rows.tolist())})") from None
         except InputError as error:
             raise InputError(f"{error} ({path})") from None
         for sentence in merged:
@@ -161,7 +161,7 @@ def _from_sheet(
 
     try:
         return model(merge=True)
-    except CellError:
+    except PairError:
         # Where `Low` and `low`, or 2 and 2.0, each have all their outcomes, they are two labels.
         with suppress(InputError):
             return model(merge=False)
@@ -200,7 +200,7 @@ def _start(given: Any, names: Names) -> Any:
 
 
 def _rows(mdp: ModelData, header: list[str]) -> Iterator[tuple[Any, ...]]:
-    outcomes, cells = mdp.outcomes, mdp.outcomes.cells()
+    outcomes, cells = mdp.outcomes, mdp.outcomes.pairs()
     source = cells // mdp.actions % mdp.states
     # A terminal state needs rows of its own only if it would otherwise be missing from the file.
     implied = np.zeros(mdp.states, np.bool_)

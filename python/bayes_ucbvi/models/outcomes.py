@@ -35,8 +35,6 @@ class Outcomes(NamedTuple):
         """Return the state-action pair of each entry."""
         return np.repeat(np.arange(len(self.first) - 1, dtype=np.int32), np.diff(self.first))
 
-    cells = pairs
-
 
 class OutcomeList(NamedTuple):
     """Outcomes as a source lists them: unchecked, in any order, perhaps repeated."""
@@ -52,9 +50,6 @@ class PairError(InputError):
     """A fault in one state-action pair. `rows` indexes the source's rows, for a reader to name."""
 
     rows: NDArray[np.intp]
-
-
-CellError = PairError
 
 
 def merge(

@@ -1,6 +1,7 @@
 """The model of the states that a user's equations can reach."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,11 +30,22 @@ Availability = Callable[[Floats], Flags]  # from `n` states to `(n, A)`
 class Batch(NamedTuple):
     """The equations' results for some states, which broadcast to `(states, actions, events)`."""
 
-    index: Indices
+    states: Indices
     available: Flags
     probability: Floats
     results: Results
     next_index: Indices
+
+    def add_to(self, search: _core.Reachable, probability: Floats) -> None:
+        """Add the outcomes to a search, with these probabilities of the events."""
+        whole = np.broadcast_to(probability, (*self.available.shape, probability.shape[-1]))
+        arrays: Any = self.next_index, self.results.reward, self.results.terminated
+        search.add(self.states, whole, *np.atleast_3d(*arrays))
+
+    def means(self, probability: Floats) -> dict[str, Floats]:
+        """Return the mean of each reported quantity, which broadcasts to `(states, actions)`."""
+        reported = self.results.info.items()
+        return {k: np.where(probability > 0, probability * v, 0).sum(-1) for k, v in reported}
 
 
 def build(
@@ -59,28 +71,31 @@ def build(
             for _ in explore(equations, available, count):
                 pass
     search = _core.Reachable(starts, actions.size, declared > EXACT_REWARDS, True)
-    means = [(batch.index, pair_means(batch)) for batch in explore(equations, available, search)]
-    index, outcomes = search.finish()
-    info: dict[str, Floats] = {}
+    means = [(b.states, b.means(b.probability)) for b in explore(equations, available, search)]
+    index, data = finish(search, means, starts, objective)
+    layout = Layout.of_variables(NamedVariables(states, actions, index))
+    options.require_finite_returns(objective.horizon, layout, data.outcomes)
+    return replace(data, layout=layout)
+
+
+def finish(
+    search: _core.Reachable,
+    means: list[tuple[Indices, dict[str, Floats]]],
+    starts: Indices,
+    objective: Objective,
+) -> tuple[Indices, ModelData]:
+    """Return the indices of a search's states, and its model. `means` are those of each batch."""
+    index, arrays = search.finish()
+    available = np.diff(arrays[0]).reshape(len(index), -1) > 0
+    names = dict.fromkeys(name for _, found in means for name in found)
+    info = {name: np.full(available.shape, np.nan) for name in names}
     for some, found in means:
         for name, mean in found.items():
-            if name not in info:
-                info[name] = np.full((len(index), actions.size), np.nan)
             info[name][index.searchsorted(some)] = mean
-    layout = Layout.of_variables(NamedVariables(states, actions, index))
     start = np.bincount(index.searchsorted(starts), minlength=len(index)) / len(starts)
-    options.require_finite_returns(objective.horizon, layout, Outcomes(*outcomes))
-    return model_of(layout, Outcomes(*outcomes), start, objective, info)
-
-
-def model_of(
-    layout: Layout, outcomes: Outcomes, start: Floats, objective: Objective, info: dict[str, Floats]
-) -> ModelData:
-    """Return the model of outcomes that the engine has merged."""
-    available = np.diff(outcomes.first).reshape(layout.states, layout.actions) > 0
-    fields = outcomes, start, available, np.zeros(layout.states, np.bool_), None
+    fields = Outcomes(*arrays), start, available, np.zeros(len(index), np.bool_), None
     goal = objective.discount, objective.average
-    return ModelData(layout, objective.horizon, *fields, *goal, info=info)
+    return index, ModelData(Layout(*available.shape), objective.horizon, *fields, *goal, info=info)
 
 
 def explore(
@@ -104,8 +119,7 @@ def explore(
         given = rows[:, None, None], actions.grid[None, :, None], np.arange(events.size)[None, None]
         found = equations.results(*given, np.broadcast_to(probability > 0, shape))
         batch = Batch(index, flags, probability, found, equations.next_indices(found))
-        arrays = map(np.atleast_3d, (batch.next_index, found.reward, found.terminated))
-        search.add(index, np.broadcast_to(probability, shape), *arrays)
+        batch.add_to(search, probability)
         expanded += len(index)
         # The states found but not yet expanded are taken to be like the others.
         outcomes = search.outcomes / expanded * search.states
@@ -118,14 +132,6 @@ def explore(
                 checks.integer("the number of states", search.states, 1, limits.STATES)
                 require_room(int(outcomes), bytes_each=size / outcomes)
         yield batch
-
-
-def pair_means(batch: Batch) -> dict[str, Floats]:
-    """Return the mean of each reported quantity, `(states, actions)`."""
-    return {
-        name: np.where(batch.probability > 0, batch.probability * values, 0).sum(-1)
-        for name, values in batch.results.info.items()
-    }
 
 
 def availability(equations: Equations, allowed: Any) -> Availability:

@@ -89,7 +89,7 @@ class Task(Definition):
     def random_value(self) -> float:
         """The expected return of choosing evenly among the allowed actions."""
         outcomes, shares = self.mdp.outcomes, self.available / self.available.sum(1, keepdims=True)
-        cell = outcomes.cells()
+        cell = outcomes.pairs()
         weight, state = outcomes.probability * shares.ravel()[cell], cell // self.mdp.actions
         values = np.zeros(self.mdp.states)
         for _ in range(self.horizon):
