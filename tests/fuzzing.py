@@ -1,18 +1,22 @@
-"""Seeded fuzzing of the file readers. A damaged file must load and work, or raise ValueError.
+"""Seeded fuzzing of the file readers. A damaged file must load and work, or raise InputError.
 
-Usage: python tests/fuzzing.py {csv,archive} SECONDS [FIRST_SEED]
+Usage: python tests/fuzzing.py {csv,workbook,archive} SECONDS [FIRST_SEED]
 """
 
 import copy
 import faulthandler
+import io
 import json
 import random
+import re
 import signal
 import sys
 import tempfile
 import time
 import warnings
+import zipfile
 from collections import Counter
+from contextlib import suppress
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -21,7 +25,10 @@ import numpy as np
 
 import bayes_ucbvi as bu
 from bayes_ucbvi.agents.advice import Advice
+from bayes_ucbvi.files import dates, labels, values
 from bayes_ucbvi.files.archive import read_archive, write_archive
+from bayes_ucbvi.files.header import Wanted
+from bayes_ucbvi.files.sources import read_sheet
 
 DATA = Path(__file__).parent / "data"
 TOKENS = [
@@ -31,6 +38,17 @@ TOKENS = [
     b"9" * 5000,
     b"\r\n",
     b'""',
+    *b"/ : T W Q Jan Fri pm +01:00 1/3 1:30 #N/A 0000 2024 31/12/9999 0001-01-01 20240131".split(),
+]
+DATED = b"""state,iso,day,short,month,week,packed,money,took
+a,2024-01-31 10:00+01:00,Wed 31/01/2024,24-01-31,Jan-24,2024-W05,31012024,$1.500,1:30:00
+b,2024-02-01T11:00:00Z,2024-01-02,24-02-01,Feb-24,2024-W06,1022024,$600,0:15:00
+c,2024-02-13,13/02/2024 1:00 pm,24-02-13,Mar-24,2024-W07,13022024,(2),0
+"""
+XML_VALUES = [
+    *(b"", b"0", b"1", b"-1", b"2", b"99", b"1e999", b"nan", b"4294967296", b"9" * 30),
+    *b"A1 A0 B2:A1 A2:A9 A1:XFD1048576 XFD1048576 ZZZZZZZ9 s e b d str inlineStr true".split(),
+    *b"#N/A float date time string PT36H 2024-02-30 collapse &amp; &#0; \xff ../x".split(),
 ]
 # Sizes are small or past a limit, since a large valid one would only be slow.
 VALUES = [
@@ -129,15 +147,37 @@ def use_log(agent):
 def outcome(load, use, path):
     try:
         loaded = load(path)
-    except ValueError as error:
-        assert type(error).__name__ != "UnicodeDecodeError" and "\n" not in str(error)
+    except bu.InputError as error:
+        assert "\n" not in str(error)
         return "refused"
     use(loaded)
     return "loaded"
 
 
+def use_columns(sheet):
+    """Every way to read a column gives one entry a row, or an InputError."""
+    for column in sheet.in_order():
+        for read in (
+            values.as_numbers,
+            values.missing,
+            labels.ranks,
+            lambda column: values.as_numbers(column, insist=True),
+            lambda column: labels.numbered([column])[2][0],
+            lambda column: dates.moments(column, None).local[column.codes],
+        ):
+            with suppress(bu.InputError):
+                assert (found := read(column)) is None or len(found) == len(column.cells())
+
+
+def any_sheet(path):
+    return read_sheet(path, Wanted(["state"]))
+
+
 def csv_case(seed, folder):
     rng, path = random.Random(seed), folder / "case.csv"
+    if rng.random() < 0.3:
+        path.write_bytes(damaged_table(rng, DATED))
+        return outcome(any_sheet, use_columns, path)
     name, load, use = rng.choice(
         [
             ("model-v1.csv", lambda path: bu.MDP.load(path, 3), use_model),
@@ -146,6 +186,53 @@ def csv_case(seed, folder):
     )
     path.write_bytes(damaged_table(rng, (DATA / name).read_bytes()))
     return outcome(load, use, path)
+
+
+@cache
+def saved_table(suffix):
+    import pandas as pd
+
+    if suffix == "xls":
+        return (DATA / "model-v1.xls").read_bytes()
+    frame, file = pd.read_csv(DATA / "model-v1.csv"), io.BytesIO()
+    frame["day"] = pd.date_range("2024-01-01", periods=len(frame))
+    if suffix == "parquet":
+        frame.astype({"action": "category"}).rename_axis("row").to_parquet(file, compression=None)
+    else:  # the index makes merged cells
+        frame = frame.assign(formula="=1+1").set_index(["state", "action"])
+        frame.to_excel(file, engine={"xlsx": "xlsxwriter", "ods": "odf"}[suffix])
+    return file.getvalue()
+
+
+def damaged_zip(rng, data):
+    """Checksums catch damage to a workbook's bytes, so this damages the XML inside."""
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    for _ in range(rng.choice([1, 1, 2, 5])):
+        read = [name for name in parts if re.search("sheet|content|book|shared|xl/styles", name)]
+        xml = parts[
+            name := rng.choice(read + [n for n in read if "sheet" in n or "content" in n] * 5)
+        ]
+        spots = list(re.finditer(rb'(?<==")[^"]*|(?<=>)[^<]+', xml))
+        if spots and rng.random() < 0.85:
+            start, end = rng.choice(spots).span()
+            parts[name] = xml[:start] + rng.choice(XML_VALUES) + xml[end:]
+        else:
+            parts[name] = damaged_bytes(rng, xml)
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for name, part in parts.items():
+            archive.writestr(name, part)
+    return file.getvalue()
+
+
+def workbook_case(seed, folder):
+    rng = random.Random(seed)
+    suffix = rng.choice(["xlsx", "xlsx", "ods", "xls", "parquet"])
+    damage = damaged_zip if suffix in ("xlsx", "ods") and rng.random() < 0.9 else damaged_bytes
+    (path := folder / f"case.{suffix}").write_bytes(damage(rng, saved_table(suffix)))
+    if rng.random() < 0.3:
+        return outcome(any_sheet, use_columns, path)
+    return outcome(lambda path: bu.MDP.load(path, 3), use_model, path)
 
 
 @cache
@@ -194,7 +281,7 @@ def archive_case(seed, folder):
     return outcome(load, use, path)
 
 
-CASES = {"csv": csv_case, "archive": archive_case}
+CASES = {"csv": csv_case, "workbook": workbook_case, "archive": archive_case}
 
 
 def too_slow(*_):

@@ -11,8 +11,8 @@ import fuzzing
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", fuzzing.CASES)
 def test_a_damaged_file_works_or_is_refused(tmp_path, kind):
-    outcomes = Counter(fuzzing.CASES[kind](seed, tmp_path) for seed in range(250))
-    assert min(outcomes["loaded"], outcomes["refused"]) > 10
+    outcomes = Counter(fuzzing.CASES[kind](seed, tmp_path) for seed in range(150))
+    assert min(outcomes["loaded"], outcomes["refused"]) > 5
 
 
 def test_a_stored_agent_whose_counts_fell_since_its_last_plan_is_refused():

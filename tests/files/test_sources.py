@@ -96,6 +96,8 @@ def test_a_title_merged_over_two_subtitles(workbook, tmp_path):
 def test_a_first_row_of_words_is_not_taken_for_subtitles(workbook):
     path = workbook([["job", "profit"], ["run", "pending"], ["run", 1], ["fix", 2]])
     assert cells(path, "job", "profit")[1] == ["pending", 1, 2]
+    path = workbook([["wear", "load", "job"], ["any", None, "fix"], [4, "heavy", "run"]])
+    assert cells(path, "job") == [["fix", "run"]]
 
 
 def test_text_cells_with_thousands_beside_number_cells(workbook):

@@ -163,16 +163,18 @@ def checked_titles(columns: object, names: Sequence[str]) -> dict[str, list[str]
 def _continues(rows: Sequence[Sequence[str]]) -> bool:
     """Whether the second of these rows holds subtitles or units for the first, and no data.
 
-    It has words where the rows below have figures, and has the gaps that such a row leaves.
+    Subtitles stand above figures, with one title for several. Units stand only above figures.
     """
     if len(rows) < 3 or any(_is_figure(cell) or _NO_VALUE.fullmatch(cell) for cell in rows[1]):
         return False
     columns = [[cell.strip() for cell in cells] for cells in zip_longest(*rows, fillvalue="")]
-    if not any(cells[1] and any(map(_is_figure, cells[2:])) for cells in columns):
-        return False
-    tops = [cells[0] for cells in columns if cells[0] or cells[1]]
-    lower = [cells[1] for cells in columns if cells[0]]
-    return "" in tops or len(set(tops)) < len(tops) or any(map(_UNIT.fullmatch, lower))
+    tops = [cells[0] for cells in columns]
+    above_figures = [top for top, word, *below in columns if word and any(map(_is_figure, below))]
+    if any(not top or tops.count(top) > 1 for top in above_figures):
+        return True
+    rest = [word for top, word, *below in columns if top and not any(map(_is_figure, below))]
+    has_gaps = any(top and _UNIT.fullmatch(word) for top, word, *_ in columns)
+    return bool(above_figures) and has_gaps and all(map(_UNIT.fullmatch, rest))
 
 
 def _stacked(rows: Sequence[Sequence[str]]) -> list[list[str]]:
