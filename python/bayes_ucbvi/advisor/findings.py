@@ -1,236 +1,270 @@
-"""What an advisor or a log's agent has found, gathered for a report."""
+"""What an advisor has found, from a log or from episodes, gathered for a report."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bayes_ucbvi.advisor import judging, practice
-from bayes_ucbvi.advisor.flat import Flat
-from bayes_ucbvi.advisor.learner import Learner
-from bayes_ucbvi.advisor.policy import Policy
-from bayes_ucbvi.advisor.prospects import prospects
-from bayes_ucbvi.advisor.rows import Floats
-from bayes_ucbvi.advisor.variables import Space, Variable
-from bayes_ucbvi.agents.agent import Agent
-from bayes_ucbvi.base import checks
-from bayes_ucbvi.evaluation.change import Change
-from bayes_ucbvi.logs import readings
-from bayes_ucbvi.logs.readings import Reading
-from bayes_ucbvi.logs.summary import Summary
-from bayes_ucbvi.report.findings import Findings, Terms
+from bayes_ucbvi.advisor.empirical import EmpiricalModel
+from bayes_ucbvi.advisor.logged import Assessment, LoggedData
+from bayes_ucbvi.advisor.logged_policy import is_tabular
+from bayes_ucbvi.core.arrays import Floats, Indices
+from bayes_ucbvi.core.change import Change
+from bayes_ucbvi.core.policy import Policy
+from bayes_ucbvi.core.problem import Problem
+from bayes_ucbvi.core.space import Space
+from bayes_ucbvi.core.transitions import Transitions
+from bayes_ucbvi.core.tree import DecisionTree, Node, Split
+from bayes_ucbvi.logs.discretisation import banded, discrete_states, shown, shown_rows
+from bayes_ucbvi.report.findings import Findings, StateTable, Terms
 from bayes_ucbvi.terminal.text import counted
 
-_ASKED = 1500  # states that a simulator's policies are asked about
-_BANDS = 6
+_MOST_STATES = 500  # in a table of a tree's advice; with more, it has a row for each leaf
+_ASKED = 1500  # rows in which a policy on continuous states is asked for its action
+_MAPPED_VARIABLES, _MAPPED_ACTIONS = 4, 1000
+_BANDS = 6, 6, 4, 3  # of a continuous variable, by how many variables are mapped
 
 
-def findings(learner: Learner, level: float, margin: float | None) -> Findings:
-    checks.fraction("level", level)
-    log, rules = learner.log, learner.setting.rules
-    if log is not None and rules.baseline is None and log.used == learner.rows.size:
-        return of_log(learner, *practice.judged(learner, level, margin), level)
-    return _of_policies(learner, level, margin)
-
-
-def of_log(learner: Learner, flat: Flat, change: Change | None, level: float) -> Findings:
-    assert learner.log is not None
-    states, actions, rows = learner.setting.states, learner.setting.actions, learner.rows
-    found = of_agent(
-        flat.agent,
-        change,
-        level,
-        learner.log,
-        {variable.name: _shown(variable) for variable in states.variables},
-        states.digits(flat.states).T,
-        (" and ".join(actions.names), _actions(actions)),
-        np.bincount(flat.states.searchsorted(rows.state), rows.reward, len(flat.states)),
+def of_log(logged: LoggedData, level: float, margin: float | None) -> Findings:
+    """Return the findings of an advisor that has seen nothing but logs."""
+    problem, summary, found = logged.problem, logged.summary, logged.assess(level, margin)
+    practice = (
+        "how often the log takes each action in each state"
+        if found.baseline is None
+        else "the baseline given"
     )
-    return replace(found, hopes=prospects(flat, rows))
-
-
-def of_agent(
-    agent: Agent,
-    change: Change | None,
-    level: float,
-    log: Summary,
-    columns: dict[str, list[Any]],
-    digits: NDArray[np.integer],
-    actions: tuple[str, Sequence[Any]],
-    earned: NDArray[Any],
-) -> Findings:
-    """`digits` describes the agent's first states. Any further one stands for those never seen."""
-    objective, count = agent.task.objective, len(digits)
-
-    def layered(table: NDArray[Any]) -> NDArray[Any]:
-        return (table[None] if objective.infinite else table)[:, :count]
-
-    visits = layered(agent.visits)
-    low, high = sorted(-end + 0.0 if log.is_cost else end for end in agent.reward_range)
+    words = summary.quantity, summary.is_cost, summary.currency, summary.period, summary.unit
     return Findings(
-        change,
+        found.change,
         level,
-        objective,
-        _terms(log),
-        columns,
-        digits,
-        *actions,
-        visits=visits.sum(0) if agent.task.stage_dependent else visits[0],
-        allowed=agent.task.mask[:count],
-        earned=earned,
-        advised=layered(change.policy if change else np.eye(agent.actions)[agent.recommend()]),
-        current=layered(change.baseline) if change else None,
-        worth=layered(change.worth) if change else None,
-        first_step=log.first_step,
-        facts=log.facts(),
-        warnings=log.warnings,
+        problem.objective,
+        Terms(*words, summary.units, "row", summary.first_step),
+        _log_table(logged, found),
+        rule=_rule(found.change.policy),
+        outcomes=found.result.outcomes,
+        checks=found.result.checks,
+        robustness=found.result.robustness,
+        limits=problem.limits,
+        facts=[
+            *summary.facts(),
+            ("objective", str(problem.objective)),
+            ("estimate", _METHODS[found.result.method]),
+        ],
+        warnings=summary.warnings,
         assumptions=[
-            "Current practice is how often the log takes each action in each state. An action "
-            "never taken in a state is not advised there.",
-            f"One row's {log.quantity} stays between {low:,.10g} and {high:,.10g}.",
+            f"Current practice is {practice}.",
+            "Everything that both guided past choices and bears on what followed is in the log. No "
+            "range can allow for a cause that was not recorded.",
+            "The future works as the recent past did. Limits on how many can take an action at one "
+            "time are not known.",
         ],
     )
 
 
-def _terms(log: Summary | None) -> Terms:
-    if log is None:
-        return Terms()
-    return Terms(log.quantity, log.is_cost, log.currency, log.period, log.unit, log.units, "row")
+_METHODS = {
+    "markov": "from a Markov model of the states, which the checks do not contradict",
+    "doubly robust": "doubly robust, which does not need the state to hold all that matters",
+}
 
 
-def _shown(variable: Variable) -> list[Any]:
-    return Reading(variable.name, variable.values, variable.edges).shown
+def of_episodes(
+    problem: Problem,
+    data: Transitions,
+    change: Change | None,
+    policy: Policy,
+    level: float,
+    *,
+    explanation: str = "",
+    effects: Sequence[Any] = (),
+    facts: Sequence[tuple[str, str]] = (),
+) -> Findings:
+    """Return the findings of an advisor that has learned from episodes.
 
-
-def _actions(space: Space) -> list[Any]:
-    """One label for each, even where it has several parts."""
-    shown = [[_brief(value) for value in _shown(variable)] for variable in space.variables]
-    if len(shown) == 1:
-        return shown[0]
-    digits = space.digits(np.arange(space.size)).T
-    return [", ".join(str(s[d]) for s, d in zip(shown, each, strict=True)) for each in digits]
-
-
-def _brief(value: Any) -> Any:
-    return float(f"{value:.10g}") if isinstance(value, float) else value
-
-
-def _of_policies(learner: Learner, level: float, margin: float | None) -> Findings:
-    """The recommendation or the change beside the baseline, in the states that were met."""
-    setting, rows, log = learner.setting, learner.rows, learner.log
-    rules, actions = setting.rules.snapshot(), setting.actions
-    change = None if rules.baseline is None else judging.improve(learner, None, level, margin)
-    is_sure = change is not None and change.verdict != "undecided"
-    # A gain must be that of the policy shown. With none to report, the recommendation is shown.
-    policy = (
-        change.policy if change and (is_sure or change.gain != (0, 0)) else learner.recommendation
-    )
-    columns, digits, place = _met(learner)
-    count = len(digits)
-    taken = rows.action if rows.action.ndim == 1 else [actions.place(row) for row in rows.action]
-    visits = np.zeros((count, actions.size), np.int64)
-    np.add.at(visits, (place, np.array(taken, np.intp)), 1)
-
-    # A measured state never comes twice, so a band's policy is that of some states within it.
-    asked = np.unique(place, return_index=True)[1]
-    if setting.states.is_measured and rows.size:
-        asked = np.union1d(asked, np.linspace(0, rows.size - 1, _ASKED).astype(np.intp))
-    codes: list[Any] = [tuple(c) if isinstance(c, list) else c for c in rows.state[asked].tolist()]
-    allowed = np.zeros(visits.shape, np.bool_)
-    for at, code in zip(place[asked], codes, strict=True):
-        allowed[at] |= rules.permitted(code)
-
-    def shares(asking: Policy) -> Floats:
-        counts: Any = np.zeros(visits.shape)
-        for at, code in zip(place[asked], codes, strict=True):
-            counts[at, actions.place(asking.choose(0, code))] += 1
-        return np.asarray(counts / counts.sum(1, keepdims=True))[None]
-
-    made = Findings(
+    Args:
+        change: The verdict, or None if there is no baseline.
+        policy: The recommendation. It is shown unless the change has a gain to report.
+        explanation: What was learned, below a heading line.
+        effects: Those of a tuned rule's parameters.
+        facts: Further lines for the account of the data, such as what was borrowed.
+    """
+    facts = [
+        ("learned from", f"{counted(data.episodes, 'episode')}, {counted(len(data), 'step')}"),
+        *facts,
+    ]
+    notes = ["The advice rests on a learned model. Give baseline= to have it judged."]
+    if change is not None:
+        notes = ["Current practice is the baseline given. The verdict rests on real data alone."]
+        facts += [("trial", f"{counted(change.pairs, 'pair')} of fresh episodes")] * bool(
+            change.pairs
+        )
+        if change.verdict != "undecided" or (any(change.gain) and np.isfinite(sum(change.gain))):
+            policy = change.policy
+    return Findings(
         change,
         level,
-        setting.objective,
-        _terms(log),
+        problem.objective,
+        Terms(),
+        _episode_table(problem, data, policy, change is not None),
+        rule=_rule(policy),
+        limits=problem.limits,
+        effects=effects,
+        facts=facts,
+        assumptions=notes,
+        learned=[line.strip() for line in explanation.splitlines()[1:]],
+        curve=data.reward if problem.objective.infinite else data.returns(),
+    )
+
+
+def _rule(policy: Policy) -> list[str]:
+    return str(policy).splitlines() if str(policy) != repr(policy) else []
+
+
+def _log_table(logged: LoggedData, found: Assessment) -> StateTable:
+    log, result, tree = logged.log, found.result, found.change.policy.decision
+    states, place, size = log.distinct_states, log.steps.state, log.actions.size
+    advised = np.full(len(place), -1) if result.advised is None else result.advised
+    is_few = len(states) <= _MOST_STATES and is_tabular(log, advised)
+    by_leaf = not (found.markov or is_few or log.records.layout.strict)
+    columns, digits = (
+        _columns(log.states, states)
+        if log.records.of_kind("state")
+        else ({}, np.zeros((1, 0), np.int64))
+    )
+    if by_leaf:
+        regions = [inside for _, inside in tree.regions(log.timeline.states[log.entry])]
+        place, conditions = np.argmax(regions, axis=0), list(_conditions(tree, tree.root, {}))
+        names = dict.fromkeys(name for leaf in conditions for name in leaf)
+        columns = {name: [leaf.get(name, "any") for leaf in conditions] for name in names}
+        digits = np.tile(np.arange(len(conditions))[:, None], len(columns))
+    weight, count = log.rows.weight, len(digits)
+
+    def tally(action: Indices, weights: Floats = weight) -> Floats:
+        return np.bincount(place * size + action, weights, count * size).reshape(count, size)
+
+    visits, allowed = tally(log.steps.action), np.zeros((count, size), np.bool_)
+    np.logical_or.at(allowed, place, log.available[log.steps.state])
+    usual = log.steps.action if found.baseline is None else found.baseline
+    rows = visits.sum(1, keepdims=True).clip(1e-300)
+    table = StateTable(
         columns,
         digits,
-        " and ".join(actions.names),
-        _actions(actions),
-        visits,
-        allowed,
-        np.bincount(place, rows.reward, count).astype(float),
-        advised=shares(policy),
-        current=shares(Policy.following(rules, setting.horizon)) if change else None,
-        facts=log.facts() if log else _facts(learner, change),
-        warnings=log.warnings if log else (),
-        assumptions=_notes(change, is_sure),
-        learned=[line.strip() for line in learner.explain().splitlines()[1:]] if rows.size else (),
-        curve=np.empty(0) if log else _curve(learner),
+        *_actions(log.actions),
+        visits.round().astype(np.int64),
+        allowed | ~allowed.any(1, keepdims=True),
+        np.bincount(place, weight * log.rows.reward, count).astype(np.float64),
+        advised=(tally(np.where(advised < 0, usual, advised)) / rows)[None],
+        current=(tally(usual) / rows)[None],
+        worth=None if result.worth is None else np.bincount(place, result.worth, count)[None],
+        is_grid=not by_leaf,
     )
-    return (
-        made if setting.states.is_measured or not rows.size else _with_worth(learner, made, policy)
+    if found.markov is None:
+        return table
+    model, change = found.markov
+    at, known = model.places(states)  # a state seen only in a last row has no transition
+    advice, current = (
+        np.where(known[:, None], model.layered(shares)[:, at], table.current)
+        for shares in (change.policy, change.baseline)
     )
+    worth, upper = model.layered(change.worth)[:, at] * known, model.upper_values()[:, at]
+    return replace(table, advised=advice, current=current, worth=worth, upper_values=upper)
 
 
-def _with_worth(learner: Learner, made: Findings, policy: Policy) -> Findings:
-    """At every step, with what the real steps say that each change is worth."""
-    rules, seen = learner.setting.rules.snapshot(), np.unique(learner.rows.state)
-    flat = Flat(learner.setting, learner.rows, rules)
-    agent, place, infinite = flat.agent, flat.states.searchsorted(seen), made.objective.infinite
-    mask, others = agent.task.mask[: len(flat.states)], agent.states - len(flat.states)
-    chosen = np.pad(policy.actions(flat.states, mask), [(0, 0), (0, others)])
-    hopes = prospects(flat, learner.rows)[:, place]
-    made = replace(made, advised=np.eye(agent.actions)[chosen[:, place]], hopes=hopes)
-    if made.current is None:
-        return made
-    rule = np.pad(rules.rule_table(flat.states, mask), (0, others))
-    made = replace(made, current=np.broadcast_to(made.current, made.advised.shape))
-    if made.verdict != "switch" or (isinstance(made.judged, judging.Change) and made.judged.pairs):
-        return made  # the steps alone did not show the gain, so they cannot share it out
-    worth = agent.judge(chosen[0] if infinite else chosen, rule, initial_state=flat.start).worth
-    return replace(made, worth=worth.reshape(-1, agent.states)[:, place])
+def _conditions(tree: DecisionTree, node: Node, met: dict[int, Any]) -> Any:
+    """Yield, for each leaf in turn, what its states have in common, by variable."""
+    variables = tree.states.variables
+    if isinstance(node, Split):
+        if node.among:
+            left = met.get(node.variable, set(variables[node.variable].numbers.tolist()))
+            sides: Any = left & set(node.among), left - set(node.among)
+        else:
+            low, high = met.get(node.variable, (None, None))
+            sides = (low, node.threshold), (node.threshold, high)
+        for child, side in zip((node.yes, node.no), sides, strict=True):
+            yield from _conditions(tree, child, met | {node.variable: side})
+        return
 
-
-def _met(learner: Learner) -> tuple[dict[str, list[Any]], NDArray[Any], NDArray[np.intp]]:
-    """Each variable's values, the digits of the states met, and each row's place among those."""
-    states, codes = learner.setting.states, learner.rows.state
-    columns = {variable.name: _shown(variable) for variable in states.variables}
-    if not states.is_measured or not len(codes):
-        seen, place = np.unique(codes, return_inverse=True)
-        return columns, states.digits(seen.astype(np.int64)).T, place.ravel()
-    digits = np.zeros(codes.shape, np.int64)
-    bands = _BANDS if len(columns) <= 2 else 4
-    for column, variable in enumerate(states.variables):
-        numbers = codes[:, column]
-        if variable.real:
-            reading, numbers = readings.banded(variable.name, numbers, bands)
-            columns[variable.name] = reading.shown
-        digits[:, column] = numbers
-    seen, place = np.unique(digits, return_inverse=True, axis=0)
-    return columns, seen, place.ravel()
-
-
-def _curve(learner: Learner) -> Floats:
-    rows = learner.rows
-    if learner.setting.objective.infinite:
-        return rows.reward
-    episode = np.cumsum(np.diff(rows.step, prepend=rows.step[:1]) <= 0)
-    return np.bincount(episode, rows.reward)[1:].astype(float)
-
-
-def _facts(learner: Learner, change: judging.Change | None) -> list[tuple[str, str]]:
-    steps = counted(learner.rows.size, "step")
-    facts = [("learned from", f"{counted(learner.episodes, 'episode')}, {steps}")]
-    if change is not None and change.pairs:
-        facts.append(
-            ("trial", f"{counted(change.pairs, 'pair')} of fresh episodes, behind the gain")
+    def text(place: int, side: Any) -> str:
+        if isinstance(side, set):
+            labels = list(map(str, variables[place].values_of(np.array(sorted(side)))))
+            return " or ".join(labels[:5]) + f" or {len(labels) - 5:,} others" * (len(labels) > 5)
+        low, high = (end if end is None else f"{end:.12g}" for end in side)
+        return (
+            f"under {high}"
+            if low is None
+            else f"{low} and over"
+            if high is None
+            else f"{low} to under {high}"
         )
-    return facts + [("borrowed", source.name) for source in learner.sources]
+
+    yield {variables[place].name: text(place, side) for place, side in met.items()}
 
 
-def _notes(change: judging.Change | None, is_sure: bool) -> list[str]:
-    if change is None:
-        return ["The advice rests on a learned model. Give baseline= to have it judged."]
-    notes = ["Current practice is the baseline given. The verdict rests on real episodes alone."]
-    return notes + [f"{change.request}."] * bool(change.request and not is_sure)
+def _episode_table(
+    problem: Problem, data: Transitions, policy: Policy, compared: bool
+) -> StateTable:
+    """Return the policies in the states that were met. Continuous variables are cut into bands."""
+    space, actions = problem.states, problem.actions
+    if not len(data) or actions.size > _MAPPED_ACTIONS or policy.takes_memory:
+        none: Any = np.zeros((0, 1), np.int64)
+        return StateTable({}, none, "action", [""], none, none > 0, none[:, 0], none[None])
+    mapped, is_exact = np.arange(space.width), not space.is_continuous and space.size < 2**62
+    asked = np.unique(np.linspace(0, len(data) - 1, _ASKED).astype(np.int64))
+    if not is_exact:
+        chosen = policy.actions(0, data.state[asked])
+        with np.errstate(all="ignore"):  # a constant has no correlation
+            bearing = np.corrcoef(data.state[asked], chosen, rowvar=False)[
+                : space.width, space.width :
+            ]
+        mapped = np.sort(
+            np.argsort(-np.nan_to_num(bearing**2).sum(1), kind="stable")[:_MAPPED_VARIABLES]
+        )
+        variables = [(space.variables[i], data.state[:, i]) for i in mapped]
+        bands = _BANDS[len(mapped) - 1]
+        space = Space.of(
+            {v.name: banded(v.name, x, bands) if v.real else v for v, x in variables}, "state"
+        )
+    states, place = discrete_states(space, data.state[:, mapped])
+    firsts = np.unique(place, return_index=True)[1]
+    asked = firsts if is_exact else np.union1d(firsts, asked)
+
+    def tally(at: Indices, taken: Floats) -> Indices:
+        counts = np.bincount(
+            at * actions.size + actions.index(taken), None, len(states) * actions.size
+        )
+        return counts.reshape(len(states), -1)
+
+    def shares(asking: Policy) -> Floats:
+        steps = range(problem.horizon if is_exact and not problem.objective.infinite else 1)
+        counts = np.array(
+            [tally(place[asked], asking.actions(s, data.state[asked])) for s in steps]
+        )
+        return np.asarray(counts / counts.sum(2, keepdims=True))
+
+    allowed, upper = np.zeros((len(states), actions.size), np.bool_), None
+    np.logical_or.at(allowed, place[asked], problem.available(data.state[asked]))
+    if is_exact:
+        model = EmpiricalModel(problem, data)
+        upper = model.upper_values()[:, model.places(states)[0]]
+    return StateTable(
+        *_columns(space, states),
+        *_actions(actions),
+        tally(place, data.action),
+        allowed,
+        np.bincount(place, data.reward).astype(np.float64),
+        advised=shares(policy),
+        current=shares(Policy(problem)) if compared else None,
+        upper_values=upper,
+    )
+
+
+def _columns(space: Space, states: Floats) -> tuple[dict[str, list[Any]], Indices]:
+    return {variable.name: shown(variable) for variable in space.variables}, space.positions(states)
+
+
+def _actions(space: Space) -> tuple[str, list[Any]]:
+    """Return the action's name, and one label for each action, even where it has several parts."""
+    rows = shown_rows(space, space.grid)
+    return " and ".join(space.names), [
+        r[0] if len(r) == 1 else ", ".join(map(str, r)) for r in rows
+    ]

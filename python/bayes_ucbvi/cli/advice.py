@@ -1,230 +1,255 @@
-"""What `advise` prints and writes: for a log of whole episodes, and for any other."""
+"""What `bayes-ucbvi advise` prints and writes."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from bayes_ucbvi import report
-from bayes_ucbvi.agents.advice import Advice, Row
-from bayes_ucbvi.agents.agent import Agent
-from bayes_ucbvi.agents.log import Log
-from bayes_ucbvi.agents.log_reading import Opened
-from bayes_ucbvi.base import checks
-from bayes_ucbvi.base.errors import InputError, warn
-from bayes_ucbvi.cli import common, verdict
+from bayes_ucbvi.advisor import findings
+from bayes_ucbvi.advisor.empirical import EmpiricalModel
+from bayes_ucbvi.advisor.logged import LoggedData
+from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.forks import cached_property
+from bayes_ucbvi.cli import common
 from bayes_ucbvi.cli.algorithm_text import parse_algorithm
-from bayes_ucbvi.evaluation.change import Change
 from bayes_ucbvi.files.tables import write_csv
-from bayes_ucbvi.logs.summary import Summary
-from bayes_ucbvi.report import Findings, wording
+from bayes_ucbvi.logs import later_tables
+from bayes_ucbvi.logs.discretisation import shown_rows
+from bayes_ucbvi.report import wording, workbook
 from bayes_ucbvi.terminal import printable
 
-_MOST_STATES = 40
+_SHOWN_STATES, _SHOWN_CHANGES, _SHOWN_ACTIONS = 40, 10, 3
+_BACKUPS = 10**8  # over all the draws for the intervals, by default
+_SWEEPS = 100  # that a plan with no horizon costs about as much as
+_VALUES = "state", "try_next", "best_so_far", "visits", "low", "high"
 
 
-class Asked(NamedTuple):
-    log: Path
-    step: int | None
-    level: float
-    margin: float | None
-    draws: int | None
-    algorithm: str
-    out: Path | None
-    report: Path | None
-    json: bool
+class Advice:
+    """The findings on a log, in each form that the command gives them."""
 
-    @property
-    def csv(self) -> Path | None:
-        return None if self.out is None or self.out.suffix.lower() == ".xlsx" else self.out
-
-
-def on_episodes(opened: Opened, task: dict[str, Any], asked: Asked) -> None:
-    data = Log.of(opened)
-    episodes, ends = data.episodes, data.end_states()
-    agent = data.agent(Agent, parse_algorithm(asked.algorithm, episodes), **task)
-    layer = _layer(asked, agent, data.first_step)
-    low, high = agent.reward_range
-    if low == high and task["reward_range"] is None:
-        warn(
-            f"every reward in the log is {low:g}, so the intervals allow no other: "
-            "give --reward-range"
+    def __init__(
+        self,
+        logged: LoggedData,
+        level: float,
+        margin: float | None,
+        step: int | None,
+        draws: int | None,
+        algorithm: str,
+    ) -> None:
+        objective, first = logged.problem.objective, logged.summary.first_step
+        if step is not None and objective.infinite:
+            raise InputError(
+                "with no horizon, the advice is the same at every step: leave out --step"
+            )
+        self._step = (
+            first
+            if step is None
+            else checks.integer("step", step, first, first + objective.horizon - 1)
         )
-    advice, summary = Advice(agent, asked.level, asked.draws), data.summary()
-    for caution in summary.warnings:
-        warn(caution)
-    change = _judged(lambda: agent.improve(level=asked.level, margin=asked.margin))
-    changes = advice.changes(change, data.first_step) if change else []
-
-    if asked.csv:
-        layers = range(agent.horizon)
-        table = ((i + data.first_step, *_spelled(row)) for i in layers for row in advice.rows(i))
-        write_csv(asked.csv, ("step", *Row._fields), table)
-    if asked.report or (asked.out and not asked.csv):
-        from bayes_ucbvi.advisor import findings
-
-        (states,), (actions,) = data.permissions.states, data.permissions.actions
-        named = {"state": states.shown}, np.arange(data.states)[:, None], ("action", actions.shown)
-        earned = np.bincount(data.state, data.reward * data.obeyed, data.states).astype(float)
-        found = findings.of_agent(agent, change, asked.level, summary, *named, earned)
-        _write(replace(found, layer=layer, hopes=agent.q_values), asked)
-    rows, step = advice.rows(layer), layer + data.first_step
-    if asked.json:
-        listed = [row._asdict() for row in rows]
-        facts = _facts(asked, agent, summary, advice, step, ends)
-        common.print_json(verdict.as_json(change, changes) | facts | {"advice": listed})
-        return
-    if change:
-        verdict.print_verdict(change, changes, asked.level)
-        print()
-    common.print_facts(
-        {
-            "log": f"{asked.log}: {common.counted(episodes, 'episode')}, "
-            f"{common.counted(summary.used, 'row')}",
-            **({"not used": "; ".join(summary.left_out)} if summary.left_out else {}),
-            "horizon": f"{agent.horizon}{_origin(task['horizon'])}",
-            "reward range": f"{low:.12g} to {high:.12g}{_origin(task['reward_range'])}",
-        }
-    )
-    print()
-    header = [name.replace("_", " ") for name in Row._fields]
-    # As text, a numbered state is printed without a thousands separator.
-    common.print_table(
-        f"At step {step}", header, ((*map(str, row[:3]), *row[3:]) for row in map(_spelled, rows))
-    )
-    print(
-        f"\nlow, high: a {100 * asked.level:g}% interval for the expected total reward from this "
-        "step on,\nif you always do what is best so far."
-    )
-    if ends:
-        some = ", ".join(map(str, ends[:8])) + ", ..." * (len(ends) > 8)
-        print(printable(f"Seen only as the end of an episode, so needing no action: {some}"))
-
-
-def on_any_log(opened: Opened, task: dict[str, Any], asked: Asked) -> None:
-    from bayes_ucbvi.advisor import Advisor, findings, practice
-
-    if asked.algorithm != "bayes-ucbvi":
-        raise InputError(
-            "--algorithm is for a log with the columns episode, step, state, action, reward and "
-            "next_state, and a finite horizon: leave it out"
+        self._layer, self._explores = self._step - first, algorithm != "bayes-ucbvi"
+        if self._explores:
+            explorer = parse_algorithm(algorithm, logged.summary.units)
+            logged = replace(
+                logged, markov_settings=replace(logged.markov_settings, explorer=explorer)
+            )
+        self._logged, self._log = logged, logged.log
+        backups = (_SWEEPS if objective.infinite else objective.horizon) * self._log.available.size
+        affordable = min(max(_BACKUPS // backups, 100), 1000)
+        self._draws = (
+            affordable if draws is None else checks.integer("draws", draws, 2, limits.SAMPLES)
         )
-    learner = Advisor._from_opened(opened, None, **task)._learner
-    summary, flat = learner.log, practice.flat_of(learner)
-    assert summary is not None
-    layer = _layer(asked, flat.agent, summary.first_step)
-    change = _judged(lambda: practice.improved(flat, asked.level, asked.margin))
-    found = replace(findings.of_log(learner, flat, change, asked.level), layer=layer)
-    if asked.csv:
-        write_csv(asked.csv, *found.table(range(len(found.advised))))
-    _write(found, asked)
-    if asked.json:
-        rows = learner.rows
-        ends = np.setdiff1d(
-            rows.next_state, np.append(rows.state, rows.next_state[~rows.terminated])
-        )
-        ended = [_state(found, place) for place in flat.states.searchsorted(ends)]
-        advice = Advice(flat.agent, asked.level, asked.draws)
-        step = layer + summary.first_step if found.has_steps else None
-        facts = _facts(asked, flat.agent, summary, advice, step, ended)
-        facts |= {"per": wording.per(found), "advice": _listed(found, advice)}
-        common.print_json(verdict.as_json(change, found.changes) | facts)
-        return
-    if change:
-        print(printable(wording.headline(found)), end="\n\n")
-        verdict.print_verdict(change, found.changes, asked.level, printable(wording.per(found)))
-        print()
-    facts_shown = [*summary.facts(), ("objective", str(found.objective))]
-    width = max(len(printable(name)) for name, _ in facts_shown)
-    for name, text in facts_shown:
-        print(f"{printable(name):{width}}  {printable(text)}")
-    print()
-    _print_states(found)
+        self._assessment = logged.assess(level, margin)
+        found = findings.of_log(logged, level, margin)
+        self._found = replace(found, layer=self._layer * found.has_steps)
 
-
-def _print_states(found: Findings) -> None:
-    header, rows = found.table([found.layer])
-    busiest = set(np.argsort(-found.visits.sum(1), kind="stable")[:_MOST_STATES].tolist())
-    names = header.index("now", len(found.columns))
-    shown = ([*map(str, row[:names]), *row[names:]] for i, row in enumerate(rows) if i in busiest)
-    common.print_table("By state", header, shown)
-    if (more := len(found.digits) - _MOST_STATES) > 0:
-        print(f"and {more:,} rarer states: --out and --json give them all")
-    if (found.allowed & (found.visits == 0))[found.visits.any(1)].any():
-        print(
-            "\nuntried: never taken there, so never advised, but it may be tried next."
-            "\nIf it is impossible there, give --allowed or --only-tried."
-        )
-
-
-def _layer(asked: Asked, agent: Agent, first: int) -> int:
-    if asked.step is None:
-        return 0
-    if agent.task.objective.infinite:
-        raise InputError("with no horizon, the advice is the same at every step: leave out --step")
-    return checks.integer("step", asked.step, first, first + agent.horizon - 1) - first
-
-
-def _write(found: Findings, asked: Asked) -> None:
-    for path in asked.report, None if asked.csv else asked.out:
-        if path is not None:
-            report.write(found, path)
+    def write(self, page: Path | None, out: Path | None, new_rows: Path | None) -> None:
+        """Write the report, and to `out` the advice for each state or for a table's `new_rows`."""
+        found, is_book = self._found, out is not None and out.suffix.lower() == ".xlsx"
+        if out is not None and new_rows is not None:
+            header, rows = self._applied(new_rows)
+            if is_book:
+                workbook.write_sheets(out, {"Advice": (header, rows)}, len(rows))
+            else:
+                write_csv(out, header, rows)
+        elif out is not None and is_book:
+            report.write(found, out)
+        elif out is not None and self._is_whole:
+            steps, first = range(self._log.objective.horizon), found.terms.first_step
+            table = ((i + first, *_spelled(row)) for i in steps for row in self._values(i))
+            write_csv(out, ("step", *_VALUES), table)
+        elif out is not None:
+            write_csv(out, *found.state_rows(range(len(found.table.advised))))
+        if page is not None:
+            report.write(found, page)
+        for path in filter(None, (page, out)):
             common.note(f"wrote {path}")
 
+    def as_json(self) -> dict[str, Any]:
+        """Return the findings under the keys that the manual lists."""
+        found, summary, (change, result, *_) = self._found, self._logged.summary, self._assessment
+        names = "verdict", "estimate", "gain", "headroom", "margin", "reasons", "limits"
+        rewards = self._log.rows.reward
+        return {name: getattr(change, name) for name in names} | {
+            "level": found.level,
+            "per": wording.per(found),
+            "method": result.method,
+            "rule": found.rule,
+            "changes": found.changes,
+            "outcomes": [
+                {"action": a} | o._asdict()
+                for a, o in zip(found.table.actions, result.outcomes, strict=False)
+            ],
+            "checks": [check._asdict() for check in result.checks],
+            "robustness": result.robustness,
+            "advice": [
+                dict(zip((*_VALUES, "untried"), row, strict=True))
+                for row in self._values(self._layer)
+            ],
+            "episodes": summary.units,
+            "rows": summary.rows,
+            "rows_used": summary.used,
+            **{
+                name: getattr(summary, name)
+                for name in ("left_out", "columns", "warnings", "notes")
+            },
+            "step": None if found.objective.infinite else self._step,
+            **found.objective.to_record(),
+            "reward_range": self._logged.problem.reward_range or (rewards.min(), rewards.max()),
+            "draws": self._draws,
+            "end_states": self._end_states(),
+        }
 
-def _facts(
-    asked: Asked, agent: Agent, summary: Summary, advice: Advice, step: int | None, ends: list[Any]
-) -> dict[str, Any]:
-    return {
-        "log": asked.log,
-        "episodes": summary.units,
-        "rows": summary.rows,
-        "rows_used": summary.used,
-        "left_out": summary.left_out,
-        "columns": summary.columns,
-        "warnings": summary.warnings,
-        "step": step,
-        **agent.task.objective.to_record(),
-        "reward_range": agent.reward_range,
-        "level": asked.level,
-        "draws": advice.draws,
-        "end_states": ends,
-    }
+    def print(self) -> None:
+        """Print the verdict, the changes, the checks, the account of the data and each state."""
+        found, change = self._found, self._assessment.change
+        lines = wording.headline(found), *wording.details(found), wording.sensitivity(found)
+        for paragraph in lines, change.reasons, found.rule:
+            print(
+                "".join(f"{printable(line)}\n" for line in paragraph if line),
+                end="\n" * bool(paragraph),
+            )
+        header, rows = found.change_rows(_SHOWN_ACTIONS)
+        title = "Changes" if change.verdict == "switch" else "Changes that may help"
+        _print_table(title, header, rows[:_SHOWN_CHANGES], len(rows), 2)
+        _print_table("Limits", *wording.limits(found))
+        _print_table("Outcomes by action", *wording.outcomes(found))
+        checked = [("passed" if held else "failed", text) for _, held, text in found.checks]
+        facts = [*checked, ("margin", wording.amount(found, change.margin, 1)), *found.facts]
+        width = max(len(printable(name)) for name, _ in facts)
+        print("".join(f"{printable(name):{width}}  {printable(text)}\n" for name, text in facts))
+        if self._is_whole:
+            header = [name.replace("_", " ") for name in _VALUES]
+            _print_table(
+                f"At step {self._step}", header, [*map(_spelled, self._values(self._layer))], 0, 3
+            )
+            print(
+                f"low, high: a {100 * found.level:g}% interval for the expected total reward from "
+                "this step on,\nif you always do what is best so far."
+            )
+            if ends := self._end_states():
+                some = ", ".join(map(str, ends[:8])) + ", ..." * (len(ends) > 8)
+                print(
+                    printable(f"Seen only as the end of an episode, so needing no action: {some}")
+                )
+        elif found.table.columns:
+            header, every = found.state_rows([found.layer], _SHOWN_ACTIONS)
+            busiest = set(
+                np.argsort(-found.table.visits.sum(1), kind="stable")[:_SHOWN_STATES].tolist()
+            )
+            shown = [row for place, row in enumerate(every) if place in busiest]
+            _print_table("By state", header, shown, len(found.table.digits), 4)
+            if any(row[-1] for row in shown):
+                print("untried: never taken there. If impossible, give --allowed or --only-tried.")
+
+    @property
+    def _is_whole(self) -> bool:
+        """Whether this is a log of whole episodes, whose table has each state's value."""
+        return self._log.records.layout.strict and not self._log.objective.infinite
+
+    @cached_property
+    def _tables(self) -> list[Any]:
+        """The Markov model's optimistic values, best actions, and the ends of their intervals."""
+        logged, markov = self._logged, self._assessment.markov
+        settings = logged.seed, None, logged.markov_settings
+        model = (
+            markov[0] if markov else EmpiricalModel(logged.problem, logged.transitions, *settings)
+        )
+        best = model.agent.recommend()
+        ends = model.agent.state_intervals(best, self._found.level, draws=self._draws)
+        upper = model.layered(model.agent.q_values) if self._explores else model.upper_values()
+        at = model.places(self._log.distinct_states)[0]
+        return [table[:, at] for table in (upper, *map(model.layered, (best, *ends)))]
+
+    def _values(self, layer: int) -> Iterator[list[Any]]:
+        """Yield each state's `_VALUES` and untried actions. Only a Markov model has intervals."""
+        table, (_, result, _, markov) = self._found.table, self._assessment
+        holds = all(check.passed for check in result.checks) and not self._logged.summary.doubts
+        is_few = table.is_grid and self._logged.has_markov_model
+        if markov or (holds and is_few):
+            upper, best, low, high = (each[layer] for each in self._tables)
+            bold = replace(table, upper_values=upper[None]).try_next(0)
+        else:
+            bold, best = table.try_next(0), table.advised[0].argmax(1)
+            low = high = np.full(len(best), np.nan)
+        for place, visits in enumerate(table.visits.sum(1).tolist()):
+            state, ends = table.state(place), (low[place], high[place])
+            actions = table.actions[bold[place]], table.actions[best[place]] if visits else None
+            yield [
+                _lone(state),
+                *actions,
+                visits,
+                *(None if np.isnan(e) else float(e) for e in ends),
+                table.untried(place),
+            ]
+
+    def _end_states(self) -> list[Any]:
+        log, steps = self._log, self._log.steps
+        live = np.concatenate([steps.state, steps.next_state[~steps.terminated], [-1]])
+        rows = shown_rows(log.states, log.distinct_states[np.setdiff1d(steps.next_state, live)])
+        return [_lone(dict(zip(log.states.names, row, strict=True))) for row in rows]
+
+    def _applied(self, table: Path) -> tuple[list[str], list[Any]]:
+        """Return a table's header and rows with the advice, which is blank where a state is."""
+        sheet, states, step = later_tables.read_states(self._log, table, self._logged.keywords)
+        known, policy = ~np.isnan(states).any(1), self._assessment.change.policy
+        advice = np.full((len(states), self._log.actions.width), None)
+        step = np.full(len(states), self._layer) if step is None else step
+        for layer in np.unique(step[known]).tolist():
+            rows = known & (step == layer)
+            advice[rows] = shown_rows(self._log.actions, policy.actions(layer, states[rows]))
+        names, columns = self._log.actions.names, sheet.in_order()
+        header = [c.title for c in columns] + (
+            ["advice"] if len(names) == 1 else [f"advised {n}" for n in names]
+        )
+        if not known.all():
+            first = sheet.any_column.where([int(known.argmin())])
+            common.note(
+                f"no advice for {(~known).sum():,} rows whose state is blank or new ({first})"
+            )
+        return header, list(zip(*(column.cells() for column in columns), *advice.T, strict=True))
 
 
-def _state(found: Findings, place: int) -> Any:
-    """A lone column's value, as a log of episodes has it, or a dictionary of several."""
-    state = found.state(place)
-    return state if len(state) > 1 else next(iter(state.values()))
+def _print_table(
+    title: str, header: list[str], rows: list[Any], total: int = 0, figures: int = 0
+) -> None:
+    """Print all but the last `figures` columns as text, so that a year gets no separator."""
+    if rows:
+        texts = len(header) - figures
+        common.print_table(title, header, ([*map(str, row[:texts]), *row[texts:]] for row in rows))
+        print(
+            f"and {total - len(rows):,} more: --out and --json give them all\n"
+            * (total > len(rows))
+        )
 
 
-def _listed(found: Findings, advice: Advice) -> list[dict[str, Any]]:
-    def named(action: Any) -> Any:
-        return None if action is None else found.actions[action]
-
-    pairs = zip(found.try_next(found.layer), advice.rows(found.layer), strict=False)
-    return [
-        row._asdict()
-        | {"state": _state(found, place), "untried": found.untried(place)}
-        | {"try_next": named(bold), "best_so_far": named(row.best_so_far)}
-        for place, (bold, row) in enumerate(pairs)
-    ]
+def _lone(state: dict[str, Any]) -> Any:
+    """Return a lone column's value, as a log of episodes has it, or a dictionary of several."""
+    return next(iter(state.values())) if len(state) == 1 else state
 
 
-def _judged(judge: Callable[[], Change]) -> Change | None:
-    """The table of advice needs less memory than a verdict, and is worth having without one."""
-    try:
-        return judge()
-    except InputError as error:
-        warn(f"no verdict, since {error}")
-        return None
-
-
-def _spelled(row: Row) -> Row:
-    return row._replace(best_so_far="no data") if row.best_so_far is None else row
-
-
-def _origin(option: object) -> str:
-    return " (from the log)" if option is None else ""
+def _spelled(row: list[Any]) -> list[Any]:
+    return [*row[:2], "no data" if row[2] is None else row[2], *row[3:6]]

@@ -1,34 +1,21 @@
 """All that a report shows, as plain arrays and names."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from bayes_ucbvi.core.arrays import Flags, Floats, Indices
+from bayes_ucbvi.core.change import Change
 from bayes_ucbvi.core.objective import Objective
-
-Floats = NDArray[np.float64]
 
 THIN = 8  # rows of an action in a state, below which it takes no other's place
 
 
-class Verdict(Protocol):
-    @property
-    def verdict(self) -> str: ...
-    @property
-    def gain(self) -> tuple[float, float]: ...
-    @property
-    def headroom(self) -> float: ...
-    @property
-    def margin(self) -> float: ...
-
-
-@dataclass(frozen=True)
-class Terms:
-    """The user's words for what is counted."""
+class Terms(NamedTuple):
+    """The user's words for what is counted. `record` is what one observation is called."""
 
     quantity: str = "reward"
     is_cost: bool = False
@@ -36,42 +23,105 @@ class Terms:
     period: str = "step"
     unit: str = ""
     units: int = 0
-    record: str = "step"  # what one observation is called
+    record: str = "step"
+    first_step: int = 0
 
 
 @dataclass(frozen=True, eq=False)
-class Findings:
-    """`L` is the horizon, or 1 where only one step is described.
+class StateTable:
+    """The policies in `S` states, or in the leaves of a tree, at `L` steps. `L` may be 1 for all.
 
     Attributes:
-        columns: Each state variable's values, in order. `digits`, `(S, variables)`, places the
-            states among them.
+        columns, digits: Each variable's values, and `(S, variables)` places among them.
         visits, allowed: `(S, A)`.
         earned: `(S,)`: the sum of the rewards seen in each state.
-        current, advised: `(L, S, A)` shares of actions.
+        advised, current: `(L, S, A)` shares of actions.
         worth: `(L, S)`: each change's part of the gain.
-        hopes: `(L, S, A)` optimistic values, which say what to try next.
-        layer: The one of the `L` to show.
-        curve: What each episode earned, or each step where there is no end.
+        upper_values: `(L, S, A)` optimistic action values, which say what to try next.
+        is_grid: Whether the values of `columns` do not overlap, so that they can be mapped.
     """
 
-    judged: Verdict | None
-    level: float
-    objective: Objective
-    terms: Terms
     columns: dict[str, list[Any]]
-    digits: NDArray[np.integer]
+    digits: Indices
     action_name: str
     actions: Sequence[Any]
-    visits: NDArray[np.integer]
-    allowed: NDArray[np.bool_]
+    visits: Indices
+    allowed: Flags
     earned: Floats
     advised: Floats
     current: Floats | None = None
     worth: Floats | None = None
-    hopes: Floats | None = None
-    first_step: int = 0
+    upper_values: Floats | None = None
+    is_grid: bool = True
+
+    def state(self, place: int) -> dict[str, Any]:
+        """Return one state's value of each variable."""
+        pairs = zip(self.columns.items(), self.digits[place].tolist(), strict=False)
+        return {name: values[digit] for (name, values), digit in pairs}
+
+    def shares(self, row: Floats) -> dict[Any, float]:
+        """Return the share of each action that has one."""
+        return {self.actions[a]: float(row[a]) for a in np.flatnonzero(row).tolist()}
+
+    def label(self, action: Any) -> str:
+        """Return an action as text. A bare number would be lost among the figures beside it."""
+        return (
+            f"{self.action_name} {action}"
+            if str(action)[-1].isdigit() and str(action)[0] in "-0123456789"
+            else str(action)
+        )
+
+    def spelled(self, shares: Mapping[Any, float], most: int | None = None) -> str:
+        """Return shares of actions as text: all of them, or the `most` common."""
+        if len(shares) == 1:
+            return str(*shares)
+        ranked = sorted(shares, key=lambda action: -shares[action])
+        named = ", ".join(f"{self.label(a)} ({shares[a]:.0%})" for a in ranked[:most])
+        rest = len(ranked[most:]) if most else 0
+        return named + f" and {rest} more" * bool(rest)
+
+    def untried(self, place: int) -> list[Any]:
+        """Return the allowed actions that a state has never seen."""
+        marks = self.allowed[place] & (self.visits[place] == 0)
+        return [self.actions[a] for a in np.flatnonzero(marks).tolist()]
+
+    def try_next(self, layer: int) -> Indices:
+        """Return each state's most promising action. Of equals, the least tried teaches most."""
+        values = self.upper_values[layer] if self.upper_values is not None else self.advised[layer]
+        if self.upper_values is None:
+            values = np.where(self.allowed, np.where(self.visits < THIN, np.inf, values), -np.inf)
+        tried = np.where(values == values.max(1, keepdims=True), self.visits, np.inf)
+        return np.asarray(tried.argmin(1))
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """A verdict, the advice, and what they rest on.
+
+    Attributes:
+        layer: The one of the table's steps to show.
+        rule: The advice in a few lines, where it has so short a form.
+        outcomes: For each action, its rows, their mean reward, its adjusted mean and an interval.
+        checks: The name of each assumption that was tested, whether it held, and the finding.
+        robustness: The share of variance that an unrecorded cause needs to overturn the verdict.
+        limits: The bounds on each limited quantity.
+        effects: For each tuned parameter, its `name`, `default`, `chosen` and `values`, and at
+            those the `mean`, `low` and `high` of the gain.
+        curve: What each episode earned, or each step where there is no end.
+    """
+
+    change: Change | None
+    level: float
+    objective: Objective
+    terms: Terms
+    table: StateTable
     layer: int = 0
+    rule: Sequence[str] = ()
+    outcomes: Sequence[tuple[float, float, float, tuple[float, float]]] = ()
+    checks: Sequence[tuple[str, bool, str]] = ()
+    robustness: float | None = None
+    limits: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    effects: Sequence[Any] = ()
     facts: Sequence[tuple[str, str]] = ()
     warnings: Sequence[str] = ()
     assumptions: Sequence[str] = ()
@@ -79,87 +129,86 @@ class Findings:
     curve: Floats = field(default_factory=lambda: np.empty(0))
 
     @property
-    def has_steps(self) -> bool:
-        return not self.objective.infinite
+    def verdict(self) -> str | None:
+        """The verdict, or None if there was nothing to compare the advice with."""
+        return None if self.change is None else self.change.verdict
 
     @property
-    def verdict(self) -> str | None:
-        return None if self.judged is None else self.judged.verdict
-
-    def state(self, place: int) -> dict[str, Any]:
-        pairs = zip(self.columns.items(), self.digits[place].tolist(), strict=True)
-        return {name: values[digit] for (name, values), digit in pairs}
-
-    def shares(self, row: Floats) -> dict[Any, float]:
-        return {self.actions[a]: float(row[a]) for a in np.flatnonzero(row).tolist()}
-
-    def untried(self, place: int) -> list[Any]:
-        marks = self.allowed[place] & (self.visits[place] == 0)
-        return [self.actions[a] for a in np.flatnonzero(marks).tolist()]
+    def has_steps(self) -> bool:
+        """Whether the table has the advice for each step of a horizon."""
+        return bool(len(self.table.advised) == self.objective.horizon)
 
     @cached_property
     def changes(self) -> list[dict[str, Any]]:
         """Where the advice leaves current practice, the most valuable first."""
-        if self.current is None:
+        table, current = self.table, self.table.current
+        if current is None:
             return []
-        differs = (self.advised != self.current).any(2)
+        differs = ~np.isclose(table.advised, current).all(2) & table.visits.any(1)
         rank = (
-            np.broadcast_to(self.visits.sum(1), differs.shape) if self.worth is None else self.worth
+            np.broadcast_to(table.visits.sum(1), differs.shape)
+            if table.worth is None
+            else table.worth
         )
-        if self.has_steps and rank.any():
+        if len(differs) > 1 and rank.any():
             differs &= rank != 0  # the policy never comes there at that step
-        layers, places = np.nonzero(differs)
-        order = np.argsort(-rank[layers, places], kind="stable")
-        return list(map(self._change, layers[order].tolist(), places[order].tolist()))
+        found = []
+        for layer, place in np.argwhere(differs)[
+            np.argsort(-rank[differs], kind="stable")
+        ].tolist():
+            old, new = current[layer, place], table.advised[layer, place]
+            action = int((new - old).argmax())
+            found.append(
+                {
+                    **({"step": layer + self.terms.first_step} if self.has_steps else {}),
+                    "state": table.state(place),
+                    "from": table.shares(old),
+                    "to": table.actions[action],
+                    "shares": table.shares(new),
+                    "worth": None if table.worth is None else float(table.worth[layer, place]),
+                    "rows": int(table.visits[place, action]),
+                }
+            )
+        return found
 
-    def _change(self, layer: int, place: int) -> dict[str, Any]:
-        assert self.current is not None
-        old, new = self.current[layer, place], self.advised[layer, place]
-        action = int((new - old).argmax())
-        return {
-            **({"step": layer + self.first_step} if self.has_steps else {}),
-            "state": self.state(place),
-            "from": self.shares(old),
-            "to": self.actions[action],
-            "shares": self.shares(new),
-            "worth": None if self.worth is None else float(self.worth[layer, place]),
-            "rows": int(self.visits[place, action]),
-        }
+    def change_rows(self, most: int | None = None) -> tuple[list[str], list[list[Any]]]:
+        """Return a header and a row for each change, naming the `most` common of mixed actions."""
+        when, spelled = ["step"] * (len(self.table.advised) > 1), self.table.spelled
+        return [*when, *self.table.columns, "now", "advice", "worth", "times tried"], [
+            [
+                *(change[name] for name in when),
+                *change["state"].values(),
+                *(spelled(change[name], most) for name in ("from", "shares")),
+                *(change[name] for name in ("worth", "rows")),
+            ]
+            for change in self.changes
+        ]
 
-    def try_next(self, layer: int) -> NDArray[np.intp]:
-        """Of equally promising actions, the least tried one teaches the most."""
-        hopes = np.where(self.allowed, 0, -np.inf) if self.hopes is None else self.hopes[layer]
-        tried = np.where(hopes == hopes.max(1, keepdims=True), self.visits, np.inf)
-        return np.asarray(tried.argmin(1))
-
-    def table(self, layers: Sequence[int]) -> tuple[list[str], Iterator[list[Any]]]:
-        """A header, and a row for each state at each of these steps."""
-        steps = self.has_steps and self.objective.horizon > 1
-        header = [*["step"] * steps, *self.columns, "now", "advice", "worth", "try next"]
+    def state_rows(
+        self, layers: Sequence[int], most: int | None = None
+    ) -> tuple[list[str], Iterator[list[Any]]]:
+        """Return a header, and a row for each state at each of these steps."""
+        steps = len(self.table.advised) > 1
+        header = [*["step"] * steps, *self.table.columns, "now", "advice", "worth", "try next"]
         return [*header, "rows", "untried"], (
-            [layer + self.first_step] * steps + row for layer in layers for row in self._rows(layer)
+            [layer + self.terms.first_step] * steps + row
+            for layer in layers
+            for row in self._rows(layer, most)
         )
 
-    def _rows(self, layer: int) -> Iterator[list[Any]]:
-        for place, bold in enumerate(self.try_next(layer).tolist()):
-            seen, new = int(self.visits[place].sum()), self.advised[layer, place]
-            old = None if self.current is None else self.current[layer, place]
-            same = old is not None and np.array_equal(old, new)
-            advice = "as now" if same and new.max() < 1 else spelled(self.shares(new))
+    def _rows(self, layer: int, most: int | None) -> Iterator[list[Any]]:
+        table = self.table
+        for place, bold in enumerate(table.try_next(layer).tolist()):
+            seen, new = int(table.visits[place].sum()), table.advised[layer, place]
+            old = None if table.current is None else table.current[layer, place]
+            same = old is not None and np.allclose(old, new)
+            advice = "as now" if same and new.max() < 1 else table.spelled(table.shares(new), most)
             yield [
-                *self.state(place).values(),
-                spelled(self.shares(old)) if seen and old is not None else "",
+                *table.state(place).values(),
+                table.spelled(table.shares(old), most) if seen and old is not None else "",
                 advice if seen else "no data",
-                None if same or self.worth is None else float(self.worth[layer, place]),
-                str(self.actions[bold]) if seen else "",
+                None if same or table.worth is None else float(table.worth[layer, place]),
+                str(table.actions[bold]) if seen else "",
                 seen,
-                ", ".join(map(str, self.untried(place))) if seen else "",
+                ", ".join(map(str, table.untried(place))) if seen else "",
             ]
-
-
-def spelled(shares: dict[Any, float]) -> str:
-    if len(shares) == 1:
-        return str(*shares)
-    most = sorted(shares, key=lambda action: -shares[action])
-    named = ", ".join(f"{action} {shares[action]:.0%}" for action in most[:3])
-    return named + ", ..." * (len(most) > 3)

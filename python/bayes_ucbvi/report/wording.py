@@ -1,15 +1,16 @@
 """The findings in sentences."""
 
 import math
+from typing import Any
 
 from bayes_ucbvi.report.findings import Findings
-from bayes_ucbvi.terminal.text import counted
+from bayes_ucbvi.terminal.text import counted, show
 
 
 def amount(findings: Findings, number: float, way: int = 0) -> str:
-    """About three digits, with the currency. A `way` of -1 or 1 rounds down or up."""
+    """Return about three digits, with the currency. A `way` of -1 or 1 rounds down or up."""
     if not math.isfinite(number):
-        return "\u2212" * bool(number < 0) + "\u221e"
+        return "unknown" if math.isnan(number) else "\u2212" * bool(number < 0) + "\u221e"
     size = abs(number)
     decimals = 2 - math.floor(math.log10(size)) if size > 1e-300 else 0
     scaled = round(number * 10.0**decimals, 6)
@@ -21,12 +22,18 @@ def amount(findings: Findings, number: float, way: int = 0) -> str:
     return "\u2212" * bool(number < 0) + money
 
 
+def span(findings: Findings, ends: Any, factor: float = 1) -> str:
+    """Return an interval, rounded outwards."""
+    low, high = sorted(factor * end for end in ends)
+    return f"{amount(findings, low, -1)} to {amount(findings, high, 1)}"
+
+
 def per(findings: Findings) -> str:
-    """What a gain is counted over."""
+    """Say what a gain is counted over."""
     terms, objective = findings.terms, findings.objective
     each = f"per {terms.unit} " * (terms.unit.casefold() not in ("", "episode"))
     if objective.average or objective.horizon == 1:
-        return f"{each}per {terms.period}"
+        return "per decision" if terms.period == "decision" else f"{each}per {terms.period}"
     discounted = ", discounted" * (objective.discount < 1)
     if objective.infinite:
         return f"{each}in all{discounted}"
@@ -36,69 +43,118 @@ def per(findings: Findings) -> str:
     return f"{each}over {objective.horizon:,} {periods}{discounted}"
 
 
-def span(findings: Findings, factor: float = 1) -> str:
-    assert findings.judged is not None
-    low, high = (factor * end for end in findings.judged.gain)
-    return f"{amount(findings, low, -1)} to {amount(findings, high, 1)}"
-
-
 def headline(findings: Findings) -> str:
-    judged, terms = findings.judged, findings.terms
-    if judged is None:
+    """Return the verdict in one sentence."""
+    change, terms = findings.change, findings.terms
+    if change is None:
         return "No verdict: the advice has not been compared with a current practice."
     effect = f"{'lower' if terms.is_cost else 'raise'} {terms.quantity}"
-    if judged.verdict == "keep":
-        most = amount(findings, judged.margin, 1)
-        return (
-            f"Keep current practice: no change would plausibly {effect} by more than {most} "
-            f"{per(findings)}."
-        )
-    if judged.verdict == "switch":
-        return f"Switch: the changes below would {effect} by {span(findings)} {per(findings)}."
-    if not _is_hopeful(findings):
+    about = f"{effect} by about {amount(findings, change.estimate)} {per(findings)}"
+    if change.verdict == "switch":
+        return f"Switch: the changes below would {about}."
+    if change.verdict == "keep" and change.gain[0] > 0:
+        return f"Keep current practice: the changes below would {about}, which is under the margin."
+    if change.verdict == "keep":
+        most = f"{amount(findings, change.margin, 1)} {per(findings)}"
+        return f"Keep current practice: no change would plausibly {effect} by more than {most}."
+    if not math.isfinite(sum(change.gain)):
+        return "Undecided: this data cannot say what a change would earn."
+    if not any(change.gain):
         return "Undecided: the data shows no gain over current practice, and does not rule one out."
+    if change.gain[0] > 0:
+        return "Undecided: the changes below look better, but a doubt remains."
     return (
         f"Undecided: the changes below may help, but could {effect} by anything from "
-        f"{span(findings)} {per(findings)}."
+        f"{span(findings, change.gain)} {per(findings)}."
     )
 
 
-def _is_hopeful(findings: Findings) -> bool:
-    """Whether there are changes whose gain is measured, but not sure."""
-    judged = findings.judged
-    return bool(judged and judged.verdict == "undecided" and findings.changes and any(judged.gain))
-
-
 def details(findings: Findings) -> list[str]:
-    judged, terms, objective = findings.judged, findings.terms, findings.objective
+    """Return the sentences that follow the headline."""
+    change, terms, objective = findings.change, findings.terms, findings.objective
     lines = []
-    if judged is not None and (judged.verdict == "switch" or _is_hopeful(findings)):
-        lines.append(f"That range is {100 * findings.level:g}% sure.")
-        if objective.average and terms.unit and terms.units > 1:
-            total = span(findings, terms.units)
-            lines.append(f"For all {terms.units:,} together, it is {total} per {terms.period}.")
-    if (rows := int(findings.visits.sum())) and (objective.average or objective.horizon == 1):
-        mean = findings.earned.sum() / rows * (-1 if terms.is_cost else 1)
-        lines.append(
-            f"So far, {terms.quantity} has averaged {amount(findings, mean)} {per(findings)}."
+    if change is not None and any(change.gain) and math.isfinite(sum(change.gain)):
+        lead = (
+            "Apart from that doubt, the"
+            if change.verdict == "undecided" and change.gain[0] > 0
+            else "The"
         )
-    if judged is not None and judged.verdict != "keep" and math.isfinite(judged.headroom):
         lines.append(
-            f"The best policy could gain up to {amount(findings, judged.headroom, 1)} more."
-            if judged.headroom > judged.margin
-            else "More data is unlikely to find anything better that matters."
+            f"{lead} gain is estimated at {amount(findings, change.estimate)}, and is "
+            f"{100 * findings.level:g}% sure to be from {span(findings, change.gain)}."
+        )
+        if objective.average and terms.unit and terms.units > 1:
+            total = span(findings, change.gain, terms.units)
+            lines.append(f"For all {terms.units:,} together, it is {total} per {terms.period}.")
+    if (rows := findings.table.visits.sum()) and (objective.average or objective.horizon == 1):
+        mean = amount(findings, findings.table.earned.sum() / rows * (-1 if terms.is_cost else 1))
+        lines.append(f"So far, {terms.quantity} has averaged {mean} {per(findings)}.")
+    if change is not None and change.verdict != "keep" and math.isfinite(change.headroom):
+        lines.append(
+            "More data is unlikely to find anything better that matters."
+            if change.decided
+            else f"The best policy could gain up to {amount(findings, change.headroom, 1)} more."
         )
     return lines
 
 
+def outcomes(findings: Findings) -> tuple[list[str], list[list[str]]]:
+    """Return a header and a row for each action that was taken, with its mean outcome."""
+    sign, name = -1 if findings.terms.is_cost else 1, findings.terms.quantity
+    pairs = zip(findings.table.actions, findings.outcomes, strict=False)
+    return [findings.table.action_name, "rows", f"mean {name}", "adjusted", "range"], [
+        [
+            str(action),
+            f"{rows:,.0f}",
+            *(amount(findings, sign * m) for m in means),
+            span(findings, ends, sign),
+        ]
+        for action, (rows, *means, ends) in pairs
+        if rows
+    ]
+
+
+def limits(findings: Findings) -> tuple[list[str], list[list[str]]]:
+    """Return a header and a row for each limit, with the mean under the advice."""
+    rows, found = [], findings.change.limits if findings.change else {}
+    for name, (least, most) in findings.limits.items():
+        bounds = [
+            f"{word} {show(end)}"
+            for word, end in (("at least", least), ("at most", most))
+            if math.isfinite(end)
+        ]
+        low, high = found.get(name, (-math.inf, math.inf))
+        result = (
+            "kept"
+            if least <= low <= high <= most
+            else "broken"
+            if high < least or low > most
+            else "not sure"
+        )
+        mean = f"{low:.3g} to {high:.3g}" if math.isfinite(high - low) else "unknown"
+        rows.append([name, " and ".join(bounds), mean, result])
+    return ["quantity", "limit", "mean under the advice", "result"], rows
+
+
+def sensitivity(findings: Findings) -> str:
+    """Say how strong an unrecorded cause would have to be, or nothing if no gain is claimed."""
+    if findings.robustness is None or findings.verdict != "switch":
+        return ""
+    return (
+        "To overturn the verdict, a cause that was not recorded would have to explain "
+        f"{100 * findings.robustness:.2g}% of the remaining variation in both "
+        f"{findings.table.action_name} and {findings.terms.quantity}. If actions were drawn by "
+        "lot, there is no such cause."
+    )
+
+
 def assumptions(findings: Findings) -> list[str]:
-    terms, objective = findings.terms, findings.objective
-    names = ", ".join(findings.columns)
+    """Return what the figures mean, and what they take for granted."""
+    terms, objective, change = findings.terms, findings.objective, findings.change
     if objective.average:
         aim = f"The aim is {terms.quantity} per {terms.period} in the long run."
         aim += " A change may cost at first."
-        if terms.unit:
-            aim += f" The gain is the mean over each {terms.unit} in the log."
+        aim += f" The gain is the mean over each {terms.unit} in the log." * bool(terms.unit)
     elif objective.infinite:
         aim = f"The aim is the total of {terms.quantity}, with no last step."
     else:
@@ -106,22 +162,23 @@ def assumptions(findings: Findings) -> list[str]:
         aim += " Nothing after that counts."
     if objective.discount < 1:
         aim += f" Each {terms.period} counts {objective.discount:g} times the one before."
-    lines = [
-        f"The state ({names}) holds everything that both guided past choices and bears on what "
-        "followed. No range can allow for a cause that was not recorded.",
-        aim,
-        f"The future works as the past did, and each {terms.unit or 'episode'} as any other in the "
-        "same state. Limits on how many can take an action at one time are not known.",
-        *findings.assumptions,
-    ]
-    if findings.judged is not None:
-        least = amount(findings, findings.judged.margin, 1)
+    lines = [aim, *findings.assumptions]
+    if change is not None:
+        least = f"{amount(findings, change.margin, 1)} {per(findings)}"
         lines.append(
-            f"The gain is for all the changes together. One below {least} "
-            f"{per(findings)} counts as too small to matter."
+            f"The gain is for all the changes together. One below {least} is too small to matter."
+        )
+    if change is not None and change.unseen_loss and change.verdict == "switch":
+        lines.append(
+            f"A loss that comes in fewer than 1 in {1 / change.unseen_loss:,.0f} changed "
+            f"{terms.record}s may not have been seen yet."
         )
     return lines
 
 
 def situation(state: dict[str, object]) -> str:
-    return ", ".join(f"{name} {value}" for name, value in state.items())
+    """Return a state as a few words."""
+    return (
+        ", ".join(f"{name} {value}" for name, value in state.items() if value != "any")
+        or "everywhere"
+    )

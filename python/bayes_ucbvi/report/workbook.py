@@ -1,52 +1,64 @@
 """The advice as an `.xlsx` workbook, in which text is only ever text."""
 
 import io
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.text import printable
 from bayes_ucbvi.files.atomic import StrPath, atomic_write
 from bayes_ucbvi.report import wording
-from bayes_ucbvi.report.findings import Findings, spelled
+from bayes_ucbvi.report.findings import Findings
 
 _MOST_ROWS = 1_048_575  # below a sheet's header
 
 
 def write(findings: Findings, path: StrPath) -> None:
+    """Write the advice for each state, the changes and the verdict, a sheet each."""
+    layers = range(len(findings.table.advised))
+    sheets = {
+        "Advice": findings.state_rows(layers),
+        "Changes": findings.change_rows(),
+        "Verdict": (["about", "finding"], _verdict(findings)),
+    }
+    write_sheets(path, sheets, len(layers) * len(findings.table.digits))
+
+
+def write_sheets(path: StrPath, sheets: Mapping[str, Any], rows: int) -> None:
+    """Write each sheet's header and rows. `rows` is the most that one of them has."""
     import xlsxwriter
 
-    layers = range(len(findings.advised))
-    if (rows := len(layers) * len(findings.digits)) > _MOST_ROWS:
+    if rows > _MOST_ROWS:
         raise InputError(f"the advice has {rows:,} rows, more than a sheet holds: write it as .csv")
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True, "nan_inf_to_errors": True}) as book:
-        _table(book, "Advice", *findings.table(layers))
-        _table(book, "Changes", *_changes(findings))
-        _table(book, "Verdict", ["about", "finding"], _verdict(findings))
+        for name, table in sheets.items():
+            _table(book, name, *table)
     with atomic_write(path) as file:
         file.write(content.getbuffer())
 
 
-def _changes(findings: Findings) -> tuple[list[str], list[list[Any]]]:
-    when = ["step"] if len(findings.advised) > 1 else []
-    return [*when, *findings.columns, "now", "advice", "worth", "times tried"], [
-        [
-            *(change[name] for name in when),
-            *change["state"].values(),
-            spelled(change["from"]),
-            spelled(change["shares"]),
-            change["worth"],
-            change["rows"],
-        ]
-        for change in findings.changes
-    ]
-
-
 def _verdict(findings: Findings) -> list[Sequence[Any]]:
+    change = findings.change
     rows: list[Sequence[Any]] = [("verdict", wording.headline(findings))]
-    rows += [("", line) for line in wording.details(findings)]
-    if findings.judged is not None:
-        rows += zip(("least gain", "greatest gain"), findings.judged.gain, strict=True)
+    rows += [
+        ("", line) for line in (*wording.details(findings), wording.sensitivity(findings)) if line
+    ]
+    if change is not None:
+        figures = zip(
+            ("estimate", "least gain", "greatest gain"),
+            (change.estimate, *change.gain),
+            strict=True,
+        )
+        rows += [(name, float(figure)) for name, figure in figures if math.isfinite(figure)]
+        rows += [("reason", line) for line in change.reasons]
+    rows += [("rule", line) for line in findings.rule]
+    rows += [("limit", ": ".join(row)) for row in wording.limits(findings)[1]]
+    rows += [
+        (f"check {'passed' if held else 'failed'}", f"{name}: {text}")
+        for name, held, text in findings.checks
+    ]
     rows += [("warning", line) for line in findings.warnings]
     rows += [("assumption", line) for line in wording.assumptions(findings)]
     return [*rows, *findings.facts]
@@ -60,12 +72,12 @@ def _table(book: Any, name: str, header: Sequence[str], rows: Iterable[Sequence[
     prose = book.add_format({"num_format": "@", "valign": "top", "text_wrap": True})
     figure = book.add_format({"num_format": "#,##0.00##"})
     for column, title in enumerate(header):
-        sheet.write_string(0, column, title, bold)
+        sheet.write_string(0, column, printable(title), bold)
     for row, cells in enumerate(rows, 1):
         for column, cell in enumerate(cells):
             if isinstance(cell, int | float) and not isinstance(cell, bool):
                 sheet.write_number(row, column, cell, figure if isinstance(cell, float) else None)
-            elif cell is not None and (shown := str(cell)):
+            elif cell is not None and (shown := printable(str(cell))):
                 sheet.write_string(row, column, shown, prose if len(shown) > 90 else text)
                 widths[column] = max(widths[column], len(shown))
     for column, width in enumerate(widths):

@@ -1,0 +1,322 @@
+"""What an advisor knows from a log of past decisions, and the advice that follows from it."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from bayes_ucbvi.advisor import logged_policy
+from bayes_ucbvi.advisor.empirical import EmpiricalModel, EmpiricalSettings, core
+from bayes_ucbvi.agents.log import can_repeat, decisions_of
+from bayes_ucbvi.base import checks
+from bayes_ucbvi.base.errors import InputError, warn
+from bayes_ucbvi.base.forks import cached_property
+from bayes_ucbvi.core.arrays import Floats, Indices
+from bayes_ucbvi.core.change import Change
+from bayes_ucbvi.core.policy import Policy
+from bayes_ucbvi.core.problem import Problem
+from bayes_ucbvi.core.rules import Rule
+from bayes_ucbvi.core.space import MAX_INDEX
+from bayes_ucbvi.core.transitions import Transitions
+from bayes_ucbvi.files.archive import Record
+from bayes_ucbvi.logs import later_tables
+from bayes_ucbvi.logs.allowed import AllowedRow
+from bayes_ucbvi.logs.discretisation import shown
+from bayes_ucbvi.logs.later_tables import read_steps as read_steps
+from bayes_ucbvi.logs.reader import DecisionLog, read_log
+from bayes_ucbvi.logs.records import LogLayout, LogRecords, RowAccount
+from bayes_ucbvi.logs.roles import Roles
+from bayes_ucbvi.logs.spelling import matcher
+from bayes_ucbvi.logs.steps import Timeline, require_fit
+from bayes_ucbvi.logs.summary import LogSummary
+
+if TYPE_CHECKING:
+    from bayes_ucbvi.evaluation.off_policy.data import OffPolicyResult
+
+# Rewards lie within those of the log, and nobody left an action because it did badly in it.
+_AS_LOGGED = EmpiricalSettings(beyond=0, steered=False)
+
+
+class Assessment(NamedTuple):
+    """A verdict on a log, with what it rests on.
+
+    Attributes:
+        baseline: The action that the baseline takes in each row, or None for the log's practice.
+        markov: The Markov model and its own `Change`, on tables, where the figures are from that.
+    """
+
+    change: Change
+    result: "OffPolicyResult"
+    baseline: Indices | None
+    markov: tuple[EmpiricalModel, Change] | None
+
+
+@dataclass(frozen=True, eq=False)
+class LoggedData:
+    """A log, and the problem that it poses. `from_table` makes one.
+
+    Attributes:
+        keywords: Those that it was read with, which a later table takes by default.
+        control: The index of an action to beat, in place of the log's practice.
+    """
+
+    problem: Problem
+    log: DecisionLog
+    keywords: Mapping[str, Any]
+    control: int | None = None
+    seed: int = 0
+    threads: int | None = None
+    markov_settings: EmpiricalSettings = _AS_LOGGED
+    _assessed: dict[Any, Assessment] = field(default_factory=dict, init=False)
+
+    @property
+    def summary(self) -> LogSummary:
+        """The account of the data."""
+        return self.log.summary
+
+    @cached_property
+    def transitions(self) -> Transitions:
+        """The decisions whose next state is known or imputed."""
+        return self.log.transitions(by_time=self.problem.forget is not None)
+
+    @property
+    def has_markov_model(self) -> bool:
+        """Whether a tabular agent can take the log's states and weights."""
+        fits = self.problem.states.size <= MAX_INDEX and can_repeat(self.log.rows.weight)
+        return fits and bool(self.log.completed[1].any())
+
+    def extended(self, table: Any, **keywords: Any) -> "LoggedData":
+        """Return the data with a later table's rows. Its problem may have more values."""
+        log = later_tables.extended(self.log, table, self.keywords, **keywords)
+        problem, control = self.problem, self.control
+        if control is not None:
+            control = int(log.actions.index(problem.actions.grid[[control]])[0])
+        options = problem.settings() | {"baseline": problem.baseline and problem.baseline.function}
+        data = replace(self, problem=_problem(log, options), log=log, control=control)
+        return data._announced(self.summary)
+
+    def recommend(self) -> Policy:
+        """Return the advice, which is to go on as now wherever the log shows nothing better."""
+        return self.improve().policy  # type: ignore[no-any-return]
+
+    def improve(
+        self, level: float = 0.9, margin: float | None = None, baseline: Any = None
+    ) -> Change:
+        """Return the advice and the verdict on it. `baseline` is a function or an action."""
+        return self.assess(level, margin, baseline).change
+
+    def assess(self, level: float, margin: float | None, baseline: Any = None) -> Assessment:
+        """Return the verdict with what it rests on."""
+        level = checks.fraction("level", level)
+        margin = None if margin is None else checks.number("margin", margin, 0)
+        if baseline is not None:
+            return self._with_baseline(baseline).assess(level, margin)
+        if (level, margin) not in self._assessed:
+            self._assessed[level, margin] = self._assess(level, margin)
+        return self._assessed[level, margin]
+
+    def _assess(self, level: float, margin: float | None) -> Assessment:
+        from bayes_ucbvi.evaluation.off_policy import evaluate_log
+        from bayes_ucbvi.evaluation.off_policy.data import MarkovEstimate
+
+        problem, log, taken = self.problem, self.log, self._baseline_actions()
+        columns = {series.name: series.values for series in log.rows.of_kind("limit")}
+        decisions = decisions_of(
+            log,
+            baseline=None if taken is None else np.eye(problem.actions.size)[taken],
+            limits={
+                name: (columns[name], ends) for name, ends in problem.settings()["limits"].items()
+            },
+            forget=problem.forget,
+            reward_range_is_known=problem.reward_range is not None,
+        )
+        runs: list[tuple[EmpiricalModel, Change]] = []
+
+        def markov(shares: Floats | None, reward: Floats | None) -> MarkovEstimate:
+            model, found = self._markov(shares, reward, taken, level, margin)
+            runs[:] = [(model, core(found))]
+            return MarkovEstimate._make(
+                getattr(runs[0][1], name) for name in MarkovEstimate._fields
+            )
+
+        fits = self.has_markov_model and (taken is None or logged_policy.is_tabular(log, taken))
+        result = evaluate_log(
+            decisions,
+            level=level,
+            margin=margin,
+            leaves=problem.leaves,
+            markov=markov if fits else None,
+        )
+        used = runs[0] if result.method == "markov" else None
+        if used is not None and result.tree is None:
+            policy = logged_policy.of_table(*used)
+        else:
+            policy = logged_policy.of_tree(problem, log, result.tree, taken)
+        names = (
+            "gain",
+            "estimate",
+            "headroom",
+            "margin",
+            "verdict",
+            "reasons",
+            "limits",
+            "unseen_loss",
+        )
+        change = Change(policy=policy, per=self._per(), **{n: getattr(result, n) for n in names})
+        if doubts := self.summary.doubts:
+            unknown = {"gain": (-np.inf, np.inf), "headroom": np.inf, "verdict": "undecided"}
+            change = replace(change, reasons=tuple(doubts), **unknown)  # type: ignore[arg-type]
+        return Assessment(change, result, taken, used)
+
+    def _markov(
+        self,
+        shares: Floats | None,
+        reward: Floats | None,
+        taken: Indices | None,
+        level: float,
+        margin: float | None,
+    ) -> tuple[EmpiricalModel, Change]:
+        """Judge each row's `shares` of actions in the Markov model or, with None, choose them."""
+        log = self.log
+        data = (
+            self.transitions
+            if reward is None
+            else log.transitions(bool(self.problem.forget), reward)
+        )
+        model = EmpiricalModel(self.problem, data, self.seed, self.threads, self.markov_settings)
+        agent, baseline = model.agent, None
+        if self.problem.baseline is not None:
+            baseline = model.actions_of(Policy(self.problem))
+        elif self.control is not None:
+            baseline = np.where(
+                agent.task.mask[:, self.control], self.control, agent.task.mask.argmax(1)
+            )
+        if shares is None:  # a changed state takes one action, so that a person can follow it
+            return model, agent.improve(baseline, level, margin, model.start, whole=True)
+        policy = logged_policy.by_state(model, log, shares, baseline)
+        return model, agent.judge(policy, baseline, level, margin, model.start)
+
+    def _baseline_actions(self) -> Indices | None:
+        """Where the baseline's action is not allowed, it takes the first that is."""
+        log, rule = self.log, self.problem.baseline
+        if rule is None and self.control is None:
+            return None
+        taken = np.full(len(log.rows), self.control or 0)
+        if rule is not None:
+            if rule.takes_memory:
+                raise InputError("a log cannot judge a baseline that has a memory")
+            step = log.steps.step * rule.takes_step
+            asked, place = np.unique(
+                np.c_[step, log.timeline.states[log.entry]], axis=0, return_inverse=True
+            )
+            answers = [rule.action(int(row[0]), row[1:], {}) for row in asked.tolist()]
+            taken = self.problem.actions.index(np.array(answers))[place.ravel()]
+        available = log.available[log.steps.state]
+        return np.where(available[np.arange(len(taken)), taken], taken, available.argmax(1))
+
+    def _with_baseline(self, baseline: Any) -> "LoggedData":
+        states, actions = self.problem.states, self.problem.actions
+        if callable(baseline):
+            problem = replace(self.problem, baseline=Rule(baseline, states, actions))
+            return replace(self, problem=problem, control=None)
+        parts = actions.parts(baseline) if isinstance(baseline, Mapping) else [baseline]
+        if actions.width > 1 and isinstance(baseline, str):
+            parts = baseline.split(",")
+        places = [
+            matcher(shown(v), v.edges)(str(part))
+            for v, part in zip(actions.variables, parts, strict=False)
+        ]
+        if None in places or len(parts) != actions.width:
+            listing = "; ".join(f"{v.name} is one of {v.listing}" for v in actions.variables)
+            raise InputError(f"the baseline {baseline!r} is no action of the log, where {listing}")
+        control = int(np.dot(np.array(places), actions.strides))
+        return replace(self, problem=replace(self.problem, baseline=None), control=control)
+
+    def _per(self) -> str:
+        return "a decision" if self.summary.period == "decision" else self.problem.per
+
+    def _announced(self, before: LogSummary | None = None) -> "LoggedData":
+        problem, said = self.problem, before.doubts + before.warnings if before else []
+        fit = problem.objective, problem.reward_range, problem.terminates
+        require_fit(self.log.rows, self.log.ends_early, *fit)
+        for line in self.summary.doubts + self.summary.warnings:
+            if line not in said:
+                warn(line)
+        return self
+
+    def to_record(self) -> Record:
+        """Return all but the problem. Units and other columns' labels are stored as digests."""
+        records, arrays = self.log.records.to_record()
+        return {
+            "records": records,
+            "keywords": dict(self.keywords),
+            "allowed": self.log.table_rules,
+            "only_tried": self.log.only_tried,
+            "has_function": self.log.also is not None,
+            "control": self.control,
+            "seed": self.seed,
+        }, arrays
+
+    @classmethod
+    def from_record(
+        cls, problem: Problem, metadata: Mapping[str, Any], arrays: Any, threads: int | None = None
+    ) -> "LoggedData":
+        """Undo `to_record`. With no `records`, the arrays are transitions, beside a `summary`."""
+        if metadata["records"] is None:
+            data = Transitions.from_arrays(problem.states, problem.actions, arrays)
+            return _of_steps(problem, data, LogSummary(**metadata["summary"]), threads)
+        records, keywords = (
+            LogRecords.from_record(metadata["records"], arrays),
+            metadata["keywords"],
+        )
+        log = DecisionLog(
+            records,
+            Timeline.of(records, keywords.get("period")),
+            problem.states,
+            problem.actions,
+            problem.objective,
+            [AllowedRow(*row) for row in metadata["allowed"]],
+            metadata["only_tried"],
+            problem.allowed.function if problem.allowed and metadata["has_function"] else None,
+        )
+        return cls(problem, log, keywords, metadata["control"], metadata["seed"], threads)
+
+
+def from_table(
+    table: Any, *, seed: int = 0, threads: int | None = None, **options: Any
+) -> LoggedData:
+    """Read a log. `options` are the keywords of `Advisor.from_log`, and those of `Problem.of`."""
+    roles, baseline = Roles.taken_from(options), options.pop("baseline", None)
+    if options.get("tune") is not None:
+        raise InputError(
+            "tune needs episodes of the rule: declare the variables, and borrow the log"
+        )
+    aim = {name: options.pop(name, None) for name in ("horizon", "discount", "average")}
+    log = read_log(table, roles, aim)
+    problem = _problem(log, options | {"limits": roles.limits})
+    keywords = roles.for_later_tables(bool(log.records.of_kind("allowed")))
+    data = LoggedData(problem, log, keywords, None, checks.seed(seed), threads)
+    return (data if baseline is None else data._with_baseline(baseline))._announced()
+
+
+def _problem(log: DecisionLog, options: dict[str, Any]) -> Problem:
+    options = options | asdict(log.objective) | {"allowed": log.allowed or log.also}
+    if log.objective.kind == "discounted" and options.get("terminates") is None:
+        options["terminates"] = None if log.ends_early.any() else False
+    return Problem.of(log.states, log.actions, **options)
+
+
+def _of_steps(
+    problem: Problem, data: Transitions, told: LogSummary, threads: int | None
+) -> LoggedData:
+    """The other columns are gone, so a warning that one of them confounds can only be a doubt."""
+    words = {f.name: getattr(told, f.name) for f in fields(LogLayout) if hasattr(told, f.name)}
+    hidden = [line for line in told.warnings if "predicts both the action and the outcome" in line]
+    doubts = [f"Read the log again, so that this can be allowed for: {line}." for line in hidden]
+    account = RowAccount([told.source], told.rows, told.left_out, [], doubts)
+    records = later_tables.records_of(problem, data, LogLayout(**words), account)
+    also = problem.allowed and problem.allowed.function
+    spaces = problem.states, problem.actions, problem.objective
+    log = DecisionLog(records, Timeline.of(records, None), *spaces, also=also)
+    return LoggedData(problem, log, {}, threads=threads)

@@ -1,0 +1,136 @@
+"""Slips in a log, and gaps in what it shows. Only a doubt rules out a verdict."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayes_ucbvi.logs.discretisation import spelled_row
+from bayes_ucbvi.logs.filtering import MANY_BLANKS, many_blanks
+from bayes_ucbvi.logs.records import RowAccount
+from bayes_ucbvi.logs.steps import Timeline
+
+if TYPE_CHECKING:
+    from bayes_ucbvi.logs.reader import DecisionLog
+
+_HABIT = 5  # rows of one action, from which it is no chance that a state has no other
+_NAMED = 3
+_FALSE_ALARM = 1e-3
+
+
+def accounted(timeline: Timeline) -> tuple[RowAccount, list[str]]:
+    """Return the account with the rows that hold no whole decision, and warnings of many blanks."""
+    records, warnings = timeline.records, []
+    account = records.account.plus(RowAccount([], 0, notes=timeline.notes))
+    left = ~timeline.decides
+    closing = left & ~records.blank("state") & records.blank("action") & np.isnan(records.reward)
+    account.leave_out(
+        "with a state alone, which says where the row before led", closing, records.row
+    )
+    left &= ~closing
+    needed = [(s.title, s.values) for s in records.of_kind("state", "action", "propensity")]
+    for title, cells in *needed, (records.layout.reward_title, records.reward):
+        blank = left & np.isnan(cells)
+        account.leave_out(f"with no {title}", blank, records.row)
+        if blank.sum() > max(MANY_BLANKS * len(blank), 2) and not timeline.notes:
+            warnings.append(many_blanks(title, blank, records.where([int(blank.argmax())])))
+        left &= ~blank
+    account.leave_out("with a weight of 0, or none", left, records.row)
+    return account, warnings
+
+
+def doubts(log: "DecisionLog") -> Iterator[str]:
+    """Yield a sentence, with its cure, for each fault that would bias any estimate."""
+    records, rows = log.timeline.records, log.rows
+    acts = ~(records.blank("action") | records.blank("state"))
+    blank = np.isnan(records.reward[acts])
+    if blank.sum() > 2 and not log.timeline.notes:
+        from scipy.stats import chi2_contingency
+
+        taken = np.unique(log.action_index(np.flatnonzero(acts)), return_inverse=True)[1]
+        counts = [np.bincount(taken, marks) for marks in (blank, ~blank)]
+        if blank.mean() > 0.5 or chi2_contingency(counts).pvalue < _FALSE_ALARM:
+            often = "in most rows" if blank.mean() > 0.5 else "more often after some actions"
+            yield (
+                f"{records.layout.reward_title} is blank {often}, so the rows that have it may "
+                "mislead: write 0 where nothing was earned, and fill in the rest "
+                f"({records.where([int(np.flatnonzero(acts)[blank.argmax()])])})."
+            )
+    if rows.weight.max() > 1 and len(np.unique(log.pair)) == len(rows):
+        yield (
+            "Each state and action has one row, so if its reward is a mean, the spread about it is "
+            "unknown: give a row for each value of the reward, with its count."
+        )
+
+
+def warnings(log: "DecisionLog") -> Iterator[str]:
+    """Yield a line for each likely slip, and for states where one action is always taken."""
+    timeline, records = log.timeline, log.timeline.records
+    first, follows = records.layout.first_step, timeline.spacing.leads_on
+    if share := timeline.spacing.irregular:
+        yield (
+            f"{records.layout.clock_name} is irregular: {share:.0%} of the rows are not about one "
+            f"{timeline.spacing.name} after the one before. If each row leads to its unit's next, "
+            "however late, give --period any (period='any' in Python)"
+        )
+    stated = np.flatnonzero(follows & (timeline.after >= len(records)))
+    ended, began = timeline.states[timeline.after[stated]], timeline.states[stated + 1]
+    jumps = np.flatnonzero((np.abs(ended - began) > 0).any(1) & ~records.terminated[stated])
+    if len(jumps):
+        one, other = (spelled_row(log.states, rows[jumps[0]]) for rows in (ended, began))
+        yield (
+            f"a step ends where {one}, but the next begins where {other}: all rows are counted as "
+            f"written ({records.where([stated[jumps[0]], stated[jumps[0]] + 1])})"
+        )
+    if (past := np.flatnonzero(records.terminated[:-1] & timeline.decides[1:] & follows[:-1])).size:
+        yield (
+            "a step comes after its episode terminated, and is counted as written: mend the flag "
+            f"or the episode, or delete the row ({records.where([past[0] + 1])})"
+        )
+    if records.layout.clock == "steps" and (stray := _stray_step(log)) is not None:
+        yield (
+            f"step {records.time[stray] + first:.0f} lies outside the steps of the other episodes: "
+            f"mend it if it is a slip ({records.where([stray])})"
+        )
+    length, horizon = int(log.steps.step.max()) + 1, log.objective.horizon
+    if length < horizon and (log.steps.terminated & ~log.completed[0].terminated).any():
+        yield (
+            f"the episodes are marked as ended after {length} steps, which is read as a time limit "
+            f"that a horizon of {horizon} lifts: if the task itself ends then, give that horizon"
+        )
+    yield from _one_action(log)
+
+
+def _stray_step(log: "DecisionLog") -> int | None:
+    """One mistyped step can set the horizon, or the step that episodes start at."""
+    records = log.timeline.records
+    at_step, lengths = np.bincount(records.time.astype(np.int64)), np.bincount(records.unit)
+    whole = lengths == records.time[np.append(records.starts[1:], True)] + 1
+    if len(at_step) > 1 and 0 < 3 * at_step[0] <= at_step[1]:
+        return int(records.time.argmin())
+    if at_step.all() and 2 * whole.sum() >= len(whole) and lengths[whole].max() < len(at_step):
+        return int(records.time.argmax())
+    return None
+
+
+def _one_action(log: "DecisionLog") -> Iterator[str]:
+    lead = "one action is always taken, so the log cannot say what another would do"
+    pairs, rows = np.unique(log.pair, return_counts=True)
+    state, action = np.divmod(pairs, log.actions.size)
+    alone = (np.diff(state, prepend=-1) != 0) & (np.diff(state, append=-1) != 0)
+    # Among many states, a few short runs of one action come by chance.
+    habit = _HABIT + np.log2(len(log.distinct_states) / 100).clip(0)
+    fixed = np.flatnonzero(alone & (rows >= habit) & (log.available[state].sum(1) > 1))
+    if log.actions.size == 1:
+        yield lead
+    elif len(fixed):
+        named = "; ".join(
+            f"where {spelled_row(log.states, log.distinct_states[state[i]])}, "
+            f"{spelled_row(log.actions, log.actions.grid[action[i]])} in all {rows[i]:,} rows"
+            for i in fixed[np.argsort(-rows[fixed], kind="stable")][:_NAMED]
+        )
+        more = f"; and so in {len(fixed) - _NAMED:,} more states" * (len(fixed) > _NAMED)
+        yield (
+            f"{lead}: {named}{more}. Try the others there, or rule them out with --allowed or "
+            "--only-tried"
+        )

@@ -1,0 +1,82 @@
+"""Setting aside the rows of a table that record no decision: totals, notes and repeats."""
+
+import re
+
+import numpy as np
+
+from bayes_ucbvi.base.errors import InputError, warn
+from bayes_ucbvi.core.arrays import Flags
+from bayes_ucbvi.files import values
+from bayes_ucbvi.files.sheet import Sheet
+from bayes_ucbvi.logs.records import LogRecords, RowAccount, mixed
+from bayes_ucbvi.logs.roles import LogSheet
+
+_TOTAL = re.compile(
+    r"(?i)\W*(?:(?:grand|sub)[ -]?)?(?:total[es]?|sum(?:me|a|ma)?|somme|gesamt\w*|totaal|average)"
+    r"\b.{0,40}|.{1,40} total\W*"
+)
+_PLACING = "unit", "episode", "time", "step"
+MANY_BLANKS = 0.1  # of the rows
+
+
+def placeable(found: LogSheet, account: RowAccount, strict: bool) -> Sheet:
+    """Return the sheet without its totals and, unless `strict`, rows that lack a unit or a time."""
+    sheet, rows = found.sheet, found.sheet.any_column.rows
+    dropped = _totals(found, strict)
+    account.leave_out("of totals or notes", dropped, rows)
+    for column in (sheet.columns[key] for key in found.of_kind(*_PLACING) if not strict):
+        blank = values.missing(column) & ~dropped
+        account.leave_out(f"with no {column.name}", blank, rows)
+        if blank.sum() > max(MANY_BLANKS * len(blank), 2):
+            warn(many_blanks(column.name, blank, column.where([int(blank.argmax())])))
+        dropped |= blank
+    if dropped.all():
+        raise InputError(f"{sheet.any_column.path} has no row that is filled in")
+    return sheet.only(~dropped)
+
+
+def many_blanks(title: str, blank: Flags, where: str) -> str:
+    """Return the message for a column that is often blank."""
+    return (
+        f"{title} is blank in {blank.mean():.0%} of the rows, which are left out: if a blank means "
+        f"nothing done, 0 or the same as above, write that in ({where})"
+    )
+
+
+def without_repeats(records: LogRecords) -> LogRecords:
+    """Count once the keyed rows that are equal. Two different rows under one key are refused."""
+    twins = np.flatnonzero(~records.starts[1:] & (np.diff(records.time) == 0))
+    if not len(twins):
+        return records
+    named = [s.values for s in records.of_kind("state", "action", "next_state")]
+    columns = [records.reward, records.terminated, records.weight, *named]
+    before, after = (mixed([column[rows] for column in columns]) for rows in (twins, twins + 1))
+    if (before != after).any():
+        layout, first = records.layout, int(twins[(before != after).argmax()])
+        what = f"two rows have the same {layout.clock_name}"
+        what += (
+            f" and {layout.unit}" if layout.unit else ": name the machine or customer with --unit"
+        )
+        what = "an episode has one step twice" if layout.clock == "steps" else what
+        raise InputError(f"{what} ({records.where([first, first + 1])})")
+    again = np.isin(np.arange(len(records)), twins + 1)
+    records.account.leave_out("repeating another exactly", again, records.row)
+    return records.take(~again)
+
+
+def _totals(found: LogSheet, strict: bool) -> Flags:
+    """A row of totals has no action, and says so in a cell or has no state and no time."""
+    columns = found.sheet.columns
+    idle = columns["action"].blank()
+    totals = np.zeros_like(idle)
+    for column in (columns[key] for key in found.of_kind(*_PLACING, "state")):
+        totals[idle] |= column.only(idle).marks(_TOTAL.fullmatch)
+        first, last = (column.only(np.array([end])).texts[0] for end in (0, len(idle) - 1))
+        totals[-1] |= bool(_TOTAL.fullmatch(last)) and values.is_number(first)
+    if not strict:
+        if states := found.of_kind("state"):
+            totals |= idle & np.all([columns[key].blank() for key in states], axis=0)
+        if "time" in columns:  # totals in any language
+            times = columns["time"].only(idle)
+            totals[idle] |= times.marks(lambda text: not any(map(str.isdigit, text)))
+    return totals

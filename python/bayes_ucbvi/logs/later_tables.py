@@ -1,0 +1,201 @@
+"""Tables for variables that are already fixed: declared by the user, or set by an earlier log."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.core.arrays import Floats, Indices
+from bayes_ucbvi.core.problem import Problem
+from bayes_ucbvi.core.transitions import Transitions
+from bayes_ucbvi.core.variables import Variable
+from bayes_ucbvi.files import sources
+from bayes_ucbvi.files.header import Wanted
+from bayes_ucbvi.files.sheet import Sheet
+from bayes_ucbvi.logs.parsing import among, numbers_in, parse
+from bayes_ucbvi.logs.reader import DecisionLog
+from bayes_ucbvi.logs.records import LogLayout, LogRecords, RowAccount, Series
+from bayes_ucbvi.logs.roles import LogSheet, Roles, listed_titles
+from bayes_ucbvi.logs.spacing import spacing_of
+from bayes_ucbvi.logs.steps import Timeline, matrix, require_fit
+
+
+def read_steps(
+    problem: Problem, table: Any, seen: Indices | None = None, **keywords: Any
+) -> tuple[Transitions, Indices]:
+    """Return a table's steps on a problem's variables, and `seen` with their fingerprints.
+
+    A blank cell is an error, and a row with no next state is left out. So is a keyed row that is
+    among those `seen` in earlier tables, an `(n, 2)` array. `keywords` are those of `Roles`.
+    """
+    states, actions, horizon = problem.states, problem.actions, problem.horizon
+    roles = _roles(
+        states.names, actions.names, keywords | {"limits": problem.limits, "strict": True}
+    )
+    like = [
+        Series(space.what, v.name, v.name, np.empty(0), _labels(v))
+        for space in (states, actions)
+        for v in space.variables
+    ]
+    records = parse(LogSheet.read(table, roles), roles, like, closed=True)
+    if records.layout.shape == "decisions" and horizon > 1:
+        raise InputError(
+            f"nothing in {records.account.sources[0]} says which row follows which: add columns "
+            f"episode and step, name them with unit= and time=, or add next_{states.names[0]}"
+        )
+    variables = {(s.what, v.name): v for s in (states, actions) for v in s.variables}
+    series = [
+        each._replace(values=_checked(records, each, variable))
+        if (variable := variables.get((each.kind.removeprefix("next_"), each.name)))
+        else each
+        for each in records.series
+    ]
+    timeline = Timeline.of(replace(records, series=tuple(series)), roles.period)
+    records, place = timeline.records, timeline.places(horizon, cuts=False)[0]
+    usable = (timeline.after >= 0) | records.terminated | (horizon == 1)
+    entry = np.flatnonzero(timeline.decides & usable)
+    ends_early = (records.terminated & (place + 1 != horizon))[entry]
+    require_fit(
+        records.take(entry), ends_early, problem.objective, problem.reward_range, problem.terminates
+    )
+    data = timeline.transitions(
+        entry,
+        horizon,
+        action=matrix(records, "action")[entry],
+        reward=records.reward[entry].clip(*problem.reward_range or (-np.inf, np.inf)),
+        terminated=records.terminated[entry] & (problem.terminates is not False),
+    )
+    seen = np.empty((0, 2), np.int64) if seen is None else seen
+    if not records.layout.keyed:
+        return data, seen
+    prints = records.fingerprints[entry]
+    new = ~np.isin(prints[:, 1], seen[:, 1]) | records.take(entry).reuses_names(seen)
+    return data.take(new), np.vstack([seen, prints[new]])
+
+
+def extended(
+    log: DecisionLog, table: Any, first: Mapping[str, Any], **keywords: Any
+) -> DecisionLog:
+    """Return the log with a later table's rows. A keyed row that it repeats counts once.
+
+    `first` has the keywords that the log was read with. They hold unless others are given, or the
+    table has the usual titles instead.
+    """
+    earlier = log.records
+    names = [[each.name for each in earlier.of_kind(kind)] for kind in ("state", "action")]
+    renamed = keywords.keys() & {"reward", "cost", "unit", "time", "columns"}
+    kept = {"adjust", "limits", "weight", "propensity", "allowed", "dates", "decimal", "period"}
+    roles = _roles(*names, {k: v for k, v in first.items() if k in kept} | keywords)
+    try:
+        found = LogSheet.read(table, roles if renamed else _roles(*names, {**first, **keywords}))
+    except InputError:
+        found = LogSheet.read(table, roles)
+    later = parse(found, replace(roles, strict=earlier.layout.strict), earlier.series)
+    if (later.layout.clock, later.layout.keyed) != (earlier.layout.clock, earlier.layout.keyed):
+        earlier, later = _unkeyed(earlier, first.get("period")), _unkeyed(later, roles.period)
+    return log.with_records(earlier.joined(later), roles.period)
+
+
+def read_states(
+    log: DecisionLog, table: Any, keywords: Mapping[str, Any]
+) -> tuple[Sheet, Floats, Indices | None]:
+    """Return a table, each of its rows' states, and their steps from 0 if it has that column.
+
+    A blank is NaN, and so is a label that the log has never seen.
+    """
+    like, layout = log.records.of_kind("state"), log.records.layout
+    wanted = {f"state {i}": [each.name, each.title] for i, each in enumerate(like)}
+    optional = {} if layout.clock != "steps" else {"step": [layout.clock_name]}
+    sheet = sources.read_sheet(
+        table, Wanted([*wanted], [*optional], wanted | optional), decimal=keywords.get("decimal")
+    )
+    states = np.zeros((len(sheet.any_column), log.states.width))
+    for place, key in enumerate(wanted):
+        if known := like[place].labels:
+            cells = among([sheet.columns[key]], known, closed=False)[0]
+            states[:, place] = np.where(cells < len(known), cells, np.nan)
+        else:
+            states[:, place] = numbers_in(sheet.columns[key])
+    step = (
+        numbers_in(sheet.columns["step"]) - layout.first_step if "step" in sheet.columns else None
+    )
+    return (
+        sheet,
+        states,
+        None if step is None else np.nan_to_num(step).clip(0, 2**53).astype(np.int64),
+    )
+
+
+def records_of(
+    problem: Problem, data: Transitions, layout: LogLayout, account: RowAccount
+) -> LogRecords:
+    """Return the records of a log of which only the transitions were kept."""
+    series = tuple(
+        Series(kind, v.name, v.name, column, None if v.numeric else tuple(v.values))
+        for kind in ("state", "next_state", "action")
+        for space in [problem.actions if kind == "action" else problem.states]
+        for v, column in zip(space.variables, getattr(data, kind).T, strict=True)
+    )
+    horizon, time = problem.horizon, data.step * 1.0
+    shape = "decisions" if horizon == 1 else "runs" if problem.objective.infinite else "episodes"
+    run, zeros = np.cumsum(np.diff(data.step, prepend=0) != 1), np.zeros(len(data), np.int64)
+    arrays = run, time, time, data.reward, data.terminated, data.weight, np.arange(len(data)) + 1
+    return LogRecords(
+        replace(layout, shape=shape, clock="steps"), account, series, *arrays, zeros, zeros
+    )
+
+
+def _unkeyed(records: LogRecords, period: Any) -> LogRecords:
+    """Count time in steps from each run's start, so that tables on different clocks can join."""
+    ticks = spacing_of(records, period).period
+    if records.layout.clock != "steps":
+        ticks = ticks - ticks[records.starts][records.unit]
+    layout = replace(records.layout, clock="steps", keyed=False)
+    return replace(records, layout=layout, time=ticks * 1.0, local=ticks * 1.0)
+
+
+def _roles(states: list[str], actions: list[str], keywords: dict[str, Any]) -> Roles:
+    """Columns are named as the variables are, unless the keywords give other titles."""
+    renamed = dict(keywords.get("columns") or {})
+    for kind, names in ("state", states), ("action", actions):
+        titles = listed_titles(kind, keywords.get(kind)) or names
+        if len(titles) != len(names):
+            raise InputError(f"{kind}= needs a column for each of {', '.join(names)}")
+        if set(titles) == set(names):
+            titles = [renamed.pop(name, name) for name in names]
+        for name, title in zip(names, titles, strict=True):
+            if f"next_{name}" in renamed:
+                renamed[f"next_{title}"] = renamed.pop(f"next_{name}")
+        keywords[kind] = None if titles == [kind] else titles  # which the usual titles then fit
+    if keywords.get("reward") == "reward" and "reward" in renamed:
+        del keywords["reward"]
+    return Roles(**keywords | {"columns": renamed, "actions": None})
+
+
+def _labels(variable: Variable) -> Any:
+    """A variable of 0 and 1 is read as labels, since a sheet may hold it as yes and no."""
+    is_listed = variable.real is None and not variable.edges
+    are_flags = is_listed and len(variable.values) <= 2 and set(variable.values) <= {False, True}
+    return tuple(variable.values) if are_flags or not variable.numeric else None
+
+
+def _checked(records: LogRecords, column: Series, variable: Variable) -> Floats:
+    """Return a column as it stands in rows of its space, or refuse a value that is none of its."""
+    given = ~np.isnan(column.values)
+    distinct, place = np.unique(column.values[given], return_inverse=True)
+    if column.labels:
+        numbers = variable.numbers[distinct.astype(np.int64)]
+    else:
+        is_real = variable.real is not None or variable.edges
+        numbers = variable.clip(distinct) if is_real else distinct.copy()
+        for i in (0, -1)[: len(distinct)] if is_real else range(len(distinct)):
+            try:
+                numbers[i] = variable.number(float(distinct[i]), extend=column.kind != "action")
+            except InputError as error:
+                where = records.where([int((column.values == distinct[i]).argmax())])
+                raise InputError(f"{error} ({where})") from None
+    cells = column.values.copy()
+    cells[given] = numbers[place]
+    return cells

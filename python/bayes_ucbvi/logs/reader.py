@@ -1,0 +1,273 @@
+"""The one reader of logs: a table in, and out its variables, its transitions and its account."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from bayes_ucbvi.base import checks
+from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.forks import cached_property
+from bayes_ucbvi.core.arrays import Flags, Floats, Indices
+from bayes_ucbvi.core.objective import Objective
+from bayes_ucbvi.core.rules import Allowed
+from bayes_ucbvi.core.space import Space
+from bayes_ucbvi.core.transitions import Transitions
+from bayes_ucbvi.files import values
+from bayes_ucbvi.logs import diagnostics, discretisation, time_limits
+from bayes_ucbvi.logs.allowed import AllowedActions, AllowedRow, read_allowed_table
+from bayes_ucbvi.logs.discretisation import BandSettings, spelled_row
+from bayes_ucbvi.logs.parsing import parse
+from bayes_ucbvi.logs.records import LogRecords, Series
+from bayes_ucbvi.logs.roles import LogSheet, Roles
+from bayes_ucbvi.logs.steps import Timeline
+from bayes_ucbvi.logs.summary import LogSummary
+from bayes_ucbvi.terminal.text import counted
+
+
+@dataclass(frozen=True, eq=False)
+class DecisionLog:
+    """A log that has been read. Its arrays have an entry for each of `rows`, unless they say not.
+
+    Attributes:
+        records: The rows as they were written.
+        table_rules, only_tried, also: What is allowed, by a table, by what was tried, and by the
+            user's function.
+    """
+
+    records: LogRecords
+    timeline: Timeline
+    states: Space
+    actions: Space
+    objective: Objective
+    table_rules: list[AllowedRow] = field(default_factory=list)
+    only_tried: bool = False
+    also: Callable[[Any, Any], Any] | None = None
+
+    @cached_property
+    def allowed(self) -> AllowedActions:
+        """What the log's reader was told is allowed."""
+        allowed, timeline = AllowedActions(self.states, self.actions, self.also), self.timeline
+        entry = np.flatnonzero(timeline.decides)
+        allowed.add_table(self.table_rules)
+        for column in timeline.records.of_kind("allowed"):
+            allowed.add_column(column._replace(values=column.values[entry]), timeline.states[entry])
+        if self.only_tried:
+            allowed.add_tried(timeline.states[entry], self.action_index(entry))
+        return allowed
+
+    @cached_property
+    def _numbering(self) -> tuple[Floats, Indices]:
+        """The distinct states, and the place among them of each of the timeline's, or -1."""
+        known = ~np.isnan(self.timeline.states).any(1)
+        rows = self.timeline.states if known.all() else self.timeline.states[known]
+        distinct, place = discretisation.discrete_states(self.states, rows)
+        number = np.full(len(known), -1)
+        number[known] = place
+        return distinct, number
+
+    @property
+    def distinct_states(self) -> Floats:
+        """`(S, variables)`: the states seen, in order, with each band as its median."""
+        return self._numbering[0]
+
+    @cached_property
+    def available(self) -> Flags:
+        """`(S, A)`: the actions allowed in each of `distinct_states`."""
+        table = self.allowed.table(self.distinct_states)
+        if self.also is not None:
+            table &= Allowed(self.also, self.states, self.actions).table(self.distinct_states)
+        return table
+
+    @cached_property
+    def entry(self) -> Indices:
+        """The places in the timeline of the decisions that count: those that were allowed."""
+        entry = np.flatnonzero(self.timeline.decides)
+        state = self._numbering[1][entry]
+        if not (some := self.available.any(1)[state]).all():
+            where = spelled_row(self.states, self.distinct_states[state[some.argmin()]])
+            raise InputError(f"no action is allowed where {where}")
+        if not (obeyed := self.available[state, self.action_index(entry)]).any():
+            raise InputError(f"no row of {self.records.account.sources[0]} takes an allowed action")
+        return np.asarray(entry[obeyed])
+
+    @cached_property
+    def rows(self) -> LogRecords:
+        """Every decision, a unit's last included."""
+        every = len(self.entry) == len(self.records)
+        return self.timeline.records if every else self.timeline.records.take(self.entry)
+
+    @cached_property
+    def steps(self) -> time_limits.NumberedSteps:
+        """Each decision as it was written. Its next state is -1 where that is not known."""
+        entry, number, after = self.entry, self._numbering[1], self.timeline.after[self.entry]
+        place = self.timeline.places(self.objective.horizon)[0][entry]
+        outcome = self.rows.reward, np.where(after < 0, -1, number[after]), self.rows.terminated
+        return time_limits.NumberedSteps(place, number[entry], self.action_index(entry), *outcome)
+
+    @property
+    def pair(self) -> Indices:
+        """Each decision's state-action pair, as one number."""
+        return self.steps.state * self.actions.size + self.steps.action
+
+    def action_index(self, entry: Indices) -> Indices:
+        """Return the action of each of these rows of the timeline."""
+        taken = [series.values[entry] for series in self.timeline.records.of_kind("action")]
+        return self.actions.index(np.column_stack(taken))
+
+    @cached_property
+    def completed(self) -> tuple[time_limits.NumberedSteps, Flags]:
+        """`steps` without the marks of a time limit, and which now have a next state."""
+        steps, horizon = self.steps, self.objective.horizon
+        unknown, episodic = steps.next_state < 0, self.timeline.places(horizon)[1]
+        steps = steps._replace(next_state=np.where(unknown, steps.state, steps.next_state))
+        usable = np.ones(len(unknown), np.bool_)
+        if unknown.any() and horizon > 1:
+            steps, usable = time_limits.completed(steps, unknown, episodic, horizon)
+        if episodic:
+            length = int(steps.step.max()) + 1
+            steps = time_limits.without_time_limit(steps, horizon if length <= horizon else length)
+        return steps, usable
+
+    @property
+    def ends_early(self) -> Flags:
+        """Which decisions end the task before the horizon."""
+        steps = self.completed[0]
+        return np.asarray(steps.terminated & (steps.step + 1 != self.objective.horizon))
+
+    def transitions(self, by_time: bool = False, reward: Floats | None = None) -> Transitions:
+        """Return the decisions whose next state is known or imputed.
+
+        They come unit by unit or, for a learner that forgets, `by_time`. A `reward` for each of
+        `rows` takes the place of the log's.
+        """
+        steps, usable = self.completed
+        entry = self.entry[usable]
+        columns = {
+            "action": self.actions.rows(steps.action[usable]),
+            "reward": (steps.reward if reward is None else reward)[usable],
+            "terminated": steps.terminated[usable],
+        }
+        data = self.timeline.transitions(entry, self.objective.horizon, **columns)
+        if self.objective.horizon > 1:
+            imputed = (steps.next_state != self.steps.next_state)[usable]
+            data.next_state[imputed] = self.distinct_states[steps.next_state[usable][imputed]]
+        if by_time and self.records.layout.clock in ("dates", "counts"):
+            return data.take(self.timeline.records.time[entry].argsort(kind="stable"))
+        return data
+
+    @cached_property
+    def summary(self) -> LogSummary:
+        """The account of the data."""
+        records, layout = self.timeline.records, self.records.layout
+        account, warnings = diagnostics.accounted(self.timeline)
+        barred = self.timeline.decides.copy()
+        barred[self.entry] = False
+        account.leave_out("with an action that is not allowed", barred, records.row)
+        for first in np.flatnonzero(barred)[:1]:
+            action = spelled_row(self.actions, self.actions.grid[self.action_index(first[None])[0]])
+            warnings.append(
+                f"{action} where {spelled_row(self.states, self.timeline.states[first])}, which is "
+                f"not allowed: such rows are not counted ({records.where([first])})"
+            )
+        alone = layout.shape == "decisions" and self.objective.horizon == 1
+        return LogSummary(
+            " and ".join(dict.fromkeys(account.sources)),
+            account.rows,
+            len(self.entry),
+            account.left_out,
+            self._descriptions(),
+            [*warnings, *self.allowed.warnings, *diagnostics.warnings(self)],
+            [*account.doubts, *diagnostics.doubts(self)],
+            unit=layout.unit,
+            units=int(self.rows.unit[-1]) + 1,
+            period="decision" if alone else self.timeline.spacing.name,
+            quantity=layout.quantity,
+            is_cost=layout.is_cost,
+            currency=layout.currency,
+            first_step=layout.first_step,
+            reading="each row is a decision on its own" if alone else self._order(),
+            notes=account.notes,
+        )
+
+    def _descriptions(self) -> dict[str, str]:
+        rows, unit, same = self.rows, self.records.layout.unit, ~self.rows.starts[1:]
+        described = {}
+        for variable, series in zip(self.states.variables, rows.of_kind("state"), strict=False):
+            fixed = unit and same.any() and not np.diff(series.values)[same].any()
+            never = f". It never changes within one {unit}" * bool(fixed and np.ptp(series.values))
+            described[variable.name] = discretisation.description(variable) + never
+        for variable in self.actions.variables:
+            name = variable.name + " (the action)" * (variable.name in described)
+            described[name] = discretisation.description(variable)
+        for kind, heading in ("adjust", "adjusted for"), ("unnamed", "other columns"):
+            if names := [series.name for series in rows.of_kind(kind)]:
+                described.setdefault(heading, ", ".join(names))
+        return described
+
+    def _order(self) -> str:
+        layout, period = self.records.layout, self.timeline.spacing.name
+        if layout.shape == "steps":
+            return "each row gives its own next state"
+        runs = counted(int(self.records.unit[-1]) + 1, "run")
+        whose = f", one for each {layout.unit}" * bool(layout.unit)
+        order = f"by {layout.clock_name}" if layout.clock_name else "as in the file"
+        return f"{runs}{whose}, {order}" + f", one row per {period}" * (
+            period not in ("row", "step")
+        )
+
+    def with_records(self, records: LogRecords, period: Any) -> "DecisionLog":
+        """Return the log of other rows, whose values the variables are widened to take."""
+        now, later = records.of_kind("state"), records.of_kind("next_state")
+        states = discretisation.widened(self.states, _end_to_end(now, later))
+        actions = discretisation.widened(self.actions, records.of_kind("action"))
+        timeline = Timeline.of(records, period)
+        return replace(self, records=records, timeline=timeline, states=states, actions=actions)
+
+
+def read_log(
+    table: Any,
+    roles: Roles,
+    aim: Mapping[str, Any] | None = None,
+    settings: BandSettings | None = None,
+) -> DecisionLog:
+    """Read a table of past decisions.
+
+    Args:
+        table: A CSV, workbook or Parquet file, or a data frame.
+        aim: Any of `horizon`, `discount` and `average`. The log's shape gives the rest.
+    """
+    aim, settings = aim or {}, settings or BandSettings()
+    also = roles.allowed if callable(roles.allowed) else None
+    roles = replace(roles, allowed=None) if also else roles
+    found = LogSheet.read(table, roles)
+    source = roles.allowed_table(table)
+    rules = [] if source is None else read_allowed_table(*source, found)
+    numbered = "state" not in found.named
+    records = parse(found, roles)
+    del found  # a large table's text would otherwise be held beside its numbers
+    timeline = Timeline.of(records, roles.period)
+    objective = timeline.objective(*map(aim.get, ("horizon", "discount", "average")))
+
+    taken = records.of_kind("action")
+    states = _end_to_end(records.of_kind("state"), records.of_kind("next_state"))
+    bands = discretisation.checked_bands(roles.bands, [each.name for each in (*states, *taken)])
+    for each in [*states, *taken * records.layout.strict] if numbered else ():
+        if not (np.nan_to_num(each.values) % 1).any():  # numbered states are names, however many
+            bands.setdefault(each.name, 0)
+    if (more := roles.untried_actions) and not taken[0].labels:
+        bands.setdefault(taken[0].name, 0)
+        taken = [
+            taken[0]._replace(values=np.append(taken[0].values, [*map(values.any_number, more)]))
+        ]
+    actions = discretisation.space_of(taken, "action", bands, settings.action_bands, settings)
+    room = timeline.decides.sum() / settings.rows_a_pair / actions.size
+    space = discretisation.space_of(states, "state", bands, room, settings)
+    only_tried = checks.flag("only_tried", roles.only_tried)
+    return DecisionLog(records, timeline, space, actions, objective, rules, only_tried, also)
+
+
+def _end_to_end(states: list[Series], later: list[Series]) -> list[Series]:
+    pairs = zip(states, later, strict=False)
+    return [s._replace(values=np.append(s.values, t.values)) for s, t in pairs] or states
