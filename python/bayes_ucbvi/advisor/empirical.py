@@ -9,10 +9,12 @@ from bayes_ucbvi.agents.agent import Agent
 from bayes_ucbvi.agents.algorithms import Algorithm, BayesUCBVI
 from bayes_ucbvi.agents.log import repeated
 from bayes_ucbvi.core.action_table import ActionTable
+from bayes_ucbvi.core.action_values import ActionValues
 from bayes_ucbvi.core.arrays import Flags, Floats, Indices
 from bayes_ucbvi.core.change import Change
 from bayes_ucbvi.core.policy import Policy
 from bayes_ucbvi.core.problem import LAST_STEP, Problem
+from bayes_ucbvi.core.state_index import Embedding, TableIndex
 from bayes_ucbvi.core.transitions import Transitions
 from bayes_ucbvi.logs.time_limits import NumberedSteps, without_time_limit
 
@@ -27,6 +29,7 @@ class EmpiricalSettings:
         explorer: About as optimistic as a headroom is, so that it goes where that comes from.
         standard_errors: What an action's estimated value gains in `upper_values`.
         pooled_visits: The weight there of the variance of all pairs, beside a pair's own.
+        most_listed: The most steps and states of bands for which a policy lists an action.
     """
 
     beyond: float = 1.0
@@ -34,6 +37,7 @@ class EmpiricalSettings:
     explorer: Algorithm = BayesUCBVI(quantile=0.99, prior_count=8)  # noqa: RUF009
     standard_errors: float = 2.5
     pooled_visits: float = 3
+    most_listed: int = 200_000
 
 
 class EmpiricalModel:
@@ -111,11 +115,30 @@ class EmpiricalModel:
         """Return one of the agent's tables with an axis of steps, for the states seen."""
         return (table[None] if self.problem.objective.infinite else table)[:, : len(self.listed)]
 
-    def policy(self, scores: Floats) -> Policy:
-        """Return the policy that is greedy on a table of the agent's, such as shares of actions."""
-        states, actions = self.problem.states, self.problem.actions
-        chosen = self.layered(scores).argmax(2)
-        return Policy(self.problem, ActionTable(states, actions, self.listed, chosen))
+    def policy(self, scores: Floats, explores: bool = False) -> Policy:
+        """Return the policy that is greedy on a table of the agent's, such as shares of actions.
+
+        In other states it leaves the choice to the baseline or, if there is none or it `explores`,
+        acts as in the nearest.
+        """
+        problem, scores = self.problem, self.layered(scores)
+        states, actions = problem.states, problem.actions
+        table = Policy(problem, ActionTable(states, actions, self.listed, scores.argmax(2)))
+        is_banded = any(variable.edges for variable in states.variables)
+        is_large = is_banded and len(scores) * states.size > self.settings.most_listed
+        if (problem.baseline is not None and not explores) or is_large:
+            return table
+        known = self.layered(self.agent.visits).any((0, 2)) | explores
+        rows, best = self.rows[known], (scores == scores.max(2, keepdims=True))[::-1, known]
+        index = TableIndex(rows, Embedding.of(states, rows), np.ones(states.width, np.bool_))
+        axes, seed = [v.numbers for v in actions.variables], self.agent.seed if explores else None
+        values = ActionValues(problem, index, axes, best - 1.0, range(1, len(best) + 1), seed=seed)
+        if not is_banded:
+            return Policy(problem, values)
+        chosen = [actions.index(values.act(i, states.grid, None, None)) for i in range(len(best))]
+        return Policy(
+            problem, ActionTable(states, actions, np.arange(states.size), np.array(chosen))
+        )
 
     def improve(self, level: float, margin: float | None) -> Change:
         """Return a change from the problem's baseline, with `worth` for the states `listed`."""
@@ -133,7 +156,7 @@ class EmpiricalModel:
 
     def explore(self) -> Policy:
         """Return the policy that goes where a better one could still hide."""
-        return self.policy(self.agent.q_values)
+        return self.policy(self.agent.q_values, explores=True)
 
     def upper_values(self) -> Floats:
         """Return `(H, S, A)`: estimated action values plus some standard errors, or inf if untried.

@@ -137,7 +137,7 @@ class Advice:
         _print_table(title, header, rows[:_SHOWN_CHANGES], len(rows), 2)
         _print_table("Limits", *wording.limits(found))
         _print_table("Outcomes by action", *wording.outcomes(found))
-        checked = [("passed" if held else "failed", text) for _, held, text in found.checks]
+        checked = [(result, text) for _, result, text in wording.checks(found)]
         facts = [*checked, ("margin", wording.amount(found, change.margin, 1)), *found.facts]
         width = max(len(printable(name)) for name, _ in facts)
         print("".join(f"{printable(name):{width}}  {printable(text)}\n" for name, text in facts))

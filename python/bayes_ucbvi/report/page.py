@@ -16,7 +16,7 @@ from bayes_ucbvi.terminal.text import show
 
 _MOST_CHANGES, _MOST_TRIALS = 25, 8
 _POINTS = 300
-_WORDED = "headline", "details", "per", "outcomes", "limits", "sensitivity", "assumptions"
+_WORDED = "headline", "details", "per", "outcomes", "limits", "checks", "sensitivity", "assumptions"
 
 
 def render(findings: Findings) -> str:

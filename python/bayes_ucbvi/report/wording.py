@@ -136,6 +136,15 @@ def limits(findings: Findings) -> tuple[list[str], list[list[str]]]:
     return ["quantity", "limit", "mean under the advice", "result"], rows
 
 
+def checks(findings: Findings) -> list[tuple[str, str, str]]:
+    """Return each check's name, result and finding. A flaw has failed if it stops a verdict."""
+    reasons = findings.change.reasons if findings.change else ()
+    return [
+        (name, "passed" if held else "failed" if finding in reasons else "allowed for", finding)
+        for name, held, finding in findings.checks
+    ]
+
+
 def sensitivity(findings: Findings) -> str:
     """Say how strong an unrecorded cause would have to be, or nothing if no gain is claimed."""
     if findings.robustness is None or findings.verdict != "switch":

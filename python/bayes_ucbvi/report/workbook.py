@@ -56,8 +56,7 @@ def _verdict(findings: Findings) -> list[Sequence[Any]]:
     rows += [("rule", line) for line in findings.rule]
     rows += [("limit", ": ".join(row)) for row in wording.limits(findings)[1]]
     rows += [
-        (f"check {'passed' if held else 'failed'}", f"{name}: {text}")
-        for name, held, text in findings.checks
+        (f"check of {name}", f"{result}: {text}") for name, result, text in wording.checks(findings)
     ]
     rows += [("warning", line) for line in findings.warnings]
     rows += [("assumption", line) for line in wording.assumptions(findings)]
