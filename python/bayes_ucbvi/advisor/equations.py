@@ -1,0 +1,227 @@
+"""What an advisor holds when it is given equations: the function, its events and their history."""
+
+import copy
+import math
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from bayes_ucbvi.advisor import posterior_gain
+from bayes_ucbvi.base import checks
+from bayes_ucbvi.base.errors import InputError, warn
+from bayes_ucbvi.base.text import printable
+from bayes_ucbvi.core.arrays import Floats
+from bayes_ucbvi.core.change import Change
+from bayes_ucbvi.core.policy import Policy
+from bayes_ucbvi.core.problem import Problem
+from bayes_ucbvi.core.transitions import Transitions
+from bayes_ucbvi.core.variables import Variable, plain
+from bayes_ucbvi.dynamics.equations import SolvableModel
+from bayes_ucbvi.dynamics.equations.independence import check
+from bayes_ucbvi.files import labels, values
+from bayes_ucbvi.files.header import Wanted
+from bayes_ucbvi.files.migrations import Record
+from bayes_ucbvi.files.sheet import Column
+from bayes_ucbvi.files.sources import read_sheet
+from bayes_ucbvi.models.equations import Equations
+from bayes_ucbvi.models.events import Events
+from bayes_ucbvi.optimise.equations import EquationsPlanner, EquationsSettings
+
+_SAME_TABLE = 20  # rows, from which a table that begins with the last one is that one, grown
+
+
+class KnownEquations:
+    """The arguments `equations`, `events`, `vectorized` and `initial_state` of an `Advisor`.
+
+    Its methods take the advisor's problem, and its steps as `Problem.evidence` gives them.
+    """
+
+    def __init__(
+        self,
+        equations: Callable[..., Any],
+        events: Mapping[str, Any] | None,
+        vectorized: bool = False,
+        initial_state: Any = None,
+        settings: EquationsSettings | None = None,
+    ) -> None:
+        if events is None:
+            raise InputError("equations need events=, as {'demand': range(21)}, or {} for none")
+        self.equations, self.events = equations, events
+        self.vectorized, self.initial_state = checks.flag("vectorized", vectorized), initial_state
+        self.settings = settings or EquationsSettings()
+        self._history: dict[str, list[Any]] = {}
+        self._last_table = 0  # its rows, which end the history
+        self._model: SolvableModel | None = None
+
+    @property
+    def has_data(self) -> bool:
+        return bool(self._history)
+
+    def observe_events(
+        self, problem: Problem, table: Any, sheet: str | None = None, decimal: str | None = None
+    ) -> None:
+        """Add a table's periods, in the order of its rows. A blank is an unseen event."""
+        events = self._unfitted(problem).equations.events.each
+        if not (learned := [event.variable.name for event in events if not event.known]):
+            raise InputError("every event has its distribution: list the values of one to learn it")
+        variables = {v.name: v for e in events for v in (e.variable, *(g for _, g in e.given))}
+        found = read_sheet(table, Wanted([], list(variables)), sheet, decimal=decimal).columns
+        if not found.keys() & learned:
+            raise InputError(f"the table needs a column for an event: {', '.join(learned)}")
+        new = {name: _values(column, variables[name]) for name, column in found.items()}
+        for event in (event for event in events if event.variable.name in new):
+            for _, given in event.given:
+                if None in new.get(given.name, [None]):
+                    raise InputError(
+                        f"{event.variable.name} depends on {given.name}, so the table needs that "
+                        "column too, with no blank"
+                    )
+        size, last = len(next(iter(new.values()))), self._last_table
+        held = max(map(len, self._history.values()), default=0)
+        if last >= _SAME_TABLE and all(
+            v[:last] == self._history.get(k, [])[-last:] for k, v in new.items()
+        ):
+            held -= last
+        self._history = {
+            name: self._history.get(name, [None] * held)[:held] + new.get(name, [None] * size)
+            for name in self._history | new
+        }
+        self._last_table, self._model = size, None
+
+    def model(self, problem: Problem, data: Transitions) -> SolvableModel:
+        """Return the model of the history and these steps."""
+        model = self._unfitted(problem)
+        old, new = model.data.to_arrays(), data.to_arrays()
+        if old.keys() != new.keys() or not all(np.array_equal(old[k], new[k], True) for k in old):
+            was_right, model = not model.unexplained, copy.copy(model).fit(data)
+            if model.unexplained and was_right:
+                warn(f"{model.unexplained[0]}. Such steps are left out, and there is no verdict")
+        self._model = model
+        return model
+
+    def optimiser(self, problem: Problem, data: Transitions, seed: int) -> EquationsPlanner | None:
+        """Return the exact planner, or None where a variable is continuous."""
+        continuous = problem.states.is_continuous or problem.actions.is_continuous
+        return None if continuous else EquationsPlanner(problem, self.settings)
+
+    def starts(self, problem: Problem, data: Transitions) -> Floats:
+        return self.model(problem, data).starts()
+
+    def improve(
+        self,
+        problem: Problem,
+        data: Transitions,
+        candidate: Policy,
+        baseline: Policy,
+        level: float,
+        margin: float | None,
+    ) -> Change:
+        """Return the candidate's gain, from posterior draws of the events' distributions."""
+        model = self.model(problem, data)
+        return posterior_gain.improve(model, candidate, baseline, level, margin, self.settings)
+
+    def explain(self, problem: Problem, data: Transitions) -> str:
+        """Return what is known of each event, and any doubt about the equations."""
+        model, lines = self.model(problem, data), []
+        events, seen = model.equations.events, model.observations
+        for place, event in enumerate(events.each):
+            name, tables = event.variable.name, model.tables[place]
+            positions = np.where(seen.possible, events.positions[place], np.nan)
+            exact = int((np.nanmin(positions, 1) == np.nanmax(positions, 1)).sum())
+            given = "".join(f", by {variable.name}" for _, variable in event.given)
+            line = f"{name}{given}: known"
+            if not event.known:
+                line = f"{name}{given}: learned from {len(positions):,} periods, {exact:,} exact"
+            if event.variable.numeric and not event.known:
+                share = np.bincount(model.contexts[place], minlength=len(event.table)) + 1e-9
+                means = tables @ event.variable.numbers @ share / share.sum()
+                low, middle, high = np.quantile(means, [0.05, 0.5, 0.95])
+                line += f". Its mean is {middle:.3g} (90%: {low:.3g} to {high:.3g})"
+            lines.append(line)
+        return "\n".join(map(printable, [*lines, *model.unexplained[:5], *check(model).doubts]))
+
+    def to_record(self) -> Record:
+        """Return all but the function. The events are stored unless one of them is a function."""
+        stored = None
+        if not any(callable(law) and not hasattr(law, "support") for law in self.events.values()):
+            stored = [
+                [e.variable.name, e.variable.to_record()["values"], e.known and e.table[0].tolist()]
+                for e in Events(self.events, ()).each
+            ]
+        return {
+            "events": stored,
+            "vectorized": self.vectorized,
+            "initial_state": _as_json(self.initial_state),
+            "history": self._history,
+            "last_table": self._last_table,
+        }, {}
+
+    @classmethod
+    def from_record(
+        cls, metadata: Mapping[str, Any], arrays: Any, equations: Any, events: Any = None
+    ) -> "KnownEquations":
+        """Undo `to_record`. Mended equations or events may be given: the data owes them nothing."""
+        if equations is None or (events is None and metadata["events"] is None):
+            raise InputError(
+                f"a file holds no code: pass {'events' if equations else 'equations'}="
+            )
+        if events is None:
+            events = {
+                name: dict(zip(plain(listed), chances, strict=True)) if chances else listed
+                for name, listed, chances in metadata["events"]
+            }
+        known = cls(equations, events, metadata["vectorized"], metadata["initial_state"])
+        known._history = {name: list(column) for name, column in metadata["history"].items()}
+        known._last_table = int(metadata["last_table"])
+        return known
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_model": None}
+
+    def _unfitted(self, problem: Problem) -> SolvableModel:
+        """Return the last model, if it is of this problem, or else one of the history alone."""
+        if (model := self._model) is not None:
+            old = model.problem
+            if (old.states, old.masks, old.allowed) == (
+                problem.states,
+                problem.masks,
+                problem.allowed,
+            ):
+                return model
+        events = Events(self.events, problem.states.variables + problem.actions.variables)
+        equations = Equations(
+            self.equations, problem.states, problem.actions, events, self.vectorized
+        )
+        return SolvableModel(problem, equations, self._history, initial_state=self.initial_state)
+
+
+def _values(column: Column, variable: Variable) -> list[Any]:
+    """Return a column's entries as a variable's values, with None for a blank."""
+    blank = values.missing(column)
+    if variable.numeric and not isinstance(variable.values[0], bool):
+        numbers = np.asarray(values.as_numbers(column, insist=True)).tolist()
+        places = [None if math.isnan(number) else variable.find(number) for number in numbers]
+    else:
+        spelt = {str(value).casefold(): place for place, value in enumerate(variable.values)}
+        if variable.numeric:
+            spelt = {t: variable.find(values.truth(t)) for t in map(str.casefold, column.texts)}  # type: ignore[misc]
+        by_text = [spelt.get(labels.label(text).casefold()) for text in column.texts]
+        places = [by_text[code] for code in column.codes]
+    entry_blank = blank[column.codes].tolist()
+    for entry, place in enumerate(places):
+        if place is None and not entry_blank[entry]:
+            raise InputError(
+                f"{variable.name} is {column.texts[column.codes[entry]]}, but its values are "
+                f"{variable.listing}: declare more, or mend the table ({column.where([entry])})"
+            )
+    return [
+        None if gap or p is None else variable.values[p]
+        for p, gap in zip(places, entry_blank, strict=True)
+    ]
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {name: _as_json(part) for name, part in value.items()}
+    return list(map(_as_json, value)) if isinstance(value, list) else plain(value)

@@ -1,0 +1,138 @@
+"""The exact values of policies under the equations, for the posterior mean or its draws."""
+
+import math
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.core.arrays import Flags, Floats, Indices
+from bayes_ucbvi.core.policy import Policy
+from bayes_ucbvi.core.simulation import simulate
+from bayes_ucbvi.dynamics.equations.model import EquationsModel
+from bayes_ucbvi.dynamics.equations.table import EventTable
+from bayes_ucbvi.models import planning, reachable
+from bayes_ucbvi.models.mdp import MDP
+
+_WHOLE = {True: 2**23, False: 2**19}  # outcomes, by `vectorized`, up to which all are tabulated
+_DEVIATION_DRAWS = 48
+_RUNS, _LONG_RUN = 32, 400  # of a simulation, and the steps that stand for an infinite horizon
+
+
+class SolvableModel(EquationsModel):
+    """The model with what planning and judging ask of it. Its copies share their table."""
+
+    def __init__(self, *arguments: Any, initial_state: Any = None, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self._initial_state = initial_state
+        self._tables: dict[str, EventTable] = {}
+
+    def known_starts(self) -> Floats:
+        """Return the rows of `initial_state`, or else where the episodes seen began."""
+        if self._initial_state is not None:
+            return reachable.start_rows(self.problem.states, self._initial_state)
+        data, objective = self.data, self.problem.objective
+        first = data.state[data.step == 0]
+        return first if len(first) or not objective.infinite else data.state[:1]
+
+    def starts(self) -> Floats:
+        """Return equally likely starts: those known, or else every state that allows an action."""
+        states, allowed = self.problem.states, self.problem.allowed
+        if len(known := self.known_starts()):
+            return known
+        if states.is_continuous:
+            raise InputError("the equations need a start: give initial_state")
+        return states.rows(self._every_state(allowed))
+
+    def table(self) -> EventTable:
+        """Return the table of all declared states, where that is small and valid, or else of those
+        that can follow the starts and the states seen.
+        """
+        problem, equations = self.problem, self.equations
+        states = problem.states
+        seen = states.index(np.vstack([self.known_starts(), self.data.state]))
+        if (table := self._tables.get("all")) and np.isin(seen, table.index).all():
+            return table
+        table = None
+        size = states.size * problem.actions.size * equations.events.size
+        if size <= _WHOLE[equations.vectorized] or not len(seen):
+            with suppress(*[InputError] * bool(len(seen))):
+                every = np.union1d(seen, self._every_state(problem.allowed))
+                table = EventTable(equations, self._available, every, problem.limits)
+        self._tables["all"] = table or EventTable(equations, self._available, seen, problem.limits)
+        return self._tables["all"]
+
+    def mean_mdp(self, tables: list[Floats] | None = None) -> tuple[Indices, MDP]:
+        """Return the states' indices, and the model of the posterior mean or of `tables`."""
+        table, starts = self.table(), self.problem.states.index(self.starts())
+        return table.index, table.mdp(tables or self.mean, starts, self.problem.objective)
+
+    def deviations(self, values: Floats) -> Floats:
+        """Return `(S, A)`: the posterior deviation of the mean reward plus next `values`."""
+        return self.table().deviations(self.draws(_DEVIATION_DRAWS), values)
+
+    def is_exact(self, policy: Policy) -> bool:
+        """Return whether a policy's value is solved for, as opposed to simulated."""
+        problem, rule = self.problem, policy.problem.baseline
+        by_history = rule and (
+            rule.takes_memory or (rule.takes_step and problem.objective.infinite)
+        )
+        return not (problem.states.is_continuous or problem.actions.is_continuous or by_history)
+
+    def evaluate(self, policy: Policy, draws: int = 0) -> tuple[Floats, Mapping[str, Floats]]:
+        """Return the value, and each limited quantity's mean, in each draw. 0 asks for the mean.
+
+        Simulated values are noisy, but two policies share their random numbers.
+        """
+        found = (
+            self._solved(policy, draws) if self.is_exact(policy) else self._simulated(policy, draws)
+        )
+        values, *means = np.array(found).T
+        return values, dict(zip(self.problem.limits, means, strict=True))
+
+    def policy_table(self, policy: Policy) -> tuple[EventTable, Indices]:
+        """Return the table of the pairs that a policy can reach, and its `(steps, S)` actions."""
+        problem = self.problem
+        steps = range(1 if problem.objective.infinite else problem.horizon)
+
+        def chosen(rows: Floats) -> Indices:
+            return np.array([problem.actions.index(policy.actions(step, rows)) for step in steps])
+
+        def used(rows: Floats) -> Flags:
+            flags = np.zeros((len(rows), problem.actions.size), np.bool_)
+            flags[np.arange(len(rows)), chosen(rows)] = True
+            return flags
+
+        table = EventTable(
+            self.equations, used, problem.states.index(self.starts()), problem.limits
+        )
+        return table, chosen(problem.states.rows(table.index))
+
+    def _solved(self, policy: Policy, draws: int) -> list[list[float]]:
+        (table, actions), objective = self.policy_table(policy), self.problem.objective
+        starts, found = self.problem.states.index(self.starts()), []
+        for tables in self.draws(draws):
+            mdp = table.mdp(tables, starts, objective)
+            solution = planning.evaluate(mdp, actions[0] if objective.infinite else actions, 1)
+            found.append([solution.value, *solution.info.values()])
+        return found
+
+    def _simulated(self, policy: Policy, draws: int) -> list[list[float]]:
+        objective, starts, found = self.problem.objective, self.starts(), []
+        steps = _LONG_RUN if objective.infinite else objective.horizon
+        if objective.kind == "discounted":
+            steps = math.ceil(5 / (1 - objective.discount))
+        for seed, tables in enumerate(self.draws(draws) * (1 if self.learns else max(draws, 1))):
+            first = np.random.default_rng(seed).choice(starts, _RUNS)
+            runs = simulate(self.assuming(tables), [policy], first, steps, seed)
+            found.append([runs.value.mean(), *(runs.limits[k].mean() for k in self.problem.limits)])
+        return found
+
+    def _available(self, rows: Floats) -> Flags:
+        return self.problem.available(rows, optimistic=True)
+
+    def _every_state(self, allowed: Any) -> Indices:
+        available = allowed.table if allowed else lambda rows: np.ones((len(rows), 1), np.bool_)
+        return reachable.start_indices(self.problem.states, None, available)

@@ -1,0 +1,173 @@
+"""The posterior over each event's distribution, which all states share.
+
+An event's probabilities are Dirichlet, around a smooth count distribution whose mean, dispersion
+and weight have priors of their own: a mixture of Dirichlet processes (Antoniak, 1974). Draws come
+from the weighted likelihood bootstrap (Newton and Raftery, 1994). That is the exact posterior where
+the observed sets are nested or disjoint, as under censoring from above.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaln, logsumexp, softmax
+
+from bayes_ucbvi.base import limits
+from bayes_ucbvi.core.arrays import Flags, Floats, Indices
+from bayes_ucbvi.models.events import Event, Events
+
+_TINY = 1e-150
+
+
+@dataclass(frozen=True)
+class EventPrior:
+    """The prior over an event's distribution, and the accuracy of its posterior.
+
+    Attributes:
+        weights: The pseudo-counts that the smooth distribution may be worth, equally likely.
+        dispersions: How many ratios of variance to mean there are, from 1 to the number of values.
+        underdispersions: Those below 1.
+        means: The most means on the grid, which is even in their square root (Jeffreys' prior).
+        tail_count: Further pseudo-counts, spread as `1 / (k + 1)`, so that no value is ruled out.
+        label_count: The pseudo-count of each value of an event that is not a count.
+        draws: The draws that are kept.
+        iterations, tolerance: The most steps of EM, and the change in a probability that ends them.
+    """
+
+    weights: tuple[float, ...] = (2, 6, 20, 60, 200)
+    dispersions: int = 10
+    underdispersions: tuple[float, ...] = (0.25, 0.5, 0.75)
+    means: int = 96
+    tail_count: float = 0.5
+    label_count: float = 0.5
+    draws: int = 256
+    iterations: int = 200
+    tolerance: float = 1e-4
+
+
+def draw(
+    events: Events, possible: Flags, contexts: Indices, weight: Floats, prior: EventPrior
+) -> list[Floats]:
+    """Return `(draws, contexts, values)` for each event. `contexts` is `(events, periods)`.
+
+    The draws depend on nothing but the arguments.
+    """
+    rng = np.random.default_rng(0)
+    keys = np.column_stack([contexts.T, np.packbits(possible, axis=1)])
+    _, first, back = np.unique(keys, axis=0, return_index=True, return_inverse=True)
+    sets, contexts = possible[first], contexts[:, first]
+    counts = np.bincount(back.ravel(), weight).astype(np.float64)
+    size = len(sets) + sum(event.table.size for event in events.each if not event.known)
+    limits.require_memory("the events' posterior", 32 * prior.draws * size)
+    margins = [sets @ (at[:, None] == np.arange(at.max() + 1)) for at in events.positions]
+    coupled = sets.sum(1) < np.prod([margin.sum(1) for margin in margins], axis=0)
+    # A set that ties events together informs the hyperparameters by its expected counts.
+    flat = [e.table[None] / (1 if e.known else e.table.shape[1]) for e in events.each]
+    point = (
+        _maximise(events, flat, flat, sets, contexts, counts[None], prior)
+        if coupled.any()
+        else flat
+    )
+    expected = _expected(events, point, sets[coupled], contexts[:, coupled], counts[None, coupled])
+    weights = rng.gamma(counts, size=(prior.draws, len(counts)))
+    pseudo, tables = list(flat), list(flat)
+    for place, event in enumerate(events.each):
+        if not event.known:
+            own = margins[place], contexts[place]
+            shapes = _pseudo_counts(event, *own, counts * ~coupled, expected[place][0], prior, rng)
+            pseudo[place] = np.maximum(rng.gamma(shapes), _TINY) * event.table
+            tables[place] = pseudo[place].copy()
+            for row in margins[place].sum(1).argsort(kind="stable"):
+                inside = tables[place][:, contexts[place, row]]
+                total = inside @ margins[place][row]
+                inside[:, margins[place][row]] *= (1 + weights[:, row] / total)[:, None]
+    return _maximise(events, pseudo, tables, sets, contexts, weights, prior)
+
+
+def _maximise(
+    events: Events,
+    pseudo: list[Floats],
+    tables: list[Floats],
+    sets: Flags,
+    contexts: Indices,
+    weights: Floats,
+    prior: EventPrior,
+) -> list[Floats]:
+    """Maximise each draw's weighted likelihood by EM (Turnbull, 1976), starting from `tables`."""
+    tables = [table / table.sum(-1, keepdims=True) for table in tables]
+    for _ in range(prior.iterations):
+        change = 0.0
+        for place, counts in enumerate(_expected(events, tables, sets, contexts, weights)):
+            if not events.each[place].known:
+                counts += pseudo[place]
+                counts /= counts.sum(-1, keepdims=True)
+                change = max(change, np.abs(counts - tables[place]).max())
+                tables[place] = counts
+        if change < prior.tolerance:
+            break
+    return tables
+
+
+def _expected(
+    events: Events, tables: list[Floats], sets: Flags, contexts: Indices, weights: Floats
+) -> list[Floats]:
+    """Return the expected count of each value: each set's weight, spread over what it holds."""
+    counts = [np.zeros((len(weights), *event.table.shape)) for event in events.each]
+    for context in np.unique(contexts, axis=1).T:
+        rows, joint = (context == contexts.T).all(1), np.ones((len(weights), events.size))
+        for table, own, positions in zip(tables, context, events.positions, strict=True):
+            joint *= table[:, own, positions]
+        joint *= weights[:, rows] / (joint @ sets[rows].T + _TINY**2) @ sets[rows]
+        joint = joint.reshape(-1, *(table.shape[-1] for table in tables))
+        for axis, (count, own) in enumerate(zip(counts, context, strict=True), 1):
+            count[:, own] += joint.sum(tuple({*range(1, joint.ndim)} - {axis}))
+    return counts
+
+
+def _pseudo_counts(
+    event: Event,
+    sets: Flags,
+    contexts: Indices,
+    counts: Floats,
+    exact: Floats,
+    prior: EventPrior,
+    rng: np.random.Generator,
+) -> Floats:
+    """Draw the Dirichlet's parameters, `(draws, contexts, values)`, from their posterior.
+
+    Each context has a mean of its own, and all share the dispersion and the weight.
+    """
+    size = event.table.shape[1]
+    if not event.variable.numeric or size <= 3:
+        return np.full((prior.draws, *event.table.shape), prior.label_count)
+    smooth = _panjer(size, prior)[..., None] * np.array(prior.weights)
+    tail = prior.tail_count * softmax(-np.log1p(np.arange(size)))
+    shapes = smooth.reshape(*smooth.shape[:2], -1) + tail[:, None, None]  # (values, means, shared)
+    fit = np.zeros((len(event.table), *shapes.shape[1:]))
+    for context in np.unique(contexts):
+        # The Polya urn's marginal likelihood, with the narrowest sets drawn first.
+        rows = (contexts == context) & (counts > 0)
+        seen = np.vstack([np.eye(size, dtype=np.bool_)[exact[context] > 0], sets[rows]])
+        times = np.append(exact[context][exact[context] > 0], counts[rows])
+        urn = shapes * event.table[context, :, None, None]
+        fit[context] = gammaln(urn.sum(0)) - gammaln(urn.sum(0) + times.sum())
+        for row in seen.sum(1).argsort(kind="stable"):
+            inside = urn[seen[row]].sum(0)
+            fit[context] += gammaln(inside + times[row]) - gammaln(inside)
+            urn[seen[row]] *= 1 + times[row] / inside
+    shared = rng.choice(fit.shape[2], prior.draws, p=softmax(logsumexp(fit, axis=1).sum(0)))
+    cumulative = softmax(fit, axis=1).cumsum(1)[:, :-1, shared]
+    mean = (cumulative < rng.random((len(fit), 1, prior.draws))).sum(1)
+    return np.asarray(shapes[:, mean, shared].T)
+
+
+def _panjer(size: int, prior: EventPrior) -> Floats:
+    """Return `(values, means, dispersions)`: binomial, Poisson and negative binomial laws.
+
+    They are the family whose successive probabilities have the ratio `a + b / k` (Panjer, 1981).
+    """
+    count = min(prior.means, int(12 * size**0.5))
+    mean = (size - 1) * ((np.arange(count) + 0.5) / count)[:, None] ** 2
+    spread = np.append(prior.underdispersions, np.geomspace(1, max(size, 8), prior.dispersions))
+    value = np.arange(size - 1)[:, None, None]
+    ratio = np.maximum(mean / spread + value * (1 - 1 / spread), _TINY) / (value + 1)
+    return np.asarray(softmax(np.insert(np.log(ratio).cumsum(0), 0, 0, axis=0), axis=0))
