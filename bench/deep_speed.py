@@ -16,7 +16,7 @@ import torch
 from stable_baselines3 import DQN
 
 from bayes_ucbvi import deep
-from bayes_ucbvi.deep.loop import Run
+from bayes_ucbvi.deep.loop import TrainingRun
 from bayes_ucbvi.deep.spaces import Spaces
 
 COMMON = {"learning_starts": 200, "replay_size": 10_000, "epsilon": 0.05, "epsilon_steps": 0}
@@ -39,7 +39,7 @@ Trainer = Callable[[int], None]
 def ours(env: str, algorithm: deep.Algorithm) -> tuple[Trainer, int]:
     """A function that takes more steps, and the network's number of weights."""
     made = deep.make_env(env)
-    run = Run(made, deep.Agent(algorithm, Spaces.of(made), device="cpu"), seed=0)
+    run = TrainingRun(made, deep.Agent(algorithm, Spaces.of(made), device="cpu"), seed=0)
     playing = run.play()
 
     def advance(steps: int) -> None:

@@ -8,9 +8,9 @@ import sys
 import numpy as np
 
 from bayes_ucbvi.reproduce.advisor_suite import TUNING
-from bayes_ucbvi.reproduce.advisor_suite.factored_psrl import Prior, regrets
+from bayes_ucbvi.reproduce.advisor_suite.factored_psrl import FactoredPrior, FactoredPSRL
 
-EPISODES, SEEDS = 100, 1
+EPISODES = 100
 # A search by steps from the first. The last line is around the best, and differs little.
 TRIED = """
     1,0.5,0.3 1,0.5,0.02 1,0.25,0.1 0.1,0.5,0.1 0.1,0.5,0.02 0.1,0.75,0.1 0.01,0.5,0.1 0.1,0,0.1
@@ -21,9 +21,9 @@ TRIED = """
 tasks = {name: task for name, make in TUNING.items() if (task := make()).kind == "structured"}
 print(f"Mean shortfall of the policies played in {EPISODES} episodes:", *tasks, sep=" | ")
 for settings in sys.argv[1:] or TRIED.split():
-    prior = Prior(*map(float, settings.split(",")))
+    prior = FactoredPrior(*map(float, settings.split(",")))
     shortfalls = [
-        np.mean([regrets(task, EPISODES, seed, prior) for seed in range(SEEDS)])
+        np.mean([regret for regret, _ in FactoredPSRL(task, prior).learn(EPISODES, seed=0)])
         / (task.best_value - task.random_value)
         for task in tasks.values()
     ]

@@ -1,7 +1,6 @@
 """`train`, `reproduce deep-sea` and `reproduce atari`."""
 
 import json
-import re
 import shutil
 import subprocess
 import sys
@@ -14,7 +13,7 @@ from bayes_ucbvi.cli import main
 from bayes_ucbvi.workers import Pace
 
 deep = pytest.importorskip("bayes_ucbvi.deep", exc_type=ImportError)
-protocols = pytest.importorskip("bayes_ucbvi.deep.protocols")
+protocols = pytest.importorskip("bayes_ucbvi.reproduce.deep_benchmarks")
 
 SMALL = "double-dqn:shared_layers=8x8,batch_size=8,learning_starts=8"
 
@@ -55,25 +54,22 @@ def test_a_mistake_is_one_line(words, cause, capsys):
 
 
 @pytest.mark.parametrize("preset", ["paper", "minatar"])
-def test_a_run_from_before_a_preset_changed_is_told_how_to_go_on(preset, capsys, tmp_path):
+def test_a_checkpoint_from_before_a_preset_changed_resumes_as_it_was(preset, capsys, tmp_path):
     stored = Path(__file__).parents[1] / "data" / f"deep_{preset}_checkpoint_v1.npz"
-    command = ["train", "deep-sea:size=3", "--episodes", "12", "--out", str(tmp_path)]
+    shutil.copy(stored, tmp_path / "checkpoint.npz")
+    command = ["train", "deep-sea:size=3", "--episodes=12", f"--out={tmp_path}", "--json"]
     own = "bayes-ucbdqn:shared_layers=4,replay_size=50,learning_starts=8"
-
-    def refusal(*words):
-        shutil.copy(stored, tmp_path / "checkpoint.npz")
-        assert main([*command, *words]) == 2
-        return capsys.readouterr().err
-
-    assert f"resume with --preset {preset}-v1" in refusal("--preset", preset, "-a", own)
-    by_preset = output(capsys, *command, "--preset", f"{preset}-v1", "-a", own)
-    typed = re.search(r"Resume with the settings (\S+), or", refusal())[1]
-    assert output(capsys, *command, "-a", f"bayes-ucbdqn:{typed}") == by_preset
-    assert by_preset["steps"] == 36
+    assert main([*command, "--preset", preset, "-a", f"{own},heads=7"]) == 2
+    assert "its heads is 10, not 7" in capsys.readouterr().err
+    assert main([*command, "--preset", preset, "-a", own]) == 0
+    printed, said = capsys.readouterr()
+    then = {"paper": ("optimiser", "rmsprop"), "minatar": ("update_every", 10)}[preset]
+    assert "resuming from" in said and "{}={}".format(*then) in said
+    assert (json.loads(printed)["steps"], json.loads(printed)["settings"][then[0]]) == (36, then[1])
 
 
 def test_deep_sea_in_slices_equals_one_run(capsys, tmp_path, monkeypatch):
-    monkeypatch.setattr(deep.loop, "PACE", Pace(0, 0))
+    monkeypatch.setattr(deep.checkpoint, "PACE", Pace(0, 0))
     command = "reproduce", "deep-sea", "--sizes", 4, "--seeds", 1, "--workers", 1, "--out", tmp_path
     printed = output(capsys, *command, "--algorithm", "bayes-ucbdqn:learning_starts=4")
     (run,) = printed["runs"]
@@ -84,12 +80,12 @@ def test_deep_sea_in_slices_equals_one_run(capsys, tmp_path, monkeypatch):
     assert (tmp_path / "runs.csv").read_text().startswith("size,algorithm,seed,solved_at")
 
 
-@pytest.mark.parametrize(("episodes", "most"), [(10, 5), (100, 2), (1000, 1)])
-def test_no_more_jobs_run_at_once_than_their_replays_fit(episodes, most, tmp_path, monkeypatch):
-    jobs = protocols.deep_sea_jobs([10], {"a": deep.DoubleDQN()}, 5, episodes, tmp_path)
+@pytest.mark.parametrize(("steps", "most"), [(100, 22), (1000, 2), (10_000, 1)])
+def test_no_more_jobs_run_at_once_than_their_replays_fit(steps, most, tmp_path, monkeypatch):
+    runs = protocols.DeepRuns({"a": deep.DoubleDQN(replay_size=2000)}, 5, tmp_path)
     # A step takes 400 bytes for its frame and 36 for the rest.
     monkeypatch.setattr("bayes_ucbvi.base.machine.free_memory", lambda: 1e6)
-    assert deep.jobs.most_at_once(list(jobs.values())) == most
+    assert runs.most_at_once({10: protocols.DeepTask("deep-sea:size=10", "", steps)}) == most
 
 
 def test_unsolved_seeds_count_as_slowest():

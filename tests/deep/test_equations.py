@@ -21,7 +21,7 @@ TARGET = [[10.0, 40.0], [30.0, 15.0], [20.0, 5.0]]
 def learner_with_tables(algorithm, online, target):
     """A learner in one state, whose networks have no hidden layer and so are these tables."""
     agent = deep.Agent(algorithm, deep.spaces.Spaces.of(OneState(actions=2)), device="cpu")
-    learner = deep.learner.Learner(agent, seed=0)
+    learner = deep.learner.DeepQLearner(agent, seed=0)
     for heads, table in (agent.network.trained, online), (learner.target, target):
         heads.weight0.data = torch.tensor(table).view(1, -1)
     return learner
@@ -124,7 +124,7 @@ def test_batched_heads_equal_a_loop_over_heads():
 @pytest.mark.parametrize("kind", ["adam", "rmsprop"])
 def test_the_optimiser_steps_as_pytorchs_class_does(kind):
     ours, theirs = (torch.tensor([1.0, -2.0, 0.0], requires_grad=True) for _ in range(2))
-    optimiser = deep.optimisers.Optimiser(kind, 0.01, {"x": ours})
+    optimiser = deep.optimisers.GradientOptimiser(kind, 0.01, {"x": ours})
     rmsprop = torch.optim.RMSprop([theirs], 0.01, alpha=0.95, eps=1e-5)
     reference = torch.optim.Adam([theirs], 0.01) if kind == "adam" else rmsprop
     for update in range(95, 105):
@@ -138,7 +138,7 @@ def test_the_optimiser_steps_as_pytorchs_class_does(kind):
 def test_centred_rmsprop_takes_dqn_zoos_steps():
     gradients = np.random.default_rng(0).normal(1, 1, (30, 5)) * [1e-5, 1e-3, 0.1, 10, 0]
     weights = torch.zeros(5, requires_grad=True)
-    optimiser = deep.optimisers.Optimiser("centred-rmsprop", 0.01, {"x": weights})
+    optimiser = deep.optimisers.GradientOptimiser("centred-rmsprop", 0.01, {"x": weights})
     expected = mean = square = np.zeros(5)
     for update, gradient in enumerate(gradients):
         optimiser.descend(weights @ torch.tensor(gradient).float(), update)
@@ -149,7 +149,7 @@ def test_centred_rmsprop_takes_dqn_zoos_steps():
 
 def test_a_steady_gradient_does_not_make_the_centred_variance_negative():
     weights = torch.zeros(50, requires_grad=True)
-    optimiser = deep.optimisers.Optimiser("centred-rmsprop", 0.01, {"x": weights})
+    optimiser = deep.optimisers.GradientOptimiser("centred-rmsprop", 0.01, {"x": weights})
     for update in range(400):
         optimiser.descend(weights @ torch.linspace(10, 500, 50), update)
     assert weights.isfinite().all()
@@ -157,7 +157,7 @@ def test_a_steady_gradient_does_not_make_the_centred_variance_negative():
 
 def test_adams_epsilon_shortens_the_step_of_a_small_gradient():
     weight = torch.zeros(1, requires_grad=True)
-    deep.optimisers.Optimiser("adam", 0.1, {"x": weight}, 0.003).descend(0.001 * weight.sum(), 1)
+    deep.optimisers.GradientOptimiser("adam", 0.1, {"x": weight}, 0.003).descend(0.001 * weight.sum(), 1)
     assert weight.item() == pytest.approx(-0.1 / 4)
 
 

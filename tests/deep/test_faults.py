@@ -1,5 +1,6 @@
 """A second writer, a place that cannot be written, and a simulator that fails."""
 
+import re
 from functools import partial
 
 import gymnasium as gym
@@ -47,7 +48,7 @@ def test_checkpoints_change_nothing_and_an_error_loses_only_its_episode(tmp_path
 
     arguments = deep.DeepSea(3), deep.BayesUCBDQN(**SMALL), 60
     whole = deep.train(*arguments, **QUIET)
-    monkeypatch.setattr("bayes_ucbvi.deep.training.PACE", Pace(0, 0))
+    monkeypatch.setattr("bayes_ucbvi.deep.checkpoint.PACE", Pace(0, 0))
     with pytest.raises(ZeroDivisionError):
         deep.train(*arguments, out=tmp_path, progress=stop, **QUIET)
     reported = []
@@ -63,7 +64,7 @@ def test_a_simulators_error_is_not_our_bug(rewards, capsys, monkeypatch):
     spec = gym.envs.registration.EnvSpec("Broken-v0", lambda: OneState(rewards))
     monkeypatch.setitem(gym.registry, spec.id, spec)
     assert main(["train", spec.id, "--steps", "3"]) == 2
-    assert "raised outside bayes-ucbvi, by the simulator's step" in capsys.readouterr().err
+    assert re.search("by the simulator|reward must be a number", capsys.readouterr().err)
 
 
 def test_a_tensor_in_a_custom_backup_counts_by_its_numbers():

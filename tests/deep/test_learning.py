@@ -31,7 +31,7 @@ def test_heads_spread_like_the_bayesian_bootstrap():
     algorithm = deep.BayesUCBDQN(
         heads=400, shared_layers=(), fading_prior=False, learning_rate=0.02, learning_starts=100
     )
-    learner = deep.learner.Learner(deep.Agent(algorithm, deep.spaces.Spaces.of(OneState())), 0)
+    learner = deep.learner.DeepQLearner(deep.Agent(algorithm, deep.spaces.Spaces.of(OneState())), 0)
     for reward in rewards:
         learner.begin(0)
         learner.observe(0, reward, 0, terminated=True)
@@ -45,7 +45,7 @@ def test_heads_spread_like_the_bayesian_bootstrap():
 
 def test_the_fading_prior_fades_only_where_there_is_data():
     agent = deep.Agent(deep.BayesUCBDQN(), deep.spaces.Spaces(2, 0, (100,), "float32"))
-    learner = deep.learner.Learner(agent, seed=0)
+    learner = deep.learner.DeepQLearner(agent, seed=0)
     seen, unseen = np.eye(100)[:2]
     assert agent.acting_values(seen) == pytest.approx([2, 2], abs=0.01)
     learner.begin(seen)

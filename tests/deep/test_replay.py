@@ -66,7 +66,7 @@ def test_joined_steps_stop_at_an_episodes_end_and_at_the_newest(size):
             replay.add(len(steps), reward, discount, [1])
             steps.append((episode, before, reward, discount, after))
             before = after
-            for frames, first, *joined, _ in zip(*replay.sample(8, rng, steps=3), strict=True):
+            for frames, first, *joined in zip(*replay.sample(8, rng, steps=3)[:5], strict=True):
                 chain = [step for step in steps[first : first + 3] if step[0] == steps[first][0]]
                 discounts = np.cumprod([1] + [step[3] for step in chain])
                 total = discounts[:-1] @ [step[2] for step in chain]

@@ -45,7 +45,7 @@ def test_values_and_gradients_equal_pytorchs(shape, stack, width, lit):
 
 def test_a_target_copy_runs_on_its_own_weights():
     spaces = deep.spaces.Spaces(2, 0, (4, 4, 2), "uint8")
-    learner = deep.learner.Learner(deep.Agent(deep.DoubleDQN(), spaces, device="cpu"), 0)
+    learner = deep.learner.DeepQLearner(deep.Agent(deep.DoubleDQN(), spaces, device="cpu"), 0)
     assert {id(p) for p in learner.target.stem} < {id(p) for p in learner.target.parameters()}
 
 

@@ -112,7 +112,7 @@ def test_a_damaged_checkpoint_is_named(tmp_path):
 
 @pytest.mark.parametrize("reward", [np.nan, np.inf, 1e30])
 def test_a_nan_loss_stops_the_run_and_keeps_the_last_checkpoint(reward, tmp_path):
-    env, algorithm = OneState(rewards=[1] * 20 + [reward] * 80), deep.DoubleDQN(**SMALL)
+    env, algorithm = OneState(rewards=[1] * 23 + [reward] * 80), deep.DoubleDQN(**SMALL)
     deep.train(env, algorithm, steps=20, out=tmp_path, **QUIET)
     good = (tmp_path / "checkpoint.npz").read_bytes()
     with pytest.raises(deep.DivergedError, match=r"loss,? is NaN or infinite at step 2") as raised:
@@ -126,7 +126,8 @@ def test_a_nan_loss_stops_the_run_and_keeps_the_last_checkpoint(reward, tmp_path
     [
         ({"env": "Pendulum-v1"}, "need discrete actions.* is continuous"),
         ({"env": Guess(gym.spaces.Text(3), ["a", "b"])}, "Text observation space"),
-        ({"env": Guess(gym.spaces.Dict(a=gym.spaces.Discrete(2)), [])}, "FlattenObservation"),
+        ({"env": Guess(gym.spaces.Dict(a=gym.spaces.Text(2)), [])}, "Text observation space"),
+        ({"env": Guess(gym.spaces.Dict(a=gym.spaces.Discrete(2)), [{}, {}])}, "no entry .'a'"),
         ({"env": Guess(gym.spaces.Discrete(2), [5, 5])}, "5 is outside the observation space"),
         ({"env": Guess(gym.spaces.Box(0, 1, (2,)), [[0], [0]])}, r"shape \(2,\), not \(1,\)"),
         ({"env": Guess(gym.spaces.Discrete(2**31), [0, 0])}, "layer of the network needs about"),

@@ -30,10 +30,10 @@ def test_every_stored_file_is_read_and_is_then_current(tmp_path):
 
 
 def test_an_embedded_record_is_migrated_by_its_own_version():
-    old = {"algorithm": {"name": "double-dqn"}}, {"weight": np.ones(2)}
+    old = {"algorithm": {"name": "double-dqn"}, "spaces": {}}, {"weight": np.ones(2)}
     metadata, arrays = migrations.extract("in", migrations.embed("in", "deep agent", old, 1))
     assert metadata["algorithm"]["loss"] == "squared"
     assert list(arrays) == ["weight"]
-    assert old[0] == {"algorithm": {"name": "double-dqn"}}
+    assert old[0]["algorithm"] == {"name": "double-dqn"}
     with pytest.raises(bu.InputError, match="version 99 is newer"):
         migrations.extract("in", migrations.embed("in", "deep agent", old, 99))

@@ -7,7 +7,7 @@ import pytest
 import scipy.stats
 
 import bayes_ucbvi as bu
-from bayes_ucbvi.reproduce.advisor_suite import HALVES, TEST, TUNING, Task
+from bayes_ucbvi.reproduce.advisor_suite import HALVES, TEST, TUNING, FactoredTask
 from bayes_ucbvi.reproduce.advisor_suite import factored_psrl as rival
 
 
@@ -86,7 +86,7 @@ def test_factored_planning_is_flat_planning(name):
 
 
 def test_the_rival_draws_from_the_conjugate_posteriors():
-    task = Task(
+    task = FactoredTask(
         states={"x": range(3)},
         actions={"a": [0]},
         horizon=2,
@@ -96,7 +96,7 @@ def test_the_rival_draws_from_the_conjugate_posteriors():
         rewards={"pay": lambda x: 2.0 * x},
         noise={"pay": 2.0},
     )
-    agent = rival.FactoredPSRL(task, rival.Prior(count=0.6, mean=0.25, spread=0.5))
+    agent = rival.FactoredPSRL(task, rival.FactoredPrior(count=0.6, mean=0.25, spread=0.5))
     for following, pay in (0, 3.0), (0, 5.0), (1, 1.0):
         agent.observe({"x": 2}, {"a": 0}, {"pay": pay}, {"x": following}, False)
     chances = np.array([agent._law(agent._laws[0], draw=True).table for _ in range(2000)])
@@ -114,6 +114,6 @@ def test_the_rival_draws_from_the_conjugate_posteriors():
 def test_the_rival_learns():
     task = task_named("battery")
     agent = rival.FactoredPSRL(task)
-    regret = rival.learn(agent, 30, seed=0)
+    regret = np.array(agent.learn(30, seed=0))[:, 0]
     assert regret.min() >= 0 and regret[-5:].mean() < regret[:5].mean() / 2
     assert task.shortfall(agent.recommend()) < task.shortfall(task.baseline_policy)

@@ -8,7 +8,7 @@ from typer.testing import CliRunner
 
 import bayes_ucbvi as bu
 from bayes_ucbvi.cli import app, study_file
-from bayes_ucbvi.reproduce import endless_suite
+from bayes_ucbvi.reproduce import infinite_horizon_suite
 
 HERE = {"workers": 1, "progress": False}
 
@@ -86,7 +86,7 @@ def test_the_suites_table_compares_with_the_better_rival_on_each_task(tmp_path):
     words = "--task", "repair", "--task", "double loop", "--steps", "300", "--seeds", "1"
     found = command("reproduce", "endless", *words, "--workers", "1", "--out", str(tmp_path))
     *tasks, half = found["summary"]
-    loop = endless_suite.TEST["double loop"].make()
+    loop = infinite_horizon_suite.TEST["double loop"].make()
     regret = bu.run(loop, bu.BayesUCBVI(), steps=3000).regret
     assert tasks[1]["default"] == pytest.approx(regret[:300].sum())
     assert tasks[1]["10x longer"] == pytest.approx(regret.sum() / regret[:300].sum())

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-import warnings
+import re
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ import pytest
 import bayes_ucbvi as bu
 from bayes_ucbvi.agents import experiment
 from bayes_ucbvi.agents.algorithms import ALGORITHMS, named
-from bayes_ucbvi.study import design, trial
+from bayes_ucbvi.study import design, trials
 
 PINS = Path(__file__).parents[1] / "data" / "released"
 TRANSITIONS = [[[0.75, 0.25], [0.25, 0.75]], [[1, 0], [0.125, 0.875]]]
@@ -31,7 +31,7 @@ def bonus(data, next_values, step, rng):
     return data.mean(next_values) + 1 / np.sqrt(1 + data.visits)
 
 
-def test_it_goes_on_bit_for_bit_and_only_a_custom_algorithm_starts_again(tmp_path, monkeypatch):
+def test_it_goes_on_bit_for_bit_and_only_a_custom_algorithm_starts_again(tmp_path, monkeypatch, capsys):
     folder, asked, run = shutil.copytree(PINS / "study", tmp_path / "study"), [], experiment.run
 
     def recorded(mdp, algorithm, episodes, seed, **options):
@@ -42,35 +42,24 @@ def test_it_goes_on_bit_for_bit_and_only_a_custom_algorithm_starts_again(tmp_pat
     files, whole = set(folder.glob("runs/*")), pinned("study")
     assert bu.Study.load(folder, partial=True).algorithms == tuple(whole)
     arguments = MODELS, BUILT_IN | {"mine": bu.Custom(bonus)}, 20, 2, folder
-    with pytest.warns(UserWarning, match=r"runs of 'mine' .* run again.*study-0\.1\.0\.npz"):
-        study = bu.compare(*arguments, workers=1)
+    study = bu.compare(*arguments, workers=1)
+    assert re.search(r"settings of mine on m changed.*study-1\.npz", capsys.readouterr().err)
     assert asked == [(0, 20), (1, 12), (1, 12), (1, 12), (1, 20)]
     for name, curves in whole.items():
         assert study.regret("m", name).tolist() == curves["regret"]
         assert study.returns("m", name).tolist() == curves["returns"]
 
     assert files < set(folder.glob("runs/*"))
-    earlier = bu.Study.load(folder / "study-0.1.0.npz", partial=True)
+    earlier = bu.Study.load(folder / "study-1.npz", partial=True)
     assert earlier.regret("m", "mine").tolist() == whole["mine"]["regret"][:1]
     bu.compare(*arguments, workers=1)
     assert len(asked) == 5
 
 
-def test_the_same_program_with_todays_default_is_told_how_to_go_on(tmp_path):
-    folder = shutil.copytree(PINS / "study", tmp_path / "study")
-    arguments = MODELS, BUILT_IN | {"default": bu.BayesUCBVI()}, 20, 2, folder
-    with pytest.warns(UserWarning, match=r"""runs of 'default' .*hope="told".*study-0\.1\.0"""):
-        bu.compare(*arguments, workers=1)
-    earlier = bu.Study.load(folder / "study-0.1.0.npz", partial=True)
-    assert earlier.regret("m", "default").tolist() == pinned("study")["default"]["regret"][:1]
-    with warnings.catch_warnings(action="error"):
-        bu.compare(*arguments, workers=1)
-
-
 def test_every_built_in_algorithm_keeps_its_key():
     algorithms = {n: named(n, **{"episodes": 3} if n == "theory" else {}) for n in ALGORITHMS}
     algorithms["bayes-ucbvi"] = named("bayes-ucbvi", hope="told")
-    keys = {e.algorithm: e.key for e, _ in design.cross(MODELS, algorithms, 20, 1, True, 4)}
+    keys = {e.algorithm: e.key for e, _ in design.cross(MODELS, algorithms, 20, 1, known_rewards=True, max_return=4)}
     assert keys.items() >= pinned("study-keys").items()
 
 
@@ -82,4 +71,4 @@ def test_runs_are_keyed_on_the_last_version_that_changed_them():
     later = range(2, bu._core.RESULTS_VERSION + 1)
     changed = [version for version in later if not runs(version - 1) <= runs(version)]
     assert runs(1)
-    assert max(changed, default=1) == trial.RUNS_VERSION
+    assert max(changed, default=1) == trials.RUNS_VERSION

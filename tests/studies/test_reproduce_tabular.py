@@ -25,8 +25,8 @@ def test_five_rooms_lies_near_the_published_figure(tmp_path, capsys):
 
 
 def test_shorter_runs_are_not_set_beside_the_published_ones():
-    study = bu.compare({"rooms": "five-rooms"}, five_rooms.ALGORITHMS, 3, 1, workers=1)
-    assert [row["published"] for row in five_rooms.beside_published(study)] == [None] * 5
+    studies = five_rooms.SUITE.run(length=3, seeds=1, workers=1)
+    assert [row["published"] for row in five_rooms.SUITE.tables(studies)["published"]] == [None] * 5
 
 
 def test_theory_shows_the_bounds_and_optimism(tmp_path, capsys):

@@ -18,7 +18,7 @@ import scipy.stats
 import bayes_ucbvi as bu
 from bayes_ucbvi.cli import main, study_file
 from bayes_ucbvi.study import design
-from bayes_ucbvi.study.store import RunFile, Store
+from bayes_ucbvi.study.store import RunFile, StudyFolder
 from bayes_ucbvi.workers import Alarm, Pace
 
 CARDS = {"horizon": 10, "reward_range": (-1, 1)}
@@ -290,13 +290,13 @@ def test_a_file_names_its_own_simulator_and_every_kind_of_learner(tmp_path, monk
 def test_stored_runs_of_version_3_open_and_go_on():
     """Of each learner, seed 0 is finished, and seed 1 has played two episodes of four."""
     pytest.importorskip("torch")
-    study, store = bu.Study.load(STORED, partial=True), Store(STORED)
+    study, store = bu.Study.load(STORED, partial=True), StudyFolder(STORED)
     dqn = bu.deep.Algorithm.from_dict(study.settings("c", "dqn")["algorithm"])
     algorithms = PSRL | {"advisor": bu.Advisor.for_env, "dqn": dqn}
     assert [study.returns("c", name).shape for name in algorithms] == [(1, 4)] * 3
     assert study.returns("c", "PSRL").tolist() == [[0.0, 0.0, 5.0, 0.0]]
-    trials = design.cross({"c": Corridor}, algorithms, 4, 2, False, None, objective={"horizon": 6})
+    trials = design.cross({"c": Corridor}, algorithms, 4, 2, horizon=6)
     for entry, (_, trial) in zip(store.read_entries(), trials, strict=True):
         past = store.run_file(entry, 1).read()
         whole = trial.advance(past, 1, Alarm(Pace(99, 0)), threads=1)
-        assert (past.length, whole.length, whole.agent) == (2, 4, None)
+        assert (past.length, whole.length, whole.learner) == (2, 4, None)

@@ -7,7 +7,7 @@ import scipy.stats
 import bayes_ucbvi as bu
 from bayes_ucbvi.cli import main
 from bayes_ucbvi.files import latex
-from bayes_ucbvi.study.store import Entry, History
+from bayes_ucbvi.study.store import Entry, RunState
 
 
 def study_of(totals, model="m"):
@@ -16,7 +16,7 @@ def study_of(totals, model="m"):
     for name, by_seed in totals.items():
         entries.append(Entry(model, name, 1, tuple(by_seed), name, {"horizon": 1}))
         for seed, total in by_seed.items():
-            runs[name, seed] = History(np.array([total], float), np.array([100.0 - total]))
+            runs[name, seed] = RunState(np.array([total], float), np.array([100.0 - total]))
     return bu.Study(entries, runs)
 
 

@@ -13,11 +13,7 @@ from bayes_ucbvi.cli import (
     compare,
     failures,
     learn,
-    reproduce_advisor,
-    reproduce_deep,
-    reproduce_endless,
-    reproduce_suite,
-    reproduce_tabular,
+    reproduce,
     run,
     solve,
     streams,
@@ -27,7 +23,6 @@ from bayes_ucbvi.cli import (
 _DEBUG = "--debug"
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None)
-reproduce = typer.Typer(rich_markup_mode=None, help="Run a published experiment again.")
 
 
 def _print_version(asked: bool) -> None:
@@ -54,14 +49,7 @@ app.command()(solve.solve)
 app.command()(compare.compare)
 app.command()(advise.advise)
 app.command()(train.train)
-app.add_typer(reproduce, name="reproduce")
-reproduce.command()(reproduce_tabular.five_rooms)
-reproduce.command()(reproduce_tabular.theory)
-reproduce.command()(reproduce_suite.suite)
-reproduce.command("endless")(reproduce_endless.infinite)
-reproduce.command()(reproduce_advisor.advisor)
-reproduce.command()(reproduce_deep.deep_sea)
-reproduce.command()(reproduce_deep.atari)
+app.add_typer(reproduce.app, name="reproduce")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

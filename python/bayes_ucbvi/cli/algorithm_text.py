@@ -8,7 +8,7 @@ from bayes_ucbvi.base.settings import name_in, settings_in
 
 
 def split_settings(text: str, /, **further: Any) -> tuple[str, dict[str, Any]]:
-    """The name before the colon, and the settings after it with any `further` ones."""
+    """Return the name before the colon, and the settings after it with any `further` ones."""
     name, settings = name_in(text).strip().lower(), settings_in(text)
     if twice := settings.keys() & further.keys():
         raise InputError(f"{min(twice)} of {name} is given twice")
@@ -16,14 +16,14 @@ def split_settings(text: str, /, **further: Any) -> tuple[str, dict[str, Any]]:
 
 
 def parse_algorithm(text: str, run_length: int, /, **further: Any) -> algorithms.Algorithm:
-    """The algorithm that `text` names, with `further` settings, for a run of this many episodes."""
+    """Return the algorithm that `text` names, with `further` settings, for a run this long."""
     name, settings = split_settings(text, **further)
     defaults = {"episodes": run_length} if name == "theory" else {}
     return algorithms.named(name, **defaults | settings)
 
 
 def describe_algorithm(algorithm: algorithms.Algorithm) -> str:
-    """Its class, and the settings that are not None."""
+    """Return its class, and the settings that are not None."""
     settings = algorithm.to_dict()
     name = settings.pop("name")
     if isinstance(algorithm, algorithms.BayesUCBVI) and algorithm.may_follow_data:

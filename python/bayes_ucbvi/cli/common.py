@@ -100,7 +100,7 @@ def note_written(folder: Path, *names: str) -> None:
 
 
 def titles(columns: list[str] | None) -> dict[str, str] | None:
-    """From `--column`, which may be repeated, or list its pairs with commas between."""
+    """Read `--column`, which may be repeated, or list its pairs with commas between."""
     pairs = [pair for text in columns or [] for pair in re.split(r",(?=[^,=]+=)", text)]
     if bad := [pair for pair in pairs if "=" not in pair]:
         raise InputError(f"--column takes NAME=TITLE, as in step=week, not {bad[0]!r}")
@@ -108,5 +108,5 @@ def titles(columns: list[str] | None) -> dict[str, str] | None:
 
 
 def given(**flags: Any) -> dict[str, Any]:
-    """The flags that the user set."""
+    """Return the flags that the user set."""
     return {name: value for name, value in flags.items() if value is not None}

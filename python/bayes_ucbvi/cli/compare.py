@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.settings import typed_value
 from bayes_ucbvi.cli import common
 from bayes_ucbvi.files.outputs import check_folder, locked_folder
 
@@ -63,6 +64,14 @@ def compare(
         str | None,
         typer.Option(metavar="NAME", help="Also give each algorithm's difference from this one."),
     ] = None,
+    on_failure: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ACTION",
+            help="If a simulator raises or gives a NaN: raise (the default), skip that episode, "
+            "or a number to end it with that reward.",
+        ),
+    ] = None,
 ) -> None:
     """Run algorithms on models over several seeds. With --out, a rerun does only what is left."""
     from bayes_ucbvi.cli import study_file
@@ -85,6 +94,7 @@ def compare(
         reward_range=reward_range,
         terminates=terminates,
         against=against,
+        on_failure=on_failure and typed_value(on_failure),
         workers=workers,
         scheduler=scheduler,
         out=out,
@@ -104,7 +114,7 @@ def run_study(
     out: Path | None,
     **options: Any,
 ) -> "Study":
-    """`compare`, and then its tables and plot in `out`."""
+    """Run `compare`, and then write its tables and plot in `out`."""
     from bayes_ucbvi import study
     from bayes_ucbvi.study.results import REPORT_FILES
 
@@ -136,9 +146,8 @@ def print_study(study: "Study", json: bool, against: str | None = None) -> None:
     known = [row for row in summary if row["regret"] is not None]
     _print_rows("Total regret", known, ("regret", "low", "high", "final_regret"))
     unknown = [row for row in summary if row["regret"] is None]
-    _print_rows(
-        "Mean return", unknown, ("mean_return", "return_low", "return_high", "final_return")
-    )
+    returns = "mean_return", "return_low", "return_high", "final_return"
+    _print_rows("Mean return", unknown, (*returns, *summary[0].keys() & {"failures"}))
     columns = "measure", "difference", "low", "high", "wins", "losses"
     _print_rows(f"Minus {against}, paired by seed", differences, columns)
 

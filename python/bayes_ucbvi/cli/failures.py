@@ -20,12 +20,13 @@ def report(error: Exception | SystemExit, *, debug: bool) -> int:
         traceback.print_exception(error, file=sys.stderr)
     hint = "" if debug else f" ({_SEE_TRACEBACK})"
     named = f"{type(error).__name__}: {error}"
-    if origin := users_note(error):
-        _say("error", f"{named}; {origin}{hint}")
+    notes = "".join(f"; {text.removesuffix('.')}" for text in getattr(error, "__notes__", ()))
+    if users_note(error):
+        _say("error", f"{named}{notes}{hint}")
     elif isinstance(error, SystemExit):
         _say("error", f"your code called sys.exit({error.code!r}) before the work was done{hint}")
     elif (cause := _mendable(error)) is not None:
-        _say("error", cause)
+        _say("error", cause + notes)
     else:
         _say("internal error", f"{named}. This is a bug in bayes-ucbvi: please report it{hint}")
         return _OUR_BUG
@@ -44,7 +45,7 @@ def _say(kind: str, message: str) -> None:
 
 
 def _mendable(error: Exception) -> str | None:
-    """The cause, if it lies in the user's input or machine."""
+    """Return the cause, if it lies in the user's input or machine."""
     if isinstance(error, typer.TyperException):
         return error.format_message()
     if isinstance(error, OSError) and error.filename is not None:

@@ -4,17 +4,21 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
+from contextvars import ContextVar
 from typing import Any
 
 from bayes_ucbvi import terminal
 
 _STDOUT, _STDERR = 1, 2
-_results: list[Any] = []
+_held: ContextVar[list[Any]] = ContextVar("the JSON held back while stdout is diverted")
 
 
 def print_json(data: Any) -> None:
-    """Print a command's results as JSON, once it has ended."""
-    _results.append(data)
+    """Print a command's results as JSON, as soon as stdout is its own."""
+    if (held := _held.get(None)) is None:
+        terminal.print_json(data)
+    else:
+        held.append(data)
 
 
 @contextmanager
@@ -23,7 +27,8 @@ def only_json_on_stdout(asked: bool) -> Iterator[None]:
     if not asked:
         yield
         return
-    _results.clear()
+    results: list[Any] = []
+    token = _held.set(results)
     sys.stdout.flush()
     kept = os.dup(_STDOUT)
     os.dup2(_STDERR, _STDOUT)
@@ -31,10 +36,11 @@ def only_json_on_stdout(asked: bool) -> Iterator[None]:
         with redirect_stdout(sys.stderr):
             yield
     finally:
+        _held.reset(token)
         _flush_native_streams()
         os.dup2(kept, _STDOUT)
         os.close(kept)
-    for data in _results:
+    for data in results:
         terminal.print_json(data)
 
 

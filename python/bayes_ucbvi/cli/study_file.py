@@ -1,6 +1,7 @@
 """A study's settings, from a TOML file and from flags, as the arguments of `compare`."""
 
 import math
+import os
 import sys
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,19 +17,21 @@ from bayes_ucbvi.base.errors import InputError, concerning
 from bayes_ucbvi.base.settings import name_in
 from bayes_ucbvi.cli.algorithm_text import parse_algorithm, split_settings
 from bayes_ucbvi.cli.train import parse_deep_algorithm
+from bayes_ucbvi.files.inputs import protect
 from bayes_ucbvi.study import simulators
-from bayes_ucbvi.study.design import MOST_SEEDS
+from bayes_ucbvi.study.design import MAX_SEEDS
 from bayes_ucbvi.workers.user_code import import_function
 
 _ALGORITHMS = ("bayes-ucbvi", "psrl", "ucbvi", "rlsvi")
-_ENDLESS_ALGORITHMS = ("bayes-ucbvi", "psrl", "ucrl2")
+_INFINITE_HORIZON_ALGORITHMS = ("bayes-ucbvi", "psrl", "ucrl2")
 _DEEP_ALGORITHMS = ("bayes-ucbdqn", "bootstrapped-dqn", "double-dqn")
-_MOST_COMBINATIONS = 10_000
+_MAX_COMBINATIONS = 10_000
 _LENGTHS = {"episodes": 1000, "steps": 10_000}
 _FUNCTIONS = ("baseline", "allowed")
 _FOR_A_RUN = {
     "seeds": 4,
     "known_rewards": False,
+    "on_failure": "raise",
     **dict.fromkeys(("max_return", "forget", "reward_range", "terminates", "grid", *_FUNCTIONS)),
 }
 _FOR_LOADING = dict.fromkeys(("horizon", "initial_state", "discount", "average"))
@@ -38,7 +41,8 @@ _KEYS = ("models", "algorithms", "out", "against", "checkpoint_seconds", *_PLACE
 
 
 def read(path: Path, flags: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments that the file and the flags give. Its paths are relative to its folder."""
+    """Return the arguments that the file and the flags give. Paths are relative to the file."""
+    protect(path)
     with concerning(f"cannot read {path}"):
         try:
             settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -52,7 +56,7 @@ def read(path: Path, flags: Mapping[str, Any]) -> dict[str, Any]:
 def arguments(
     settings: Mapping[str, Any], flags: Mapping[str, Any], folder: Path = Path()
 ) -> dict[str, Any]:
-    """A flag overrides a model's own setting, which overrides the study's."""
+    """Return the arguments. A flag overrides a model's setting, which overrides the study's."""
     settings = _spelled(settings)
     for key in settings:
         checks.choice("a setting", key, _KEYS)
@@ -67,7 +71,7 @@ def arguments(
             checks.integer(key, options[key], 1, limits.EPISODES)
         options["seeds"] = seed_list(options["seed"], options["seeds"])
         if source not in envs.BUILT_IN and (folder / source).is_file():
-            source = str(folder / source)
+            protect(source := str(folder / source))
         elif ":" in source and name_in(source) not in envs.BUILT_IN:
             _import_from(folder)
         with concerning(f"the model {name!r}"):
@@ -75,7 +79,7 @@ def arguments(
             found["models"][name], options = world, _with_functions(options, folder)
             length = f"{world.objective.unit}s"
             for key in own.keys() & _LENGTHS.keys() - {length}:
-                aim = "episodes" if world.horizon is None else world.objective
+                aim = "episodes" if world.objective.horizon is None else world.objective
                 raise InputError(f"it has {aim}: give {length}, not {key}")
         for key in (length, *_FOR_A_RUN):
             found[key][name] = options[key]
@@ -84,7 +88,7 @@ def arguments(
         if key in merged and not found[key]:
             raise InputError(f"{key} is given, but these models' runs are counted in {other}")
     longest = max([*found["episodes"].values(), *found["steps"].values()])
-    usual = list(_ENDLESS_ALGORITHMS if found["steps"] else _ALGORITHMS)
+    usual = list(_INFINITE_HORIZON_ALGORITHMS if found["steps"] else _ALGORITHMS)
     for name, text, own in _named("algorithm", merged.get("algorithms", usual)):
         for label, chosen in _sweep(name, own):
             if label in found["algorithms"]:
@@ -115,7 +119,7 @@ def _algorithm(text: str, run_length: int, further: Mapping[str, Any], folder: P
 
 
 def _with_functions(settings: Mapping[str, Any], folder: Path) -> dict[str, Any]:
-    """With each `MODULE:NAME` imported."""
+    """Return the settings with each `MODULE:NAME` imported."""
     named = {key: _text(key, settings[key]) for key in _FUNCTIONS if settings.get(key) is not None}
     if named:
         _import_from(folder)
@@ -128,7 +132,7 @@ def _import_from(folder: Path) -> None:
 
 
 def _loading(*layers: Mapping[str, Any]) -> dict[str, Any]:
-    """The options of `envs.load`. A later layer's objective replaces what it rules out."""
+    """Return the options of `envs.load`. A later layer's objective replaces what it rules out."""
     options = dict(_FOR_LOADING)
     for layer in layers:
         if layer.get("average"):
@@ -143,7 +147,7 @@ def _loading(*layers: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _spelled(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """The settings under their Python names, so that `max-return` is `max_return`."""
+    """Return the settings under their Python names, so that `max-return` is `max_return`."""
     spelled = {key.replace("-", "_"): value for key, value in settings.items()}
     if len(spelled) < len(settings):
         raise InputError("a setting is given twice, once with - and once with _")
@@ -151,11 +155,12 @@ def _spelled(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _named(kind: str, items: Any) -> list[tuple[str, str, dict[str, Any]]]:
-    """Each item's name, text and settings, from texts or from a table of texts or tables."""
+    """Return each item's name, text and settings, from texts or a table of texts or tables."""
     if isinstance(items, str):
         items = [items]
     if isinstance(items, list):
-        items = {_text(f"each in the list of {kind}s", text): text for text in items}
+        texts = list(dict.fromkeys(_text(f"each in the list of {kind}s", text) for text in items))
+        items = dict(zip(without_folders(texts), texts, strict=True))
     if not isinstance(items, dict) or not items:
         raise InputError(f"{kind}s must be a list or a table of one or more {kind}s")
     named = []
@@ -167,11 +172,21 @@ def _named(kind: str, items: Any) -> list[tuple[str, str, dict[str, Any]]]:
     return named
 
 
+def without_folders(texts: Sequence[str]) -> list[str]:
+    """Return names for these texts, in which absolute paths lose the folders that they share."""
+    paths = [Path(text) for text in texts if Path(text).is_absolute()]
+    shared = os.path.commonpath([path.parent for path in paths]) if paths else ""
+    names = [os.path.relpath(text, shared) if Path(text).is_absolute() else text for text in texts]
+    if len(set(names)) < len(names):
+        raise InputError(f"two of {', '.join(texts)} have one name: name them in a .toml file")
+    return names
+
+
 def _sweep(name: str, settings: Mapping[str, Any]) -> Iterator[tuple[str, dict[str, Any]]]:
-    """A name and settings for each combination of the settings that are lists."""
+    """Yield a name and settings for each combination of the settings that are lists."""
     lists = {key: values for key, values in settings.items() if _is_swept(key, values)}
     count = math.prod(map(len, lists.values()))
-    checks.integer(f"the number of combinations in {name!r}", count, 1, _MOST_COMBINATIONS)
+    checks.integer(f"the number of combinations in {name!r}", count, 1, _MAX_COMBINATIONS)
     for values in product(*lists.values()):
         chosen = dict(zip(lists, values, strict=True))
         label = " ".join([name, *(f"{key}={value}" for key, value in chosen.items())])
@@ -186,9 +201,9 @@ def _is_swept(key: str, value: Any) -> bool:
 
 
 def seed_list(first: Any, seeds: Any) -> Sequence[int]:
-    """A number of seeds from `first` on, or a list of them as it is."""
+    """Return a number of seeds from `first` on, or a list of them as it is."""
     if not isinstance(seeds, list):
-        return range(checks.seed(first), first + checks.integer("seeds", seeds, 1, MOST_SEEDS))
+        return range(checks.seed(first), first + checks.integer("seeds", seeds, 1, MAX_SEEDS))
     if first != 0:
         raise InputError("give a first seed only with a number of seeds, not with a list of them")
     return seeds

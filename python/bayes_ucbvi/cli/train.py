@@ -25,7 +25,7 @@ _LAST_EPISODES = 100
 
 
 def parse_deep_algorithm(text: str, preset: str, /, **further: Any) -> "Algorithm":
-    """The algorithm that `NAME:key=value,...` names. Layers are typed as 64x64, or none."""
+    """Return the algorithm that `NAME:key=value,...` names. Layers are typed as 64x64, or none."""
     from bayes_ucbvi import deep
     from bayes_ucbvi.cli.algorithm_text import split_settings
 
@@ -49,11 +49,7 @@ def train(
         str, typer.Option("--algorithm", "-a", help=ALGORITHM_HELP)
     ] = "bayes-ucbdqn",
     preset: Annotated[
-        str,
-        typer.Option(
-            help="The settings to start from: default, paper (Atari) or minatar. "
-            "paper-v1 and minatar-v1 resume runs from before those changed."
-        ),
+        str, typer.Option(help="The settings to start from: default, paper (Atari) or minatar.")
     ] = "default",
     steps: Annotated[
         int | None, typer.Option(help=f"How many steps in all. Default: {_DEFAULT_STEPS:,}.")
@@ -103,6 +99,8 @@ def train(
         "best_greedy_return": greedy.max() if len(greedy) else None,
     }
     if json:
-        common.print_json(facts | {"settings": chosen.to_dict(), "returns": result.returns})
+        common.print_json(
+            facts | {"settings": result.agent.algorithm.to_dict(), "returns": result.returns}
+        )
     else:
         common.print_facts({name.replace("_", " "): value for name, value in facts.items()})

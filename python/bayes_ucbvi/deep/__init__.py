@@ -5,20 +5,24 @@ try:
 except ImportError as error:
     raise ImportError("the deep agents need the deep extra: pip install torch") from error
 
-from bayes_ucbvi.deep.agent import Agent
+from bayes_ucbvi.deep.agent import DeepAgent
 from bayes_ucbvi.deep.algorithms import (
     ALGORITHMS,
-    Algorithm,
     BayesUCBDQN,
     BootstrappedDQN,
+    DeepAlgorithm,
     DoubleDQN,
     named,
 )
 from bayes_ucbvi.deep.deep_sea import DeepSea
 from bayes_ucbvi.deep.environments import make_env
 from bayes_ucbvi.deep.learner import DivergedError
-from bayes_ucbvi.deep.result import Result
+from bayes_ucbvi.deep.result import TrainingResult
 from bayes_ucbvi.deep.training import train
+
+Agent = DeepAgent
+Algorithm = DeepAlgorithm
+Result = TrainingResult
 
 __all__ = [
     "ALGORITHMS",

@@ -1,8 +1,9 @@
-"""A deep agent: what is needed to act, without the replay or the optimiser."""
+"""A deep agent, which holds what is needed to act, without the replay or the optimiser."""
 
 import copy
 import os
 from collections.abc import Callable
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
@@ -11,32 +12,34 @@ from numpy.typing import NDArray
 
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.deep import records, simulator
-from bayes_ucbvi.deep.algorithms import Algorithm
+from bayes_ucbvi.core.rollout import interact, interact_vector
+from bayes_ucbvi.core.simulators import is_vector
+from bayes_ucbvi.deep import tensors
+from bayes_ucbvi.deep.algorithms import DeepAlgorithm
 from bayes_ucbvi.deep.hardware import Device, choose_device
 from bayes_ucbvi.deep.networks import QNetwork
-from bayes_ucbvi.deep.spaces import Env, Inputs, Spaces
+from bayes_ucbvi.deep.spaces import Inputs, Spaces
 from bayes_ucbvi.files.archive import read_archive, reading, write_archive
 from bayes_ucbvi.files.atomic import StrPath
 
 _KIND = "deep agent"
 # Atari's 108,000 frames. Without a cut, a greedy policy that walks in circles never returns.
-_LONGEST_EVALUATION = 27_000
+_MAX_STEPS = 27_000
 
 
-class Agent:
-    """A network of heads. `train` makes one, and `Agent.load` reads one."""
+class DeepAgent:
+    """An ensemble Q-network with its spaces. `train` makes one, and `Agent.load` reads one."""
 
     def __init__(
         self,
-        algorithm: Algorithm,
+        algorithm: DeepAlgorithm,
         spaces: Spaces,
         *,
         seed: int = 0,
         device: Device = None,
         network: torch.nn.Module | None = None,
     ) -> None:
-        if not isinstance(algorithm, Algorithm):
+        if not isinstance(algorithm, DeepAlgorithm):
             raise InputError(
                 "algorithm must be BayesUCBDQN(), BootstrappedDQN() or DoubleDQN(), "
                 f"not {algorithm!r}"
@@ -52,30 +55,32 @@ class Agent:
 
     @torch.no_grad()
     def head_values(self, observation: Any) -> NDArray[np.float32]:
-        """Each head's Q, (heads, actions). Their spread is the agent's uncertainty."""
+        """Return each head's Q, `(heads, actions)`. Their spread is the uncertainty."""
         return self.network.forward(self._inputs(observation))[0].numpy(force=True)
 
     def q_values(self, observation: Any) -> NDArray[np.float32]:
-        """The heads' mean Q, (actions,)."""
+        """Return the heads' mean Q, `(actions,)`."""
         values: NDArray[np.float32] = self.head_values(observation).mean(0)
         return values
 
-    def act(self, observation: Any) -> int:
-        """The greedy action: the best on `q_values`, with no exploration."""
-        return self.spaces.first_action + int(self.q_values(observation).argmax())
+    def act(self, observation: Any, mask: Any = None) -> int:
+        """Return the greedy action on `q_values`, among those that the action `mask` allows."""
+        values, choices = self.q_values(observation), self.spaces.choices(observation, mask)
+        best = values.argmax() if choices is None else choices[values[choices].argmax()]
+        return self.spaces.first_action + int(best)
 
     @torch.no_grad()
     def acting_values(self, observation: Any, head: int = 0) -> NDArray[np.float32]:
-        """The values, (actions,), that the algorithm follows while it explores."""
+        """Return the values, `(actions,)`, that the algorithm follows while it explores."""
         values = self.network.posterior(self._inputs(observation))
         return self.algorithm.acting_values(values, head).numpy(force=True).reshape(-1)
 
     def evaluate(
-        self, env: Env, episodes: int = 10, seed: int = 0, *, epsilon: float = 0.0
+        self, env: Any, episodes: int = 10, seed: int = 0, *, epsilon: float = 0.0
     ) -> NDArray[np.float64]:
-        """The returns of greedy episodes, in which a share `epsilon` of actions are random.
+        """Play greedy episodes, and return what each earned, `(episodes,)`.
 
-        Each is cut at 27,000 steps.
+        A share `epsilon` of the actions are random. An episode is cut at 27,000 steps.
         """
         checks.integer("episodes", episodes, 1, limits.EPISODES)
         checks.number("epsilon", epsilon, 0, 1)
@@ -83,23 +88,26 @@ class Agent:
         if (actions := Spaces.of(env).actions) != spaces.actions:
             raise InputError(f"the agent has {spaces.actions} actions, but {env} has {actions}")
         rng = np.random.default_rng(checks.seed(seed))
-        returns: list[float] = []
-        act = self._remembering_act() if spaces.counts else self.act
-        for _ in range(episodes):
-            observation, _ = simulator.reset(env, int(rng.integers(2**32)))
-            total, steps, over = 0.0, 0, False
-            while not over and steps < _LONGEST_EVALUATION:
-                if rng.random() < epsilon:
-                    action = spaces.first_action + int(rng.integers(spaces.actions))
-                else:
-                    action = act(observation)
-                observation, reward, _, over, _ = simulator.step(env, action)
-                total, steps = total + reward, steps + 1
-            returns.append(total)
-        return np.array(returns)
+        greedy = self._remembering_act() if spaces.counts else self.act
+
+        def act(step: int, observation: Any, mask: Any) -> int:
+            if rng.random() >= epsilon:
+                return greedy(observation, mask)
+            return spaces.first_action + random_action(rng, spaces, observation, mask)
+
+        returns, at_once = np.zeros(episodes), env.num_envs if is_vector(env) else 1
+        for first in range(0, episodes, at_once):
+            seeds = [int(rng.integers(2**32)) for _ in range(min(at_once, episodes - first))]
+            if is_vector(env):
+                played = interact_vector(env, [act] * len(seeds), spaces.idle, _MAX_STEPS, seeds)
+            else:
+                played = zip(repeat(0), interact(env, act, _MAX_STEPS, seeds[0]))
+            for member, step in played:
+                returns[first + member] += step.reward
+        return returns
 
     def describe(self) -> dict[str, Any]:
-        """All that decides the network's shape and meaning."""
+        """Return all that decides the network's shape and meaning."""
         return {
             "algorithm": self.algorithm.to_dict(),
             "spaces": self.spaces.to_dict(),
@@ -107,7 +115,8 @@ class Agent:
         }
 
     def save(self, path: StrPath) -> None:
-        weights = records.to_arrays(self.network.state_dict())
+        """Store the weights and the settings, atomically."""
+        weights = tensors.to_arrays(self.network.state_dict())
         write_archive(path, _KIND, self.describe(), weights)
 
     @classmethod
@@ -123,25 +132,34 @@ class Agent:
                 "pass one as network="
             )
         with reading(path):
-            algorithm = Algorithm.from_dict(stored["algorithm"])
+            algorithm = DeepAlgorithm.from_dict(stored["algorithm"])
             spaces = Spaces.from_dict(stored["spaces"])
             agent = cls(algorithm, spaces, device=device, network=network)
-            records.fill(agent.network.state_dict(), weights)
+            tensors.fill(agent.network.state_dict(), weights)
         return agent
 
-    def _remembering_act(self) -> Callable[[Any], int]:
-        """`act` for fixed weights, which makes a walk in circles through discrete states cheap."""
+    def _remembering_act(self) -> Callable[[Any, Any], int]:
+        """Return `act` with a cache, which makes a cycle through discrete states cheap."""
         actions: dict[bytes, int] = {}
 
-        def act(observation: Any) -> int:
-            state = self.spaces.frames(observation).tobytes()
-            if state not in actions:
-                if len(actions) == _LONGEST_EVALUATION:
+        def act(observation: Any, mask: Any) -> int:
+            allowed = self.spaces.allowed(observation, mask)
+            key = self.spaces.frames(observation).tobytes() + bytes(
+                () if allowed is None else allowed
+            )
+            if key not in actions:
+                if len(actions) == _MAX_STEPS:
                     actions.clear()
-                actions[state] = self.act(observation)
-            return actions[state]
+                actions[key] = self.act(observation, mask)
+            return actions[key]
 
         return act
 
     def _inputs(self, observation: Any) -> Inputs:
         return self.spaces.inputs(self.spaces.frames(observation)[None], self.device)
+
+
+def random_action(rng: np.random.Generator, spaces: Spaces, observation: Any, mask: Any) -> int:
+    """Return a uniform draw from the allowed actions, counted from 0."""
+    choices = spaces.choices(observation, mask)
+    return int(rng.integers(spaces.actions) if choices is None else rng.choice(choices))

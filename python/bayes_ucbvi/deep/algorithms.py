@@ -1,9 +1,8 @@
 """The three deep algorithms: their settings, how they act, and how they weight and form targets."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,9 +13,9 @@ from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.deep.equations import upper_quantile
 
-_MOST_STEPS = 10**12
-_MOST_HEADS = 1024
-_MOST_LAYERS = 32
+_MAX_STEPS = 10**12
+_MAX_HEADS = 1024
+_MAX_LAYERS = 32
 _WIDEST_LAYER = 65_536
 _LARGEST_BATCH = 65_536
 _LONGEST_RETURN = 1000
@@ -49,27 +48,16 @@ _MINATAR: dict[str, Any] = {
     "target_every": 1_000,
     "double": True,
 }
-_MINATAR_V1: dict[str, Any] = {
-    "shared_layers": (128,),
-    "head_layers": (),
-    "learning_rate": 5e-4,
-    "learning_starts": 5_000,
-    "update_every": 10,
-    "target_every": 1_000,
-    "double": True,
-}
-# Each preset that has changed, and the name of what it was, which resumes the runs that it began.
-EARLIER_PRESETS = {"paper": "paper-v1", "minatar": "minatar-v1"}
+PRESETS = "default", "paper", "minatar"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Algorithm(ABC):
+class DeepAlgorithm(ABC):
     """The settings that the deep algorithms share. Intervals count the agent's steps."""
 
     name: ClassVar[str]
     _atari: ClassVar[Mapping[str, Any]]
     _minatar: ClassVar[Mapping[str, Any]] = {}
-    _minatar_v1: ClassVar[Mapping[str, Any]] = {}
 
     heads: int = 10
     shared_layers: tuple[int, ...] = (64, 64)
@@ -93,14 +81,14 @@ class Algorithm(ABC):
     episodic_life: bool = False
 
     def __post_init__(self) -> None:
-        self._integer("heads", 1, _MOST_HEADS)
+        self._integer("heads", 1, _MAX_HEADS)
         self._integer("batch_size", 1, _LARGEST_BATCH)
         self._integer("return_steps", 1, _LONGEST_RETURN)
-        self._integer("replay_size", 2, _MOST_STEPS)
+        self._integer("replay_size", 2, _MAX_STEPS)
         for name in "update_every", "target_every":
-            self._integer(name, 1, _MOST_STEPS)
+            self._integer(name, 1, _MAX_STEPS)
         for name in "learning_starts", "epsilon_steps":
-            self._integer(name, 0, _MOST_STEPS)
+            self._integer(name, 0, _MAX_STEPS)
         for name in "discount", "epsilon":
             self._number(name, 0, 1)
         for name in "prior_scale", "learning_rate":
@@ -115,12 +103,12 @@ class Algorithm(ABC):
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:
-        """The settings of the published Atari experiment."""
+        """Return the settings of the published Atari experiment."""
         return cls(**{**_ATARI, **cls._atari, **changes})
 
     @classmethod
     def minatar(cls, **changes: Any) -> Self:
-        """Settings for MinAtar on a CPU."""
+        """Return settings for MinAtar on a CPU."""
         return cls(**{**_MINATAR, **cls._minatar, **changes})
 
     def to_dict(self) -> dict[str, Any]:
@@ -128,31 +116,31 @@ class Algorithm(ABC):
         return {"name": self.name, **settings}
 
     @staticmethod
-    def from_dict(settings: Mapping[str, Any]) -> "Algorithm":
+    def from_dict(settings: Mapping[str, Any]) -> "DeepAlgorithm":
         return named(**settings)
 
     def epsilon_at(self, step: int) -> float:
-        """The chance of a random action: 1 until learning starts, then falling to `epsilon`."""
+        """Return the probability of a random action: 1 until learning starts, then falling."""
         if step < self.learning_starts:
             return 1.0
         left = max(0.0, 1 - step / self.epsilon_steps) if self.epsilon_steps else 0.0
         return self.epsilon + (1 - self.epsilon) * left
 
     def pseudo_value(self, best_return: float) -> float:
-        """What the optimistic pseudo-outcome is worth, for the algorithms that have one."""
+        """Return the value of the optimistic pseudo-outcome, for the algorithms that have one."""
         return 0.0
 
     @abstractmethod
     def acting_values(self, values: Tensor, head: int) -> Tensor:
-        """The one head to act greedily on. `head` is drawn afresh for each episode."""
+        """Return the values to act greedily on. `head` is drawn afresh for each episode."""
 
     @abstractmethod
     def target_values(self, values: Tensor) -> Tensor:
-        """The next state's values that targets are made of: every head's own, or one for all."""
+        """Return the next state's values for the targets: every head's own, or one for all."""
 
     @abstractmethod
     def draw_weights(self, rng: np.random.Generator) -> NDArray[Any]:
-        """A new transition's weight in each head's loss, which it keeps for good."""
+        """Return a new transition's weight in each head's loss, which it keeps for good."""
 
     def _integer(self, name: str, low: int, high: int) -> None:
         object.__setattr__(self, name, checks.integer(name, getattr(self, name), low, high))
@@ -165,16 +153,17 @@ class Algorithm(ABC):
 
     def _widths(self, name: str) -> None:
         value = getattr(self, name)
-        if not isinstance(value, tuple | list) or len(value) > _MOST_LAYERS:
-            raise InputError(f"{name} must list at most {_MOST_LAYERS} widths, not {value!r}")
+        if not isinstance(value, tuple | list) or len(value) > _MAX_LAYERS:
+            raise InputError(f"{name} must list at most {_MAX_LAYERS} widths, not {value!r}")
         widths = (checks.integer(f"a width in {name}", w, 1, _WIDEST_LAYER) for w in value)
         object.__setattr__(self, name, tuple(widths))
 
 
 @dataclass(frozen=True, kw_only=True)
-class BayesUCBDQN(Algorithm):
-    """Act on, and back up, an upper quantile over heads that form a Bayesian bootstrap.
+class BayesUCBDQN(DeepAlgorithm):
+    """Bayes-UCBDQN (Tiapkin et al., 2022), whose heads form a Bayesian bootstrap.
 
+    It acts on, and backs up, their upper `quantile`.
     The pseudo-outcome is worth `optimism` times the best discounted return seen, or times 1 if
     that is more. `fading_prior` gives it the weight of what is still novel, and
     `pseudo_probability` stores it in the replay as the lecture does.
@@ -188,7 +177,6 @@ class BayesUCBDQN(Algorithm):
         "epsilon_steps": 20_000,
         "fading_prior": False,
     }
-    _minatar_v1: ClassVar[Mapping[str, Any]] = {"fading_prior": False}
 
     double: bool = False
     quantile: float = 0.85
@@ -217,8 +205,11 @@ class BayesUCBDQN(Algorithm):
 
 
 @dataclass(frozen=True, kw_only=True)
-class BootstrappedDQN(Algorithm):
-    """Follow one head for an episode. Each has a frozen random prior, and its own targets."""
+class BootstrappedDQN(DeepAlgorithm):
+    """Bootstrapped DQN with randomised prior functions (Osband et al., 2016 and 2018).
+
+    It follows one head for an episode. Each has a frozen random prior, and its own targets.
+    """
 
     name = "bootstrapped-dqn"
     _atari: ClassVar[Mapping[str, Any]] = {"heads": 10}
@@ -245,8 +236,8 @@ class BootstrappedDQN(Algorithm):
 
 
 @dataclass(frozen=True, kw_only=True)
-class DoubleDQN(Algorithm):
-    """One head, which explores by taking a random action now and then."""
+class DoubleDQN(DeepAlgorithm):
+    """Double DQN (van Hasselt et al., 2016), with one head and epsilon-greedy exploration."""
 
     name = "double-dqn"
     _atari: ClassVar[Mapping[str, Any]] = {"epsilon": 0.01, "epsilon_steps": 1_000_000}
@@ -255,7 +246,6 @@ class DoubleDQN(Algorithm):
         "epsilon": 0.01,
         "epsilon_steps": 50_000,
     }
-    _minatar_v1: ClassVar[Mapping[str, Any]] = {"epsilon": 0.1, "epsilon_steps": 100_000}
 
     heads: int = 1
     epsilon: float = 0.05
@@ -276,23 +266,17 @@ class DoubleDQN(Algorithm):
         return np.ones(1)
 
 
-ALGORITHMS: dict[str, type[Algorithm]] = {
+ALGORITHMS: dict[str, type[DeepAlgorithm]] = {
     BayesUCBDQN.name: BayesUCBDQN,
     BootstrappedDQN.name: BootstrappedDQN,
     DoubleDQN.name: DoubleDQN,
 }
 
 
-def named(name: str, preset: str = "default", **settings: Any) -> Algorithm:
-    """An algorithm by its command-line name, with a preset's settings and then these."""
+def named(name: str, preset: str = "default", **settings: Any) -> DeepAlgorithm:
+    """Return an algorithm by its command-line name, with a preset's settings and then these."""
     kind = ALGORITHMS[checks.choice("algorithm", name, ALGORITHMS)]
     for setting in settings:
         checks.choice(f"a setting of {name}", setting, [field.name for field in fields(kind)])
-    presets: dict[str, Callable[..., Algorithm]] = {
-        "default": kind,
-        "paper": kind.paper,
-        "minatar": kind.minatar,
-        "paper-v1": partial(kind.paper, loss="squared", optimiser="rmsprop"),
-        "minatar-v1": partial(kind, **{**_MINATAR_V1, **kind._minatar_v1}),
-    }
-    return presets[checks.choice("preset", preset, presets)](**settings)
+    make = kind if checks.choice("preset", preset, PRESETS) == "default" else getattr(kind, preset)
+    return make(**settings)

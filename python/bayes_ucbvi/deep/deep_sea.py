@@ -58,7 +58,7 @@ class DeepSea(gym.Env[Observation, int]):
 
     @staticmethod
     def solved_at(returns: ArrayLike) -> int | None:
-        """The first count of episodes of which less than 90% missed the treasure, if any."""
+        """Return the first count of episodes of which under 90% missed the treasure, if any."""
         found = np.cumsum(np.asarray(returns) > 0.5)
         solved = np.flatnonzero(10 * found > np.arange(1, len(found) + 1))
         return int(solved[0]) + 1 if len(solved) else None

@@ -8,14 +8,14 @@ import gymnasium as gym
 from bayes_ucbvi.base.errors import InputError, users_code
 from bayes_ucbvi.base.settings import name_in, settings_in
 from bayes_ucbvi.deep.deep_sea import DeepSea
-from bayes_ucbvi.deep.resets import ForgetLastAction, KeepRom
+from bayes_ucbvi.deep.game_wrappers import ForgetLastAction, KeepRom
 from bayes_ucbvi.deep.spaces import Env
 
 ATARI_ACTION_REPEAT = 4
 
 
 def make_env(name: str) -> Env:
-    """`deep-sea:size=20,seed=1`, `ALE/Pong-v5`, `MinAtar/Breakout-v1` or another Gymnasium id."""
+    """Make `deep-sea:size=20,seed=1`, `ALE/Pong-v5`, `MinAtar/Breakout-v1` or any Gymnasium id."""
     if name_in(name) == "deep-sea":
         return _deep_sea(name)
     if (game := re.fullmatch(r"(\w+)(NoFrameskip|Deterministic)-v[04]", name)) is not None:

@@ -8,7 +8,7 @@ from torch import Tensor
 
 
 def upper_quantile(values: Tensor, quantile: float) -> Tensor:
-    """The `ceil(quantile * heads)`-th smallest value over the heads, as one head."""
+    """Return the `ceil(quantile * heads)`-th smallest value over the heads, as one head."""
     rank = max(1, math.ceil(round(quantile * values.shape[1], 9)))
     # Not `kthvalue`, which PyTorch 2.6 lacks on a Mac's GPU.
     if values.is_cpu and not values.requires_grad:
@@ -17,30 +17,30 @@ def upper_quantile(values: Tensor, quantile: float) -> Tensor:
 
 
 def select(values: Tensor, actions: Tensor) -> Tensor:
-    """Every head's value of one action a row: (batch, heads)."""
+    """Return every head's value of one action a row, `(batch, heads)`."""
     return values.gather(2, actions.view(-1, 1, 1).expand(-1, values.shape[1], 1)).squeeze(2)
 
 
 def q_target(rewards: Tensor, discounts: Tensor, chooser: Tensor, judge: Tensor) -> Tensor:
-    """The reward, plus the discounted `judge`'s value of `chooser`'s best action, for each head."""
+    """Return each head's TD target, in which `chooser` selects the action and `judge` values it."""
     best = judge.gather(2, chooser.argmax(2, keepdim=True)).squeeze(2)
     return torch.addcmul(rewards.unsqueeze(1), discounts.unsqueeze(1), best)
 
 
 def weighted_loss(values: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
-    """The batch's mean of `sum_b z_b (Q_b - y)^2`. Each argument is (batch, heads) or one head."""
+    """Return the batch's mean of `sum_b z_b (Q_b - y)^2`. Arguments are `(batch, heads or 1)`."""
     error = values - targets
     return (weights / len(values) * error * error).sum()
 
 
 def weighted_huber_loss(values: Tensor, targets: Tensor, weights: Tensor) -> Tensor:
-    """The same with `(Q_b - y)^2 / 2`, continued straight so that its slope is at most 1."""
+    """Return the same with the Huber loss: `(Q_b - y)^2 / 2`, and linear beyond a slope of 1."""
     losses = torch.nn.functional.huber_loss(values, targets.expand_as(values), reduction="none")
     return (weights / len(values) * losses).sum()
 
 
 def pseudo_weight(error: Tensor, frozen: Tensor) -> Tensor:
-    """How much of a `frozen` random output is still unlearnt, from 1 without data to 0.
+    """Return how much of a `frozen` random output is still unlearnt, from 1 without data to 0.
 
     The fourth power keeps the optimiser's jitter from passing for novelty.
     """

@@ -13,7 +13,7 @@ Device = str | torch.device | None
 
 
 def choose_device(device: Device) -> torch.device:
-    """The device asked for, or by default a GPU where there is one."""
+    """Return the device asked for, or by default a GPU where there is one."""
     available = (
         torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
     )

@@ -1,8 +1,9 @@
-"""What turns an agent's experience into its values: the replay, the target and the loss."""
+"""Deep Q-learning: exploration, the replay, the target network and the loss."""
 
 import copy
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,13 @@ from torch import Tensor
 
 from bayes_ucbvi.base import limits
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.deep import records
-from bayes_ucbvi.deep.agent import Agent
+from bayes_ucbvi.core.arrays import Flags
+from bayes_ucbvi.core.rollout import Step
+from bayes_ucbvi.deep import tensors
+from bayes_ucbvi.deep.agent import DeepAgent, random_action
 from bayes_ucbvi.deep.algorithms import BayesUCBDQN
 from bayes_ucbvi.deep.equations import q_target, select, weighted_huber_loss, weighted_loss
-from bayes_ucbvi.deep.optimisers import Optimiser
+from bayes_ucbvi.deep.optimisers import GradientOptimiser
 from bayes_ucbvi.deep.replay import Batch, Replay
 from bayes_ucbvi.files.archive import Record, nest, under
 
@@ -34,10 +37,20 @@ class DivergedError(FloatingPointError, InputError):
         return f"{what} is NaN or infinite at step {step:,}: stopped, and kept any last checkpoint"
 
 
-class Learner:
-    """Chooses an agent's exploring actions, remembers what follows, and trains on it."""
+@dataclass
+class EpisodeState:
+    """What a learner keeps of an episode under way. Bootstrapped DQN follows its `head`."""
 
-    def __init__(self, agent: Agent, seed: int) -> None:
+    head: int
+    total: float = 0.0
+    recent_return: float = 0.0
+    lives: int = 0
+
+
+class DeepQLearner:
+    """Chooses an agent's exploring actions, stores what follows, and trains on it."""
+
+    def __init__(self, agent: DeepAgent, seed: int) -> None:
         algorithm, network = agent.algorithm, agent.network
         batch = algorithm.batch_size * _numbers_a_transition(agent)
         limits.require_memory(f"a batch of {algorithm.batch_size:,} (batch_size)", 4 * batch)
@@ -47,7 +60,7 @@ class Learner:
         self.replay = Replay(algorithm.replay_size, agent.spaces, algorithm.heads)
         self.target = copy.deepcopy(network.trained).requires_grad_(False)
         trained = {name: p for name, p in network.named_parameters() if p.requires_grad}
-        self._optimiser = Optimiser(
+        self._optimiser = GradientOptimiser(
             algorithm.optimiser, algorithm.learning_rate, trained, algorithm.adam_epsilon
         )
         self._copies = list(
@@ -58,40 +71,54 @@ class Learner:
             )
         )
         self._rng = np.random.default_rng(seed)
-        self._head = 0
-        self._recent_return = self._best_return = 0.0
+        self._best_return = 0.0
+        self._allowed: Flags | None = None  # at the last frame stored
 
-    def begin(self, observation: Any) -> None:
-        """Start an episode."""
-        self._head = int(self._rng.integers(self.algorithm.heads))
-        self._recent_return = 0.0
+    def new_episode(self) -> EpisodeState:
+        return EpisodeState(head=int(self._rng.integers(self.algorithm.heads)))
+
+    def begin(self, observation: Any, mask: Any = None) -> None:
+        """Start a run of consecutive steps in the replay."""
+        self._allowed = self.agent.spaces.allowed(observation, mask)
         self.replay.begin(self._frame(observation))
 
-    def explore(self, observation: Any) -> int:
-        """The next action, counted from 0. Ties are broken at random."""
-        if self._rng.random() < self.algorithm.epsilon_at(self.steps):
-            return int(self._rng.integers(self.agent.spaces.actions))
-        values = self.agent.acting_values(observation, self._head)
+    def explore(self, episode: EpisodeState, observation: Any, mask: Any = None) -> int:
+        """Return the next action, among those allowed. Ties are broken at random."""
+        spaces, rng = self.agent.spaces, self._rng
+        if rng.random() < self.algorithm.epsilon_at(self.steps):
+            return spaces.first_action + random_action(rng, spaces, observation, mask)
+        values = self.agent.acting_values(observation, episode.head)
+        if (choices := spaces.choices(observation, mask)) is not None:
+            values = values[choices]
         (best,) = (values == values[values.argmax()]).nonzero()
         if len(best) == 0:
             raise DivergedError("the value of an action", self.steps)
-        return int(best[0] if len(best) == 1 else self._rng.choice(best))
+        place = best[0] if len(best) == 1 else rng.choice(best)
+        return spaces.first_action + int(place if choices is None else choices[place])
 
-    def observe(self, action: int, reward: float, observation: Any, terminated: bool) -> None:
-        """Remember a step, and learn if it is time to."""
-        algorithm, rng = self.algorithm, self._rng
+    def observe(self, episode: EpisodeState, step: Step) -> None:
+        """Store the step that follows the last one stored, and learn if it is time to."""
+        algorithm, spaces, rng, reward = self.algorithm, self.agent.spaces, self._rng, step.reward
         self.steps += 1
         if not abs(reward) <= _LARGEST_FLOAT32:
             raise DivergedError("the reward, and so the loss,", self.steps)
+        episode.total += reward
         if algorithm.clip_rewards:
             reward = min(max(reward, -1.0), 1.0)
-        self._raise_optimism(reward)
-        self.replay.advance(self._frame(observation))
-        discount = 0.0 if terminated else algorithm.discount
+        self._raise_optimism(episode, reward)
+        lives, episode.lives = episode.lives, step.info.get("lives", 0)
+        # A time limit is not termination: the value of what would follow still counts.
+        terminated = step.terminated or (algorithm.episodic_life and episode.lives < lives)
+        allowed, self._allowed = self._allowed, spaces.allowed(step.next_state, step.next_mask)
+        self.replay.advance(self._frame(step.next_state), self._allowed)
+        action, discount = (
+            step.action - spaces.first_action,
+            0.0 if terminated else algorithm.discount,
+        )
         self.replay.add(action, reward, discount, algorithm.draw_weights(rng))
         if isinstance(algorithm, BayesUCBDQN) and rng.random() < algorithm.pseudo_probability:
             # Any action, not the one taken: optimism matters most for those never tried.
-            imagined = int(rng.integers(self.agent.spaces.actions))
+            imagined = random_action(rng, spaces, None, allowed)
             value = algorithm.pseudo_value(self._best_return)
             self.replay.add(imagined, value, 0.0, algorithm.draw_weights(rng))
 
@@ -102,7 +129,7 @@ class Learner:
                 target.copy_(online)
 
     def update(self) -> None:
-        """One gradient step on a batch from the replay."""
+        """Take one gradient step on a batch from the replay."""
         algorithm = self.algorithm
         batch = self.replay.sample(algorithm.batch_size, self._rng, algorithm.return_steps)
         loss = self.loss(batch)
@@ -123,11 +150,13 @@ class Learner:
 
     @torch.no_grad()
     def targets(self, batch: Batch) -> Tensor:
-        """(batch, heads), or (batch, 1) where the heads share their target."""
+        """Return the TD targets, `(batch, heads)`, or `(batch, 1)` if the heads share them."""
         algorithm, network = self.algorithm, self.agent.network
         inputs = self.agent.spaces.inputs(batch.next_frames, self.agent.device)
         judge = algorithm.target_values(network.posterior(inputs, self.target))
         chooser = algorithm.target_values(network.posterior(inputs)) if algorithm.double else judge
+        if batch.next_forbidden is not None:
+            chooser = chooser.masked_fill(self._tensor(batch.next_forbidden)[:, None], -math.inf)
         return q_target(self._tensor(batch.rewards), self._tensor(batch.discounts), chooser, judge)
 
     def to_record(self) -> Record:
@@ -141,8 +170,8 @@ class Learner:
             "rng": self._rng.bit_generator.state,
         }
         arrays = nest("replay", stored)
-        for name, tensors in self._tensors().items():
-            arrays |= nest(name, records.to_arrays(tensors))
+        for name, own in self._tensors().items():
+            arrays |= nest(name, tensors.to_arrays(own))
         return metadata, arrays
 
     def restore(self, metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> None:
@@ -150,14 +179,14 @@ class Learner:
         self._best_return = float(metadata["best_return"])
         self._rng.bit_generator.state = metadata["rng"]
         self.replay.restore(metadata["replay"], under("replay", arrays))
-        for name, tensors in self._tensors().items():
-            records.fill(tensors, under(name, arrays))
+        for name, own in self._tensors().items():
+            tensors.fill(own, under(name, arrays))
 
-    def _raise_optimism(self, reward: float) -> None:
+    def _raise_optimism(self, episode: EpisodeState, reward: float) -> None:
         """Discounting into the past gives a return's size without waiting for the episode's end."""
-        self._recent_return = reward + self.algorithm.discount * max(0.0, self._recent_return)
-        if self._recent_return > self._best_return:
-            self._best_return = self._recent_return
+        episode.recent_return = reward + self.algorithm.discount * max(0.0, episode.recent_return)
+        if episode.recent_return > self._best_return:
+            self._best_return = episode.recent_return
             value = self.algorithm.pseudo_value(self._best_return)
             self.agent.network.pseudo_value.fill_(min(value, _LARGEST_FLOAT32))
 
@@ -178,8 +207,8 @@ class Learner:
         return torch.from_numpy(array).to(self.agent.device)
 
 
-def _numbers_a_transition(agent: Agent) -> int:
-    """A lower bound: its two inputs, and each dense layer's outputs with their gradients."""
+def _numbers_a_transition(agent: DeepAgent) -> int:
+    """Return a lower bound: its two inputs, and each dense layer's outputs with their gradients."""
     algorithm, spaces = agent.algorithm, agent.spaces
     own = algorithm.heads * (sum(algorithm.head_layers) + spaces.actions)
     inputs = 1 if len(spaces.counts) == 1 else math.prod(spaces.input_shape)

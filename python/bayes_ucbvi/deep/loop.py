@@ -1,66 +1,53 @@
-"""The training loop that every deep algorithm shares, and its checkpoint."""
+"""The training loop that every deep algorithm shares."""
 
-import json
+import copy
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from bayes_ucbvi.deep import simulator
-from bayes_ucbvi.deep.agent import Agent
-from bayes_ucbvi.deep.learner import Learner
-from bayes_ucbvi.deep.result import Result
-from bayes_ucbvi.deep.resuming import algorithm_settings as algorithm_settings
-from bayes_ucbvi.deep.resuming import check_settings as check_settings
-from bayes_ucbvi.deep.spaces import Env
-from bayes_ucbvi.files.archive import Record, read_archive, reading, write_archive
-from bayes_ucbvi.files.atomic import StrPath
-from bayes_ucbvi.workers import Pace
+from bayes_ucbvi.core.rollout import Step, interact, interact_vector
+from bayes_ucbvi.core.simulators import is_vector
+from bayes_ucbvi.core.variables import NotFiniteError
+from bayes_ucbvi.deep.agent import DeepAgent
+from bayes_ucbvi.deep.learner import DeepQLearner, DivergedError, EpisodeState
+from bayes_ucbvi.deep.result import TrainingResult
+from bayes_ucbvi.files.archive import Record
 
-_KIND = "deep checkpoint"
-PACE = Pace(seconds=5, work_per_overhead=30)
+# The replay holds runs of consecutive steps, so each member of a vector hands over this many.
+_SEGMENT_STEPS = 32
 
 
-class Run:
-    """An agent that learns in an environment, and what has happened so far."""
+class TrainingRun:
+    """An agent that learns in an environment or a vector of them, and what has happened so far."""
 
-    def __init__(self, env: Env, agent: Agent, seed: int) -> None:
+    def __init__(self, env: Any, agent: DeepAgent, seed: int) -> None:
         self.env = env
         self.agent = agent
         self.seed = seed
-        self.learner = Learner(agent, seed)
+        self.learner = DeepQLearner(agent, seed)
         self.returns: list[float] = []
         self.ends: list[int] = []
         self.evaluations: list[tuple[int, float]] = []
         self._resets = 0
 
     def play(self, steps: float = math.inf, episodes: float = math.inf) -> Iterator[bool]:
-        """Learn up to these totals. Yield after each step whether it ended an episode.
+        """Learn up to these totals. Yield after each step whether no episode is under way.
 
         Each reset is seeded by its number, so between episodes `env` holds no state that matters.
         """
-        env, learner = self.env, self.learner
-        first_action = self.agent.spaces.first_action
-        while learner.steps < steps and len(self.returns) < episodes:
-            entropy = np.random.SeedSequence(self.seed, spawn_key=(self._resets,))
-            observation, lives = simulator.reset(env, int(entropy.generate_state(1)[0]))
-            self._resets += 1
-            learner.begin(observation)
-            total, over = 0.0, False
-            while not over and learner.steps < steps:
-                action, before = learner.explore(observation), lives
-                observation, reward, terminated, over, lives = simulator.step(
-                    env, first_action + action
-                )
-                died = learner.algorithm.episodic_life and lives < before
-                # A time limit is not termination: the value of what would follow still counts.
-                learner.observe(action, reward, observation, terminated or died)
-                total += reward
-                if over:
-                    self.returns.append(total)
-                    self.ends.append(learner.steps)
-                yield over
+        while self.learner.steps < steps and (left := episodes - len(self.returns)) > 0:
+            try:
+                for between in self._round(left) if is_vector(self.env) else self._episode():
+                    yield between
+                    if self.learner.steps >= steps:
+                        return
+            except NotFiniteError as error:
+                raise DivergedError(
+                    "the reward, and so the loss,", self.learner.steps + 1
+                ) from error
 
     @property
     def steps_since_evaluation(self) -> int:
@@ -71,9 +58,9 @@ class Run:
         returns = self.agent.evaluate(self.env, episodes, self.seed, epsilon=epsilon)
         self.evaluations.append((self.learner.steps, float(returns.mean())))
 
-    def result(self) -> Result:
+    def result(self) -> TrainingResult:
         evaluations = np.array(self.evaluations).reshape(-1, 2)
-        return Result(
+        return TrainingResult(
             agent=self.agent,
             steps=self.learner.steps,
             returns=np.array(self.returns),
@@ -82,48 +69,64 @@ class Run:
             evaluation_returns=evaluations[:, 1],
         )
 
-    def settings(self) -> dict[str, Any]:
-        """What a checkpoint must agree with to be resumed."""
-        described = self.agent.describe()
-        del described["algorithm"]
-        options = {} if self.env.spec is None else dict(sorted(self.env.spec.kwargs.items()))
-        return {
-            "environment": str(self.env),
-            "environment options": json.dumps(options, default=_comparable, skipkeys=True),
-            "time limit": self.env.spec and self.env.spec.max_episode_steps,
-            "seed": self.seed,
-            **algorithm_settings(self.agent.algorithm),
-            **described,
-        }
-
     def to_record(self) -> Record:
         metadata, arrays = self.learner.to_record()
-        metadata |= {"settings": self.settings(), "resets": self._resets}
         arrays["returns"] = np.array(self.returns)
         arrays["ends"] = np.array(self.ends, np.int64)
         arrays["evaluations"] = np.array(self.evaluations).reshape(-1, 2)
-        return metadata, arrays
+        return metadata | {"resets": self._resets}, arrays
 
-    def restore(self, record: Record, path: StrPath) -> None:
-        """Go on from a record, which is the checkpoint at `path`."""
+    def restore(self, record: Record) -> None:
         metadata, arrays = record
-        check_settings(record, self.settings(), path)
-        with reading(path):
-            self.learner.restore(metadata, arrays)
-            self._resets = int(metadata["resets"])
-            self.returns = list(map(float, arrays["returns"]))
-            self.ends = list(map(int, arrays["ends"]))
-            self.evaluations = [(int(step), float(mean)) for step, mean in arrays["evaluations"]]
+        self.learner.restore(metadata, arrays)
+        self._resets = int(metadata["resets"])
+        self.returns = list(map(float, arrays["returns"]))
+        self.ends = list(map(int, arrays["ends"]))
+        self.evaluations = [(int(step), float(mean)) for step, mean in arrays["evaluations"]]
 
+    def _episode(self) -> Iterator[bool]:
+        learner = self.learner
+        episode = learner.new_episode()
 
-def write_checkpoint(path: StrPath, record: Record) -> None:
-    write_archive(path, _KIND, *record)
+        def act(step: int, observation: Any, mask: Any) -> int:
+            if step == 0:
+                learner.begin(observation, mask)
+            return learner.explore(episode, observation, mask)
 
+        for step in interact(self.env, act, math.inf, self._next_seed()):
+            yield self._learn(episode, step)
 
-def read_checkpoint(path: StrPath) -> Record:
-    return read_archive(path, _KIND)
+    def _round(self, most: float) -> Iterator[bool]:
+        """Play one episode on each member of the vector, or on `most` of them."""
+        learner, members = self.learner, range(int(min(most, self.env.num_envs)))
+        episodes = [learner.new_episode() for _ in members]
+        segments: list[list[Step]] = [[] for _ in members]
+        starts, live = {}, len(members)
 
+        def act(member: int, step: int, observation: Any, mask: Any) -> int:
+            if not segments[member]:
+                starts[member] = copy.deepcopy((observation, mask))
+            return learner.explore(episodes[member], observation, mask)
 
-def _comparable(option: object) -> object:
-    """An object's repr may hold its address, which differs from run to run."""
-    return option.tolist() if isinstance(option, np.ndarray | np.generic) else type(option).__name__
+        acts, seeds = [partial(act, i) for i in members], [self._next_seed() for _ in members]
+        for i, step in interact_vector(self.env, acts, self.agent.spaces.idle, math.inf, seeds):
+            segments[i].append(copy.deepcopy(step))
+            if step.terminated or step.truncated or len(segments[i]) == _SEGMENT_STEPS:
+                learner.begin(*starts[i])
+                for stored in segments[i]:
+                    live -= self._learn(episodes[i], stored)
+                    yield not live
+                segments[i].clear()
+
+    def _learn(self, episode: EpisodeState, step: Step) -> bool:
+        """Learn from a step, and return whether it ended its episode."""
+        self.learner.observe(episode, step)
+        if over := step.terminated or step.truncated:
+            self.returns.append(episode.total)
+            self.ends.append(self.learner.steps)
+        return over
+
+    def _next_seed(self) -> int:
+        entropy = np.random.SeedSequence(self.seed, spawn_key=(self._resets,))
+        self._resets += 1
+        return int(entropy.generate_state(1)[0])

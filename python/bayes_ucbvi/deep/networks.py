@@ -9,10 +9,10 @@ from torch import Tensor, nn
 
 from bayes_ucbvi.base import limits
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.deep.algorithms import Algorithm, BayesUCBDQN
+from bayes_ucbvi.deep.algorithms import BayesUCBDQN, DeepAlgorithm
 from bayes_ucbvi.deep.equations import pseudo_weight, select, with_pseudo_outcome
 from bayes_ucbvi.deep.spaces import Inputs, OneHot, Spaces
-from bayes_ucbvi.deep.stem import WIDTH_STEP, sparse_stem
+from bayes_ucbvi.deep.sparse_stem import WIDTH_STEP, sparse_stem
 
 # Channels, kernel and stride of each layer: DQN's for Atari, and MinAtar's for small images.
 _LARGE_CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
@@ -62,7 +62,7 @@ class OwnTorso(nn.Module):
 
 
 def default_torso(spaces: Spaces, generator: torch.Generator) -> nn.Module | None:
-    """Convolutions for images, and nothing for other observations."""
+    """Return convolutions for images, and nothing for other observations."""
     if not spaces.is_image:
         return None
     channels, large = spaces.input_shape[0], spaces.is_large_image
@@ -152,7 +152,8 @@ class Heads(nn.Module):
 class FadingPrior(nn.Module):
     """The pseudo-outcome's weight in each head, which fades where there is data.
 
-    A student network learns a frozen random one on the pairs of state and action in the replay.
+    A student network learns a frozen random one on the pairs of state and action in the replay,
+    as in random network distillation (Burda et al., 2019).
     What it has not learnt stands in for the tabular weight, `Beta(prior count, visits)`.
     """
 
@@ -179,7 +180,7 @@ class QNetwork(nn.Module):
     """The trained heads, with the priors that an algorithm adds to them."""
 
     def __init__(
-        self, algorithm: Algorithm, spaces: Spaces, module: nn.Module | None, seed: int
+        self, algorithm: DeepAlgorithm, spaces: Spaces, module: nn.Module | None, seed: int
     ) -> None:
         super().__init__()
         generator = torch.Generator().manual_seed(seed)
@@ -200,14 +201,14 @@ class QNetwork(nn.Module):
         self.pseudo_value = nn.Buffer(torch.tensor(algorithm.pseudo_value(0.0)))
 
     def forward(self, x: Inputs, trained: Heads | None = None) -> Tensor:
-        """What the heads, or a `trained` copy of them, make of the data."""
+        """Return the values of the heads, or of a `trained` copy, plus any random prior."""
         values = (trained or self.trained).forward(x)
         if self.random_prior is None:
             return values
         return values.add(self.random_prior.forward(x), alpha=self.prior_scale)
 
     def posterior(self, x: Inputs, trained: Heads | None = None) -> Tensor:
-        """The same values, with the optimistic pseudo-outcome mixed in."""
+        """Return the same values, with the optimistic pseudo-outcome mixed in."""
         values = self.forward(x, trained)
         if self.fading_prior is None:
             return values

@@ -16,7 +16,7 @@ _RMSPROP_DECAY = 0.95
 _CENTRED_EPSILON = 0.01 / 32**2
 
 
-class Optimiser:
+class GradientOptimiser:
     """PyTorch's optimisers as functions: their classes cost more than a small step does."""
 
     def __init__(

@@ -14,7 +14,7 @@ from bayes_ucbvi.deep.spaces import Spaces
 from bayes_ucbvi.files.archive import Record
 
 _BYTES_A_CHUNK = 2**24
-_MOST_ADDED = 2**62
+_MAX_ADDED = 2**62
 
 
 class Batch(NamedTuple):
@@ -24,10 +24,11 @@ class Batch(NamedTuple):
     discounts: NDArray[np.float32]
     next_frames: NDArray[Any]
     weights: NDArray[np.float32]
+    next_forbidden: NDArray[np.bool_] | None = None
 
 
 def _columns(heads: int) -> dict[str, np.dtype[Any]]:
-    """What a transition holds. `frame` and `first`, its episode's first, count all frames ever."""
+    """Return the columns. `frame` and its episode's `first` count all frames ever stored."""
     return {
         "frame": np.dtype(np.int64),
         "first": np.dtype(np.int64),
@@ -51,6 +52,7 @@ class Replay:
         self._stack = np.arange(1 - spaces.stack, 1)
         self._frames = np.zeros((size + spaces.stack, *spaces.shape), spaces.dtype)
         self._table = {name: np.zeros(size, dtype) for name, dtype in _columns(heads).items()}
+        self._forbidden = np.zeros((0, spaces.actions), np.bool_)  # by frame, once a mask is seen
         self._frames_added = self._first = self._added = self._oldest = 0
 
     @staticmethod
@@ -72,9 +74,11 @@ class Replay:
         self._first = self._frames_added
         self.advance(frame)
 
-    def advance(self, frame: NDArray[Any]) -> None:
-        """Store the episode's next frame, and drop the transitions that lose one of theirs."""
-        self._frames[self._frames_added % len(self._frames)] = frame
+    def advance(self, frame: NDArray[Any], allowed: NDArray[np.bool_] | None = None) -> None:
+        """Store the next frame and its mask, and drop the transitions that lose a frame."""
+        self._frames[place := self._frames_added % len(self._frames)] = frame
+        if allowed is not None or len(self._forbidden):
+            self._masks()[place] = False if allowed is None else ~allowed
         self._frames_added += 1
         frames = self._table["frame"]
         while len(self) and frames[self._oldest % self._size] < self._frames_added - self._size - 1:
@@ -101,27 +105,38 @@ class Replay:
             discount *= np.where(joined, self._table["discount"][rows], 1)
             last += joined
         before, after = (self._stacks(newest, first) for newest in (frame, last))
-        return Batch(before, action, reward, discount, after, weights)
+        forbidden = self._forbidden[last % len(self._frames)] if len(self._forbidden) else None
+        return Batch(before, action, reward, discount, after, weights, forbidden)
 
     def to_record(self) -> Record:
-        """The part in use, with the frames compressed: Atari's shrink to a few percent."""
+        """Return the part in use, with the frames compressed: those of games shrink greatly."""
         packed = [zlib.compress(chunk.data, 1) for chunk in self._chunks()]
         arrays = {name: column[: self._added] for name, column in self._table.items()}
         arrays |= {f"frames.{i}": np.frombuffer(chunk, np.uint8) for i, chunk in enumerate(packed)}
+        arrays["forbidden"] = self._forbidden[: self._frames_added]
         return {"frames": self._frames_added, "added": self._added, "oldest": self._oldest}, arrays
 
     def restore(self, counts: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> None:
-        self._frames_added = checks.integer("frames", counts["frames"], 0, _MOST_ADDED)
-        self._added = checks.integer("added", counts["added"], 0, _MOST_ADDED)
+        self._frames_added = checks.integer("frames", counts["frames"], 0, _MAX_ADDED)
+        self._added = checks.integer("added", counts["added"], 0, _MAX_ADDED)
         self._oldest = checks.integer("oldest", counts["oldest"], 0, self._added)
         for name, column in self._table.items():
             column[: self._added] = arrays[name]
+        if len(arrays["forbidden"]):
+            self._masks()[: self._frames_added] = arrays["forbidden"]
         for i, chunk in enumerate(self._chunks()):
             try:
                 unpacked = zlib.decompressobj().decompress(arrays[f"frames.{i}"].data, len(chunk))
             except zlib.error as error:
                 raise InputError(f"its frames are damaged ({error})") from error
             chunk[:] = np.frombuffer(unpacked, np.uint8)
+
+    def _masks(self) -> NDArray[np.bool_]:
+        if not len(self._forbidden):
+            shape = len(self._frames), self._forbidden.shape[1]
+            limits.require_memory("the replay's action masks (replay_size)", math.prod(shape))
+            self._forbidden = np.zeros(shape, np.bool_)
+        return self._forbidden
 
     def _stacks(self, newest: NDArray[np.int64], first: NDArray[np.int64]) -> NDArray[Any]:
         numbers = np.maximum(newest[:, None] + self._stack, first[:, None])

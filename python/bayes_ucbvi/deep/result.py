@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_ucbvi.deep.agent import Agent
+from bayes_ucbvi.deep.agent import DeepAgent
 from bayes_ucbvi.files.atomic import StrPath
 from bayes_ucbvi.files.tables import write_csv
 
@@ -18,10 +18,10 @@ _POINTS_PLOTTED = 200
 
 
 @dataclass(frozen=True, eq=False)
-class Result:
+class TrainingResult:
     """Each finished episode's return and last step, and each greedy evaluation's mean return."""
 
-    agent: Agent = field(repr=False)
+    agent: DeepAgent = field(repr=False)
     steps: int
     returns: NDArray[np.float64] = field(repr=False)
     episode_ends: NDArray[np.int64] = field(repr=False)
@@ -29,7 +29,7 @@ class Result:
     evaluation_returns: NDArray[np.float64] = field(repr=False)
 
     def plot(self, path: StrPath | None = None, *, title: str | None = None) -> "Figure":
-        """Returns against steps. Many episodes are averaged in groups."""
+        """Draw the returns against steps. Many episodes are averaged in groups."""
         from bayes_ucbvi.plots.figures import axes_or_new, finish, legend
 
         ax = axes_or_new(None)

@@ -1,1 +1,1 @@
-"""Published experiments: each protocol as data, and the code that runs it."""
+"""Published experiments and benchmark suites: each protocol as data, which `compare` runs."""

@@ -2,6 +2,5 @@
 
 from bayes_ucbvi.study.results import Study
 from bayes_ucbvi.study.running import compare
-from bayes_ucbvi.study.summary import Summary
 
-__all__ = ["Study", "Summary", "compare"]
+__all__ = ["Study", "compare"]

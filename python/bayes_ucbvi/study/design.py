@@ -1,6 +1,7 @@
-"""The arguments of `compare`, checked and crossed."""
+"""The arguments of `compare`, checked and crossed into one trial for each model and algorithm."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import partial
 from itertools import islice
 from typing import Any, TypeAlias, TypeVar
 
@@ -9,28 +10,28 @@ from bayes_ucbvi.agents.experiment import Default
 from bayes_ucbvi.agents.task import checked_half_life
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError, concerning
+from bayes_ucbvi.core.simulators import checked_on_failure, is_factory
 from bayes_ucbvi.models.errors import NoHorizonError
 from bayes_ucbvi.models.mdp import MDP
 from bayes_ucbvi.study import simulators
-from bayes_ucbvi.study.learners import OBJECTIVE, Learner, Tabular, learner_for
-from bayes_ucbvi.study.simulated import SimulatedTrial
-from bayes_ucbvi.study.simulators import Simulator
+from bayes_ucbvi.study.learners import OBJECTIVE, LearnerAdapter, TabularLearner, learner_for
+from bayes_ucbvi.study.simulators import SimulatorSource
 from bayes_ucbvi.study.store import Entry
-from bayes_ucbvi.study.trial import Trial
+from bayes_ucbvi.study.trials import ModelTrial, SimulatorTrial, StudyTrial, TrialMaker
 
 T = TypeVar("T")
 ByModel: TypeAlias = T | Mapping[str, T]
 """One value for every model, or one for each model's name."""
-World: TypeAlias = MDP | Simulator
-AnyTrial: TypeAlias = Trial | SimulatedTrial
+World: TypeAlias = MDP | SimulatorSource
 
 EPISODES, STEPS = Default(1000), Default(10_000)
-MOST_SEEDS = 1_000_000
+MAX_SEEDS = 1_000_000
 # Each episode's regret and return, twice: the results, and the arrays made from them.
 _BYTES_AN_EPISODE = 32
 _BYTES_A_RUN = 1000
 _A_WORLD = "an MDP, the name of one, a Gymnasium id, or a function that makes an environment"
 _AN_ALGORITHM = "an algorithm, such as PSRL(), deep.DoubleDQN() or Advisor.for_env"
+_TABULAR_REWARD_RANGE = 0.0, 1.0  # what `Agent.for_env` takes unless it is told
 
 
 def cross(
@@ -38,25 +39,16 @@ def cross(
     algorithms: Mapping[str, Any],
     episodes: ByModel[int],
     seeds: ByModel[int | Iterable[int]],
-    known_rewards: ByModel[bool],
-    max_return: ByModel[float | None],
     steps: ByModel[int] = STEPS,
-    forget: ByModel[float | None] = None,
-    objective: Mapping[str, Any] | None = None,
-    hints: Mapping[str, Any] | None = None,
-) -> list[tuple[Entry, AnyTrial]]:
-    """One entry, and the trial behind it, for each model and algorithm.
-
-    `objective` and `hints` hold the keywords of `for_env` that have no argument here.
-    """
-    _check_named("models", models, _is_world, _A_WORLD)
-    _check_named("algorithms", algorithms, learner_for, _AN_ALGORITHM)
-    learners = {name: it for name in algorithms if (it := learner_for(algorithms[name]))}
-    worlds = _worlds(models, objective or {}, learners.values())
+    **keywords: Any,
+) -> list[tuple[Entry, StudyTrial]]:
+    """Return an entry and its trial for each model and algorithm. The rest is as for `compare`."""
+    _check_named("models", models, _as_world, _A_WORLD)
+    learners = _check_named("algorithms", algorithms, _as_learner, _AN_ALGORITHM)
+    objective = {name: keywords.pop(name, None) for name in OBJECTIVE}
+    worlds = _worlds(models, objective, learners.values())
     lengths = _lengths(worlds, "episode", episodes) | _lengths(worlds, "step", steps)
-    seed_lists = _by_model("seeds", seeds, models, _seeds)
-    known = _by_model("known_rewards", known_rewards, models, _known_rewards, default=False)
-    told = _keywords({"max_return": max_return, "forget": forget, **(hints or {})}, models)
+    seed_lists, told = _by_model("seeds", seeds, models, _seeds), _keywords(keywords, models)
     size = sum(len(seed_lists[m]) * (_BYTES_A_RUN + _BYTES_AN_EPISODE * lengths[m]) for m in models)
     limits.require_memory("the study", size * len(algorithms))
 
@@ -65,53 +57,70 @@ def cross(
         fingerprint = world.fingerprint() if isinstance(world, MDP) else world.fingerprint
         for name, learner in learners.items():
             with concerning(f"{name} on {model}"):
-                trial = _trial(world, learner, lengths[model], known[model], told[model])
-                settings = trial.settings()
-                if isinstance(trial, SimulatedTrial):
-                    trial.check()
-                    key = trial.key(fingerprint, settings)
+                if isinstance(learner, TrialMaker):
+                    trial = learner.trial(model, lengths[model])
                 else:
-                    key = trial.key(fingerprint)
+                    trial = _trial(world, learner, lengths[model], **told[model])
+                key, settings = trial.key(fingerprint), trial.settings()
             entry = Entry(model, name, trial.episodes, seed_lists[model], key, settings)
             design.append((entry, trial))
     return design
 
 
 def _trial(
-    world: World, learner: Learner, length: int, known_rewards: bool, told: Mapping[str, Any]
-) -> AnyTrial:
+    world: World,
+    learner: LearnerAdapter,
+    length: int,
+    known_rewards: bool = False,
+    on_failure: Any = "raise",
+    **told: Any,
+) -> StudyTrial:
     for name in learner.keywords.keys() & OBJECTIVE:
         if (own := learner.keywords[name]) not in (None, getattr(world.objective, name)):
             raise InputError(
                 f"its {name} is {own!r}, but the task's is {getattr(world.objective, name)!r}: "
                 f"give {name} to compare, so that all play the same task"
             )
+    tabular = isinstance(learner, TabularLearner)
+    if isinstance(world, SimulatorSource) and not isinstance(on_failure, str):
+        if told.get("terminates") is False:
+            raise InputError("a penalised failure ends its episode, so terminates cannot be False")
+        if ends := told.get("reward_range", _TABULAR_REWARD_RANGE if tabular else None):
+            told["reward_range"] = min(ends[0], on_failure), max(ends[1], on_failure)
     learner = learner.told(told)
-    if isinstance(world, MDP) and isinstance(learner, Tabular):
+    if isinstance(world, MDP) and tabular:
         check_suits(learner.algorithm, world.objective, "forget" in told)
         bound, forget = told.get("max_return"), told.get("forget")
-        return Trial(world, learner.algorithm, length, known_rewards, bound, forget)
+        return ModelTrial(world, learner.algorithm, length, known_rewards, bound, forget)
     if known_rewards:
         raise InputError("only a tabular algorithm on a model can be given known_rewards")
     if isinstance(world, MDP):
-        return SimulatedTrial(Simulator.of_model(world), world, learner, length)
-    return SimulatedTrial(world, None, learner, length)
+        source = SimulatorSource("model", world.to_gymnasium, world.objective)
+        trial = SimulatorTrial(source, world, learner, length)
+    else:
+        trial = SimulatorTrial(world, None, learner, length, on_failure)
+    trial.check()
+    return trial
 
 
 def _worlds(
-    models: Mapping[str, Any], objective: Mapping[str, Any], learners: Iterable[Learner]
+    models: Mapping[str, Any], objective: Mapping[str, Any], learners: Iterable[Any]
 ) -> dict[str, World]:
-    """A keyword with one value is for the simulators, or for the models if there are only those,
-    and for any that has no horizon without it. One that only an advisor's partial gives is for the
-    simulators too.
+    """Load each model with its objective.
+
+    A keyword with one value is for the simulators, or for the models if there are only those, and
+    for any that has no horizon without it. One that an advisor's partial gives is for simulators.
     """
     named = _keywords({k: v for k, v in objective.items() if isinstance(v, Mapping)}, models)
     every = _keywords(objective, models)
-    fixed = {k: v for it in learners for k, v in it.keywords.items() if k in OBJECTIVE}
-    matters = fixed or any(every.values())
-    played = {name for name in models if matters and simulators.is_simulator(models[name])}
-    worlds = {}
+    own = (learner.keywords for learner in learners if isinstance(learner, LearnerAdapter))
+    fixed = {k: v for keywords in own for k, v in keywords.items() if k in OBJECTIVE}
+    found, worlds = {}, {}
     for name, given in models.items():
+        with concerning(f"the model {name!r}"):
+            found[name] = simulators.resolve(given)
+    played = {name for name in models if isinstance(found[name], SimulatorSource)}
+    for name, given in found.items():
         keywords = fixed | every[name] if name in played else named[name] if played else every[name]
         with concerning(f"the model {name!r}"):
             try:
@@ -122,27 +131,36 @@ def _worlds(
 
 
 def _keywords(values: Mapping[str, Any], models: Collection[str]) -> dict[str, dict[str, Any]]:
-    """For each model, those of the keywords that are not None."""
-    found = {
-        name: _by_model(name, value, models, _CHECKS.get(name, lambda same: same), default=None)
-        for name, value in values.items()
-    }
-    return {m: {k: each[m] for k, each in found.items() if each[m] is not None} for m in models}
+    """Return, for each model, those of the keywords that are not None, checked."""
+    found: dict[str, dict[str, Any]] = {model: {} for model in models}
+    for name, given in values.items():
+        for model, value in _by_model(name, given, models, lambda same: same, None).items():
+            if value is not None:
+                found[model][name] = _CHECKS[name](value) if name in _CHECKS else value
+    return found
 
 
-def _is_world(given: Any) -> bool:
-    is_env = hasattr(given, "step") and not isinstance(given, type)
-    return isinstance(given, MDP | Simulator | str) or (callable(given) and not is_env)
+def _as_world(given: Any) -> Any:
+    return given if isinstance(given, MDP | SimulatorSource | str) or is_factory(given) else None
 
 
-def _check_named(what: str, items: Any, suits: Callable[[Any], object], expected: str) -> None:
+def _as_learner(given: Any) -> LearnerAdapter | TrialMaker | None:
+    return given if isinstance(given, TrialMaker) else learner_for(given)
+
+
+def _check_named(
+    what: str, items: Any, convert: Callable[[Any], T | None], expected: str
+) -> dict[str, T]:
     if not isinstance(items, Mapping) or not items:
         raise InputError(f"{what} must be a dictionary of one or more by name, not {items!r}")
+    converted = {}
     for name, item in items.items():
         if not isinstance(name, str):
             raise InputError(f"the names of {what} must be text, not {name!r}")
-        if not suits(item):
+        if (found := convert(item)) is None:
             raise InputError(f"{what}[{name!r}] must be {expected}, not {item!r}")
+        converted[name] = found
+    return converted
 
 
 def _by_model(
@@ -158,7 +176,7 @@ def _by_model(
 
 
 def _lengths(worlds: Mapping[str, World], unit: str, value: Any) -> dict[str, int]:
-    """For the models whose runs are counted in this unit."""
+    """Return the length of a run on each model whose runs are counted in this unit."""
     counted = [name for name, world in worlds.items() if world.objective.unit == unit]
     if not counted and not isinstance(value, Default) and value != {}:
         which, other = ("no", "steps") if unit == "episode" else ("every", "episodes")
@@ -170,25 +188,15 @@ def _lengths(worlds: Mapping[str, World], unit: str, value: Any) -> dict[str, in
 
 def _seeds(value: Any) -> tuple[int, ...]:
     if not isinstance(value, Iterable) or isinstance(value, str):
-        return tuple(range(checks.integer("seeds", value, 1, MOST_SEEDS)))
-    seeds = tuple(map(checks.seed, islice(value, MOST_SEEDS + 1)))
-    checks.integer("the number of seeds", len(seeds), 1, MOST_SEEDS)
+        return tuple(range(checks.integer("seeds", value, 1, MAX_SEEDS)))
+    seeds = tuple(map(checks.seed, islice(value, MAX_SEEDS + 1)))
+    checks.integer("the number of seeds", len(seeds), 1, MAX_SEEDS)
     if len(set(seeds)) < len(seeds):
         raise InputError("seeds must not repeat: equal runs would make the intervals too narrow")
     return seeds
 
 
-def _known_rewards(value: Any) -> bool:
-    return checks.flag("known_rewards", value)
-
-
-def _max_return(value: Any) -> float | None:
-    return None if value is None else checks.number("max_return", value)
-
-
-def _reward_range(value: Any) -> tuple[float, float] | None:
-    if value is None:
-        return None
+def _reward_range(value: Any) -> tuple[float, float]:
     ends = checks.floats("reward_range", value)
     if ends.shape != (2,) or not ends[0] <= ends[1]:
         raise InputError(f"reward_range must be a pair (lowest, greatest), not {value!r}")
@@ -196,8 +204,10 @@ def _reward_range(value: Any) -> tuple[float, float] | None:
 
 
 _CHECKS: dict[str, Callable[[Any], Any]] = {
-    "max_return": _max_return,
+    "known_rewards": partial(checks.flag, "known_rewards"),
+    "terminates": partial(checks.flag, "terminates"),
+    "max_return": partial(checks.number, "max_return"),
     "forget": checked_half_life,
     "reward_range": _reward_range,
-    "terminates": lambda value: None if value is None else checks.flag("terminates", value),
+    "on_failure": checked_on_failure,
 }

@@ -1,11 +1,14 @@
-"""The three kinds of learner behind one face: check, start or resume, play, and record."""
+"""One interface to the three kinds of learner: tabular agents, the advisor and deep agents."""
 
+import inspect
+import json
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -17,13 +20,9 @@ from bayes_ucbvi.core.objective import Objective
 from bayes_ucbvi.files.archive import Record
 from bayes_ucbvi.workers.user_code import code_digest, function_name
 
-if TYPE_CHECKING:
-    from bayes_ucbvi import deep
-    from bayes_ucbvi.advisor import Advisor
-
 OBJECTIVE = "horizon", "discount", "average"
-FOR_AGENTS = "reward_range", "max_return", "terminates", "forget"
-FOR_ADVISORS = *FOR_AGENTS, "baseline", "allowed", "grid"
+_FOR_AGENTS = "reward_range", "max_return", "terminates", "forget"
+_SET_BY_THE_STUDY = "states", "actions", "seed", "threads"
 
 
 class Start(NamedTuple):
@@ -35,183 +34,174 @@ class Start(NamedTuple):
     threads: int
     record: Record | None = None
 
+    def options(self) -> dict[str, Any]:
+        """Return the keywords of `for_env` that the study sets."""
+        if self.objective.horizon is None:
+            raise InputError("the simulator states no time limit: give a horizon")
+        objective = {name: getattr(self.objective, name) for name in OBJECTIVE}
+        return objective | {"seed": self.seed, "threads": self.threads}
 
-class Playing(NamedTuple):
-    """`play(count)` learns for so many more episodes or, with no horizon, steps.
+    def length(self, count: int) -> dict[str, Any]:
+        return {f"{self.objective.unit}s": count}
 
-    `pauses` says whether a run with no horizon goes on alike after a stop at one of its resets.
+
+class Session(NamedTuple):
+    """A learner at work. `play(count)` learns for so many more episodes, or steps.
+
+    `can_pause` is whether an infinite-horizon run goes on alike after a stop at one of its resets.
     """
 
     play: Callable[[int], object]
     to_record: Callable[[], Record]
-    pauses: bool = True
+    can_pause: bool = True
 
 
 @dataclass(frozen=True)
-class Tabular:
-    FORMAT = "agent"
+class LearnerAdapter(ABC):
+    """An algorithm, and the keywords that its learner is built with."""
 
-    algorithm: Algorithm
-    keywords: Mapping[str, Any]
+    archive_kind: ClassVar[str]
 
-    def told(self, keywords: Mapping[str, Any]) -> "Tabular":
-        _refuse(keywords, "allowed")
-        return replace(self, keywords={k: keywords[k] for k in FOR_AGENTS if k in keywords})
+    algorithm: Any
+    keywords: Mapping[str, Any] = field(default_factory=dict)
 
     def describe(self) -> dict[str, Any]:
-        return self.algorithm.to_dict()
+        return dict(self.algorithm.to_dict())
 
-    def check(self, start: Start) -> None:
-        from bayes_ucbvi.agents.spaces import numberings
+    @abstractmethod
+    def told(self, keywords: Mapping[str, Any]) -> Self:
+        """Return this learner with those of the study's keywords that it takes."""
 
-        numberings(start.env)
+    @abstractmethod
+    def check(self, start: Start) -> object:
+        """Refuse a simulator or an objective that this learner cannot take."""
+
+    @abstractmethod
+    def session(self, start: Start) -> AbstractContextManager[Session]: ...
+
+
+class TabularLearner(LearnerAdapter):
+    archive_kind = "agent"
+
+    def told(self, keywords: Mapping[str, Any]) -> Self:
+        _refuse_allowed(keywords)
+        return replace(self, keywords={k: keywords[k] for k in _FOR_AGENTS if k in keywords})
+
+    def check(self, start: Start) -> Agent:
+        agent = Agent.for_env(self.algorithm, start.env, **start.options(), **self.keywords)
         check_suits(self.algorithm, start.objective, "forget" in self.keywords)
-        self._new(start)
+        return agent
 
     @contextmanager
-    def playing(self, start: Start) -> Iterator[Playing]:
+    def session(self, start: Start) -> Iterator[Session]:
         if start.record:
             agent = Agent.from_record(*start.record, self.algorithm, threads=start.threads)
         else:
-            agent = self._new(start)
-        yield Playing(
-            lambda count: agent.learn(start.env, **_length(start, count)), agent.to_record
-        )
-
-    def _new(self, start: Start) -> Agent:
-        return Agent.for_env(self.algorithm, start.env, **_options(start), **self.keywords)
+            agent = self.check(start)
+        yield Session(lambda count: agent.learn(start.env, **start.length(count)), agent.to_record)
 
 
-@dataclass(frozen=True)
-class Advising:
-    FORMAT = "advisor"
+class AdvisorLearner(LearnerAdapter):
+    """Its `algorithm` is `Advisor` or a subclass."""
 
-    kind: type["Advisor"]
-    keywords: Mapping[str, Any]
-
-    def told(self, keywords: Mapping[str, Any]) -> "Advising":
-        own = {name: value for name, value in self.keywords.items() if name not in OBJECTIVE}
-        return replace(
-            self, keywords={k: v for k, v in {**keywords, **own}.items() if v is not None}
-        )
+    archive_kind = "advisor"
 
     def describe(self) -> dict[str, Any]:
-        subclass = (
-            {"source_hash": code_digest(self.kind)} if self.kind.__name__ != "Advisor" else {}
-        )
-        return {"name": self.kind.__name__, **subclass}
+        name = self.algorithm.__name__
+        return {"name": name} | ({} if name == "Advisor" else described({"class": self.algorithm}))
 
-    def check(self, start: Start) -> None:
-        self._new(start)
+    def told(self, keywords: Mapping[str, Any]) -> Self:
+        own = {name: value for name, value in self.keywords.items() if name not in OBJECTIVE}
+        merged = {**keywords, **own}
+        return replace(self, keywords={k: v for k, v in merged.items() if v is not None})
+
+    def check(self, start: Start) -> Any:
+        return self.algorithm.for_env(start.env, **start.options(), **self.keywords)
 
     @contextmanager
-    def playing(self, start: Start) -> Iterator[Playing]:
+    def session(self, start: Start) -> Iterator[Session]:
         from bayes_ucbvi.advisor import store
 
-        advisor = self._new(start)
+        advisor = self.check(start)
         if start.record:
             functions = self.keywords.get("baseline"), self.keywords.get("allowed")
             advisor._learner = store.from_record(*start.record, *functions, start.threads)
-        yield Playing(
-            lambda count: advisor.learn(start.env, **_length(start, count), progress=False),
+        yield Session(
+            lambda count: advisor.learn(start.env, **start.length(count), progress=False),
             lambda: store.to_record(advisor._learner),
-            pauses="baseline" not in self.keywords,  # whose spell under way is not stored
+            can_pause="baseline" not in self.keywords,  # whose turn under way is not stored
         )
 
-    def _new(self, start: Start) -> "Advisor":
-        return self.kind.for_env(start.env, **_options(start), **self.keywords)
 
+class DeepLearner(LearnerAdapter):
+    archive_kind = "deep checkpoint"
 
-@dataclass(frozen=True)
-class Deep:
-    FORMAT = "deep checkpoint"
-
-    algorithm: "deep.Algorithm"
-    keywords: Mapping[str, Any]
-
-    def told(self, keywords: Mapping[str, Any]) -> "Deep":
-        _refuse(keywords, "allowed")
+    def told(self, keywords: Mapping[str, Any]) -> Self:
+        _refuse_allowed(keywords)
         if "forget" in keywords:
             raise InputError("a deep agent takes no forget: it forgets by its replay_size")
         return self
 
-    def describe(self) -> dict[str, Any]:
-        return self.algorithm.to_dict()
-
-    def check(self, start: Start) -> None:
+    def check(self, start: Start) -> Any:
         from bayes_ucbvi.deep.spaces import Spaces
 
-        Spaces.of(start.env)
+        return Spaces.of(start.env)
 
     @contextmanager
-    def playing(self, start: Start) -> Iterator[Playing]:
+    def session(self, start: Start) -> Iterator[Session]:
         from bayes_ucbvi import deep
         from bayes_ucbvi.deep import hardware, loop
-        from bayes_ucbvi.deep.spaces import Spaces
 
-        spaces = Spaces.of(start.env)
+        spaces = self.check(start)
         with hardware.torch_threads(start.threads if spaces.is_large_image else 1, spaces):
             agent = deep.Agent(self.algorithm, spaces, seed=start.seed)
-            run = loop.Run(start.env, agent, start.seed)
+            run = loop.TrainingRun(start.env, agent, start.seed)
             if start.record:
-                # The run's key vouches for the simulator, whose text may hold an address.
-                metadata, arrays = start.record
-                run.restore((metadata | {"settings": run.settings()}, arrays), "its checkpoint")
+                run.restore(start.record)
 
             def play(count: int) -> None:
                 done = run.learner.steps if start.objective.infinite else len(run.returns)
-                for _ in run.play(**_length(start, done + count)):
+                for _ in run.play(**start.length(done + count)):
                     pass
 
-            yield Playing(play, run.to_record)
+            yield Session(play, run.to_record)
 
 
-Learner = Tabular | Advising | Deep
-
-
-def learner_for(algorithm: Any) -> Learner | None:
-    """None if `algorithm` is none of the three kinds."""
+def learner_for(algorithm: Any) -> LearnerAdapter | None:
+    """Return the adapter of an algorithm, or None if it is none of the three kinds."""
     if isinstance(algorithm, Algorithm):
-        return Tabular(algorithm, {})
+        return TabularLearner(algorithm)
     # Whoever has one of the others has imported its module. Nobody else should wait for it.
     deep, advisor = (sys.modules.get(f"bayes_ucbvi.{name}") for name in ("deep", "advisor"))
     if deep and isinstance(algorithm, deep.Algorithm):
-        return Deep(algorithm, {})
-    given = partial(algorithm) if callable(algorithm) else None
-    kind = given and getattr(given.func, "__self__", None)
-    if not (given and advisor and isinstance(kind, type) and issubclass(kind, advisor.Advisor)):
+        return DeepLearner(algorithm)
+    if not (advisor and callable(algorithm)):
         return None
-    if given.func.__name__ != "for_env":
+    given = partial(algorithm)
+    kind = getattr(given.func, "__self__", None)
+    is_advisor = isinstance(kind, type) and issubclass(kind, advisor.Advisor)
+    if not is_advisor or given.func.__name__ != "for_env":
         return None
     if given.args:
         raise InputError("a partial of Advisor.for_env may fix only keywords")
+    names = [n for n in inspect.signature(advisor.Advisor).parameters if n not in _SET_BY_THE_STUDY]
     for name in given.keywords:
-        checks.choice("a keyword of the advisor in a study", name, (*FOR_ADVISORS, *OBJECTIVE))
-    return Advising(kind, given.keywords)
+        checks.choice("a keyword of the advisor in a study", name, names)
+    return AdvisorLearner(kind, given.keywords)
 
 
 def described(keywords: Mapping[str, Any]) -> dict[str, Any]:
-    """For JSON: of a function, its name and a digest of what it does."""
-    return {
-        name: {"function": function_name(value), "source_hash": code_digest(value)}
-        if callable(value)
-        else np.asarray(value).tolist()
-        for name, value in keywords.items()
-    }
+    """Return keywords as JSON, in which code and other objects stand as a name and a digest."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, np.ndarray | np.generic):
+            return value.tolist()
+        kind = "function" if callable(value) else "object"
+        return {kind: function_name(value), "source_hash": code_digest(value)}
+
+    return dict(json.loads(json.dumps(dict(keywords), default=plain)))
 
 
-def _refuse(keywords: Mapping[str, Any], name: str) -> None:
-    if name in keywords:
-        raise InputError(f"only the advisor takes {name}: give it in a partial of Advisor.for_env")
-
-
-def _options(start: Start) -> dict[str, Any]:
-    aim = start.objective
-    if aim.horizon is None:
-        raise InputError("the simulator states no time limit: give a horizon")
-    objective = {name: getattr(aim, name) for name in OBJECTIVE}
-    return objective | {"seed": start.seed, "threads": start.threads}
-
-
-def _length(start: Start, count: int) -> dict[str, Any]:
-    return {f"{start.objective.unit}s": count}
+def _refuse_allowed(keywords: Mapping[str, Any]) -> None:
+    if "allowed" in keywords:
+        raise InputError("only the advisor takes allowed: give it in a partial of Advisor.for_env")

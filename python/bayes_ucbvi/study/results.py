@@ -1,4 +1,4 @@
-"""What a study found."""
+"""The results of a study: its curves, summaries, paired differences, tables and plots."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping
@@ -17,8 +17,9 @@ from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files.atomic import StrPath, atomic_write
 from bayes_ucbvi.files.outputs import check_folder
 from bayes_ucbvi.files.tables import write_csv
-from bayes_ucbvi.study.store import Entry, History, Store
-from bayes_ucbvi.study.summary import Estimate, Summary, as_latex, estimate, paired
+from bayes_ucbvi.study.estimates import Estimate, as_latex, estimate, paired
+from bayes_ucbvi.study.store import Entry, RunState, StudyFolder
+from bayes_ucbvi.terminal.records import Records
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -39,32 +40,33 @@ _REGRET_COLUMNS = "regret", "low", "high", "final_regret"
 def episode_rows(
     regret: NDArray[np.float64], returns: NDArray[np.float64]
 ) -> Iterator[tuple[int, float | None, float | None, float]]:
-    """One run's rows under `EPISODE_COLUMNS`. Episodes count from 1. `regret` may be empty."""
+    """Return a run's rows under `EPISODE_COLUMNS`. Episodes count from 1. `regret` may be empty."""
     lost, so_far = (map(float, c) if len(c) else repeat(None) for c in (regret, regret.cumsum()))
     return zip(range(1, len(returns) + 1), lost, so_far, map(float, returns), strict=False)
 
 
 class Study:
-    """Every episode of every run of `compare`. On a model with no horizon, read "step" for
-    "episode" and "reward" for "return".
+    """Every episode of every run of `compare`.
+
+    On a model with an infinite horizon, read "step" for "episode" and "reward" for "return".
     """
 
-    def __init__(self, entries: Iterable[Entry], runs: Mapping[RunId, History]) -> None:
+    def __init__(self, entries: Iterable[Entry], runs: Mapping[RunId, RunState]) -> None:
         self._entries = {(entry.model, entry.algorithm): entry for entry in entries}
         self._runs = runs
 
     @classmethod
     def load(cls, path: StrPath, *, partial: bool = False) -> "Study":
-        """The study last run in the folder `path`. With `partial`, its runs finished so far.
+        """Read the study last run in the folder `path` or, with `partial`, its finished runs.
 
         `path` may also name a list of runs that was set aside in such a folder.
         """
-        store = Store(path)
+        store = StudyFolder(path)
         entries, runs, unfinished = [], {}, 0
         for entry in store.read_entries():
             for seed in entry.seeds:
-                if (history := store.run_file(entry, seed).read()).length == entry.episodes:
-                    runs[entry.key, seed] = history
+                if (state := store.run_file(entry, seed).read()).length == entry.episodes:
+                    runs[entry.key, seed] = state
             seeds = tuple(seed for seed in entry.seeds if (entry.key, seed) in runs)
             unfinished += len(entry.seeds) - len(seeds)
             if seeds:
@@ -87,37 +89,47 @@ class Study:
         return tuple(dict.fromkeys(algorithm for _, algorithm in self._entries))
 
     def seeds(self, model: str, algorithm: str) -> tuple[int, ...]:
-        """The seed behind each row of `regret` and `returns`."""
+        """Return the seed behind each row of `regret` and `returns`."""
         return self._entry(model, algorithm).seeds
 
     def settings(self, model: str, algorithm: str) -> dict[str, Any]:
-        """The algorithm's settings, the objective, what the learner was told, and any simulator."""
+        """Return the algorithm's settings, the objective and what the learner was told."""
         return deepcopy(self._entry(model, algorithm).settings)
 
     def regret(self, model: str, algorithm: str) -> NDArray[np.float64]:
-        """(seeds, episodes): the exact regret of each episode.
+        """Return the exact regret of each episode, `(seeds, episodes)`.
 
         For the advisor and the deep agents it is what the episode's own actions lost, whose mean
         is the exact regret. A simulator has none.
         """
         if not self._entry(model, algorithm).has_regret:
             raise InputError(f"{model!r} is a simulator, so its regret is unknown: use returns")
-        return np.array([run.regret for run in self._histories(model, algorithm)])
+        return np.array([run.regret for run in self._states(model, algorithm)])
 
     def returns(self, model: str, algorithm: str) -> NDArray[np.float64]:
-        """(seeds, episodes): the return that each episode earned."""
-        return np.array([run.returns for run in self._histories(model, algorithm)])
+        """Return what each episode earned, `(seeds, episodes)`."""
+        return np.array([run.returns for run in self._states(model, algorithm)])
 
-    def summary(self, level: float = 0.95) -> Summary:
-        """One row for each model and algorithm.
+    def failures(self, model: str, algorithm: str) -> NDArray[np.int64]:
+        """Return how many episodes failed in each run, `(seeds,)`, whether skipped or penalised."""
+        return np.array([run.failures for run in self._states(model, algorithm)])
+
+    def evaluations(self, model: str, algorithm: str) -> NDArray[np.float64]:
+        """Return `(seeds, n, 2)`: episodes and scores of the advice, which only suites record."""
+        return np.array([run.evaluations for run in self._states(model, algorithm)])
+
+    def summary(self, level: float = 0.95) -> Records:
+        """Return one row for each model and algorithm.
 
         `regret` is the total, averaged over seeds, with Student's interval from `low` to `high`.
         `final_regret` is the regret of an episode, averaged over the last tenth of them.
         A study with a simulator also has `mean_return`, of an episode, with `return_low`,
-        `return_high` and `final_return`. A simulator's regrets are None.
+        `return_high` and `final_return`. A simulator's regrets are None. If any episode failed,
+        `failures` has the count over all seeds.
         """
-        rows, units = Summary(), self._units()
+        rows, units = Records(), self._units()
         simulated = not all(entry.has_regret for entry in self._entries.values())
+        failed = any(run.failures for run in self._runs.values())
         for names, entry in self._entries.items():
             row: dict[str, Any] = {
                 "model": entry.model,
@@ -135,13 +147,13 @@ class Study:
                     final = float(self._by_seed(*names, measure, final=True).mean())
                     found = *self._estimate(*names, measure, level), final
                     row |= zip(columns, found, strict=True)
-            rows.append(row)
+            rows.append(row | ({"failures": int(self.failures(*names).sum())} if failed else {}))
         return rows
 
     def differences(
         self, against: str, level: float = 0.95, *, measure: str | None = None, final: bool = False
-    ) -> Summary:
-        """Each other algorithm less `against`, on each model, paired by seed.
+    ) -> Records:
+        """Return each other algorithm less `against`, on each model, paired by seed.
 
         `low` and `high` are Student's interval for the mean `difference`. `wins` and `losses`
         count the seeds on which the algorithm did better and worse.
@@ -152,7 +164,7 @@ class Study:
         """
         checks.choice("against", against, self.algorithms)
         level, final = checks.fraction("level", level), checks.flag("final", final)
-        rows = Summary()
+        rows = Records()
         for (model, algorithm), entry in self._entries.items():
             if algorithm == against or (model, against) not in self._entries:
                 continue
@@ -188,9 +200,9 @@ class Study:
         measure: str | None = None,
         final: bool = False,
     ) -> str:
-        """A `tabular` of each mean and its interval, and of its difference from `against`.
+        """Return a `tabular` of each mean and its interval, and its difference from `against`.
 
-        It is returned, and written to `path` if that is given. The rest is as for `differences`.
+        It is also written to `path` if that is given. The rest is as for `differences`.
         """
         rows, final = [], checks.flag("final", final)
         for names, entry in self._entries.items():
@@ -213,7 +225,7 @@ class Study:
         ax: "Axes | None" = None,
         measure: str | None = None,
     ) -> "Figure":
-        """Cumulative regret or, where that is unknown, returns, with 95% intervals over seeds.
+        """Draw cumulative regret or, where that is unknown, returns, with 95% intervals.
 
         There is one panel a model, or only `model`. `measure="returns"` shows returns in all.
         """
@@ -229,7 +241,7 @@ class Study:
         rows = (
             (*names, seed, *row)
             for names, entry in self._entries.items()
-            for seed, run in zip(entry.seeds, self._histories(*names), strict=True)
+            for seed, run in zip(entry.seeds, self._states(*names), strict=True)
             for row in episode_rows(run.regret, run.returns)
         )
         columns = STEP_COLUMNS if self._units() == ["step"] else EPISODE_COLUMNS
@@ -262,7 +274,7 @@ class Study:
     def _by_seed(
         self, model: str, algorithm: str, measure: str, final: bool
     ) -> NDArray[np.float64]:
-        """A run's total regret or mean return, or either's mean over the `final` tenth."""
+        """Return each run's total regret or mean return, or the mean over its `final` tenth."""
         values = (self.regret if measure == "regret" else self.returns)(model, algorithm)
         if final:
             values = values[:, -tenth(values.shape[1]) :]
@@ -271,8 +283,8 @@ class Study:
     def _estimate(
         self, model: str, algorithm: str, measure: str, level: float, final: bool = False
     ) -> Estimate:
-        endless = self._entry(model, algorithm).unit == "step"
-        signed = measure == "returns" or (endless and self.regret(model, algorithm).min() < 0)
+        infinite = self._entry(model, algorithm).unit == "step"
+        signed = measure == "returns" or (infinite and self.regret(model, algorithm).min() < 0)
         by_seed = self._by_seed(model, algorithm, measure, final)
         return estimate(by_seed, level, -math.inf if signed else 0)
 
@@ -289,7 +301,7 @@ class Study:
         checks.choice("algorithm", algorithm, [a for m, a in self._entries if m == model])
         return self._entries[model, algorithm]
 
-    def _histories(self, model: str, algorithm: str) -> list[History]:
+    def _states(self, model: str, algorithm: str) -> list[RunState]:
         entry = self._entry(model, algorithm)
         return [self._runs[entry.key, seed] for seed in entry.seeds]
 

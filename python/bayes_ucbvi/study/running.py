@@ -1,26 +1,24 @@
-"""Running the part of a study that is not stored yet."""
+"""`compare`, which runs the part of a study that is not stored yet."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from bayes_ucbvi.agents.custom import Custom
 from bayes_ucbvi.base import checks
-from bayes_ucbvi.base.errors import concerning, warn
+from bayes_ucbvi.base.errors import InputError, concerning, warn
 from bayes_ucbvi.core.objective import Steps
+from bayes_ucbvi.core.replay_check import has_changed
+from bayes_ucbvi.core.simulators import OnFailure
 from bayes_ucbvi.files.archive import UnreadableFileError
 from bayes_ucbvi.files.atomic import StrPath
 from bayes_ucbvi.models.mdp import MDP
-from bayes_ucbvi.study.design import EPISODES, STEPS, AnyTrial, ByModel, cross
-from bayes_ucbvi.study.learners import Advising
+from bayes_ucbvi.study.design import EPISODES, STEPS, ByModel, cross
 from bayes_ucbvi.study.results import RunId, Study
-from bayes_ucbvi.study.simulated import SimulatedTrial
-from bayes_ucbvi.study.store import Entry, History, RunFile, Store
-from bayes_ucbvi.terminal import progress_bar
+from bayes_ucbvi.study.store import Entry, RunFile, RunState, StudyFolder
+from bayes_ucbvi.study.trials import SimulatorTrial, StudyTrial
+from bayes_ucbvi.terminal import note, progress_bar
 from bayes_ucbvi.workers import Alarm, Pace, check_place, finish, open_executor, sending_code_of
-
-_WORK_PER_OVERHEAD = 10
 
 
 def compare(
@@ -43,114 +41,152 @@ def compare(
     baseline: ByModel[Callable[[Any], Any] | None] = None,
     allowed: ByModel[Callable[[Any, Any], bool] | None] = None,
     grid: ByModel[int | None] = None,
+    on_failure: ByModel[OnFailure] = "raise",
     scheduler: str | None = None,
     workers: int | None = None,
     checkpoint_seconds: float = 2.0,
     progress: bool = True,
 ) -> Study:
-    """Run every algorithm on every model or simulator with every seed, each exactly as `run`,
-    `learn` or `deep.train` would.
+    """Run every algorithm on every model or simulator with every seed, and return the results.
+
+    Each run gives what `run`, `learn` or `deep.train` would. `episodes`, `seeds` and every
+    argument from `steps` to `on_failure` may be a dictionary by model name.
 
     Args:
         models: By name, each an `MDP`, what `envs.load` takes, or a simulator: a Gymnasium id with
-            no table, or a function that makes an environment. A simulator gives returns alone.
+            no table, or a function that makes an environment. `"module:name"` names an `MDP` or a
+            function. A simulator gives returns alone.
         algorithms: By name, each tabular, deep, `Advisor.for_env` or a `functools.partial` of that.
-        episodes: The length of each run. Like every argument from `steps` to `grid`, and `seeds`,
-            it may be a dictionary by model name.
-        steps: The length of each run on a model with no horizon.
+        episodes: The length of each run.
         seeds: How many, counted from 0, or the seeds themselves.
         out: A folder that stores each run as it goes. A later call does only what it lacks.
             One study at a time may write to it.
         executor: A `concurrent.futures` executor or a Dask client. It is left open.
-        horizon, discount, average: The simulators' objective. A model keeps its own, unless it is
-            named in a dictionary or the study has no simulator.
-        reward_range, terminates: As for `Agent.for_env` and `Advisor.for_env`.
-        baseline, allowed, grid: As for `Advisor.for_env`. A partial's own keywords come first.
-        scheduler: Or the address of a Dask scheduler.
-        workers: Or the number of local processes, by default one a core. With 1, this process.
+        steps: The length of each run on a model with an infinite horizon.
+        forget: As for `run`.
+        known_rewards: As for `run`.
+        max_return: As for `run`.
+        horizon: The simulators' horizon. A model keeps its own objective, unless it is named in a
+            dictionary or the study has no simulator.
+        discount: The simulators' discount, in the same way.
+        average: Whether the simulators' long-run average reward counts, in the same way.
+        reward_range: As for `Agent.for_env` and `Advisor.for_env`.
+        terminates: As for `Agent.for_env` and `Advisor.for_env`.
+        baseline: As for `Advisor.for_env`. A partial's own keywords come first.
+        allowed: As for `Advisor.for_env`.
+        grid: As for `Advisor.for_env`.
+        on_failure: What an episode does if its simulator raises or gives a NaN. `"raise"` stops
+            the study, `"skip"` plays another in its place, and a number ends it with that reward.
+        scheduler: The address of a Dask scheduler, in place of `executor`.
+        workers: The number of local processes, by default one a core. With 1, this process.
         checkpoint_seconds: About how long a run goes on before it is stored.
         progress: Whether to show progress on stderr.
     """
-    seconds = checks.number("checkpoint_seconds", checkpoint_seconds, 0)
+    pace = Pace(checks.number("checkpoint_seconds", checkpoint_seconds, 0))
     check_place(executor, scheduler, workers)
     design = cross(
-        *(models, algorithms, episodes, seeds, known_rewards, max_return, steps, forget),
-        objective={"horizon": horizon, "discount": discount, "average": average},
-        hints={
-            "reward_range": reward_range,
-            "terminates": terminates,
-            "baseline": baseline,
-            "allowed": allowed,
-            "grid": grid,
-        },
+        *(models, algorithms, episodes, seeds, steps),
+        forget=forget,
+        known_rewards=known_rewards,
+        max_return=max_return,
+        horizon=horizon,
+        discount=discount,
+        average=average,
+        reward_range=reward_range,
+        terminates=terminates,
+        baseline=baseline,
+        allowed=allowed,
+        grid=grid,
+        on_failure=on_failure,
     )
     entries = [entry for entry, _ in design]
     with ExitStack() as stack:
-        store = None if out is None else stack.enter_context(Store.writing(out))
+        store = None if out is None else stack.enter_context(StudyFolder.writing(out))
         runs = _runs(design, store)
-        finished: dict[RunId, History] = {}
-        done: dict[RunId, int] = {}
-        for run_id, run in runs.items():
-            history = _stored(run)
-            done[run_id] = history.length
-            if run.is_finished(history):
-                finished[run_id] = history
-        missing = [run_id for run_id in runs if run_id not in finished]
-
+        # Of an unfinished run only the curves are kept, since all the learners may not fit.
+        states = {name: replace(run.checked(), learner=None) for name, run in runs.items()}
+        missing = [name for name, run in runs.items() if not run.is_finished(states[name])]
         pool = stack.enter_context(open_executor(executor, scheduler, workers, jobs=len(missing)))
-        stack.enter_context(sending_code_of(_user_code(algorithms.values(), design)))
-        if store:
-            store.replace_entries(entries)
-        total, so_far = sum(run.trial.episodes for run in runs.values()), sum(done.values())
+        stack.enter_context(sending_code_of(c for _, trial in design for c in trial.user_code()))
+        if store and (changes := store.replace_entries(entries)):
+            note(changes)
+
         units = " and ".join(sorted({f"{entry.unit}s" for entry in entries}))
-        update = stack.enter_context(progress_bar(units, total, so_far)) if progress else None
-        jobs, pace = [runs[run_id] for run_id in missing], Pace(seconds, _WORK_PER_OVERHEAD)
-        for run_id, run in runs.items():
-            if run.file and not done[run_id]:
-                run.file.path.unlink(missing_ok=True)  # it is damaged, if it is there
-        for index, history in finish(jobs, pool, pace):
-            run_id = missing[index]
-            if jobs[index].is_finished(history):
-                finished[run_id] = history
-            so_far += history.length - done[run_id]
-            done[run_id] = history.length
-            if update:
-                update(so_far)
-    return Study(entries, finished)
+        total = sum(run.trial.episodes for run in runs.values())
+        if done := sum(state.length for state in states.values()):
+            note(f"resuming from {out}, which holds {done:,} of the {total:,} {units}")
+        update = stack.enter_context(progress_bar(units, total, done)) if progress else int
+        for index, state in finish([runs[name] for name in missing], pool, pace):
+            if state.error:
+                state.error.throw()
+            done += state.length - states[missing[index]].length
+            states[missing[index]] = replace(state, learner=None)
+            update(done)
+    return Study(entries, states)
 
 
 @dataclass(frozen=True)
-class Run:
-    """A trial with one seed. `label` is for messages. It is kept in `file`, if there is one."""
+class _StudyRun:
+    """A trial with one seed, as a resumable job. `label` is for messages."""
 
-    trial: AnyTrial
+    trial: StudyTrial
     seed: int
     label: str
     file: RunFile | None
 
-    def load(self) -> History:
-        return self.file.read() if self.file else History()
+    def checked(self) -> RunState:
+        """Return the stored state. A damaged one is dropped, and another simulator's refused."""
+        try:
+            state = self.load()
+        except UnreadableFileError as error:
+            warn(f"{error}; running it again")
+            assert self.file is not None
+            self.file.path.unlink()
+            return RunState()
+        if self.file and has_changed(state.signature, self._signature()):
+            raise InputError(
+                f"{self.label}: the simulator plays differently than when this run was stored, "
+                "though its code is the same, so something that it reads has changed: undo that, "
+                "or name another folder"
+            )
+        return state
 
-    def advance(self, state: History, alarm: Alarm, threads: int) -> History:
+    def load(self) -> RunState:
+        return self.file.read() if self.file else RunState()
+
+    def advance(self, state: RunState, alarm: Alarm, threads: int) -> RunState:
         with concerning(self.label):
-            return self.trial.advance(state, self.seed, alarm, threads)
+            state = self.trial.advance(state, self.seed, alarm, threads)
+        if state.error:
+            state.error.error.add_note(f"The run was {self.label}.")
+        return state
 
-    def save(self, state: History) -> None:
+    def save(self, state: RunState) -> None:
         if self.file:
-            self.file.write(state)
+            self.file.write(replace(state, signature=self._signature()))
 
-    def is_finished(self, state: History) -> bool:
+    def is_finished(self, state: RunState) -> bool:
         return state.length == self.trial.episodes
 
+    def _signature(self) -> list[float] | None:
+        if isinstance(self.trial, SimulatorTrial) and self.trial.mdp is None:
+            return self.trial.simulator.signature
+        return None
 
-def _runs(design: list[tuple[Entry, AnyTrial]], store: Store | None) -> dict[RunId, Run]:
-    """Seed by seed, so that a study cut short has seen every algorithm. Equal trials run once."""
+
+def _runs(
+    design: list[tuple[Entry, StudyTrial]], store: StudyFolder | None
+) -> dict[RunId, _StudyRun]:
+    """Order the runs seed by seed, so that a study cut short has seen every algorithm.
+
+    Equal trials run once.
+    """
     ordered = sorted(
         ((place, seed, *pair) for pair in design for place, seed in enumerate(pair[0].seeds)),
         key=lambda item: item[0],
     )
     return {
-        (entry.key, seed): Run(
+        (entry.key, seed): _StudyRun(
             trial,
             seed,
             f"{entry.algorithm} on {entry.model}, seed {seed}",
@@ -158,21 +194,3 @@ def _runs(design: list[tuple[Entry, AnyTrial]], store: Store | None) -> dict[Run
         )
         for _, seed, entry, trial in ordered
     }
-
-
-def _user_code(algorithms: Iterable[Any], design: list[tuple[Entry, AnyTrial]]) -> Iterator[object]:
-    """Yield the user's backups, simulators and rules."""
-    yield from (algorithm.backup for algorithm in algorithms if isinstance(algorithm, Custom))
-    for _, trial in design:
-        if isinstance(trial, SimulatedTrial):
-            yield from (trial.simulator.source, *trial.learner.keywords.values())
-            if isinstance(trial.learner, Advising):
-                yield trial.learner.kind
-
-
-def _stored(run: Run) -> History:
-    try:
-        return run.load()
-    except UnreadableFileError as error:
-        warn(f"{error}; running it again")
-        return History()

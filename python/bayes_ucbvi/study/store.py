@@ -1,26 +1,25 @@
 """A study's folder: `study.npz` lists its runs, and `runs/KEY-SEED.npz` holds each."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayes_ucbvi.base import checks, limits
-from bayes_ucbvi.base.errors import InputError, warn
+from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.files.archive import Record, read_archive, reading, write_archive
 from bayes_ucbvi.files.atomic import StrPath, remove_abandoned
 from bayes_ucbvi.files.migrations import embed, extract
 from bayes_ucbvi.files.outputs import check_folder, locked_folder
+from bayes_ucbvi.workers.transport import Caught
 
 _INDEX = "study.npz"
-_FIRST_RELEASE_INDEX = "study-0.1.0.npz"
-# Release 0.1.0's digest of a Custom function is twice as long as today's.
-_FIRST_DIGEST_LENGTH = 64
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Entry:
 
     @property
     def unit(self) -> str:
-        """What `episodes` counts: steps, where the model has no horizon."""
+        """What `episodes` counts, which is steps where the horizon is infinite."""
         return "step" if self.settings.get("horizon") == "inf" else "episode"
 
     @property
@@ -45,16 +44,25 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class History:
-    """A run's episodes so far. An unfinished run also has its agent, to go on from.
+class RunState:
+    """A run as far as it has come.
 
-    `regret` is empty where it is unknown.
+    Attributes:
+        regret, returns: `(episodes,)`. The regret is empty where it is unknown.
+        learner: The kind of archive and the record of an unfinished run's learner.
+        failures: The episodes that failed.
+        evaluations: `(n, 2)`: the episodes so far and a score of the advice, if it was scored.
+        signature: What `replay_check` found when the run was stored.
+        error: A failure that stops the study once this state is stored.
     """
 
-    regret: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
-    returns: NDArray[np.float64] = field(default_factory=lambda: np.empty(0))
-    agent: Record | None = None
-    kind: str = "agent"
+    regret: Floats = field(default_factory=lambda: np.empty(0))
+    returns: Floats = field(default_factory=lambda: np.empty(0))
+    learner: tuple[str, Record] | None = None
+    failures: int = 0
+    evaluations: Floats = field(default_factory=lambda: np.empty((0, 2)))
+    signature: list[float] | None = None
+    error: Caught | None = None
 
     @property
     def length(self) -> int:
@@ -63,42 +71,47 @@ class History:
 
 @dataclass(frozen=True)
 class RunFile:
-    """The file of one run of `episodes` episodes."""
+    """The file of one seed's run of an entry."""
 
     folder: Path
-    key: str
+    entry: Entry
     seed: int
-    episodes: int
-    has_regret: bool
 
     @property
     def path(self) -> Path:
-        return self.folder / f"{self.key}-{self.seed}.npz"
+        return self.folder / f"{self.entry.key}-{self.seed}.npz"
 
-    def write(self, history: History) -> None:
-        metadata = {"key": self.key, "seed": self.seed, "agent": None}
-        arrays = {"regret": history.regret, "returns": history.returns}
-        learner, inner = embed("agent", history.kind, history.agent) if history.agent else ({}, {})
-        write_archive(self.path, "study run", metadata | learner, arrays | inner)
+    def write(self, state: RunState) -> None:
+        learner, inner = embed("agent", *state.learner) if state.learner else ({"agent": None}, {})
+        own = {"failures": state.failures, "signature": state.signature}
+        arrays = {name: getattr(state, name) for name in ("regret", "returns", "evaluations")}
+        metadata = {"key": self.entry.key, "seed": self.seed} | own | learner
+        write_archive(self.path, "study run", metadata, arrays | inner)
 
-    def read(self) -> History:
-        """The run as far as it is stored, which may be no episodes at all."""
+    def read(self) -> RunState:
+        """Return the run as far as it is stored, which may be no episodes at all."""
         if not self.path.exists():
-            return History()
-        metadata, arrays = read_archive(self.path, "study run")
+            return RunState()
+        metadata, arrays = record = read_archive(self.path, "study run")
         with reading(self.path):
             regret, returns = (checks.floats(n, arrays[n]) for n in ("regret", "returns"))
-            if (metadata["key"], metadata["seed"]) != (self.key, self.seed):
+            if (metadata["key"], metadata["seed"]) != (self.entry.key, self.seed):
                 raise InputError("it holds another run than its name says")
-            shape = returns.shape if self.has_regret else (0,)
-            if returns.ndim != 1 or regret.shape != shape or len(returns) > self.episodes:
-                raise InputError(f"it does not hold a run of {self.episodes:,} episodes")
-            if len(returns) == self.episodes:
-                return History(regret, returns)
-            return History(regret, returns, extract("agent", (metadata, arrays)))
+            shape, episodes = returns.shape if self.entry.has_regret else (0,), self.entry.episodes
+            if returns.ndim != 1 or regret.shape != shape or len(returns) > episodes:
+                raise InputError(f"it does not hold a run of {episodes:,} episodes")
+            unfinished = len(returns) < episodes
+            return RunState(
+                regret,
+                returns,
+                (metadata["agent"]["kind"], extract("agent", record)) if unfinished else None,
+                checks.integer("failures", metadata["failures"], 0, 2**53),
+                checks.floats("evaluations", arrays["evaluations"]).reshape(-1, 2),
+                metadata["signature"] and list(map(float, metadata["signature"])),
+            )
 
 
-class Store:
+class StudyFolder:
     """A study's files, found from its folder or from a list of runs in that folder."""
 
     def __init__(self, path: StrPath) -> None:
@@ -107,8 +120,8 @@ class Store:
 
     @classmethod
     @contextmanager
-    def writing(cls, path: StrPath) -> Iterator["Store"]:
-        """The store in the folder `path`, which nothing else may write to meanwhile."""
+    def writing(cls, path: StrPath) -> Iterator["StudyFolder"]:
+        """Yield the study in the folder `path`, which nothing else may write to meanwhile."""
         with locked_folder(path, _INDEX) as folder:
             store = cls(folder)
             if store.index.exists():
@@ -117,7 +130,7 @@ class Store:
             yield store
 
     def run_file(self, entry: Entry, seed: int) -> RunFile:
-        return RunFile(self._runs, entry.key, seed, entry.episodes, entry.has_regret)
+        return RunFile(self._runs, entry, seed)
 
     def read_entries(self) -> list[Entry]:
         if not self.index.is_file():
@@ -126,50 +139,30 @@ class Store:
         with reading(self.index):
             return [_entry(**fields) for fields in metadata["entries"]]
 
-    def replace_entries(self, entries: Sequence[Entry]) -> None:
-        """List another study's runs. The old list is set aside if a new release displaced it."""
+    def replace_entries(self, entries: Sequence[Entry]) -> str | None:
+        """List these runs. If any displace stored runs of the same names, set the earlier list
+        aside, since its code may be gone, and return a message that says so.
+        """
         earlier = self.read_entries() if self.index.exists() else []
-        causes = []
-        if names := _names(entry for entry in earlier if _has_first_digest(entry)):
-            causes.append(
-                f"the runs of {names} were stored by release 0.1.0, which hashed Custom functions "
-                "in another way, so any that you give will run again. "
+        keys, message = {(entry.model, entry.algorithm): entry.key for entry in entries}, None
+        if changed := [
+            f"{entry.algorithm} on {entry.model}"
+            for entry in earlier
+            if keys.get((entry.model, entry.algorithm), entry.key) != entry.key
+            and any(self.run_file(entry, seed).path.exists() for seed in entry.seeds)
+        ]:
+            names = (self.index.with_name(f"study-{number}.npz") for number in count(1))
+            _write_entries(kept := next(name for name in names if not name.exists()), earlier)
+            message = (
+                f"the code or settings of {', '.join(changed)} changed, so those stored runs are "
+                f"not used. They stay: Study.load({str(kept)!r}, partial=True)"
             )
-        if names := _names(_under_the_first_default(earlier, entries)):
-            causes.append(
-                f"the runs of {names} were stored with release 0.1.0's default, so they will run "
-                'again with today\'s: give BayesUCBVI(hope="told") to go on with them. '
-            )
-        if causes:
-            kept = self.index.with_name(_FIRST_RELEASE_INDEX)
-            if not kept.exists():
-                _write_entries(kept, earlier)
-            opening = f"Study.load({str(kept)!r}, partial=True)"
-            warn(f"{''.join(causes)}The old runs stay stored: {opening}")
         _write_entries(self.index, entries)
+        return message
 
 
 def _write_entries(path: Path, entries: Sequence[Entry]) -> None:
     write_archive(path, "study", {"entries": list(map(asdict, entries))}, {})
-
-
-def _names(entries: Iterable[Entry]) -> str:
-    return ", ".join(map(repr, dict.fromkeys(entry.algorithm for entry in entries)))
-
-
-def _under_the_first_default(earlier: Sequence[Entry], later: Sequence[Entry]) -> Iterator[Entry]:
-    """The earlier entries whose successors differ only in `hope`, which that release lacked."""
-    settings = {(e.model, e.algorithm): e.settings.get("algorithm") for e in later}
-    keys = {entry.key for entry in later}
-    for entry in earlier:
-        then = entry.settings.get("algorithm", {})
-        now = settings.get((entry.model, entry.algorithm))
-        if "hope" not in then and now == then | {"hope": "seen"} and entry.key not in keys:
-            yield entry
-
-
-def _has_first_digest(entry: Entry) -> bool:
-    return len(str(entry.settings.get("algorithm", {}).get("source_hash"))) == _FIRST_DIGEST_LENGTH
 
 
 def _entry(model: Any, algorithm: Any, episodes: Any, seeds: Any, key: Any, settings: Any) -> Entry:

@@ -8,10 +8,12 @@ kill loses at most one slice a job.
 from bayes_ucbvi.workers.checkpoints import Alarm, Pace, Resumable, drive, finish, locked_checkpoint
 from bayes_ucbvi.workers.executors import check_place, open_executor
 from bayes_ucbvi.workers.pool import Pool, cpu_clock
+from bayes_ucbvi.workers.transport import Caught
 from bayes_ucbvi.workers.user_code import code_digest, sending_code_of
 
 __all__ = [
     "Alarm",
+    "Caught",
     "Pace",
     "Pool",
     "Resumable",

@@ -4,7 +4,7 @@ import pickle
 import traceback
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NoReturn
 
 import cloudpickle
 
@@ -13,6 +13,22 @@ from bayes_ucbvi.base.errors import InputError
 
 class WorkerError(Exception):
     """The traceback of an exception on a worker, which is shown as that exception's cause."""
+
+
+@dataclass(frozen=True)
+class Caught:
+    """An exception that survives pickling, with the text of its traceback once it has travelled."""
+
+    error: BaseException
+    remote_traceback: str = ""
+
+    def throw(self) -> NoReturn:
+        if self.remote_traceback:
+            raise self.error from WorkerError(f"\n{self.remote_traceback}")
+        raise self.error
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Caught, (_portable(self.error), "".join(traceback.format_exception(self.error)))
 
 
 def pack(*call: Any) -> bytes:
@@ -32,7 +48,7 @@ def execute(payload: bytes) -> bytes:
         function, *arguments = pickle.loads(payload)
         result = function(*arguments)
     except (Exception, SystemExit) as error:
-        result = _Raised(_portable(error), "".join(traceback.format_exception(error)))
+        result = Caught(error)
     answer: bytes = cloudpickle.dumps(result)
     return answer
 
@@ -40,15 +56,9 @@ def execute(payload: bytes) -> bytes:
 def unpack(answer: bytes) -> Any:
     """Return the result of `execute`'s call, or raise its exception."""
     result = pickle.loads(answer)
-    if isinstance(result, _Raised):
-        raise result.error from WorkerError(f"\n{result.traceback}")
+    if isinstance(result, Caught):
+        result.throw()
     return result
-
-
-@dataclass(frozen=True)
-class _Raised:
-    error: Any
-    traceback: str
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from bayes_ucbvi.files.migrations import Arrays, Metadata, Record
 
 # The settings that version 2 added, with the values that version 1 used.
 ADDED_IN_2 = {"return_steps": 1, "loss": "squared", "adam_epsilon": 1e-8}
+SPACES_ADDED_IN_3: Metadata = {"path": [], "parts": []}
 
 
 def _to_2(metadata: Metadata, arrays: Arrays) -> Record:
@@ -11,4 +12,9 @@ def _to_2(metadata: Metadata, arrays: Arrays) -> Record:
     return metadata | {"algorithm": ADDED_IN_2 | metadata["algorithm"]}, arrays
 
 
-STEPS = (_to_2,)
+def _to_3(metadata: Metadata, arrays: Arrays) -> Record:
+    """Version 3 added observations that are a `Dict` or a `Tuple` of spaces."""
+    return metadata | {"spaces": metadata["spaces"] | SPACES_ADDED_IN_3}, arrays
+
+
+STEPS = (_to_2, _to_3)

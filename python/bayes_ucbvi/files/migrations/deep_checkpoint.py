@@ -1,7 +1,11 @@
 """Migrations of a deep agent's training checkpoint."""
 
+import hashlib
+
+import numpy as np
+
 from bayes_ucbvi.files.migrations import Arrays, Metadata, Record
-from bayes_ucbvi.files.migrations.deep_agent import ADDED_IN_2
+from bayes_ucbvi.files.migrations.deep_agent import ADDED_IN_2, SPACES_ADDED_IN_3
 
 
 def _to_2(metadata: Metadata, arrays: Arrays) -> Record:
@@ -9,4 +13,16 @@ def _to_2(metadata: Metadata, arrays: Arrays) -> Record:
     return metadata | {"settings": ADDED_IN_2 | metadata["settings"]}, arrays
 
 
-STEPS = (_to_2,)
+def _to_3(metadata: Metadata, arrays: Arrays) -> Record:
+    """Version 3 added masks and a signature, and keeps the algorithm apart from the task."""
+    settings = dict(metadata.pop("settings"))
+    names = "environment", "environment options", "time limit", "seed", "spaces", "network"
+    task = {name: settings.pop(name) for name in names}
+    task["environment options"] = hashlib.sha256(task["environment options"].encode()).hexdigest()
+    task["spaces"] = task["spaces"] | SPACES_ADDED_IN_3
+    algorithm = {"name": settings.pop("algorithm"), **settings}
+    metadata |= {"algorithm": algorithm, "task": task, "signature": None}
+    return metadata, arrays | {"replay.forbidden": np.zeros((0, 0), np.bool_)}
+
+
+STEPS = (_to_2, _to_3)

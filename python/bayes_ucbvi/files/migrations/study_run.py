@@ -1,5 +1,7 @@
 """Migrations of one run of a study. An unfinished run holds its learner, under `agent`."""
 
+import numpy as np
+
 from bayes_ucbvi.files.migrations import Arrays, Metadata, Record, embed, nest, under, upgrade
 
 
@@ -18,7 +20,9 @@ def _to_3(metadata: Metadata, arrays: Arrays) -> Record:
 
 
 def _to_4(metadata: Metadata, arrays: Arrays) -> Record:
-    """Version 4 states the kind and version of its learner."""
+    """Version 4 states its learner's kind and version, and has failures and evaluations."""
+    metadata |= {"failures": 0, "signature": None}
+    arrays["evaluations"] = np.empty((0, 2))
     if (learner := metadata["agent"]) is None:
         return metadata, arrays
     if "replay" in learner:

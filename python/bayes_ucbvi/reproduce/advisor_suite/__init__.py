@@ -11,11 +11,11 @@ from bayes_ucbvi.reproduce.advisor_suite import (
     stock,
     traps,
 )
-from bayes_ucbvi.reproduce.advisor_suite.task import Task
+from bayes_ucbvi.reproduce.advisor_suite.task import FactoredTask
 
-__all__ = ["HALVES", "TEST", "TUNING", "Task"]
+__all__ = ["HALVES", "TEST", "TUNING", "FactoredTask"]
 
-TUNING: dict[str, Callable[[], Task]] = {
+TUNING: dict[str, Callable[[], FactoredTask]] = {
     "shop": stock.shop,
     "help desk": queues.help_desk,
     "two pumps": machines.two_pumps,
@@ -25,7 +25,7 @@ TUNING: dict[str, Callable[[], Task]] = {
     "scrambled": traps.scrambled,
     "hidden well": traps.hidden_well,
 }
-TEST: dict[str, Callable[[], Task]] = {
+TEST: dict[str, Callable[[], FactoredTask]] = {
     "two products": stock.two_products,
     "assembly line": queues.assembly_line,
     "press": machines.press,

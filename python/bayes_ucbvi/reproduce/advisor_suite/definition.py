@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from bayes_ucbvi.reproduce.advisor_suite.factors import (
     NEXT,
     Chances,
-    Factor,
+    FactorTable,
     Values,
     Variables,
     combinations,
@@ -76,15 +76,15 @@ class Definition:
         return {**self.states, **self.actions, **following}
 
     @cached_property
-    def law_factors(self) -> list[Factor]:
+    def law_factors(self) -> list[FactorTable]:
         return [tabulate_law(moved, law, self.variables) for moved, law in self.laws.items()]
 
     @cached_property
-    def reward_factors(self) -> dict[str, Factor]:
+    def reward_factors(self) -> dict[str, FactorTable]:
         return {name: tabulate(part, self.variables) for name, part in self.rewards.items()}
 
     @cached_property
-    def end_factor(self) -> Factor:
+    def end_factor(self) -> FactorTable:
         return tabulate(self.ends or (lambda: 0.0), self.variables)
 
     @cached_property

@@ -2,7 +2,7 @@
 
 from bayes_ucbvi.reproduce.advisor_suite.chances import binomial, clip, coin, cycle, drift
 from bayes_ucbvi.reproduce.advisor_suite.factors import Chances, Values
-from bayes_ucbvi.reproduce.advisor_suite.task import Task, with_rates
+from bayes_ucbvi.reproduce.advisor_suite.task import FactoredTask, with_rates
 
 
 @with_rates(
@@ -11,7 +11,7 @@ from bayes_ucbvi.reproduce.advisor_suite.task import Task, with_rates
     solar=0.6,
     misleading={"swing": 0.0, "resale": 0.0},
 )
-def battery(swing: float, cloud: float, solar: float, resale: float = 0.9) -> Task:
+def battery(swing: float, cloud: float, solar: float, resale: float = 0.9) -> FactoredTask:
     """A battery trades power, and a panel tops it up. The display's page does not matter."""
     full, prices = 10, [1, 2, 4, 6, 9]
     skies, pages = {"dark": 0.0, "hazy": 0.4, "bright": 1.0}, ["status", "history", "alarms"]
@@ -23,7 +23,7 @@ def battery(swing: float, cloud: float, solar: float, resale: float = 0.9) -> Ta
         wish = 1 if state["price"] <= 2 else -1 if state["price"] >= 6 else 0
         return {"buy": clip(state["charge"] + wish, full) - state["charge"]}
 
-    return Task(
+    return FactoredTask(
         states={"charge": range(full + 1), "price": prices, "sky": list(skies), "page": pages},
         actions={"buy": [-3, -1, 0, 1, 3]},
         horizon=24,
@@ -50,7 +50,7 @@ def battery(swing: float, cloud: float, solar: float, resale: float = 0.9) -> Ta
     swing=0.5,
     misleading={"showers": 0.0, "storms": 0.0, "head": 0.0},
 )
-def reservoirs(showers: float, storms: float, swing: float, head: float = 0.25) -> Task:
+def reservoirs(showers: float, storms: float, swing: float, head: float = 0.25) -> FactoredTask:
     """The same rain fills two lakes. A high lake gives more power, but a full one floods."""
     full, rain = 9, {"dry": 0.0, "showery": showers, "stormy": storms}
 
@@ -66,7 +66,7 @@ def reservoirs(showers: float, storms: float, swing: float, head: float = 0.25) 
     def rule(state: Values) -> Values:
         return {f"open_{lake}": clip(state[lake] - 2, 2) for lake in ("north", "south")}
 
-    return Task(
+    return FactoredTask(
         states={"north": range(full + 1), "south": range(full + 1), "weather": list(rain)},
         actions={"open_north": [0, 1, 2], "open_south": [0, 1, 2]},
         horizon=20,

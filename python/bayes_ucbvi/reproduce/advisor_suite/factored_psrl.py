@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_ucbvi.core.arrays import Floats
+from bayes_ucbvi.core.rollout import interact
 from bayes_ucbvi.models.planning import evaluate
-from bayes_ucbvi.reproduce.advisor_suite.factors import NEXT, Factor, Values
-from bayes_ucbvi.reproduce.advisor_suite.task import Task
-
-Floats = NDArray[np.float64]
+from bayes_ucbvi.reproduce.advisor_suite.factors import NEXT, FactorTable, Values
+from bayes_ucbvi.reproduce.advisor_suite.task import FactoredTask
 
 
 @dataclass(frozen=True)
-class Prior:
+class FactoredPrior:
     """The defaults are the best of `bench/factored_tuning.py`, on the tuning half.
 
     Attributes:
@@ -33,8 +33,14 @@ class Prior:
 
 
 class FactoredPSRL:
-    def __init__(self, task: Task, prior: Prior | None = None, seed: int = 0) -> None:
-        self.task, self.prior, self._rng = task, prior or Prior(), np.random.default_rng(seed)
+    def __init__(
+        self, task: FactoredTask, prior: FactoredPrior | None = None, seed: int = 0
+    ) -> None:
+        self.task, self.prior, self._rng = (
+            task,
+            prior or FactoredPrior(),
+            np.random.default_rng(seed),
+        )
         self._laws = [_blank(law) for law in task.law_factors]
         self._visits = {name: _blank(part) for name, part in task.reward_factors.items()}
         self._totals = {name: _blank(part) for name, part in task.reward_factors.items()}
@@ -54,26 +60,45 @@ class FactoredPSRL:
             factor.table[tuple(places[name] for name in factor.axes)] += amount
 
     def explore(self) -> NDArray[np.intp]:
-        """`(H, S)`: the best policy of one model drawn from the posterior."""
+        """Return the best policy, `(H, S)`, of one model drawn from the posterior."""
         return self._plan(draw=True)
 
     def recommend(self) -> NDArray[np.intp]:
-        """`(H, S)`: the best policy of the posterior's mean model."""
+        """Return the best policy, `(H, S)`, of the posterior's mean model."""
         return self._plan(draw=False)
+
+    def learn(self, episodes: int, seed: int) -> list[tuple[float, float]]:
+        """Play on a new simulator, and return each episode's exact regret and its return."""
+        env = self.task.simulator()
+        # A stream of its own, so that an equal seed does not tie its draws to the agent's.
+        env.np_random = np.random.default_rng([seed, 1])
+        return [self._episode(env) for _ in range(episodes)]
+
+    def _episode(self, env: Any) -> tuple[float, float]:
+        task, policy, earned = self.task, self.explore(), 0.0
+
+        def act(step: int, state: Values, mask: Any) -> Values:
+            return dict(task.action_list[policy[step, task.state_number(state)]])
+
+        for step in interact(env, act, task.horizon, seed=None):
+            parts = step.info["reward_parts"]
+            self.observe(step.state, step.action, parts, step.next_state, step.terminated)
+            earned += step.reward
+        return task.best_value - evaluate(task.mdp, policy).value, earned
 
     def _plan(self, draw: bool) -> NDArray[np.intp]:
         laws = [self._law(counts, draw) for counts in self._laws]
         rewards = [self._reward(name, draw) for name in self._visits]
         return np.asarray(q_values(self.task, laws, rewards, self._going_on(draw)).argmax(-1))
 
-    def _law(self, counts: Factor, draw: bool) -> Factor:
+    def _law(self, counts: FactorTable, draw: bool) -> FactorTable:
         rows = counts.table.reshape(*counts.table.shape[: len(counts.parents)], -1)
         chances = self._dirichlet(rows + self.prior.count / rows.shape[-1], draw)
         return counts._replace(table=chances.reshape(counts.table.shape))
 
-    def _going_on(self, draw: bool) -> Factor:
+    def _going_on(self, draw: bool) -> FactorTable:
         if not self.task.terminates:
-            return Factor((), (), np.ones(()))
+            return FactorTable((), (), np.ones(()))
         ending = 1 / self.task.horizon  # a priori, about once an episode
         counts = np.stack([self._went_on.table, self._ended.table], -1)
         chances = self._dirichlet(counts + self.prior.count * np.array([1 - ending, ending]), draw)
@@ -87,7 +112,7 @@ class FactoredPSRL:
             weights = np.exp(logs - logs.max(-1, keepdims=True))
         return np.asarray(weights / weights.sum(-1, keepdims=True))
 
-    def _reward(self, name: str, draw: bool) -> Factor:
+    def _reward(self, name: str, draw: bool) -> FactorTable:
         """Each entry has a Gaussian posterior. Without noise, one visit settles it."""
         (least, span), visits = self._ranges[name], self._visits[name].table
         prior_mean, prior_spread = least + self.prior.mean * span, self.prior.spread * span
@@ -100,56 +125,35 @@ class FactoredPSRL:
         return self._visits[name]._replace(table=np.asarray(means))
 
 
-def q_values(task: Task, laws: list[Factor], rewards: list[Factor], going_on: Factor) -> Floats:
-    """`(H, S, A)` by backward induction that sums out one law at a time, never forming S x S."""
+def q_values(
+    task: FactoredTask, laws: list[FactorTable], rewards: list[FactorTable], going_on: FactorTable
+) -> Floats:
+    """Return Q, `(H, S, A)`, by backward induction with variable elimination."""
     numbers = {name: number for number, name in enumerate(task.variables)}
-    cell, following = [*task.states, *task.actions], tuple(NEXT + name for name in task.states)
-    shape = [len(task.variables[name]) for name in cell]
+    pair, following = [*task.states, *task.actions], tuple(NEXT + name for name in task.states)
+    shape = [len(task.variables[name]) for name in pair]
 
-    def product(one: Factor, other: Factor) -> Factor:
-        """Summed over what `other` draws."""
+    def product(one: FactorTable, other: FactorTable) -> FactorTable:
+        """Return the product, summed over what `other` draws."""
         kept = tuple(n for n in dict.fromkeys(one.axes + other.axes) if n not in other.draws)
         left, right, out = ([numbers[n] for n in axes] for axes in (one.axes, other.axes, kept))
         operands: list[Any] = [one.table, left, other.table, right, out]
-        return Factor(kept, (), np.einsum(*operands))
+        return FactorTable(kept, (), np.einsum(*operands))
 
-    def expected(term: Factor) -> Any:
+    def expected(term: FactorTable) -> Any:
         for law in reversed(laws):
             if not set(law.draws).isdisjoint(term.axes):
                 term = product(term, law)
-        return np.broadcast_to(term.spread(cell), shape).reshape(task.available.shape)
+        return np.broadcast_to(term.spread(pair), shape).reshape(task.available.shape)
 
     pay = np.where(task.available, sum(map(expected, rewards)), -np.inf)
     q = np.empty((task.horizon, *pay.shape))
     q[-1] = pay
     for step in reversed(range(task.horizon - 1)):
-        values = Factor(following, (), q[step + 1].max(-1).reshape(shape[: len(following)]))
+        values = FactorTable(following, (), q[step + 1].max(-1).reshape(shape[: len(following)]))
         q[step] = pay + expected(product(values, going_on))
     return q
 
 
-def regrets(task: Task, episodes: int, seed: int, prior: Prior | None = None) -> Floats:
-    """The exact regret of each episode."""
-    return learn(FactoredPSRL(task, prior, seed), episodes, seed)
-
-
-def learn(agent: FactoredPSRL, episodes: int, seed: int) -> Floats:
-    """Play on a new simulator with this seed. Returns the exact regret of each episode."""
-    task, env, regret = agent.task, agent.task.simulator(), np.empty(episodes)
-    # A stream of its own, so that an equal seed does not tie the simulator's draws to the agent's.
-    env.np_random = np.random.default_rng([seed, 1])
-    for episode in range(episodes):
-        policy, (state, _) = agent.explore(), env.reset()
-        regret[episode] = task.best_value - evaluate(task.mdp, policy).value
-        for actions in policy:
-            action = task.action_list[actions[task.state_number(state)]]
-            next_state, _, terminated, _, info = env.step(action)
-            agent.observe(state, action, info["reward_parts"], next_state, terminated)
-            if terminated:
-                break
-            state = next_state
-    return regret
-
-
-def _blank(factor: Factor) -> Factor:
+def _blank(factor: FactorTable) -> FactorTable:
     return factor._replace(table=np.zeros_like(factor.table))

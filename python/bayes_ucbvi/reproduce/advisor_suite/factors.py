@@ -19,7 +19,7 @@ Chances = Iterable[tuple[Any, float]]  # (value, probability); a value may be li
 NEXT = "next_"
 
 
-class Factor(NamedTuple):
+class FactorTable(NamedTuple):
     """`table` has an axis for each parent, and then one for each next value that it draws."""
 
     parents: tuple[str, ...]
@@ -48,15 +48,15 @@ def combinations(variables: Variables) -> list[Values]:
     return [dict(zip(variables, row, strict=True)) for row in rows]
 
 
-def tabulate(function: Callable[..., float], variables: Variables) -> Factor:
+def tabulate(function: Callable[..., float], variables: Variables) -> FactorTable:
     parents = {name: variables[name] for name in inspect.signature(function).parameters}
     table = np.array([function(*row) for row in itertools.product(*parents.values())], float)
-    return Factor(tuple(parents), (), table.reshape([len(v) for v in parents.values()]))
+    return FactorTable(tuple(parents), (), table.reshape([len(v) for v in parents.values()]))
 
 
 def tabulate_law(
     moved: str | tuple[str, ...], law: Callable[..., Chances], variables: Variables
-) -> Factor:
+) -> FactorTable:
     """The law of one variable's next value, or of a tuple of those that move together."""
     parents = {name: variables[name] for name in inspect.signature(law).parameters}
     names = (moved,) if isinstance(moved, str) else moved
@@ -69,4 +69,4 @@ def tabulate_law(
         for outcome, chance in law(*row):
             chances[place[outcome]] += chance
     shape = [len(values) for values in (*parents.values(), *domains)]
-    return Factor(tuple(parents), tuple(NEXT + name for name in names), table.reshape(shape))
+    return FactorTable(tuple(parents), tuple(NEXT + name for name in names), table.reshape(shape))

@@ -9,7 +9,7 @@ from bayes_ucbvi.reproduce.advisor_suite.chances import (
     poisson,
 )
 from bayes_ucbvi.reproduce.advisor_suite.factors import Chances, Values
-from bayes_ucbvi.reproduce.advisor_suite.task import Task, with_rates
+from bayes_ucbvi.reproduce.advisor_suite.task import FactoredTask, with_rates
 
 
 @with_rates(
@@ -18,7 +18,7 @@ from bayes_ucbvi.reproduce.advisor_suite.task import Task, with_rates
     swing=0.3,
     misleading={"wear": 0.0, "surge": 0.0, "fee": 100.0},
 )
-def two_pumps(wear: float, surge: float, swing: float, fee: float = 6.0) -> Task:
+def two_pumps(wear: float, surge: float, swing: float, fee: float = 6.0) -> FactoredTask:
     """A surge wears both pumps at once. Which crew is on duty does not matter."""
     worn, prices, crews = 6, {"low": 2.0, "normal": 4.0, "high": 7.0}, ["red", "green", "blue"]
 
@@ -37,7 +37,7 @@ def two_pumps(wear: float, surge: float, swing: float, fee: float = 6.0) -> Task
         broken = [name for name in ("east", "west") if state[name] == worn]
         return {"service": broken[0] if broken else "none", "pace": "easy"}
 
-    return Task(
+    return FactoredTask(
         states={
             "east": range(worn + 1),
             "west": range(worn + 1),
@@ -74,7 +74,9 @@ def two_pumps(wear: float, surge: float, swing: float, fee: float = 6.0) -> Task
     swing=0.4,
     misleading={"wear": 0.05, "crack": 0.0, "labour": 50.0},
 )
-def press(wear: float, crack: float, delivery: float, swing: float, labour: float = 1.0) -> Task:
+def press(
+    wear: float, crack: float, delivery: float, swing: float, labour: float = 1.0
+) -> FactoredTask:
     """A worn die may wreck the press, which ends the run. A new die must be in stock to be fitted.
 
     The colour of the batch does not matter.
@@ -103,7 +105,7 @@ def press(wear: float, crack: float, delivery: float, swing: float, labour: floa
         job = "full" if state["die"] < 7 else "replace" if state["spares"] else "half"
         return {"job": job, "order": "yes" if state["spares"] < shelf else "no"}
 
-    return Task(
+    return FactoredTask(
         states={
             "die": range(worn + 1),
             "spares": range(shelf + 1),

@@ -2,13 +2,13 @@
 
 from bayes_ucbvi.reproduce.advisor_suite.chances import clip
 from bayes_ucbvi.reproduce.advisor_suite.factors import Chances, Values
-from bayes_ucbvi.reproduce.advisor_suite.task import Task, with_rates
+from bayes_ucbvi.reproduce.advisor_suite.task import FactoredTask, with_rates
 
 _MOVES = {"left": (-1, 0), "right": (1, 0), "down": (0, 1), "up": (0, -1)}
 
 
 @with_rates(slip=0.1, misleading={"prize": 0.0})
-def five_rooms(slip: float, prize: float = 1.0) -> Task:
+def five_rooms(slip: float, prize: float = 1.0) -> FactoredTask:
     """`envs.five_rooms`, as (x, y). The 16 cells of its walls are states that nothing reaches."""
     width, height, door = 29, 5, 2
     start, decoy, goal = (14, door), (2, door), (26, door)
@@ -31,7 +31,7 @@ def five_rooms(slip: float, prize: float = 1.0) -> Task:
             return {"move": "up" if y > row else "down"}
         return {"move": "right" if x < goal[0] else "left"}
 
-    return Task(
+    return FactoredTask(
         states={"x": range(width), "y": range(height)},
         actions={"move": list(_MOVES)},
         horizon=30,
@@ -42,7 +42,7 @@ def five_rooms(slip: float, prize: float = 1.0) -> Task:
     )
 
 
-def taxi() -> Task:
+def taxi() -> FactoredTask:
     """Dietterich's Taxi, with the rules and the numbering of Gymnasium's."""
     stands = {"red": (0, 0), "green": (0, 4), "yellow": (4, 0), "blue": (4, 3)}
     stand_at = {cell: name for name, cell in stands.items()}
@@ -72,7 +72,7 @@ def taxi() -> Task:
             return {"move": "south" if row > state["row"] else "north"}
         return {"move": "drop off" if aboard else "pick up"}
 
-    return Task(
+    return FactoredTask(
         states={
             "row": range(5),
             "column": range(5),

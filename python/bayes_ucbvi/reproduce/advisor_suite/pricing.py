@@ -8,7 +8,7 @@ from bayes_ucbvi.reproduce.advisor_suite.chances import (
     poisson,
 )
 from bayes_ucbvi.reproduce.advisor_suite.factors import Chances
-from bayes_ucbvi.reproduce.advisor_suite.task import Task, with_rates
+from bayes_ucbvi.reproduce.advisor_suite.task import FactoredTask, with_rates
 
 
 @with_rates(
@@ -18,7 +18,7 @@ from bayes_ucbvi.reproduce.advisor_suite.task import Task, with_rates
     matching=0.4,
     misleading={"visitors": 1.0, "sensitivity": 0.9},
 )
-def seats(visitors: float, sensitivity: float, swing: float, matching: float) -> Task:
+def seats(visitors: float, sensitivity: float, swing: float, matching: float) -> FactoredTask:
     """Seats are sold until none is left. A rival's fare tends to follow ours."""
     cabin, fares = 30, [3, 5, 7, 9, 12]
     markets, rivals = (
@@ -35,7 +35,7 @@ def seats(visitors: float, sensitivity: float, swing: float, matching: float) ->
         nearest = min(rivals, key=lambda name: abs(rivals[name] - fare))
         return [(nearest, matching), (rival, 1 - matching)]
 
-    return Task(
+    return FactoredTask(
         states={"seats": range(cabin + 1), "market": list(markets), "rival": list(rivals)},
         actions={"fare": fares},
         horizon=15,
@@ -58,7 +58,7 @@ def seats(visitors: float, sensitivity: float, swing: float, matching: float) ->
     swing=0.2,
     misleading={"joining": 0.1, "leaving": 0.01},
 )
-def subscriptions(joining: float, leaving: float, talk: float, swing: float) -> Task:
+def subscriptions(joining: float, leaving: float, talk: float, swing: float) -> FactoredTask:
     """A high price pays now, but loses clients and, slowly, the good name that brings new ones."""
     most, best, economies = 19, 4, {"slump": 0.6, "steady": 1.0, "boom": 1.5}
     fair = {2: best, 3: 3, 4: 1, 5: 0}  # the rating that each price earns in the end
@@ -73,7 +73,7 @@ def subscriptions(joining: float, leaving: float, talk: float, swing: float) -> 
         step = (fair[price] > rating) - (fair[price] < rating)
         return [(rating + step, talk), (rating, 1 - talk)]
 
-    return Task(
+    return FactoredTask(
         states={"clients": range(most + 1), "rating": range(best + 1), "economy": list(economies)},
         actions={"price": list(fair), "advert": ["off", "on"]},
         horizon=18,

@@ -2,7 +2,7 @@
 
 from bayes_ucbvi.reproduce.advisor_suite.chances import clip, cycle, independent, poisson
 from bayes_ucbvi.reproduce.advisor_suite.factors import Chances, Values
-from bayes_ucbvi.reproduce.advisor_suite.task import Task, with_rates
+from bayes_ucbvi.reproduce.advisor_suite.task import FactoredTask, with_rates
 
 
 @with_rates(
@@ -14,7 +14,7 @@ from bayes_ucbvi.reproduce.advisor_suite.task import Task, with_rates
 )
 def help_desk(
     calls: float, chats: float, mails: float, service: float, urgency: float = 1.0
-) -> Task:
+) -> FactoredTask:
     """One team serves one of three queues, whose waits cost differently. Overtime speeds it."""
     room, arrivals = 6, {"phone": calls, "chat": chats, "mail": mails}
 
@@ -26,7 +26,7 @@ def help_desk(
     def longest(state: Values) -> Values:
         return {"serve": max(reversed(arrivals), key=state.__getitem__), "overtime": "no"}
 
-    return Task(
+    return FactoredTask(
         states=dict.fromkeys(arrivals, range(room + 1)),
         actions={"serve": list(arrivals), "overtime": ["no", "yes"]},
         horizon=25,
@@ -54,7 +54,7 @@ def help_desk(
     mending=0.4,
     misleading={"cutting": 2.5, "welding": 0.1},
 )
-def assembly_line(cutting: float, welding: float, jam: float, mending: float) -> Task:
+def assembly_line(cutting: float, welding: float, jam: float, mending: float) -> FactoredTask:
     """Parts are cut, then welded, so one queue's loss is the other's gain. A helper joins one."""
     room = 9
 
@@ -77,7 +77,7 @@ def assembly_line(cutting: float, welding: float, jam: float, mending: float) ->
         helper = "cutter" if state["uncut"] >= state["cut"] else "welder"
         return {"release": 2 * (state["uncut"] < 3), "helper": helper}
 
-    return Task(
+    return FactoredTask(
         states={"uncut": range(room + 1), "cut": range(room + 1), "welder": ["running", "jammed"]},
         actions={"release": [0, 1, 2], "helper": ["home", "cutter", "welder"]},
         horizon=24,

@@ -28,7 +28,7 @@ class OneOf(gymnasium.Space[Any]):
         return isinstance(other, OneOf) and self.values == other.values
 
 
-class Simulator(gymnasium.Env[Values, Values]):
+class FactoredEnv(gymnasium.Env[Values, Values]):
     """Observations and actions are dicts. `info["reward_parts"]` has the terms of each reward."""
 
     def __init__(self, task: Definition) -> None:

@@ -2,13 +2,13 @@
 
 from bayes_ucbvi.reproduce.advisor_suite.chances import cycle, poisson
 from bayes_ucbvi.reproduce.advisor_suite.factors import Chances
-from bayes_ucbvi.reproduce.advisor_suite.task import Task, with_rates
+from bayes_ucbvi.reproduce.advisor_suite.task import FactoredTask, with_rates
 
 
 @with_rates(
     slow=1.5, busy=5.0, usual=3.0, turn=0.2, misleading={"slow": 0.2, "usual": 0.3, "busy": 0.5}
 )
-def shop(slow: float, busy: float, usual: float, turn: float) -> Task:
+def shop(slow: float, busy: float, usual: float, turn: float) -> FactoredTask:
     """One product with seasons. An order takes a week to come, and costs a fee besides."""
     room, sizes = 20, [0, 4, 8, 12]
     demand = {"slow": slow, "usual": usual, "busy": busy}
@@ -17,7 +17,7 @@ def shop(slow: float, busy: float, usual: float, turn: float) -> Task:
         sales = poisson(demand[season], stock)
         return [(min(stock - sold + coming, room), chance) for sold, chance in sales]
 
-    return Task(
+    return FactoredTask(
         states={"stock": range(room + 1), "coming": sizes, "season": list(demand)},
         actions={"order": sizes},
         horizon=20,
@@ -48,7 +48,7 @@ def shop(slow: float, busy: float, usual: float, turn: float) -> Task:
 )
 def two_products(
     ice_warm: float, soup_cold: float, soup_warm: float, ice_cold: float, turn: float
-) -> Task:
+) -> FactoredTask:
     """Two products with opposite seasons share a van. Who is at the till does not matter."""
     room, seasons, clerks = 8, ["cold", "warm"], ["owner", "junior", "temp"]
     ice_demand = {"cold": ice_cold, "warm": ice_warm}
@@ -58,7 +58,7 @@ def two_products(
         held = min(held, room)
         return [(held - sold, chance) for sold, chance in poisson(demand, held)]
 
-    return Task(
+    return FactoredTask(
         states={"ice": range(room + 1), "soup": range(room + 1), "season": seasons, "till": clerks},
         actions={"buy_ice": [0, 2, 5], "buy_soup": [0, 2, 5]},
         horizon=16,

@@ -23,19 +23,19 @@ ROUGH_ERROR = 0.25
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Task(Definition):
+class FactoredTask(Definition):
     """A definition with its exact model, its simulator, and its rough and misleading models."""
 
-    make_rough: Callable[[], "Task"] | None = None
-    make_misleading: Callable[[], "Task"] | None = None
+    make_rough: Callable[[], "FactoredTask"] | None = None
+    make_misleading: Callable[[], "FactoredTask"] | None = None
 
     @cached_property
-    def rough(self) -> "Task | None":
+    def rough(self) -> "FactoredTask | None":
         """This task with every rate 25% off, alternately too high and too low."""
         return self.make_rough() if self.make_rough else None
 
     @cached_property
-    def misleading(self) -> "Task | None":
+    def misleading(self) -> "FactoredTask | None":
         """A model of this task whose best policy is bad in truth."""
         return self.make_misleading() if self.make_misleading else None
 
@@ -72,9 +72,9 @@ class Task(Definition):
         return math.floor(10 * low) / 10, math.ceil(10 * high) / 10
 
     def simulator(self) -> "gymnasium.Env[Values, Values]":
-        from bayes_ucbvi.reproduce.advisor_suite.simulator import Simulator
+        from bayes_ucbvi.reproduce.advisor_suite.simulator import FactoredEnv
 
-        return Simulator(self)
+        return FactoredEnv(self)
 
     @cached_property
     def baseline_policy(self) -> NDArray[np.intp]:
@@ -105,16 +105,16 @@ class Task(Definition):
 
 def with_rates(
     *, misleading: Mapping[str, float], **rates: float
-) -> Callable[[Callable[..., Task]], Callable[[], Task]]:
+) -> Callable[[Callable[..., FactoredTask]], Callable[[], FactoredTask]]:
     """Fix a task's rates. `misleading` has the arguments that differ in its misleading model."""
     rough = {
         name: rate * (1 + ROUGH_ERROR * (-1) ** place)
         for place, (name, rate) in enumerate(rates.items())
     }
 
-    def decorate(build: Callable[..., Task]) -> Callable[[], Task]:
+    def decorate(build: Callable[..., FactoredTask]) -> Callable[[], FactoredTask]:
         @wraps(build)
-        def make() -> Task:
+        def make() -> FactoredTask:
             return replace(
                 build(**rates),
                 make_rough=lambda: build(**rough),

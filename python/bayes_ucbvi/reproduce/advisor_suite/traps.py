@@ -10,7 +10,7 @@ from bayes_ucbvi.reproduce.advisor_suite.chances import (
     clip,
 )
 from bayes_ucbvi.reproduce.advisor_suite.factors import Chances, Values
-from bayes_ucbvi.reproduce.advisor_suite.task import Task
+from bayes_ucbvi.reproduce.advisor_suite.task import FactoredTask
 
 Cell = tuple[Any, ...]
 
@@ -30,11 +30,11 @@ def _random_cells(
     return laws, {cell: draw() for cell in laws}
 
 
-def scrambled() -> Task:
+def scrambled() -> FactoredTask:
     """A random model whose states are dressed as three numbers. The rule is greedy."""
     states, levers = {"a": range(4), "b": range(5), "c": range(6)}, range(4)
     laws, pay = _random_cells(itertools.product(*states.values()), zip(levers), 3, seed=1)
-    return Task(
+    return FactoredTask(
         states=states,
         actions={"lever": levers},
         horizon=20,
@@ -47,7 +47,7 @@ def scrambled() -> Task:
     )
 
 
-def scrambled_codes() -> Task:
+def scrambled_codes() -> FactoredTask:
     """A random model under labels, where few cells pay much. The rule is greedy."""
     states: dict[str, list[Any]] = {
         "site": list("ABCDE"),
@@ -63,7 +63,7 @@ def scrambled_codes() -> Task:
         cell = tuple(state[name] for name in states)
         return dict(zip(actions, max(choices, key=lambda x: pay[cell + x]), strict=True))
 
-    return Task(
+    return FactoredTask(
         states=states,
         actions=actions,
         horizon=25,
@@ -84,7 +84,7 @@ def scrambled_codes() -> Task:
     )
 
 
-def hidden_well() -> Task:
+def hidden_well() -> FactoredTask:
     """A field's yield rises smoothly to a hill. One cell far from it pays more than the top."""
     last, hill, well = 9, (2, 3), (7, 6)
     moves = {"stay": (0, 0), "west": (-1, 0), "east": (1, 0), "south": (0, -1), "north": (0, 1)}
@@ -101,7 +101,7 @@ def hidden_well() -> Task:
             "move": min(moves, key=lambda m: math.dist((x + moves[m][0], y + moves[m][1]), hill))
         }
 
-    return Task(
+    return FactoredTask(
         states={"x": range(last + 1), "y": range(last + 1)},
         actions={"move": list(moves)},
         horizon=25,
@@ -117,7 +117,7 @@ def hidden_well() -> Task:
     )
 
 
-def hidden_recipe() -> Task:
+def hidden_recipe() -> FactoredTask:
     """Quality rises with heat and time and peaks at a middling dose, but for one cool recipe."""
     states = {"heat": range(150, 200, 10), "minutes": range(10, 35, 5), "dose": range(5)}
     usual, exception = {"heat": 190, "minutes": 30, "dose": 2}, (160, 25, 4)
@@ -136,7 +136,7 @@ def hidden_recipe() -> Task:
                 return {"dial": name, "turn": "up" if state[name] < value else "down"}
         return {"dial": "heat", "turn": "hold"}
 
-    return Task(
+    return FactoredTask(
         states=states,
         actions={"dial": list(states), "turn": ["down", "hold", "up"]},
         horizon=20,

@@ -1,4 +1,4 @@
-"""Small tables of results: their rows, and their form in LaTeX."""
+"""Means over seeds with Student's intervals, and their table in LaTeX."""
 
 import math
 from collections.abc import Sequence
@@ -10,14 +10,9 @@ from numpy.typing import NDArray
 
 from bayes_ucbvi.base.averages import mean_interval
 from bayes_ucbvi.files import latex
-from bayes_ucbvi.terminal.records import Records
 
 Estimate = tuple[float, float | None, float | None]
 """A mean over seeds and the ends of its interval, if it has one."""
-
-
-class Summary(Records):
-    """A list of rows with the same keys. It shows as a table, and `pandas.DataFrame` takes it."""
 
 
 def estimate(by_seed: NDArray[np.float64], level: float, floor: float = -math.inf) -> Estimate:
@@ -26,7 +21,7 @@ def estimate(by_seed: NDArray[np.float64], level: float, floor: float = -math.in
 
 
 def paired(differences: NDArray[np.float64], level: float) -> Estimate:
-    """Seeds that all give one difference have not shown how it varies, so it gets no interval."""
+    """Return the mean difference. If all seeds give the same one, it gets no interval."""
     mean, low, high = estimate(differences, level)
     return (mean, low, high) if np.ptp(differences) > 1e-12 * abs(mean) else (mean, None, None)
 
@@ -36,7 +31,7 @@ def as_latex(
     level: float,
     differences: Sequence[dict[str, Any]],
 ) -> str:
-    """A row has a model, an algorithm, what is measured, the seeds and the estimate."""
+    """Return a `tabular`. A row has a model, an algorithm, a measure, the seeds and an estimate."""
     measures = {measure for _, _, measure, _, _ in rows}
     interval = f"{100 * level:g}\\% interval"
     only = measures.pop() if len(measures) == 1 else None

@@ -13,7 +13,7 @@ WIDTH_STEP = 16
 
 
 def sparse_stem(images: Tensor, *parameters: Tensor) -> Tensor:
-    """A 3x3 convolution of 16 channels, a ReLU and a dense layer, on a CPU.
+    """Apply a 3x3 convolution of 16 channels, a ReLU and a dense layer, on a CPU.
 
     `parameters` are each layer's weight and bias. No pixel may be negative.
     """

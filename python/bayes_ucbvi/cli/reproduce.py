@@ -1,0 +1,228 @@
+"""`bayes-ucbvi reproduce`: the published experiments and the benchmark suites."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from bayes_ucbvi.base import checks
+from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.settings import typed_value
+from bayes_ucbvi.cli import common
+from bayes_ucbvi.cli.train import ALGORITHM_HELP, Device, parse_deep_algorithm
+from bayes_ucbvi.files.outputs import check_folder
+from bayes_ucbvi.terminal.records import Records
+
+if TYPE_CHECKING:
+    from bayes_ucbvi.reproduce.harness import Suite
+
+app = typer.Typer(rich_markup_mode=None, help="Run a published experiment again.")
+
+_Tasks = Annotated[
+    list[str] | None, typer.Option(metavar="NAME", help="Only this task. May be repeated.")
+]
+_Protocol = Annotated[int | None, typer.Option(help="Default: the protocol's.")]
+_Out = Annotated[Path, typer.Option(metavar="FOLDER", help="Write the results here, and resume.")]
+_DeepAlgorithms = Annotated[
+    list[str] | None,
+    typer.Option("--algorithm", "-a", help=f"{ALGORITHM_HELP} May be repeated. Default: all."),
+]
+_DEEP_TITLES = {"runs": "Runs", "summary": "Summary"}
+
+
+@app.command()
+def five_rooms(
+    episodes: _Protocol = None,
+    seeds: _Protocol = None,
+    known_rewards: Annotated[
+        bool, typer.Option("--known-rewards/--learned-rewards", help="The lecture assumes known.")
+    ] = True,
+    workers: common.Workers = None,
+    scheduler: common.Scheduler = None,
+    out: _Out = Path("runs/five-rooms"),
+    json: common.Json = False,
+) -> None:
+    """The paper's regret curves of five algorithms, and our figures beside the published ones."""
+    from bayes_ucbvi.reproduce.five_rooms import SUITE
+    from bayes_ucbvi.study.results import REPORT_FILES
+
+    check_folder(out, "published.csv", *REPORT_FILES)
+    options: dict[str, Any] = {"workers": workers, "scheduler": scheduler}
+    studies = SUITE.run(None, episodes, seeds, out, known_rewards=known_rewards, **options)
+    studies[""].report(out)
+    tables = SUITE.tables(studies)
+    facts = {key: studies[""].summary()[0][key] for key in ("episodes", "seeds")}
+    results = facts | {"known_rewards": known_rewards, "summary": tables["published"]}
+    _report(tables, SUITE.titles, out, results if json else None, *REPORT_FILES)
+
+
+@app.command()
+def theory(
+    episodes: _Protocol = None,
+    seeds: Annotated[int | None, typer.Option(help="Random models. Default: 20.")] = None,
+    workers: common.Workers = None,
+    out: _Out = Path("runs/theory"),
+    json: common.Json = False,
+) -> None:
+    """The exact Dirichlet tail between its bounds, and how often Q falls below Q*."""
+    from bayes_ucbvi import plots
+    from bayes_ucbvi.reproduce import theory
+
+    check_folder(out, "crossing.csv", "optimism.csv", "theory.png")
+    sizes = {"models": theory.MODELS, "episodes": theory.EPISODES}
+    sizes |= common.given(models=seeds, episodes=episodes)
+    with common.progress_bar("models", sizes["models"]) as update:
+        found = theory.optimism(**sizes, workers=workers, progress=update)
+    rows = Records({"algorithm": name, **each.summary()} for name, each in found.items())
+    tables = {"crossing": theory.tails(), "optimism": rows}
+    titles = {
+        "crossing": f"P(mean >= {theory.THRESHOLD}) and its bounds, by total count",
+        "optimism": "Shares below Q*, and V - V* at the start",
+    }
+    plots.save(theory.plot(tables["crossing"], found), out / "theory.png")
+    _report(tables, titles, out, sizes | tables if json else None, "theory.png")
+
+
+@app.command()
+def suite(
+    task: _Tasks = None,
+    episodes: _Protocol = None,
+    seeds: _Protocol = None,
+    workers: common.Workers = None,
+    scheduler: common.Scheduler = None,
+    out: _Out = Path("runs/suite"),
+    json: common.Json = False,
+) -> None:
+    """The default settings beside their tuned rivals, on fifteen tasks."""
+    from bayes_ucbvi.reproduce.suite import SUITE
+
+    _run(SUITE, "suite.png", task, episodes, seeds, workers, scheduler, out, json)
+
+
+@app.command("endless")
+def infinite_horizon(
+    task: _Tasks = None,
+    steps: _Protocol = None,
+    seeds: common.Seeds = 16,
+    workers: common.Workers = None,
+    scheduler: common.Scheduler = None,
+    out: _Out = Path("runs/endless"),
+    json: common.Json = False,
+) -> None:
+    """The default settings beside PSRL and UCRL2, on infinite-horizon tasks."""
+    from bayes_ucbvi.reproduce.infinite_horizon_suite import SUITE
+
+    _run(SUITE, "endless.png", task, steps, seeds, workers, scheduler, out, json)
+
+
+@app.command()
+def advisor(
+    half: Annotated[str, typer.Option(help="test or tuning.")] = "test",
+    task: _Tasks = None,
+    episodes: Annotated[int | None, typer.Option(help="The most that any run plays.")] = None,
+    seeds: _Protocol = None,
+    workers: common.Workers = None,
+    scheduler: common.Scheduler = None,
+    out: _Out = Path("runs/advisor"),
+    json: common.Json = False,
+) -> None:
+    """The advisor beside flat learning and factored PSRL, on tasks with named variables."""
+    from bayes_ucbvi.reproduce.advisor_suite import HALVES, protocol
+
+    tasks = task or list(HALVES[checks.choice("--half", half, HALVES)])
+    _run(protocol.suite(), "advisor.png", tasks, episodes, seeds, workers, scheduler, out, json)
+
+
+@app.command()
+def deep_sea(
+    sizes: Annotated[str, typer.Option(help="The seas' sizes, with commas.")] = "10,20,30",
+    algorithm: _DeepAlgorithms = None,
+    seeds: common.Seeds = 5,
+    episodes: Annotated[int, typer.Option(help="Give up after this many episodes.")] = 1000,
+    device: Device = None,
+    workers: common.Workers = None,
+    scheduler: common.Scheduler = None,
+    out: _Out = Path("runs/deep-sea"),
+    json: common.Json = False,
+) -> None:
+    """The episodes that each deep agent needs to solve DeepSea."""
+    from bayes_ucbvi.reproduce.deep_benchmarks import DeepRuns, deep_sea
+
+    numbers = [checks.integer("a size", typed_value(n), 1, 10**9) for n in _listed("sizes", sizes)]
+    runs = DeepRuns(_deep(algorithm, "default"), seeds, out, device, workers, scheduler)
+    tables = deep_sea(runs, numbers, episodes)
+    _report(tables, _DEEP_TITLES, out, tables if json else None)
+
+
+@app.command()
+def atari(
+    games: Annotated[
+        str | None, typer.Option(help="Such as pong,space_invaders. Default: all 57.")
+    ] = None,
+    algorithm: _DeepAlgorithms = None,
+    preset: Annotated[str, typer.Option(help="The settings to start from.")] = "paper",
+    frames: Annotated[int, typer.Option(help="Frames a run, four to a step.")] = 200_000_000,
+    seeds: common.Seeds = 1,
+    evaluation_episodes: Annotated[int, typer.Option(help="Greedy episodes at the end.")] = 10,
+    device: Device = None,
+    workers: common.Workers = None,
+    scheduler: common.Scheduler = None,
+    out: _Out = Path("runs/atari"),
+    json: common.Json = False,
+) -> None:
+    """The Atari-57 protocol, and each agent's median human-normalised score."""
+    from bayes_ucbvi.reproduce.deep_benchmarks import DeepRuns, atari, atari57
+
+    names = list(atari57()) if games is None else _listed("games", games)
+    runs = DeepRuns(_deep(algorithm, preset), seeds, out, device, workers, scheduler)
+    tables = atari(runs, names, frames, evaluation_episodes)
+    _report(tables, _DEEP_TITLES, out, tables if json else None)
+
+
+def _run(
+    suite: "Suite",
+    figure: str,
+    tasks: list[str] | None,
+    length: int | None,
+    seeds: int | None,
+    workers: int | None,
+    scheduler: str | None,
+    out: Path,
+    json: bool,
+) -> None:
+    from bayes_ucbvi import plots
+
+    indexes = (str(Path(folder, "study.npz")) for folder in suite.experiments)
+    check_folder(out, figure, *(f"{name}.csv" for name in suite.titles), *indexes)
+    studies = suite.run(tasks, length, seeds, out, workers=workers, scheduler=scheduler)
+    tables = suite.tables(studies)
+    plots.save(suite.plot(studies), out / figure)
+    results = tables if len(suite.titles) > 1 else {"summary": next(iter(tables.values()))}
+    _report(tables, suite.titles, out, results if json else None, figure)
+
+
+def _report(
+    tables: Mapping[str, Records], titles: Mapping[str, str], out: Path, json: Any, *written: str
+) -> None:
+    """Write the tables. Print them, or else `json` if that is given."""
+    for name, rows in tables.items():
+        rows.to_csv(out / f"{name}.csv")
+    common.note_written(out, *(f"{name}.csv" for name in tables), *written)
+    if json is not None:
+        common.print_json(json)
+        return
+    for name, rows in tables.items():
+        rows.print(titles[name])
+
+
+def _listed(name: str, text: str) -> list[str]:
+    if not (items := [item.strip() for item in text.split(",") if item.strip()]):
+        raise InputError(f"--{name} lists nothing")
+    return items
+
+
+def _deep(texts: list[str] | None, preset: str) -> dict[str, Any]:
+    from bayes_ucbvi import deep
+
+    return {text: parse_deep_algorithm(text, preset) for text in texts or deep.ALGORITHMS}
