@@ -22,9 +22,9 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
+from bayes_ucbvi.agents.advice import Advice
 
 import bayes_ucbvi as bu
-from bayes_ucbvi.agents.advice import Advice
 from bayes_ucbvi.files import dates, labels, values
 from bayes_ucbvi.files.archive import read_archive, write_archive
 from bayes_ucbvi.files.header import Wanted

@@ -157,7 +157,9 @@ def test_a_steady_gradient_does_not_make_the_centred_variance_negative():
 
 def test_adams_epsilon_shortens_the_step_of_a_small_gradient():
     weight = torch.zeros(1, requires_grad=True)
-    deep.optimisers.GradientOptimiser("adam", 0.1, {"x": weight}, 0.003).descend(0.001 * weight.sum(), 1)
+    deep.optimisers.GradientOptimiser("adam", 0.1, {"x": weight}, 0.003).descend(
+        0.001 * weight.sum(), 1
+    )
     assert weight.item() == pytest.approx(-0.1 / 4)
 
 

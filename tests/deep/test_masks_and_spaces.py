@@ -90,7 +90,9 @@ def test_a_vector_learns_the_values_of_one_member_and_plays_the_episodes_asked(m
 
 def test_a_vector_learns_within_episodes_that_never_end():
     env = gym.vector.SyncVectorEnv([lambda: OneState(length=10**9)] * 2)
-    result = deep.train(env, deep.DoubleDQN(**SMALL, discount=0.5, learning_rate=0.03), 150, **QUIET)
+    result = deep.train(
+        env, deep.DoubleDQN(**SMALL, discount=0.5, learning_rate=0.03), 150, **QUIET
+    )
     assert (result.steps, len(result.returns)) == (150, 0)
     assert result.agent.q_values(0) == pytest.approx([2], abs=0.1)
 

@@ -15,7 +15,7 @@ from bayes_ucbvi.cli import main
 from bayes_ucbvi.files.atomic import atomic_write
 from bayes_ucbvi.files.outputs import check_file, check_folder
 from bayes_ucbvi.models import planning
-from bayes_ucbvi.reproduce import crossing
+from bayes_ucbvi.reproduce import theory
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL and links")
 
@@ -114,7 +114,7 @@ def no_work(tmp_path, monkeypatch):
         return lambda *given, **named: work(*given, **named) if is_over else pytest.fail("it began")
 
     monkeypatch.chdir(tmp_path)
-    for module, name in (experiment, "run"), (planning, "solve"), (crossing, "tails"):
+    for module, name in (experiment, "run"), (planning, "solve"), (theory, "optimism"):
         monkeypatch.setattr(module, name, guarded(getattr(module, name)))
     yield
     is_over = True

@@ -1,12 +1,11 @@
 """A folder that release 0.1.0 wrote: seed 0 of each algorithm is finished, and seed 1 is begun."""
 
 import json
-import shutil
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
-import pytest
 
 import bayes_ucbvi as bu
 from bayes_ucbvi.agents import experiment
@@ -31,7 +30,9 @@ def bonus(data, next_values, step, rng):
     return data.mean(next_values) + 1 / np.sqrt(1 + data.visits)
 
 
-def test_it_goes_on_bit_for_bit_and_only_a_custom_algorithm_starts_again(tmp_path, monkeypatch, capsys):
+def test_it_goes_on_bit_for_bit_and_only_a_custom_algorithm_starts_again(
+    tmp_path, monkeypatch, capsys
+):
     folder, asked, run = shutil.copytree(PINS / "study", tmp_path / "study"), [], experiment.run
 
     def recorded(mdp, algorithm, episodes, seed, **options):
@@ -59,7 +60,10 @@ def test_it_goes_on_bit_for_bit_and_only_a_custom_algorithm_starts_again(tmp_pat
 def test_every_built_in_algorithm_keeps_its_key():
     algorithms = {n: named(n, **{"episodes": 3} if n == "theory" else {}) for n in ALGORITHMS}
     algorithms["bayes-ucbvi"] = named("bayes-ucbvi", hope="told")
-    keys = {e.algorithm: e.key for e, _ in design.cross(MODELS, algorithms, 20, 1, known_rewards=True, max_return=4)}
+    keys = {
+        e.algorithm: e.key
+        for e, _ in design.cross(MODELS, algorithms, 20, 1, known_rewards=True, max_return=4)
+    }
     assert keys.items() >= pinned("study-keys").items()
 
 

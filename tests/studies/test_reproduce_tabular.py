@@ -3,7 +3,6 @@ import json
 import numpy as np
 import pytest
 
-import bayes_ucbvi as bu
 from bayes_ucbvi.cli import main
 from bayes_ucbvi.reproduce import five_rooms
 

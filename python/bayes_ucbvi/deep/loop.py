@@ -85,15 +85,16 @@ class TrainingRun:
         self.evaluations = [(int(step), float(mean)) for step, mean in arrays["evaluations"]]
 
     def _episode(self) -> Iterator[bool]:
-        learner = self.learner
-        episode = learner.new_episode()
+        learner, episode = self.learner, EpisodeState(head=0)
 
         def act(step: int, observation: Any, mask: Any) -> int:
-            if step == 0:
+            nonlocal episode
+            if step == 0:  # only now, so that a run which stops at a reset is left as it was
+                self._resets, episode = self._resets + 1, learner.new_episode()
                 learner.begin(observation, mask)
             return learner.explore(episode, observation, mask)
 
-        for step in interact(self.env, act, math.inf, self._next_seed()):
+        for step in interact(self.env, act, math.inf, self._reset_seed()):
             yield self._learn(episode, step)
 
     def _round(self, most: float) -> Iterator[bool]:
@@ -108,7 +109,8 @@ class TrainingRun:
                 starts[member] = copy.deepcopy((observation, mask))
             return learner.explore(episodes[member], observation, mask)
 
-        acts, seeds = [partial(act, i) for i in members], [self._next_seed() for _ in members]
+        acts, seeds = [partial(act, i) for i in members], [self._reset_seed(i) for i in members]
+        self._resets += len(members)
         for i, step in interact_vector(self.env, acts, self.agent.spaces.idle, math.inf, seeds):
             segments[i].append(copy.deepcopy(step))
             if step.terminated or step.truncated or len(segments[i]) == _SEGMENT_STEPS:
@@ -126,7 +128,6 @@ class TrainingRun:
             self.ends.append(self.learner.steps)
         return over
 
-    def _next_seed(self) -> int:
-        entropy = np.random.SeedSequence(self.seed, spawn_key=(self._resets,))
-        self._resets += 1
+    def _reset_seed(self, ahead: int = 0) -> int:
+        entropy = np.random.SeedSequence(self.seed, spawn_key=(self._resets + ahead,))
         return int(entropy.generate_state(1)[0])
