@@ -45,8 +45,8 @@ def test_a_simulators_exception_loses_no_finished_episode(whole, tmp_path, name)
         advisor.learn(toys.Shop(fails_on_seed=whole[1][5]), 8, out=tmp_path / name)
     assert advisor.episodes == bu.Advisor.load(tmp_path / name).episodes == 5
     env = toys.Shop()
-    assert toys.advisor().learn(env, 8, out=tmp_path / name).tolist() == whole[0]
-    assert env.seeds == whole[1][5:]
+    assert toys.advisor().learn(env, 8, out=tmp_path / name)[:5].tolist() == whole[0][:5]
+    assert env.seeds[:3] == [whole[1][0], *whole[1][6:]]  # the first replays a stored episode
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")

@@ -40,7 +40,7 @@ def test_every_space_goes_in_and_comes_out_in_its_own_form(space, tmp_path):
         ({"state": LOW | {"stok": 1}}, "no variable 'stok'"),
         ({"state": 3}, "a dictionary of stock, season"),
         ({"action": {"order": 3}}, "order must be one of 0, 2, 4, not 3"),
-        ({"next_state": {"stock": 1, "season": "Low"}}, "next state, season must be one of"),
+        ({"next_state": {"stock": 1, "season": "Low"}}, "next state: season must be one of"),
         ({"reward": float("nan")}, "reward"),
         ({"reward": 50}, "outside reward_range"),
         ({"step": 8}, "step"),

@@ -1,7 +1,5 @@
-"""Learning on the user's own variables: `Advisor`, and the `Policy` that it gives."""
+"""Model-based learning on the user's own variables: the five steps, joined."""
 
 from bayes_ucbvi.advisor.advisor import Advisor
-from bayes_ucbvi.advisor.policy import Policy
-from bayes_ucbvi.advisor.real import Real
 
-__all__ = ["Advisor", "Policy", "Real"]
+__all__ = ["Advisor"]

@@ -1,56 +1,66 @@
-"""The advisor: learning on the user's own variables, from few episodes."""
+"""The advisor: model-based learning on the user's own variables, from few episodes."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from typing import Any, Self
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from bayes_ucbvi.advisor import (
-    judging,
-    learning,
-    logs,
-    schedule,
-    simulators,
-    sources,
-    store,
-    unbroken,
-)
-from bayes_ucbvi.advisor.explanation import Explanation
-from bayes_ucbvi.advisor.measured import learner_type
-from bayes_ucbvi.advisor.policy import Policy
-from bayes_ucbvi.advisor.rules import Allowed, Baseline
-from bayes_ucbvi.advisor.setting import Setting
-from bayes_ucbvi.advisor.variables import Space
-from bayes_ucbvi.agents import log_reading
-from bayes_ucbvi.agents.log_reading import Opened, Request
+from bayes_ucbvi.advisor import by_hand, learning, optimisers, resuming, sizes, store, verdict
+from bayes_ucbvi.advisor.learner import Learner
+from bayes_ucbvi.advisor.playing import open_player
 from bayes_ucbvi.agents.task import run_length
 from bayes_ucbvi.base import checks
-from bayes_ucbvi.base.errors import InputError, warn
+from bayes_ucbvi.base.errors import InputError, concerning
+from bayes_ucbvi.base.text import printable
+from bayes_ucbvi.core import simulators
+from bayes_ucbvi.core.arrays import Floats
+from bayes_ucbvi.core.change import Change
 from bayes_ucbvi.core.objective import Steps
+from bayes_ucbvi.core.policy import Policy
+from bayes_ucbvi.core.problem import Problem
+from bayes_ucbvi.core.transitions import Transitions
+from bayes_ucbvi.dynamics import Explanation
+from bayes_ucbvi.files.archive import Record
 from bayes_ucbvi.files.atomic import StrPath
-from bayes_ucbvi.logs.summary import Summary
+from bayes_ucbvi.terminal.progress import progress_bar
+from bayes_ucbvi.terminal.text import counted, note
+from bayes_ucbvi.workers import Pace, drive, locked_checkpoint
 
-_MOST_SUGGESTIONS = 1024
+if TYPE_CHECKING:
+    from bayes_ucbvi.logs.summary import LogSummary
+
+_STEPS_PACE = Pace(seconds=5)
 
 
 class Advisor:
-    """Learns what each variable and the reward depend on, so that one state teaches the others.
+    """Learns a model of what each variable and the reward depend on, so that one state teaches the
+    others. It explores optimistically, advises pessimistically, and certifies gains on real data.
 
     Args:
         states, actions: A dictionary of each variable's values or `Real`, one of those alone, or
             a Gymnasium space. States and actions go in and come out in that form.
-        horizon: Steps in an episode, at most, or `math.inf`. An average needs none.
-        baseline: `baseline(state) -> action`, the practice to beat.
+        horizon: The most steps in an episode, or `math.inf`. An average needs none.
+        baseline: `baseline(state) -> action`, the practice to beat. It may also take `step`, and
+            `memory`, a dictionary that is empty at the start of each episode.
         allowed: `allowed(state, action) -> bool`.
+        tune: The values of each of the baseline's parameters, given as a variable's are. Every
+            policy is then the baseline with some parameters.
+        leaves: The advice is then a decision tree with at most this many leaves.
+        limits: Bounds on the mean, over steps, of quantities in each step's `info`. A number is an
+            upper bound, and `(low, None)` a lower one.
+        equations: `equations(state, action, event) -> (next_state, reward)`, where they are known.
+        events: Each random event's values, if its chances are to be learned, or its distribution.
+        vectorized: Whether the equations take NumPy arrays.
+        initial_state: Where the equations start, until a step has been seen.
         reward_range: The lowest and greatest reward of a step, if known.
         max_return: The greatest return of an episode, if known.
         terminates: False if no episode ends before the horizon.
         discount: What a reward one step later is worth.
         average: Whether the long-run reward a step counts.
         forget: The half-life of what is seen, in steps.
-        grid: How many values are tried of each action that is a `Real` or a `Box`.
+        grid: How many values each action that is a `Real` or a `Box` may take.
     """
 
     def __init__(
@@ -59,8 +69,15 @@ class Advisor:
         actions: Any,
         horizon: Steps | None = None,
         *,
-        baseline: Baseline | None = None,
-        allowed: Allowed | None = None,
+        baseline: Callable[..., Any] | None = None,
+        allowed: Callable[[Any, Any], Any] | None = None,
+        tune: Mapping[str, Any] | None = None,
+        leaves: int | None = None,
+        limits: Mapping[str, Any] | None = None,
+        equations: Callable[..., Any] | None = None,
+        events: Mapping[str, Any] | None = None,
+        vectorized: bool = False,
+        initial_state: Any = None,
         reward_range: tuple[float, float] | None = None,
         max_return: float | None = None,
         terminates: bool | None = None,
@@ -71,20 +88,43 @@ class Advisor:
         seed: int = 0,
         threads: int | None = None,
     ) -> None:
-        spaces = Space.of(states, "state"), Space.of(actions, "action", grid)
-        kind = learner_type(spaces[0])
-        rules = kind.rules_type(*spaces, baseline, allowed)
-        bounds = reward_range, max_return, terminates
-        aim = 1.0 if discount is None else discount, average, forget
-        self._learner = kind(Setting(rules, horizon, *bounds, seed, checks.threads(threads), *aim))
+        problem = Problem.of(
+            states,
+            actions,
+            horizon,
+            baseline=baseline,
+            allowed=allowed,
+            tune=tune,
+            leaves=leaves,
+            limits=limits,
+            reward_range=reward_range,
+            max_return=max_return,
+            terminates=terminates,
+            discount=discount,
+            average=average,
+            forget=forget,
+            grid=grid,
+        )
+        sizes.check(problem)
+        self._learner = Learner(problem, checks.seed(seed), checks.threads(threads))
+        if equations is not None:
+            from bayes_ucbvi.advisor.equations import KnownEquations
+
+            self._learner.equations = KnownEquations(equations, events, vectorized, initial_state)
+            self._learner.model(0)  # a mistake in them is told at once
+        elif events is not None or vectorized or initial_state is not None:
+            raise InputError("events, vectorized and initial_state go with equations=")
 
     @classmethod
     def for_env(cls, env: Any, horizon: Steps | None = None, **options: Any) -> Self:
-        """With the spaces of an environment, a vector of them or a factory, and its time limit."""
+        """Return an advisor with the spaces and the time limit of an environment, a vector of them
+        or a factory. Other keywords are the constructor's.
+        """
         with simulators.opened(env) as simulator:
             states, actions = simulators.spaces(simulator)
-            if horizon is None and not options.get("average"):
-                horizon = simulators.time_limit(simulator)
+            wants_horizon = horizon is None and not options.get("average")
+            if wants_horizon and (horizon := simulators.time_limit(simulator)) is None:
+                raise InputError("the simulator states no time limit: give horizon=")
         return cls(states, actions, horizon, **options)
 
     @classmethod
@@ -98,9 +138,14 @@ class Advisor:
         cost: str | None = None,
         unit: str | None = None,
         time: str | None = None,
+        adjust: str | Sequence[str] | None = None,
+        ignore: str | Sequence[str] | None = None,
+        weight: str | None = None,
+        propensity: str | None = None,
         columns: Mapping[str, str] | None = None,
         sheet: str | None = None,
         dates: str | None = None,
+        decimal: str | None = None,
         period: str | float | None = None,
         bands: Mapping[str, int | Sequence[float]] | None = None,
         actions: Sequence[Any] | None = None,
@@ -108,68 +153,70 @@ class Advisor:
         only_tried: bool = False,
         **options: Any,
     ) -> Self:
-        """An advisor that has seen a log, and whose baseline is the practice in it.
+        """Return an advisor that has seen a log, and whose baseline is the practice in it.
 
-        Other keywords are the constructor's. The horizon is that of the log's episodes. With no
-        episodes, the objective is the long-run average. `log` says how the table was read.
+        Other keywords are the constructor's, and `baseline` may also be one action. The horizon is
+        that of the log's episodes. With no episodes, the objective is the long-run average. `log`
+        says how the table was read.
 
         Args:
-            table: A CSV, `.xlsx`, `.ods` or Parquet file, or a data frame.
-            state, action: The titles of one column or several.
+            table: A CSV, workbook or Parquet file, or a data frame.
+            state: The titles of what the advice may depend on. Without it, this is an A/B test.
+            action: The title of one column or several.
             reward, cost: The title of what a row earned, or of what it cost. Or both.
             unit, time: The titles of the machine or customer, and of the date.
+            adjust: Other columns that were known before the decision.
+            ignore: Columns that are results, or mean nothing.
+            weight: The title of how many decisions a row stands for.
+            propensity: The title of the chance with which a row's action was chosen.
             columns: Titles for `episode`, `step`, `terminated` and `next_NAME`.
             sheet: Of a workbook, where more than one has these columns.
             dates: `"day-first"` or `"month-first"`, where no date shows which.
+            decimal: `"point"` or `"comma"`, where no number shows which.
             period: The time between a unit's rows: `"week"` and the like, a number, or `"any"`.
             bands: For a column of numbers, its edges, how many bands, or 0 for none.
             actions: Values of the action that the log has never tried.
             allowed: A function, a small table, or the name of a column or a sheet.
             only_tried: Rule out the actions that the log never takes in a state.
         """
-        named = state, action, reward, cost, unit, time, columns, sheet, dates, period, bands
-        listed = None if callable(allowed) else allowed
-        opened = Request(*named, actions, listed, only_tried).opened(table)
-        return cls._from_opened(opened, allowed if callable(allowed) else None, **options)
+        keywords = {k: v for k, v in locals().items() if k not in ("cls", "table", "options")}
+        from bayes_ucbvi.advisor import logged
+
+        log = logged.from_table(table, **keywords, **options)
+        seed, threads = checks.seed(options.get("seed", 0)), checks.threads(options.get("threads"))
+        learner = Learner(log.problem, seed, threads)
+        learner.log, learner.data = log, log.transitions
+        return cls._of(learner)
 
     @classmethod
-    def _from_opened(cls, opened: Opened, allowed: Allowed | None, **options: Any) -> Self:
-        horizon, discount, average = (
-            options.pop(name, None) for name in ("horizon", "discount", "average")
-        )
-        found = log_reading.read(opened, horizon, discount, average, bool(options.get("forget")))
-        objective, permissions = found.objective, found.permissions
-        if not objective.plain:
-            options |= {"discount": objective.discount, "average": objective.average}
-        if not found.steps.rows.terminated.any() and objective.infinite:
-            options.setdefault("terminates", False)
-        advisor = cls(
-            logs.variables(permissions.states),
-            logs.variables(permissions.actions),
-            objective.horizon,
-            allowed=logs.Permitted(permissions, allowed) if permissions else allowed,
-            **options,
-        )
-        learner = advisor._learner
-        learner.set_rows(logs.first_rows(learner.setting, found))
-        learner.log = found.summary
-        for caution in found.summary.warnings:
-            warn(caution)
+    def _of(cls, learner: Learner) -> Self:
+        advisor = cls.__new__(cls)
+        advisor._learner = learner
         return advisor
 
     @property
-    def log(self) -> Summary | None:
+    def log(self) -> "LogSummary | None":
         """After `from_log`: which rows were used, how each column was read, and any warnings."""
-        return self._learner.log
+        return None if self._learner.log is None else self._learner.log.summary
 
     @property
     def horizon(self) -> Steps:
-        return self._learner.setting.horizon
+        return self._learner.declared.horizon
 
     @property
     def episodes(self) -> int:
-        """How many have been observed. Borrowed ones do not count."""
+        """How many have been observed. Borrowed ones do not count, nor those that failed."""
         return self._learner.episodes
+
+    @property
+    def failures(self) -> int:
+        """How many episodes the simulator has failed in."""
+        return self._learner.failures
+
+    @property
+    def transitions(self) -> Transitions:
+        """Every step that has been observed."""
+        return self._learner.data
 
     def learn(
         self,
@@ -179,12 +226,13 @@ class Advisor:
         steps: int | None = None,
         until: str | None = None,
         margin: float | None = None,
+        on_failure: str | float = "raise",
         out: StrPath | None = None,
         workers: int | None = None,
         executor: Any = None,
         scheduler: str | None = None,
         progress: bool = True,
-    ) -> NDArray[np.float64]:
+    ) -> Floats:
         """Play episodes, and return their returns. With no horizon, reset the simulator and take
         `steps`, and return their rewards.
 
@@ -194,36 +242,66 @@ class Advisor:
             until: Stop early: at a `"verdict"` on the baseline, or when `"decided"`, which is when
                 no policy could plausibly earn more than `margin` above the advice.
             margin: A gain too small to matter, as in `improve`.
+            on_failure: What to do when the simulator raises or gives a NaN: `"raise"`, `"skip"` the
+                episode, or end it with this number as its last reward.
             out: A folder or an `.npz` file, saved to after each episode. Episodes that an earlier
                 run of the same program left there are taken up, and count towards `episodes`.
             workers: Episodes at a time, each on a new simulator in a process of its own.
             executor, scheduler: Run them there instead, as `compare` does: by default 8 at a time.
         """
-        objective = self._learner.setting.objective
+        problem = self._learner.declared
+        objective, first_step = problem.objective, self._learner.steps
         length = run_length(objective, episodes, steps, least=0)
-        if until is not None and checks.choice("until", until, ("decided", "verdict")) == "verdict":
-            judging.require_baseline(self._learner.setting.rules)
-        if until == "decided" and self._learner.setting.states.is_measured:
-            raise InputError(
-                "with measurements, no episodes can show that nothing better is left: give a "
-                "baseline and until='verdict'"
-            )
+        verdict.check_until(self._learner, until)
         margin = None if margin is None else checks.number("margin", margin, 0)
-        if objective.infinite:
-            if workers not in (None, 1) or executor is not None or scheduler is not None:
-                raise InputError("with no horizon there is one run, which workers cannot share")
-            return unbroken.learn(self._learner, env, length, until, margin, out, progress)
-        with learning.open_player(env, workers, executor, scheduler) as player:
-            return learning.learn(self._learner, player, length, until, out, progress, margin)
+        options = until, margin, simulators.checked_on_failure(on_failure)
+        if objective.infinite and (workers not in (None, 1) or executor or scheduler):
+            raise InputError("with no horizon there is one run, which workers cannot share")
+
+        def count() -> int:
+            return self._learner.steps if objective.infinite else self._learner.episodes
+
+        first = count()
+        with ExitStack() as stack:
+            file = stack.enter_context(locked_checkpoint(out, store.FILE_NAME))
+            if not (workers not in (None, 1) or executor or scheduler):
+                env = stack.enter_context(simulators.opened(env))
+            if file is not None and file.exists():
+                self._learner = resuming.resumed(self._learner, file, env)
+                if progress and count() > first:
+                    note(f"resuming after the {counted(count(), objective.unit)} in {out}")
+            learner = self._learner
+            if objective.infinite:
+                work = learning.learn_steps(learner, env, first + length, *options)
+            else:
+                functions = [f.function for f in (problem.baseline, problem.allowed) if f]
+                opened = open_player(env, functions, workers, executor, scheduler)
+                player = stack.enter_context(opened)
+                work = learning.learn_episodes(learner, player, first + length, *options)
+            if learner.origin is None and not learner.played:
+                learner.origin = {"simulator": resuming.description(env)}
+            save: Callable[[], object] = partial(store.save, learner, file) if file else int
+            save()
+            stack.callback(save if objective.infinite else int)
+            show: Callable[[int], object] = int
+            if progress:
+                bar = progress_bar(f"{objective.unit}s", length, count() - first)
+                show = stack.enter_context(bar)
+            shown: Iterator[object] = (show(count() - first) for _ in work)
+            drive(shown, save, _STEPS_PACE if objective.infinite else Pace())
+        data = learner.data.take(slice(first_step, None))
+        return data.reward.copy() if objective.infinite else data.returns(objective.discount)
 
     def act(self, step: int, state: Any, mask: Any = None) -> Any:
-        """The action to try. `mask` is the simulator's action mask, if it gives one."""
-        learner, rules = self._learner, self._learner.setting.rules
-        step, code = learner.setting.step(step), rules.states.code(state)
-        flags = rules.masks.checked(mask)
-        action = learner.plan_for(step).choose(step, code, flags)
-        learner.note_mask(code, flags)
-        return rules.actions.value(action)
+        """Return the action to try. `mask` is the simulator's action mask, if it gives one."""
+        learner = self._learner
+        step = learner.declared.checked_step(step)
+        learner.row_of(state)
+        actor = by_hand.actor_for(learner, step)
+        action = actor.act(step, state, mask)
+        learner.note_masks(actor.masks)
+        actor.masks.clear()
+        return action
 
     def observe(
         self,
@@ -233,44 +311,73 @@ class Advisor:
         reward: float,
         next_state: Any,
         terminated: bool = False,
+        info: Mapping[str, float] | None = None,
     ) -> None:
-        """Record one step. A time limit is not `terminated`. A refused step changes nothing."""
-        given = step, state, action, reward, next_state, terminated
-        self._learner.observe(self._learner.setting.transition(*given))
+        """Record one step. A time limit is not `terminated`. A refused step changes nothing.
 
-    def observe_log(self, table: Any, **keywords: Any) -> int:
-        """Record a table of steps, and return how many rows were used.
-
-        It takes the sources and the column keywords of `from_log`. Columns are named as the
-        variables are, unless the keywords give other titles.
+        Several episodes may be observed in turn. `info` has the quantities that `limits` bound.
         """
         learner = self._learner
-        rows, history = logs.later_rows(learner.setting, table, learner.log is None, **keywords)
-        learner.set_rows(learner.rows.then(rows))
-        if learner.log is not None:
-            account = history.account
-            counts = account.rows, account.used, account.reasons()
-            learner.log = learner.log.plus(history.source.path, *counts)
-        return rows.size
+        problem = learner.declared
+        step, taken = problem.checked_step(step), problem.actions.row(action)
+        now = learner.row_of(state)
+        with concerning("in the next state"):
+            after = learner.row_of(next_state)
+        ended = problem.checked_ending(step, terminated)
+        transition = step, now, taken, problem.checked_reward(reward), after, ended
+        episode = learner.observe(transition, problem.checked_info(info))
+        if learner.actor is not None:
+            learner.actor.notice(*transition)
+        if problem.tune and not problem.objective.infinite and (ended or step + 1 == self.horizon):
+            by_hand.recognise(learner, learner.data.take(learner.data.episode == episode))
+
+    def observe_log(self, table: Any, **keywords: Any) -> int:
+        """Record a table of steps, and return how many rows were new.
+
+        It takes the sources and the column keywords of `from_log`. Columns are named as the
+        variables are, unless the keywords give other titles. A row with the same unit and time, or
+        episode and step, as one that was observed before counts once.
+        """
+        return by_hand.observe_log(self._learner, table, keywords)
+
+    def observe_events(self, table: Any, **keywords: Any) -> None:
+        """Record a history of the equations' events: a table with a column for each.
+
+        `sheet` and `decimal` are as in `from_log`.
+        """
+        learner = self._learner
+        if learner.equations is None:
+            raise InputError("events go with equations: give equations= and events=")
+        learner.equations.observe_events(learner.declared, table, **keywords)
+        learner.actor = None
+        learner.forget_answers()
 
     def borrow(self, rough: Any, episodes: int | None = None, **titles: Any) -> None:
         """Add knowledge that may be wrong. It is trusted as far as it predicts the real steps.
 
-        `rough` is a cheap simulator, played for `episodes`, by default 200, or 30 with
-        measurements; an `MDP`; another advisor; or an older log, with the keywords of
-        `observe_log`. With no horizon, an episode stands for 20 steps.
+        `rough` is a cheap simulator, played for `episodes`, by default 200, or 30 with continuous
+        states; an `MDP`; another advisor; or an older log, with the keywords of `observe_log`.
+        With no horizon, an episode stands for 20 steps.
         """
+        from bayes_ucbvi.advisor.sources import source
+
+        if self._learner.equations is not None:
+            raise InputError("with equations, give what is known of the events to observe_events")
         given = rough._learner if isinstance(rough, Advisor) else rough
-        self._learner.borrow(sources.source(self._learner, given, episodes, titles))
+        self._learner.borrow(source(self._learner, given, episodes, titles))
 
     def suggest(self, count: int = 1) -> list[Policy]:
-        """Policies to try at one time, an episode each. Each explores what the others leave."""
-        count = checks.integer("count", count, 1, _MOST_SUGGESTIONS)
-        return [plan.policy for plan in self._learner.suggest(count)]
+        """Return policies to try at one time, an episode each. Each explores something else."""
+        return by_hand.suggest(self._learner, count)
 
     def recommend(self) -> Policy:
-        """The best policy on what is known. It keeps to the baseline until it knows better."""
-        return self._learner.recommendation
+        """Return the best policy on what is known. It leaves the baseline as far as real returns
+        bear the model out.
+        """
+        learner = self._learner
+        return (
+            learner.log.recommend() if learner.is_log and learner.log else verdict.advice(learner)
+        )
 
     def test(
         self,
@@ -279,61 +386,91 @@ class Advisor:
         policy: Policy | None = None,
         *,
         steps: int | None = None,
-    ) -> NDArray[np.float64]:
-        """The returns of fresh episodes of the recommendation, or of `policy`. With no horizon,
-        the rewards of `steps`.
+    ) -> Floats:
+        """Return the returns of fresh episodes of the recommendation, or of `policy`. With no
+        horizon, return the rewards of `steps`.
 
         Nothing is learned from them. Every call meets the same seeds, which learning never uses.
         """
-        objective = self._learner.setting.objective
+        objective = self._learner.declared.objective
         length = run_length(objective, episodes, steps, least=0)
         if policy is not None and not isinstance(policy, Policy):
             raise InputError(f"policy must be a Policy, not {policy!r}")
         if objective.infinite:
-            return unbroken.test(self._learner, env, policy or self.recommend(), length)
-        with learning.open_player(env) as player:
-            return learning.test(self._learner, player, policy or self.recommend(), length)
+            with simulators.opened(env) as simulator:
+                return learning.test_steps(
+                    self._learner, simulator, policy or self.recommend(), length
+                )
+        with open_player(env) as player:
+            return learning.test_episodes(self._learner, player, policy or self.recommend(), length)
 
     def improve(
-        self, baseline: Baseline | None = None, level: float = 0.9, margin: float | None = None
-    ) -> judging.Change:
-        """A policy, an interval for its gain over the baseline, the headroom, and a verdict.
+        self,
+        baseline: Callable[..., Any] | None = None,
+        level: float = 0.9,
+        margin: float | None = None,
+    ) -> Change:
+        """Return a policy, an interval for its gain over the baseline, and a verdict.
 
-        They rest on the real steps alone, never on learned structure or on what was borrowed.
+        They rest on real data alone, never on the learned model or on what was borrowed.
         """
-        change = judging.improve(self._learner, baseline, level, margin)
-        return replace(change, per=judging.per(self._learner.setting.objective))
+        learner, level = self._learner, checks.fraction("level", level)
+        margin = None if margin is None else checks.number("margin", margin, 0)
+        if learner.is_log and learner.log:
+            return learner.log.improve(level, margin, baseline)
+        if learner.log and baseline is None and learner.declared.baseline is None:
+            raise InputError(
+                "this advisor has steps beyond its logs, so they no longer show current practice: "
+                "give baseline="
+            )
+        return verdict.explained(learner, verdict.improve(learner, baseline, level, margin))
 
     def candidate(self) -> Policy:
-        """The policy to test against the baseline, for those who run trials without `learn`."""
-        judging.require_trials(self._learner.setting)
-        return schedule.candidate(self._learner).policy
+        """Return the policy to test against the baseline, in trials that you run yourself."""
+        return by_hand.candidate(self._learner)
 
-    def observe_trial(self, candidate: ArrayLike, baseline: ArrayLike) -> None:
+    def observe_trial(
+        self, candidate: ArrayLike, baseline: ArrayLike, limits: Mapping[str, Any] | None = None
+    ) -> None:
         """Record the returns of fresh episodes of the last `candidate()` and of the baseline.
 
-        They are taken in pairs, in order. Like conditions within a pair narrow the interval.
+        They are taken in pairs, in order. Like conditions within a pair narrow the interval. With
+        `limits`, give for each quantity the candidate's mean in each episode, and the baseline's.
         """
-        if not self._learner.trials.past:
-            raise InputError("no trial is under way: call candidate() for the policy to test")
-        self._learner.trials.past[-1].add(candidate, baseline)
+        by_hand.observe_trial(self._learner, candidate, baseline, limits or {})
 
     def explain(self) -> Explanation:
-        """What each variable was found to depend on, and how far each source is trusted."""
-        return self._learner.explain()
+        """Return what each variable was found to depend on, and how far each source is trusted."""
+        return optimisers.explanation(self._learner, self.recommend)
 
     def report(
         self, path: StrPath | None = None, *, level: float = 0.9, margin: float | None = None
     ) -> str:
-        """The verdict, the changes, maps and assumptions as one HTML page that works offline.
+        """Return the verdict, the advice and its checks as one HTML page that works offline.
 
-        It is returned, and written to `path` if that is given. A path that ends in `.xlsx` gets
-        the advice as a workbook instead.
+        It is also written to `path`, if that is given. A path that ends in `.xlsx` gets the advice
+        as a workbook instead.
         """
         from bayes_ucbvi import report
-        from bayes_ucbvi.advisor.findings import findings
+        from bayes_ucbvi.advisor import findings
 
-        return report.write(findings(self._learner, level, margin), path)
+        learner = self._learner
+        if learner.is_log and learner.log:
+            return report.write(findings.of_log(learner.log, level, margin), path)
+        problem = learner.problem
+        found = findings.of_episodes(
+            problem,
+            learner.data,
+            self.improve(None, level, margin) if problem.baseline else None,
+            self.recommend(),
+            level,
+            explanation=self.explain(),
+            effects=optimisers.tuner(learner).effects(learner.model(learner.steps))
+            if problem.tune
+            else (),
+            facts=[("borrowed", source.name) for source in learner.sources],
+        )
+        return report.write(found, path)
 
     def save(self, path: StrPath) -> None:
         """Store the advisor as `.npz`. A loaded one goes on as this one would."""
@@ -344,19 +481,31 @@ class Advisor:
         cls,
         path: StrPath,
         *,
-        baseline: Baseline | None = None,
-        allowed: Allowed | None = None,
+        baseline: Callable[..., Any] | None = None,
+        allowed: Callable[[Any, Any], Any] | None = None,
+        equations: Callable[..., Any] | None = None,
+        events: Mapping[str, Any] | None = None,
         threads: int | None = None,
     ) -> Self:
-        """From a file, or a folder given as `out`.
+        """Read an advisor from a file, or from a folder that was given as `out`.
 
-        The functions are needed only where their tables were too large to store.
+        A file holds no code. So give the functions again, unless their tables were small enough to
+        store. One that answers otherwise than it did is refused.
         """
-        advisor = cls.__new__(cls)
-        advisor._learner = store.load(path, baseline, allowed, threads)
-        return advisor
+        known = {"equations": equations, "events": events}
+        return cls._of(store.load(path, threads, baseline=baseline, allowed=allowed, **known))
+
+    def to_record(self) -> Record:
+        """Return what `save` stores, for a file that holds an advisor among other things."""
+        return store.to_record(self._learner)
+
+    def restore(self, record: Record) -> None:
+        """Become the advisor of a record, which had the same functions."""
+        self._learner = resuming.restored(self._learner, record)
 
     def __repr__(self) -> str:
-        setting = self._learner.setting
-        states, actions = (", ".join(space.names) for space in (setting.states, setting.actions))
-        return f"Advisor({states} -> {actions}, horizon={self.horizon}, episodes={self.episodes})"
+        problem = self._learner.declared
+        states, actions = (", ".join(space.names) for space in (problem.states, problem.actions))
+        return printable(
+            f"Advisor({states} -> {actions}, horizon={self.horizon}, episodes={self.episodes})"
+        )

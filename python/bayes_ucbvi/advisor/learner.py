@@ -1,241 +1,206 @@
-"""An advisor's changing state: its rows, its sources, and the plan that it acts on."""
+"""An advisor's changing state: its data, its sources, its trials, and the model that follows."""
 
-from collections.abc import Mapping
-from typing import Any, ClassVar
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from enum import IntEnum
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bayes_ucbvi.advisor.explanation import Explanation, explain
-from bayes_ucbvi.advisor.knowledge import Knowledge
-from bayes_ucbvi.advisor.policy import Policy
-from bayes_ucbvi.advisor.pooled.knowledge import PooledKnowledge, contest_size, pool_wins
-from bayes_ucbvi.advisor.rough import Rough
-from bayes_ucbvi.advisor.rows import Flags, Rows
-from bayes_ucbvi.advisor.rules import Rules
-from bayes_ucbvi.advisor.setting import Setting, Transition
-from bayes_ucbvi.advisor.structure.columns import Variables
-from bayes_ucbvi.advisor.trial_plan import TrialPlan
+from bayes_ucbvi.advisor.settings import ScheduleSettings
 from bayes_ucbvi.advisor.trials import Trials
-from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.base.forks import cached_property
-from bayes_ucbvi.files.archive import Record, nest, under
-from bayes_ucbvi.logs.summary import Summary
+from bayes_ucbvi.core.actor import Actor, Row
+from bayes_ucbvi.core.arrays import Flags, Floats
+from bayes_ucbvi.core.problem import Problem
+from bayes_ucbvi.core.protocols import PlayedEpisode
+from bayes_ucbvi.core.transitions import Transitions
+from bayes_ucbvi.dynamics import Source, fit_model
 
-_PLANS, _WORLD, _PAIRS, _SOURCES, _TESTS = range(5)  # what a seed is for
-_REPLAN = 1.005  # growth of the data that is worth a new plan
-_STRETCH, _LEAST_STRETCH = 0.04, 5  # the same with no horizon, and the fewest steps
-# A pooled plan draws from each cell's doubt at every step, so it tries much while it lasts.
-_REPLAN_POOLED = 1.2
+if TYPE_CHECKING:
+    from bayes_ucbvi.advisor.equations import KnownEquations
+    from bayes_ucbvi.advisor.logged import LoggedData
+
+T = TypeVar("T")
+
+_MAX_UNDER_WAY = 1024  # episodes that are observed in turn
+
+
+class Purpose(IntEnum):
+    """What a stream of seeds is for."""
+
+    SOURCES = 3
+    TESTS = 4
+    MODELS = 5
+    PLANS = 6
+    EPISODES = 7
+    PAIRS = 8
+    TUNING = 9
 
 
 class Learner:
-    """Everything here follows from the rows and two counts of them, so a loaded one goes on alike.
+    """All else follows from these attributes, so a loaded learner goes on as this one would.
 
-    The model that explores is fitted on a schedule. Questions get a model of all the rows, and
+    The model that explores is refitted on a schedule. Questions get a model of all the data, and
     never change what is tried next.
+
+    Attributes:
+        declared: The problem as the user gave it, with the masks seen since.
+        played: The episodes that `learn` has played, or spells with an infinite horizon, those
+            that failed among them.
+        fitted, planned: The steps behind the exploring model, and behind the plan that `act` uses.
+        tuned, tuned_episodes: The steps and episodes behind the model in which a rule is searched.
+        history: The episodes of the baseline with known parameters, or with known corrections.
+        suggested: The parameters handed out by `act` and `suggest`, to recognise their episodes.
+        scales: `(2, variables)`: the mean and spread by which corrections are measured.
+        origin: What identifies the simulator that `learn` began on.
+        keys: Hashes of the keyed rows of logs that have been observed.
     """
 
-    rules_type: ClassVar[type[Rules]] = Rules
-    rough_episodes: ClassVar[int] = 200  # that a cheap simulator is played for
-
-    def __init__(self, setting: Setting) -> None:
-        self.setting = setting
-        self.sources: tuple[Rough, ...] = ()
+    def __init__(
+        self, problem: Problem, seed: int, threads: int, settings: ScheduleSettings | None = None
+    ) -> None:
+        self.declared, self.seed, self.threads = problem, seed, threads
+        self.settings = settings or ScheduleSettings()
+        self.sources: tuple[Source, ...] = ()
         self.trials = Trials()
-        self.log: Summary | None = None  # of the logs that it was made from
-        self._rows = Rows.of([])
-        self._waiting: list[Transition] = []
-        self._counted = self._rows, 0  # rows, and the episodes in them
-        self._waiting_episodes = 0
-        self._pool_wins: dict[int, bool] = {0: False}  # on this many of the first rows
-        self._exploring = self._latest = self._knowing(self._rows)
-        self._planned = 0  # rows that the plan was made from
-        self._plan: TrialPlan | None = None
-
-    @cached_property
-    def variables(self) -> Variables:
-        return Variables(self.setting.states, self.setting.actions)
+        self.history: list[PlayedEpisode] = []
+        self.suggested: list[Floats] = []
+        self.played = self.failures = self.fitted = self.planned = 0
+        self.tuned = self.tuned_episodes = 0
+        self.scales: Floats | None = None
+        self.origin: dict[str, Any] | None = None
+        self.keys = np.empty((0, 2), np.int64)
+        self.log: LoggedData | None = None
+        self.equations: KnownEquations | None = None
+        self.actor: Actor | None = None  # of the plan that `act` uses
+        self._data = Transitions.empty(problem.states, problem.actions)
+        self._waiting: list[tuple[Any, ...]] = []
+        self._open: list[tuple[int, Row, int]] | None = None  # next step, state and episode
+        self._next_episode = 0
+        self._answers: dict[Hashable, Any] = {}
+        self._models: dict[int, Any] = {}  # by the steps fitted
 
     @property
-    def rows(self) -> Rows:
+    def data(self) -> Transitions:
         if self._waiting:
-            self._rows, self._waiting = self._rows.then(Rows.of(self._waiting)), []
-            self._waiting_episodes = 0
-        return self._rows
+            *columns, episode, info = zip(*self._waiting, strict=True)
+            reported = dict(zip(self.declared.limits, np.transpose(info), strict=True))
+            later = Transitions.of(*columns, episode=episode, info=reported)  # type: ignore[misc]
+            self._data, self._waiting = self._data.then(later, renumber=False), []
+        return self._data
+
+    @data.setter
+    def data(self, data: Transitions) -> None:
+        self._data, self._waiting, self._open = data, [], None
+        self.forget_answers()
+
+    def replace_data(self, data: Transitions) -> None:
+        """Take data that need not begin with the steps so far."""
+        self.data, self.actor, self._models = data, None, {}
+        self.fitted = self.planned = self.tuned = 0
 
     @property
     def steps(self) -> int:
-        return self._rows.size + len(self._waiting)
-
-    @property
-    def planned(self) -> int:
-        """The steps that the plan was made from."""
-        return self._planned
+        return len(self._data) + len(self._waiting)
 
     @property
     def episodes(self) -> int:
-        if self._counted[0] is not self._rows:
-            self._counted = self._rows, int(np.count_nonzero(self._rows.step == 0))
-        return self._counted[1] + self._waiting_episodes
+        return self.remembered("episodes", lambda: self.data.episodes)
 
     @property
-    def latest(self) -> Knowledge:
-        if self._latest.rows is not self.rows:
-            self._latest = self._knowing(self.rows)
-        return self._latest
+    def problem(self) -> Problem:
+        """The declared problem, with its counts' ranges widened to what has been seen."""
+
+        def widened() -> Problem:
+            held = self.data, *(source.data for source in self.sources)
+            return self.declared.extended(
+                np.vstack([rows for data in held for rows in (data.state, data.next_state)])
+            )
+
+        return self.remembered("problem", widened)
 
     @property
-    def recommendation(self) -> Policy:
-        return self.latest.recommendation
+    def is_log(self) -> bool:
+        """Whether a log is all that it knows, so that it is judged by the log's practice."""
+        return self.log is not None and self.steps == len(self.log.transitions)
 
-    def explain(self) -> Explanation:
-        return explain(self.latest, self.episodes)
+    def row_of(self, state: Any) -> Row:
+        """Return a state's row. A count may be past its range if the simulator's has been."""
+        try:
+            return self.declared.states.row(state)
+        except InputError:
+            return self.problem.states.row(state)
 
-    def seed(self, purpose: int, *parts: int) -> int:
-        entropy = [self.setting.seed, purpose, *parts]
+    def remembered(self, question: Hashable, answer: Callable[[], T]) -> T:
+        """Return `answer()`, which is asked only once until something new is observed."""
+        if question not in self._answers:
+            self._answers[question] = answer()
+        found: T = self._answers[question]
+        return found
+
+    def forget_answers(self) -> None:
+        self._answers = {}
+
+    def seed_for(self, purpose: Purpose, *parts: int) -> int:
+        entropy = [self.seed, int(purpose), *parts]
         return int(np.random.SeedSequence(entropy).generate_state(1)[0]) or 1
 
-    def world_seed(self, episode: int) -> int:
-        return self.seed(_WORLD, episode)
+    def observe(self, transition: tuple[int, Row, Row, float, Row, bool], info: Row) -> int:
+        """Add one step, and return its episode's number.
 
-    def pair_seed(self, trial: int, pair: int) -> int:
-        return self.seed(_PAIRS, trial, pair)
+        Several episodes may be under way. A step continues the one that had reached its state.
+        """
+        step, state, _, _, after, terminated = transition
+        waiting = self._under_way()
+        found = [entry for entry in waiting if entry[0] == step]
+        found = [entry for entry in found if entry[1] == state] or found
+        if not found and step and self.declared.objective.infinite:
+            found = waiting[-1:]
+        if found:
+            episode = found[0][2]
+            waiting.remove(found[0])
+        else:
+            episode, self._next_episode = self._next_episode, self._next_episode + 1
+        if not terminated and step + 1 < self.declared.horizon:
+            waiting.append((step + 1, after, episode))
+            del waiting[:-_MAX_UNDER_WAY]
+        self._waiting.append((*transition, episode, info))
+        self.forget_answers()
+        return episode
 
-    def test_seed(self, episode: int) -> int:
-        return self.seed(_TESTS, episode)
+    def note_masks(self, seen: list[tuple[Row, Flags]]) -> None:
+        if (masks := self.declared.masks.plus(seen)) is not self.declared.masks:
+            self.declared = replace(self.declared, masks=masks)
+            self.forget_answers()
 
-    def source_seed(self) -> int:
-        return self.seed(_SOURCES, len(self.sources))
-
-    def note_mask(self, state: int, mask: Flags | None) -> None:
-        if self.setting.rules.masks.note(state, mask):
-            vars(self._latest).pop("recommendation", None)
-
-    def observe(self, transition: Transition) -> None:
-        self.extend([transition], self._plan)
-        if self._plan is not None:
-            self._plan.notice(transition)
-
-    def extend(self, transitions: list[Transition], played: TrialPlan | None) -> None:
-        """`played` has noticed them."""
-        self._waiting += transitions
-        self._waiting_episodes += sum(transition[0] == 0 for transition in transitions)
-        self._plan = played if played is self._plan else None
-
-    def set_rows(self, rows: Rows, played: TrialPlan | None = None) -> None:
-        """`rows` begin with those that the last plan had. `played` has noticed the rest."""
-        self._rows, self._waiting, self._waiting_episodes = rows, [], 0
-        self._plan = played if played is self._plan else None
-
-    def become(self, later: "Learner") -> None:
-        """Take the place of a later self, but keep any sources borrowed since."""
-        newer = self.sources[len(later.sources) :]
-        vars(self).update(vars(later))
-        for source in newer:
-            self.borrow(self.source(source.name, source.rows, source.exact))
-
-    def source(self, name: str, rows: Rows, exact: bool) -> Rough:
-        return Rough(name, self.variables, rows, exact)
-
-    def borrow(self, source: Rough) -> None:
+    def borrow(self, source: Source) -> None:
         self.sources += (source,)
-        self._exploring = self._latest = self._knowing(self.rows)
-        self._planned, self._plan = self.rows.size, None
+        self.fitted = self.planned = self.tuned = self.steps
+        self.actor, self._models = None, {}
+        self.forget_answers()
 
-    def plan_for(self, step: int) -> TrialPlan:
-        """An episode begins by planning on any new rows. With no horizon, any step may."""
-        if self._is_due(step):
-            self._exploring, self._planned, self._plan = self._refitted(), self.rows.size, None
-        if self._plan is None:
-            rows = self.rows
-            self._plan = self._plans(self._exploring, rows.take(slice(self._planned)), 1)[0]
-            later = rows.take(slice(self._planned, None))
-            for transition in zip(*(column.tolist() for column in later[:6]), strict=True):
-                self._plan.notice(transition)
-        return self._plan
+    def model(self, steps: int) -> Any:
+        """Return the model of the first `steps`, or None if there is nothing to fit."""
+        problem, data = self.problem, self.data.take(slice(steps))
+        if self.equations is not None:
+            return self.equations.model(problem, problem.evidence(data))
+        states, model = self._models.get(steps, (None, None))
+        if states != problem.states and (steps or self.sources):
+            seed = self.seed_for(Purpose.MODELS)
+            model = fit_model(problem, data, self.sources, seed, self.threads)
+            kept = {n: held for n, held in self._models.items() if n in (self.fitted, self.tuned)}
+            self._models = kept | {steps: (problem.states, model)}
+        return model
 
-    def _is_due(self, step: int) -> bool:
-        new, remembered = self.steps - self._planned, self.setting.remembered(self._planned)
-        if self.setting.objective.infinite:
-            return new >= max(_STRETCH * remembered, _LEAST_STRETCH)
-        growth = _REPLAN_POOLED if isinstance(self._exploring, PooledKnowledge) else _REPLAN
-        return step == 0 and remembered + new > growth * remembered
-
-    def next_plans(self, count: int) -> list[TrialPlan]:
-        """For episodes that are about to be played at the same time."""
-        if count == 1:
-            return [self.plan_for(0)]
-        self._exploring, self._planned, self._plan = self._refitted(), self.rows.size, None
-        return self._plans(self._exploring, self.rows, count)
-
-    def suggest(self, count: int) -> list[TrialPlan]:
-        return self._plans(self.latest, self.rows, count)
-
-    def _plans(self, knowledge: Knowledge, rows: Rows, count: int) -> list[TrialPlan]:
-        setting = self.setting
-        seeds = [self.seed(_PLANS, rows.size, place) for place in range(count)]
-        if setting.rules.baseline is None or rows.size:
-            return knowledge.explore(rows, seeds)
-        rule = TrialPlan(Policy.following(setting.rules, setting.horizon))
-        return [rule, *(knowledge.explore(rows, seeds[1:]) if count > 1 else [])]
-
-    def _refitted(self) -> Knowledge:
-        return self.latest if self._exploring.is_outdated_by(self.rows) else self._exploring
-
-    def _knowing(self, rows: Rows) -> Knowledge:
-        knowledge = Knowledge(self.setting, self.variables, rows, self.sources)
-        if (size := contest_size(knowledge)) not in self._pool_wins:
-            first = PooledKnowledge(self.setting, self.variables, rows.take(slice(size)), ())
-            self._pool_wins[size] = pool_wins(first)
-        if self._pool_wins[size]:
-            return PooledKnowledge(self.setting, self.variables, rows, ())
-        return knowledge
-
-    def to_record(self) -> Record:
-        arrays = nest("rows", self.rows._asdict())
-        for place, source in enumerate(self.sources):
-            arrays |= nest(f"source{place}", source.rows._asdict())
-        sources = [{"name": source.name, "exact": source.exact} for source in self.sources]
-        counts = {"fitted": self._exploring.rows.size, "planned": self._planned}
-        trials, tried = self.trials.to_record()
-        log = {"log": self.log.to_record()} if self.log else {}
-        return counts | log | {"sources": sources, "trials": trials}, arrays | nest("trials", tried)
-
-    @classmethod
-    def from_record(cls, setting: Setting, metadata: Any, arrays: Any) -> "Learner":
-        learner = cls(setting)
-        learner.log = Summary.from_record(metadata["log"]) if "log" in metadata else None
-        for place, source in enumerate(metadata["sources"]):
-            rows = _checked_rows(setting, under(f"source{place}", arrays))
-            if not rows.size:
-                raise InputError("it holds a source with no rows")
-            learner.borrow(learner.source(str(source["name"]), rows, bool(source["exact"])))
-        rows = learner._rows = _checked_rows(setting, under("rows", arrays))
-        learner._planned = checks.integer("planned", metadata["planned"], 0, rows.size)
-        fitted = checks.integer("fitted", metadata["fitted"], 0, learner._planned)
-        learner._exploring = learner._knowing(rows.take(slice(fitted)))
-        learner.trials = Trials.from_record(
-            setting.rules, metadata["trials"], under("trials", arrays)
-        )
-        return learner
-
-
-def _checked_rows(setting: Setting, arrays: Mapping[str, NDArray[Any]]) -> Rows:
-    states, actions = setting.states.checked_codes, setting.actions.checked_codes
-    states(arrays["state"]), states(arrays["next_state"]), actions(arrays["action"])
-    rows = Rows.from_columns(arrays[name] for name in Rows._fields)
-    if (
-        any(column.shape[:1] != rows.step.shape for column in rows)
-        or any(column.ndim != 1 for column in (rows.reward, rows.terminated, rows.weight))
-        or not (
-            (rows.step >= 0)
-            & (rows.step < setting.horizon)
-            & (np.abs(rows.reward) <= 1e100)
-            & (rows.weight > 0)
-            & (rows.weight <= 1e9)
-        ).all()
-    ):
-        raise InputError("it holds an impossible transition")
-    return rows
+    def _under_way(self) -> list[tuple[int, Row, int]]:
+        if self._open is None:
+            data = self.data
+            last = len(data) - 1 - np.unique(data.episode[::-1], return_index=True)[1]
+            last = last[~data.terminated[last] & (data.step[last] + 1 < self.declared.horizon)]
+            self._open = [
+                (int(data.step[i]) + 1, tuple(data.next_state[i].tolist()), int(data.episode[i]))
+                for i in np.sort(last)[-_MAX_UNDER_WAY:]
+            ]
+            self._next_episode = int(data.episode.max(initial=-1)) + 1
+        return self._open

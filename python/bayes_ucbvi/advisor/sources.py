@@ -1,104 +1,117 @@
-"""Making a rough source from what `Advisor.borrow` is given."""
+"""Making a rough source of knowledge from what `Advisor.borrow` is given."""
 
+import math
+from collections import deque
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from bayes_ucbvi.advisor import learning, logs, unbroken
-from bayes_ucbvi.advisor.learner import Learner
-from bayes_ucbvi.advisor.rough import Rough
-from bayes_ucbvi.advisor.rows import Rows
-from bayes_ucbvi.advisor.setting import LAST_STEP, Setting
-from bayes_ucbvi.advisor.simulators import is_factory, is_simulator
-from bayes_ucbvi.advisor.variables import Codes, Space
+from bayes_ucbvi.advisor import learning, logged
+from bayes_ucbvi.advisor.learner import Learner, Purpose
+from bayes_ucbvi.advisor.playing import open_player
 from bayes_ucbvi.base import checks, limits
-from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.errors import InputError, concerning
+from bayes_ucbvi.core import simulators
+from bayes_ucbvi.core.arrays import Floats
+from bayes_ucbvi.core.masks import SeenMasks
+from bayes_ucbvi.core.problem import LAST_STEP, Problem
+from bayes_ucbvi.core.space import Space
+from bayes_ucbvi.core.transitions import Transitions
+from bayes_ucbvi.dynamics import Source
 from bayes_ucbvi.models.mdp import MDP
 
-_BATCHES = 25  # that a simulator's episodes are played in, since a plan costs more than they do
+_EPISODES = {False: 200, True: 30}  # of a rough simulator, by whether the state is continuous
+_EPISODE_STEPS = 20  # that count as an episode, with an infinite horizon
+_BATCHES = 25  # that its episodes are played in, since a plan costs more than they do
 
 
-def source(learner: Learner, given: Any, episodes: int | None, names: dict[str, Any]) -> Rough:
+def source(learner: Learner, given: Any, episodes: int | None, titles: dict[str, Any]) -> Source:
     """`given` is an MDP, a simulator, a log, or another advisor's learner."""
-    real = learner.setting
-    # A rough source need not keep to what is known of the real rewards and endings.
-    rules = learner.rules_type(real.states, real.actions, None, real.rules.allowed)
-    seed = learner.source_seed()
-    setting = replace(real, rules=rules, reward_range=None, terminates=None, seed=seed, forget=None)
-    plays = is_simulator(given) or is_factory(given)
+    real = learner.declared
+    # A rough source need not keep to what is known of the real rewards, endings and masks.
+    masks = SeenMasks(real.states, real.actions)
+    problem = replace(
+        real, reward_range=None, terminates=None, forget=None, masks=masks, leaves=None
+    )
+    plays = simulators.is_simulator(given) or simulators.is_factory(given)
     if episodes is not None and not plays:
         raise InputError("episodes= is for a simulator: all of a model or a log is borrowed")
-    if names and (plays or isinstance(given, MDP | Learner)):
-        raise InputError(f"{next(iter(names))}= names a column, so it is for a log")
+    if titles and (plays or isinstance(given, MDP | Learner)):
+        raise InputError(f"{next(iter(titles))}= names a column, so it is for a log")
     if isinstance(given, MDP):
-        if real.states.is_measured:
-            raise InputError("an MDP has no measurements: borrow a simulator, a log or an advisor")
-        kind, rows = "model", _outcomes(setting, given)
+        kind, data = "model", _outcomes(problem, given)
     elif isinstance(given, Learner):
-        kind, rows = "advisor", _rows_of(setting, given)
+        kind, data = "advisor", _translated(problem, given)
     elif plays:
-        count = learner.rough_episodes if episodes is None else episodes
-        kind, rows = "simulator", _played(type(learner)(setting), given, count)
+        problem = problem if problem.tune else replace(problem, baseline=None)
+        seed = learner.seed_for(Purpose.SOURCES, len(learner.sources))
+        kind, data = "simulator", _played(Learner(problem, seed, learner.threads), given, episodes)
     else:
-        kind, rows = "log", logs.read(setting, given, **names)
-    if not rows.size:
+        kind, data = "log", logged.read_steps(problem, given, **titles)[0]
+    if not len(data):
         raise InputError(f"the {kind} has no steps to borrow")
-    if kind != "model":
-        rows = rows.without_time_limits(setting.horizon)
+    data = data if kind == "model" else problem.evidence(data)
     if real.terminates is False:
-        rows = rows._replace(terminated=np.zeros(rows.size, np.bool_))
+        data = replace(data, terminated=np.zeros(len(data), np.bool_))
     alike = sum(other.name.split()[0] == kind for other in learner.sources)
-    name = f"{kind} {alike + 1}" if alike else kind
-    return learner.source(name, rows, exact=kind == "model")
+    return Source(f"{kind} {alike + 1}" if alike else kind, data, exact=kind == "model")
 
 
-def _played(inner: Learner, simulator: Any, episodes: int) -> Rows:
+def _played(inner: Learner, env: Any, episodes: int | None) -> Transitions:
+    episodes = _EPISODES[inner.declared.states.is_continuous] if episodes is None else episodes
     episodes = checks.integer("episodes", episodes, 1, limits.EPISODES)
-    if inner.setting.objective.infinite:
-        steps = episodes * inner.setting.episode_steps
-        unbroken.learn(inner, simulator, steps, None, None, None, False)
-        return inner.rows
-    with learning.open_player(simulator) as player:
-        batches = player._replace(at_once=-(-episodes // _BATCHES))
-        learning.learn(
-            inner, batches if player.at_once == 1 else player, episodes, None, None, False
+    if inner.declared.objective.infinite:
+        with simulators.opened(env) as simulator:
+            steps = episodes * _EPISODE_STEPS
+            deque(learning.learn_steps(inner, simulator, steps, None, None, "raise"), 0)
+        return inner.data
+    with open_player(env) as player:
+        if player.at_once == 1:
+            player = player._replace(at_once=math.ceil(episodes / _BATCHES))
+        deque(learning.learn_episodes(inner, player, episodes, None, None, "raise"), 0)
+    return inner.data
+
+
+def _translated(problem: Problem, other: Learner) -> Transitions:
+    """Variables and labels are matched by name, so ours may have gained values since."""
+    data, theirs = other.data, other.problem
+    with concerning("the other advisor's steps do not fit this one's variables"):
+        return replace(
+            data,
+            step=np.minimum(data.step, min(problem.horizon - 1, LAST_STEP)),
+            state=problem.states.translated(data.state, theirs.states),
+            action=problem.actions.translated(data.action, theirs.actions),
+            next_state=problem.states.translated(data.next_state, theirs.states),
         )
-    return inner.rows
 
 
-def _rows_of(setting: Setting, other: Learner) -> Rows:
-    for ours, theirs in (
-        (setting.states, other.setting.states),
-        (setting.actions, other.setting.actions),
-    ):
-        if ours.variables != theirs.variables:
-            raise InputError(f"the other advisor's {ours.what} has other variables or values")
-    return other.rows._replace(
-        step=np.minimum(other.rows.step, min(setting.horizon - 1, LAST_STEP))
-    )
-
-
-def _outcomes(setting: Setting, mdp: MDP) -> Rows:
+def _outcomes(problem: Problem, mdp: MDP) -> Transitions:
     """Its start states get step 0. A model that changes by step is taken at its mean."""
-    states = _codes(setting.states, mdp.states, mdp.state_names)
-    actions = _codes(setting.actions, mdp.actions, mdp.action_names)
+    if mdp.state_space.names != ["state"]:  # it is from equations
+        states = problem.states.translated(mdp.state_rows, mdp.state_space)
+        actions = problem.actions.translated(mdp.action_space.grid, mdp.action_space)
+    elif problem.states.is_continuous:
+        raise InputError("an MDP has no continuous states: borrow a simulator, a log or an advisor")
+    else:
+        states = _rows(problem.states, mdp.states, mdp.state_names)
+        actions = _rows(problem.actions, mdp.actions, mdp.action_names)
     outcomes = mdp.outcomes
     state, action = np.divmod(outcomes.pairs() % (mdp.states * mdp.actions), mdp.actions)
-    step = np.where(mdp.initial_distribution[state] > 0, 0, min(1, setting.horizon - 1))
-    after, chance = states[outcomes.next_state], outcomes.probability
-    columns = states[state], actions[action], outcomes.reward, after, outcomes.terminated
-    return Rows.from_columns([step, *columns, chance]).take(chance > 0)
+    step = np.where(mdp.initial_distribution[state] > 0, 0, min(1, problem.horizon - 1))
+    results = outcomes.reward, states[outcomes.next_state], outcomes.terminated
+    data = Transitions.of(step, states[state], actions[action], *results, outcomes.probability)
+    return data.take(data.weight > 0)
 
 
-def _codes(space: Space, size: int, names: Any) -> Codes:
+def _rows(space: Space, size: int, names: Any) -> Floats:
     """By name where a lone variable's values are the model's names, and else by place."""
     if size != space.size:
         raise InputError(
             f"the model has {size:,} {space.what}s, but {', '.join(space.names)} make "
             f"{space.size:,}: number them as itertools.product does, the last changing fastest"
         )
-    place = {str(value): code for code, value in enumerate(space.variables[0].values)}
-    if names and len(space.variables) == 1 and set(names) == set(place):
-        return np.array([place[name] for name in names])
-    return np.arange(size)
+    place = {str(value): index for index, value in enumerate(space.variables[0].values)}
+    if names and space.width == 1 and set(names) == set(place):
+        return space.grid[[place[name] for name in names]]
+    return space.grid

@@ -1,122 +1,131 @@
-"""Fresh episodes of a fixed candidate and of the baseline, in pairs on one seed.
+"""Paired comparisons: a fixed candidate and the baseline play the same fresh seeds.
 
-They need no model, so wrongly learned structure cannot sway them.
+They use no model, so a wrong one cannot sway them.
 """
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import count
 from typing import Any
 
 import numpy as np
 
-from bayes_ucbvi.advisor.policy import Policy
-from bayes_ucbvi.advisor.rules import Rules
 from bayes_ucbvi.base import checks
-from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.core.arrays import Floats
+from bayes_ucbvi.core.policy import Policy
+from bayes_ucbvi.core.problem import Problem
 from bayes_ucbvi.files.archive import Record, nest, under
 
-CANDIDATE, BASELINE = 0, 1
+# The columns of an episode's score. The mean of each limited quantity follows them. An episode
+# that failed has NaN as its value, and one whose steps were not seen has NaN as those changed.
+VALUE, STEPS, CHANGED, LIMITS = range(4)
 
-_FIRST_EPISODE = 20
-_OUTGROWN = 3  # times the episodes that a candidate was chosen on
-_PROMISING = 0.6  # a mean gain, in deviations, at which an outgrown trial is still finished
-_ERROR = 0.05  # at which a trial has had its answer, and takes no more episodes
-_PRECISION = 0.5  # of the mixture's prior on the gain, in deviations
+BY_HAND = 2**40  # the first number of a pair that the user played
+
+_PRECISION = 0.5  # of the mixture's normal prior on the mean, in units of the noise's
 
 
 @dataclass(eq=False)
 class Trial:
+    """One candidate, and its scores by the number of their pair.
+
+    Attributes:
+        arm: How the candidate was made. See `selection`.
+        began: The episodes that had been played when it was.
+        confirmatory: Whether it counts towards a verdict, which was settled before it was played.
+    """
+
     policy: Policy
-    began: int  # episodes before it
-    returns: tuple[dict[int, float], ...] = field(default_factory=lambda: ({}, {}))  # by pair
-
-    @property
-    def gains(self) -> list[float]:
-        new, old = self.returns
-        return [new[pair] - old[pair] for pair in sorted(new.keys() & old.keys())]
-
-    def add(self, candidate: Any, baseline: Any) -> None:
-        new, old = checks.floats("candidate", candidate), checks.floats("baseline", baseline)
-        if new.ndim > 1 or new.shape != old.shape or not (np.abs([new, old]) < 1e100).all():
-            raise InputError("a trial needs as many finite returns of each policy")
-        first = max((*self.returns[CANDIDATE], *self.returns[BASELINE], -1)) + 1
-        for side, totals in zip(self.returns, (new, old), strict=True):
-            side.update(enumerate(totals.ravel().tolist(), first))
-
-    def wanted(self) -> Iterator[tuple[int, int]]:
-        """The episodes still to play, each as a pair and a side."""
-        for pair in count():
-            yield from ((pair, side) for side, done in enumerate(self.returns) if pair not in done)
-
-    def interval(self, error: float, stake: float) -> tuple[float, float]:
-        """Holds at every count of pairs at once: Lai's mixture of t-tests, for normal gains.
-
-        It is widened for a rare step that no pair has shown, which may lose or win the `stake`.
-        One whose chance is `-log(error) / pairs` stays unseen with a chance of `error`.
-        """
-        pairs = len(gains := self.gains)
-        weight = pairs + _PRECISION
-        bound = weight * (1 - (error**2 * _PRECISION / weight) ** (1 / max(pairs, 1)))
-        if pairs < 2 or bound >= pairs:
-            return -math.inf, math.inf
-        mean, reach = float(np.mean(gains)), np.std(gains) * math.sqrt(bound / (pairs - bound))
-        reach = math.hypot(reach, -math.log(error) * stake / pairs)
-        return mean - reach, mean + reach
+    arm: str
+    began: int
+    confirmatory: bool
+    scores: dict[int, Floats] = field(default_factory=dict)
 
 
 @dataclass(eq=False)
 class Trials:
-    """One candidate after another. They share the chance of error, so any may be picked."""
+    """Every candidate so far, and the baseline's scores, which they share."""
 
     past: list[Trial] = field(default_factory=list)
+    baseline: dict[int, Floats] = field(default_factory=dict)
 
-    def intervals(self, error: float, stake: float) -> list[tuple[float, float]]:
-        return [
-            trial.interval(error / (number * (number + 1)), stake)
-            for number, trial in enumerate(self.past, 1)
-        ]
+    @property
+    def confirmatory(self) -> list[Trial]:
+        return [trial for trial in self.past if trial.confirmatory]
 
-    def is_open(self, stake: float, margin: float) -> bool:
-        if not self.past:
-            return False
-        low, high = self.intervals(_ERROR, stake)[-1]
-        return low <= 0 and high > margin
+    def pairs(self, trial: Trial, first: int = 0) -> Floats:
+        """Return `(pairs, 2, columns)`: the candidate's and the baseline's scores, from `first`."""
+        numbers = sorted(n for n in trial.scores.keys() & self.baseline.keys() if n >= first)
+        found = np.array([(trial.scores[n], self.baseline[n]) for n in numbers])
+        return found.reshape(len(numbers), 2, LIMITS + len(trial.policy.problem.limits))
 
-    def wants_candidate(self, episodes: int, stake: float, margin: float) -> bool:
-        if not self.past:
-            return episodes >= _FIRST_EPISODE
-        if episodes < _OUTGROWN * self.past[-1].began:
-            return False
-        gains = self.past[-1].gains or [0]
-        return not (self.is_open(stake, margin) and np.mean(gains) > _PROMISING * np.std(gains))
+    def error(self, trial: Trial, error: float) -> float:
+        """Return a confirmatory trial's share of the chance of error. The shares sum to 1."""
+        number = self.confirmatory.index(trial) + 1
+        return error / (number * (number + 1))
 
     def to_record(self) -> Record:
-        entries = []
-        arrays: dict[str, Any] = {}
+        entries, arrays = [], _score_arrays("baseline", self.baseline)
         for place, trial in enumerate(self.past):
             policy, held = trial.policy.to_record()
-            returns = [sorted(side.items()) for side in trial.returns]
-            entries.append({"policy": policy, "began": trial.began, "returns": returns})
-            arrays |= nest(str(place), held)
+            facts = {"arm": trial.arm, "began": trial.began, "confirmatory": trial.confirmatory}
+            entries.append(facts | {"policy": policy})
+            arrays |= nest(f"{place}.policy", held) | _score_arrays(str(place), trial.scores)
         return {"past": entries}, arrays
 
     @classmethod
-    def from_record(cls, rules: Rules, metadata: Any, arrays: Any) -> "Trials":
-        def side(pairs: Any) -> dict[int, float]:
-            return {
-                checks.integer("a pair", pair, 0, 2**53): checks.number("a return", total)
-                for pair, total in pairs
-            }
+    def from_record(cls, problem: Problem, metadata: Any, arrays: Any) -> "Trials":
+        def scores(name: str) -> dict[int, Floats]:
+            numbers = checks.whole_numbers("a pair", arrays[f"{name}.pairs"]).tolist()
+            rows = arrays[f"{name}.scores"].reshape(len(numbers), LIMITS + len(problem.limits))
+            return dict(zip(numbers, rows.astype(np.float64), strict=True))
 
-        return cls(
-            [
-                Trial(
-                    Policy.from_record(rules, entry["policy"], under(str(place), arrays)),
-                    checks.integer("a trial's start", entry["began"], 0, 2**53),
-                    (side(entry["returns"][CANDIDATE]), side(entry["returns"][BASELINE])),
-                )
-                for place, entry in enumerate(metadata["past"])
-            ]
-        )
+        past = [
+            Trial(
+                Policy.from_record(problem, entry["policy"], under(f"{place}.policy", arrays)),
+                str(entry["arm"]),
+                checks.integer("a trial's start", entry["began"], 0, 2**53),
+                bool(entry["confirmatory"]),
+                scores(str(place)),
+            )
+            for place, entry in enumerate(metadata["past"])
+        ]
+        return cls(past, scores("baseline"))
+
+
+def gains(pairs: Floats) -> Floats:
+    """Return the candidate's value minus the baseline's, in the pairs where neither failed."""
+    found = pairs[:, 0, VALUE] - pairs[:, 1, VALUE]
+    return np.asarray(found[~np.isnan(found)])
+
+
+def confidence_sequence(values: Floats, error: float) -> tuple[float, float]:
+    """Return an interval for the mean that holds at every count of values at once.
+
+    It is Lai's (1976) mixture of t-tests, which is exact for normal values of unknown variance.
+    """
+    count = len(values)
+    weight = count + _PRECISION
+    bound = weight * (1 - (error**2 * _PRECISION / weight) ** (1 / max(count, 1)))
+    if count < 2 or bound >= count:
+        return -math.inf, math.inf
+    mean, reach = float(np.mean(values)), float(np.std(values)) * math.sqrt(bound / (count - bound))
+    return mean - reach, mean + reach
+
+
+def gain_interval(values: Floats, error: float, stakes: tuple[float, float]) -> tuple[float, float]:
+    """Return the confidence sequence, widened for a rare step that no pair has shown.
+
+    That step may lose `stakes[0]` or win `stakes[1]`. One whose chance in a pair is
+    `-log(error) / pairs` stays unseen with a chance of `error`.
+    """
+    low, high = confidence_sequence(values, error)
+    if math.isinf(low):
+        return low, high
+    mean, chance = (low + high) / 2, -math.log(error) / len(values)
+    below, above = (math.hypot(high - mean, chance * stake) for stake in stakes)
+    return mean - below, mean + above
+
+
+def _score_arrays(name: str, scores: dict[int, Floats]) -> dict[str, Any]:
+    columns = np.array(list(scores), np.int64), np.array(list(scores.values()))
+    return nest(name, dict(zip(("pairs", "scores"), columns, strict=True)))

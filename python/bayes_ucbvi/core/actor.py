@@ -22,7 +22,7 @@ class Actor:
     Attributes:
         policy: It may be replaced between steps, as in a run with an infinite horizon.
         masks: Each state that came with a mask, and that mask.
-        pending: The state and the action of a step whose outcome is not yet recorded.
+        pending: The number, state and action of a step whose outcome is not yet recorded.
     """
 
     def __init__(self, policy: "Policy") -> None:
@@ -31,7 +31,7 @@ class Actor:
         self.masks: list[tuple[Row, Flags]] = []
         self._steps: list[tuple[int, Row, Row, float, Row, bool]] = []
         self._info: list[Row] = []
-        self.pending: tuple[Row, Row] | None = None
+        self.pending: tuple[int, Row, Row] | None = None
 
     def act(self, step: int, state: Any, mask: Any) -> Any:
         """Return the action for the simulator."""
@@ -39,8 +39,8 @@ class Actor:
         row, flags = problem.states.row(state, extend=True), read_mask(mask, problem.actions)
         if flags is not None:
             self.masks.append((row, flags))
-        self.pending = row, self.policy.choose(step, row, flags, self.memory)
-        return problem.actions.value(self.pending[1])
+        self.pending = step, row, self.policy.choose(step, row, flags, self.memory)
+        return problem.actions.value(self.pending[2])
 
     def record(self, step: "Step") -> None:
         """Check and keep the outcome of the last action."""
@@ -49,7 +49,7 @@ class Actor:
         reward, info = problem.checked_reward(step.reward), problem.checked_info(step.info)
         after = problem.states.row(step.next_state, extend=True)
         terminated = problem.checked_ending(step.step, step.terminated)
-        self._steps.append((step.step, *self.pending, reward, after, terminated))
+        self._steps.append((*self.pending, reward, after, terminated))
         self._info.append(info)
         self.pending = None
         self.notice(*self._steps[-1])

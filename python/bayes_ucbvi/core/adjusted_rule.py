@@ -24,16 +24,17 @@ if TYPE_CHECKING:
 @dataclass(frozen=True, eq=False)
 class AdjustedRule(Rule):
     """`affine`, `(2, variables)`, has a slope and an intercept for each state variable, and then
-    for each part of the action.
+    for each part of the action. `point` is where a search found them.
     """
 
     affine: Floats = field(kw_only=True)
+    point: tuple[float, ...] = ()
 
     kind: ClassVar[str] = "adjusted rule"
 
     @classmethod
-    def of(cls, baseline: Rule, affine: Floats) -> "AdjustedRule":
-        return cls(baseline.function, baseline.states, baseline.actions, affine=affine)
+    def of(cls, baseline: Rule, affine: Floats, point: tuple[float, ...] = ()) -> "AdjustedRule":
+        return cls(baseline.function, baseline.states, baseline.actions, affine=affine, point=point)
 
     def action(self, step: int, state: Sequence[float], memory: Memory) -> tuple[float, ...]:
         action = self.act(step, np.array([state]), None, [memory])[0]
@@ -62,11 +63,11 @@ class AdjustedRule(Rule):
                 yield f"    {what} {slope:.4g} * {name} {'+-'[int(shift < 0)]} {abs(shift):.4g}"
 
     def to_record(self) -> Record:
-        return {}, {"affine": self.affine}
+        return {"point": list(self.point)}, {"affine": self.affine}
 
     @classmethod
     def from_record(cls, problem: "Problem", metadata: Any, arrays: Any) -> "AdjustedRule":
         affine = arrays["affine"].reshape(2, problem.states.width + problem.actions.width)
         if problem.baseline is None or not np.isfinite(affine).all():
             raise InputError("it holds impossible corrections to a rule")
-        return cls.of(problem.baseline, affine)
+        return cls.of(problem.baseline, affine, tuple(map(float, metadata["point"])))

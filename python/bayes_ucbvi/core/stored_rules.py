@@ -24,6 +24,12 @@ _PROBED_ACTIONS = 16
 class OtherFunctionError(InputError):
     """The function given to `load` does not answer as the one that was stored did."""
 
+    def __init__(self, name: str) -> None:
+        super().__init__(
+            f"the function {name} is not the one that it was stored with: give that one"
+        )
+        self.name = name
+
 
 def can_list(states: Space, actions: Space) -> bool:
     return not states.is_continuous and states.size * actions.size <= MAX_LISTED
@@ -92,9 +98,7 @@ def restored(
         given, stored = kind(function, states, actions), arrays["answers"]
         now = answers(given, states.checked_rows(arrays["states"])) if len(stored) else stored
     if now is None or now.shape != stored.shape or not np.allclose(now, stored, 1e-9, 0, True):
-        raise OtherFunctionError(
-            f"the function {name} is not the one that it was stored with: give that one"
-        )
+        raise OtherFunctionError(name)
     return given
 
 

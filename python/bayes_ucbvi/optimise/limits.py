@@ -6,12 +6,10 @@ negative for a lower one.
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.core.policy import Policy
 from bayes_ucbvi.core.problem import Limits, Problem
 from bayes_ucbvi.core.transitions import Transitions
@@ -89,40 +87,6 @@ def dual_ascent(problem: Problem, data: Transitions, batch: int) -> dict[str, fl
     return multipliers
 
 
-def charges(multipliers: Multipliers, info: Mapping[str, Floats], size: int) -> Floats:
-    """Return what the multipliers take from each of `size` rewards."""
-    total = np.zeros(size)
-    for name, price in multipliers.items():
-        if price and name in info:
-            total += price * np.nan_to_num(info[name])
-    return total
-
-
 def _spread(data: Transitions, name: str) -> float:
     column = data.info.get(name, np.empty(0))
     return float(np.nanstd(column)) if (~np.isnan(column)).any() else 0.0
-
-
-@dataclass(frozen=True, eq=False)
-class Penalised:
-    """A dynamics model whose rewards pay the multipliers. All else is the model's own."""
-
-    model: Any
-    multipliers: Multipliers
-
-    def predict(self, states: Floats, actions: Floats, **keywords: Any) -> Any:
-        outcomes = self.model.predict(states, actions, **keywords)
-        charged = charges(self.multipliers, outcomes.info, len(states))[outcomes.pair]
-        return outcomes._replace(reward=outcomes.reward - charged)
-
-    def sample(self, states: Floats, actions: Floats, noise: Floats) -> Any:
-        outcomes = self.model.sample(states, actions, noise)
-        charged = charges(self.multipliers, outcomes.info, len(states))
-        return outcomes._replace(reward=outcomes.reward - charged)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.model, name)
-
-
-def penalised_data(data: Transitions, multipliers: Multipliers) -> Transitions:
-    return replace(data, reward=data.reward - charges(multipliers, data.info, len(data)))

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter, map_coordinates
 
-from bayes_ucbvi.advisor import Real
+from bayes_ucbvi.core.variables import Real
 
 Floats = NDArray[np.float64]
 Policy = Callable[[dict[str, Any], int], str]

@@ -120,15 +120,12 @@ class AdvisorLearner(LearnerAdapter):
 
     @contextmanager
     def session(self, start: Start) -> Iterator[Session]:
-        from bayes_ucbvi.advisor import store
-
         advisor = self.check(start)
         if start.record:
-            functions = self.keywords.get("baseline"), self.keywords.get("allowed")
-            advisor._learner = store.from_record(*start.record, *functions, start.threads)
+            advisor.restore(start.record)
         yield Session(
             lambda count: advisor.learn(start.env, **start.length(count), progress=False),
-            lambda: store.to_record(advisor._learner),
+            advisor.to_record,
             can_pause="baseline" not in self.keywords,  # whose turn under way is not stored
         )
 

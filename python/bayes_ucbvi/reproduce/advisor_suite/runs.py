@@ -10,10 +10,11 @@ import numpy as np
 from gymnasium.vector import SyncVectorEnv
 
 from bayes_ucbvi import __version__
-from bayes_ucbvi.advisor import Advisor, Policy
+from bayes_ucbvi.advisor import Advisor
 from bayes_ucbvi.agents.agent import Agent
 from bayes_ucbvi.agents.algorithms import BayesUCBVI
 from bayes_ucbvi.base import _core
+from bayes_ucbvi.core.policy import Policy
 from bayes_ucbvi.core.rollout import interact
 from bayes_ucbvi.reproduce.advisor_suite import TEST, TUNING, FactoredTask, factored_psrl
 from bayes_ucbvi.study.scoring import ScoredEnv, action_gaps

@@ -1,0 +1,210 @@
+"""Steps 3 and 4 for the class of policies that the user asked for.
+
+An *arm* names one way of making a candidate: a plan at some caution, or the baseline with tuned
+parameters or corrections.
+"""
+
+import importlib
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayes_ucbvi.advisor.learner import Learner, Purpose
+from bayes_ucbvi.core.arrays import Floats
+from bayes_ucbvi.core.policy import Policy
+from bayes_ucbvi.core.problem import Problem
+from bayes_ucbvi.core.simulation import simulate
+from bayes_ucbvi.core.transitions import Transitions
+from bayes_ucbvi.dynamics import Explanation, explain
+from bayes_ucbvi.optimise import Planner, limits
+from bayes_ucbvi.optimise.corrections import CorrectedProblem
+from bayes_ucbvi.optimise.trees import best_tree
+from bayes_ucbvi.terminal.text import counted
+
+RULE = "rule"
+
+_LONG_RUN = 200  # steps that stand for an infinite horizon in a simulation
+_SIMULATED = 10_000  # steps, to measure a policy's limited quantities
+
+
+def plan_arm(caution: float) -> str:
+    return f"plan {caution:g}"
+
+
+def caution_of(arm: str) -> float:
+    return float(arm.split()[1])
+
+
+def refit(learner: Learner, is_rule: bool) -> None:
+    """Move the scheduled model up to all the data, if that has outgrown it."""
+    if is_rule:  # a search in the model costs more than a plan, so it is renewed less often
+        episodes = max(len(learner.history), learner.played)
+        if (
+            episodes >= _tuning().TuningSettings().next_fit(learner.tuned_episodes)
+            or not learner.tuned_episodes
+        ):
+            learner.tuned, learner.tuned_episodes = learner.steps, episodes
+    elif learner.equations is None:
+        model = learner.model(learner.fitted)
+        if model is None or model.is_outdated_by(learner.data):
+            learner.fitted = learner.steps
+
+
+def explore(
+    learner: Learner, count: int, is_rule: bool, steps: int | None = None, scheduled: bool = True
+) -> list[Policy]:
+    """Return optimistic policies, for episodes that are played at the same time.
+
+    They know the first `steps`, by default all, through the `scheduled` model or a fresh one.
+    """
+    problem, data = learner.problem, learner.data.take(slice(steps))
+    model = _model(learner, data, is_rule, scheduled)
+    if is_rule:
+        return list(tuner(learner, scheduled).explore(model, count))
+    if exact := _exact(learner, data):
+        return list(exact.explore(model, count))
+    prices = limits.dual_ascent(problem, data, _steps(problem))
+    policies = _planner(learner, data, prices).explore(model, count)
+    return [Policy(problem), *policies[1:]] if problem.baseline and not len(data) else policies
+
+
+def propose(learner: Learner, arm: str, scheduled: bool = False) -> Policy:
+    """Return an arm's pessimistic policy, by the `scheduled` model or a fresh one."""
+    problem, data = learner.problem, learner.data
+    if (model := _model(learner, data, arm == RULE, scheduled)) is None:
+        return Policy(problem)
+    if arm == RULE:
+        return Policy(problem, tuner(learner, scheduled).recommend(model).decision)
+    seed = learner.seed_for(Purpose.PLANS, len(data))
+
+    def plan(prices: limits.Multipliers) -> Policy:
+        return _planner(learner, data, prices).recommend(model, caution_of(arm))
+
+    if exact := _exact(learner, data):
+        policy: Policy = exact.recommend(model)
+    elif problem.limits:
+        bounds = _tightened(problem, data, learner.settings.confidence)
+        measure = _measure(model, starts(learner), _steps(problem), seed)
+        policy = limits.meet_limits(bounds, plan, measure, limits.typical_prices(problem, data))
+        policy = Policy(replace(problem, limits=bounds), policy.decision, policy.seen)
+    else:
+        policy = plan({})
+    if problem.leaves is not None:
+        policy = best_tree(model, policy, starts(learner), _steps(problem), seed)
+    return Policy(problem, policy.decision, policy.seen)
+
+
+def rule_problem(learner: Learner) -> Problem | None:
+    """Return the problem whose `tune` the rule's arm searches, if there is such an arm."""
+    problem = learner.problem
+    if problem.tune is not None:
+        return problem
+    scales = learner.scales
+    return None if scales is None else CorrectedProblem.around(problem, scales)
+
+
+def tuner(learner: Learner, scheduled: bool = False) -> Any:
+    problem = rule_problem(learner)
+    assert problem is not None
+    history = [
+        played if len(played.parameters) else played._replace(parameters=problem.defaults)
+        for played in learner.history
+    ]
+    seed, fitted = learner.seed_for(Purpose.PLANS), learner.tuned_episodes if scheduled else None
+    trusted = learner.equations is not None
+    return _tuning().RuleTuner(problem, learner.data, history, seed, fitted=fitted, trusted=trusted)
+
+
+def tuning_seed(learner: Learner, ahead: int) -> int:
+    """Return the simulator's seed for a tuned rule's episode, which a few in a row share."""
+    block = _tuning().TuningSettings().seed_number(learner.declared, len(learner.history) + ahead)
+    return learner.seed_for(Purpose.TUNING, block, learner.failures)
+
+
+def explanation(learner: Learner, advice: Callable[[], Policy]) -> Explanation:
+    """Describe the model of all the data and, with `leaves`, what the advice gives up."""
+    problem = learner.problem
+    if learner.equations is not None:
+        found = Explanation.of(
+            learner.equations.explain(problem, problem.evidence(learner.data)).splitlines()
+        )
+    else:
+        found = explain(learner.model(learner.steps), learner.episodes, learner.steps)
+    notes = [f"The simulator failed in {counted(learner.failures, 'episode')}."] * bool(
+        learner.failures
+    )
+    if problem.leaves and (loss := getattr(advice().decision, "gives_up", None)) is not None:
+        notes.append(
+            f"In the model, the tree gives up {max(loss, 0):.3g} {problem.per} beside the full "
+            "policy."
+        )
+    return Explanation.of([*found.splitlines(), *notes], **vars(found))
+
+
+def _model(learner: Learner, data: Transitions, is_rule: bool, scheduled: bool) -> Any:
+    if not scheduled or learner.equations is not None:
+        return learner.model(len(data))
+    if is_rule:
+        return learner.model(learner.tuned)
+    model = learner.model(learner.fitted)
+    return model and learner.remembered(
+        ("updated", learner.fitted, len(data)), lambda: model.updated(data)
+    )
+
+
+def _tuning() -> Any:
+    return importlib.import_module("bayes_ucbvi.optimise.tuning")
+
+
+def starts(learner: Learner) -> Floats:
+    """Return the states from which policies are simulated."""
+    problem, data = learner.problem, learner.data
+    if learner.equations is not None:
+        return learner.equations.starts(problem, problem.evidence(data))
+    data = data if len(data) else learner.sources[0].data
+    return data.state if problem.objective.average else data.state[data.step == data.step.min()]
+
+
+def _exact(learner: Learner, data: Transitions) -> Any:
+    problem, seed = learner.problem, learner.seed_for(Purpose.PLANS, len(data))
+    return learner.equations and learner.equations.optimiser(problem, problem.evidence(data), seed)
+
+
+def _planner(
+    learner: Learner, data: Transitions, prices: limits.Multipliers | None = None
+) -> Planner:
+    problem, seed = learner.problem, learner.seed_for(Purpose.PLANS, len(data))
+    return Planner(problem, data, seed, learner.threads, prices=prices or {})
+
+
+def _steps(problem: Problem) -> int:
+    return _LONG_RUN if problem.objective.infinite else int(problem.horizon)
+
+
+def _measure(model: Any, first: Floats, steps: int, seed: int) -> limits.Measure:
+    chosen = np.random.default_rng(seed).integers(len(first), size=math.ceil(_SIMULATED / steps))
+
+    def measure(policy: Policy) -> tuple[float, dict[str, float]]:
+        found = simulate(model, [policy], first[chosen], steps, seed)
+        return float(found.value.mean()), {n: float(m.mean()) for n, m in found.limits.items()}
+
+    return measure
+
+
+def _tightened(problem: Problem, data: Transitions, confidence: float) -> dict[str, Any]:
+    """Return the limits, each moved inwards by the error with which the data pins its mean."""
+    from scipy.stats import norm
+
+    bounds = {}
+    for name, (low, high) in problem.limits.items():
+        column = data.info.get(name, np.empty(0))
+        column, size = column[~np.isnan(column)], _steps(problem)
+        means = column[: len(column) // size * size].reshape(-1, size).mean(1)[::-1]
+        means = means[: max(len(means) // 2, 2)]  # early exploring strays far from the limit
+        error = means.std(ddof=1) / math.sqrt(len(means)) if len(means) > 1 else 0
+        inwards = min(norm.ppf((1 + confidence) / 2) * error, (high - low) / 2)
+        bounds[name] = low + inwards, high - inwards
+    return bounds

@@ -1,1 +1,0 @@
-"""What each variable and the reward depend on, learned from transitions."""
