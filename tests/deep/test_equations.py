@@ -31,7 +31,7 @@ def two_transitions(weights):
     """Action 0 pays 1 and goes on at discount 0.5. Action 1 pays 2 and terminates."""
     state = np.zeros((2, 1, 1), np.int64)
     rewards, discounts = np.float32([1, 2]), np.float32([0.5, 0])
-    return deep.replay.Batch(
+    return deep.replay.ReplayBatch(
         state, np.array([0, 1]), rewards, discounts, state, np.float32(weights)
     )
 

@@ -237,9 +237,9 @@ def test_a_damaged_run_is_named_and_run_again(tmp_path, damage):
 def test_a_newer_or_foreign_study_is_refused_and_left_alone(tmp_path):
     compare(out=tmp_path)
     index = tmp_path / "study.npz"
-    record = read_archive(index, "study", 1)
+    record = read_archive(index, "study")
     for write, cause in (
-        (lambda: write_archive(index, "study", 2, *record), "version 2 is newer"),
+        (lambda: write_archive(index, "study", *record, version=2), "version 2 is newer"),
         (lambda: np.savez(index, x=[1]), "not written by"),
     ):
         write()

@@ -20,7 +20,7 @@ from bayes_ucbvi.deep.agent import DeepAgent, random_action
 from bayes_ucbvi.deep.algorithms import BayesUCBDQN
 from bayes_ucbvi.deep.equations import q_target, select, weighted_huber_loss, weighted_loss
 from bayes_ucbvi.deep.optimisers import GradientOptimiser
-from bayes_ucbvi.deep.replay import Batch, Replay
+from bayes_ucbvi.deep.replay import ReplayBatch, Replay
 from bayes_ucbvi.files.archive import Record, nest, under
 
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
@@ -137,7 +137,7 @@ class DeepQLearner:
             raise DivergedError("the loss", self.steps)
         self._optimiser.descend(loss, self.steps // algorithm.update_every)
 
-    def loss(self, batch: Batch) -> Tensor:
+    def loss(self, batch: ReplayBatch) -> Tensor:
         network = self.agent.network
         inputs = self.agent.spaces.inputs(batch.frames, self.agent.device)
         actions = self._tensor(batch.actions)
@@ -149,7 +149,7 @@ class DeepQLearner:
         return loss + network.fading_prior.loss(inputs, actions)
 
     @torch.no_grad()
-    def targets(self, batch: Batch) -> Tensor:
+    def targets(self, batch: ReplayBatch) -> Tensor:
         """Return the TD targets, `(batch, heads)`, or `(batch, 1)` if the heads share them."""
         algorithm, network = self.algorithm, self.agent.network
         inputs = self.agent.spaces.inputs(batch.next_frames, self.agent.device)

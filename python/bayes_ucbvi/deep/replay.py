@@ -17,7 +17,7 @@ _BYTES_A_CHUNK = 2**24
 _MAX_ADDED = 2**62
 
 
-class Batch(NamedTuple):
+class ReplayBatch(NamedTuple):
     frames: NDArray[Any]
     actions: NDArray[np.int64]
     rewards: NDArray[np.float32]
@@ -92,7 +92,7 @@ class Replay:
         self._added += 1
         self._oldest = max(self._oldest, self._added - self._size)
 
-    def sample(self, size: int, rng: np.random.Generator, steps: int = 1) -> Batch:
+    def sample(self, size: int, rng: np.random.Generator, steps: int = 1) -> ReplayBatch:
         """Draw transitions uniformly, with replacement, each joined to up to `steps - 1` more."""
         rows = rng.integers(self._oldest, self._added, size) % self._size
         frame, first, action, reward, discount, weights = (c[rows] for c in self._table.values())
@@ -106,7 +106,7 @@ class Replay:
             last += joined
         before, after = (self._stacks(newest, first) for newest in (frame, last))
         forbidden = self._forbidden[last % len(self._frames)] if len(self._forbidden) else None
-        return Batch(before, action, reward, discount, after, weights, forbidden)
+        return ReplayBatch(before, action, reward, discount, after, weights, forbidden)
 
     def to_record(self) -> Record:
         """Return the part in use, with the frames compressed: those of games shrink greatly."""

@@ -1,4 +1,4 @@
-"""The models that only the suite uses. Each is hard for a different reason."""
+"""The models that only the suites use. Each is hard for a different reason."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -58,7 +58,7 @@ def repair(grades: int, horizon: int) -> MDP:
 
 
 def combination_lock(digits: int, actions: int, seed: int) -> MDP:
-    """One action a state moves on, nine times in ten. Any other ends the episode with a crumb."""
+    """One action a state moves on, nine times in ten. Any other pays a little and terminates."""
     state, action, slips = np.indices((digits, actions, 2))
     right = action == np.random.default_rng(seed).integers(actions, size=digits)[state]
     moves, last = right & (slips == 0), state == digits - 1
@@ -74,10 +74,9 @@ def combination_lock(digits: int, actions: int, seed: int) -> MDP:
 
 
 def restarted(mdp: MDP) -> MDP:
-    """The average-reward task in which each termination leads back to the model's one start."""
+    """Return the average-reward task in which each termination leads back to the one start."""
     outcomes, start = mdp.outcomes, int(mdp.initial_distribution.argmax())
-    cell = np.repeat(np.arange(mdp.states * mdp.actions), np.diff(outcomes.first))
-    state, action = np.divmod(cell, mdp.actions)
+    state, action = np.divmod(outcomes.pairs(), mdp.actions)
     after = np.where(outcomes.terminated, start, outcomes.next_state)
     columns = state, action, after, outcomes.probability, outcomes.reward
     return MDP.from_outcomes(*columns, average=True, initial_state=start)
@@ -107,9 +106,7 @@ def two_queues(room: int) -> MDP:
 
 
 def double_loop() -> MDP:
-    """Two loops of five steps from one state. One pays 1 whatever is done. The other pays 2, but
-    a wrong action leaves it.
-    """
+    """Two loops of five steps. One always pays 1. The other pays 2, if no wrong action is taken."""
     after = [[1, 5], [2, 2], [3, 3], [4, 4], [0, 0], [0, 6], [0, 7], [0, 8], [0, 0]]
     state, action = np.indices((9, 2))
     return MDP.from_outcomes(state, action, after, 1, (state == 4) + 2 * (state == 8), average=True)

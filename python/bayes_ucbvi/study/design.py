@@ -1,6 +1,7 @@
 """The arguments of `compare`, checked and crossed into one trial for each model and algorithm."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any, TypeAlias, TypeVar
@@ -81,14 +82,8 @@ def _trial(
                 f"its {name} is {own!r}, but the task's is {getattr(world.objective, name)!r}: "
                 f"give {name} to compare, so that all play the same task"
             )
-    tabular = isinstance(learner, TabularLearner)
-    if isinstance(world, SimulatorSource) and not isinstance(on_failure, str):
-        if told.get("terminates") is False:
-            raise InputError("a penalised failure ends its episode, so terminates cannot be False")
-        if ends := told.get("reward_range", _TABULAR_REWARD_RANGE if tabular else None):
-            told["reward_range"] = min(ends[0], on_failure), max(ends[1], on_failure)
     learner = learner.told(told)
-    if isinstance(world, MDP) and tabular:
+    if isinstance(world, MDP) and isinstance(learner, TabularLearner):
         check_suits(learner.algorithm, world.objective, "forget" in told)
         bound, forget = told.get("max_return"), told.get("forget")
         return ModelTrial(world, learner.algorithm, length, known_rewards, bound, forget)
@@ -98,9 +93,22 @@ def _trial(
         source = SimulatorSource("model", world.to_gymnasium, world.objective)
         trial = SimulatorTrial(source, world, learner, length)
     else:
+        if not isinstance(on_failure, str):
+            learner = _with_penalty(learner, on_failure)
         trial = SimulatorTrial(world, None, learner, length, on_failure)
     trial.check()
     return trial
+
+
+def _with_penalty(learner: LearnerAdapter, penalty: float) -> LearnerAdapter:
+    """Return the learner with a reward range that holds the penalty of a failed episode."""
+    told = dict(learner.keywords)
+    if told.get("terminates") is False:
+        raise InputError("a penalised failure ends its episode, so terminates cannot be False")
+    if "reward_range" in told or isinstance(learner, TabularLearner):
+        low, high = _reward_range(told.get("reward_range", _TABULAR_REWARD_RANGE))
+        told["reward_range"] = min(low, penalty), max(high, penalty)
+    return replace(learner, keywords=told)
 
 
 def _worlds(

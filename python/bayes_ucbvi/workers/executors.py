@@ -12,9 +12,9 @@ from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.workers.pool import Pool
 from bayes_ucbvi.workers.processes import local_processes
 
-_MOST_WORKERS = 65_536
-# Another's executor does not say how large it is, and a cluster may grow while it works.
-_FOREIGN_WINDOW = 1024
+_MAX_WORKERS = 65_536
+# The user's executor does not say how large it is, and a cluster may grow while it works.
+_EXECUTOR_WINDOW = 1024
 
 
 def check_place(executor: Any, scheduler: str | None, workers: int | None) -> None:
@@ -29,7 +29,7 @@ def check_place(executor: Any, scheduler: str | None, workers: int | None) -> No
     if scheduler is not None and not (isinstance(scheduler, str) and scheduler.strip()):
         raise InputError(f"scheduler must be an address such as tcp://HOST:8786, not {scheduler!r}")
     if workers is not None:
-        checks.integer("workers", workers, 1, _MOST_WORKERS)
+        checks.integer("workers", workers, 1, _MAX_WORKERS)
 
 
 @contextmanager
@@ -81,7 +81,7 @@ def _borrow(executor: Any) -> Iterator[Pool]:
             # A checkpoint goes in its task, so that Dask can run it again if a worker is lost.
             stack.enter_context(warnings.catch_warnings())
             warnings.filterwarnings("ignore", "Sending large graph", UserWarning)
-        pool = Pool(executor, threads=1, window=_FOREIGN_WINDOW)
+        pool = Pool(executor, threads=1, window=_EXECUTOR_WINDOW)
         try:
             yield pool
         except stopped as error:

@@ -17,7 +17,7 @@ def coin(chance: float) -> Chances:
 
 
 def poisson(mean: float, most: int) -> Chances:
-    """The lesser of a Poisson count and `most`."""
+    """Return the distribution of the lesser of a Poisson count and `most`."""
     head = [math.exp(-mean) * mean**count / math.factorial(count) for count in range(most)]
     return list(enumerate([*head, max(0.0, 1 - sum(head))]))
 
@@ -30,14 +30,14 @@ def binomial(trials: int, chance: float) -> Chances:
 
 
 def drift(values: Sequence[Any], value: Any, chance: float) -> Chances:
-    """With `chance`, a step to either neighbour. A step off the end stays put."""
+    """Return a random walk that steps with probability `chance`. A step off the end stays put."""
     place, last = values.index(value), len(values) - 1
     below, above = values[clip(place - 1, last)], values[clip(place + 1, last)]
     return [(value, 1 - chance), (below, chance / 2), (above, chance / 2)]
 
 
 def cycle(values: Sequence[Any], value: Any, chance: float) -> Chances:
-    """With `chance`, a step to the following value, and from the last to the first."""
+    """Return a step to the following value, cyclically, with probability `chance`."""
     return [(value, 1 - chance), (values[(values.index(value) + 1) % len(values)], chance)]
 
 

@@ -1,4 +1,4 @@
-"""A task's variables, laws and rewards, as they are written and as tables."""
+"""A factored MDP: its variables, conditional distributions and rewards, and their tables."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -25,7 +25,7 @@ NOISE_REACH = math.sqrt(3)
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Definition:
+class FactoredMDP:
     """States and actions are numbered in the order of `itertools.product` over their dicts.
 
     `baseline` and `allowed` take dicts, as the advisor's do. The other functions name their parents
@@ -33,10 +33,10 @@ class Definition:
 
     Attributes:
         start: Which states an episode may start in. Each is as likely.
-        laws: The law of each variable, or tuple of variables, in the order in which they are drawn.
+        laws: The distribution of each next variable, or tuple of them, in the order drawn.
         rewards: The parts whose sum is the reward.
         noise: The standard deviation of the uniform noise on some of those parts.
-        ends: The chance that a step ends the episode.
+        ends: The probability that a step ends the episode.
     """
 
     states: Variables
@@ -99,7 +99,7 @@ class Definition:
         return np.array([[allowed(s, a) for a in self.action_list] for s in self.state_list], bool)
 
     def possible_steps(self) -> tuple[dict[str, NDArray[np.intp]], NDArray[np.float64]]:
-        """For each step that can happen, the place of each of `variables`; and its chance."""
+        """Return each possible transition's position in each variable, and its probability."""
         axes = list(self.variables)
         shape = [len(values) for values in self.variables.values()]
         joint = self.available.reshape(shape[: -len(self.states)] + [1] * len(self.states)) * 1.0

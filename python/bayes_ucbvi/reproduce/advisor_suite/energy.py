@@ -5,12 +5,7 @@ from bayes_ucbvi.reproduce.advisor_suite.factors import Chances, Values
 from bayes_ucbvi.reproduce.advisor_suite.task import FactoredTask, with_rates
 
 
-@with_rates(
-    swing=0.7,
-    cloud=0.4,
-    solar=0.6,
-    misleading={"swing": 0.0, "resale": 0.0},
-)
+@with_rates(swing=0.7, cloud=0.4, solar=0.6, misleading={"swing": 0.0, "resale": 0.0})
 def battery(swing: float, cloud: float, solar: float, resale: float = 0.9) -> FactoredTask:
     """A battery trades power, and a panel tops it up. The display's page does not matter."""
     full, prices = 10, [1, 2, 4, 6, 9]
@@ -45,10 +40,7 @@ def battery(swing: float, cloud: float, solar: float, resale: float = 0.9) -> Fa
 
 
 @with_rates(
-    showers=0.3,
-    storms=0.7,
-    swing=0.5,
-    misleading={"showers": 0.0, "storms": 0.0, "head": 0.0},
+    showers=0.3, storms=0.7, swing=0.5, misleading={"showers": 0.0, "storms": 0.0, "head": 0.0}
 )
 def reservoirs(showers: float, storms: float, swing: float, head: float = 0.25) -> FactoredTask:
     """The same rain fills two lakes. A high lake gives more power, but a full one floods."""

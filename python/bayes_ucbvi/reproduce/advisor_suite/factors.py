@@ -31,19 +31,19 @@ class FactorTable(NamedTuple):
         return self.parents + self.draws
 
     def spread(self, axes: Sequence[str]) -> NDArray[np.float64]:
-        """The table, with its axes placed to broadcast over `axes`."""
+        """Return the table, with its axes placed to broadcast over `axes`."""
         places = [axes.index(name) for name in self.axes]
         shape = np.ones(len(axes), int)
         shape[places] = self.table.shape
         return self.table.transpose(np.argsort(places)).reshape(shape)
 
     def at(self, places: Mapping[str, Any]) -> Any:
-        """The entries where each parent has the given place, or array of places."""
+        """Return the entries where each parent has the given place, or array of places."""
         return self.table[tuple(places[name] for name in self.parents)]
 
 
 def combinations(variables: Variables) -> list[Values]:
-    """Every setting of the variables. Its place in this list is its number in the model."""
+    """Return every setting of the variables, in the order in which the model numbers them."""
     rows = itertools.product(*variables.values())
     return [dict(zip(variables, row, strict=True)) for row in rows]
 
@@ -57,7 +57,7 @@ def tabulate(function: Callable[..., float], variables: Variables) -> FactorTabl
 def tabulate_law(
     moved: str | tuple[str, ...], law: Callable[..., Chances], variables: Variables
 ) -> FactorTable:
-    """The law of one variable's next value, or of a tuple of those that move together."""
+    """Return the conditional distribution of a next value, or of a tuple that move together."""
     parents = {name: variables[name] for name in inspect.signature(law).parameters}
     names = (moved,) if isinstance(moved, str) else moved
     domains = [variables[name] for name in names]

@@ -12,12 +12,7 @@ from bayes_ucbvi.reproduce.advisor_suite.factors import Chances, Values
 from bayes_ucbvi.reproduce.advisor_suite.task import FactoredTask, with_rates
 
 
-@with_rates(
-    wear=0.25,
-    surge=0.15,
-    swing=0.3,
-    misleading={"wear": 0.0, "surge": 0.0, "fee": 100.0},
-)
+@with_rates(wear=0.25, surge=0.15, swing=0.3, misleading={"wear": 0.0, "surge": 0.0, "fee": 100.0})
 def two_pumps(wear: float, surge: float, swing: float, fee: float = 6.0) -> FactoredTask:
     """A surge wears both pumps at once. Which crew is on duty does not matter."""
     worn, prices, crews = 6, {"low": 2.0, "normal": 4.0, "high": 7.0}, ["red", "green", "blue"]

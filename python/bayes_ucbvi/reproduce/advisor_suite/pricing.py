@@ -2,11 +2,7 @@
 
 import math
 
-from bayes_ucbvi.reproduce.advisor_suite.chances import (
-    drift,
-    independent,
-    poisson,
-)
+from bayes_ucbvi.reproduce.advisor_suite.chances import drift, independent, poisson
 from bayes_ucbvi.reproduce.advisor_suite.factors import Chances
 from bayes_ucbvi.reproduce.advisor_suite.task import FactoredTask, with_rates
 
@@ -52,11 +48,7 @@ def seats(visitors: float, sensitivity: float, swing: float, matching: float) ->
 
 
 @with_rates(
-    joining=1.6,
-    leaving=0.1,
-    talk=0.4,
-    swing=0.2,
-    misleading={"joining": 0.1, "leaving": 0.01},
+    joining=1.6, leaving=0.1, talk=0.4, swing=0.2, misleading={"joining": 0.1, "leaving": 0.01}
 )
 def subscriptions(joining: float, leaving: float, talk: float, swing: float) -> FactoredTask:
     """A high price pays now, but loses clients and, slowly, the good name that brings new ones."""

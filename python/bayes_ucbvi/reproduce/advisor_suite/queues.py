@@ -5,13 +5,7 @@ from bayes_ucbvi.reproduce.advisor_suite.factors import Chances, Values
 from bayes_ucbvi.reproduce.advisor_suite.task import FactoredTask, with_rates
 
 
-@with_rates(
-    calls=0.3,
-    chats=0.35,
-    mails=0.4,
-    service=1.4,
-    misleading={"urgency": 0.02},
-)
+@with_rates(calls=0.3, chats=0.35, mails=0.4, service=1.4, misleading={"urgency": 0.02})
 def help_desk(
     calls: float, chats: float, mails: float, service: float, urgency: float = 1.0
 ) -> FactoredTask:
@@ -48,11 +42,7 @@ def help_desk(
 
 
 @with_rates(
-    cutting=1.0,
-    welding=0.8,
-    jam=0.1,
-    mending=0.4,
-    misleading={"cutting": 2.5, "welding": 0.1},
+    cutting=1.0, welding=0.8, jam=0.1, mending=0.4, misleading={"cutting": 2.5, "welding": 0.1}
 )
 def assembly_line(cutting: float, welding: float, jam: float, mending: float) -> FactoredTask:
     """Parts are cut, then welded, so one queue's loss is the other's gain. A helper joins one."""

@@ -7,7 +7,7 @@ import gymnasium
 import numpy as np
 
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.reproduce.advisor_suite.definition import NOISE_REACH, Definition
+from bayes_ucbvi.reproduce.advisor_suite.definition import NOISE_REACH, FactoredMDP
 from bayes_ucbvi.reproduce.advisor_suite.factors import NEXT, Values, Variables, combinations
 
 
@@ -31,7 +31,7 @@ class OneOf(gymnasium.Space[Any]):
 class FactoredEnv(gymnasium.Env[Values, Values]):
     """Observations and actions are dicts. `info["reward_parts"]` has the terms of each reward."""
 
-    def __init__(self, task: Definition) -> None:
+    def __init__(self, task: FactoredMDP) -> None:
         self.task = task
         self.observation_space, self.action_space = _space(task.states), _space(task.actions)
         self._laws = []

@@ -11,10 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from bayes_ucbvi.models.mdp import MDP
 from bayes_ucbvi.models.planning import evaluate, solve
-from bayes_ucbvi.reproduce.advisor_suite.definition import NOISE_REACH, Definition
-from bayes_ucbvi.reproduce.advisor_suite.factors import (
-    Values,
-)
+from bayes_ucbvi.reproduce.advisor_suite.definition import NOISE_REACH, FactoredMDP
+from bayes_ucbvi.reproduce.advisor_suite.factors import Values
 
 if TYPE_CHECKING:
     import gymnasium
@@ -23,7 +21,7 @@ ROUGH_ERROR = 0.25
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class FactoredTask(Definition):
+class FactoredTask(FactoredMDP):
     """A definition with its exact model, its simulator, and its rough and misleading models."""
 
     make_rough: Callable[[], "FactoredTask"] | None = None
@@ -88,17 +86,10 @@ class FactoredTask(Definition):
     @cached_property
     def random_value(self) -> float:
         """The expected return of choosing evenly among the allowed actions."""
-        outcomes, shares = self.mdp.outcomes, self.available / self.available.sum(1, keepdims=True)
-        cell = outcomes.pairs()
-        weight, state = outcomes.probability * shares.ravel()[cell], cell // self.mdp.actions
-        values = np.zeros(self.mdp.states)
-        for _ in range(self.horizon):
-            targets = outcomes.reward + values[outcomes.next_state] * ~outcomes.terminated
-            values = np.bincount(state, weight * targets, self.mdp.states).astype(float)
-        return float(self.mdp.initial_distribution @ values)
+        return evaluate(self.mdp, self.available / self.available.sum(1, keepdims=True)).value
 
     def shortfall(self, policy: ArrayLike) -> float:
-        """0 for the best policy and 1 for random actions. `policy` is as `evaluate` takes it."""
+        """Return a policy's normalised loss: 0 for the best policy, and 1 for random actions."""
         lost = self.best_value - evaluate(self.mdp, policy).value
         return lost / (self.best_value - self.random_value)
 

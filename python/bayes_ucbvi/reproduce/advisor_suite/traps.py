@@ -1,4 +1,4 @@
-"""Tasks on which borrowing from similar states misleads."""
+"""Tasks on which generalising from similar states misleads."""
 
 import itertools
 import math
@@ -6,34 +6,32 @@ import random
 from collections.abc import Iterable
 from typing import Any
 
-from bayes_ucbvi.reproduce.advisor_suite.chances import (
-    clip,
-)
+from bayes_ucbvi.reproduce.advisor_suite.chances import clip
 from bayes_ucbvi.reproduce.advisor_suite.factors import Chances, Values
 from bayes_ucbvi.reproduce.advisor_suite.task import FactoredTask
 
-Cell = tuple[Any, ...]
+Pair = tuple[Any, ...]
 
 
-def _random_cells(
-    states: Iterable[Cell], actions: Iterable[Cell], outcomes: int, seed: int
-) -> tuple[dict[Cell, Chances], dict[Cell, float]]:
-    """Each cell's next states, and a number between 0 and 1, all drawn with no regard to labels."""
+def _random_pairs(
+    states: Iterable[Pair], actions: Iterable[Pair], outcomes: int, seed: int
+) -> tuple[dict[Pair, Chances], dict[Pair, float]]:
+    """Return each state-action pair's next states and a number in (0, 1), all at random."""
     # Python keeps the stream of `random()` the same in every version.
     draw, states = random.Random(seed).random, list(states)
-    laws: dict[Cell, Chances] = {}
+    laws: dict[Pair, Chances] = {}
     for state, action in itertools.product(states, actions):
         weights = [-math.log(1 - draw()) for _ in range(outcomes)]
         laws[state + action] = [
             (states[int(draw() * len(states))], w / sum(weights)) for w in weights
         ]
-    return laws, {cell: draw() for cell in laws}
+    return laws, {pair: draw() for pair in laws}
 
 
 def scrambled() -> FactoredTask:
     """A random model whose states are dressed as three numbers. The rule is greedy."""
     states, levers = {"a": range(4), "b": range(5), "c": range(6)}, range(4)
-    laws, pay = _random_cells(itertools.product(*states.values()), zip(levers), 3, seed=1)
+    laws, pay = _random_pairs(itertools.product(*states.values()), zip(levers), 3, seed=1)
     return FactoredTask(
         states=states,
         actions={"lever": levers},
@@ -48,7 +46,7 @@ def scrambled() -> FactoredTask:
 
 
 def scrambled_codes() -> FactoredTask:
-    """A random model under labels, where few cells pay much. The rule is greedy."""
+    """A random model under labels, where few state-action pairs pay much. The rule is greedy."""
     states: dict[str, list[Any]] = {
         "site": list("ABCDE"),
         "mode": ["idle", "warm", "hot"],
@@ -57,11 +55,11 @@ def scrambled_codes() -> FactoredTask:
     }
     actions: dict[str, list[Any]] = {"route": ["p", "q", "r"], "gear": [1, 2]}
     choices = list(itertools.product(*actions.values()))
-    laws, pay = _random_cells(itertools.product(*states.values()), choices, 2, seed=2)
+    laws, pay = _random_pairs(itertools.product(*states.values()), choices, 2, seed=2)
 
     def rule(state: Values) -> Values:
-        cell = tuple(state[name] for name in states)
-        return dict(zip(actions, max(choices, key=lambda x: pay[cell + x]), strict=True))
+        values = tuple(state[name] for name in states)
+        return dict(zip(actions, max(choices, key=lambda x: pay[values + x]), strict=True))
 
     return FactoredTask(
         states=states,
