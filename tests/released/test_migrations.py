@@ -37,3 +37,16 @@ def test_an_embedded_record_is_migrated_by_its_own_version():
     assert old[0]["algorithm"] == {"name": "double-dqn"}
     with pytest.raises(bu.InputError, match="version 99 is newer"):
         migrations.extract("in", migrations.embed("in", "deep agent", old, 99))
+
+
+def test_deep_files_of_version_3_keep_their_masks_and_the_parts_of_an_observation():
+    deep = pytest.importorskip("bayes_ucbvi.deep", exc_type=ImportError)
+    agent = deep.Agent.load(DATA / "deep_agent_v3.npz")
+    assert agent.act({"a": 1, "b": [0.5], "action_mask": [0, 1]}) == 1
+    _, arrays = read_archive(DATA / "deep_checkpoint_v3.npz", "deep checkpoint")
+    assert arrays["replay.forbidden"].tolist() == [[False, False], [True, False]] * 2
+
+
+def test_a_study_run_of_version_4_keeps_its_failures():
+    study = bu.Study.load(DATA / "study-runs-v4")
+    assert study.failures("m", "a").tolist() == [1]

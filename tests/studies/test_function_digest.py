@@ -9,12 +9,13 @@ import pytest
 import bayes_ucbvi as bu
 
 SCRIPT = """
-import dataclasses, functools, threading
+import dataclasses, functools, random, threading
 import numpy as np
 from math import sqrt as root
 
 SCALE, TABLE, NAMES = 1.5, np.arange(5000.0), {"north", "south", "east", "west"}
 draw = functools.partial(np.random.normal, 0)
+GENERATORS = np.random.default_rng(), np.random.default_rng(61), random.random
 LOCK, UNUSED = threading.Lock(), 1
 
 @functools.cache
@@ -52,7 +53,7 @@ def make(offset):
     def backup(data, next_values, step, rng, power=31, *, floor=32):
         with LOCK:
             inner = [SCALE * TABLE[i] for i in range(3) if str(i) in {"a", "b", "c"}]
-        total = rule.apply(offset) + depth(2) + root(len(NAMES)) + draw() + scaled(shift())
+        total = rule.apply(offset) + depth(2) + root(len([NAMES, GENERATORS])) + draw() + scaled(shift())
         return total + np.sum(inner) ** power - floor
     return backup
 
@@ -71,7 +72,7 @@ def digest(script):
     [
         *(
             (str(number), "99")
-            for number in (11, 21, 22, 23, 24, 31, 32, 41, 42, 51, 52, 0.25, 1.5)
+            for number in (11, 21, 22, 23, 24, 31, 32, 41, 42, 51, 52, 61, 0.25, 1.5)
         ),
         ("- floor", "+ floor"),
         ("np.sum", "np.max"),

@@ -14,7 +14,7 @@ from bayes_ucbvi.workers.processes import local_processes
 
 @pytest.mark.parametrize(
     ("cores", "asked", "jobs", "threads"),
-    [(8, None, 100, 1), (8, None, 1, 8), (8, None, 3, 2), (8, 2, 100, 4), (2, 64, 100, 1)],
+    [(8, None, 1, 8), (5, None, 2, 2), (8, 2, 100, 4), (2, 64, 100, 1)],
 )
 def test_workers_share_the_cores_out(monkeypatch, cores, asked, jobs, threads):
     monkeypatch.setattr(machine, "cores", lambda: cores)

@@ -20,7 +20,7 @@ from bayes_ucbvi.deep.agent import DeepAgent, random_action
 from bayes_ucbvi.deep.algorithms import BayesUCBDQN
 from bayes_ucbvi.deep.equations import q_target, select, weighted_huber_loss, weighted_loss
 from bayes_ucbvi.deep.optimisers import GradientOptimiser
-from bayes_ucbvi.deep.replay import ReplayBatch, Replay
+from bayes_ucbvi.deep.replay import Replay, ReplayBatch
 from bayes_ucbvi.files.archive import Record, nest, under
 
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)

@@ -4,6 +4,7 @@ import dis
 import hashlib
 import importlib.util
 import pkgutil
+import random
 import re
 import site
 import sys
@@ -120,8 +121,8 @@ class _StablePickler(cloudpickle.Pickler):  # type: ignore[misc]
             parts = thing.__bases__, dict(members)
         elif isinstance(thing, type | ModuleType):
             parts = thing.__name__
-        elif thing is getattr(np.random.rand, "__self__", None):
-            parts = "NumPy's global generator"  # seeded anew by each process, and held by SciPy
+        elif isinstance(thing, np.random.Generator | np.random.RandomState | random.Random):
+            parts = type(thing), _chosen_seed(thing)  # its state differs by process, and with use
         elif spaces and isinstance(thing, spaces.Space):
             parts = type(thing), vars(thing) | {"_np_random": None}  # which sampling changes
         elif hasattr(type(thing), "__dlpack__") and not isinstance(thing, np.ndarray):
@@ -134,6 +135,13 @@ class _StablePickler(cloudpickle.Pickler):  # type: ignore[misc]
                     return reduced
             parts = getattr(thing, "__name__", type(thing)), getattr(thing, "__dict__", None)
         return object, (), parts  # as state, which may lead back to `thing`
+
+
+def _chosen_seed(generator: Any) -> object:
+    """Return a NumPy generator's seed, unless it has the 128 bits of one from the system."""
+    sequence = getattr(getattr(generator, "bit_generator", None), "seed_seq", None)
+    seed = getattr(sequence, "entropy", None)
+    return None if isinstance(seed, int) and seed >= 2**80 else seed
 
 
 def _unimportable(f: FunctionType) -> FunctionType:
