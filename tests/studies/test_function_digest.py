@@ -53,7 +53,8 @@ def make(offset):
     def backup(data, next_values, step, rng, power=31, *, floor=32):
         with LOCK:
             inner = [SCALE * TABLE[i] for i in range(3) if str(i) in {"a", "b", "c"}]
-        total = rule.apply(offset) + depth(2) + root(len([NAMES, GENERATORS])) + draw() + scaled(shift())
+        total = rule.apply(offset) + depth(2) + root(len(NAMES)) + draw() + scaled(shift())
+        total += len(GENERATORS)
         return total + np.sum(inner) ** power - floor
     return backup
 

@@ -20,7 +20,7 @@ def report(error: Exception | SystemExit, *, debug: bool) -> int:
         traceback.print_exception(error, file=sys.stderr)
     hint = "" if debug else f" ({_SEE_TRACEBACK})"
     named = f"{type(error).__name__}: {error}"
-    notes = "".join(f"; {text.removesuffix('.')}" for text in getattr(error, "__notes__", ()))
+    notes = "".join(f"; {text}" for text in getattr(error, "__notes__", ()))
     if users_note(error):
         _say("error", f"{named}{notes}{hint}")
     elif isinstance(error, SystemExit):

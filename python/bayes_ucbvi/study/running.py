@@ -158,7 +158,7 @@ class _StudyRun:
         with concerning(self.label):
             state = self.trial.advance(state, self.seed, alarm, threads)
         if state.error:
-            state.error.error.add_note(f"The run was {self.label}.")
+            state.error.error.add_note(f"the run was {self.label}")
         return state
 
     def save(self, state: RunState) -> None:

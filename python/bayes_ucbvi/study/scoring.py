@@ -100,14 +100,14 @@ class ScoredEnv(gymnasium.Env[Any, Any]):
         """Return what to tell the user if the last failure stops the run, and otherwise None."""
         if self._on_failure == "raise":
             return (
-                "An episode failed. With out=, the same call goes on with another seed. "
-                "on_failure='skip' plays another at once, and a number ends it with that reward."
+                "an episode failed: a run that is stored goes on with another seed, and "
+                "on_failure (--on-failure) can be 'skip', or a reward that ends such episodes"
             )
         # A learner may take a while to avoid a penalised step, but cannot avoid a failed reset.
         if self._in_a_row >= _MAX_FAILURES_IN_A_ROW and (
             self._on_failure == "skip" or self._state is None
         ):
-            return f"{self._in_a_row} episodes in a row failed, so the run was stopped."
+            return f"{self._in_a_row} episodes in a row failed, so the run was stopped"
         return None
 
     def _checked_step(self, action: Any) -> tuple[Any, float, bool, bool, Any]:

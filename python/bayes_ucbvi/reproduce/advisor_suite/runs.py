@@ -112,8 +112,6 @@ def advisor_for(task: FactoredTask, seed: int, **options: Any) -> Advisor:
 
 def table_of(task: FactoredTask, policy: Policy) -> Any:
     """Return the policy's action at each step and state, `(H, S)`, as numbers of the model."""
-    if not hasattr(policy, "problem"):
-        return policy.actions(np.arange(task.mdp.states), task.available)
     states, actions = policy.problem.states.grid, policy.problem.actions
     return np.array([actions.index(policy.actions(step, states)) for step in range(task.horizon)])
 
