@@ -22,9 +22,9 @@ from itertools import count
 from pathlib import Path
 
 import numpy as np
-from bayes_ucbvi.agents.advice import Advice
 
 import bayes_ucbvi as bu
+from bayes_ucbvi.advisor.logged import from_table
 from bayes_ucbvi.files import dates, labels, values
 from bayes_ucbvi.files.archive import read_archive, write_archive
 from bayes_ucbvi.files.header import Wanted
@@ -139,9 +139,8 @@ def use_agent(agent):
     agent.to_record()
 
 
-def use_log(agent):
-    if agent.horizon < 20:
-        assert len(list(Advice(agent, 0.9).rows(0))) == agent.states
+def use_log(log):
+    assert np.isfinite(log.transitions.reward).all() and str(log.summary)
 
 
 def outcome(load, use, path):
@@ -181,7 +180,8 @@ def csv_case(seed, folder):
     name, load, use = rng.choice(
         [
             ("model-v1.csv", lambda path: bu.MDP.load(path, 3), use_model),
-            ("log-v1.csv", bu.Agent.from_log, use_log),
+            ("log-v1.csv", lambda path: from_table(path, strict=None), use_log),
+            ("log-v1.csv", lambda path: from_table(path, strict=False), use_log),
         ]
     )
     path.write_bytes(damaged_table(rng, (DATA / name).read_bytes()))

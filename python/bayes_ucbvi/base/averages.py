@@ -11,7 +11,7 @@ Floats = NDArray[np.float64]
 def mean_interval(
     samples: ArrayLike, level: float = 0.95, floor: float = -np.inf
 ) -> tuple[Floats, Floats, Floats]:
-    """The mean over the first axis and Student's interval for it, which is NaN for one sample.
+    """Return the mean over the first axis, and its Student's t interval: NaN for one sample.
 
     The interval stops at `floor`, the least that the true mean can be.
     """
@@ -26,5 +26,5 @@ def mean_interval(
 
 
 def tenth(episodes: int) -> int:
-    """How many episodes make the first or the last tenth of a run: at least one."""
+    """Return how many episodes make the first or the last tenth of a run: at least one."""
     return max(1, episodes // 10)

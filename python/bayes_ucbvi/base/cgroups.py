@@ -18,7 +18,7 @@ _CACHE_V2 = "active_file", "inactive_file", "slab_reclaimable"
 
 
 def cpu_quota() -> float:
-    """The cores' worth of time that this process's groups allow, or infinity."""
+    """Return the cores' worth of time that this process's groups allow, or infinity."""
     quotas = [math.inf]
     for group in _groups(_PROCESS, "cpu"):
         words = _text(group / "cpu.max").split() or [
@@ -30,7 +30,7 @@ def cpu_quota() -> float:
 
 
 def free_memory() -> float:
-    """The least room under any limit, after all that its group's processes hold, or infinity."""
+    """Return the fewest bytes left under any group's limit, or infinity."""
     rooms = [math.inf]
     for group in _groups(_PROCESS, "memory"):
         stat = dict(re.findall(r"(\w+) (\d+)", _text(group / "memory.stat")))

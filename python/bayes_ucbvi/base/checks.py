@@ -35,7 +35,7 @@ def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf
 
 
 def fraction(name: str, value: Any) -> float:
-    """A number strictly between 0 and 1."""
+    """Check a number strictly between 0 and 1."""
     if not 0 < number(name, value) < 1:
         raise InputError(f"{name} must be strictly between 0 and 1, not {value}")
     return float(value)
@@ -48,7 +48,7 @@ def choice(name: str, value: Any, options: Collection[str]) -> str:
 
 
 def floats(name: str, value: ArrayLike) -> NDArray[np.float64]:
-    """An array of real numbers, which may still hold NaN or infinity."""
+    """Check an array of real numbers, which may still hold NaN or infinity."""
     try:
         array = np.asarray(value)
         if array.dtype.kind == "c":
@@ -65,7 +65,7 @@ def flag(name: str, value: Any) -> bool:
 
 
 def whole_numbers(name: str, value: Any) -> NDArray[np.int64]:
-    """An array of integers, which may be written as floats."""
+    """Check an array of integers, which may be written as floats."""
     array = floats(name, value)
     bad = ~(np.abs(array) < 2**53) | (array != np.floor(array))
     if bad.any():
@@ -74,5 +74,5 @@ def whole_numbers(name: str, value: Any) -> NDArray[np.int64]:
 
 
 def threads(value: Any) -> int:
-    """The number of threads to use: by default, every core that this process may."""
+    """Return the number of threads to use: by default, every core that this process may."""
     return machine.cores() if value is None else integer("threads", value, 1, limits.THREADS)

@@ -11,7 +11,7 @@ _USERS_NOTE = "raised outside bayes-ucbvi, by "
 
 
 class InputError(ValueError):
-    """A mistake in an argument, a file or a simulator. Its message names the cause."""
+    """A mistake in an argument, a file or a simulator. Its message names the cause and the cure."""
 
     def __str__(self) -> str:
         return printable(super().__str__(), keep="\n")
@@ -49,6 +49,6 @@ def users_code(what: str) -> Iterator[None]:
 
 
 def users_note(error: BaseException) -> str | None:
-    """The note that `users_code` left on this error, if it did."""
+    """Return the note that `users_code` left on this error, if it did."""
     notes: list[str] = getattr(error, "__notes__", [])
     return next((note for note in notes if note.startswith(_USERS_NOTE)), None)

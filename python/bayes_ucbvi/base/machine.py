@@ -7,7 +7,7 @@ from bayes_ucbvi.base import cgroups
 
 
 def cores() -> int:
-    """The least of the affinity mask, the control groups' CPU quotas and `OMP_NUM_THREADS`."""
+    """Return the least of the affinity mask, the CPU quotas and `OMP_NUM_THREADS`."""
     bounds: list[float] = [os.cpu_count() or 1]
     if sys.platform == "linux":
         bounds = [len(os.sched_getaffinity(0)), cgroups.cpu_quota()]
@@ -18,7 +18,7 @@ def cores() -> int:
 
 
 def free_memory() -> float:
-    """Bytes that can still be allocated."""
+    """Return the bytes that can still be allocated."""
     import psutil
 
     memory = psutil.virtual_memory()

@@ -1,4 +1,4 @@
-"""Checks of a policy, which is a table of actions or of their shares."""
+"""Checks of a policy, which is a table of actions or of their probabilities (shares)."""
 
 from typing import Any
 
@@ -15,7 +15,7 @@ _ROUNDING = 1e-12
 def checked(
     value: Any, horizon: int, available: NDArray[np.bool_], name: str = "policy"
 ) -> NDArray[np.int32] | NDArray[np.float64]:
-    """Actions, `(H, S)`, or shares, `(H, S, A)`. With no H, either serves every step."""
+    """Return actions, `(H, S)`, or shares, `(H, S, A)`. Given with no H, they serve every step."""
     states, actions = available.shape
     table = checks.floats(name, value)
     as_actions = table.shape in ((horizon, states), (states,))
@@ -41,7 +41,7 @@ def checked(
 def stationary(
     value: Any, available: NDArray[np.bool_], name: str = "policy"
 ) -> NDArray[np.int32] | NDArray[np.float64]:
-    """A policy for no horizon: actions, `(S,)`, or shares, `(S, A)`."""
+    """Return an infinite-horizon policy: actions, `(S,)`, or shares, `(S, A)`."""
     table = checks.floats(name, value)
     if table.shape not in (available.shape[:1], available.shape):
         raise InputError(
@@ -56,7 +56,7 @@ def stationary(
 def shares(
     value: Any, horizon: int, available: NDArray[np.bool_], name: str = "policy"
 ) -> NDArray[np.float64]:
-    """Any policy as shares, `(H, S, A)`."""
+    """Return any policy as shares, `(H, S, A)`."""
     table = checked(value, horizon, available, name)
     if table.ndim == 2:
         limits.require_memory(f"the {name}", 9 * horizon * available.size)
@@ -65,7 +65,7 @@ def shares(
 
 
 def actions(value: Any, horizon: int, available: NDArray[np.bool_]) -> NDArray[np.int32]:
-    """A policy that mixes no actions, `(H, S)`."""
+    """Return a deterministic policy, `(H, S)`."""
     table = checked(value, horizon, available)
     if table.ndim == 3:
         raise InputError("policy must hold one action for each state, not shares")

@@ -7,12 +7,12 @@ from bayes_ucbvi.base.errors import InputError, warn
 
 
 def name_in(text: str) -> str:
-    """What stands before the colon, with `-` for `_`."""
+    """Return what stands before the colon, with `-` for `_`."""
     return text.partition(":")[0].replace("_", "-")
 
 
 def settings_in(text: str, *, last_wins: bool = False) -> dict[str, Any]:
-    """What follows the colon, by Python's names.
+    """Return what follows the colon, by Python's names.
 
     A repeated key is refused, or with `last_wins` only warned of.
     """
@@ -30,7 +30,7 @@ def settings_in(text: str, *, last_wins: bool = False) -> dict[str, Any]:
 
 
 def typed_value(text: str) -> Any:
-    """The number, truth or None that `text` spells, or else the text."""
+    """Return the number, truth or None that `text` spells, or else the text."""
     for number in int, float:
         with suppress(ValueError):
             return number(text)

@@ -44,7 +44,7 @@ _MONTHS = (
 _WEEKDAYS = "mon", "tue", "wed", "thu", "fri", "sat", "sun"
 _CLOCK = (
     r"(?i)^'?(?P<day>.*?)(?:[ T,_]+(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)"
-    r"(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?\pZ?(?P<half>[ap]\.?m\.?)? ?[a-z]{0,4}"
+    r"(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?[ \x{a0}\x{202f}]?(?P<half>[ap]\.?m\.?)? ?[a-z]{0,4}"
     r"(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?(?P<year> \d{4})?(?: [a-z]{3,4})?)?$"
 )
 _YEAR = r"((?:19|20|21)\d\d)"

@@ -16,7 +16,9 @@ Floats = NDArray[np.float64]
 
 DECIMALS = {"point": ".", "comma": ","}
 USUAL_MARK = {",": ".", " ": ".", ";": ","}  # by delimiter
-ERROR_CELL = r"^(#(N/[AD]|NV|N/B|\pL[\pL_/0]+[!?])|Err:\d+)$"  # in a spreadsheet's own language
+ERROR_CELL = (
+    r"^(#(N/[AD]|NV|N/B|(?-i:[^a-z #]{3,}[!?]))|Err:\d+)$"  # in a spreadsheet's own language
+)
 
 _SAMPLE = 2000  # distinct cells, from which to tell numbers from labels
 _NO_NUMBER = r"^(|n/?a|n\.a\.|nan|<na>|null|\\N|missing|\?)$"

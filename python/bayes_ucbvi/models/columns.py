@@ -21,12 +21,12 @@ def array(name: str, value: ArrayLike) -> NDArray[Any]:
 
 
 def whole(value: Any) -> Any:
-    """3 for 3.0, which is how a table of floats holds it. Anything else is left to be checked."""
+    """Return 3 for 3.0, as a table of floats holds it. Anything else is left to be checked."""
     return int(value) if isinstance(value, float | np.floating) and value.is_integer() else value
 
 
 def indices(name: str, value: ArrayLike, count: int) -> NDArray[np.integer]:
-    """Whole numbers from 0 to `count - 1`, which may be written as floats."""
+    """Check whole numbers from 0 to `count - 1`, which may be written as floats."""
     given = array(name, value)
     if given.size == 0:
         return given.astype(np.int64)
@@ -42,7 +42,7 @@ def indices(name: str, value: ArrayLike, count: int) -> NDArray[np.integer]:
 
 
 def flags(name: str, value: ArrayLike) -> NDArray[np.bool_]:
-    """True and False, or 1 and 0."""
+    """Check True and False, or 1 and 0."""
     given = array(name, value)
     if given.dtype.kind not in "biuf" or not ((given == 0) | (given == 1)).all():
         raise InputError(f"{name} must hold only True and False")
@@ -50,6 +50,6 @@ def flags(name: str, value: ArrayLike) -> NDArray[np.bool_]:
 
 
 def reals(name: str, value: ArrayLike) -> NDArray[Any]:
-    """Real numbers, left in their own type, since a copy of a large array may not fit."""
+    """Check real numbers, left in their own type, since a copy of a large array may not fit."""
     given = array(name, value)
     return given if given.dtype.kind in "biuf" else checks.floats(name, given)

@@ -11,9 +11,11 @@ class Records(list[dict[str, Any]]):
     """A list of rows with the same keys. It shows as a table, and `pandas.DataFrame` takes it."""
 
     def print(self, title: str | None = None) -> None:
+        """Print the table on stdout."""
         print_table(title, *self._table())
 
     def to_csv(self, path: StrPath) -> None:
+        """Write the table as a CSV file."""
         write_csv(path, *self._table())
 
     def __repr__(self) -> str:

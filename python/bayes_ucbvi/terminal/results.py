@@ -16,7 +16,7 @@ _UNLIMITED_WIDTH = 100_000
 
 
 def format_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
-    """A plain-text table with one line a row. Columns of numbers align right."""
+    """Return a plain-text table with one line a row. Columns of numbers align right."""
     from rich import box
     from rich.console import Console
     from rich.table import Table

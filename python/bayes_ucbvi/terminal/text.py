@@ -13,7 +13,7 @@ def note(message: str) -> None:
 
 
 def show(value: object) -> str:
-    """A table's text for a value: about five digits of a number, and a dash for none."""
+    """Return a table's text for a value: about five digits of a number, and a dash for none."""
     if value is None or (isinstance(value, Real) and math.isnan(value)):
         return "-"
     if isinstance(value, bool) or not isinstance(value, Real):
@@ -25,5 +25,5 @@ def show(value: object) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    """Such as `1 seed` or `5,000 episodes`."""
+    """Return a count with its noun, such as `1 seed` or `5,000 episodes`."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
