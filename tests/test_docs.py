@@ -9,11 +9,14 @@ from pathlib import Path
 
 import pytest
 
+import bayes_ucbvi as bu
 from bayes_ucbvi.cli import main
 
 ROOT = Path(__file__).parents[1]
 BLOCKS = {
-    page.name: re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+    page.relative_to(ROOT).as_posix(): re.findall(
+        r"^```(python|sh)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S
+    )
     for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 }
 MODULES_OF_EXTRA = {"deep": ["torch"], "atari": ["ale_py", "cv2"], "dask": ["distributed"]}
@@ -40,8 +43,6 @@ def test_the_code_on_a_page_runs(tmp_path, monkeypatch, capsys, page):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr("bayes_ucbvi.advisor.measured.advice._OUTCOMES", 1200)  # fewer points
-    monkeypatch.setattr("bayes_ucbvi.advisor.measured.knowledge._OUTCOMES", 900)
     names = {}
     for language, code in BLOCKS[page]:
         extra = re.search(r'pip install "\.\[(\w+)', code)
@@ -55,6 +56,13 @@ def test_the_code_on_a_page_runs(tmp_path, monkeypatch, capsys, page):
         for command in re.split(r"\n|&&", code.replace("\\\n", "")):
             if words := shlex.split(command, comments=True):
                 run_command(words, monkeypatch, capsys)
+
+
+def test_the_reference_has_every_public_name():
+    listed = re.findall(
+        r"^::: bayes_ucbvi\.(\w+)", (ROOT / "docs/reference/api.md").read_text(), re.M
+    )
+    assert set(bu.__all__) <= set(listed)
 
 
 def keep_dask_in_this_process(monkeypatch):
@@ -91,4 +99,4 @@ def run_command(words, monkeypatch, capsys):
     elif program in ("python", "bash"):  # benchmarks and checks, which take minutes
         assert (ROOT / rest[0]).is_file()
     else:
-        assert program in ("pip", "pytest", "cmake")
+        assert program in ("pip", "pytest", "cmake", "mkdocs")

@@ -104,6 +104,25 @@ def test_names_that_differ_in_case_are_two_states_if_each_has_its_outcomes(tmp_p
     assert bu.solve(bu.MDP.load(path, 2, "Low")).value == 6
 
 
+@pytest.mark.parametrize("start", [1, "1", 1.0, "1.00"])
+def test_2_and_2_point_0_are_one_state(tmp_path, start):
+    path = written(tmp_path, HEADER, "1,a,2.0,1,0", "2,a,done,1,5")
+    assert bu.solve(bu.MDP.load(path, 2, start)).value == 5
+
+
+def test_a_model_that_describes_both_2_and_2_point_0_keeps_them_apart(tmp_path):
+    path = written(tmp_path, HEADER, "2.0,a,old,1,3", "2,a,2.0,1,5")
+    with pytest.warns(UserWarning, match="count as two states"):
+        assert bu.solve(bu.MDP.load(path, 3, "2")).value == 8
+
+
+def test_an_end_flag_under_another_title(tmp_path):
+    rows = "0,hold,0,1,2,no", "0,sell,0,1,5,yes"
+    assert bu.solve(bu.MDP.load(written(tmp_path, f"{HEADER},done", *rows), 3)).value == 9
+    with pytest.raises(bu.InputError, match="End may say which outcomes end"):
+        bu.MDP.load(written(tmp_path, f"{HEADER},End", *rows), 3)
+
+
 def test_a_cost_is_minimised(tmp_path):
     def value(titles, **columns):
         rows = "a,cheap,a,1,2,10", "a,dear,a,1,7,11"
