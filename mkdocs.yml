@@ -44,9 +44,8 @@ exclude_docs: /site_links.py
 hooks: [docs/site_links.py]
 
 theme:
-  name: material
-  font: false
-  features: [content.code.copy, navigation.footer, navigation.sections]
+  name: readthedocs
+  highlightjs: false # it would load from the network
 
 markdown_extensions:
   - pymdownx.highlight
@@ -65,6 +64,7 @@ plugins:
           options:
             filters: ["!^_", "!_record$"]
             heading_level: 3
+            docstring_section_style: list
             inherited_members: true
             members_order: source
             merge_init_into_class: true
@@ -72,4 +72,4 @@ plugins:
             show_root_full_path: false
             show_root_heading: true
             show_source: false
-            docstring_options: { warn_missing_types: false }
+            docstring_options: { warn_missing_types: false, warn_unknown_params: false }

@@ -38,7 +38,7 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
                 file.content_string = f"# `{name}`\n\n" + "".join(f"- `{n}`\n" for n in names)
             elif is_code:
                 code = f"````{LANGUAGES[target.suffix]}\n{target.read_text('utf-8')}````\n"
-                file.content_string = f"---\nsearch:\n  exclude: true\n---\n# `{name}`\n\n{code}"
+                file.content_string = f"# `{name}`\n\n{code}"
             elif target.suffix == ".md":
                 file.content_string = relinked(target.read_text("utf-8"), target, uri)
             else:

@@ -24,7 +24,6 @@ from pathlib import Path
 import numpy as np
 
 import bayes_ucbvi as bu
-from bayes_ucbvi.advisor.logged import from_table
 from bayes_ucbvi.files import dates, labels, values
 from bayes_ucbvi.files.archive import read_archive, write_archive
 from bayes_ucbvi.files.header import Wanted
@@ -139,8 +138,8 @@ def use_agent(agent):
     agent.to_record()
 
 
-def use_log(log):
-    assert np.isfinite(log.transitions.reward).all() and str(log.summary)
+def use_log(advisor):
+    assert np.isfinite(advisor.transitions.reward).all() and str(advisor.log)
 
 
 def outcome(load, use, path):
@@ -180,8 +179,8 @@ def csv_case(seed, folder):
     name, load, use = rng.choice(
         [
             ("model-v1.csv", lambda path: bu.MDP.load(path, 3), use_model),
-            ("log-v1.csv", lambda path: from_table(path, strict=None), use_log),
-            ("log-v1.csv", lambda path: from_table(path, strict=False), use_log),
+            ("log-v1.csv", bu.Advisor.from_log, use_log),
+            ("log-v1.csv", lambda path: bu.Advisor.from_log(path, state="state"), use_log),
         ]
     )
     path.write_bytes(damaged_table(rng, (DATA / name).read_bytes()))
