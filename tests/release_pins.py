@@ -27,6 +27,7 @@ ALGORITHMS |= {name: replace(TODAY[name], hope="told") for name in _CHANGED}
 ALGORITHMS |= {f"{name}, seen": TODAY[name] for name in _CHANGED}
 
 PACKAGES = ["bayes_ucbvi" + part for part in ("", ".envs", ".plots", ".study", ".deep")]
+MADE_BY_THE_PACKAGE = r":(Change|Policy|Study|Result|Data|Interrupted)$|deep:Agent"
 ALSO_PUBLIC = ["bayes_ucbvi.custom:Data"]
 
 
@@ -63,7 +64,10 @@ def signatures(manual):
     for package in PACKAGES:
         names = importlib.import_module(package).__all__
         paths += [f"{package}:{name}" for name in names if name in shown]
-    return {path: {k: v for k, v in members(find(path)).items() if k in shown} for path in paths}
+    pins = {path: {k: v for k, v in members(find(path)).items() if k in shown} for path in paths}
+    for path in filter(re.compile(MADE_BY_THE_PACKAGE).search, paths):
+        del pins[path][""]
+    return pins
 
 
 def flags(command=None, words="bayes-ucbvi"):
