@@ -60,9 +60,10 @@ class RobustAnalysis:
             held_out[test] = self._learner.advice(self._fit(options, train, leaves), test)
         tree = self._fit(options, self._sample(), leaves)
         policy = self.shares(self._learner.advice(tree, self._rows))
-        if self.scores.gains(policy)[-1].value < 0:  # it gains only to first order
+        twins = self.shares(held_out)
+        if min(self.scores.gains(each)[-1].value for each in (policy, twins)) < 0:
             tree, policy = Leaf(None), 0 * policy
-        return tree, policy, self.shares(held_out)
+        return tree, policy, twins
 
     def _sample(self) -> Ints:
         most = min(self.design.rows, 3 * self.design.settings.training_rows)
