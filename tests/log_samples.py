@@ -5,6 +5,7 @@ import json
 import runpy
 from pathlib import Path
 
+from bayes_ucbvi.advisor.logged import from_table
 from bayes_ucbvi.cli import main
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -40,13 +41,10 @@ def advised(capsys, *words):
     return json.loads(said.out)
 
 
-def steps(advisor):
+def steps(log, **keywords):
     """Each as its step, state, action, reward, next state and end, in the log's own words."""
-    learner = advisor._learner
-    states, actions = learner.setting.states, learner.setting.actions
-    return [
-        (step, *states.parts(state), *actions.parts(action), reward, *states.parts(after), ended)
-        for step, state, action, reward, after, ended, _ in zip(
-            *(column.tolist() for column in learner.rows), strict=True
-        )
-    ]
+    logged = from_table(log, **keywords)
+    data, states, actions = logged.transitions, logged.problem.states, logged.problem.actions
+    now, taken, after = states.columns(data.state), actions.columns(data.action), states.columns(data.next_state)
+    columns = data.step.tolist(), *now, *taken, data.reward.tolist(), *after, data.terminated.tolist()
+    return list(zip(*columns, strict=True))

@@ -2,12 +2,16 @@
 
 import math
 import random
+import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import bayes_ucbvi as bu
 from bayes_ucbvi.cli import main
+from bayes_ucbvi.logs.reader import read_log
+from bayes_ucbvi.logs.roles import Roles
 from log_samples import advised, steps, table, written
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -69,7 +73,7 @@ def test_a_reward_at_the_last_step_counts_with_no_next_state(flagged):
     rows = [(e, s, *plays[e % 2][s], flagged and s == 2) for e in range(60) for s in range(3)]
     agent = bu.Agent.from_log(table(rows, "episode,step,state,action,reward,terminated"))
     assert agent.action_names[agent.recommend()[0, 0]] == "plant"
-    assert agent._mean_q_values()[0, 0].tolist() == pytest.approx([20, 18], abs=0.2)
+    assert agent.mean_q_values()[0, 0].tolist() == pytest.approx([20, 18], abs=0.2)
 
 
 def test_customers_who_are_still_there_do_not_inflate_the_chance_of_leaving():
@@ -81,7 +85,7 @@ def test_customers_who_are_still_there_do_not_inflate_the_chance_of_leaving():
                 break
     log = table(rows, "customer,month,state,action,reward,terminated")
     with pytest.warns(UserWarning, match="one action is always taken"):
-        held = steps(bu.Advisor.from_log(log, unit="customer", time="month"))
+        held = steps(log, unit="customer", time="month")
     assert np.mean([step[-1] for step in held]) == pytest.approx(0.2, abs=0.015)
 
 
@@ -110,19 +114,20 @@ def test_rows_are_chained_by_unit_and_time_and_each_is_accounted_for():
     ]
     log = table(rows, "machine,date,state,action,spent")
     advisor = bu.Advisor.from_log(log, cost="spent", unit="machine", time="date")
-    assert steps(advisor) == [
+    assert steps(log, cost="spent", unit="machine", time="date") == [
         (0, "a", "x", -1.5, "b", False),
-        (1, "c", "x", -3, "a", False),
+        (1, "b", "y", -2, "c", False),  # before a gap: it goes on as the like row of m2 did
+        (2, "c", "x", -3, "a", False),
         (0, "b", "y", -6, "c", False),
+        (1, "c", "x", -7, "a", False),
+        (2, "a", "x", -9, "b", False),
     ]
-    assert (advisor.log.rows, advisor.log.used, advisor.log.period) == (11, 3, "month")
+    assert (advisor.log.rows, advisor.log.used, advisor.log.period) == (11, 7, "month")
     assert advisor.log.left_out == [
         "1 of totals or notes (row 11)",
         "1 repeating another exactly (row 10)",
         "1 with no state (row 8)",
         "1 with no spent (row 2)",
-        "2 last of their unit, so that what followed is not known (the first is row 4)",
-        "2 before a gap, so that what followed is not known (the first is row 6)",
     ]
 
 
@@ -130,7 +135,10 @@ def chained(times, **keywords):
     """The places of the times that another follows."""
     rows = [(time, "a", "xy"[place % 2], place) for place, time in enumerate(times)]
     log = table(rows[::-1], "when,state,action,reward")
-    return [step[3] for step in steps(bu.Advisor.from_log(log, time="when", **keywords))]
+    read = read_log(log, Roles(time="when", **keywords))
+    for line in read.summary.warnings:
+        warnings.warn(line, stacklevel=1)
+    return read.rows.reward[read.steps.next_state >= 0].tolist()
 
 
 @pytest.mark.parametrize(
@@ -188,8 +196,7 @@ def test_irregular_times_are_pointed_out_and_can_be_chained():
         (["Nov", "Dec", "Jan"], "not a date with its year"),
         (["2024-01-01", "2024-02-30", "2024-03-01"], "'2024-02-30' is not a date.*row 2"),
         (["1", "2", "3x"], "'3x' is not a date"),
-        (["2024-01-01"] * 2, "same when: name the machine or customer with --unit"),
-        (["2024-01-01"], "no row .* is followed by another"),
+        ([*range(20), 7], "same when: name the machine or customer with --unit"),
     ],
 )
 def test_times_that_cannot_be_ordered_are_named(times, cause):
@@ -217,7 +224,7 @@ def test_each_state_column_is_read_as_what_it_is(tmp_path):
     policy = loaded.improve().policy
     chosen = [policy({"heat": t, "stock": 1, "bay": "7"})["action"] for t in (-5, 49.9, 50, 99)]
     assert chosen == ["x", "x", "y", "y"]
-    assert loaded.observe_log(log, **keywords) == 900 and loaded.log.used == 1800
+    assert loaded.observe_log(log, **keywords) == 900 and loaded.log.used == 1800  # they have no key
 
     log["heat"] = [*heat[:-1], "6O.1"]
     with pytest.raises(bu.InputError, match=r"heat '6O\.1' is not a number.*row 900"):
@@ -249,8 +256,10 @@ def test_what_is_forgotten_is_the_oldest_of_every_unit():
     ]
     log = table(rows, "machine,day,state,action,reward")
     for forget, best in (None, "x"), (20, "y"):
-        advisor = bu.Advisor.from_log(log, unit="machine", time="day", forget=forget)
-        assert advisor.recommend()({"state": "a"}) == {"action": best}
+        agent = bu.Agent.from_log(log, unit="machine", time="day", forget=forget)
+        assert agent.action_names[agent.recommend()[0]] == best
+    advisor = bu.Advisor.from_log(log, unit="machine", time="day", forget=20)
+    assert advisor.recommend()({"state": "a"}) == {"action": "y"}
 
 
 def test_a_word_typed_in_several_ways_is_one_label():
@@ -261,3 +270,44 @@ def test_a_word_typed_in_several_ways_is_one_label():
     ):
         agent = bu.Agent.from_log(table([(*row, 1) for row in typed], "state,action,reward"))
     assert (agent.state_names, agent.action_names) == (("A", "a"), ("run", "STOP"))
+
+
+def test_rows_with_nothing_after_them_are_refused():
+    rows = [(unit, 10 * month, "a", "x", 1) for unit in "mn" for month in range(3)]
+    with pytest.raises(bu.InputError, match="no row .* is followed by another"):
+        bu.Agent.from_log(table(rows, "u,t,state,action,reward"), unit="u", time="t", period=1)
+
+
+def test_calendars_are_in_local_time():
+    """Midnight in Berlin is the day before in UTC, and the clocks change on the last Sunday."""
+    days = pd.bdate_range("2024-03-18", periods=15, tz="Europe/Berlin")
+    for when in days, days.astype(str):
+        frame = pd.DataFrame({"when": when, "state": "a", "action": [*"xyz"] * 5, "reward": 1})
+        read = read_log(frame, Roles(time="when"))
+        assert (read.summary.period, (read.steps.next_state >= 0).sum()) == ("working day", 14)
+
+
+@pytest.mark.parametrize(("frequency", "name"), [("W", "week"), ("M", "month"), ("Q", "quarter")])
+def test_pandas_periods_are_times(frequency, name):
+    when = pd.period_range("2023-11-06", periods=7, freq=frequency).delete(3)
+    frame = pd.DataFrame({"when": when, "state": "a", "action": [*"xy"] * 3, "reward": range(6)})
+    read = read_log(frame[::-1], Roles(time="when"))
+    assert read.summary.period == name
+    assert read.rows.reward[read.steps.next_state >= 0].tolist() == [0, 1, 3, 4]
+
+
+def test_dates_that_many_rows_share_are_a_calendar_unless_they_have_units():
+    rng = np.random.default_rng(0)
+    log = {"day": np.arange(300) // 10, "action": rng.choice([*"xy"], 300), "reward": rng.random(300)}
+    summary = bu.Advisor.from_log(log, time="day").log
+    assert (summary.used, summary.reading) == (300, "each row is a decision on its own")
+    with pytest.raises(bu.InputError, match="same day: name .* with --unit, or give --ignore press"):
+        bu.Advisor.from_log(log | {"press": np.arange(300) % 10}, time="day")
+
+
+def test_a_label_may_have_over_10_000_values():
+    rng = np.random.default_rng(0)
+    sku, action = np.arange(24_000) % 12_000, rng.choice([*"xy"], 24_000)
+    log = {"sku": [f"S{n}" for n in sku], "action": action, "reward": (action == "y") + rng.random(24_000)}
+    change = bu.Advisor.from_log(log, state="sku").improve()
+    assert (change.verdict, change.policy({"sku": "S11999"})) == ("switch", {"action": "y"})

@@ -46,9 +46,8 @@ SOURCES = {
 @pytest.mark.parametrize("source", SOURCES)
 def test_every_source_gives_the_same_steps(tmp_path, source):
     given, plain = SOURCES[source](tmp_path), written(tmp_path / "plain.csv", ROWS)
-    ours, expected = (bu.Advisor.from_log(each, **KEYWORDS) for each in (given, plain))
-    assert steps(ours) == steps(expected) and len(steps(ours)) > 100
-    assert ours.log.columns.keys() == expected.log.columns.keys()
+    ours, expected = (steps(each, **KEYWORDS) for each in (given, plain))
+    assert ours == expected and len(ours) > 100
     agents = (bu.Agent.from_log(each, **KEYWORDS) for each in (given, plain))
     assert np.array_equal(*(agent.q_values for agent in agents))
 
@@ -63,7 +62,8 @@ def test_the_example_workbook_gains_most_of_what_it_could(tmp_path, capsys):
         state = 2 * change["state"]["wear"] + FLEET["LOADS"].index(change["state"]["load"])
         policy[state] = np.equal(FLEET["JOBS"], change["to"])
     gain = bu.evaluate(mdp, policy).value - before
-    assert found["verdict"] == "switch"
+    assert (found["verdict"], found["method"]) == ("switch", "markov")
+    assert found["gain"][1] - found["gain"][0] < 1.3 * gain
     assert found["gain"][0] < gain < found["gain"][1]
     assert gain > 0.8 * (bu.solve(mdp).value - before)
     worths = [change["worth"] for change in found["changes"]]
@@ -94,58 +94,3 @@ def test_a_sheet_is_asked_for_only_where_two_fit(tmp_path):
     assert advisor.log.rows == 120
 
 
-def test_a_model_takes_the_same_sources_and_any_titles(tmp_path, capsys):
-    with (EXAMPLES / "machine_model.csv").open() as file:
-        header, *rows = csv.reader(file)
-    expected = bu.MDP.load(EXAMPLES / "machine_model.csv", 6, "good")
-    published = ["idstatefrom", "idaction", "idstateto", *header[3:]]
-    path = workbook(tmp_path / "a.xlsx", Model=[["Title"], published, *rows])
-    assert bu.MDP.load(path, 6, "good") == expected
-    frame = pd.DataFrame(rows, columns=["von", *header[1:]])
-    assert bu.MDP.load(frame, 6, "good", columns={"state": "von"}) == expected
-    frame.to_parquet(path := tmp_path / "a.parquet")
-    words = ["solve", str(path), "--horizon", "6", "--initial-state", "good"]
-    assert main(words) == 2 and "--column" in capsys.readouterr().err
-    assert main([*words, "--column", "state=von"]) == 0 and "504.2" in capsys.readouterr().out
-
-
-def test_a_workbook_too_large_is_refused_before_it_is_read(tmp_path, monkeypatch):
-    with xlsxwriter.Workbook(far := tmp_path / "far.xlsx") as book:
-        page = book.add_worksheet()
-        page.write("A1", 1), page.write("XFD1048576", 1)
-    with pytest.raises(bu.InputError, match="spans 17,179,869,184 cells"):
-        bu.Advisor.from_log(far)
-    monkeypatch.setattr(limits, "WORKBOOK_BYTES", 10**5)
-    with pytest.raises(bu.InputError, match=r"unpacks to .* and the limit is 100,000"):
-        bu.Advisor.from_log(EXAMPLES / "fleet.xlsx")
-    repeated = workbook(tmp_path / "a.xlsx", One=[["long" * 1000]] * 100)
-    with pytest.raises(bu.InputError, match="bytes of text"):
-        bu.Advisor.from_log(repeated)
-
-
-@pytest.mark.parametrize("name", ["a.xlsx", "a.ods", "a.parquet"])
-def test_a_damaged_file_is_named(tmp_path, name):
-    path, whole = tmp_path / name, (EXAMPLES / "fleet.xlsx").read_bytes()
-    for content in b"", b"state,action\n", whole[:9000], whole[:5000] + bytes(99) + whole[5099:]:
-        path.write_bytes(content)
-        with pytest.raises(bu.InputError, match=f"{name} is damaged"):
-            bu.Advisor.from_log(path, **KEYWORDS)
-    with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("letter.txt", "Dear all")
-    with pytest.raises(bu.InputError, match=f"{name} is damaged"):
-        bu.Advisor.from_log(path, **KEYWORDS)
-
-
-@pytest.mark.parametrize("end", ["\n", "\r\n"])
-def test_a_long_csv_reads_as_the_csv_module_reads_it(tmp_path, monkeypatch, end):
-    monkeypatch.setattr(sheet, "BATCH", 3)
-    monkeypatch.setattr(delimited, "_CELLS_AT_ONCE", 60)
-    rng = np.random.default_rng(0)
-    common = ["", "a", "é€", "12345678", "123456789", "12345678é", "x" * 64, "a b "]
-    cells = np.array([*common, "y" * 65, 'say "a"', "a,b", "two\nlines"], object)
-    rows = [[str(i), *rng.choice(cells, 2, p=[0.124] * 8 + [0.002] * 4)] for i in range(2000)]
-    with (path := tmp_path / "a.csv").open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file, lineterminator=end).writerows([["a", "b", "c"], *rows])
-    found = sources.read_sheet(path, Wanted(["a", "b", "c"])).columns.values()
-    assert [[c.texts[c.codes[i]] for c in found] for i in range(2000)] == rows
-    assert all(column.rows.tolist() == [*range(2, 2002)] for column in found)

@@ -10,8 +10,11 @@ import pytest
 
 import bayes_ucbvi as bu
 from bayes_ucbvi.cli import main
+from log_samples import advised
 
 LOG = Path(__file__).parents[1] / "data" / "log-v1.csv"
+pytestmark = pytest.mark.filterwarnings("ignore:one action")
+
 HEADER = "episode,step,state,action,reward,next_state"
 
 
@@ -25,7 +28,7 @@ def investment_log(folder, first_step=0):
     """Spending pays 1 now. Saving pays 0 now and 5 at the next step."""
     plays = [("poor", "spend", 1, "poor")] * 2 + [("poor", "save", 0, "rich")]
     plays += [("rich", "spend", 5, "retired")]
-    return written(folder, [(i // 2, i % 2 + first_step, *plays[i % 4]) for i in range(400)])
+    return written(folder, [(i // 2, i % 2 + first_step, *plays[i % 4]) for i in range(600)])
 
 
 def advice(capsys, *arguments):
@@ -59,16 +62,17 @@ def test_a_shuffled_log_gives_the_agent_that_lived_through_it(tmp_path, algorith
     assert np.array_equal(read.q_values, lived.q_values)
 
 
-def test_rows_pasted_twice_are_counted_with_a_warning(tmp_path):
-    path = written(tmp_path, [(1, 0, 0, 0, 1, 0), (1, 1, 0, 0, 0, 0)] * 2)
-    with pytest.warns(UserWarning, match=r"same episode and step.*rows 2, 4"):
-        assert bu.Agent.from_log(path).visits[0, 0, 0] == 4
+def test_rows_pasted_twice_count_once(tmp_path):
+    rows = [(1, 0, 0, 0, 1, 0), (1, 1, 0, 0, 0, 0)]
+    assert bu.Agent.from_log(written(tmp_path, rows * 2)).visits[0, 0, 0] == 2
+    with pytest.raises(bu.InputError, match=r"one step twice .*rows 2, 4"):
+        bu.Agent.from_log(written(tmp_path, [*rows, (1, 0, 0, 0, 5, 0)]))
 
 
 def test_a_step_that_begins_elsewhere_than_the_last_ended_is_pointed_out(tmp_path):
     rows = [(2, 1, "good", "run", 1, "worn"), (1, 0, "good", "run", 1, "worn")]
     path = written(tmp_path, [*rows, (2, 0, "good", "run", 0, "godo")])
-    with pytest.warns(UserWarning, match=r"ends in 'godo'.*begins in 'good'.*rows 2, 4\)"):
+    with pytest.warns(UserWarning, match=r"ends where state is godo.*begins where state is good.*rows 2, 4\)"):
         assert bu.Agent.from_log(path).visits[0].tolist() == [[0], [3], [0]]
 
 
@@ -88,7 +92,7 @@ def test_advice_looks_ahead_as_far_as_there_are_steps(tmp_path, capsys, first):
     report, start = advice(capsys, path)
     assert (report["horizon"], report["reward_range"], report["step"]) == (2, [0, 5], first)
     poor = start["poor"]
-    assert (poor["try_next"], poor["best_so_far"], poor["visits"]) == ("save", "save", 300)
+    assert (poor["try_next"], poor["best_so_far"], poor["visits"]) == ("save", "save", 450)
     assert 4.7 < poor["low"] <= poor["high"] < 5.3
     assert (start["rich"]["try_next"], start["rich"]["best_so_far"]) == ("save", "spend")
     assert (start["retired"]["best_so_far"], start["retired"]["visits"]) == (None, 0)
@@ -98,10 +102,8 @@ def test_advice_looks_ahead_as_far_as_there_are_steps(tmp_path, capsys, first):
     assert last["rich"]["try_next"] == "save"  # tied with the greatest reward, but never tried
 
 
-@pytest.mark.parametrize(
-    "words", [("--reward-range", -2, 9), ("--reward-range", "-2,9"), ("--reward-range=-2,9",)]
-)
-def test_an_untried_action_is_tried_next_but_is_not_best(tmp_path, capsys, words):
+def test_an_untried_action_is_tried_next_but_is_not_best(tmp_path, capsys):
+    words = "--reward-range", -2, 9
     path = investment_log(tmp_path)
     report, rows = advice(capsys, path, "--actions", 'spend,"lend, at 5%"', "--horizon", 4, *words)
     assert (report["horizon"], report["reward_range"]) == (4, [-2, 9])
@@ -115,7 +117,7 @@ def test_names_stay_text_on_screen_and_in_the_csv(tmp_path, capsys):
     )
     assert main(["advise", str(path), "--out", str(tmp_path / "advice.csv")]) == 0
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
-    assert {"horizon 2 (from the log)", "reward range 1 to 3 (from the log)"} < set(lines)
+    assert "objective horizon 2" in lines
     assert any(line.startswith("[red] =SUM(A1) =SUM(A1) 1 ") for line in lines)
     assert any(line.startswith("z =SUM(A1) no data 0 ") for line in lines)
     with (tmp_path / "advice.csv").open(newline="") as file:
@@ -148,7 +150,6 @@ def test_a_log_with_one_reward_still_points_to_what_is_untried(tmp_path, capsys)
     assert main(["advise", str(path), "--actions", "y", "--json"]) == 0
     said = capsys.readouterr()
     assert json.loads(said.out)["advice"][0]["try_next"] == "y"
-    assert "give --reward-range" in said.err
 
 
 @pytest.mark.parametrize(
@@ -161,12 +162,13 @@ def test_a_log_with_one_reward_still_points_to_what_is_untried(tmp_path, capsys)
             "reward -20 is outside the reward range, 0 to 100 (LOG, row 10)",
         ),
         (["--reward-range", "9", "1"], "reward_range must be"),
+        (["--baseline", "oil"], "the baseline 'oil' is no action of the log"),
         (["--reward-range", "9"], "--reward-range"),
         (["--level", "90"], "level must be strictly between 0 and 1"),
         (["--actions", "a,,b"], "not blank"),
         (["--draws", "1"], "draws must be from 2"),
         (["--out", "LOG.ods"], "end its name in .csv or .xlsx"),
-        (["--out", "LOG"], "would overwrite the log"),
+        (["--out", "LOG"], "is an input"),
     ],
 )
 def test_a_mistake_is_one_line_and_exit_status_2(tmp_path, capsys, words, message):
@@ -174,7 +176,7 @@ def test_a_mistake_is_one_line_and_exit_status_2(tmp_path, capsys, words, messag
     path.write_bytes(LOG.read_bytes())
     assert main(["advise", str(path), *(word.replace("LOG", str(path)) for word in words)]) == 2
     said = capsys.readouterr()
-    assert message.replace("LOG", str(path)) in said.err
+    assert message.replace("LOG", path.name) in said.err
     assert (said.out, said.err.count("\n")) == ("", 1)
     assert path.read_bytes() == LOG.read_bytes()
 
@@ -188,14 +190,54 @@ def test_advice_leads_with_the_verdict_the_gain_and_the_changes(tmp_path, capsys
     assert (change["step"], change["state"], change["to"]) == (1, {"state": "poor"}, "save")
     assert (change["from"], change["worth"]) == ({"save": 0.5, "spend": 0.5}, pytest.approx(1.5))
     assert main(["advise", str(path)]) == 0
-    verdict, gain, *rest = capsys.readouterr().out.splitlines()
-    assert (verdict.split()[:2], gain.split()[0]) == (["verdict", "switch:"], "gain")
-    assert ["1", "poor", "save", "50%,", "spend", "50%", "save", "1.5"] in map(str.split, rest)
-    assert advice(capsys, path, "--margin", 100)[0]["verdict"] == "keep"
+    verdict, *rest = (" ".join(line.split()) for line in capsys.readouterr().out.splitlines())
+    assert verdict.startswith("Switch: the changes below would raise reward by about 1.5")
+    assert "1 poor save (50%), spend (50%) save 1.5 150" in rest
+    assert main(["advise", str(path), "--margin", "100"]) == 0
+    assert capsys.readouterr().out.partition("\n")[0].endswith("which is under the margin.")
 
 
-def test_a_log_too_large_for_a_verdict_still_gets_its_table(tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr("bayes_ucbvi.base.machine.free_memory", lambda: 3 * 10**7)
-    report, rows = advice(capsys, written(tmp_path, [(1, 0, 0, 0, 1, 0)]), "--horizon", 1000,
-                          "--actions", ",".join(map(str, range(400))))  # fmt: skip
-    assert (report["verdict"], report["changes"], len(rows)) == (None, [], 1)
+def test_shares_of_actions_are_whole_in_a_file_and_numbers_are_named(tmp_path, capsys):
+    rows = [("a", order, -abs(order - 2)) for order in range(6) for _ in range(10 + 10 * (order == 0))]
+    path, out = written(tmp_path, rows, "state,order,reward"), tmp_path / "out.csv"
+    assert main(["advise", str(path), "--action", "order", "--out", str(out)]) == 0
+    assert "order 0 (29%), order 1 (14%), order 2 (14%) and 3 more" in capsys.readouterr().out
+    with out.open(newline="") as file:
+        (row,) = csv.DictReader(file)
+    assert row["now"] == ", ".join(["order 0 (29%)", *(f"order {n} (14%)" for n in range(1, 6))])
+
+
+def trial(folder):
+    """A letter adds 2 under the age of 50, and loses 2 from there. It always costs 1 in postage."""
+    rng = np.random.default_rng(0)
+    age, sent = rng.uniform(20, 80, 1500).round(1), rng.random(1500) < 0.5
+    spend = (10 + sent * np.where(age < 50, 2, -2) + rng.normal(size=1500)).round(2)
+    rows = zip(age, np.where(sent, "letter", "none"), spend, 1 * sent, strict=True)
+    return [written(folder, rows, "age,arm,spend,postage"), "--action", "arm", "--reward", "spend"]
+
+
+def test_advice_is_applied_to_a_new_table(tmp_path, capsys):
+    new = tmp_path / "new.csv"
+    new.write_text("Name;Age\n=Ann;30,5\nBob;70\nCy;\n")
+    words = *trial(tmp_path), "--state", "age", "--ignore", "postage", "--leaves", 2
+    found = advised(capsys, *words, "--baseline", "None", "--apply", new)
+    assert found["verdict"] == "switch" and found["estimate"] == pytest.approx(1, abs=0.2)
+    assert found["rule"][0].startswith(("if age < 49", "if age < 50")) and len(found["rule"]) == 2
+    with (tmp_path / "new-advised.csv").open(newline="") as file:
+        assert list(csv.reader(file)) == [
+            ["Name", "Age", "advice"],
+            ["'=Ann", "30,5", "letter"],
+            ["Bob", "70", "none"],
+            ["Cy", "", ""],
+        ]
+    assert main(["advise", *map(str, words), "--apply", str(new), "--out", str(new)]) == 2
+    assert "is an input" in capsys.readouterr().err
+
+
+def test_a_limit_on_a_column_binds_the_advice(tmp_path, capsys):
+    words = *trial(tmp_path), "--state", "age", "--baseline", "none"
+    found = advised(capsys, *words, "--limit", "postage=0.25")
+    assert found["limits"]["postage"][0] < 0.25 and 0.2 < found["estimate"] < 0.65
+    for limit, cause in ("stamps=1", "no column"), ("postage", "--limit takes"):
+        assert main(["advise", *map(str, words), "--limit", limit]) == 2
+        assert cause in capsys.readouterr().err

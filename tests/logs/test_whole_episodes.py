@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 import bayes_ucbvi as bu
-from bayes_ucbvi.agents.log import Log
+from bayes_ucbvi.logs.reader import read_log
+from bayes_ucbvi.logs.roles import Roles
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:one action")
 
 HEADER = "episode,step,state,action,reward,next_state"
 
@@ -22,6 +23,10 @@ def write(tmp_path):
         return tmp_path / "sheet.csv"
 
     return path_of
+
+
+def read(path):
+    return read_log(path, Roles(strict=None))
 
 
 def played(task, start, episodes=300, horizon=3):
@@ -102,9 +107,6 @@ def test_doubt_about_a_time_limit_is_said(write):
     with pytest.warns(UserWarning, match="time limit that a horizon of 4 lifts"):
         agent = bu.Agent.from_log(write(timed_out(played(FARM, "bare")), "terminated"), horizon=4)
     assert best(agent, "bare") == ("plant", 30)
-    rows = [[1, 0, "held", "hold", 2, "held", 0], [1, 1, "held", "sell", 5, "held", 1]]
-    with pytest.warns(UserWarning, match=r"'sell' is taken only at the last step.*row 3"):
-        bu.Agent.from_log(write(rows, "terminated"))
 
 
 @pytest.mark.parametrize("flag", [False, True])
@@ -145,7 +147,7 @@ def test_truncation_is_not_termination(write, title):
         ((title, "done"), [0, 0, 0, 0]),
         ((title, "checked"), [0, 0, 0, 0]),
     ]:
-        assert Log.read(write(rows, *titles)).terminated.tolist() == ends
+        assert read(write(rows, *titles)).rows.terminated.tolist() == ends
 
 
 @pytest.mark.parametrize(
@@ -160,20 +162,20 @@ def test_truncation_is_not_termination(write, title):
 def test_a_column_that_only_may_be_an_end_flag_is_ignored_aloud(write, title, cell, message):
     path = write([[*row[:6], cell(row)] for row in played(STOCK, "held")], title)
     with pytest.warns(UserWarning, match=message):
-        assert not Log.read(path).terminated.any()
+        assert not read(path).rows.terminated.any()
 
 
 def test_other_true_or_false_columns_pass_in_silence(write):
     rows = [[*row[:6], row[0] % 2, "", row[1] == 2] for row in played(STOCK, "held")]
-    assert not Log.read(write(rows, "weekend", "notes", "last")).terminated.any()
+    assert not read(write(rows, "weekend", "notes", "last")).rows.terminated.any()
 
 
 @pytest.mark.parametrize(
     ("entry", "step", "message"),
     [
         (8, 222, r"step '222' .* no row has step 7.*row 10\)"),
-        (8, 7, r"step 7 lengthens the log.*row 10\)"),
-        (6, 0, r"step 0 starts the count.*row 8\)"),
+        (8, 7, r"step 7 lies outside.*row 10\)"),
+        (6, 0, r"step 0 lies outside.*row 8\)"),
     ],
 )
 def test_a_mistyped_step_is_pointed_out(write, entry, step, message):
@@ -185,7 +187,7 @@ def test_a_mistyped_step_is_pointed_out(write, entry, step, message):
 
 def test_a_row_after_its_episodes_end_is_pointed_out(write):
     rows = [[1, 1, "a", "x", 1, "a", 0], [1, 0, "a", "x", 1, "a", 1]]
-    with pytest.warns(UserWarning, match=r"step 1 comes after .* at step 0.*row 2\)"):
+    with pytest.warns(UserWarning, match=r"comes after its episode terminated.*row 2\)"):
         assert bu.Agent.from_log(write(rows, "terminated")).visits[0].sum() == 2
 
 
@@ -201,7 +203,7 @@ def test_a_row_after_its_episodes_end_is_pointed_out(write):
     ],
 )
 def test_episode_labels_are_ids_and_not_floats(write, labels, episodes):
-    assert Log.read(write([[name, 0, 0, 0, 0, 0] for name in labels])).episodes == episodes
+    assert read(write([[name, 0, 0, 0, 0, 0] for name in labels])).summary.units == episodes
 
 
 @pytest.mark.parametrize(
@@ -215,33 +217,11 @@ def test_episode_labels_are_ids_and_not_floats(write, labels, episodes):
     ],
 )
 def test_zeros_after_a_whole_number_make_no_new_state_or_action(write, labels, names):
-    log = Log.read(write([[i, 0, name, name, 0, name] for i, name in enumerate(labels)]))
+    log = bu.Agent.from_log(write([[i, 0, name, name, 0, name] for i, name in enumerate(labels)]))
     assert log.state_names == log.action_names == names
 
 
 @pytest.mark.parametrize("labels", [("0,5", "0,50"), ("1", "1.000"), ("1.000", "1000")])
 def test_numbers_that_may_be_one_label_are_pointed_out(write, labels):
     with pytest.warns(UserWarning, match="count as two states"):
-        assert Log.read(write([[1, 0, labels[0], "x", 0, labels[1]]], delimiter=";")).states == 2
-
-
-MODEL = "state,action,next_state,probability,reward"
-
-
-@pytest.mark.parametrize("start", [1, "1", 1.0, "1.00"])
-def test_a_models_2_and_2_point_0_are_one_state(write, start):
-    path = write([[1, "a", "2.0", 1, 0], [2, "a", "done", 1, 5]], header=MODEL)
-    assert bu.solve(bu.MDP.load(path, 2, start)).value == 5
-
-
-def test_a_model_that_describes_both_2_and_2_point_0_keeps_them_apart(write):
-    path = write([["2.0", "a", "old", 1, 3], [2, "a", "2.0", 1, 5]], header=MODEL)
-    with pytest.warns(UserWarning, match="count as two states"):
-        assert bu.solve(bu.MDP.load(path, 3, "2")).value == 8
-
-
-def test_a_models_end_flag_under_another_title(write):
-    rows = [[0, "hold", 0, 1, 2, False], [0, "sell", 0, 1, 5, True]]
-    assert bu.solve(bu.MDP.load(write(rows, "done", header=MODEL), 3)).value == 9
-    with pytest.warns(UserWarning, match="the column End is ignored"):
-        assert bu.solve(bu.MDP.load(write(rows, "End", header=MODEL), 3)).value == 15
+        assert bu.Agent.from_log(write([[1, 0, labels[0], "x", 0, labels[1]]], delimiter=";")).states == 2

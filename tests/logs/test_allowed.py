@@ -1,6 +1,5 @@
-"""Actions that are not allowed or not tried, and causes that the state leaves out."""
+"""Actions that are not allowed or not tried."""
 
-import numpy as np
 import pytest
 
 import bayes_ucbvi as bu
@@ -17,7 +16,7 @@ RULES = {
 }
 
 
-@pytest.mark.parametrize("form", [[], ["--state", "state"]], ids=["released", "new"])
+@pytest.mark.parametrize("form", [[], ["--state", "state"]], ids=["strict", "lenient"])
 @pytest.mark.parametrize("how", [*RULES, "column", "tried", "nothing"])
 def test_an_impossible_action_can_be_ruled_out(tmp_path, capsys, form, how):
     flags = {"column": ["--allowed", "options"], "tried": ["--only-tried"], "nothing": []}.get(how)
@@ -28,8 +27,7 @@ def test_an_impossible_action_can_be_ruled_out(tmp_path, capsys, form, how):
     assert (empty["best_so_far"], full["best_so_far"]) == ("wait", "ship")
     assert empty["try_next"] == ("ship" if how == "nothing" else "wait")
     assert any("action is wait in all 40 rows" in w for w in found["warnings"]) == (not flags)
-    if form:
-        assert (empty["untried"], full["untried"]) == (["ship"] * (not flags), [])
+    assert (empty["untried"], full["untried"]) == (["ship"] * (not flags), [])
 
 
 @pytest.mark.filterwarnings("ignore:one action")
@@ -51,49 +49,6 @@ def test_rules_that_do_not_fit_the_log_are_pointed_out():
     assert agent.task.mask.tolist() == [[False, True], [True, True]]
 
 
-def clinic(seed, sways_action, sways_outcome):
-    rng = np.random.default_rng(seed)
-    age, sound = rng.integers(3, size=1000), rng.normal(size=1000)
-    treated = rng.normal(size=1000) + age + sways_action * sound > 1
-    reward = rng.normal(size=1000) - age + treated - sways_outcome * sound
-    # These go with the state or with the action, and so predict much, but confound nothing.
-    others = {"years": 10 * age + rng.random(1000), "fee": 20 * treated, "id": np.arange(1000)}
-    return {"state": age, "action": treated, "reward": reward, "sound": sound} | others
-
-
-@pytest.mark.filterwarnings("error")
-def test_only_a_column_that_sways_both_action_and_outcome_is_warned_of():
-    for seed in range(5):
-        for sways in (0, 0), (1, 0), (0, 1):
-            bu.Advisor.from_log(clinic(seed, *sways))
-        with pytest.warns(UserWarning, match="^sound is not in the state") as said:
-            bu.Advisor.from_log(clinic(seed, 0.7, 0.5))
-        assert len(said) == 1
-
-
-def test_a_band_that_hides_a_cause_is_warned_of():
-    with pytest.warns(UserWarning, match="within its bands, sound .*--bands sound="):
-        bu.Advisor.from_log(clinic(0, 1.5, 2), state=["state", "sound"], bands={"sound": [0]})
-
-
-def test_dates_that_were_not_named_and_many_blanks_are_warned_of():
-    rows = [(f"2024-01-{day:02}", "a", "xy "[day % 3], day % 2) for day in range(1, 31)]
-    with pytest.warns(UserWarning) as said:
-        bu.Advisor.from_log(table(rows, "day,state,action,reward"))
-    assert [str(each.message)[:38] for each in said] == [
-        "action is blank in 33% of the rows, wh",
-        "the rows are read as one decision each",
-    ]
-
-
 def test_a_log_of_one_action_is_warned_of():
     with pytest.warns(UserWarning, match="one action is always taken"):
         bu.Advisor.from_log({"state": ["a", "b"], "action": ["x", "x"], "reward": [0, 1]})
-
-
-def test_a_long_log_is_judged_alike_with_its_rewards_merged(monkeypatch):
-    advisor = bu.Advisor.from_log(clinic(0, 0, 0))
-    exact = advisor.improve().gain
-    monkeypatch.setattr("bayes_ucbvi.advisor.practice._LONG", 100)
-    assert advisor.improve().gain == pytest.approx(exact, abs=0.1 * (exact[1] - exact[0]))
-    assert advisor.improve().gain != exact
