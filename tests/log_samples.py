@@ -45,6 +45,17 @@ def steps(log, **keywords):
     """Each as its step, state, action, reward, next state and end, in the log's own words."""
     logged = from_table(log, **keywords)
     data, states, actions = logged.transitions, logged.problem.states, logged.problem.actions
-    now, taken, after = states.columns(data.state), actions.columns(data.action), states.columns(data.next_state)
-    columns = data.step.tolist(), *now, *taken, data.reward.tolist(), *after, data.terminated.tolist()
+    now, taken, after = (
+        states.columns(data.state),
+        actions.columns(data.action),
+        states.columns(data.next_state),
+    )
+    columns = (
+        data.step.tolist(),
+        *now,
+        *taken,
+        data.reward.tolist(),
+        *after,
+        data.terminated.tolist(),
+    )
     return list(zip(*columns, strict=True))

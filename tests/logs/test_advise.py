@@ -72,7 +72,9 @@ def test_rows_pasted_twice_count_once(tmp_path):
 def test_a_step_that_begins_elsewhere_than_the_last_ended_is_pointed_out(tmp_path):
     rows = [(2, 1, "good", "run", 1, "worn"), (1, 0, "good", "run", 1, "worn")]
     path = written(tmp_path, [*rows, (2, 0, "good", "run", 0, "godo")])
-    with pytest.warns(UserWarning, match=r"ends where state is godo.*begins where state is good.*rows 2, 4\)"):
+    with pytest.warns(
+        UserWarning, match=r"ends where state is godo.*begins where state is good.*rows 2, 4\)"
+    ):
         assert bu.Agent.from_log(path).visits[0].tolist() == [[0], [3], [0]]
 
 
@@ -198,7 +200,9 @@ def test_advice_leads_with_the_verdict_the_gain_and_the_changes(tmp_path, capsys
 
 
 def test_shares_of_actions_are_whole_in_a_file_and_numbers_are_named(tmp_path, capsys):
-    rows = [("a", order, -abs(order - 2)) for order in range(6) for _ in range(10 + 10 * (order == 0))]
+    rows = [
+        ("a", order, -abs(order - 2)) for order in range(6) for _ in range(10 + 10 * (order == 0))
+    ]
     path, out = written(tmp_path, rows, "state,order,reward"), tmp_path / "out.csv"
     assert main(["advise", str(path), "--action", "order", "--out", str(out)]) == 0
     assert "order 0 (29%), order 1 (14%), order 2 (14%) and 3 more" in capsys.readouterr().out

@@ -55,7 +55,9 @@ def test_a_log_in_parts_is_the_log_at_once(whole):
     logged = from_table(FRAME[FRAME.date < MONTHS[20]], **KEYWORDS)
     for month in MONTHS[20:]:
         logged = logged.extended(FRAME[FRAME.date <= month if whole else FRAME.date == month])
-    ours, expected = (each.transitions.to_arrays() for each in (logged, from_table(FRAME, **KEYWORDS)))
+    ours, expected = (
+        each.transitions.to_arrays() for each in (logged, from_table(FRAME, **KEYWORDS))
+    )
     assert all(np.array_equal(ours[name], expected[name]) for name in expected)
 
 
@@ -82,13 +84,22 @@ def test_a_later_table_may_bring_new_values_and_other_spellings():
 
 def test_a_later_table_may_be_on_another_clock():
     advisor = bu.Advisor.from_log(FRAME, **KEYWORDS)
-    rows = {"episode": 1, "step": [0, 1], "wear": [0, 1], "load": "light", "job": "run", "reward": 5}
+    rows = {
+        "episode": 1,
+        "step": [0, 1],
+        "wear": [0, 1],
+        "load": "light",
+        "job": "run",
+        "reward": 5,
+    }
     assert advisor.observe_log(pd.DataFrame(rows)) == 2
 
 
 def test_a_file_holds_no_folder_and_no_names_of_units_or_of_other_columns(tmp_path):
     rows = [[*row, ["Ada", "Grace"][i % 2]] for i, row in enumerate(FRAME.to_numpy().tolist())]
-    advisor = bu.Advisor.from_log(written(tmp_path / "log.csv", rows, [*TITLES, "crew"]), **KEYWORDS)
+    advisor = bu.Advisor.from_log(
+        written(tmp_path / "log.csv", rows, [*TITLES, "crew"]), **KEYWORDS
+    )
     advisor.save(tmp_path / "a.npz")
     with np.load(tmp_path / "a.npz") as stored:
         content = b"".join(stored[name].tobytes() for name in stored).replace(b"\0", b"")

@@ -224,7 +224,9 @@ def test_each_state_column_is_read_as_what_it_is(tmp_path):
     policy = loaded.improve().policy
     chosen = [policy({"heat": t, "stock": 1, "bay": "7"})["action"] for t in (-5, 49.9, 50, 99)]
     assert chosen == ["x", "x", "y", "y"]
-    assert loaded.observe_log(log, **keywords) == 900 and loaded.log.used == 1800  # they have no key
+    assert (
+        loaded.observe_log(log, **keywords) == 900 and loaded.log.used == 1800
+    )  # they have no key
 
     log["heat"] = [*heat[:-1], "6O.1"]
     with pytest.raises(bu.InputError, match=r"heat '6O\.1' is not a number.*row 900"):
@@ -298,16 +300,26 @@ def test_pandas_periods_are_times(frequency, name):
 
 def test_dates_that_many_rows_share_are_a_calendar_unless_they_have_units():
     rng = np.random.default_rng(0)
-    log = {"day": np.arange(300) // 10, "action": rng.choice([*"xy"], 300), "reward": rng.random(300)}
+    log = {
+        "day": np.arange(300) // 10,
+        "action": rng.choice([*"xy"], 300),
+        "reward": rng.random(300),
+    }
     summary = bu.Advisor.from_log(log, time="day").log
     assert (summary.used, summary.reading) == (300, "each row is a decision on its own")
-    with pytest.raises(bu.InputError, match="same day: name .* with --unit, or give --ignore press"):
+    with pytest.raises(
+        bu.InputError, match="same day: name .* with --unit, or give --ignore press"
+    ):
         bu.Advisor.from_log(log | {"press": np.arange(300) % 10}, time="day")
 
 
 def test_a_label_may_have_over_10_000_values():
     rng = np.random.default_rng(0)
     sku, action = np.arange(24_000) % 12_000, rng.choice([*"xy"], 24_000)
-    log = {"sku": [f"S{n}" for n in sku], "action": action, "reward": (action == "y") + rng.random(24_000)}
+    log = {
+        "sku": [f"S{n}" for n in sku],
+        "action": action,
+        "reward": (action == "y") + rng.random(24_000),
+    }
     change = bu.Advisor.from_log(log, state="sku").improve()
     assert (change.verdict, change.policy({"sku": "S11999"})) == ("switch", {"action": "y"})

@@ -1,8 +1,5 @@
 """One table from every source, and the example workbook against its true model."""
 
-import csv
-import zipfile
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -10,10 +7,6 @@ import pytest
 import xlsxwriter
 
 import bayes_ucbvi as bu
-from bayes_ucbvi.base import limits
-from bayes_ucbvi.cli import main
-from bayes_ucbvi.files import delimited, sheet, sources
-from bayes_ucbvi.files.header import Wanted
 from log_samples import EXAMPLES, FLAGS, FLEET, KEYWORDS, TITLES, advised, steps, table, written
 
 pytestmark = pytest.mark.filterwarnings("ignore:one action")
@@ -92,5 +85,3 @@ def test_a_sheet_is_asked_for_only_where_two_fit(tmp_path):
     with pytest.warns(UserWarning, match="overhaul where wear is 0"):
         advisor = bu.Advisor.from_log(path, **KEYWORDS, sheet="north", allowed="Rules")
     assert advisor.log.rows == 120
-
-

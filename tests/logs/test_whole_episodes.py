@@ -224,4 +224,7 @@ def test_zeros_after_a_whole_number_make_no_new_state_or_action(write, labels, n
 @pytest.mark.parametrize("labels", [("0,5", "0,50"), ("1", "1.000"), ("1.000", "1000")])
 def test_numbers_that_may_be_one_label_are_pointed_out(write, labels):
     with pytest.warns(UserWarning, match="count as two states"):
-        assert bu.Agent.from_log(write([[1, 0, labels[0], "x", 0, labels[1]]], delimiter=";")).states == 2
+        assert (
+            bu.Agent.from_log(write([[1, 0, labels[0], "x", 0, labels[1]]], delimiter=";")).states
+            == 2
+        )

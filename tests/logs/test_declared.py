@@ -1,3 +1,5 @@
+"""Tables for an advisor whose variables are declared."""
+
 import csv
 import random
 
@@ -14,10 +16,14 @@ ROWS = [
 ]
 
 
+def listed(advisor):
+    return np.column_stack([*advisor.transitions.to_arrays().values()]).round(9).tolist()
+
+
 def held(table, **titles):
     advisor = toys.advisor()
     advisor.observe_log(table, **titles)
-    return np.column_stack(advisor._learner.rows).round(9).tolist()
+    return listed(advisor)
 
 
 def without(rows, *names):
@@ -39,7 +45,7 @@ def test_a_log_is_the_same_as_observing_its_steps(tmp_path):
             {name: row[prefix + name] for name in toys.STATES} for prefix in ("", "next_")
         )
         advisor.observe(row["step"], state, {"order": row["order"]}, row["reward"], after)
-    expected = np.column_stack(advisor._learner.rows).round(9).tolist()
+    expected = listed(advisor)
     shuffled = random.Random(0).sample(ROWS, len(ROWS))
     european = [
         {k.title(): str(v).replace(".", ",").upper() for k, v in row.items()} for row in shuffled
@@ -72,9 +78,9 @@ def test_columns_may_have_other_titles():
     ("change", "cause"),
     [
         ({"season": "hihg"}, r"season 'hihg' is not one of 'low', 'high' \(.*row 7\)"),
-        ({"stock": 2.5}, "stock '2.5' is not one of"),
+        ({"stock": 2.5}, "stock must be one of .* not 2.5 .*row 7"),
         ({"reward": ""}, "reward is empty"),
-        ({"reward": 1000}, r"outside reward_range .*row 7"),
+        ({"reward": 1000}, r"outside the reward range.*row 7"),
         ({"step": 4}, "one step twice"),
         ({"step": 8}, "past the horizon"),
         ({"terminated": "yes"}, "goes on after"),
