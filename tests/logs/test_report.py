@@ -4,14 +4,20 @@ import html
 import re
 import shutil
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import xlsxwriter
 from python_calamine import CalamineWorkbook
 
 import advisor_toys as toys
 import bayes_ucbvi as bu
+from bayes_ucbvi.advisor.findings import of_episodes
 from bayes_ucbvi.cli import main
+from bayes_ucbvi.core.problem import Problem
+from bayes_ucbvi.core.transitions import Transitions
+from bayes_ucbvi.report import write
 from log_samples import EXAMPLES, FLEET, KEYWORDS, table, written
 
 SCRIPT, FORMULA, MATHS = "<script>document.title='ran'</script>", "=1+1", "$x^$"
@@ -37,16 +43,14 @@ def test_the_report_opens_with_the_verdict_and_the_gain_that_improve_gives():
     keywords = KEYWORDS | {"reward": None, "cost": "cost", "unit": "press"}
     advisor = bu.Advisor.from_log(log, **keywords)
     first, *rest = headings(advisor.report())
-    said = re.fullmatch(r"Switch: .* lower cost by \$(\d+) to \$(\d+) per press per month\.", first)
-    low, high = advisor.improve().gain
-    assert (int(said[1]), int(said[2])) == (np.floor(low), np.ceil(high))
-    assert rest[:5] == [
-        "What to change",
-        "Current and advised policy",
-        "Where data is thin",
-        "What to try next",
-        "Assumptions",
-    ]
+    said = re.fullmatch(r"Switch: .* lower cost by about \$(\d+) per press per month\.", first)
+    change, page = advisor.improve(), advisor.report()
+    assert int(said[1]) == round(change.estimate)
+    assert f"from ${np.floor(change.gain[0]):.0f} to ${np.ceil(change.gain[1]):.0f}." in page
+    assert rest[:4] == ["The rule", "What to change", "Outcomes by action", "Checks"]
+    assert html.escape(str(change.policy)) in page and "would have to explain" in page
+    mean = np.mean([row[5] for row in rows if row[4] == "run"])
+    assert re.search(rf'run</td>.*"mean cost">\${round(mean, -1):,.0f}<', page)
     assert headings(advisor.report(margin=1e5))[0].startswith("Keep current practice")
 
 
@@ -133,3 +137,38 @@ def test_in_a_browser_it_fits_fetches_nothing_and_runs_nothing(odd, tmp_path):
             assert verdict["y"] + verdict["height"] < 700
             now, advised = (each.bounding_box() for each in page.locator(".policy").all())
             assert (now["y"] == advised["y"]) == side_by_side
+
+
+def test_no_report_replaces_the_log(tmp_path):
+    path = shutil.copy(EXAMPLES / "fleet.xlsx", tmp_path)
+    with pytest.raises(bu.InputError, match="is an input"):
+        bu.Advisor.from_log(path, **KEYWORDS).report(path)
+    assert (tmp_path / "fleet.xlsx").read_bytes() == (EXAMPLES / "fleet.xlsx").read_bytes()
+
+
+def test_control_characters_are_spelled_out_and_hidden_rows_counted(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        for number, row in enumerate([("action", "reward"), *[("x", 0), ("y\u202e", 1)] * 9]):
+            sheet.write_row(number, 0, row)
+        sheet.set_row(3, options={"hidden": True})
+    advisor = bu.Advisor.from_log(path)
+    for text in advisor.report(), str(advisor.log):
+        assert "\u202e" not in text and "u202e" in text
+        assert "18 of 18 rows" in text and "hidden rows are read like the others" in text
+
+
+def test_a_tuned_rule_shows_each_parameters_effect_and_its_limits():
+    problem = Problem.of(range(3), range(3), 1, baseline=lambda state: 0, limits={"short": 0.1})
+    data = Transitions.of([0], [[0]], [[1]], [1], [[0]], [False])
+    figures = {"gain": (1, 3), "estimate": 2, "headroom": 1, "margin": 0, "verdict": "switch"}
+    change = bu.Change(policy=bu.Policy(problem), limits={"short": (0.02, 0.05)}, **figures)
+    curve = {"mean": np.array([0, 2, 1]), "low": np.array([-1, 1, 0]), "high": np.array([1, 3, 2])}
+    effects = [
+        SimpleNamespace(name="level", values=[10, 20, 50], default=10, chosen=20, **curve),
+        SimpleNamespace(name="mode", values=[*"abc"], default="a", chosen="b", **curve),
+    ]
+    page = write(of_episodes(problem, data, change, change.policy, 0.9, effects=effects), None)
+    assert "level: 20, now 10" in page and 'd="M0.0 75.0 25.0 25.0 100.0 50.0 "' in page
+    assert 'points="0.0 100.0 25.0 50.0 100.0 75.0 100.0 25.0 25.0 0.0 0.0 50.0 "' in page
+    assert "M50.0 50.0V0.0" in page and re.search("at most 0.1<.*0.02 to 0.05<.*kept", page)

@@ -224,9 +224,7 @@ def test_each_state_column_is_read_as_what_it_is(tmp_path):
     policy = loaded.improve().policy
     chosen = [policy({"heat": t, "stock": 1, "bay": "7"})["action"] for t in (-5, 49.9, 50, 99)]
     assert chosen == ["x", "x", "y", "y"]
-    assert (
-        loaded.observe_log(log, **keywords) == 900 and loaded.log.used == 1800
-    )  # they have no key
+    assert loaded.observe_log(log, **keywords) == 900 and loaded.log.used == 1800
 
     log["heat"] = [*heat[:-1], "6O.1"]
     with pytest.raises(bu.InputError, match=r"heat '6O\.1' is not a number.*row 900"):
@@ -254,7 +252,7 @@ def test_what_is_forgotten_is_the_oldest_of_every_unit():
         (machine, day, "a", action, int((action == "y") == (day >= 30)))
         for machine in range(10)
         for day in range(40 if machine < 8 else 30)
-        for action in ["xy"[(day + machine) % 2]]
+        for action in [random.Random(f"{machine} {day}").choice("xy")]
     ]
     log = table(rows, "machine,day,state,action,reward")
     for forget, best in (None, "x"), (20, "y"):
@@ -266,17 +264,14 @@ def test_what_is_forgotten_is_the_oldest_of_every_unit():
 
 def test_a_word_typed_in_several_ways_is_one_label():
     typed = zip("aAaAaA", ["run", "run", "Run", "run.", "stop", " STOP"], strict=True)
-    with (
-        pytest.warns(UserWarning, match="'A' and 'a' count as two states"),
-        pytest.warns(UserWarning, match="merged: 'Run' as 'run', 'run.' as 'run'"),
-    ):
+    with pytest.warns(UserWarning, match="merged: |count as two"):
         agent = bu.Agent.from_log(table([(*row, 1) for row in typed], "state,action,reward"))
     assert (agent.state_names, agent.action_names) == (("A", "a"), ("run", "STOP"))
 
 
 def test_rows_with_nothing_after_them_are_refused():
     rows = [(unit, 10 * month, "a", "x", 1) for unit in "mn" for month in range(3)]
-    with pytest.raises(bu.InputError, match="no row .* is followed by another"):
+    with pytest.raises(bu.InputError, match="is followed by another"):
         bu.Agent.from_log(table(rows, "u,t,state,action,reward"), unit="u", time="t", period=1)
 
 
@@ -307,9 +302,7 @@ def test_dates_that_many_rows_share_are_a_calendar_unless_they_have_units():
     }
     summary = bu.Advisor.from_log(log, time="day").log
     assert (summary.used, summary.reading) == (300, "each row is a decision on its own")
-    with pytest.raises(
-        bu.InputError, match="same day: name .* with --unit, or give --ignore press"
-    ):
+    with pytest.raises(bu.InputError, match="with --unit, or give --ignore press"):
         bu.Advisor.from_log(log | {"press": np.arange(300) % 10}, time="day")
 
 

@@ -185,10 +185,10 @@ def test_a_mistyped_step_is_pointed_out(write, entry, step, message):
         bu.Agent.from_log(write(rows))
 
 
-def test_a_row_after_its_episodes_end_is_pointed_out(write):
+def test_a_row_after_its_episodes_end_is_refused(write):
     rows = [[1, 1, "a", "x", 1, "a", 0], [1, 0, "a", "x", 1, "a", 1]]
-    with pytest.warns(UserWarning, match=r"comes after its episode terminated.*row 2\)"):
-        assert bu.Agent.from_log(write(rows, "terminated")).visits[0].sum() == 2
+    with pytest.raises(bu.InputError, match=r"goes on after it has terminated.*row 3\)"):
+        bu.Agent.from_log(write(rows, "terminated"))
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ from bayes_ucbvi.report.findings import Findings, StateTable, Terms
 from bayes_ucbvi.terminal.text import counted
 
 _MOST_STATES = 500  # in a table of a tree's advice; with more, it has a row for each leaf
+_MOST_ENTRIES = 10**6  # in such a table; with more, one step stands for all
 _ASKED = 1500  # rows in which a policy on continuous states is asked for its action
 _MAPPED_VARIABLES, _MAPPED_ACTIONS = 4, 1000
 _BANDS = 6, 6, 4, 3  # of a continuous variable, by how many variables are mapped
@@ -137,25 +138,31 @@ def _log_table(logged: LoggedData, found: Assessment) -> StateTable:
         names = dict.fromkeys(name for leaf in conditions for name in leaf)
         columns = {name: [leaf.get(name, "any") for leaf in conditions] for name in names}
         digits = np.tile(np.arange(len(conditions))[:, None], len(columns))
-    weight, count = log.rows.weight, len(digits)
+    count, horizon = len(digits), log.objective.horizon
+    layers = int(horizon) if horizon * count * size <= _MOST_ENTRIES else 1
 
-    def tally(action: Indices, weights: Floats = weight) -> Floats:
-        return np.bincount(place * size + action, weights, count * size).reshape(count, size)
+    def tally(action: Indices) -> Floats:
+        counts = np.bincount(place * size + action, log.rows.weight, count * size)
+        return counts.reshape(count, size).astype(np.float64)
+
+    def shares(action: Indices) -> Floats:
+        rows = visits.sum(1, keepdims=True).clip(1e-300)
+        return np.broadcast_to(tally(action) / rows, (layers, count, size))
 
     visits, allowed = tally(log.steps.action), np.zeros((count, size), np.bool_)
     np.logical_or.at(allowed, place, log.available[log.steps.state])
     usual = log.steps.action if found.baseline is None else found.baseline
-    rows = visits.sum(1, keepdims=True).clip(1e-300)
+    worth = np.bincount(log.steps.step % layers * count + place, result.worth, layers * count)
     table = StateTable(
         columns,
         digits,
         *_actions(log.actions),
         visits.round().astype(np.int64),
         allowed | ~allowed.any(1, keepdims=True),
-        np.bincount(place, weight * log.rows.reward, count).astype(np.float64),
-        advised=(tally(np.where(advised < 0, usual, advised)) / rows)[None],
-        current=(tally(usual) / rows)[None],
-        worth=None if result.worth is None else np.bincount(place, result.worth, count)[None],
+        np.bincount(place, log.rows.weight * log.rows.reward, count).astype(np.float64),
+        advised=shares(np.where(advised < 0, usual, advised)),
+        current=shares(usual),
+        worth=None if result.worth is None else worth.reshape(layers, count).astype(np.float64),
         is_grid=not by_leaf,
     )
     if found.markov is None:
@@ -163,11 +170,11 @@ def _log_table(logged: LoggedData, found: Assessment) -> StateTable:
     model, change = found.markov
     at, known = model.places(states)  # a state seen only in a last row has no transition
     advice, current = (
-        np.where(known[:, None], model.layered(shares)[:, at], table.current)
-        for shares in (change.policy, change.baseline)
+        np.where(known[:, None], model.layered(each)[:, at], shares(usual))
+        for each in (change.policy, change.baseline)
     )
-    worth, upper = model.layered(change.worth)[:, at] * known, model.upper_values()[:, at]
-    return replace(table, advised=advice, current=current, worth=worth, upper_values=upper)
+    parts, upper = model.layered(change.worth)[:, at] * known, model.upper_values()[:, at]
+    return replace(table, advised=advice, current=current, worth=parts, upper_values=upper)
 
 
 def _conditions(tree: DecisionTree, node: Node, met: dict[int, Any]) -> Any:

@@ -75,17 +75,12 @@ def warnings(log: "DecisionLog") -> Iterator[str]:
         )
     stated = np.flatnonzero(follows & (timeline.after >= len(records)))
     ended, began = timeline.states[timeline.after[stated]], timeline.states[stated + 1]
-    jumps = np.flatnonzero((np.abs(ended - began) > 0).any(1) & ~records.terminated[stated])
+    jumps = np.flatnonzero((np.abs(ended - began) > 0).any(1))
     if len(jumps):
         one, other = (spelled_row(log.states, rows[jumps[0]]) for rows in (ended, began))
         yield (
             f"a step ends where {one}, but the next begins where {other}: all rows are counted as "
             f"written ({records.where([stated[jumps[0]], stated[jumps[0]] + 1])})"
-        )
-    if (past := np.flatnonzero(records.terminated[:-1] & timeline.decides[1:] & follows[:-1])).size:
-        yield (
-            "a step comes after its episode terminated, and is counted as written: mend the flag "
-            f"or the episode, or delete the row ({records.where([past[0] + 1])})"
         )
     if records.layout.clock == "steps" and (stray := _stray_step(log)) is not None:
         yield (

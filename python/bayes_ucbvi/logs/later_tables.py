@@ -14,6 +14,7 @@ from bayes_ucbvi.core.variables import Variable
 from bayes_ucbvi.files import sources
 from bayes_ucbvi.files.header import Wanted
 from bayes_ucbvi.files.sheet import Sheet
+from bayes_ucbvi.logs.filtering import without_repeats
 from bayes_ucbvi.logs.parsing import among, numbers_in, parse
 from bayes_ucbvi.logs.reader import DecisionLog
 from bayes_ucbvi.logs.records import LogLayout, LogRecords, RowAccount, Series
@@ -95,7 +96,7 @@ def extended(
     later = parse(found, replace(roles, strict=earlier.layout.strict), earlier.series)
     if (later.layout.clock, later.layout.keyed) != (earlier.layout.clock, earlier.layout.keyed):
         earlier, later = _unkeyed(earlier, first.get("period")), _unkeyed(later, roles.period)
-    return log.with_records(earlier.joined(later), roles.period)
+    return log.with_records(without_repeats(earlier.joined(later)), roles.period)
 
 
 def read_states(

@@ -54,10 +54,12 @@ class Timeline:
         if not decides.any():
             source = records.account.sources[-1]
             raise InputError(f"no row of {source} has a state, an action and a reward")
-        goes_on = records.terminated & ~stated & np.append(~records.starts[1:] & acts[1:], False)
+        goes_on = records.terminated & np.append(~records.starts[1:] & acts[1:], False)
         if goes_on.any():
             where = records.where([int(goes_on.argmax())])
-            raise InputError(f"an episode goes on after it has terminated ({where})")
+            raise InputError(
+                f"an episode goes on after it has terminated: mend one or the other ({where})"
+            )
         return cls(records, spacing, states, after, decides, notes)
 
     def objective(self, horizon: Any, discount: Any, average: Any) -> Objective:
