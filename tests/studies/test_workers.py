@@ -20,7 +20,6 @@ def test_workers_share_the_cores_out(monkeypatch, cores, asked, jobs, threads):
     monkeypatch.setattr(machine, "cores", lambda: cores)
     with workers.open_executor(workers=asked, jobs=jobs) as pool:
         assert pool.threads == threads
-        assert pool.threads * pool.local_workers <= cores
         assert (pool.executor is None) == (jobs == 1)
 
 

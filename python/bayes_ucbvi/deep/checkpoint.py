@@ -37,11 +37,11 @@ def signature_of(env: Any) -> list[float] | None:
     return None
 
 
-def record_of(run: TrainingRun, signature: list[float] | None = None) -> Record:
-    """Return the run's record, with what tells it from other runs."""
+def record_of(run: TrainingRun, signature: list[float] | None = None, seconds: float = 0) -> Record:
+    """Return the run's record, with what tells it from other runs, and any CPU time measured."""
     metadata, arrays = run.to_record()
-    algorithm = run.agent.algorithm.to_dict()
-    return metadata | {"algorithm": algorithm, "task": _task(run), "signature": signature}, arrays
+    identity = {"algorithm": run.agent.algorithm.to_dict(), "task": _task(run)}
+    return metadata | identity | {"signature": signature, "seconds": seconds}, arrays
 
 
 def stored_algorithm(record: Record, asked: DeepAlgorithm, path: Path) -> DeepAlgorithm:

@@ -114,7 +114,7 @@ class _DeepJob:
     def advance(self, state: _State, alarm: Alarm, threads: int) -> _State:
         """Play one slice. It ends between episodes, so where it ends does not change the result."""
         task, stored, clock = self.task, state[0], cpu_clock(threads)
-        began = clock() - (stored[0].get("seconds", 0) if stored else 0)
+        began = clock() - (stored[0]["seconds"] if stored else 0)
         with make_env(task.env.format(seed=self.seed)) as env:
             spaces = Spaces.of(env)
             with torch_threads(threads if spaces.is_large_image else 1, spaces):
@@ -126,8 +126,7 @@ class _DeepJob:
                 finished = bool(task.goal(run.returns)) or self._play(run, alarm)
                 if finished and task.evaluation_episodes and run.steps_since_evaluation:
                     run.evaluate(task.evaluation_episodes, task.evaluation_epsilon)
-                metadata, arrays = checkpoint.record_of(run)
-        return (metadata | {"seconds": clock() - began}, arrays), finished
+                return checkpoint.record_of(run, seconds=clock() - began), finished
 
     def save(self, state: _State) -> None:
         assert state[0] is not None

@@ -64,10 +64,10 @@ def open_executor(
             count = 1
         threads = min(max(cores // count, 1), limits.THREADS)
         if count == 1:
-            yield Pool(None, threads, window=1, local_workers=1)
+            yield Pool(None, threads)
         else:
             with local_processes(count, threads) as processes:
-                yield Pool(processes, threads, window=2 * count, local_workers=count)
+                yield Pool(processes, threads, window=2 * count)
 
 
 @contextmanager

@@ -24,14 +24,12 @@ class Pool:
     Attributes:
         threads: The threads that one slice may use.
         window: The most jobs that are under way at once.
-        local_workers: The workers on this machine, which is 0 if the executor is the user's.
         pending: For each slice under way, its job's key and its size in bytes.
     """
 
     executor: Executor | None = None
     threads: int = 1
     window: int = 1
-    local_workers: int = 0
     pending: dict[Future[bytes], tuple[Any, int]] = field(default_factory=dict, repr=False)
 
     def map(

@@ -22,6 +22,7 @@ def _to_3(metadata: Metadata, arrays: Arrays) -> Record:
     task["spaces"] = task["spaces"] | SPACES_ADDED_IN_3
     algorithm = {"name": settings.pop("algorithm"), **settings}
     metadata |= {"algorithm": algorithm, "task": task, "signature": None}
+    metadata.setdefault("seconds", 0)
     return metadata, arrays | {"replay.forbidden": np.zeros((0, 0), np.bool_)}
 
 
