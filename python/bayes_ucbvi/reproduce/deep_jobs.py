@@ -126,7 +126,8 @@ class _DeepJob:
                 finished = bool(task.goal(run.returns)) or self._play(run, alarm)
                 if finished and task.evaluation_episodes and run.steps_since_evaluation:
                     run.evaluate(task.evaluation_episodes, task.evaluation_epsilon)
-                return checkpoint.record_of(run, seconds=clock() - began), finished
+                record = checkpoint.record_of(run, seconds=clock() - began)
+        return record, finished
 
     def save(self, state: _State) -> None:
         assert state[0] is not None
