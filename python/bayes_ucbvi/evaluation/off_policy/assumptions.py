@@ -62,6 +62,17 @@ def endings(design: Design) -> tuple[Check, Flags]:
     ), declared | stops
 
 
+def only_persists(design: Design) -> bool:
+    """Return whether past actions foretell much of the next one, and nothing of its reward."""
+    if "actions" not in design.blocks:
+        return False
+    reduced, reward = design.without("actions"), design.log.reward
+    residual = reward - fitted(np.c_[reduced.x, design.taken[:, 1:]], reward)
+    persists = (design.surprise**2).sum() < 0.6 * (reduced.surprise**2).sum()
+    habit = reduced.surprise - design.surprise
+    return bool(persists) and _p_value(design, habit, residual) > design.settings.likely_flaw_p
+
+
 def _p_value(design: Design, surprise: Floats, residual: Floats) -> float:
     """Test that no action's surprise predicts the residual."""
     columns = surprise.T[1:] if surprise.shape[1] == 2 else surprise.T
@@ -105,7 +116,7 @@ def drift(design: Design, outcome: Floats, usable: Flags) -> Drift:
             break
         _, row, fit, cut = max((t for t in tests if t[1] == min(tests)[1]), key=lambda t: t[2])
         time = clock - share @ clock / share.sum()
-        if recent.all() and (share @ (time * scores[row]) / share.sum()) ** 2 > 0.8 * fit * (
+        if recent.all() and (share @ (time * scores[row]) / share.sum()) ** 2 > fit * (
             share @ time**2
         ):
             trend = design.weight * (1 + time * time.max() * share.sum() / (share @ time**2))
@@ -129,8 +140,10 @@ class MarkovTests:
         self._design, self._after = design, []
         cell = np.zeros(design.rows, np.int64) if log.cell is None else codes(log.cell)
         self._cell, self._pair = cell, codes(cell * design.taken.shape[1] + log.action)
-        self.recurrent = log.cell is not None and cell.max() < design.settings.most_states
-        self.recurrent &= bool(design.count.sum() >= design.settings.visits * (cell.max() + 1))
+        most = np.clip(
+            design.count.sum() / design.settings.visits, 100, design.settings.most_states
+        )
+        self.recurrent = bool(log.cell is not None and cell.max() < most)
         if log.cell is not None and log.next_cell is not None and log.objective.horizon > 1:
             first = np.unique(log.cell, return_index=True)
             place = first[0].searchsorted(log.next_cell).clip(max=cell.max())

@@ -90,7 +90,7 @@ class OffPolicySettings:
     likely_flaw_p: float = 0.03  # for a flaw that is common, and cheap to allow for
     least_explained: float = 0.001  # share of variance, for a breach of the Markov property
     unsupported: float = 0.1  # share of the changed rows that may lack overlap
-    visits: int = 20  # to a state on average, for the Markov estimate
+    visits: int = 20  # to a state on average, for a Markov estimate on over 100 states
     most_states: int = 5000  # for the same
 
 
@@ -115,7 +115,7 @@ class MarkovEstimate(NamedTuple):
 
 
 class ActionOutcome(NamedTuple):
-    """An action's rows, their mean reward, and the adjusted mean had every row taken it."""
+    """An action's rows, their mean reward, and its adjusted mean with its later effects."""
 
     rows: float
     mean: float
@@ -138,6 +138,7 @@ class OffPolicyResult:
         robustness: The share of the remaining variance of both action and reward that an
             unrecorded cause must explain to bring the gain's low end to 0. None if it is there.
         since: The first `period` that the verdict rests on, if the effects drifted.
+        markov_holds: Whether no check contradicts the Markov model of the rewards as logged.
     """
 
     method: str
@@ -156,6 +157,7 @@ class OffPolicyResult:
     limits: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     robustness: float | None = None
     since: int | None = None
+    markov_holds: bool = False
 
     @property
     def below_margin(self) -> bool:

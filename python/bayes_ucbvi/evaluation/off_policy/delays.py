@@ -54,32 +54,30 @@ class Delays:
         longest = design.left.max() if episodic else np.quantile(design.left, 0.8)
         self._followed = int(min(longest, design.log.objective.horizon - 1))
         self._longest = min(self._followed, design.settings.longest_lag)
-        # The state's own part in the reward is the fit less that with the state at its mean.
-        x = np.c_[design.x, design.taken[:, 1:]]
-        slopes = np.linalg.lstsq(x.T @ x, x.T @ reward, rcond=1e-5)[0][: design.x.shape[1]]
-        self._by_state = design.x @ (slopes * (design.blocks == "state")).astype(np.float32)
-        level = design.block("rewards")[:, -1]
-        self._basis = np.c_[
-            design.block(), design.x @ slopes.astype(np.float32), self._by_state, level
-        ]
+        self._by_state = design.within_units(reward, "state", "columns", "calendar")["state"]
+        known = fitted(design.x, reward), self._by_state, design.block("rewards")[:, -1]
+        self._basis = np.column_stack([design.block(), *known])
         self._basis[:, 1:] -= self._basis[:, 1:].mean(0)
         self._basis /= np.sqrt((self._basis**2).mean(0)) + 1e-30
 
     def outcome(self) -> DelayedOutcome:
         design, objective = self._design, self._design.log.objective
         edges = np.quantile(self._by_state, np.arange(1, 12) / 12, method="lower")
-        usable, stratum = np.ones(design.rows, bool), codes(edges.searchsorted(self._by_state))
-        if design.assigned == "unit" or not design.age.any() or not self._surprise.size:
-            return DelayedOutcome(self._reward, usable, stratum)
+        stratum = codes(edges.searchsorted(self._by_state))
         levels = not self._episodic and self._level_guides_action()
         self._longest = max(self._longest - levels, 0)
         lags = self._lags(levels)
         values = self._reward.astype(float)
-        if levels:
-            usable, values = design.left > lags, values - self._far(self._net(self._reward), lags)
-        for lag, (term, seen) in enumerate(self._terms(self._reward, lags, levels, lags)):
+        usable = design.left >= (lags + 1) * levels
+        for lag, (term, seen) in enumerate(self._terms(self._reward, lags, levels, True)):
             share = 1 if self._episodic else (1 - lag / objective.horizon) / seen[usable].mean()
             values += (lag > 0) * objective.discount**lag * share * term
+        far, rest = self._far(self._net(self._reward), lags), (design.left - lags).clip(0)
+        if levels:
+            values -= far
+        elif not self._episodic:  # still, the unit's later rows show a level that is only noise
+            far = (far - fitted(self._basis, far, rest * 1.0)) * rest / (rest + design.age + 1)
+            values -= fitted(far[:, None], values - fitted(self._basis, values))
         complete = self._episodic and self._longest == self._followed
         outlasts = 0 < lags == self._longest < objective.horizon - 1 and not complete
         return DelayedOutcome(values, usable, stratum, lags, levels, outlasts)
@@ -120,20 +118,19 @@ class Delays:
         return False
 
     def _terms(
-        self, reward: Floats, lags: int, levels: bool, gap: int = 0
+        self, reward: Floats, lags: int, levels: bool, summed: bool = False
     ) -> Iterator[tuple[Floats, Flags]]:
         """Yield for each lag the reward so much later, less its forecast, and where it is seen."""
-        design = self._design
-        net = self._net(reward)
+        design, net, gap = self._design, self._net(reward), lags * summed
         yield net - fitted(self._basis, net), design.left >= 0
         for lag in range(1, lags + 1):
             later, seen = design.shifted(net, lag), design.left >= max(lag, gap * levels) + levels
             if levels:
                 later -= self._far(net, max(lag, gap))
             term = seen * (later - fitted(self._basis, later, design.weight * seen))
-            net = net - design.shifted(
-                self._choice @ self._effect(term, design.weight * seen), -lag
-            )
+            if summed:
+                effect = self._effect(term, design.weight * seen)
+                net = net - design.shifted(self._choice @ effect, -lag)
             yield term, seen
 
     def _lags(self, levels: bool) -> int:

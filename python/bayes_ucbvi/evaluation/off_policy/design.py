@@ -1,7 +1,7 @@
 """A log as a regression design: its clusters, its folds, and what was known before each row."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
@@ -71,6 +71,7 @@ class Design:
         age, left: The unit's rows before and after each row.
         assigned: What an action was chosen for: a "row", a whole "unit" or a whole "period".
         x: `(rows, features)`, standardised, with a constant first. `blocks` names its parts.
+        surprise: `(rows, actions)`: the action taken, less its linear prediction from `x`.
     """
 
     def __init__(self, log: LoggedDecisions, count: Floats, settings: OffPolicySettings) -> None:
@@ -96,6 +97,7 @@ class Design:
             self.weight *= 0.5 ** ((rows - np.bincount(order).cumsum()[order]) / log.forget)
         self._cluster(len(sizes))
         self._describe()
+        self.surprise = self.taken - fitted(self.x, self.taken, count)
 
     def _cluster(self, units: int) -> None:
         def shares_action(group: Ints) -> bool:
@@ -154,83 +156,106 @@ class Design:
         """Return the constant and the named blocks of `x`."""
         return self.x[:, np.isin(self.blocks, ["constant", *names])]
 
-    @cached_property
-    def surprise(self) -> Floats:
-        """`(rows, actions)`: the action taken, less its linear prediction from the features."""
-        return self.taken - fitted(self.x, self.taken, self.count)
+    def without(self, name: str) -> "Design":
+        """Return a copy that lacks one block of features."""
+        other, kept = copy(self), self.blocks != name
+        other.x, other.blocks = self.x[:, kept], self.blocks[kept]
+        other.surprise = self.taken - fitted(other.x, self.taken, self.count)
+        return other
+
+    def within_units(self, values: Floats, *names: str) -> dict[str, Floats]:
+        """Split `values` into a part for the action and one for each block, by fixed effects."""
+        x = np.c_[self.block(*names), self.taken[:, 1:]]
+        labels = [b for b in self.blocks if b in ("constant", *names)]
+        labels = np.array(labels + ["action"] * (x.shape[1] - len(labels)))
+        inside = x - group_means(self.unit, x).astype(np.float32)
+        slopes = np.linalg.lstsq(inside.T @ inside, values @ inside, rcond=1e-5)[0]
+        return {name: x @ np.float32(slopes * (labels == name)) for name in ("action", *names)}
+
+    def _add(self, name: str, parts: Sequence[Floats]) -> None:
+        self.blocks = np.append(self.blocks, [name] * sum(part.shape[1] for part in parts))
+        self.x = np.hstack([self.x, *parts], dtype=np.float32)
 
     def _describe(self) -> None:
-        log, parts = self.log, {"constant": [np.ones((self.rows, 1), np.float32)]}
-        parts["state"] = self.encoded(log.state)
-        parts["columns"] = self.encoded(log.adjust)
-        parts["calendar"] = self.encoded(self._calendar())
-        if self.age.any() and self.assigned != "unit":
-            usual = fitted(np.hstack(parts["constant"] + parts["calendar"]), log.reward)
-            actions = (self.taken - self.taken.mean(0))[:, 1:]
-            spans = _WINDOWS if actions.shape[1] < self.settings.few_actions else _WINDOWS[:1]
-            past = [self.window(actions, -last, -first) for first, last in spans]
-            past.append(self.window(actions, -self.rows, -1) / (self.age[:, None] + 1))
-            parts["actions"] = [_standardised(part) for part in past]
-            level = self.window(log.reward - usual, -self.rows, -1)
-            past = [self.shifted(log.reward - log.reward.mean(), -lag) for lag in (1, 2, 3)]
-            past += [level / self.age.clip(1), level / (self.age + 3)]
-            parts["rewards"] = [_standardised(np.column_stack(past))]
-            parts["states"] = [self.shifted(part, -1) for part in parts["state"][:4]]
-            ages = np.c_[self.age == 0, np.log1p(self.age), np.sqrt(self.age), self.age]
-            parts["age"] = [_standardised(ages)]
-            if self.unit.max() < self.settings.few_units:
-                parts["age"] += self.encoded([Covariate("", self.unit * 1.0, True)])
-        self.x = np.hstack([part for block in parts.values() for part in block], dtype=np.float32)
-        self.blocks = np.repeat(list(parts), [sum(p.shape[1] for p in b) for b in parts.values()])
+        log, state = self.log, self.encoded(self.log.state)
+        self.x, self.blocks = np.ones((self.rows, 1), np.float32), np.array(["constant"])
+        self._add("state", state)
+        self._add("columns", self.encoded(log.adjust))
+        self._add("calendar", self._calendar())
+        if not self.age.any() or self.assigned == "unit":
+            return
+        parts = self.within_units(log.reward, "state", "columns", "calendar")
+        net, rest = (
+            v - v.mean() for v in (log.reward - parts["action"], log.reward - sum(parts.values()))
+        )
+        level = self.window(rest, -self.rows, -1)
+        past = [self.shifted(net, -lag) for lag in (1, 2, 3)]
+        past += [level / self.age.clip(1), level / (self.age + 3)]
+        self._add("rewards", [_standardised(np.column_stack(past))])
+        actions = (self.taken - self.taken.mean(0))[:, 1:]
+        spans = _WINDOWS if actions.shape[1] < self.settings.few_actions else _WINDOWS[:1]
+        past = [self.window(actions, -last, -first) for first, last in spans]
+        past.append(self.window(actions, -self.rows, -1) / (self.age[:, None] + 1))
+        self._add("actions", [_standardised(part) for part in past])
+        self._add("states", [self.shifted(part, -1) for part in state[:4]])
+        ages = np.c_[self.age == 0, np.log1p(self.age), np.sqrt(self.age), self.age]
+        self._add("age", [_standardised(ages)])
+        if self.unit.max() < self.settings.few_units:
+            self._add("age", [_indicators(self.unit)])
 
-    def _calendar(self) -> list[Covariate]:
+    def _calendar(self) -> list[Floats]:
         if self.clock is None:
             return []
-        time, date = self.clock / self.clock.max(), self.log.date
-        trend = [Covariate("", (2 * time - 1) ** power) for power in (1, 2, 3)]
-        if self.assigned == "unit":
-            return trend
+        time, date, periods = self.clock / self.clock.max(), self.log.date, self.clock.max() + 1
+        found = [_standardised(np.polynomial.legendre.legvander(2 * time - 1, 3))]
         cycles = [self.clock % 7, self.clock % 12]
         if date is not None:
             sizes = {"h": 24, "D": 7, "M": 12}
             cycles = [date.astype(f"M8[{unit}]").astype(int) % n for unit, n in sizes.items()]
-        if self.assigned == "period":  # a cycle must come round often to be told from the action
-            cycles = [cycle for cycle in cycles if self.clock.max() > 15 * len(np.unique(cycle))]
-        elif self.rows >= 3 * self.clock.max():
-            cycles.append(self.clock)
-        return trend + [Covariate("", cycle * 1.0, True) for cycle in cycles]
+        # A cycle must come round often to be told from the action.
+        draws = periods if self.assigned == "period" else self.rows
+        found += [_indicators(c) for c in map(codes, cycles) if draws > 15 * (c.max() + 1)]
+        if self.assigned == "row" and self.rows >= 3 * periods:
+            few = periods <= min(self.settings.most_indicators, self.rows // 50)
+            found.append(
+                _indicators(self.clock) if few else self._target_encoded(self.clock, self.age.any())
+            )
+        return found
 
     def encoded(self, columns: Sequence[Covariate]) -> list[Floats]:
         """Return a matrix for each column: numbers, indicators or out-of-fold target encodings."""
         found = []
         most = np.clip(self.rows // (20 * max(len(columns), 1)), 7, self.settings.most_indicators)
-        for name, values, categorical in columns:
-            if self.assigned == "unit" and name:
+        for _, values, categorical in columns:
+            if self.assigned == "unit":
                 values = values[np.arange(self.rows) - self.age]  # later ones may be results
             if categorical or len(np.unique(values[:: self.rows // 5000 + 1])) <= 6:
                 label = codes(values)
-                if label.max() < most:
-                    found.append(_standardised(label[:, None] == np.arange(1, label.max() + 1)))
+                if label.max() < most or categorical:
+                    found.append(
+                        _indicators(label) if label.max() < most else self._target_encoded(label)
+                    )
                     continue
-            if categorical:
-                found.append(_standardised(self._target_encoded(label)))
-                continue
             blank = np.isnan(values)
             filled = np.where(blank, values[~blank].mean(), values)
             found.append(_standardised(np.c_[filled, blank]).clip(-6, 6))
         return found
 
-    def _target_encoded(self, label: Ints) -> Floats:
+    def _target_encoded(self, label: Ints, within: bool | np.bool_ = False) -> Floats:
+        """Return the label's mean reward and actions in other folds, or `within` their units."""
         targets = np.c_[self.log.reward, self.taken[:, 1:]]
-        targets = np.c_[targets - targets.mean(0), np.ones(self.rows)]
-        inside = label * FOLDS + self.fold
+        targets = targets - (group_means(self.unit, targets) if within else targets.mean(0))
+        targets, inside = np.c_[targets, np.ones(self.rows)], label * FOLDS + self.fold
         others = group_sums(label, targets)[label] - group_sums(inside, targets)[inside]
-        return others[:, :-1] / (others[:, -1:] + 2)
+        return _standardised(others[:, :-1] / (others[:, -1:] + 2))
+
+
+def _indicators(label: Ints) -> Floats:
+    return _standardised(label[:, None] == np.arange(1, label.max() + 1))
 
 
 def _standardised(columns: np.ndarray) -> Floats:
     """Return the columns that vary, with mean 0 and variance 1."""
     spread = columns.std(0)
     varies = spread > 1e-9 * np.abs(columns).max(0, initial=0)
-    scaled: Floats = (columns[:, varies] - columns.mean(0)[varies]) / spread[varies]
-    return scaled.astype(np.float32)
+    return np.asarray((columns - columns.mean(0))[:, varies] / spread[varies], np.float32)

@@ -1,6 +1,6 @@
 """The verdict on a log: by the Markov estimate where that is sound, else by the robust one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -121,36 +121,41 @@ def _with_markov(
     fixed: Floats | None,
 ) -> OffPolicyResult:
     """Return the Markov estimate where it is sound and says more, else the robust `result`."""
-    design, scores = robust.design, robust.scores
+    design, lags, known = robust.design, robust.scores.outcome.lags, robust.practice.known
     tests, net = assumptions.MarkovTests(design), None
-    moves, checks = tests.moves(), tests.checks(robust.practice.known) if tests.recurrent else []
-    if moves and checks and not all(check.passed for check in checks):
-        net = tests.net_rewards()
-        again = [] if net is None else tests.checks(robust.practice.known, net)
-        if again and all(check.passed for check in again):
+    moves, checks = tests.moves(), tests.checks(known) if design.assigned != "unit" else []
+    # A delay that does not pass through the state is one that the Markov estimate would miss.
+    possible = design.assigned == "row" and (moves or not lags) and _passed(result.checks[:3])
+    sound = holds = bool(possible) and _passed(checks)
+    if possible and moves and not holds and (net := tests.net_rewards()) is not None:
+        again = tests.checks(known, net)
+        if sound := _passed(again):
             finding = "Rewards differ by unit or with time, which is subtracted from them."
             checks = [Check("additive effects", True, finding), *again]
-    sound = bool(checks) and all(c.passed for c in (*checks, *result.checks[:3]))
-    result = replace(result, checks=(*result.checks, *checks))
-    blind = moves and not design.age.any()
-    if blind:
+    result = replace(result, checks=(*result.checks, *checks), markov_holds=holds)
+    if moves and not design.age.any():
         reason = (
             "The action changes the next state, but the state is too fine or not enough, and no "
             "column orders the rows: name the unit and the time, or use a coarser state."
         )
         result = replace(result, verdict="undecided", reasons=(reason,), gain=(-np.inf, np.inf))
-    # A delay that does not pass through the state is one that the Markov estimate would miss.
-    if not ask or not sound or design.assigned != "row" or (scores.outcome.lags and not moves):
+    if not ask or not sound or not tests.recurrent:
         return result
     found = ask(net)
-    standing = [(each.verdict != "undecided", each.gain[0]) for each in (found, result)]
-    # Where the action moves the state, the robust estimate stands in only if it saw that.
-    if standing[0] < standing[1] and not (moves and (standing[0][0] or not scores.outcome.lags)):
+    if result.verdict == "undecided":
+        better = found.verdict != "undecided" or design.log.objective.horizon > 1
+    elif found.verdict == "undecided":  # the robust verdict must have seen the state move
+        better = moves and not lags
+    else:
+        better = moves or found.gain[0] > result.gain[0]
+    if not better:
         return result
-    reasons, tree, limits = found.reasons, None, result.limits
+    reasons, tree = found.reasons, None
     if fixed is not None:
         # A tree that was chosen on this log is flattered by as much as its robust score was.
-        flattery = max(scores.gains(fixed)[-1].value * scores.scale - result.estimate, 0)
+        flattery = max(
+            robust.scores.gains(fixed)[-1].value * robust.scores.scale - result.estimate, 0
+        )
         low, tree = found.gain[0] - flattery, result.tree
         found = found._replace(estimate=found.estimate - flattery, gain=(low, found.gain[1]))
         if found.verdict == "switch" and low <= 0:
@@ -158,12 +163,12 @@ def _with_markov(
         reasons += tuple(robust.limits(fixed)[1])
     found = found._replace(verdict="undecided" if reasons else found.verdict, reasons=reasons)
     kept = tuple(c for c in result.checks if c.name not in ("delays", "levels", "overlap"))
-    worth = (
-        None
-        if tree is None or result.worth is None
-        else result.worth * found.estimate / (result.estimate or 1)
-    )
-    return OffPolicyResult("markov", *found, tree, None, worth, kept, result.outcomes, limits)
+    worth = None if tree is None else robust.worth(fixed, found.estimate)
+    return replace(result, method="markov", **found._asdict(), tree=tree, worth=worth, checks=kept)
+
+
+def _passed(checks: Sequence[Check]) -> bool:
+    return all(check.passed for check in checks)
 
 
 def _both_ways(

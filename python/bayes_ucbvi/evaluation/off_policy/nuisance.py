@@ -17,7 +17,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from bayes_ucbvi.evaluation.off_policy.data import Floats, Ints
 from bayes_ucbvi.evaluation.off_policy.design import Design
 
-_BOOSTING: dict[str, Any] = {"learning_rate": 0.2, "max_iter": 50, "max_leaf_nodes": 8}
+_BOOSTING: dict[str, Any] = {"learning_rate": 0.2, "max_iter": 60, "max_leaf_nodes": 12}
 _BOOSTING |= {"min_samples_leaf": 30, "early_stopping": False, "random_state": 0}
 
 

@@ -1,5 +1,7 @@
 """The doubly robust verdict on a log: choose a policy tree, value it out of sample, and rule."""
 
+from typing import Any
+
 import numpy as np
 
 from bayes_ucbvi.core.tree import Leaf, Node
@@ -28,8 +30,16 @@ class RobustAnalysis:
             assumptions.endings(design),
         )
         now = assumptions.drift(design, log.reward, self._rows >= 0)
-        self.practice = practice = Propensities(design)
-        self.scores = scores = Scores(design, practice, log.reward, ended, now)
+        practice = Propensities(design)
+        scores = Scores(design, practice, log.reward, ended, now)
+        # Where choices persist and have no later effect, past ones are only instruments.
+        if not (scores.outcome.lags or scores.outcome.levels) and assumptions.only_persists(design):
+            reduced = design.without("actions")
+            habits = Propensities(reduced)
+            tighter = Scores(reduced, habits, log.reward, ended, now)
+            if not (tighter.outcome.lags or tighter.outcome.levels):
+                design, practice, scores = reduced, habits, tighter
+        self.practice, self.scores = practice, scores
         self._limits = {
             name: Scores(design, practice, column, ended & False, now)
             for name, (column, _) in log.limits.items()
@@ -182,7 +192,6 @@ class RobustAnalysis:
         if ruling.verdict == "undecided" and overlap.passed and not everything.passed:
             overlap, reasons = everything, [*reasons, everything.finding]
         reasons += broken
-        worth = scores.of(policy) * scores.weight
         return OffPolicyResult(
             "doubly robust",
             estimate,
@@ -192,7 +201,7 @@ class RobustAnalysis:
             "undecided" if reasons else ruling.verdict,
             tuple(reasons) or ruling.reasons,
             ruling.unseen_loss,
-            worth=worth * estimate / (worth.sum() or 1),
+            worth=self.worth(policy, estimate),
             checks=(self.outliers, self.endings, scores.drift.check, *self._adjustments(), overlap),
             outcomes=self._outcomes(),
             limits=limits,
@@ -200,6 +209,11 @@ class RobustAnalysis:
             if scores.drift.check.passed or log.period is None
             else int(log.period[scores.drift.recent].min()),
         )
+
+    def worth(self, policy: Any, estimate: float) -> Floats:
+        """Share an estimate out over the rows, by their scores."""
+        parts = self.scores.of(policy) * self.scores.weight
+        return np.asarray(parts * estimate / (parts.sum() or 1))
 
     def _best_beyond(self, policy: Floats) -> float:
         """Bound the best gain over `policy`, by single actions and by a tree that is overfitted."""
@@ -232,7 +246,7 @@ class RobustAnalysis:
 
     def _adjustments(self) -> list[Check]:
         outcome = self.scores.outcome
-        delay = f"An action has effects up to {outcome.lags} rows later, which are counted."
+        delay = f"An action has later effects, which are counted up to a lag of {outcome.lags}."
         level = (
             "Units that earn differently also choose differently, so each is set against itself."
         )

@@ -4,7 +4,7 @@ import numpy as np
 
 from bayes_ucbvi.evaluation.off_policy import assumptions, nuisance
 from bayes_ucbvi.evaluation.off_policy.data import Check, Flags, Floats
-from bayes_ucbvi.evaluation.off_policy.delays import Delays, lost_future
+from bayes_ucbvi.evaluation.off_policy.delays import DelayedOutcome, Delays, lost_future
 from bayes_ucbvi.evaluation.off_policy.design import ClusteredMean, Design, fitted, group_means
 
 
@@ -67,8 +67,14 @@ class Scores:
         if ended.any():  # an ending costs the future that it cuts off
             self._hazard = nuisance.outcomes(design, ended * 1.0, design.weight).clip(0, 0.95)
             quantity = quantity - (ended - ended.mean()) * lost_future(design, quantity, ended)
-        self.outcome = outcome = Delays(design, quantity, practice.surprise, episodic).outcome()
-        if outcome.lags and now.check.passed and not episodic:
+        self._sequential = (
+            design.age.any() and design.assigned != "unit" and design.taken.shape[1] > 1
+        )
+        outcome = DelayedOutcome(quantity, design.age >= 0, design.age * 0)
+        if self._sequential:
+            outcome = Delays(design, quantity, practice.surprise, episodic).outcome()
+        self.outcome = outcome
+        if outcome.levels or (outcome.lags and now.check.passed and not episodic):
             now = assumptions.drift(design, outcome.values, design.left > outcome.lags)
         self.drift, weight = now, design.weight
         if objective.average:
@@ -103,7 +109,7 @@ class Scores:
         found, baseline = [design.mean(first, self.weight)], design.log.baseline
         if self.drift.trend is not None:
             found.append(design.mean(first, self.drift.trend * self.outcome.usable))
-        if design.assigned == "unit" or not design.age.any():
+        if not self._sequential:
             return found
         if baseline is None:
             terms = self._second_order(policy)
