@@ -218,7 +218,7 @@ class Plant:
         return self._state(), -float(self.plant.state["cost"]) / 100, False, False, {}
 
 
-def set_points(s, velocity=40, gain=80, shift=75, back_off=0):
+def set_points(s, velocity=40, gain=85, shift=78, back_off=0):
     velocity -= back_off * s["fatigue"]
     return {
         "d_velocity": clip(velocity - s["velocity"], -1.0, 1.0),
