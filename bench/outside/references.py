@@ -4,6 +4,7 @@
 
 Tuning is CMA-ES, with fresh seeds shared within each generation. It starts from the stored
 parameters, which it keeps unless it beats them on further seeds, so a reference can only harden.
+With `--episodes 0` it only scores them again.
 """
 
 import argparse
@@ -75,7 +76,7 @@ def reference(task, old, episodes):
     row |= {"usual": usual[:, 0].mean(), "usual_limits": usual[:, 1:].mean(axis=0).tolist()}
     for kind in ("tuned", "limited") if task.limits else ("tuned",):
         start = old.get(f"{kind}_parameters", task.defaults)
-        parameters = tuned(task, start, episodes, kind == "limited", rng)
+        parameters = tuned(task, start, episodes, kind == "limited", rng) if episodes else start
         scores = task.score(task.policy(parameters))
         gains = scores[:, 0] - usual[:, 0]
         row[kind], row[f"{kind}_parameters"] = scores[:, 0].mean(), parameters

@@ -235,7 +235,7 @@ TASKS = {
             "remi_gain": Real(0, 0.05),
             "target": Real(40, 60),
         },
-        650,
+        750,
     ),
     "greenhouse": Task(
         Greenhouse,
@@ -252,7 +252,7 @@ TASKS = {
             "vent_gain": Real(0, 1.5),
             "co2": Real(400, 1400),
         },
-        80,
+        100,
     ),
     "battery": Task(
         Battery,

@@ -269,7 +269,7 @@ TASKS = {
         30,
         pi_control,
         {"kp": Real(0, 300), "ki": Real(0, 100), "forward": Real(0, 300), "damping": Real(0, 2)},
-        50,
+        150,
     ),
     "dam": Task(
         Dam,
@@ -310,6 +310,6 @@ TASKS = {
         60,
         admission_threshold,
         {"least": Real(0, 1), "per_job": Real(0, 0.4), "longest": range(1, 11)},
-        1700,
+        2000,
     ),
 }

@@ -4,7 +4,6 @@ An *arm* names one way of making a candidate: a plan at some caution, or the bas
 parameters or corrections.
 """
 
-import importlib
 import math
 from collections.abc import Callable
 from dataclasses import replace
@@ -22,6 +21,7 @@ from bayes_ucbvi.dynamics import Explanation, explain
 from bayes_ucbvi.optimise import Planner, limits
 from bayes_ucbvi.optimise.corrections import CorrectedProblem
 from bayes_ucbvi.optimise.trees import best_tree
+from bayes_ucbvi.optimise.tuning import RuleTuner, TuningSettings
 from bayes_ucbvi.terminal.text import counted
 
 RULE = "rule"
@@ -42,10 +42,7 @@ def refit(learner: Learner, is_rule: bool) -> None:
     """Move the scheduled model up to all the data, if that has outgrown it."""
     if is_rule:  # a search in the model costs more than a plan, so it is renewed less often
         episodes = max(len(learner.history), learner.played)
-        if (
-            episodes >= _tuning().TuningSettings().next_fit(learner.tuned_episodes)
-            or not learner.tuned_episodes
-        ):
+        if episodes >= TuningSettings().next_fit(learner.tuned_episodes) or not episodes:
             learner.tuned, learner.tuned_episodes = learner.steps, episodes
     elif learner.equations is None:
         model = learner.model(learner.fitted)
@@ -106,7 +103,7 @@ def rule_problem(learner: Learner) -> Problem | None:
     return None if scales is None else CorrectedProblem.around(problem, scales)
 
 
-def tuner(learner: Learner, scheduled: bool = False) -> Any:
+def tuner(learner: Learner, scheduled: bool = False) -> RuleTuner:
     problem = rule_problem(learner)
     assert problem is not None
     history = [
@@ -114,13 +111,15 @@ def tuner(learner: Learner, scheduled: bool = False) -> Any:
         for played in learner.history
     ]
     seed, fitted = learner.seed_for(Purpose.PLANS), learner.tuned_episodes if scheduled else None
+    data = learner.data.take(slice(learner.tuned if scheduled else None))
+    data = learner.sources[0].data if learner.sources and not len(data) else data
     trusted = learner.equations is not None
-    return _tuning().RuleTuner(problem, learner.data, history, seed, fitted=fitted, trusted=trusted)
+    return RuleTuner(problem, data, history, seed, fitted=fitted, trusted=trusted)
 
 
 def tuning_seed(learner: Learner, ahead: int) -> int:
     """Return the simulator's seed for a tuned rule's episode, which a few in a row share."""
-    block = _tuning().TuningSettings().seed_number(learner.declared, len(learner.history) + ahead)
+    block = TuningSettings().seed_number(learner.declared, len(learner.history) + ahead)
     return learner.seed_for(Purpose.TUNING, block, learner.failures)
 
 
@@ -153,10 +152,6 @@ def _model(learner: Learner, data: Transitions, is_rule: bool, scheduled: bool) 
     return model and learner.remembered(
         ("updated", learner.fitted, len(data)), lambda: model.updated(data)
     )
-
-
-def _tuning() -> Any:
-    return importlib.import_module("bayes_ucbvi.optimise.tuning")
 
 
 def starts(learner: Learner) -> Floats:

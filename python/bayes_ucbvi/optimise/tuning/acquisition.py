@@ -1,0 +1,142 @@
+"""Which parameters to try and to advise, given the posteriors of the return and the limits."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import optimize
+
+from bayes_ucbvi.core.arrays import Floats, Indices
+from bayes_ucbvi.core.problem import Limits
+from bayes_ucbvi.optimise.tuning.cube import UnitCube
+from bayes_ucbvi.optimise.tuning.settings import TuningSettings
+from bayes_ucbvi.optimise.tuning.surrogate import Surrogate, compressed
+
+_MEMBERS, _ITERATIONS = 40, 8  # the size of one run of differential evolution
+
+
+class Results(NamedTuple):
+    """Real or simulated results at `n` points. Those with one of `seeds` share random numbers."""
+
+    points: Floats
+    seeds: Indices
+    value: Floats
+    limits: Mapping[str, Floats]
+
+
+@dataclass(frozen=True)
+class Response:
+    """The posteriors of the return, compressed beyond `scale`, and of each limited quantity."""
+
+    cube: UnitCube
+    points: Floats
+    scale: float
+    value: Surrogate
+    limits: Mapping[str, Surrogate]
+    bounds: Limits
+
+    @classmethod
+    def fit(
+        cls,
+        cube: UnitCube,
+        results: Results,
+        scale: float,
+        bounds: Limits,
+        settings: TuningSettings,
+        regressor: Self | None = None,
+        start: Self | None = None,
+    ) -> Self:
+        """Fit each surrogate, with `regressor`'s as its trend, from `start`'s hyperparameters."""
+
+        def fitted(values: Floats, name: str | None) -> Surrogate:
+            others = (
+                r and (r.value if name is None else r.limits[name]) for r in (regressor, start)
+            )
+            return Surrogate(cube, results.points, values, results.seeds, settings, *others)
+
+        value = fitted(compressed(results.value, results.seeds, scale), None)
+        limits = {name: fitted(results.limits[name], name) for name in bounds}
+        return cls(cube, results.points, scale, value, limits, bounds)
+
+    def excess(self, points: Floats, margin: float) -> Floats:
+        """Return the standard deviations by which each point is nearer a limit than `margin`."""
+        excess = np.zeros(len(points))
+        for name, (low, high) in self.bounds.items():
+            mean, variance = self.limits[name].belief(points)
+            beyond = np.maximum(low - mean, mean - high) / np.sqrt(variance + 1e-300)
+            excess += (beyond + margin).clip(0)
+        return excess
+
+    def merit(self, points: Floats, anchor: Floats, deviations: float, margin: float) -> Floats:
+        """Return a quantile of each point's gain over `anchor`, squashed to lie above -1.
+
+        A point that is not within the limits by `margin` comes below -1, by its excess.
+        """
+        mean, variance = self.value.belief(np.vstack([anchor, points]), relative=True)
+        return self._ranked(
+            mean[1:] + deviations * np.sqrt(variance[1:]), self.excess(points, margin)
+        )
+
+    def best(self, points: Floats, anchor: Floats, deviations: float, margin: float) -> Floats:
+        """Return the point of greatest `merit`."""
+        return np.asarray(points[self.merit(points, anchor, deviations, margin).argmax()])
+
+    def search(
+        self,
+        anchor: Floats,
+        radius: float,
+        deviations: float,
+        margin: float,
+        rng: np.random.Generator,
+    ) -> Floats:
+        """Return the points that differential evolution visits, as it seeks the greatest `merit`.
+
+        It keeps within `radius` of `anchor` on each ordered axis, or to the next listed value.
+        """
+        cube, visited = self.cube, [anchor[None]]
+        reach = np.where(cube.labelled, 1.0, radius)
+        reach = np.where(cube.levels > 0, np.maximum(reach, 1.49 / cube.levels.clip(1)), reach)
+        low, high = (anchor - reach).clip(0), (anchor + reach).clip(max=1)
+
+        def loss(columns: Floats) -> Floats:
+            visited.append(cube.snapped(columns.T))
+            return -self.merit(visited[-1], anchor, deviations, margin)
+
+        # Steps of all sizes, since the best point may be next to the anchor or far from it.
+        steps = rng.uniform(-1, 1, (_MEMBERS, len(anchor))) * rng.random((_MEMBERS, 1))
+        optimize.differential_evolution(
+            loss,
+            list(zip(low, high, strict=True)),
+            maxiter=_ITERATIONS,
+            tol=0,
+            rng=rng,
+            polish=False,
+            init=(anchor + 1.5 * reach * steps).clip(low, high),
+            updating="deferred",
+            vectorized=True,
+        )
+        return np.vstack(visited)
+
+    def batch(self, candidates: Floats, count: int, deviations: float, margin: float) -> Floats:
+        """Return the `count` candidates of greatest upper quantile of the gain over the first.
+
+        Each is chosen as if the earlier had been tried (GP-BUCB; Desautels et al., 2014).
+        """
+        if count == 1:
+            return self.best(candidates[1:], candidates[0], deviations, margin)[None]
+        mean, covariance = self.value.belief(candidates, relative=True, joint=True)
+        excess, variance = self.excess(candidates, margin), covariance.diagonal().copy()
+        chosen, factor = [], np.zeros((len(candidates), count))
+        for place in range(count):
+            merit = self._ranked(mean + deviations * np.sqrt(variance.clip(0)), excess)
+            merit[chosen] = -np.inf
+            chosen.append(pick := int(merit.argmax()))
+            column = covariance[:, pick] - factor @ factor[pick]
+            factor[:, place] = column / np.sqrt(max(column[pick], 0) + self.value.noise)
+            variance -= np.square(factor[:, place])
+        return candidates[chosen]
+
+    def _ranked(self, gain: Floats, excess: Floats) -> Floats:
+        squashed = gain / (np.abs(gain) + np.sqrt(self.value.noise))
+        return np.where(excess > 0, -1 - excess, squashed)

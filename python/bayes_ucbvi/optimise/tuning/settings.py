@@ -1,0 +1,34 @@
+"""The constants of rule tuning."""
+
+import math
+from dataclasses import dataclass
+
+from bayes_ucbvi.core.problem import Problem
+
+
+@dataclass(frozen=True)
+class TuningSettings:
+    optimism: float = 1.0
+    pessimism: float = 0.5
+    limit_margin: float = 1.5
+    reach: float = 0.2
+    neighbourhood: float = 0.1
+    episodes_per_seed: int = 4
+    refit_growth: float = 1.6
+    simulated_steps: int = 15_000
+    generations: int = 4
+    population: int = 30
+    max_history: int = 250
+    slope: tuple[float, float] = (0.8, 0.4)
+    lengthscale: float = 0.3
+    bias: float = 0.4
+    noise: float = 0.25
+    warp: float = 2.0
+
+    def next_fit(self, fitted: int) -> int:
+        """Return the number of episodes at which a model fitted to `fitted` is fitted again."""
+        return max(self.episodes_per_seed, math.ceil(fitted * self.refit_growth))
+
+    def seed_number(self, problem: Problem, episode: int) -> int:
+        """Return a number that is the same for the episodes that share a simulator seed."""
+        return episode // (2 if problem.limits else self.episodes_per_seed)

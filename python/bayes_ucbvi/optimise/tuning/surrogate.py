@@ -1,0 +1,178 @@
+"""A Gaussian process over a rule's parameters, for results that share random numbers."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, optimize
+
+from bayes_ucbvi.core.arrays import Floats, Indices
+from bayes_ucbvi.optimise.tuning.cube import UnitCube
+from bayes_ucbvi.optimise.tuning.settings import TuningSettings
+
+_VAGUE = 100.0  # the prior variance of the mean level, in units of the results' variance
+_JITTER = 1e-6
+
+
+class Belief(NamedTuple):
+    """A joint Gaussian posterior at `n` points: `(n,)`, and `(n, n)` or its diagonal."""
+
+    mean: Floats
+    covariance: Floats
+
+
+class Surrogate:
+    """The posterior of the mean result, as a function of a point of the unit cube.
+
+    The mean is a constant, plus `regressor` times an uncertain slope, plus a Matérn-5/2 process
+    (Kennedy and O'Hagan, 2000). A result adds its seed's offset, its seed's own Matérn process and
+    independent noise (Pearce, Poloczek and Branke, 2022). The length scales and the four standard
+    deviations are the mode of their posterior, under log-normal priors.
+    """
+
+    def __init__(
+        self,
+        cube: UnitCube,
+        points: Floats,
+        results: Floats,
+        seeds: Indices,
+        settings: TuningSettings,
+        regressor: "Surrogate | None" = None,
+        start: "Surrogate | None" = None,
+    ) -> None:
+        """Results with equal `seeds` share random numbers. The fit begins at `start`'s."""
+        self._cube, self._points, self._regressor = cube, points, regressor
+        self._slope, self._slope_error = settings.slope
+        self._centre = 0.0 if regressor is None else float(regressor.mean(points).mean())
+        self._level = float(results.mean())
+        self._unit = _spread(results, seeds) or self._spread_of_regressor() or 1.0
+        self._own_trend = trend = self._trend(points)
+        self._residuals = (results - self._level) / self._unit - self._slope * trend
+        self._fixed = self._linear(trend, trend) + _JITTER * np.eye(len(points))
+        self._shared = seeds[:, None] == seeds
+
+        width = points.shape[1]
+        lengths = np.full(width, settings.lengthscale * np.sqrt(width))
+        signal = 1.0 if regressor is None else settings.bias
+        offset = max(results.std() / self._unit, 1.0)
+        centre = np.log([*lengths, signal, settings.noise, offset, settings.noise / 2])
+        squares = cube.squared_differences(points, points)
+        self._logs = optimize.minimize(
+            self._loss,
+            centre if start is None else start._logs,
+            (centre, squares),
+            method="L-BFGS-B",
+            jac=True,
+            bounds=list(zip(centre - 4, centre + 4, strict=True)),
+            options={"ftol": 1e-3},
+        ).x
+        self._weights, variances = np.exp(-2 * self._logs[:-4]), np.exp(2 * self._logs[-4:])
+        self._signal = variances[0]
+        terms = self._terms(_matern(squares @ self._weights)[0], variances)
+        self._factor = linalg.cholesky(self._fixed + sum(terms), lower=True)
+        self._dual = linalg.cho_solve((self._factor, True), self._residuals)
+        self.noise = self._unit**2 * (variances[1] + variances[3])
+        """The variance of a new result about the mean, beside its seed's offset."""
+
+    def mean(self, points: Floats) -> Floats:
+        """Return the posterior mean, `(n,)`."""
+        trend = self._trend(points)
+        return self._mean(trend, self._cross(points, trend))
+
+    def belief(self, points: Floats, relative: bool = False, joint: bool = False) -> Belief:
+        """Return the posterior at the points, or if `relative` that of their gain on the first."""
+        trend = self._trend(points)
+        cross = self._cross(points, trend)
+        mean = self._mean(trend, cross)
+        explained = linalg.solve_triangular(self._factor, cross.T, lower=True, check_finite=False)
+        columns = slice(None if joint else 1)
+        covariance = self._prior(points, trend, points[columns], trend[columns])
+        covariance -= explained.T @ explained[:, columns]
+        first = covariance[:, :1].copy()
+        if not joint:
+            prior = self._signal + _VAGUE + np.square(self._slope_error * trend)
+            covariance = (prior - np.square(explained).sum(0))[:, None]
+        if relative:
+            mean = mean - mean[0]
+            covariance = covariance - first - (first.T if joint else first) + first[0]
+        return Belief(mean, self._unit**2 * (covariance if joint else covariance[:, 0].clip(0)))
+
+    def _mean(self, trend: Floats, cross: Floats) -> Floats:
+        return self._level + self._unit * (self._slope * trend + cross @ self._dual)
+
+    def _spread_of_regressor(self) -> float:
+        return 0.0 if self._regressor is None else self._regressor._unit
+
+    def _trend(self, points: Floats) -> Floats:
+        if self._regressor is None:
+            return np.zeros(len(points))
+        return (self._regressor.mean(points) - self._centre) / self._unit
+
+    def _linear(self, first: Floats, second: Floats) -> Floats:
+        return _VAGUE + self._slope_error**2 * np.outer(first, second)
+
+    def _prior(self, first: Floats, trend: Floats, second: Floats, other: Floats) -> Floats:
+        squares = self._cube.squared_distances(first, second, self._weights)
+        return self._signal * _matern(squares)[0] + self._linear(trend, other)
+
+    def _cross(self, points: Floats, trend: Floats) -> Floats:
+        return self._prior(points, trend, self._points, self._own_trend)
+
+    def _terms(self, kernel: Floats, variances: Floats) -> list[Floats]:
+        """Return the covariances of the mean, the seeds' processes, their offsets and the noise."""
+        shapes = kernel, kernel * self._shared, self._shared, np.eye(len(kernel))
+        return [variance * shape for variance, shape in zip(variances, shapes, strict=True)]
+
+    def _loss(self, logs: Floats, centre: Floats, squares: Floats) -> tuple[float, Floats]:
+        """Return minus the log posterior of the hyperparameters' logarithms, and its gradient."""
+        weights, variances = np.exp(-2 * logs[:-4]), np.exp(2 * logs[-4:])
+        kernel, slope = _matern(squares @ weights)
+        terms = self._terms(kernel, variances)
+        factor = linalg.cho_factor(self._fixed + sum(terms), lower=True, check_finite=False)
+        inverse = linalg.cho_solve(factor, np.eye(len(kernel)), check_finite=False)
+        dual = inverse @ self._residuals
+        loss = dual @ self._residuals / 2 + np.log(factor[0].diagonal()).sum()
+        sensitivity = inverse - np.outer(dual, dual)
+        by_distance = sensitivity * slope * (variances[0] + variances[1] * self._shared)
+        gradient = [
+            *(-weights * np.tensordot(by_distance, squares)),
+            *(np.vdot(sensitivity, term) for term in terms),
+        ]
+        return loss + np.square(logs - centre).sum() / 2, gradient + (logs - centre)
+
+
+def compressed(results: Floats, seeds: Indices, scale: float) -> Floats:
+    """Shrink shortfalls beyond `scale` logarithmically, so that a ruinous result hides no other.
+
+    A shortfall is measured from the best result on the same seed.
+    """
+    if np.isinf(scale):
+        return results
+    best = _best(results, seeds)
+    return best - scale * np.arcsinh((best - results) / scale)
+
+
+def typical_shortfall(results: Floats, seeds: Indices) -> float:
+    """Return the median of the shortfalls that are not 0, or infinity if there is none."""
+    shortfalls = _best(results, seeds) - results
+    return float(np.median(shortfalls[shortfalls > 0])) if shortfalls.any() else np.inf
+
+
+def _best(results: Floats, seeds: Indices) -> Floats:
+    shared = seeds[:, None] == seeds
+    return np.where(shared | (shared.sum() == len(seeds)), results, -np.inf).max(1)
+
+
+def _spread(results: Floats, seeds: Indices) -> float:
+    """Return the results' standard deviation on one seed, or in all if no seed shows any."""
+    _, seeds, counts = np.unique(seeds, return_inverse=True, return_counts=True)
+    deviations = results - (np.bincount(seeds, results) / counts)[seeds]
+    within = np.sqrt(np.square(deviations).sum() / max(len(seeds) - len(counts), 1))
+    rounding = 1e-12 * np.abs(results).max()
+    return next((float(spread) for spread in (within, results.std()) if spread > rounding), 0.0)
+
+
+def _matern(squares: Floats) -> tuple[Floats, Floats]:
+    """Return the Matérn-5/2 correlation at these squared distances, and its derivative in them."""
+    distance = np.sqrt(5 * squares)
+    decay = np.exp(-distance)
+    return (1 + distance + 5 / 3 * squares) * decay, -5 / 6 * (1 + distance) * decay

@@ -1,0 +1,181 @@
+"""The optimiser whose policies are the user's rule, with other parameters."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from bayes_ucbvi.base.forks import cached_property
+from bayes_ucbvi.core.arrays import Floats
+from bayes_ucbvi.core.policy import Policy
+from bayes_ucbvi.core.problem import Problem
+from bayes_ucbvi.core.protocols import DynamicsModel, PlayedEpisode
+from bayes_ucbvi.core.transitions import Transitions
+from bayes_ucbvi.optimise.tuning.acquisition import Response, Results
+from bayes_ucbvi.optimise.tuning.cube import UnitCube
+from bayes_ucbvi.optimise.tuning.emulator import Emulator, emulate
+from bayes_ucbvi.optimise.tuning.settings import TuningSettings
+from bayes_ucbvi.optimise.tuning.surrogate import typical_shortfall
+
+_CURVE = 41  # the most values at which a parameter's effect is given
+_Z_90 = 1.645
+
+# A tuner lives for one episode, and a search in a model serves many.
+_EMULATORS: WeakKeyDictionary[DynamicsModel, tuple[Any, Emulator]] = WeakKeyDictionary()
+
+
+class ParameterEffect(NamedTuple):
+    """The gain over the default rule as one parameter takes `values`, with the others as advised.
+
+    `low` and `high` are a 90% posterior interval at each value. Large losses are understated,
+    since the surrogate compresses them.
+    """
+
+    name: str
+    values: list[Any]
+    mean: Floats
+    low: Floats
+    high: Floats
+    default: Any
+    chosen: Any
+
+
+@dataclass(frozen=True, eq=False)
+class RuleTuner:
+    """Bayesian optimisation of real returns, with the return in a dynamics model as a regressor.
+
+    Its answers depend on its attributes and the model alone. With no model, it is plain Bayesian
+    optimisation with common random numbers.
+
+    Attributes:
+        data: The steps to which the model was fitted. Simulations start where its episodes did.
+        history: The real episodes of the rule, in order.
+        fitted: How many of those there were when the model was fitted. By default, all.
+        trusted: Whether the model is known to be right, so that real returns are not needed.
+    """
+
+    problem: Problem
+    data: Transitions
+    history: Sequence[PlayedEpisode]
+    seed: int
+    settings: TuningSettings = field(default_factory=TuningSettings)
+    fitted: int | None = None
+    trusted: bool = False
+
+    def explore(self, model: DynamicsModel | None, count: int) -> list[Policy]:
+        """Return policies with high upper quantiles, among those expected to keep to the limits.
+
+        The first episode on each simulator seed is instead the likely best, for comparison.
+        """
+        if self.trusted:
+            return [self.recommend(model)] * count
+        settings, played, response = self.settings, len(self.history), self._response(model)
+        rng = np.random.default_rng([self.seed, played])
+        anchor = response.best(response.points, self._default, 0, 0)
+        radius = settings.reach * np.sqrt(max(played, 1))
+        points = [] if played else [self._default]
+        if played and len({settings.seed_number(self.problem, played - i) for i in (0, 1)}) > 1:
+            candidates = response.search(anchor, radius, 0, 0, rng)
+            points.append(response.best(candidates, anchor, -settings.pessimism, 0))
+        while count > len(points):
+            candidates = response.search(anchor, radius, settings.optimism, 0, rng)
+            wanted = min(count - len(points), 2 * settings.population)
+            points.extend(response.batch(candidates, wanted, settings.optimism, 0))
+        return [self._policy(point) for point in points]
+
+    def recommend(self, model: DynamicsModel | None) -> Policy:
+        """Return the best by a lower quantile, of the parameters that were played or lie near."""
+        return self._policy(self._advice(model)[1])
+
+    def effects(self, model: DynamicsModel | None) -> list[ParameterEffect]:
+        """Return each parameter's effect on the return."""
+        (response, advised), cube, found = self._advice(model), self._cube, []
+        ends = np.array([self._row(self._default), self._row(advised)])
+        for axis, variable in enumerate(cube.space.variables):
+            points = np.tile(advised, (_CURVE, 1))
+            points[:, axis] = np.linspace(0, 1, _CURVE)
+            rows = np.tile(ends[1], (_CURVE + 2, 1))
+            rows[:, axis] = np.r_[cube.rows(points)[:, axis], ends[:, axis]]
+            rows = np.unique(rows, axis=0)
+            points = np.vstack([self._default, cube.points(rows)])
+            mean, variance = (part[1:] for part in response.value.belief(points, relative=True))
+            error, values = _Z_90 * np.sqrt(variance), variable.values_of(rows[:, axis])
+            marks = variable.values_of(ends[:, axis])
+            found.append(
+                ParameterEffect(variable.name, values, mean, mean - error, mean + error, *marks)
+            )
+        return found
+
+    @cached_property
+    def _cube(self) -> UnitCube:
+        assert self.problem.tune is not None
+        return UnitCube(self.problem.tune)
+
+    @cached_property
+    def _default(self) -> Floats:
+        return np.asarray(self._cube.points(self.problem.defaults[None])[0])
+
+    def _row(self, point: Floats) -> Floats:
+        """Return a point's row. A default that it keeps is not rounded."""
+        rounded = self._cube.rows(point[None])[0]
+        return np.where(point == self._default, self.problem.defaults, rounded)
+
+    def _policy(self, point: Floats) -> Policy:
+        return Policy(self.problem, self.problem.rule(self._row(point)))
+
+    def _advice(self, model: DynamicsModel | None) -> tuple[Response, Floats]:
+        if self.trusted and model is not None:
+            return self._emulator(model)
+        settings, response = self.settings, self._response(model)
+        if not self.history:
+            return response, self._default
+        rng = np.random.default_rng([self.seed, len(self.history), 1])
+        caution = -settings.pessimism, settings.limit_margin
+        played = response.best(np.vstack([self._default, response.points]), self._default, *caution)
+        near = response.search(played, settings.neighbourhood, *caution, rng)
+        return response, response.best(near, played, *caution)
+
+    def _response(self, model: DynamicsModel | None, count: int | None = None) -> Response:
+        """Return the posterior after the first `count` real episodes, by default all."""
+        problem, settings = self.problem, self.settings
+        unplayed = PlayedEpisode(problem.defaults, None, 0.0, dict.fromkeys(problem.limits, 0.0))
+        history = self.history[:count][-settings.max_history :] or [unplayed]
+        seeds = [
+            -1 - i if episode.seed is None else episode.seed for i, episode in enumerate(history)
+        ]
+        results = Results(
+            self._cube.points(np.array([episode.parameters for episode in history])),
+            np.array([seeds.index(seed) for seed in seeds]),
+            np.array([episode.value for episode in history]),
+            {name: np.array([e.limits[name] for e in history]) for name in problem.limits},
+        )
+        scale = settings.warp * typical_shortfall(results.value, results.seeds)
+        regressor = None if model is None else self._emulator(model).response
+        return Response.fit(self._cube, results, scale, problem.limits, settings, regressor)
+
+    def _emulator(self, model: DynamicsModel) -> Emulator:
+        problem, settings, data = self.problem, self.settings, self.data
+        count = 0 if self.trusted else len(self.history[: self.fitted])
+        key = self.seed, count, settings, problem.tune
+        if model not in _EMULATORS or _EMULATORS[model][0] != key:
+            real = self._response(None, count)
+            best = real.best(real.points, self._default, 0, 0)
+            known = np.vstack([best, self._default, real.points[:0:-1]])
+            if hasattr(model, "starts"):
+                starts = model.starts()
+            else:
+                starts = data.state[problem.objective.average | (data.step == data.step.min())]
+            if self.trusted:  # nothing corrects this search, so it must be a thorough one
+                settings = replace(
+                    settings,
+                    generations=2 * settings.generations,
+                    simulated_steps=2 * settings.simulated_steps,
+                )
+            rng = np.random.default_rng([self.seed, count, 2])
+            _EMULATORS[model] = (
+                key,
+                emulate(problem, model, starts, known, real.scale, settings, rng),
+            )
+        return _EMULATORS[model][1]
