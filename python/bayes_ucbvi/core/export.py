@@ -15,8 +15,8 @@ from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core import policy_views
 from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.core.space import Form, Space
-from bayes_ucbvi.core.tree import DecisionTree, Leaf, Node, Split
-from bayes_ucbvi.core.variables import Variable, plain
+from bayes_ucbvi.core.tree import DecisionTree, Leaf, Node, Split, tested_variable
+from bayes_ucbvi.core.variables import plain
 from bayes_ucbvi.files.atomic import StrPath, atomic_write
 
 if TYPE_CHECKING:
@@ -46,13 +46,11 @@ def export(policy: "Policy", path: StrPath) -> None:
 def _exact_tree(policy: "Policy") -> Node:
     """Return a tree that acts as the policy does. The step is one more variable, after the rest."""
     problem, decision = policy.problem, policy.decision
-    is_tree = isinstance(decision, DecisionTree)
     if isinstance(decision, DecisionTree) and problem.allowed is None and not problem.masks:
         leaves = decision.regions(np.empty((0, problem.states.width)))
         if problem.baseline is None or all(leaf.action is not None for leaf, _ in leaves):
             return decision.root
-    by_step = not is_tree or (problem.baseline is not None and problem.baseline.takes_step)
-    steps = int(problem.horizon) if by_step and not problem.objective.infinite else 1
+    steps = 1 if problem.objective.infinite else int(problem.horizon)
     if problem.states.is_continuous or policy.takes_memory:
         raise InputError(
             "this policy depends on your own functions or on interpolation, so it has no short "
@@ -90,7 +88,7 @@ def _best_split(space: Space, rows: Floats, chosen: Any) -> Split:
         for place, column in enumerate(rows.T):
             if len(values := np.unique(column)) < 2:
                 continue
-            middle, variable = len(values) // 2, _variable(space, place)
+            middle, variable = len(values) // 2, tested_variable(space, place)
             if variable.edges:
                 edge = variable.edges[variable.positions(values)[middle] - 1]
                 yield Split(place, Leaf(None), Leaf(None), edge)
@@ -103,10 +101,6 @@ def _best_split(space: Space, rows: Floats, chosen: Any) -> Split:
         return sum((np.bincount(chosen[side]) ** 2).sum() / side.sum() for side in (yes, ~yes))
 
     return max(halves(), key=purity)
-
-
-def _variable(space: Space, place: int) -> Variable:
-    return space.variables[place] if place < space.width else Variable("step", range(1))
 
 
 def _labels(space: Space, split: Split) -> list[Any]:

@@ -96,7 +96,10 @@ class DecisionRule(Protocol):
     """
 
     kind: ClassVar[str]  # its name in a file, listed in `core.policy`
-    ranks_actions: ClassVar[bool]  # whether `act` needs `allowed`
+
+    @property
+    def ranks_actions(self) -> bool:
+        """Whether `act` needs `allowed`."""
 
     def act(
         self, step: int, states: Floats, allowed: Flags | None, memories: Sequence[Memory] | None

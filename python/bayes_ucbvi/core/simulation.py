@@ -31,8 +31,9 @@ def simulate(
     steps: int,
     seed: int,
     keep_states: bool = False,
+    first_step: int = 0,
 ) -> SimulatedReturns:
-    """Play every policy from every start for `steps`. A start has the same noise for all."""
+    """Play every policy from every start until step `steps`. All share a start's noise."""
     problem, shape = policies[0].problem, (len(policies), len(starts))
     rng = np.random.default_rng(seed)
     states = np.tile(starts, (len(policies), 1, 1))
@@ -40,7 +41,7 @@ def simulate(
     sums = {name: np.zeros(shape) for name in problem.limits}
     memories: list[list[Memory]] = [[{} for _ in starts] for _ in policies]
     visited = []
-    for step in range(steps):
+    for step in range(first_step, steps):
         noise = rng.random((len(starts), model.noise_size))
         if keep_states:
             visited.append(np.where(live[..., None], states, np.nan))
@@ -53,7 +54,7 @@ def simulate(
             break
         pairs = states[live], np.concatenate(actions)
         outcome = model.sample(*pairs, noise[live.nonzero()[1]], step)
-        value[live] += problem.objective.discount**step * outcome.reward
+        value[live] += problem.objective.discount ** (step - first_step) * outcome.reward
         taken += live
         for name, total in sums.items():
             total[live] += outcome.info[name]

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from bayes_ucbvi.base import checks
-from bayes_ucbvi.core.arrays import Flags, Floats
+from bayes_ucbvi.core.arrays import Flags, Floats, Indices
 from bayes_ucbvi.core.protocols import Memory
 from bayes_ucbvi.core.space import Space
+from bayes_ucbvi.core.variables import Variable
 from bayes_ucbvi.files.archive import Record
 
 if TYPE_CHECKING:
@@ -45,28 +46,45 @@ class Split:
 Node = Leaf | Split
 
 
+def tested_variable(states: Space, place: int) -> Variable:
+    """Return the variable of a split: one of the state's, or the step."""
+    return states.variables[place] if place < states.width else Variable("step", range(2**31))
+
+
+def nearest_allowed(actions: Space, allowed: Flags, wanted: Indices) -> Indices:
+    """Return, for `(n, k)` indices of actions, those of the nearest that `(n, A)` flags allow."""
+    places = actions.positions(actions.grid) / np.array(actions.sizes)
+    found = wanted.copy()
+    row, column = np.nonzero(~np.take_along_axis(allowed, wanted, 1))
+    distance = np.abs(places[wanted[row, column], None] - places).sum(2)
+    found[row, column] = np.where(allowed[row], distance, np.inf).argmin(1)
+    return found
+
+
 @dataclass(frozen=True, eq=False)
 class DecisionTree:
-    """A `DecisionRule` that is the same at every step. It prints as nested ifs.
+    """A `DecisionRule` that prints as nested ifs. The variable after the state's is the step.
 
     Attributes:
         gives_up: How much less than the full policy it earns in the model, if that is known.
+        ranks_actions: Whether an action that is not allowed gives way to the nearest that is.
     """
 
     states: Space
     actions: Space
     root: Node
     gives_up: float | None = None
+    ranks_actions: bool = False
 
     kind: ClassVar[str] = "tree"
-    ranks_actions: ClassVar[bool] = False
 
     @property
     def leaves(self) -> int:
         return sum(1 for _ in self.regions(np.empty((0, self.states.width))))
 
-    def regions(self, states: Floats) -> Iterator[tuple[Leaf, Flags]]:
+    def regions(self, states: Floats, step: int = 0) -> Iterator[tuple[Leaf, Flags]]:
         """Yield each leaf, in the order printed, with the states that reach it."""
+        states = np.column_stack([states, np.full(len(states), step)])
         stack: list[tuple[Node, Flags]] = [(self.root, np.ones(len(states), np.bool_))]
         while stack:
             node, inside = stack.pop()
@@ -84,10 +102,14 @@ class DecisionTree:
         memories: Sequence[Memory] | None = None,
     ) -> Floats:
         actions = np.full((len(states), self.actions.width), np.nan)
-        for leaf, inside in self.regions(states):
+        for leaf, inside in self.regions(states, step):
             if leaf.action is not None:
                 actions[inside] = leaf.action
-        return actions
+        if allowed is None or not self.ranks_actions:
+            return actions
+        index = self.actions.index(actions)
+        nearest = nearest_allowed(self.actions, allowed, index[:, None])[:, 0]
+        return np.where((nearest == index)[:, None], actions, self.actions.grid[nearest])
 
     def lines(self) -> list[str]:
         """Return the tree as indented lines of plain text."""
@@ -108,7 +130,7 @@ class DecisionTree:
         )
 
     def _test(self, split: Split) -> str:
-        variable = self.states.variables[split.variable]
+        variable = tested_variable(self.states, split.variable)
         if not split.among:
             return f"{variable.name} < {split.threshold:.12g}"
         values = variable.values_of(np.array(split.among, np.float64))
@@ -136,7 +158,11 @@ class DecisionTree:
                 "no": entry(node.no),
             } | test
 
-        return {"root": entry(self.root), "gives_up": self.gives_up}, {}
+        return {
+            "root": entry(self.root),
+            "gives_up": self.gives_up,
+            "clips": self.ranks_actions,
+        }, {}
 
     @classmethod
     def from_record(cls, problem: "Problem", metadata: Any, arrays: Any) -> "DecisionTree":
@@ -145,8 +171,14 @@ class DecisionTree:
                 action = entry["action"]
                 row = action and tuple(problem.actions.checked_rows(action)[0].tolist())
                 return Leaf(row, bool(entry["usual"]))
-            variable = checks.integer("a variable", entry["variable"], 0, problem.states.width - 1)
+            variable = checks.integer("a variable", entry["variable"], 0, problem.states.width)
             test = checks.number("a threshold", entry["threshold"]), tuple(map(int, entry["among"]))
             return Split(variable, node(entry["yes"]), node(entry["no"]), *test)
 
-        return cls(problem.states, problem.actions, node(metadata["root"]), metadata["gives_up"])
+        return cls(
+            problem.states,
+            problem.actions,
+            node(metadata["root"]),
+            metadata["gives_up"],
+            bool(metadata["clips"]),
+        )
