@@ -82,6 +82,17 @@ def test_a_longer_period_is_its_first_day(calendar, form):
     assert days(written(calendar, form)) == calendar
 
 
+def test_a_spreadsheets_day_numbers_are_dates_under_a_title_that_says_so():
+    sheet = read_sheet({"Date": [45292, 45293.5], "job": [45292, 45293]}, Wanted(["date", "job"]))
+    found, counted = (dates.moments(each, None) for each in sheet.in_order())
+    assert (found.local / dates.DAY).tolist() == [19723, 19724.5] and not counted.are_dates
+
+
+def test_ids_lose_their_dressing_but_keep_their_case():
+    ids = ["p9", "P9", "**p9**", "p10", "1.1", "1.10", "2", "2.0", "é", "e\u0301"]
+    assert labels.ranks(column(ids)).tolist() == [4, 3, 4, 5, 0, 1, 2, 2, 6, 6]
+
+
 def test_weekdays_settle_the_order_of_day_and_month():
     for form in "%a %d/%m/%Y", "%a %m/%d/%Y":
         assert days(written(YEAR[:12], form)) == YEAR[:12]

@@ -60,6 +60,8 @@ _PACKED = {
     rf"(0?[1-9]|1[0-2])\.?{_YEAR}": r"\1-\2",
     rf"(\d\d?){_DAY}(\d\d)": r"\1-\2-\3",
 }
+_SERIAL = r"[2-5]\d{4}([.,]\d+)?"  # a spreadsheet's date that lost its format
+_DATE_TITLE = re.compile("(?i)dat[eau]|day|week|month|time|when|period|fecha")
 _EPOCH = date(1970, 1, 1).toordinal()
 _SERIAL_ZERO = date(1899, 12, 30).toordinal() - _EPOCH  # of a spreadsheet's count of days
 _CURE = "give --dates day-first, month-first or year-first (dates= in Python)"
@@ -131,7 +133,8 @@ def _unpacked(column: Column, blank: NDArray[np.bool_]) -> Any:
 def _counts(column: Column, blank: NDArray[np.bool_]) -> Floats | None:
     """Plain numbers, or those of `week 12`. None if the cells are dates."""
     sample = column.trimmed.filter(~blank)[:200].to_pylist()
-    if any(map(looks_like_date, sample)):
+    are_serial = _DATE_TITLE.search(column.title) and (column.matches(f"^{_SERIAL}$") | blank).all()
+    if are_serial or any(map(looks_like_date, sample)):
         return None
     if 2 * sum(map(values.is_number, sample)) > len(sample):
         unread = ~column.matches(r"^'?[-+]?\d([\d.,' ]*|[\d.,]*e[-+]?\d+)$")
@@ -197,8 +200,8 @@ def _days(column: Column, texts: list[str], codes: NDArray[np.int32], order: str
             rest = f"--dates {order}" if order else "other dates"
             raise column.fault(swapped[codes], f"has day and month the other way round from {rest}")
     for place in np.flatnonzero(np.isnan(days) & ~readable):
-        if re.fullmatch(r"[2-7]\d{4}(\.\d+)?", texts[place]):  # a date that lost its format
-            days[place] = _SERIAL_ZERO + round(float(texts[place]) * DAY) / DAY
+        if re.fullmatch(_SERIAL, texts[place]):
+            days[place] = _SERIAL_ZERO + round(float(texts[place].replace(",", ".")) * DAY) / DAY
     if not readable.any():
         return days
     return np.where(np.isnan(days), found, _unswapped(column, days, found, codes, order))

@@ -83,7 +83,7 @@ def numbered(
         tell(f"{twins} count as two {columns[0].name}s: spell them alike if they are one")
     declared = {label(text): rank for rank, text in enumerate(columns[0].order or ())}
     names = sorted(
-        chosen.values(), key=(lambda n: wholes[n] or 0) if only_wholes else natural_order
+        chosen.values(), key=(lambda n: wholes[n] or 0) if only_wholes else _natural_order
     )
     names.sort(key=lambda name: declared.get(name, len(declared)))
     place = {name: number for number, name in enumerate(names)}
@@ -95,28 +95,18 @@ def numbered(
 
 def ranks(column: Column) -> NDArray[np.intp]:
     """Return each cell's place among the sorted labels, for ids that are too many to need names."""
-    if not column.is_text and column.plain_numbers is not None:
-        return np.unique(np.asarray(column.distinct), return_inverse=True)[1].take(column.codes)
-    texts = [" ".join(text.split()) for text in column.texts]  # pasting leaves no-break spaces
-    if "" in texts:
-        raise column.fault([not text for text in texts], "is empty")
-    distinct = list(dict.fromkeys(texts))
-    try:
-        floats = np.fromiter(map(float, distinct), np.float64)
-    except ValueError:
-        in_order = sorted(distinct, key=natural_order)
-    else:
-        if len(np.unique(floats)) == len(distinct):
-            rank_of = dict(zip(distinct, floats.argsort().argsort().tolist(), strict=True))
-            return np.take([rank_of[text] for text in texts], column.codes)
-        # Equal floats may be two ids, as 1.1 and 1.10 are, or two of 19 digits.
-        in_order = [distinct[i] for i in np.lexsort((np.array(distinct, object), floats))]
-    rank_of_key: dict[str | int, int] = {}
-    rank_of = {}
-    for text in in_order:
-        whole = whole_number(text, column.delimiter)
-        rank_of[text] = rank_of_key.setdefault(text if whole is None else whole, len(rank_of_key))
-    return np.take([rank_of[text] for text in texts], column.codes)
+    numbers = column.plain_numbers
+    if numbers is not None and len(np.unique(numbers)) == len(numbers):  # 1.1 and 1.10 are two ids
+        return numbers.argsort().argsort().take(column.codes)
+    names = [" ".join(_DRESSING.sub("", label(text)).split()) for text in column.texts]
+    if "" in names:
+        raise column.fault([not name for name in names], "is empty")
+    wholes = (whole_number(name, column.delimiter) for name in names)
+    keys = [
+        name if whole is None else str(whole) for name, whole in zip(names, wholes, strict=True)
+    ]
+    rank_of = {key: rank for rank, key in enumerate(sorted(set(keys), key=_natural_order))}
+    return np.take([rank_of[key] for key in keys], column.codes)
 
 
 def find(given: str, names: Names) -> str | int | None:
@@ -130,7 +120,7 @@ def find(given: str, names: Names) -> str | int | None:
     return next((other for other in names if _key(other, whole_number(other)) == key), None)
 
 
-def natural_order(name: str) -> tuple[str, str]:
+def _natural_order(name: str) -> tuple[str, str]:
     """Return a key that sorts `bay 9` before `Bay 10`."""
     return _DIGITS.sub(lambda digits: digits[0].zfill(20), name.casefold()), name
 

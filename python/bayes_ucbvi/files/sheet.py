@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.files.cells import EncodedCells, cell_text, encode_objects
+from bayes_ucbvi.files.cells import EncodedCells, cell_text
 from bayes_ucbvi.files.header import Header
 
 Selection = NDArray[np.bool_] | NDArray[np.intp]
@@ -104,11 +104,6 @@ class Column:
             codes=(used.cumsum(dtype=np.int32) - 1)[codes],
             stored=None if self.stored is None else self.stored[used],
         )
-
-    def with_texts(self, texts: Sequence[str]) -> "Column":
-        """Return the column with each of its texts replaced. Equal ones become one."""
-        new = encode_objects(texts)
-        return replace(self, distinct=new.distinct, codes=new.codes[self.codes], stored=None)
 
     def where(self, entries: list[int]) -> str:
         """Name the file and the rows of some entries, which are in order."""
