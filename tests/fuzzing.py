@@ -6,7 +6,6 @@ Usage: python tests/fuzzing.py {csv,workbook,archive} SECONDS [FIRST_SEED]
 import copy
 import faulthandler
 import io
-import json
 import random
 import re
 import signal
@@ -246,9 +245,7 @@ def stored(folder, kind, choice):
         result = bu.run(mdp, algorithm, steps=40, forget=forget)
     path = folder / f"{kind}-{choice}.npz"
     {"model": mdp, "agent": result.agent, "result": result}[kind].save(path)
-    with np.load(path) as archive:
-        version = json.loads(archive["metadata"].item())["version"]
-    return path.read_bytes(), version, read_archive(path, kind, version)
+    return path.read_bytes(), read_archive(path, kind)
 
 
 def archive_case(seed, folder):
@@ -261,7 +258,7 @@ def archive_case(seed, folder):
             ("result", bu.Result.load, lambda result: use_agent(result.agent)),
         ]
     )
-    data, version, record = stored(folder, kind, rng.randrange(2 * len(ALGORITHMS) + len(ENDLESS)))
+    data, record = stored(folder, kind, rng.randrange(2 * len(ALGORITHMS) + len(ENDLESS)))
     if rng.random() < 0.2:
         path.write_bytes(damaged_bytes(rng, data))
         return outcome(load, use, path)
@@ -276,7 +273,7 @@ def archive_case(seed, folder):
             name = rng.choice(list(arrays))
             if arrays[name].dtype.kind not in "SU":
                 arrays[name] = damaged_array(rng, arrays[name])
-    write_archive(path, kind, version, metadata, arrays)
+    write_archive(path, kind, metadata, arrays)
     return outcome(load, use, path)
 
 

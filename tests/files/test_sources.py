@@ -202,6 +202,14 @@ def test_durations_in_a_workbook_are_hours(tmp_path):
     assert values.numbers(read_sheet(path, Wanted(["x"])), "x")[0].tolist() == [1.5, 30]
 
 
+def test_whole_rows_are_kept_on_request(workbook):
+    path = workbook([["Title"], ["name", "age", None], ["Al", 3], [], ["Cy", None, "new"]])
+    assert cells(path, "age") == [[3]]
+    for required in ["age"], []:
+        found = [c.cells() for c in read_sheet(path, Wanted(required, whole_rows=True)).in_order()]
+        assert found == [["Al", "Cy"], [3, ""], ["", "new"]]
+
+
 def test_other_columns_may_hold_anything():
     odd = {"list": [[1], [2, 3]], "map": [{"a": 1}, None], "bytes": [b"\xff", b""]}
     for source in odd | {"x": [1, 2]}, pd.DataFrame(odd).assign(x=[1, 2]):

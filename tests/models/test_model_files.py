@@ -198,9 +198,9 @@ def test_a_csv_needs_a_horizon_and_a_path_needs_a_known_suffix(tmp_path):
         (lambda path: path.write_bytes(pickle.dumps({})), "not an .npz"),
         (lambda path: np.savez(path, transitions=np.ones(3)), "not written by bayes-ucbvi"),
         (lambda path: np.savez(path, metadata=np.array([{}])), "holds object"),
-        (lambda path: write_archive(path, "agent", 1, {}, {}), "a stored 'agent', not"),
-        (lambda path: write_archive(path, "model", 3, {}, {}), "version 3 is newer"),
-        (lambda path: write_archive(path, "model", 1, {}, {}), "is missing"),
+        (lambda path: write_archive(path, "agent", {}, {}), "a stored 'agent', not"),
+        (lambda path: write_archive(path, "model", {}, {}, version=99), "version 99 is newer"),
+        (lambda path: write_archive(path, "model", {}, {}, version=1), "is missing"),
     ],
 )
 def test_a_bad_archive_names_its_file_and_the_cause(tmp_path, write, message):

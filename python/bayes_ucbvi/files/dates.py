@@ -72,7 +72,7 @@ class Moments(NamedTuple):
 
     values: Floats  # instants, which order rows
     are_dates: bool
-    local: Any = None  # as the clock on the wall showed them, for days, weeks and months
+    local: Floats  # as the clock on the wall showed them, for days, weeks and months
 
 
 def moments(column: Column, order: str | None) -> Moments:

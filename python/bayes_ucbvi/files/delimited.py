@@ -34,7 +34,7 @@ def read_csv(path: Path, wanted: Wanted) -> Sheet:
             f"{path.name} is not UTF-8 text, near {near!r}: save it as CSV UTF-8, or as .xlsx"
         ) from None
     del data
-    return Sheet.of(path.name, header, dict(enumerate(map(encode_arrow, table.columns))))
+    return Sheet.of(path.name, wanted, header, map(encode_arrow, table.columns))
 
 
 def _contents(path: Path) -> bytes:

@@ -28,9 +28,6 @@ _VAGUE = _titles(
 )
 
 
-may_mark_ends = None
-
-
 def terminated(sheet: Sheet, steps_left: Flags | None = None, last: Flags | None = None) -> Flags:
     """Return the column `terminated`, or one that surely means it. One that only may is named.
 

@@ -32,7 +32,7 @@ def read_frame(table: Any, wanted: Wanted, name: str = "the table") -> Sheet:
     levels = [title if isinstance(title, tuple) else (title,) for title in titles]
     rows = [[str(t[i]) if i < len(t) else "" for t in levels] for i in range(max(map(len, levels)))]
     header = wanted.best(name, [wanted.match(rows, 0)])
-    return Sheet.of(name, header, dict(enumerate(map(_encoded, columns))))
+    return Sheet.of(name, wanted, header, map(_encoded, columns))
 
 
 def read_parquet(path: Path, wanted: Wanted) -> Sheet:

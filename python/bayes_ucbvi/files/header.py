@@ -63,15 +63,15 @@ class Header:
 class Wanted:
     """Columns by name. A column is found under the first of its `titles` there, or its name.
 
-    `hint` tells the user how to name a column that is missing.
+    `hint` tells the user how to name a column that is missing. With `whole_rows`, a row is
+    kept if any cell is filled, wanted or not, and so are columns with no title.
     """
 
     required: Sequence[str]
     optional: Sequence[str] = ()
     titles: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    stand_in: object = None
-    samples_others: bool = False
     hint: str = ""
+    whole_rows: bool = False
 
     @cached_property
     def _choices(self) -> list[tuple[int, str, str]]:
@@ -132,7 +132,7 @@ class Wanted:
             if not worded or not 2 * _width(header) > widest > (len(self.required) > 1):
                 raise InputError(f"{path} has no header: it needs the columns {needs}")
         where = f"{path}, row {header.row}" if header.row else path
-        if missing := self.missing(header) or ([] if header.places else self.optional):
+        if missing := self.missing(header):
             raise InputError(
                 f"the header has no column {' or '.join(missing)}: it has {_listed(header.cells)}"
                 f"{'. ' * bool(self.hint)}{self.hint} ({where})"

@@ -1,6 +1,6 @@
 """A table as dictionary-encoded columns, whatever its source."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,10 +10,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files.cells import EncodedCells, cell_text
-from bayes_ucbvi.files.header import Header
+from bayes_ucbvi.files.header import Header, Wanted
 
 Selection = NDArray[np.bool_] | NDArray[np.intp]
-SAMPLED_ROWS = 2**62
 
 
 @dataclass(frozen=True)
@@ -134,33 +133,34 @@ class Sheet:
     notes: list[str] = field(default_factory=list)  # what a reader should be told of the reading
 
     @classmethod
-    def of(cls, path: str, header: Header, cells: Mapping[int, EncodedCells]) -> "Sheet":
+    def of(
+        cls, path: str, wanted: Wanted, header: Header, cells: Iterable[EncodedCells]
+    ) -> "Sheet":
         """Assemble the cells below a header, without empty rows or copies of the header."""
-        rows = np.arange(len(next(iter(cells.values())).codes)) + header.row + 1
-        by_place = {
-            at: Column(path, header.delimiter, header.name(at), header.cells[at], at, rows, *found)
-            for at, found in cells.items()
-        }
-        named = {name: by_place.pop(place) for name, place in header.places.items()}
+        encoded = list(cells)
+        rows = np.arange(len(encoded[0].codes)) + header.row + 1
+        every = [
+            Column(path, header.delimiter, header.name(at), header.cells[at], at, rows, *found)
+            for at, found in enumerate(encoded)
+        ]
+        named = {name: every[place] for name, place in header.places.items()}
         empty = np.ones(len(rows), np.bool_)
-        for column in sorted(named.values(), key=lambda column: len(column.distinct)):
+        deciding = every if wanted.whole_rows or not named else named.values()
+        for column in sorted(deciding, key=lambda column: len(column.distinct)):
             some, repeated = column.only(empty), {"", *header.parts[column.place]}
             nothing = [" ".join(text.split()) in repeated for text in some.texts]
             empty[empty] = np.array(nothing, np.bool_)[some.codes]
         if empty.all():
             raise InputError(f"{path} has no rows below its header")
         notes = [f"the header is rows {header.row - header.height + 1} to {header.row}"]
-        others = [column for column in by_place.values() if column.title.strip()]
+        others = [column for column in every if column.place not in header.places.values()]
+        others = [column for column in others if wanted.whole_rows or column.title.strip()]
         return cls(named, others, notes=notes * (header.row >= header.height > 1)).only(~empty)
 
     @property
     def any_column(self) -> Column:
         """A column to name the file and its rows with."""
-        return next(iter(self.columns.values()))
-
-    @property
-    def stand_ins(self) -> list[Column]:
-        return self.others
+        return next(iter(self.columns.values() or self.others))
 
     @property
     def hidden(self) -> NDArray[np.bool_]:

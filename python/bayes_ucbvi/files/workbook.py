@@ -40,7 +40,7 @@ def read_workbook(path: Path, wanted: Wanted, name: str | None) -> Sheet:
             page = book.get_sheet_by_name(title, load_merged_cells=has_merges)
             head = [list(map(cell_text, row)) for row in _cells(page, ROWS_SEARCHED)]
             candidates[title] = list(wanted.candidates(head, ""))
-            if any(header.places and not wanted.missing(header) for header in candidates[title]):
+            if any(not wanted.missing(header) for header in candidates[title]):
                 fitting[title] = page
         chosen = [title for title in fitting if title in shown] or list(fitting)
         if len(chosen) > 1:
@@ -73,7 +73,7 @@ def _sheet(where: str, header: Header, cells: Any, markup: SheetMarkup, wanted: 
     for (top, left), (bottom, _) in markup.merged:  # a cell merged downwards fills its rows
         if header.row <= top < len(cells):
             cells[top : bottom + 1, left : left + 1] = cells[top, left : left + 1]
-    sheet = Sheet.of(where, header, dict(enumerate(map(encode_objects, cells[header.row :].T))))
+    sheet = Sheet.of(where, wanted, header, map(encode_objects, cells[header.row :].T))
     if markup.uncalculated:  # a row of totals is not filled in, and is not used
         filled = ~np.any([sheet.columns[name].blank() for name in wanted.required], axis=0)
         for column in sheet.only(filled).columns.values() if wanted.required else ():

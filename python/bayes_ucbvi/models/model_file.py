@@ -32,8 +32,6 @@ from bayes_ucbvi.models.record import from_record, to_record
 
 Floats = NDArray[np.float64]
 
-FORMAT_VERSION = 2  # 1 had a finite horizon, and no discount, average or final values
-
 _COLUMNS = ("state", "action", "next_state", "probability", "reward")
 _OPTIONAL = ("step", "terminated")
 _COSTS = ["cost", "costs"]
@@ -69,7 +67,7 @@ def load_model(
         return _from_sheet(_without_notes(table), "reward" in named, horizon, initial_state)
     if columns or sheet:
         raise InputError(f"{path} is a stored model, which has no columns or sheets to name")
-    record = read_archive(path, "model", FORMAT_VERSION)
+    record = read_archive(path, "model")
     with reading(path):
         mdp = from_record(*record)
     return mdp.with_options(horizon, initial_state)
@@ -77,7 +75,7 @@ def load_model(
 
 def save_model(mdp: ModelData, path: StrPath) -> None:
     if suffix(path) == ".npz":
-        write_archive(path, "model", FORMAT_VERSION, *to_record(mdp))
+        write_archive(path, "model", *to_record(mdp))
     elif suffix(path) == ".csv":
         ends = ["terminated"] if mdp.outcomes.terminated.any() else []
         header = [*_COLUMNS, *(["step"] if mdp.stage_dependent else []), *ends]
