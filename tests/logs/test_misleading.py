@@ -94,7 +94,8 @@ def test_a_column_with_no_role_that_changes_the_verdict_is_named_and_the_cure_wo
     advisor = bu.Advisor.from_log(frame)
     assert advisor.improve().verdict == "undecided" and "size" in advisor.improve().reasons[0]
     assert '<header class="undecided">' in advisor.report() and "Switch" not in advisor.report()
-    assert bu.Advisor.from_log(frame, adjust="size").improve().verdict == "switch"
+    assert bu.Advisor.from_log(frame, adjust="*").improve().verdict == "switch"
+    assert "other columns" not in bu.Advisor.from_log(frame, ignore="*").log.columns
 
 
 @pytest.mark.parametrize("named", [{}, {"weight": "count"}])

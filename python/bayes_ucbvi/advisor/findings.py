@@ -133,7 +133,7 @@ def _log_table(logged: LoggedData, found: Assessment) -> StateTable:
         else ({}, np.zeros((1, 0), np.int64))
     )
     if by_leaf:
-        regions = [inside for _, inside in tree.regions(log.timeline.states[log.entry])]
+        regions = [inside for _, inside in tree.regions(log.timeline.states_at(log.entry))]
         place, conditions = np.argmax(regions, axis=0), list(_conditions(tree, tree.root, {}))
         names = dict.fromkeys(name for leaf in conditions for name in leaf)
         columns = {name: [leaf.get(name, "any") for leaf in conditions] for name in names}

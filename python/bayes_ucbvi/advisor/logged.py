@@ -208,7 +208,7 @@ class LoggedData:
                 raise InputError("a log cannot judge a baseline that has a memory")
             step = log.steps.step * rule.takes_step
             asked, place = np.unique(
-                np.c_[step, log.timeline.states[log.entry]], axis=0, return_inverse=True
+                np.c_[step, log.timeline.states_at(log.entry)], axis=0, return_inverse=True
             )
             answers = [rule.action(int(row[0]), row[1:], {}) for row in asked.tolist()]
             taken = self.problem.actions.index(np.array(answers))[place.ravel()]

@@ -21,7 +21,7 @@ def of_tree(
     problem: Problem, log: DecisionLog, root: Node | None, baseline: Indices | None
 ) -> Policy:
     """Return the policy of a tree whose leaves hold an action's index, or None for no change."""
-    states, grid = log.timeline.states[log.entry], problem.actions.grid
+    states, grid = log.timeline.states_at(log.entry), problem.actions.grid
     usual = log.steps.action if baseline is None else baseline
 
     def converted(node: Node, inside: Flags) -> Node:

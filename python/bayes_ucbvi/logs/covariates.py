@@ -13,7 +13,7 @@ from bayes_ucbvi.files.header import title_key
 from bayes_ucbvi.files.sheet import Column
 from bayes_ucbvi.logs.ordering import likely_unit
 from bayes_ucbvi.logs.records import LogRecords, Series, digests, mixed
-from bayes_ucbvi.logs.roles import LogSheet, Roles
+from bayes_ucbvi.logs.roles import REST, LogSheet, Roles, listed_titles
 
 _COUNTS = "count", "counts", "n", "freq", "frequency", "rows"
 _PROPENSITIES = "propensity", "propensityscore", "pscore", "actionprob", "actionprobability"
@@ -30,8 +30,9 @@ def added(records: LogRecords, found: LogSheet, roles: Roles, like: Sequence[Ser
     for key in found.of_kind("adjust"):
         series.append(_covariate("adjust", found.name(key), found.sheet.columns[key], roles)[0])
     taken = [title_key(each.title) for each in records.of_kind("limit")]
-    wanted = {each.name for each in like}
-    for column in found.sheet.others:
+    wanted = {each.name: each.kind for each in like}
+    adjusts, ignores = (REST in listed_titles("", given) for given in (roles.adjust, roles.ignore))
+    for column in () if ignores else found.sheet.others:
         title = title_key(column.name)
         if title in taken or column.blank().all():
             continue
@@ -40,7 +41,7 @@ def added(records: LogRecords, found: LogSheet, roles: Roles, like: Sequence[Ser
         except InputError:  # a few words among numbers, or marks that could be read two ways
             numbers = np.array(list(map(values.any_number, column.texts)))[column.codes]
             other, is_date = Series("unnamed", column.name, column.name, numbers), False
-        if is_date:
+        if is_date and not adjusts:
             records.account.doubts += _unused_dates(records, found, other)
         if title in _COUNTS and "weight" not in found.named and _counts_rows(records, other):
             records = replace(records, weight=other.values)
@@ -51,7 +52,9 @@ def added(records: LogRecords, found: LogSheet, roles: Roles, like: Sequence[Ser
             series.append(other._replace(kind="propensity", name="propensity"))
             records.account.notes.append(f"{column.name} is read as the propensity")
         elif other.name in wanted if like else _may_confound(records, other):
-            series.append(other)
+            series.append(
+                other._replace(kind=wanted.get(other.name, "adjust" if adjusts else "unnamed"))
+            )
     for place, each in enumerate(series):
         if each.kind == "propensity" and (chances := _chances(records, each)) is not None:
             series[place] = each._replace(values=chances)

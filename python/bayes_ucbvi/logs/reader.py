@@ -238,6 +238,8 @@ def read_log(
         table: A CSV, workbook or Parquet file, or a data frame.
         aim: Any of `horizon`, `discount` and `average`. The log's shape gives the rest.
     """
+    import pyarrow
+
     aim, settings = aim or {}, settings or BandSettings()
     also = roles.allowed if callable(roles.allowed) else None
     roles = replace(roles, allowed=None) if also else roles
@@ -247,6 +249,7 @@ def read_log(
     numbered = "state" not in found.named
     records = parse(found, roles)
     del found  # a large table's text would otherwise be held beside its numbers
+    pyarrow.default_memory_pool().release_unused()
     timeline = Timeline.of(records, roles.period)
     objective = timeline.objective(*map(aim.get, ("horizon", "discount", "average")))
 

@@ -20,6 +20,7 @@ _USUAL = USUAL_TITLES | {
     "step": ["step", "timestep"],
     "terminated": ["terminated"],
 }
+REST = "*"  # among the titles of `adjust` or `ignore`: every column with no other role
 _SINGLE = "reward", "cost", "unit", "time", "weight", "propensity"
 _TABLES = ".csv", ".tsv", ".txt", *sources.WORKBOOKS, *sources.PARQUET
 _HINT = (
@@ -191,6 +192,6 @@ def _given_titles(roles: Roles) -> dict[str, list[str]]:
         if name in given:
             given[key] = given.pop(name)
     for kind in "state", "action", "adjust", "ignore":
-        titles = listed_titles(kind, getattr(roles, kind))
+        titles = [title for title in listed_titles(kind, getattr(roles, kind)) if title != REST]
         given |= {key: [t] for key, t in zip(keys(kind, len(titles)), titles, strict=True)}
     return given

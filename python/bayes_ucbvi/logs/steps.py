@@ -62,6 +62,10 @@ class Timeline:
             )
         return cls(records, spacing, states, after, decides, notes)
 
+    def states_at(self, entry: Indices) -> Floats:
+        """Return the states of some rows, which are in order: with no copy, if they are all."""
+        return self.states[: len(entry)] if len(entry) == len(self.records) else self.states[entry]
+
     def objective(self, horizon: Any, discount: Any, average: Any) -> Objective:
         """Return the objective. Episodes set the horizon, and with none the average counts."""
         shape, ends = self.records.layout.shape, bool(self.records.terminated.any())
@@ -116,14 +120,16 @@ class Timeline:
         if not (episodic and place.max() < horizon < math.inf):
             place = places_in_runs(run)
             place = place if is_infinite(horizon) else place % int(horizon)
-        state = self.states if len(entry) == len(self.states) else self.states[entry]
-        if "next_state" not in columns:
-            known = self.after[entry] >= 0
-            columns["next_state"] = self.states[np.where(known, self.after[entry], entry)]
+        state, after = (
+            self.states_at(entry),
+            np.where(self.after < 0, np.arange(len(records)), self.after),
+        )
+        next_state = state if horizon == 1 else self.states[after[entry]]
         own = {name: getattr(records, name)[entry] for name in ("reward", "terminated", "weight")}
         return Transitions.of(
             step=place,
             state=state,
+            next_state=next_state,
             episode=np.cumsum((np.diff(run, prepend=-1) != 0) | (place == 0)) - 1,
             info={series.name: series.values[entry] for series in records.of_kind("limit")},
             **own | columns,

@@ -7,12 +7,12 @@ from bayes_ucbvi.report.findings import Findings
 from bayes_ucbvi.terminal.text import counted, show
 
 
-def amount(findings: Findings, number: float, way: int = 0) -> str:
-    """Return about three digits, with the currency. A `way` of -1 or 1 rounds down or up."""
+def amount(findings: Findings, number: float, way: int = 0, length: int = 3) -> str:
+    """Return so many significant digits, with the currency. A `way` of -1 or 1 rounds down or up."""
     if not math.isfinite(number):
         return "unknown" if math.isnan(number) else "\u2212" * bool(number < 0) + "\u221e"
     size = abs(number)
-    decimals = 2 - math.floor(math.log10(size)) if size > 1e-300 else 0
+    decimals = length - 1 - math.floor(math.log10(size)) if size > 1e-300 else 0
     scaled = round(number * 10.0**decimals, 6)
     size = abs((round, math.ceil, math.floor)[way](scaled)) / 10.0**decimals
     sign = findings.terms.currency
@@ -22,10 +22,10 @@ def amount(findings: Findings, number: float, way: int = 0) -> str:
     return "\u2212" * bool(number < 0) + money
 
 
-def span(findings: Findings, ends: Any, factor: float = 1) -> str:
+def span(findings: Findings, ends: Any, factor: float = 1, length: int = 3) -> str:
     """Return an interval, rounded outwards."""
     low, high = sorted(factor * end for end in ends)
-    return f"{amount(findings, low, -1)} to {amount(findings, high, 1)}"
+    return f"{amount(findings, low, -1, length)} to {amount(findings, high, 1, length)}"
 
 
 def per(findings: Findings) -> str:
@@ -74,16 +74,10 @@ def details(findings: Findings) -> list[str]:
     change, terms, objective = findings.change, findings.terms, findings.objective
     lines = []
     if change is not None and any(change.gain) and math.isfinite(sum(change.gain)):
-        lead = (
-            "Apart from that doubt, the"
-            if change.verdict == "undecided" and change.gain[0] > 0
-            else "The"
-        )
-        lines.append(
-            f"{lead} gain is estimated at {amount(findings, change.estimate)}, and is "
-            f"{100 * findings.level:g}% sure to be from {span(findings, change.gain)}."
-        )
-        if objective.average and terms.unit and terms.units > 1:
+        sure = f"{100 * findings.level:g}% sure to be from {span(findings, change.gain)}"
+        estimate = f"The gain is estimated at {amount(findings, change.estimate)}."
+        lines.append(estimate if change.verdict == "undecided" else f"The gain is {sure}.")
+        if objective.average and terms.unit and terms.units > 1 and change.verdict == "switch":
             total = span(findings, change.gain, terms.units)
             lines.append(f"For all {terms.units:,} together, it is {total} per {terms.period}.")
     if (rows := findings.table.visits.sum()) and (objective.average or objective.horizon == 1):
@@ -106,8 +100,8 @@ def outcomes(findings: Findings) -> tuple[list[str], list[list[str]]]:
         [
             str(action),
             f"{rows:,.0f}",
-            *(amount(findings, sign * m) for m in means),
-            span(findings, ends, sign),
+            *(amount(findings, sign * m, 0, 4) for m in means),
+            span(findings, ends, sign, 4),
         ]
         for action, (rows, *means, ends) in pairs
         if rows
@@ -164,6 +158,8 @@ def assumptions(findings: Findings) -> list[str]:
         aim = f"The aim is {terms.quantity} per {terms.period} in the long run."
         aim += " A change may cost at first."
         aim += f" The gain is the mean over each {terms.unit} in the log." * bool(terms.unit)
+    elif objective.horizon == 1:
+        aim = f"The aim is each decision's own {terms.quantity}. Nothing after that counts."
     elif objective.infinite:
         aim = f"The aim is the total of {terms.quantity}, with no last step."
     else:
