@@ -1,12 +1,14 @@
 """Later tables, which may repeat earlier rows, and a log's advisor in a file."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import bayes_ucbvi as bu
 from bayes_ucbvi.advisor.logged import from_table
-from log_samples import FLEET, KEYWORDS, TITLES, written
+from log_samples import EXAMPLES, FLEET, KEYWORDS, TITLES, written
 
 pytestmark = pytest.mark.filterwarnings("ignore:one action")
 
@@ -108,3 +110,12 @@ def test_a_file_holds_no_folder_and_no_names_of_units_or_of_other_columns(tmp_pa
     loaded = bu.Advisor.load(tmp_path / "a.npz")
     assert (loaded.log, loaded.improve().gain) == (advisor.log, advisor.improve().gain)
     assert tmp_path.name not in loaded.report()
+
+
+def test_an_advisor_that_kept_only_a_logs_steps_knows_them_again():
+    advisor = bu.Advisor.load(Path(__file__).parents[1] / "data" / "log-advisor-v1.npz")
+    assert (advisor.log.source, advisor.log.used) == ("machine_log.csv", 165)
+    assert advisor.observe_log(EXAMPLES / "machine_log.csv") == 0
+    assert (
+        advisor.improve().gain == bu.Advisor.from_log(EXAMPLES / "machine_log.csv").improve().gain
+    )

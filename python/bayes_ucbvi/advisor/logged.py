@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
+from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -314,7 +315,8 @@ def _of_steps(
     words = {f.name: getattr(told, f.name) for f in fields(LogLayout) if hasattr(told, f.name)}
     hidden = [line for line in told.warnings if "predicts both the action and the outcome" in line]
     doubts = [f"Read the log again, so that this can be allowed for: {line}." for line in hidden]
-    account = RowAccount([told.source], told.rows, told.left_out, [], doubts)
+    left_out = [reason.partition(", in ")[0] for reason in told.left_out]  # which names a path
+    account = RowAccount([PureWindowsPath(told.source).name], told.rows, left_out, [], doubts)
     records = later_tables.records_of(problem, data, LogLayout(**words), account)
     also = problem.allowed and problem.allowed.function
     spaces = problem.states, problem.actions, problem.objective

@@ -187,7 +187,7 @@ class Advice:
     def _values(self, layer: int) -> Iterator[list[Any]]:
         """Yield each state's `_VALUES` and untried actions. Only a Markov model has intervals."""
         table, (_, result, _, markov) = self._found.table, self._assessment
-        holds = all(check.passed for check in result.checks) and not self._logged.summary.doubts
+        holds = result.markov_holds and not self._logged.summary.doubts
         is_few = table.is_grid and self._logged.has_markov_model
         if markov or (holds and is_few):
             upper, best, low, high = (each[layer] for each in self._tables)

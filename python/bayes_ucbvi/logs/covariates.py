@@ -51,7 +51,7 @@ def added(records: LogRecords, found: LogSheet, roles: Roles, like: Sequence[Ser
         ):
             series.append(other._replace(kind="propensity", name="propensity"))
             records.account.notes.append(f"{column.name} is read as the propensity")
-        elif other.name in wanted if like else _may_confound(records, other):
+        elif other.name in wanted or _may_confound(records, other):
             series.append(
                 other._replace(kind=wanted.get(other.name, "adjust" if adjusts else "unnamed"))
             )

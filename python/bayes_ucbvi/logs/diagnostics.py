@@ -76,7 +76,7 @@ def warnings(log: "DecisionLog") -> Iterator[str]:
     stated = np.flatnonzero(follows & (timeline.after >= len(records)))
     ended, began = timeline.states[timeline.after[stated]], timeline.states[stated + 1]
     jumps = np.flatnonzero((np.abs(ended - began) > 0).any(1))
-    if len(jumps):
+    if len(jumps) and records.layout.keyed:
         one, other = (spelled_row(log.states, rows[jumps[0]]) for rows in (ended, began))
         yield (
             f"a step ends where {one}, but the next begins where {other}: all rows are counted as "

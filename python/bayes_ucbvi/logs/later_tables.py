@@ -17,7 +17,7 @@ from bayes_ucbvi.files.sheet import Sheet
 from bayes_ucbvi.logs.filtering import without_repeats
 from bayes_ucbvi.logs.parsing import among, numbers_in, parse
 from bayes_ucbvi.logs.reader import DecisionLog
-from bayes_ucbvi.logs.records import LogLayout, LogRecords, RowAccount, Series
+from bayes_ucbvi.logs.records import LogLayout, LogRecords, RowAccount, Series, mixed
 from bayes_ucbvi.logs.roles import LogSheet, Roles, listed_titles
 from bayes_ucbvi.logs.spacing import spacing_of
 from bayes_ucbvi.logs.steps import Timeline, matrix, require_fit
@@ -94,6 +94,8 @@ def extended(
     except InputError:
         found = LogSheet.read(table, roles)
     later = parse(found, replace(roles, strict=earlier.layout.strict), earlier.series)
+    if later.layout.keyed and not earlier.layout.keyed and _holds_all(later, earlier):
+        return log.with_records(later, roles.period)
     if (later.layout.clock, later.layout.keyed) != (earlier.layout.clock, earlier.layout.keyed):
         earlier, later = _unkeyed(earlier, first.get("period")), _unkeyed(later, roles.period)
     return log.with_records(without_repeats(earlier.joined(later)), roles.period)
@@ -133,8 +135,14 @@ def records_of(
     problem: Problem, data: Transitions, layout: LogLayout, account: RowAccount
 ) -> LogRecords:
     """Return the records of a log of which only the transitions were kept."""
+
+    def lowest(variable: Variable, column: Floats) -> Floats:
+        """Bands were kept as their medians, and a tree must not split a band."""
+        lows = np.array([variable.numbers[0], *variable.edges])
+        return lows[variable.positions(column)] if variable.edges else column
+
     series = tuple(
-        Series(kind, v.name, v.name, column, None if v.numeric else tuple(v.values))
+        Series(kind, v.name, v.name, lowest(v, column), None if v.numeric else tuple(v.values))
         for kind in ("state", "next_state", "action")
         for space in [problem.actions if kind == "action" else problem.states]
         for v, column in zip(space.variables, getattr(data, kind).T, strict=True)
@@ -146,6 +154,17 @@ def records_of(
     return LogRecords(
         replace(layout, shape=shape, clock="steps"), account, series, *arrays, zeros, zeros
     )
+
+
+def _holds_all(later: LogRecords, earlier: LogRecords) -> bool:
+    """Say whether a table repeats rows whose keys were not stored, beyond any chance."""
+    if earlier.layout.clock != "steps" or not earlier.of_kind("next_state"):
+        return False
+    old, new = (rows.reward for rows in (earlier, later))
+    if len(np.unique(old)) > len(old) / 2:
+        return bool(np.isin(old, new).all())
+    old, new = (mixed([rows.reward, *matrix(rows, "action").T]) for rows in (earlier, later))
+    return np.array_equal(old, new[: len(old)])
 
 
 def _unkeyed(records: LogRecords, period: Any) -> LogRecords:
