@@ -49,6 +49,7 @@ def test_rules_that_do_not_fit_the_log_are_pointed_out():
     assert agent.task.mask.tolist() == [[False, True], [True, True]]
 
 
-def test_a_log_of_one_action_is_warned_of():
-    with pytest.warns(UserWarning, match="one action is always taken"):
-        bu.Advisor.from_log({"state": ["a", "b"], "action": ["x", "x"], "reward": [0, 1]})
+def test_a_log_of_one_action_gives_no_verdict():
+    with pytest.warns(UserWarning, match="Only one action"):
+        advisor = bu.Advisor.from_log({"action": ["x", "x"], "reward": ["no", "yes"]})
+    assert (advisor.improve().verdict, advisor.transitions.reward.tolist()) == ("undecided", [0, 1])

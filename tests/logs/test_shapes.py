@@ -2,7 +2,6 @@
 
 import math
 import random
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -84,7 +83,7 @@ def test_customers_who_are_still_there_do_not_inflate_the_chance_of_leaving():
             if left:
                 break
     log = table(rows, "customer,month,state,action,reward,terminated")
-    with pytest.warns(UserWarning, match="one action is always taken"):
+    with pytest.warns(UserWarning, match="Only one action"):
         held = steps(log, unit="customer", time="month")
     assert np.mean([step[-1] for step in held]) == pytest.approx(0.2, abs=0.015)
 
@@ -136,8 +135,6 @@ def chained(times, **keywords):
     rows = [(time, "a", "xy"[place % 2], place) for place, time in enumerate(times)]
     log = table(rows[::-1], "when,state,action,reward")
     read = read_log(log, Roles(time="when", **keywords))
-    for line in read.summary.warnings:
-        warnings.warn(line, stacklevel=1)
     return read.rows.reward[read.steps.next_state >= 0].tolist()
 
 
@@ -182,11 +179,11 @@ def test_day_and_month_are_never_guessed():
     assert (chained(times, dates="day-first"), chained(times, dates="month-first")) == ([0, 1], [0])
 
 
-def test_irregular_times_are_pointed_out_and_can_be_chained():
+def test_irregular_times_are_chained_and_regular_ones_keep_their_gaps():
     times = np.cumsum([1, 5, 2, 9, 1, 30, 4, 12]).tolist()
-    with pytest.warns(UserWarning, match="irregular.*--period any"):
-        assert len(chained(times)) < 4
-    assert (chained(times, period="any"), chained(times, period=4)) == ([*range(7)], [0, 1, 3, 5])
+    assert (chained(times), chained(times, period=4)) == ([*range(7)], [0, 1, 3, 5])
+    times = np.cumsum([1, 1, 2, 1, 3, 1, 1, 2]).tolist()
+    assert (chained(times), chained(times, period="any")) == ([0, 2, 4, 5], [*range(7)])
 
 
 @pytest.mark.parametrize(

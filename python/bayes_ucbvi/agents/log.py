@@ -68,7 +68,7 @@ def agent_from_log(
     if lost := [reason for reason in summary.left_out if " with no " in reason]:
         warn(f"rows of {summary.source} are not used: {'; '.join(lost)}")
     for line in summary.doubts + summary.warnings:
-        if not line.startswith("one action"):  # an agent will try the others by itself
+        if "what another would do" not in line:  # an agent will try the others by itself
             warn(line)
     mean, bound = data.returns().mean(), agent.task.max_return
     if bound is not None and bound < mean - 1e-9 * abs(mean):

@@ -56,6 +56,8 @@ def doubts(log: "DecisionLog") -> Iterator[str]:
                 "mislead: write 0 where nothing was earned, and fill in the rest "
                 f"({records.where([int(np.flatnonzero(acts)[blank.argmax()])])})."
             )
+    if log.actions.size == 1:
+        yield "Only one action is ever taken, so the log cannot say what another would do: try one."
     if rows.weight.max() > 1 and len(np.unique(log.pair)) == len(rows):
         yield (
             "Each state and action has one row, so if its reward is a mean, the spread about it is "
@@ -67,12 +69,6 @@ def warnings(log: "DecisionLog") -> Iterator[str]:
     """Yield a line for each likely slip, and for states where one action is always taken."""
     timeline, records = log.timeline, log.timeline.records
     first, follows = records.layout.first_step, timeline.spacing.leads_on
-    if share := timeline.spacing.irregular:
-        yield (
-            f"{records.layout.clock_name} is irregular: {share:.0%} of the rows are not about one "
-            f"{timeline.spacing.name} after the one before. If each row leads to its unit's next, "
-            "however late, give --period any (period='any' in Python)"
-        )
     stated = np.flatnonzero(follows & (timeline.after >= len(records)))
     ended, began = timeline.states[timeline.after[stated]], timeline.states[stated + 1]
     jumps = np.flatnonzero((np.abs(ended - began) > 0).any(1))
@@ -109,16 +105,13 @@ def _stray_step(log: "DecisionLog") -> int | None:
 
 
 def _one_action(log: "DecisionLog") -> Iterator[str]:
-    lead = "one action is always taken, so the log cannot say what another would do"
     pairs, rows = np.unique(log.pair, return_counts=True)
     state, action = np.divmod(pairs, log.actions.size)
     alone = (np.diff(state, prepend=-1) != 0) & (np.diff(state, append=-1) != 0)
     # Among many states, a few short runs of one action come by chance.
     habit = _HABIT + np.log2(len(log.distinct_states) / 100).clip(0)
     fixed = np.flatnonzero(alone & (rows >= habit) & (log.available[state].sum(1) > 1))
-    if log.actions.size == 1:
-        yield lead
-    elif len(fixed):
+    if len(fixed):
         named = "; ".join(
             f"where {spelled_row(log.states, log.distinct_states[state[i]])}, "
             f"{spelled_row(log.actions, log.actions.grid[action[i]])} in all {rows[i]:,} rows"
@@ -126,6 +119,6 @@ def _one_action(log: "DecisionLog") -> Iterator[str]:
         )
         more = f"; and so in {len(fixed) - _NAMED:,} more states" * (len(fixed) > _NAMED)
         yield (
-            f"{lead}: {named}{more}. Try the others there, or rule them out with --allowed or "
-            "--only-tried"
+            "one action is always taken, so the log cannot say what another would do: "
+            f"{named}{more}. Try the others there, or rule them out with --allowed or --only-tried"
         )

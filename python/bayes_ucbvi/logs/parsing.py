@@ -165,6 +165,9 @@ def numbers_in(*columns: Column) -> Floats:
 
 
 def _within(column: Column, low: float, high: float) -> Floats:
+    """Return a column of numbers within these bounds. One of yes and no is read as 1 and 0."""
+    if len(column.distinct) <= 8 and all(values.truth(text) is not None for text in column.texts):
+        return np.where(column.blank(), np.nan, values.flags(column))
     numbers = numbers_in(column)
     if (outside := (numbers < low) | (numbers > high)).any():
         entry = int(outside.argmax())
@@ -186,16 +189,14 @@ def _paid(column: Column, key: str) -> Floats:
 
 
 def _limited(sheet: Sheet, roles: Roles) -> list[Series]:
-    """A limit may be on a column that has another role too, and on one of yes and no."""
+    """A limit may be on a column that has another role too."""
     by_title, series = {title_key(column.title): column for column in sheet.in_order()}, []
     for name in roles.limits or ():
         if (column := by_title.get(title_key(str(name)))) is None:
             raise InputError(
                 f"limits names {name!r}, which is no column of {sheet.any_column.path}"
             )
-        is_flag = values.as_numbers(column) is None and values.truth(column.texts[-1]) is not None
-        numbers = values.flags(column) * 1.0 if is_flag else numbers_in(column)
-        series.append(Series("limit", name, column.name, numbers))
+        series.append(Series("limit", name, column.name, _within(column, -LARGEST, LARGEST)))
     return series
 
 

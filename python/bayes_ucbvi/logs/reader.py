@@ -213,6 +213,7 @@ class DecisionLog:
         runs = counted(int(self.records.unit[-1]) + 1, "run")
         whose = f", one for each {layout.unit}" * bool(layout.unit)
         order = f"by {layout.clock_name}" if layout.clock_name else "as in the file"
+        order += ", each row leading to the next however late" * (period == "row")
         return f"{runs}{whose}, {order}" + f", one row per {period}" * (
             period not in ("row", "step")
         )

@@ -17,23 +17,21 @@ _SECONDS = {
     **{"month": _MONTH, "quarter": 3 * _MONTH, "year": 12 * _MONTH},
 }
 _GAP = 1.5  # periods
-_IRREGULAR = 0.3  # the share of rows that are not about one period after the one before
+_IRREGULAR = 0.3  # the share of spacings that may be no whole number of periods
 
 
 class Spacing(NamedTuple):
     """A log's clock.
 
     Attributes:
-        name: What one period is, as in "profit per month".
+        name: What one period is, as in "profit per month". It is "row" where times are irregular.
         period: `(rows,)`: whole periods since the log began. It rises by 1 unless there is a gap.
         leads_on: `(rows,)`: whether the next row is the same unit's, one period later.
-        irregular: The share of the spacings that do not fit the period, where that is large.
     """
 
     name: str
     period: Indices
     leads_on: Flags
-    irregular: float = 0
 
 
 def spacing_of(records: LogRecords, given: Any) -> Spacing:
@@ -55,14 +53,16 @@ def spacing_of(records: LogRecords, given: Any) -> Spacing:
     if are_dates and length > 0.9 * DAY:
         name, clock = _on_calendar(records.local, name, same) or (name, records.local / length)
     spans = np.diff(clock)
-    follows = same & ((spans <= _GAP) | (given == "any"))
-    odd = np.count_nonzero(same & ~(follows & (spans >= 0.5)))
-    irregular = odd / same.sum() if given is None and odd > max(_IRREGULAR * same.sum(), 2) else 0
+    uneven, gaps = np.abs(spans - np.rint(spans).clip(1)) > 0.25, spans > _GAP
+    if given is None and same.sum() > 4:
+        is_irregular = uneven[same].mean() > _IRREGULAR or gaps[same].mean() > 0.5
+        given = "any" if is_irregular else None
+    follows = same & (~gaps | (given == "any"))
     elapsed = np.append(0, np.where(follows, 1, np.rint(spans).clip(2, 1e9)).cumsum())
     first = np.flatnonzero(records.starts)[records.unit]
     period = np.rint(clock[first] - clock.min()).clip(max=1e15) + elapsed - elapsed[first]
     name = "row" if given == "any" else name
-    return Spacing(name, period.astype(np.int64), np.append(follows, False), irregular)
+    return Spacing(name, period.astype(np.int64), np.append(follows, False))
 
 
 def _checked(given: Any, are_dates: bool) -> float:

@@ -8,7 +8,7 @@ from bayes_ucbvi.terminal.text import counted, show
 
 
 def amount(findings: Findings, number: float, way: int = 0, length: int = 3) -> str:
-    """Return so many significant digits, with the currency. A `way` of -1 or 1 rounds down or up."""
+    """Return so many digits, with the currency. A `way` of -1 or 1 rounds down or up."""
     if not math.isfinite(number):
         return "unknown" if math.isnan(number) else "\u2212" * bool(number < 0) + "\u221e"
     size = abs(number)
