@@ -33,7 +33,7 @@ def horizon(value: Steps | None, layout: Layout) -> Steps:
 
 def require_finite_returns(steps: Steps, layout: Layout, outcomes: Outcomes) -> None:
     """Refuse a reward so large that a return could overflow."""
-    limit = limits.ENDLESS_REWARD if is_infinite(steps) else limits.REWARD / steps
+    limit = limits.INFINITE_HORIZON_REWARD if is_infinite(steps) else limits.REWARD / steps
     entry = max(
         outcomes.reward.argmax(), outcomes.reward.argmin(), key=lambda i: abs(outcomes.reward[i])
     )
