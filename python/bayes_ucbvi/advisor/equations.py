@@ -135,7 +135,7 @@ class KnownEquations:
                 line = f"{name}{given}: learned from {len(positions):,} periods, {exact:,} exact"
             if event.variable.numeric and not event.known:
                 share = np.bincount(model.contexts[place], minlength=len(event.table)) + 1e-9
-                means = tables @ event.variable.numbers @ share / share.sum()
+                means = share @ (event.variable.numbers @ tables) / share.sum()
                 low, middle, high = np.quantile(means, [0.05, 0.5, 0.95])
                 line += f". Its mean is {middle:.3g} (90%: {low:.3g} to {high:.3g})"
             lines.append(line)

@@ -101,10 +101,12 @@ def run(
     options |= common.given(forget=forget)
     if seeds is not None:
         from bayes_ucbvi.cli.compare import print_study, run_study
-        from bayes_ucbvi.cli.study_file import seed_list
+        from bayes_ucbvi.cli.study_file import seed_list, without_folders
 
         options |= {"seeds": seed_list(seed, seeds), "workers": threads} | size
-        print_study(run_study({model: mdp}, {name: learner}, out, **options), json)
+        print_study(
+            run_study({without_folders([model])[0]: mdp}, {name: learner}, out, **options), json
+        )
         return
 
     started = time.perf_counter()
@@ -179,7 +181,9 @@ def _write(out: Path, result: "Result", policy: Any, values: Any, model: str, na
     result.save(out / "result.npz")
     write_csv(out / "regret.csv", columns, episode_rows(result.regret, result.returns))
     policies.write_policy(out / "policy.csv", mdp, policy, value=values)
-    plots.regret_curves({name: result.regret}, unit=unit, title=model, path=out / "regret.png")
+    plots.regret_curves(
+        {name: result.regret}, unit=unit, title=Path(model).name, path=out / "regret.png"
+    )
     names = list(_FILES)
     if mdp.grid is not None:
         names.append(_MAPS)

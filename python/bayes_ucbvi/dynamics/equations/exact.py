@@ -17,7 +17,7 @@ from bayes_ucbvi.models import planning, reachable
 from bayes_ucbvi.models.mdp import MDP
 
 _WHOLE = {True: 2**23, False: 2**19}  # outcomes, by `vectorized`, up to which all are tabulated
-_DEVIATION_DRAWS = 48
+_DEVIATION_DRAWS = 32
 _RUNS, _LONG_RUN = 32, 400  # of a simulation, and the steps that stand for an infinite horizon
 
 

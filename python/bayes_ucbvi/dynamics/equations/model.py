@@ -80,22 +80,24 @@ class EquationsModel:
 
     @cached_property
     def tables(self) -> list[Floats]:
-        """Posterior draws of each event's probabilities, `(draws or 1, contexts, values)`."""
+        """Posterior draws of each event's probabilities, `(contexts, values, draws or 1)`."""
         events, seen = self.equations.events, self.observations
         if not self.learns:
-            return [event.table[None] for event in events.each]
+            return [event.table[..., None] for event in events.each]
         return posterior.draw(events, seen.possible, self.contexts, seen.weight, self._prior)
 
     @cached_property
     def mean(self) -> list[Floats]:
         """Each event's posterior mean, `(contexts, values)`."""
-        return [table.mean(0) for table in self.tables]
+        return [table.mean(-1) for table in self.tables]
 
     def draws(self, count: int) -> list[list[Floats]]:
         """Return the first `count` draws, each in the form of `mean`. With 0, return that."""
         if not (count and self.learns):
             return [self.mean]
-        return [[table[draw % len(table)] for table in self.tables] for draw in range(count)]
+        return [
+            [table[..., draw % table.shape[-1]] for table in self.tables] for draw in range(count)
+        ]
 
     def assuming(self, tables: list[Floats]) -> Self:
         """Return the model that predicts and samples with these probabilities."""

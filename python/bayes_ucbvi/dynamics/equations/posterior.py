@@ -40,14 +40,14 @@ class EventPrior:
     tail_count: float = 0.5
     label_count: float = 0.5
     draws: int = 256
-    iterations: int = 200
-    tolerance: float = 1e-4
+    iterations: int = 40
+    tolerance: float = 3e-4
 
 
 def draw(
     events: Events, possible: Flags, contexts: Indices, weight: Floats, prior: EventPrior
 ) -> list[Floats]:
-    """Return `(draws, contexts, values)` for each event. `contexts` is `(events, periods)`.
+    """Return `(contexts, values, draws)` for each event. `contexts` is `(events, periods)`.
 
     The draws depend on nothing but the arguments.
     """
@@ -58,48 +58,45 @@ def draw(
     counts = np.bincount(back.ravel(), weight).astype(np.float64)
     size = len(sets) + sum(event.table.size for event in events.each if not event.known)
     limits.require_memory("the events' posterior", 32 * prior.draws * size)
-    margins = [sets @ (at[:, None] == np.arange(at.max() + 1)) for at in events.positions]
+    cube = sets.reshape(len(sets), *(event.table.shape[1] for event in events.each))
+    margins = [cube.any(_other_axes(cube.ndim, 0, axis)) for axis in range(1, cube.ndim)]
     coupled = sets.sum(1) < np.prod([margin.sum(1) for margin in margins], axis=0)
-    # A set that ties events together informs the hyperparameters by its expected counts.
-    flat = [e.table[None] / (1 if e.known else e.table.shape[1]) for e in events.each]
-    point = (
-        _maximise(events, flat, flat, sets, contexts, counts[None], prior)
-        if coupled.any()
-        else flat
-    )
-    expected = _expected(events, point, sets[coupled], contexts[:, coupled], counts[None, coupled])
-    weights = rng.gamma(counts, size=(prior.draws, len(counts)))
+    # A set that ties events together stands, at first, for the counts that EM expects of it.
+    point = flat = [e.table[..., None] / (1 if e.known else e.table.shape[1]) for e in events.each]
+    if coupled.any():
+        point = _maximise(events, flat, flat, (sets, contexts, counts[:, None]), prior)
+    weights = rng.gamma(counts[:, None], size=(len(counts), prior.draws))
+    tied = sets[coupled], contexts[:, coupled]
+    expected, start = (_expected(point, *tied, w[coupled]) for w in (counts[:, None], weights))
     pseudo, tables = list(flat), list(flat)
     for place, event in enumerate(events.each):
-        if not event.known:
-            own = margins[place], contexts[place]
-            shapes = _pseudo_counts(event, *own, counts * ~coupled, expected[place][0], prior, rng)
-            pseudo[place] = np.maximum(rng.gamma(shapes), _TINY) * event.table
-            tables[place] = pseudo[place].copy()
-            for row in margins[place].sum(1).argsort(kind="stable"):
-                inside = tables[place][:, contexts[place, row]]
-                total = inside @ margins[place][row]
-                inside[:, margins[place][row]] *= (1 + weights[:, row] / total)[:, None]
-    return _maximise(events, pseudo, tables, sets, contexts, weights, prior)
+        if event.known:
+            continue
+        own = margins[place][~coupled], contexts[place, ~coupled]
+        shapes = _pseudo_counts(event, *own, counts[~coupled], expected[place][..., 0], prior, rng)
+        pseudo[place] = np.maximum(rng.gamma(shapes), _TINY) * event.table[..., None]
+        tables[place] = pseudo[place] + start[place]
+        for row in sorted(np.flatnonzero(~coupled), key=margins[place].sum(1).__getitem__):
+            inside = contexts[place, row], margins[place][row]
+            tables[place][inside] *= 1 + weights[row] / tables[place][inside].sum(0)
+    return _maximise(events, pseudo, tables, (sets, contexts, weights), prior)
 
 
 def _maximise(
     events: Events,
     pseudo: list[Floats],
     tables: list[Floats],
-    sets: Flags,
-    contexts: Indices,
-    weights: Floats,
+    seen: tuple[Flags, Indices, Floats],
     prior: EventPrior,
 ) -> list[Floats]:
     """Maximise each draw's weighted likelihood by EM (Turnbull, 1976), starting from `tables`."""
-    tables = [table / table.sum(-1, keepdims=True) for table in tables]
+    tables = [table / table.sum(1, keepdims=True) for table in tables]
     for _ in range(prior.iterations):
         change = 0.0
-        for place, counts in enumerate(_expected(events, tables, sets, contexts, weights)):
+        for place, counts in enumerate(_expected(tables, *seen)):
             if not events.each[place].known:
                 counts += pseudo[place]
-                counts /= counts.sum(-1, keepdims=True)
+                counts /= counts.sum(1, keepdims=True)
                 change = max(change, np.abs(counts - tables[place]).max())
                 tables[place] = counts
         if change < prior.tolerance:
@@ -108,19 +105,25 @@ def _maximise(
 
 
 def _expected(
-    events: Events, tables: list[Floats], sets: Flags, contexts: Indices, weights: Floats
+    tables: list[Floats], sets: Flags, contexts: Indices, weights: Floats
 ) -> list[Floats]:
-    """Return the expected count of each value: each set's weight, spread over what it holds."""
-    counts = [np.zeros((len(weights), *event.table.shape)) for event in events.each]
-    for context in np.unique(contexts, axis=1).T:
-        rows, joint = (context == contexts.T).all(1), np.ones((len(weights), events.size))
-        for table, own, positions in zip(tables, context, events.positions, strict=True):
-            joint *= table[:, own, positions]
-        joint *= weights[:, rows] / (joint @ sets[rows].T + _TINY**2) @ sets[rows]
-        joint = joint.reshape(-1, *(table.shape[-1] for table in tables))
-        for axis, (count, own) in enumerate(zip(counts, context, strict=True), 1):
-            count[:, own] += joint.sum(tuple({*range(1, joint.ndim)} - {axis}))
+    """Return the expected count of each value: each set's weights, spread over what it holds."""
+    draws, sizes = weights.shape[1], [table.shape[1] for table in tables]
+    counts = [np.zeros((*table.shape[:2], draws)) for table in tables]
+    for context in dict.fromkeys(map(tuple, contexts.T.tolist())):
+        rows, joint = (context == contexts.T).all(1), np.ones((1, draws))
+        for table, own in zip(tables, context, strict=True):
+            joint = (joint[:, None] * table[own]).reshape(-1, draws)
+        member = sets[rows].astype(np.float64)
+        joint *= member.T @ (weights[rows] / (member @ joint + _TINY**2))
+        for axis, own in enumerate(context):
+            others = _other_axes(len(sizes), axis)
+            counts[axis][own] += joint.reshape(*sizes, draws).sum(others)
     return counts
+
+
+def _other_axes(count: int, *kept: int) -> tuple[int, ...]:
+    return tuple(axis for axis in range(count) if axis not in kept)
 
 
 def _pseudo_counts(
@@ -132,20 +135,20 @@ def _pseudo_counts(
     prior: EventPrior,
     rng: np.random.Generator,
 ) -> Floats:
-    """Draw the Dirichlet's parameters, `(draws, contexts, values)`, from their posterior.
+    """Draw the Dirichlet's parameters, `(contexts, values, draws)`, from their posterior.
 
     Each context has a mean of its own, and all share the dispersion and the weight.
     """
     size = event.table.shape[1]
     if not event.variable.numeric or size <= 3:
-        return np.full((prior.draws, *event.table.shape), prior.label_count)
+        return np.full((*event.table.shape, prior.draws), prior.label_count)
     smooth = _panjer(size, prior)[..., None] * np.array(prior.weights)
     tail = prior.tail_count * softmax(-np.log1p(np.arange(size)))
     shapes = smooth.reshape(*smooth.shape[:2], -1) + tail[:, None, None]  # (values, means, shared)
     fit = np.zeros((len(event.table), *shapes.shape[1:]))
-    for context in np.unique(contexts):
+    for context in np.union1d(contexts, np.flatnonzero(exact.any(1))):
         # The Polya urn's marginal likelihood, with the narrowest sets drawn first.
-        rows = (contexts == context) & (counts > 0)
+        rows = contexts == context
         seen = np.vstack([np.eye(size, dtype=np.bool_)[exact[context] > 0], sets[rows]])
         times = np.append(exact[context][exact[context] > 0], counts[rows])
         urn = shapes * event.table[context, :, None, None]
@@ -157,7 +160,7 @@ def _pseudo_counts(
     shared = rng.choice(fit.shape[2], prior.draws, p=softmax(logsumexp(fit, axis=1).sum(0)))
     cumulative = softmax(fit, axis=1).cumsum(1)[:, :-1, shared]
     mean = (cumulative < rng.random((len(fit), 1, prior.draws))).sum(1)
-    return np.asarray(shapes[:, mean, shared].T)
+    return np.asarray(shapes[:, mean, shared].swapaxes(0, 1))
 
 
 def _panjer(size: int, prior: EventPrior) -> Floats:

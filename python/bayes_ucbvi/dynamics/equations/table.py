@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_ucbvi.base import _core, limits
+from bayes_ucbvi.base import _core
 from bayes_ucbvi.base.forks import cached_property
 from bayes_ucbvi.core.arrays import Flags, Floats, Indices
 from bayes_ucbvi.core.objective import Objective
@@ -73,32 +73,28 @@ class EventTable:
         self, equations: Equations, available: reachable.Availability, starts: Indices, kept: Any
     ) -> None:
         """`kept` names the quantities of `info` to keep."""
-        self.equations, self.index, self._batches = equations, starts, []  # type: ignore[var-annotated]
+        self._events, self.index = equations.events, starts
+        states, actions = equations.states, equations.actions
         for _ in range(2):  # a long search leaves many small batches, which a second one joins
-            search, self._batches = (
-                _core.Reachable(self.index, equations.actions.size, True, False),
-                [],
-            )
+            search = _core.Reachable(self.index, actions.size, True, False)
+            self._batches: list[tuple[reachable.Batch, tuple[Floats, Floats]]] = []
             for batch in reachable.explore(equations, available, search):
-                limits.require_memory("the equations' results", 2**25 * (len(self._batches) > 64))
-                info = {name: batch.results.info.get(name, np.array(np.nan)) for name in kept}
-                results = batch.results._replace(next_state=[], info=info)
-                self._batches.append(batch._replace(results=results, probability=np.empty(0)))
-            self.index = np.sort(np.concatenate([batch.states for batch in self._batches]))
-            sizes = [len(batch.states) for batch in self._batches]
-            if (
-                len(sizes) <= _FEW_BATCHES
-                or len(self.index) * equations.actions.size * equations.events.size
-                > _MOST_REMEMBERED
-            ):
+                _, reward, terminated, info = batch.results
+                info = {name: info.get(name, np.array(np.nan)) for name in kept}
+                found = Results([], np.nan_to_num(reward, posinf=0, neginf=0), terminated, info)
+                rows = states.rows(batch.states)[:, None], actions.grid[None]
+                self._batches.append((batch._replace(results=found), rows))
+            self.index = np.sort(np.concatenate([batch.states for batch, _ in self._batches]))
+            self._shape = len(self.index), actions.size
+            size = len(self.index) * actions.size * equations.events.size
+            if len(self._batches) <= _FEW_BATCHES or size > _MOST_REMEMBERED:
                 break
 
     def mdp(self, tables: Sequence[Floats], starts: Indices, objective: Objective) -> MDP:
         """Return the model for these probabilities of each event, `(contexts, values)`."""
-        search = _core.Reachable(self.index, self.equations.actions.size, True, True)
-        means = []
-        for batch, rows in zip(self._batches, self._rows, strict=True):
-            probability = self.equations.events.probabilities(*rows, tables)
+        search, means = _core.Reachable(self.index, self._shape[1], True, True), []
+        for batch, rows in self._batches:
+            probability = self._events.probabilities(*rows, tables)
             if not batch.available.all():
                 probability = probability * batch.available[..., None]
             batch.add_to(search, probability)
@@ -107,22 +103,24 @@ class EventTable:
 
     def deviations(self, draws: Sequence[Sequence[Floats]], values: Floats) -> Floats:
         """Return `(S, A)`: the standard deviation, over draws, of the mean reward plus `values`."""
-        found = np.zeros((len(self.index), self.equations.actions.size))
-        for batch, rows in zip(self._batches, self._rows, strict=True):
-            place = self.index[:-1].searchsorted(batch.next_index)
-            target = batch.results.reward + np.where(batch.results.terminated, 0, values[place])
-            shape = *batch.available.shape, self.equations.events.size
-            target = np.nan_to_num(np.broadcast_to(target, shape), posinf=0, neginf=0)
-            chances = np.stack([self.equations.events.probabilities(*rows, d) for d in draws], -1)
-            chances -= chances.mean(-1, keepdims=True)
-            if chances.shape[1] == 1:  # a product of matrices is much faster than many of vectors
-                means = target @ chances[:, 0]
+        events, found, values = self._events, np.zeros(self._shape), np.append(values, 0)
+        for (batch, rows), place in zip(self._batches, self._next_states, strict=True):
+            shape = *batch.available.shape, events.size
+            target = np.broadcast_to(batch.results.reward + values[place], shape)
+            chances = (events.probabilities(*rows, tables) for tables in draws)
+            if any(event.given for event in events.each):
+                variance = np.var([np.einsum("...e,...e", target, c) for c in chances], axis=0)
             else:
-                means = (target[:, :, None] @ chances)[:, :, 0]
-            found[self.index.searchsorted(batch.states)] = np.sqrt((means**2).mean(-1))
-        return found
+                matrix = np.reshape(list(chances), (len(draws), events.size))
+                means = target.reshape(-1, events.size) @ (matrix - matrix.mean(0)).T
+                variance = np.einsum("ij,ij->i", means, means) / len(draws)
+            found[self.index.searchsorted(batch.states)] = variance.reshape(shape[:2])
+        return np.sqrt(found)
 
     @cached_property
-    def _rows(self) -> list[tuple[Floats, Floats]]:
-        states, actions = self.equations.states, self.equations.actions
-        return [(states.rows(batch.states)[:, None], actions.grid[None]) for batch in self._batches]
+    def _next_states(self) -> list[Indices]:
+        """The number of each outcome's next state, or -1 where it terminates."""
+        return [
+            np.where(batch.results.terminated, -1, self.index[:-1].searchsorted(batch.next_index))
+            for batch, _ in self._batches
+        ]
