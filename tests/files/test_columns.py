@@ -2,6 +2,7 @@
 
 import csv
 from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -93,6 +94,14 @@ def test_ids_lose_their_dressing_but_keep_their_case():
     assert labels.ranks(column(ids)).tolist() == [4, 3, 4, 5, 0, 1, 2, 2, 6, 6]
 
 
+def test_a_word_that_begins_like_a_month_is_none():
+    assert not any(map(dates.looks_like_date, ["market 10", "decision 12", "junior 24"]))
+    assert dates.moments(column(["gen 9", "gen 10"]), None).values.tolist() == [9, 10]
+    months = "janvier février marzo aprile maggio giugno juillet augustus Sept. Oktober"
+    found = days([f"1 {month} 2024" for month in months.split()])
+    assert [day.month for day in found] == [*range(1, 11)]
+
+
 def test_weekdays_settle_the_order_of_day_and_month():
     for form in "%a %d/%m/%Y", "%a %m/%d/%Y":
         assert days(written(YEAR[:12], form)) == YEAR[:12]
@@ -170,6 +179,8 @@ def test_counts_are_not_dates(cells):
             ",",
             [1.5, -0.25, 26, 3, 0],
         ),
+        (["1,234", "567", "12,000"], "\t", [1234, 567, 12000]),
+        (["TRUE", "no"], ",", [1, 0]),
         (["1:30", "36:45"], ",", [1.5, 36.75]),
         (["€5", "6 EUR", "'7", " €-  "], ",", [5, 6, 7, 0]),
     ],
@@ -194,6 +205,7 @@ def test_a_mark_that_no_number_shows_is_asked_for(numbers, cells, delimiter):
         (["$5", "€5"], "several currencies"),
         (["1:30:00", "45"], "'45' has no unit"),
         (["1:02:00", "59:30"], "'59:30' may be hours or minutes"),
+        (["5", "yes"], "'yes' is not a number"),
         (["1/0"], "is not a number"),
         (["1_000"], "is not a number"),
     ],
@@ -212,6 +224,8 @@ def test_a_computed_number_equals_the_typed_one(kind):
 
 def test_small_and_single_precision_numbers_are_kept():
     assert values.as_numbers(column([1e-15, 1e-14, 1.0])).tolist() == [1e-15, 1e-14, 1]
+    assert values.as_numbers(column([Decimal("1.500"), 600])).tolist() == [1.5, 600]
+    assert values.as_numbers(column([0.10001, 5e8])).tolist() == [0.10001, 5e8]
     assert values.as_numbers(column(np.float32([0.1, 0.7]))).tolist() == [0.1, 0.7]
 
 

@@ -1,6 +1,7 @@
 """Dictionary encoding of a column's cells, whether they are Python objects or an Arrow array."""
 
 from collections.abc import Iterable
+from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,7 +44,7 @@ def encode_objects(cells: Iterable[Any]) -> EncodedCells:
     codes, numbers = [], {}
     for cell in cells:
         codes.append(code_of.setdefault(text := cell_text(cell), len(code_of)))
-        if text and isinstance(cell, float | np.floating):
+        if text and isinstance(cell, float | np.floating | Decimal):
             numbers[text] = float(text)
     try:
         distinct = pa.array(list(code_of), pa.string())

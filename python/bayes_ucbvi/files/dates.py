@@ -41,6 +41,9 @@ _MONTHS = (
         "dec|dez|dic",
     ),
 )
+_MONTH_ENDING = re.compile(
+    r".{3,4}|.*(ar[iyt]?|ie?r|ero|io|ch|[zt]o|ile?|gno|llet|st(us)?|ber|bre)"
+)
 _WEEKDAYS = "mon", "tue", "wed", "thu", "fri", "sat", "sun"
 _CLOCK = (
     r"(?i)^'?(?P<day>.*?)(?:[ T,_]+(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)"
@@ -133,16 +136,16 @@ def _unpacked(column: Column, blank: NDArray[np.bool_]) -> Any:
 def _counts(column: Column, blank: NDArray[np.bool_]) -> Floats | None:
     """Plain numbers, or those of `week 12`. None if the cells are dates."""
     sample = column.trimmed.filter(~blank)[:200].to_pylist()
+    counted = re.fullmatch(r"([^\W\d][^\d\\]*?|#)\s*\d{1,15}", sample[0]) if sample else None
+    if counted and (column.matches(rf"^\Q{counted[1]}\E\s*\d{{1,15}}$") | blank).all():
+        found = np.array([float(re.sub(r"\D", "", text) or 0) for text in column.texts])
+        return np.where(blank, np.nan, found)
     are_serial = _DATE_TITLE.search(column.title) and (column.matches(f"^{_SERIAL}$") | blank).all()
-    if are_serial or any(map(looks_like_date, sample)):
+    are_numbers = 2 * sum(map(values.is_number, sample)) > len(sample)
+    if are_serial or not are_numbers or any(map(looks_like_date, sample)):
         return None
-    if 2 * sum(map(values.is_number, sample)) > len(sample):
-        unread = ~column.matches(r"^'?[-+]?\d([\d.,' ]*|[\d.,]*e[-+]?\d+)$")
-        return np.where(unread, np.nan, values.distinct_numbers(column, skipped=unread))
-    counted = [re.fullmatch(r"(\D+?)\s*(\d{1,15})", t.strip().casefold()) for t in column.texts]
-    if len({found and found[1] for found, b in zip(counted, blank, strict=True) if not b}) != 1:
-        return None
-    return np.array([float(found[2]) if found else np.nan for found in counted])
+    unread = ~column.matches(r"^'?[-+]?\d([\d.,' ]*|[\d.,]*e[-+]?\d+)$")
+    return np.where(unread, np.nan, values.distinct_numbers(column, skipped=unread))
 
 
 def _tokens(text: str) -> str:
@@ -157,7 +160,8 @@ def _tokens(text: str) -> str:
     plain = re.sub(r"\b([ck]w|wk|week)\b", "w", plain)
     if "w" in plain.split():
         return plain + " 1" * (len(numbers) == 2)
-    named = {t: m for t in tokens for m, start in enumerate(_MONTHS, 1) if re.match(start, t)}
+    words = filter(_MONTH_ENDING.fullmatch, tokens)
+    named = {t: m for t in words for m, start in enumerate(_MONTHS, 1) if re.match(start, t)}
     month = next(reversed(named), None)  # "mar" before a date is a Tuesday
     if month is None and not set(tokens) <= {*numbers, "m"}:
         return ""

@@ -105,6 +105,8 @@ def distinct_numbers(
             texts = column.trimmed.filter(dressed).to_pylist()
             values[dressed] = [_quantity(text, mark) for text in texts]
             _require_one_unit(column, texts, values)
+            if not np.isfinite(values).any() and all(t and truth(t) is not None for t in texts):
+                values[dressed] = list(map(truth, texts))  # such as whether a customer bought
     if (bad := ~np.isfinite(values) & needed).any():
         text = column.texts[column.codes[bad[column.codes].argmax()]]
         if is_number(text):
@@ -201,9 +203,9 @@ def _without_noise(values: Floats, scale: float) -> Floats:
     if not 1e-12 < scale < 1e9:
         return values + 0.0
     rounded = values.round(9 - math.floor(math.log10(scale)))
-    noisy = np.abs(values - rounded) < 1e-12 * scale
-    for tiny in np.flatnonzero(noisy & (rounded == 0) & (values != 0))[:_SAMPLE]:
-        noisy[tiny] = float(f"{values[tiny]:.5g}") != values[tiny]  # 1e-15 was typed
+    power = 10 ** (11 - np.floor(np.log10(np.abs(values).clip(1e-11, 1e9))))
+    typed = np.round(values * power) / power == values  # it has at most 12 digits of its own
+    noisy = ~typed & (np.abs(values - rounded) < 1e-12 * scale)
     return np.where(noisy, rounded, values) + 0.0
 
 
@@ -227,7 +229,7 @@ def _decimal_mark(column: Column, siblings: Sequence[Column]) -> str:
     hundreds = column.matches(r"^\D*\d{3}\D*$").any()
     # No format writes both 1.500 and 600 unless the mark sets off thousands.
     grouped = hundreds and column.matches(r"\d[.,]\d\d0(\D|$)").any()
-    if len(seen) == 1 and grouped and (is_money or (usual and usual not in seen)):
+    if len(seen) == 1 and grouped and (is_money or usual not in seen):
         return "," if "." in seen else "."
     if usual in seen and not grouped and not (is_money and hundreds):
         return str(usual)
