@@ -22,7 +22,7 @@ MANY_BLANKS = 0.1  # of the rows
 def placeable(found: LogSheet, account: RowAccount, strict: bool) -> Sheet:
     """Return the sheet without its totals and, unless `strict`, rows that lack a unit or a time."""
     sheet, rows = found.sheet, found.sheet.any_column.rows
-    dropped = _totals(found, strict)
+    dropped = _totals(found)
     account.leave_out("of totals or notes", dropped, rows)
     for column in (sheet.columns[key] for key in found.of_kind(*_PLACING) if not strict):
         blank = values.missing(column) & ~dropped
@@ -64,7 +64,7 @@ def without_repeats(records: LogRecords) -> LogRecords:
     return records.take(~again)
 
 
-def _totals(found: LogSheet, strict: bool) -> Flags:
+def _totals(found: LogSheet) -> Flags:
     """A row of totals has no action, and says so in a cell or has no state and no time."""
     columns = found.sheet.columns
     idle = columns["action"].blank()
@@ -73,10 +73,9 @@ def _totals(found: LogSheet, strict: bool) -> Flags:
         totals[idle] |= column.only(idle).marks(_TOTAL.fullmatch)
         first, last = (column.only(np.array([end])).texts[0] for end in (0, len(idle) - 1))
         totals[-1] |= bool(_TOTAL.fullmatch(last)) and values.is_number(first)
-    if not strict:
-        if states := found.of_kind("state"):
-            totals |= idle & np.all([columns[key].blank() for key in states], axis=0)
-        if "time" in columns:  # totals in any language
-            times = columns["time"].only(idle)
-            totals[idle] |= times.marks(lambda text: not any(map(str.isdigit, text)))
+    if states := found.of_kind("state"):
+        totals |= idle & np.all([columns[key].blank() for key in states], axis=0)
+    if "time" in columns:  # totals in any language
+        times = columns["time"].only(idle)
+        totals[idle] |= times.marks(lambda text: not any(map(str.isdigit, text)))
     return totals

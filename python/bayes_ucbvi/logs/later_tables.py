@@ -112,7 +112,9 @@ def read_states(
     wanted = {f"state {i}": [each.name, each.title] for i, each in enumerate(like)}
     optional = {} if layout.clock != "steps" else {"step": [layout.clock_name]}
     sheet = sources.read_sheet(
-        table, Wanted([*wanted], [*optional], wanted | optional), decimal=keywords.get("decimal")
+        table,
+        Wanted([*wanted], [*optional], wanted | optional, whole_rows=True),
+        decimal=keywords.get("decimal"),
     )
     states = np.zeros((len(sheet.any_column), log.states.width))
     for place, key in enumerate(wanted):

@@ -53,7 +53,11 @@ class Timeline:
         decides = has_state & acts & (records.weight > 0) & ~records.blank("propensity")
         if not decides.any():
             source = records.account.sources[-1]
-            raise InputError(f"no row of {source} has a state, an action and a reward")
+            empty = [
+                s.title for s in records.of_kind("state", "action") if np.isnan(s.values).all()
+            ]
+            title = next(iter(empty), records.layout.reward_title)
+            raise InputError(f"no row of {source} holds a whole decision: see the column {title}")
         goes_on = records.terminated & np.append(~records.starts[1:] & acts[1:], False)
         if goes_on.any():
             where = records.where([int(goes_on.argmax())])
