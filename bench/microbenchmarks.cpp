@@ -16,7 +16,7 @@
 namespace bu {
 namespace {
 
-constexpr int kCells = 512, kSamples = 64, kRank = 10;
+constexpr int kPairs = 512, kSamples = 64, kRank = 10;
 
 // The least of 20 timings, for each of the items that `work` handles.
 template <class Work>
@@ -36,49 +36,49 @@ void report(const char* what, const char* how, double time, double peer) {
 }
 
 void time_gamma() {
-    std::vector<float> shapes, draws(kCells * kSamples);
-    for (int i = 0; i < kCells; ++i) shapes.push_back(float(1 + (Key(0) / i).low() % 100));
+    std::vector<float> shapes, draws(kPairs * kSamples);
+    for (int i = 0; i < kPairs; ++i) shapes.push_back(float(1 + (Key(0) / i).low() % 100));
     std::mt19937 bits;
-    const double peer = nanoseconds(kCells * kSamples, [&] {
-        for (std::size_t cell = 0; cell < kCells; ++cell) {
-            std::gamma_distribution<float> gamma(shapes[cell]);
-            std::generate_n(&draws[cell * kSamples], kSamples, [&] { return gamma(bits); });
+    const double peer = nanoseconds(kPairs * kSamples, [&] {
+        for (std::size_t pair = 0; pair < kPairs; ++pair) {
+            std::gamma_distribution<float> gamma(shapes[pair]);
+            std::generate_n(&draws[pair * kSamples], kSamples, [&] { return gamma(bits); });
         }
     });
     report("a Gamma draw", "std::gamma_distribution", peer, peer);
     for (const Kernels* isa : supported_kernels()) {
         const auto work = [&] {
-            isa->gamma_draws(shapes.data(), kCells, kSamples, Key(bits()), draws.data());
+            isa->gamma_draws(shapes.data(), kPairs, kSamples, Key(bits()), draws.data());
         };
-        report("", isa->name, nanoseconds(kCells * kSamples, work), peer);
+        report("", isa->name, nanoseconds(kPairs * kSamples, work), peer);
     }
 }
 
 void time_selection() {
-    std::vector<std::int32_t> draws, chosen(kCells);
-    for (int i = 0; i < kCells * kSamples; ++i) draws.push_back(int((Key(0) / i).low() % 30000));
-    const double peer = nanoseconds(kCells, [&] {
-        for (std::size_t cell = 0; cell < kCells; ++cell) {
+    std::vector<std::int32_t> draws, chosen(kPairs);
+    for (int i = 0; i < kPairs * kSamples; ++i) draws.push_back(int((Key(0) / i).low() % 30000));
+    const double peer = nanoseconds(kPairs, [&] {
+        for (std::size_t pair = 0; pair < kPairs; ++pair) {
             std::int32_t row[kSamples];
-            std::copy_n(&draws[cell * kSamples], kSamples, row);
+            std::copy_n(&draws[pair * kSamples], kSamples, row);
             std::nth_element(row, row + kSamples - kRank, row + kSamples);
-            chosen[cell] = row[kSamples - kRank];
+            chosen[pair] = row[kSamples - kRank];
         }
     });
     report("the 10th largest of 64", "std::nth_element", peer, peer);
     for (const Kernels* isa : supported_kernels()) {
         const auto work = [&] {
-            isa->select_largest(draws.data(), kCells, kSamples, kRank, chosen.data());
+            isa->select_largest(draws.data(), kPairs, kSamples, kRank, chosen.data());
         };
-        report("", isa->name, nanoseconds(kCells, work), peer);
+        report("", isa->name, nanoseconds(kPairs, work), peer);
     }
 }
 
 std::vector<Transition> random_transitions(const Model& model, int size) {
     std::vector<Transition> rows;
     for (int i = 0; i < size; ++i) {
-        const int outcome = int((Key(1) / i).low() % (4 * kCells)), cell = outcome / 4;
-        rows.push_back({1, cell / model.actions, cell % model.actions,
+        const int outcome = int((Key(1) / i).low() % (4 * kPairs)), pair = outcome / 4;
+        rows.push_back({1, pair / model.actions, pair % model.actions,
                         model.outcomes.reward[outcome], model.outcomes.next_state[outcome], false});
     }
     return rows;
@@ -107,7 +107,7 @@ void time_backup(const char* what, Recipe::Backup backup, const Task& task,
     double peer = 0;
     for (const Kernels* isa : supported_kernels()) {
         const auto planner = isa->make_planner(task, paper_recipe(backup), Key(0));
-        const double time = nanoseconds(kCells * task.horizon, [&] {
+        const double time = nanoseconds(kPairs * task.horizon, [&] {
             planner->plan({evidence, Scope::planned, packed, Key(1), 1, team, policy.data()});
         });
         report(peer == 0 ? what : "", isa->name, time, peer == 0 ? time : peer);
@@ -122,11 +122,11 @@ int main() {
     using namespace bu;
     time_gamma();
     time_selection();
-    const RandomModel world(kCells / 4, 4, 30);
-    const Task task = world.task(false);
+    const RandomModel draw(kPairs / 4, 4, 30);
+    const Task task = draw.task(false);
     Evidence evidence(task, Key(0));
-    time_counts(random_transitions(*world.model, 50000), evidence);
+    time_counts(random_transitions(*draw.model, 50000), evidence);
     evidence.commit();
-    time_backup("a cell's backup, 64 samples", Recipe::Backup::sample, task, evidence);
-    time_backup("a cell's backup, fitted", Recipe::Backup::fitted, task, evidence);
+    time_backup("a pair's backup, 64 samples", Recipe::Backup::sample, task, evidence);
+    time_backup("a pair's backup, fitted", Recipe::Backup::fitted, task, evidence);
 }

@@ -70,14 +70,14 @@ std::vector<double> checked_optimum(const Model& model) {
     for (int step = 0; step < model.horizon; ++step) {
         const std::vector<double> next = plain;
         const Outcomes& all = model.outcomes;
-        for (std::size_t cell = 0; cell < states * as_size(model.actions); ++cell) {
+        for (std::size_t pair = 0; pair < states * as_size(model.actions); ++pair) {
             double q = 0;
-            for (auto i = all.first[cell]; i < all.first[cell + 1]; ++i) {
+            for (auto i = all.first[pair]; i < all.first[pair + 1]; ++i) {
                 const double later = all.terminated[i] ? 0 : next[as_size(all.next_state[i])];
                 q += all.probability[i] * (all.reward[i] + later);
             }
-            double& value = plain[cell / as_size(model.actions)];
-            value = cell % as_size(model.actions) == 0 ? q : std::max(value, q);
+            double& value = plain[pair / as_size(model.actions)];
+            value = pair % as_size(model.actions) == 0 ? q : std::max(value, q);
         }
     }
     const auto near = [](double a, double b) { return std::abs(a - b) < 1e-12; };
@@ -90,7 +90,7 @@ std::uint32_t digest_of_plan(const Agent& agent, const Recipe& recipe, const Ker
                              int threads) {
     const Task& task = agent.task;
     std::vector<std::int32_t> policy(as_size(task.horizon * task.tiling.padded_states()));
-    std::vector<double> q(as_size(task.horizon) * task.cells());
+    std::vector<double> q(as_size(task.horizon) * task.pairs());
     Team team(threads);
     PlanRequest request{agent.evidence, Scope::planned, agent.packed(), Key(5), 10,
                         team,           policy.data()};
@@ -105,33 +105,34 @@ std::uint32_t digest_of_plan(const Agent& agent, const Recipe& recipe, const Ker
     return digest.low();
 }
 
-// Two light outcomes for every third cell.
-Borrowed guesses(const Task& task) {
-    Borrowed borrowed(2 * task.cells(), false);
-    for (int cell = 0; as_size(cell) < task.cells(); cell += 3) {
+// Two light outcomes for every third pair.
+PseudoCounts guesses(const Task& task) {
+    PseudoCounts pseudo_counts(2 * task.pairs(), false);
+    for (int pair = 0; as_size(pair) < task.pairs(); pair += 3) {
         for (int atom = 0; atom < 2; ++atom) {
-            const Key key = Key(2) / cell / atom;
-            borrowed.add(0, cell, {key.uniform(), (key / 0).uniform(), cell % task.states, false});
+            const Key key = Key(2) / pair / atom;
+            pseudo_counts.add(0, pair,
+                              {key.uniform(), (key / 0).uniform(), pair % task.states, false});
         }
     }
-    borrowed.finish(task);
-    return borrowed;
+    pseudo_counts.finish(task);
+    return pseudo_counts;
 }
 
-void check_backup(const char* backup, const Recipe& recipe, const RandomModel& world, bool staged,
+void check_backup(const char* backup, const Recipe& recipe, const RandomModel& draw, bool staged,
                   int episodes, bool borrows = false) {
-    const std::vector<double> optimum = checked_optimum(*world.model);
-    Agent agent(world.task(staged), recipe, 0, kernels().make_planner);
+    const std::vector<double> optimum = checked_optimum(*draw.model);
+    Agent agent(draw.task(staged), recipe, 0, kernels().make_planner);
     if (borrows) agent.evidence.borrow(guesses(agent.task));
     std::vector<double> regret(as_size(episodes)), returns(regret);
     std::int64_t finished = 0;
     Team team(2);
-    play(*world.model, optimum.data(), agent, episodes, {regret.data(), returns.data(), &finished},
+    play(*draw.model, optimum.data(), agent, episodes, {regret.data(), returns.data(), &finished},
          team);
     expect(*std::min_element(regret.begin(), regret.end()) >= 0, backup, "no regret is negative");
 
     const std::uint32_t digest = digest_of_plan(agent, recipe, kernels(), 1);
-    std::printf("%-12s %5d states  %08x\n", backup, world.model->states, digest);
+    std::printf("%-12s %5d states  %08x\n", backup, draw.model->states, digest);
     for (const Kernels* isa : supported_kernels()) {
         expect(digest_of_plan(agent, recipe, *isa, 3) == digest, backup,
                "every instruction set and thread count gives one plan");

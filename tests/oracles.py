@@ -1,6 +1,7 @@
 """Every backup again, one cell at a time in plain NumPy, from a list of transitions."""
 
 from collections import Counter, defaultdict
+from functools import cached_property
 
 import numpy as np
 
@@ -130,7 +131,10 @@ class World:
                 return pseudo
             tail = self.tail(algorithm, step, state, counts.sum())
             cell = step * self.staged, state, action
-            return quantile_of([algorithm.prior_count, *counts], [pseudo, *targets], tail, cell)
+            count = algorithm.prior_count
+            if follows_data(algorithm) and self.prizes_are_rare:
+                count += (1 - count) * min(np.log2(0.3 / tail) / 2, 1)
+            return quantile_of([count, *counts], [pseudo, *targets], tail, cell)
 
         return self.induction(backup, max(algorithm.pseudo_reward or 1, 1))
 
@@ -158,7 +162,17 @@ class World:
             reward = plausible + min(distrust, 1) * (self.high - plausible)
         return max(self.high, reward + best)
 
+    @cached_property
+    def prizes_are_rare(self):
+        won = []
+        for outcomes in self.cells.values():
+            paid = np.repeat([reward for reward, _, _ in outcomes], list(outcomes.values()))
+            if np.ptp(paid) >= (self.high - self.low) / 2:
+                won += list(paid > (paid.min() + paid.max()) / 2)
+        return sum(won) < len(won) / 4
+
     def neglect(self, step, state, n, by_cells):
+        by_cells = by_cells and not self.prizes_are_rare
         visits = self.visits(step)
         states = max(np.count_nonzero(visits.sum(1)), by_cells * np.count_nonzero(visits) / 2)
         neglect = max(1, visits[state].sum() / (states * n))

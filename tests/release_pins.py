@@ -134,6 +134,10 @@ def results():
         pins[f"agent: {name}"] = digest(noisy_agent(algorithm).q_values)
     agent = bu.run(models["pooled"], ALGORITHMS["default"], 50).agent
     pins["intervals"] = digest(agent.value_interval(draws=50), *agent.state_intervals(draws=50))
+    won = np.arange(2) == 1
+    chances = np.where(won, [[0.125], [0.03125]], [[0.875], [0.96875]])
+    arms = bu.MDP.from_outcomes(0, [[0], [1]], 0, chances, won, horizon=1)
+    pins["rare prizes"] = outcome(bu.run(arms, bu.BayesUCBVI(), 2000))
     pins["solve"] = digest(*(bu.solve(mdp).values for mdp in models.values()))
     pins["rvs"] = digest(bu.DirichletSum([0.001, 1, 30], [0, 1, 2]).rvs(1000, seed=1))
     return pins

@@ -10,13 +10,13 @@
 // Models and algorithms for the programs that use the engine without Python.
 namespace bu {
 
-// Each cell has four equally likely random outcomes. One in 50 of them terminates.
+// Each pair has four equally likely random outcomes. One in 50 of them terminates.
 class RandomModel {
   public:
     RandomModel(int states, int actions, int horizon)
         : terminated_(new bool[4 * as_size(states * actions)]),
           start_(as_size(states), 1.0 / states) {
-        for (int cell = 0; cell <= states * actions; ++cell) first_.push_back(4 * cell);
+        for (int pair = 0; pair <= states * actions; ++pair) first_.push_back(4 * pair);
         for (int outcome = 0; outcome < first_.back(); ++outcome) {
             const Key key = Key(0) / outcome;
             probability_.push_back(0.25);

@@ -4,7 +4,7 @@
 #include "quantile/beta_grid.hpp"
 #include "simd/math.hpp"
 
-// The posterior's upper quantile for a cell with light atoms, whose Gamma variables are too skewed
+// The posterior's upper quantile for a pair with light atoms, whose Gamma variables are too skewed
 // for Pearson's law. The distance of the weighted mean below the greatest target is replaced by a
 // multiple of the Beta variable that has its three moments. With two targets the law is exact.
 namespace bu::BU_ISA {

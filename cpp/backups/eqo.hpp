@@ -13,15 +13,15 @@ class Eqo : public EmpiricalRule {
     Eqo(const Task& task, const Recipe& recipe, Key) : task_(task), settings_(recipe.eqo) {}
 
     void begin_plan(const PlanRequest& request) {
-        const double episodes_a_cell =
-            static_cast<double>(request.episodes + 1) / static_cast<double>(task_.cells());
+        const double episodes_a_pair =
+            static_cast<double>(request.episodes + 1) / static_cast<double>(task_.pairs());
         const double share =
-            std::max(settings_.scale, settings_.growth * std::sqrt(episodes_a_cell));
-        first_bonus_ = static_cast<float>(share * task_.outlook(0).span / task_.scale);
+            std::max(settings_.scale, settings_.growth * std::sqrt(episodes_a_pair));
+        first_bonus_ = static_cast<float>(share * task_.bounds(0).span / task_.scale);
     }
 
-    BU_INLINE Floats operator()(const Stage& stage, const Cells& cells) const {
-        return mean_target(stage, cells) + first_bonus_ * per_visit(cells);
+    BU_INLINE Floats operator()(const Stage& stage, const Pairs& pairs) const {
+        return mean_target(stage, pairs) + first_bonus_ * per_visit(pairs);
     }
 
   private:

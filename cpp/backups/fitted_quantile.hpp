@@ -11,61 +11,62 @@ namespace bu::BU_ISA {
 // the Pearson III law with its three moments, a table gives the quantile of the sum, and
 // Newton's method finds the x that makes it 0. With one real atom the law is exact.
 //
-// Atoms that weigh less than one visit can be more skewed than the table allows. A cell that has
+// Atoms that weigh less than one visit can be more skewed than the table allows. A pair that has
 // some, and little weight in all, gets the fit of beta_fit.hpp instead.
 class FittedQuantile : public Rule {
   public:
     static constexpr bool kIgnoresStep = true;
 
     FittedQuantile(const Task& task, const Recipe& recipe, Key)
-        : schedule_(task, recipe.quantile),
-          table_(FittedTable::shared(schedule_.prior_count, schedule_.first_tail)),
-          entries_(table_->entries()),
-          unit_(table_->unit()),
-          forgets_(task.forgets()) {
+        : schedule_(task, recipe.quantile), forgets_(task.forgets()) {
         pseudo_reward = recipe.quantile.pseudo_reward;
     }
 
     // The targets' moments, then a Newton step from a guess at the quantile.
     static constexpr int kEarlyPasses = 2;
     template <int kPass>
-    BU_INLINE void early_pass(const Stage& stage, const Cells& cells) const {
-        Fit& fit = fit_of(cells);
+    BU_INLINE void early_pass(const Stage& stage, const Pairs& pairs) const {
+        Fit& fit = fit_of(pairs);
         if constexpr (kPass == 0) {
-            Floats* const targets = cells.cache + cells.atoms() + kPerLayer;
-            if (fractional_) return begin_light_fit(Stage(stage), Cells(cells), targets);
-            fit.moments = unrolled_moments(stage, cells, targets);
+            Floats* const targets = pairs.cache + pairs.atoms() + kPerLayer;
+            if (fractional_) return begin_light_fit(Stage(stage), Pairs(pairs), targets);
+            fit.moments = unrolled_moments(stage, pairs, targets);
             fit.moments.mean += stage.drop(fit.reward_drop);
-        } else if (!is_exact(cells, fit.moments)) {
+        } else if (!is_exact(pairs, fit.moments)) {
             const Floats guess = fit.pseudo_lift() + fit.spread * sqrt(fit.moments.second);
-            fit.excess = refine(guess, fit.moments, cells.total(), fit.offset, fit.per_kurtosis);
+            fit.excess = refine(guess, fit.moments, pairs.total(), fit.offset, fit.per_kurtosis);
         }
     }
 
-    BU_INLINE Floats operator()(const Stage& stage, const Cells& cells) const {
-        const Floats q = pearson_quantile(cells);
-        if (__builtin_expect(!fractional_, true)) return q - stage.drop(fit_of(cells).reward_drop);
-        return light_of(cells).offset != 0 ? light_of(cells).quantile : q;
+    BU_INLINE Floats operator()(const Stage& stage, const Pairs& pairs) const {
+        const Floats q = pearson_quantile(pairs);
+        if (__builtin_expect(!fractional_, true)) return q - stage.drop(fit_of(pairs).reward_drop);
+        return light_of(pairs).offset != 0 ? light_of(pairs).quantile : q;
     }
 
     void begin_layer(const Stage& stage) {
-        schedule_.begin_layer(stage.request->packed, stage.layer, stage.hope->follows_data());
+        schedule_.begin_layer(stage.request->packed, stage.layer, stage.prior->kind());
+        if (table_ && table_->count_rises() == schedule_.count_rises()) return;
+        table_ = FittedTable::shared(schedule_.prior_count, schedule_.first_tail,
+                                     schedule_.count_rises());
+        entries_ = table_->entries();
+        unit_ = table_->unit();
     }
 
     void begin_plan(const PlanRequest& request) {
-        fractional_ = forgets_ || !request.evidence.borrowed(request.scope).empty();
+        fractional_ = forgets_ || !request.evidence.pseudo_counts(request.scope).empty();
     }
 
     std::size_t cache_size(int atoms) const { return fit_end(atoms) + (fractional_ ? 2 : 0); }
 
-    BU_OUTLINE void prepare(const Stage& stage, const Cells& cells) const {
-        cache_frequencies(cells);
+    BU_OUTLINE void prepare(const Stage& stage, const Pairs& pairs) const {
+        cache_frequencies(pairs);
         alignas(64) std::int32_t offsets[kLanes];
         alignas(64) float drops[kLanes];
         for (int i = 0; i < kLanes; ++i) {
-            const int level = cells.level(i, schedule_);
+            const int level = pairs.level(i, schedule_);
             offsets[i] = table_->offset(level);
-            drops[i] = cells.reward_drop(i, level, *stage.hope);
+            drops[i] = pairs.reward_drop(i, level, *stage.prior);
         }
         const Ints offset = load(offsets);
 
@@ -73,20 +74,20 @@ class FittedQuantile : public Rule {
         const Floats gamma =
             gather(entries_ + kLastMix * FittedTable::kRow + kNormal, offset) * unit_;
         const Floats normal = gather(entries_ + kLastMix / 2 * FittedTable::kRow + kNormal, offset);
-        const Floats n = cells.total();
+        const Floats n = pairs.total();
         Floats share = gamma / (gamma + n);
         for (int step = 0; step < 3; ++step)
             share = refine(share, Moments{splat(-1), Floats{}, Floats{}, Floats{}}, n, offset,
                            Floats{});
 
-        Fit& fit = fit_of(cells);
+        Fit& fit = fit_of(pairs);
         fit.offset = offset;
         fit.reward_drop = load(drops);
         fit.share = clamp(share, 0, 1);
         fit.spread = 0.6f * normal * (1.0f - fit.share) / sqrt(n + 1.0f);
         // Cornish and Fisher's term in the kurtosis. Its factor 1.7 is fitted to exact quantiles.
         fit.per_kurtosis = 1.7f / 24 * normal * max(3.0f - normal * normal, Floats{});
-        if (fractional_) find_light_cells(cells);
+        if (fractional_) find_light_pairs(pairs);
     }
 
   private:
@@ -99,7 +100,7 @@ class FittedQuantile : public Rule {
         Floats spread;        // a first guess at what a unit of deviation adds to Q
         Floats per_kurtosis;  // what a unit of kurtosis takes away
         Floats reward_drop;
-        Moments moments;  // of the targets, from the cell's own pseudo-outcome
+        Moments moments;  // of the targets, from the pair's own pseudo-outcome
         Floats excess;
 
         // What the pseudo-outcome adds to Q where all the other targets are equal.
@@ -109,30 +110,30 @@ class FittedQuantile : public Rule {
 
     // The cache after that, where weights may be fractions.
     struct Light {
-        Ints offset;  // of the BetaGrid, or 0 for a cell that does not use one
+        Ints offset;  // of the BetaGrid, or 0 for a pair that does not use one
         Floats quantile;
     };
 
     static std::size_t fit_end(int atoms) {
         return as_size(atoms + kPerLayer + std::max(atoms, kPerStep));
     }
-    BU_INLINE static Fit& fit_of(const Cells& cells) {
-        return *reinterpret_cast<Fit*>(cells.cache + cells.atoms());
+    BU_INLINE static Fit& fit_of(const Pairs& pairs) {
+        return *reinterpret_cast<Fit*>(pairs.cache + pairs.atoms());
     }
-    BU_INLINE static Light& light_of(const Cells& cells) {
-        return *reinterpret_cast<Light*>(cells.cache + fit_end(cells.atoms()));
-    }
-
-    BU_INLINE static bool is_exact(const Cells& cells, const Moments& moments) {
-        return cells.atoms() == 1 && !any(moments.mean > 0.0f);
+    BU_INLINE static Light& light_of(const Pairs& pairs) {
+        return *reinterpret_cast<Light*>(pairs.cache + fit_end(pairs.atoms()));
     }
 
-    BU_INLINE Floats pearson_quantile(const Cells& cells) const {
-        const Fit& fit = fit_of(cells);
+    BU_INLINE static bool is_exact(const Pairs& pairs, const Moments& moments) {
+        return pairs.atoms() == 1 && !any(moments.mean > 0.0f);
+    }
+
+    BU_INLINE Floats pearson_quantile(const Pairs& pairs) const {
+        const Fit& fit = fit_of(pairs);
         const Moments& moments = fit.moments;
-        if (is_exact(cells, moments)) return moments.mean + fit.pseudo_lift();
+        if (is_exact(pairs, moments)) return moments.mean + fit.pseudo_lift();
 
-        const Floats n = cells.total();
+        const Floats n = pairs.total();
         Floats excess = fit.excess;
         const Ints rough = (n < kFewVisits) & (moments.second > 0.0f);
         if (any(rough)) {
@@ -142,37 +143,37 @@ class FittedQuantile : public Rule {
         return moments.mean + (one_target ? fit.pseudo_lift() : excess);
     }
 
-    BU_INLINE void find_light_cells(const Cells& cells) const {
+    BU_INLINE void find_light_pairs(const Pairs& pairs) const {
         Ints light{};
-        for (int atom = 0; atom < cells.atoms(); ++atom) {
-            light |= (cells.weight(atom) > 0.0f) & (cells.weight(atom) < 1.0f);
+        for (int atom = 0; atom < pairs.atoms(); ++atom) {
+            light |= (pairs.weight(atom) > 0.0f) & (pairs.weight(atom) < 1.0f);
         }
-        light &= cells.total() < kLight;
+        light &= pairs.total() < kLight;
         Ints offset{};
         for (int i = 0; i < kLanes; ++i) {
-            if (light[i] != 0) offset[i] = table_->beta_offset(cells.level(i, schedule_));
+            if (light[i] != 0) offset[i] = table_->beta_offset(pairs.level(i, schedule_));
         }
-        light_of(cells) = {offset, Floats{}};
+        light_of(pairs) = {offset, Floats{}};
     }
 
     // Out of line and given copies, so that with whole counts the originals stay in registers.
-    BU_OUTLINE void begin_light_fit(const Stage& stage, const Cells& cells, Floats* targets) const {
-        const Moments moments = target_moments(stage, cells, targets);
-        fit_light_cells(cells, targets, moments);
-        fit_of(cells).moments = moments;  // over the targets
+    BU_OUTLINE void begin_light_fit(const Stage& stage, const Pairs& pairs, Floats* targets) const {
+        const Moments moments = target_moments(stage, pairs, targets);
+        fit_light_pairs(pairs, targets, moments);
+        fit_of(pairs).moments = moments;  // over the targets
     }
 
-    BU_INLINE void fit_light_cells(const Cells& cells, const Floats* targets,
+    BU_INLINE void fit_light_pairs(const Pairs& pairs, const Floats* targets,
                                    const Moments& moments) const {
-        Light& light = light_of(cells);
+        Light& light = light_of(pairs);
         if (!any(light.offset != 0)) return;
         Floats top{};
-        for (int atom = 0; atom < cells.atoms(); ++atom) top = max(top, targets[atom]);
+        for (int atom = 0; atom < pairs.atoms(); ++atom) top = max(top, targets[atom]);
         const float prior_count = static_cast<float>(schedule_.prior_count);
         // The other lanes read the first light one's grid, which no thread is still making.
         int any_offset = 0;
         for (int i = 0; any_offset == 0; ++i) any_offset = light.offset[i];
-        light.quantile = beta_fit_quantile(moments, cells.total(), prior_count, top, entries_,
+        light.quantile = beta_fit_quantile(moments, pairs.total(), prior_count, top, entries_,
                                            light.offset != 0 ? light.offset : Ints{} + any_offset);
     }
 
@@ -224,8 +225,8 @@ class FittedQuantile : public Rule {
 
     Schedule schedule_;
     std::shared_ptr<FittedTable> table_;
-    const float* entries_;
-    float unit_;
+    const float* entries_ = nullptr;
+    float unit_ = 0;
     bool forgets_;
     bool fractional_ = false;  // whether any weight may be
 };

@@ -19,23 +19,23 @@ class KLearning : public EmpiricalRule {
 
     void begin_plan(const PlanRequest& request) {
         const auto episode = static_cast<double>(request.episodes + 1);
-        const double cells = static_cast<double>(task_.cells()) * task_.layers();
+        const double pairs = static_cast<double>(task_.pairs()) * task_.layers();
         const double entropy = task_.horizon * std::log(std::max(task_.actions, 2));
-        const double square = variance(task_.outlook(0).span) * cells * (1 + std::log(episode)) /
+        const double square = variance(task_.bounds(0).span) * pairs * (1 + std::log(episode)) /
                               (4 * episode * entropy);
         temperature_ =
             static_cast<float>(std::max(settings_.temperature * std::sqrt(square), 1e-30));
     }
 
-    void begin_step(const Outlook& outlook, const float* next) {
-        first_bonus_ = static_cast<float>(variance(outlook.next_upper - outlook.next_lower) /
+    void begin_step(const StepBounds& bounds, const float* next) {
+        first_bonus_ = static_cast<float>(variance(bounds.next_upper - bounds.next_lower) /
                                           (2 * temperature_));
-        // Bonuses and entropy can lift the values past U, and an untried cell must keep up.
+        // Bonuses and entropy can lift the values past U, and an untried pair must keep up.
         untried_ = std::max(greatest(next, task_.states), 0.0f) + first_bonus_;
     }
 
-    BU_INLINE Floats operator()(const Stage& stage, const Cells& cells) const {
-        return mean_target(stage, cells) + first_bonus_ * min(per_visit(cells), splat(1));
+    BU_INLINE Floats operator()(const Stage& stage, const Pairs& pairs) const {
+        return mean_target(stage, pairs) + first_bonus_ * min(per_visit(pairs), splat(1));
     }
 
     BU_INLINE Floats untried(const Stage&, Ints, const Floats*) const { return splat(untried_); }

@@ -14,7 +14,7 @@ class LanesBackup : public ScaledBackup {
     LanesBackup(const Task& task, const Recipe& recipe, Key key)
         : ScaledBackup(task, recipe),
           stage_{nullptr, 0, 0, key, {}, 0, 0, scaled(task.reward.high - task.reward.low),
-                 &hope_,  0, 0} {}
+                 &prior_, 0, 0} {}
 
     void choose(const float* q, int first, int size, TieBreaker ties, float* values,
                 std::int32_t* policy) const override {
@@ -36,10 +36,10 @@ class LanesBackup : public ScaledBackup {
     }
 
   protected:
-    BU_OUTLINE void enter_stage(const Outlook& outlook, float* next,
+    BU_OUTLINE void enter_stage(const StepBounds& bounds, float* next,
                                 std::optional<double> pseudo_reward) {
-        const bool fixed = pseudo_reward || outlook.hope;
-        enter_step(outlook, next, pseudo_reward, fixed ? 0 : best_next(outlook.step, next));
+        const bool fixed = pseudo_reward || bounds.best_next;
+        enter_step(bounds, next, pseudo_reward, fixed ? 0 : best_next(bounds.step, next));
         stage_.step = step_;
         stage_.next = {next, tiling_.end_slot() + 1};
         stage_.shift = shift_;
@@ -53,27 +53,27 @@ class LanesBackup : public ScaledBackup {
     }
 
     float best_next(int step, const float* next) {
-        if (!hope_.begin_step(step)) return greatest(next, task_.states);
-        const float best_known = greatest(next, task_.states, hope_.known_states());
-        return static_cast<float>(hope_.next_value(best_known, 0));
+        if (!prior_.begin_step(step)) return greatest(next, task_.states);
+        const float best_known = greatest(next, task_.states, prior_.known_states());
+        return static_cast<float>(prior_.next_value(best_known, 0));
     }
 
     // Adds any known rewards, and moves Q from the rule's origin to the values' one.
     BU_INLINE void finish(int tile, float* q) const {
-        const int cells = tiling_.cells();
+        const int pairs = tiling_.pairs();
         if (task_.knows_rewards()) {
             const float* const known = known_rewards(tile);
-            for (int i = 0; i < cells; i += kLanes) store(q + i, load(q + i) + load(known + i));
+            for (int i = 0; i < pairs; i += kLanes) store(q + i, load(q + i) + load(known + i));
         }
         const Floats lift = splat(lift_), ceiling = splat(ceiling_);
-        for (int i = 0; i < cells; i += kLanes) store(q + i, min(load(q + i) + lift, ceiling));
+        for (int i = 0; i < pairs; i += kLanes) store(q + i, min(load(q + i) + lift, ceiling));
     }
 
     Stage stage_;
 };
 
-// Applies a rule to a tile, a vector of cells at a time.
-template <class CellRule>
+// Applies a rule to a tile, a vector of pairs at a time.
+template <class PairRule>
 class RuleBackup final : public LanesBackup {
   public:
     RuleBackup(const Task& task, const Recipe& recipe, Key key)
@@ -81,20 +81,20 @@ class RuleBackup final : public LanesBackup {
 
     void begin_plan(const PlanRequest& request) override {
         request_ = &request;
-        hope_.begin_plan(request);
+        prior_.begin_plan(request);
         rule_.begin_plan(request);
     }
 
-    void begin_step(const Outlook& outlook, float* next) override {
-        enter_stage(outlook, next, rule_.pseudo_reward);
+    void begin_step(const StepBounds& bounds, float* next) override {
+        enter_stage(bounds, next, rule_.pseudo_reward);
         if (new_layer_) rule_.begin_layer(stage_);
-        rule_.begin_step(outlook, next);
-        if constexpr (CellRule::kSoft) ceiling_ = kInfinity;
+        rule_.begin_step(bounds, next);
+        if constexpr (PairRule::kSoft) ceiling_ = kInfinity;
     }
 
     void choose(const float* q, int first, int size, TieBreaker ties, float* values,
                 std::int32_t* policy) const override {
-        if constexpr (CellRule::kSoft) {
+        if constexpr (PairRule::kSoft) {
             rule_.choose(q, first, size, ties, values, policy);
         } else {
             LanesBackup::choose(q, first, size, ties, values, policy);
@@ -110,12 +110,12 @@ class RuleBackup final : public LanesBackup {
     }
 
     bool is_as_before() const override {
-        return CellRule::kIgnoresStep && same_units_ && task_.reward_layers() <= 1;
+        return PairRule::kIgnoresStep && same_units_ && task_.reward_layers() <= 1;
     }
 
   private:
     Room room(const PackedTile& tile) const override {
-        std::size_t vectors = rule_.untried_cache_size() * as_size(tiling_.cells() / kLanes);
+        std::size_t vectors = rule_.untried_cache_size() * as_size(tiling_.pairs() / kLanes);
         for (const Block& block : tile.blocks) {
             vectors += rule_.cache_size(block.width) * as_size((block.lanes + kLanes - 1) / kLanes);
         }
@@ -150,24 +150,24 @@ class RuleBackup final : public LanesBackup {
         for (const Block& block : tile.blocks) {
             const std::size_t size = rule_.cache_size(block.width);
             for (int lane = 0; lane < block.lanes; lane += kLanes, cache += size) {
-                const Cells cells{tile, number, block, rows + block.first_row,
+                const Pairs pairs{tile, number, block, rows + block.first_row,
                                   lane, q,      cache, scratch};
                 // Copies, or a call that is not inlined would force the originals into memory.
-                if (prepare) rule_.prepare(Stage(stage), Cells(cells));
-                if constexpr (kPass < CellRule::kEarlyPasses) {
-                    rule_.template early_pass<kPass>(stage, cells);
+                if (prepare) rule_.prepare(Stage(stage), Pairs(pairs));
+                if constexpr (kPass < PairRule::kEarlyPasses) {
+                    rule_.template early_pass<kPass>(stage, pairs);
                 } else {
-                    scatter(q, block.position + lane, rule_(stage, cells));
+                    scatter(q, block.position + lane, rule_(stage, pairs));
                 }
                 if (size > 4096) stage.request->team.poll();
             }
         }
-        if constexpr (kPass < CellRule::kEarlyPasses) {
+        if constexpr (kPass < PairRule::kEarlyPasses) {
             back_up_tried<kPass + 1>(stage, number, q, first_cache);
         }
     }
 
-    CellRule rule_;
+    PairRule rule_;
 };
 
 }  // namespace bu::BU_ISA

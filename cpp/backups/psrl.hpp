@@ -21,7 +21,7 @@ class DrawnTransitions : public Rule {
         outcomes_ = task_.states + (task_.surely_terminates || request.packed.has_termination());
     }
 
-    // An untried cell's cache holds its reward, then a weight and a next state for each stick.
+    // An untried pair's cache holds its reward, then a weight and a next state for each stick.
     std::size_t untried_cache_size() const { return 1 + 2 * as_size(sticks_); }
 
     BU_INLINE Floats untried(const Stage& stage, Ints, const Floats* cache) const {
@@ -33,15 +33,15 @@ class DrawnTransitions : public Rule {
         return (cache[0] + stage.shift) + mean;
     }
 
-    // A tried cell's cache holds the atoms' weights, the prior's weight, and a reward.
+    // A tried pair's cache holds the atoms' weights, the prior's weight, and a reward.
     std::size_t cache_size(int atoms) const { return as_size(atoms) + 2; }
 
   protected:
-    static BU_INLINE Floats& prior_weight(const Cells& cells) { return cells.cache[cells.atoms()]; }
-    static BU_INLINE Floats& reward(const Cells& cells) { return cells.cache[cells.atoms() + 1]; }
+    static BU_INLINE Floats& prior_weight(const Pairs& pairs) { return pairs.cache[pairs.atoms()]; }
+    static BU_INLINE Floats& reward(const Pairs& pairs) { return pairs.cache[pairs.atoms() + 1]; }
 
-    static BU_INLINE Floats prior_target(const Cells& cells) {
-        return gather(cells.untried_q, load(cells.block.position + cells.lane));
+    static BU_INLINE Floats prior_target(const Pairs& pairs) {
+        return gather(pairs.untried_q, load(pairs.block.position + pairs.lane));
     }
 
     // From [0, 1] to the rule's units. Known rewards are added later.
@@ -63,20 +63,20 @@ class DrawnTransitions : public Rule {
         }
     }
 
-    void draw_weights(const Stage& stage, const Cells& cells) const {
-        Stream prior(stage.key / 0, cells.names());
-        Floats total = prior_weight(cells) = Gamma(splat(prior_count_))(prior);
-        for (int atom = 0; atom < cells.atoms(); ++atom) {
-            Stream stream(stage.key / (atom + 1), cells.names());
-            const Floats count = cells.weight(atom);
+    void draw_weights(const Stage& stage, const Pairs& pairs) const {
+        Stream prior(stage.key / 0, pairs.names());
+        Floats total = prior_weight(pairs) = Gamma(splat(prior_count_))(prior);
+        for (int atom = 0; atom < pairs.atoms(); ++atom) {
+            Stream stream(stage.key / (atom + 1), pairs.names());
+            const Floats count = pairs.weight(atom);
             const Gamma gamma(count);
             const Floats draw = task_.forgets() ? gamma(stream) : gamma.boosted(stream);
-            total += cells.cache[atom] = count > 0.0f ? draw : Floats{};
+            total += pairs.cache[atom] = count > 0.0f ? draw : Floats{};
         }
-        // Every draw of a faded cell may underflow, and then it is all prior.
-        prior_weight(cells) = total > 1e-30f ? prior_weight(cells) : splat(1);
+        // Every draw of a faded pair may underflow, and then it is all prior.
+        prior_weight(pairs) = total > 1e-30f ? prior_weight(pairs) : splat(1);
         total = total > 1e-30f ? total : splat(1);
-        for (int atom = 0; atom <= cells.atoms(); ++atom) cells.cache[atom] /= total;
+        for (int atom = 0; atom <= pairs.atoms(); ++atom) pairs.cache[atom] /= total;
     }
 
   private:
@@ -98,12 +98,12 @@ class Psrl : public DrawnTransitions {
         : DrawnTransitions(task, recipe.psrl.transitions),
           reward_prior_(static_cast<float>(recipe.psrl.rewards)) {}
 
-    BU_INLINE Floats operator()(const Stage& stage, const Cells& cells) const {
+    BU_INLINE Floats operator()(const Stage& stage, const Pairs& pairs) const {
         Floats mean{};
-        for (int atom = 0; atom < cells.atoms(); ++atom) {
-            mean += cells.cache[atom] * (stage.shift + stage.next[cells.next(atom)]);
+        for (int atom = 0; atom < pairs.atoms(); ++atom) {
+            mean += pairs.cache[atom] * (stage.shift + stage.next[pairs.next(atom)]);
         }
-        return reward(cells) + mean + prior_weight(cells) * prior_target(cells);
+        return reward(pairs) + mean + prior_weight(pairs) * prior_target(pairs);
     }
 
     void prepare_untried(const Stage& stage, Ints names, Floats* cache) const {
@@ -111,14 +111,14 @@ class Psrl : public DrawnTransitions {
         break_sticks(stage, names, cache);
     }
 
-    // The prior's target holds the untried cell's reward, which is taken back out here.
-    void prepare(const Stage& stage, const Cells& cells) const {
-        draw_weights(stage, cells);
-        Stream stream(stage.key / Purpose::noise / Purpose::weights, cells.names());
-        const Floats drawn = beta(stream, load(cells.block.successes + cells.lane),
-                                  load(cells.block.failures + cells.lane));
-        reward(cells) =
-            rescaled(stage, drawn) - prior_weight(cells) * prior_reward(stage, cells.names());
+    // The prior's target holds the untried pair's reward, which is taken back out here.
+    void prepare(const Stage& stage, const Pairs& pairs) const {
+        draw_weights(stage, pairs);
+        Stream stream(stage.key / Purpose::noise / Purpose::weights, pairs.names());
+        const Floats drawn = beta(stream, load(pairs.block.successes + pairs.lane),
+                                  load(pairs.block.failures + pairs.lane));
+        reward(pairs) =
+            rescaled(stage, drawn) - prior_weight(pairs) * prior_reward(stage, pairs.names());
     }
 
   private:

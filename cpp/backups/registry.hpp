@@ -12,9 +12,9 @@
 
 namespace bu::BU_ISA {
 
-template <class CellRule>
+template <class PairRule>
 std::unique_ptr<Planner> plan_by(const Task& task, const Recipe& recipe, Key key) {
-    return greedy_planner(task, new RuleBackup<CellRule>(task, recipe, key));
+    return greedy_planner(task, new RuleBackup<PairRule>(task, recipe, key));
 }
 
 inline std::unique_ptr<Planner> make_planner(const Task& task, const Recipe& recipe, Key key) {

@@ -6,13 +6,13 @@
 namespace bu::BU_ISA {
 
 // RLSVI: Q is the empirical mean target plus Gaussian noise, fresh at each step, whose deviation
-// is the practical bonus. An untried cell's mean is the lowest return.
+// is the practical bonus. An untried pair's mean is the lowest return.
 struct Rlsvi : EmpiricalRule {
     Rlsvi(const Task&, const Recipe&, Key) {}
 
-    BU_INLINE Floats operator()(const Stage& stage, const Cells& cells) const {
-        return mean_target(stage, cells) +
-               practical_bonus(stage, cells) * noise(stage, cells.names());
+    BU_INLINE Floats operator()(const Stage& stage, const Pairs& pairs) const {
+        return mean_target(stage, pairs) +
+               practical_bonus(stage, pairs) * noise(stage, pairs.names());
     }
 
     BU_INLINE Floats untried(const Stage& stage, Ints names, const Floats*) const {

@@ -24,60 +24,65 @@ class SampleQuantile : public Rule {
         }
     }
 
-    BU_INLINE Floats operator()(const Stage& stage, const Cells& cells) const {
-        const Floats first = cells.target(0, stage);
+    BU_INLINE Floats operator()(const Stage& stage, const Pairs& pairs) const {
+        const Floats first = pairs.target(0, stage);
         const Floats lead =
-            first + stage.drop(cells.cache[kRewardDrop]);  // over the pseudo-outcome
-        if (cells.atoms() == 1) {  // the order of the draws depends only on its sign
-            return first + abs(lead) * (lead < 0.0f ? cells.cache[kRise] : cells.cache[kFall]);
+            first + stage.drop(pairs.cache[kRewardDrop]);  // over the pseudo-outcome
+        if (pairs.atoms() == 1) {  // the order of the draws depends only on its sign
+            return first + abs(lead) * (lead < 0.0f ? pairs.cache[kRise] : pairs.cache[kFall]);
         }
-        const WeightTable weights = table(cells);
+        const WeightTable weights = table(pairs);
         weights.gap(0) = -lead;
-        for (int atom = 1; atom < cells.atoms(); ++atom) {
-            weights.gap(atom) = cells.target(atom, stage) - first;
+        for (int atom = 1; atom < pairs.atoms(); ++atom) {
+            weights.gap(atom) = pairs.target(atom, stage) - first;
         }
-        return first + weights.quantile(selection(cells));
+        return first + weights.quantile(selection(pairs));
     }
 
     void begin_layer(const Stage& stage) {
-        schedule_.begin_layer(stage.request->packed, stage.layer, stage.hope->follows_data());
+        schedule_.begin_layer(stage.request->packed, stage.layer, stage.prior->kind());
     }
 
     std::size_t cache_size(int atoms) const { return kTable + WeightTable::size(atoms, samples_); }
     std::size_t scratch(int atoms) const { return as_size(atoms + 1) * as_size(samples_); }
 
-    BU_OUTLINE void prepare(const Stage& stage, const Cells& cells) {
+    BU_OUTLINE void prepare(const Stage& stage, const Pairs& pairs) {
         Ints ranks{};
+        Floats counts{};
         for (int i = 0; i < kLanes; ++i) {
-            const int level = cells.level(i, schedule_);
+            const int level = pairs.level(i, schedule_);
             ranks[i] = ranks_[level];
-            cells.cache[kRewardDrop][i] = cells.reward_drop(i, level, *stage.hope);
+            counts[i] = static_cast<float>(schedule_.count(level));
+            pairs.cache[kRewardDrop][i] = pairs.reward_drop(i, level, *stage.prior);
         }
-        cells.cache[kRanks] = (Floats)ranks;
+        pairs.cache[kRanks] = (Floats)ranks;
 
-        const WeightTable weights = table(cells);
+        const WeightTable weights = table(pairs);
         const float prior_count = static_cast<float>(schedule_.prior_count);
         if (incremental_) {
-            incremental_->draw(stage, cells, prior_count, cells.scratch);
+            incremental_->draw(stage, pairs, prior_count, pairs.scratch);
         } else {
-            draw_fresh_weights(stage, cells, prior_count, samples_, cells.scratch);
+            draw_fresh_weights(stage, pairs, prior_count, samples_, pairs.scratch);
         }
-        weights.fill(cells.scratch);
-        if (cells.atoms() > 1) return;
+        if (schedule_.count_rises()) {
+            Gamma(counts).fill(stage.key / 0, pairs.names(), samples_, pairs.scratch);
+        }
+        weights.fill(pairs.scratch);
+        if (pairs.atoms() > 1) return;
         weights.gap(0) = splat(1);
-        cells.cache[kRise] = weights.quantile(selection(cells));
+        pairs.cache[kRise] = weights.quantile(selection(pairs));
         weights.gap(0) = splat(-1);
-        cells.cache[kFall] = weights.quantile(selection(cells));
+        pairs.cache[kFall] = weights.quantile(selection(pairs));
     }
 
   private:
     enum { kRanks, kRise, kFall, kRewardDrop, kTable };  // the cache
 
-    BU_INLINE WeightTable table(const Cells& cells) const {
-        return {cells.cache + kTable, cells.atoms(), samples_};
+    BU_INLINE WeightTable table(const Pairs& pairs) const {
+        return {pairs.cache + kTable, pairs.atoms(), samples_};
     }
-    BU_INLINE Selection selection(const Cells& cells) const {
-        return {samples_, (Ints)cells.cache[kRanks], ranks_[0]};
+    BU_INLINE Selection selection(const Pairs& pairs) const {
+        return {samples_, (Ints)pairs.cache[kRanks], ranks_[0]};
     }
 
     Schedule schedule_;

@@ -7,7 +7,7 @@
 #include "dirichlet/dirichlet_sum.hpp"
 #include "engine/greedy.hpp"
 #include "engine/q_table.hpp"
-#include "quantile/hope.hpp"
+#include "quantile/optimistic_prior.hpp"
 
 namespace bu {
 namespace {
@@ -17,8 +17,8 @@ class ScalarBackup : public Backup<double> {
     explicit ScalarBackup(const Task& task) : task_(task) {}
 
     void begin_plan(const PlanRequest& request) override { request_ = &request; }
-    void begin_step(const Outlook& outlook, double* next) override {
-        outlook_ = outlook;
+    void begin_step(const StepBounds& bounds, double* next) override {
+        bounds_ = bounds;
         next_ = next;
     }
 
@@ -42,7 +42,7 @@ class ScalarBackup : public Backup<double> {
     }
 
   protected:
-    // Sets the tile's Q to value(index of the cell).
+    // Sets the tile's Q to value(index of the pair).
     template <class Value>
     void fill(int tile, double* q, const Value& value) const {
         const int stride = task_.tiling.stride, first = tile * stride;
@@ -53,25 +53,25 @@ class ScalarBackup : public Backup<double> {
         }
     }
 
-    // Sets Q to value(cell) where there is evidence.
+    // Sets Q to value(pair) where there is evidence.
     template <class Value>
     void fill_tried(int tile, double* q, const Value& value) const {
-        const std::size_t number = task_.tile_number(task_.layer(outlook_.step), tile);
-        for (const CellEvidence& cell : request_->evidence.cells(request_->scope, number)) {
-            q[task_.tiling.position(cell.index / task_.actions, cell.index % task_.actions)] =
-                value(cell);
+        const std::size_t number = task_.tile_number(task_.layer(bounds_.step), tile);
+        for (const PairEvidence& pair : request_->evidence.pairs(request_->scope, number)) {
+            q[task_.tiling.position(pair.index / task_.actions, pair.index % task_.actions)] =
+                value(pair);
         }
     }
 
-    double target(const CellEvidence& cell, const Outcome& atom) const {
+    double target(const PairEvidence& pair, const Outcome& atom) const {
         const double reward =
-            task_.knows_rewards() ? task_.known_reward(outlook_.step, cell.index) : atom.reward;
+            task_.knows_rewards() ? task_.known_reward(bounds_.step, pair.index) : atom.reward;
         return reward + (atom.terminated ? 0 : next_[atom.next_state]);
     }
 
     const Task& task_;
     const PlanRequest* request_ = nullptr;
-    Outlook outlook_{};
+    StepBounds bounds_{};
     const double* next_ = nullptr;
 };
 
@@ -81,88 +81,89 @@ class ExactQuantile : public ScalarBackup {
     ExactQuantile(const Task& task, const Recipe::Quantile& settings)
         : ScalarBackup(task),
           schedule_(task, settings),
-          hope_(task, settings),
+          prior_(task, settings),
           pseudo_reward_(settings.pseudo_reward) {}
 
     void begin_plan(const PlanRequest& request) override {
         ScalarBackup::begin_plan(request);
-        hope_.begin_plan(request);
+        prior_.begin_plan(request);
     }
 
-    void begin_step(const Outlook& outlook, double* next) override {
-        ScalarBackup::begin_step(outlook, next);
-        schedule_.begin_layer(request_->packed, task_.layer(outlook.step), hope_.follows_data());
-        pseudo_target_ =
-            task_.pseudo_target(outlook, pseudo_reward_, [&] { return hoped_ = best_next(); });
+    void begin_step(const StepBounds& bounds, double* next) override {
+        ScalarBackup::begin_step(bounds, next);
+        schedule_.begin_layer(request_->packed, task_.layer(bounds.step), prior_.kind());
+        pseudo_target_ = task_.pseudo_target(bounds, pseudo_reward_,
+                                             [&] { return optimistic_next_ = best_next(); });
     }
 
     void back_up(int tile, double* q) override {
-        const double ceiling = task_.ceiling(outlook_, pseudo_reward_);
-        const PackedTile& packed = request_->packed.tile(task_.layer(outlook_.step), tile);
-        fill(tile, q, [&](int cell) { return std::min(pseudo_target(cell), ceiling); });
-        fill_tried(tile, q, [&](const CellEvidence& cell) {
+        const double ceiling = task_.ceiling(bounds_, pseudo_reward_);
+        const PackedTile& packed = request_->packed.tile(task_.layer(bounds_.step), tile);
+        fill(tile, q, [&](int pair) { return std::min(pseudo_target(pair), ceiling); });
+        fill_tried(tile, q, [&](const PairEvidence& pair) {
             request_->team.poll();
-            const double tail = schedule_.tail(packed, cell.index, cell.weight());
-            return std::min(posterior(cell, packed).upper_quantile(std::log(tail)), ceiling);
+            const double tail = schedule_.tail(packed, pair.index, pair.weight());
+            return std::min(posterior(pair, packed).upper_quantile(std::log(tail)), ceiling);
         });
     }
 
   private:
-    double pseudo_target(int cell) const {
+    double pseudo_target(int pair) const {
         return pseudo_target_ +
-               (task_.knows_rewards() ? task_.known_reward(outlook_.step, cell) : 0);
+               (task_.knows_rewards() ? task_.known_reward(bounds_.step, pair) : 0);
     }
 
     double best_next() {
-        if (!hope_.begin_step(outlook_.step)) return *std::max_element(next_, next_ + task_.states);
+        if (!prior_.begin_step(bounds_.step)) return *std::max_element(next_, next_ + task_.states);
         double best_known = -kInfinity;
         for (int state = 0; state < task_.states; ++state) {
-            best_known = std::max(best_known, next_[state] + hope_.known_states()[state]);
+            best_known = std::max(best_known, next_[state] + prior_.known_states()[state]);
         }
-        return hope_.next_value(best_known, outlook_.next_upper);
+        return prior_.next_value(best_known, bounds_.next_upper);
     }
 
-    double own_pseudo_target(const CellEvidence& cell, const PackedTile& packed) const {
-        if (!hope_.follows_data()) return pseudo_target(cell.index);
-        const int level = schedule_.level(packed, cell.index, static_cast<float>(cell.weight()));
+    double own_pseudo_target(const PairEvidence& pair, int level) const {
+        if (!prior_.empirical_prior()) return pseudo_target(pair.index);
         const double least =
-            (continuing_rewards(cell.seen).first - task_.reward.high) / task_.scale;
-        const double drop = task_.scale * hope_.reward_drop(least, level);
-        return task_.pseudo_target(outlook_, pseudo_reward_, [&] { return hoped_ - drop; });
+            (continuing_rewards(pair.seen).first - task_.reward.high) / task_.scale;
+        const double drop = task_.scale * prior_.reward_drop(least, level);
+        return task_.pseudo_target(bounds_, pseudo_reward_,
+                                   [&] { return optimistic_next_ - drop; });
     }
 
-    DirichletSum posterior(const CellEvidence& cell, const PackedTile& packed) const {
-        std::vector<double> alpha{schedule_.prior_count}, targets{own_pseudo_target(cell, packed)};
-        cell.for_each_atom([&](const Outcome& atom) {
+    DirichletSum posterior(const PairEvidence& pair, const PackedTile& packed) const {
+        const int level = schedule_.level(packed, pair.index, static_cast<float>(pair.weight()));
+        std::vector<double> alpha{schedule_.count(level)}, targets{own_pseudo_target(pair, level)};
+        pair.for_each_atom([&](const Outcome& atom) {
             alpha.push_back(atom.weight);
-            targets.push_back(target(cell, atom));
+            targets.push_back(target(pair, atom));
         });
         return {std::move(alpha), std::move(targets)};
     }
 
     Schedule schedule_;
-    Hope hope_;
+    OptimisticPrior prior_;
     std::optional<double> pseudo_reward_;
-    double pseudo_target_ = 0, hoped_ = 0;  // an untried cell's, and the next value in it
+    double pseudo_target_ = 0, optimistic_next_ = 0;  // an untried pair's, and the next value in it
 };
 
-// Q is the weighted mean target. A cell without evidence is worth the lowest return, less a trifle
-// so that it loses a tie with any other.
+// Q is the weighted mean target. A pair without evidence is worth the lowest return, less an
+// epsilon so that it loses a tie with any other.
 struct EmpiricalMean : ScalarBackup {
     using ScalarBackup::ScalarBackup;
 
     void back_up(int tile, double* q) override {
-        const double trifle =
-            1e-12 * (task_.scale + std::abs(task_.lower(0))) * (task_.horizon - outlook_.step);
-        fill(tile, q, [&](int) { return outlook_.lower - trifle; });
-        fill_tried(tile, q, [&](const CellEvidence& cell) {
-            const double total = cell.weight(), share = 1 / total;
+        const double epsilon =
+            1e-12 * (task_.scale + std::abs(task_.lower(0))) * (task_.horizon - bounds_.step);
+        fill(tile, q, [&](int) { return bounds_.lower - epsilon; });
+        fill_tried(tile, q, [&](const PairEvidence& pair) {
+            const double total = pair.weight(), share = 1 / total;
             double mean = 0;
-            // Borrowed outcomes are too many for a division each.
-            for (const Outcome& atom : cell.borrowed) {
-                mean += atom.weight * share * target(cell, atom);
+            // Pseudo-counts are too many for a division each.
+            for (const Outcome& atom : pair.pseudo_counts) {
+                mean += atom.weight * share * target(pair, atom);
             }
-            for (const Outcome& atom : cell.seen) mean += atom.weight / total * target(cell, atom);
+            for (const Outcome& atom : pair.seen) mean += atom.weight / total * target(pair, atom);
             return mean;
         });
     }
@@ -175,26 +176,26 @@ class ConfidenceSet : public ScalarBackup {
     ConfidenceSet(const Task& task, const Recipe::Confidence& settings)
         : ScalarBackup(task), settings_(settings) {}
 
-    void begin_step(const Outlook& outlook, double* next) override {
-        ScalarBackup::begin_step(outlook, next);
+    void begin_step(const StepBounds& bounds, double* next) override {
+        ScalarBackup::begin_step(bounds, next);
         best_next_ = *std::max_element(next, next + task_.states);
         if (task_.may_terminate) best_next_ = std::max(best_next_, 0.0);
-        if (!outlook.new_layer) return;
+        if (!bounds.new_layer) return;
         const double time = static_cast<double>(request_->steps + 1) / settings_.delta;
         reward_radius_ = settings_.reward_scale * (task_.reward.high - task_.reward.low) *
-                         std::sqrt(3.5 * std::log(2 * static_cast<double>(task_.cells()) * time));
+                         std::sqrt(3.5 * std::log(2 * static_cast<double>(task_.pairs()) * time));
         radius_ = settings_.transition_scale *
                   std::sqrt(14.0 * task_.states * std::log(2 * task_.actions * time));
     }
 
     void back_up(int tile, double* q) override {
-        fill(tile, q, [&](int cell) { return bounded(cell, task_.reward.high, best_next_); });
+        fill(tile, q, [&](int pair) { return bounded(pair, task_.reward.high, best_next_); });
         std::vector<std::pair<double, double>> moves;  // a next value, and its frequency
-        fill_tried(tile, q, [&](const CellEvidence& cell) {
-            const double visits = cell.weight(), per_root = 1 / std::sqrt(std::max(visits, 1.0));
+        fill_tried(tile, q, [&](const PairEvidence& pair) {
+            const double visits = pair.weight(), per_root = 1 / std::sqrt(std::max(visits, 1.0));
             double reward = reward_radius_ * per_root, mean = 0;
             moves.clear();
-            for (const Outcome& atom : cell.seen) {
+            for (const Outcome& atom : pair.seen) {
                 const double share = atom.weight / visits;
                 moves.emplace_back(atom.terminated ? 0 : next_[atom.next_state], share);
                 reward += share * atom.reward;
@@ -209,14 +210,14 @@ class ConfidenceSet : public ScalarBackup {
                 left -= share;
                 std::pop_heap(moves.begin(), end, std::greater());
             }
-            return bounded(cell.index, std::min(reward, task_.reward.high), mean);
+            return bounded(pair.index, std::min(reward, task_.reward.high), mean);
         });
     }
 
   private:
-    double bounded(int cell, double reward, double next) const {
-        if (task_.knows_rewards()) reward = task_.known_reward(outlook_.step, cell);
-        return std::min(reward + next, outlook_.upper);
+    double bounded(int pair, double reward, double next) const {
+        if (task_.knows_rewards()) reward = task_.known_reward(bounds_.step, pair);
+        return std::min(reward + next, bounds_.upper);
     }
 
     Recipe::Confidence settings_;
@@ -230,16 +231,16 @@ class TableLookup : public ScalarBackup {
     TableLookup(const Task& task, double epsilon) : ScalarBackup(task), epsilon_(epsilon) {}
 
     void back_up(int tile, double* q) override {
-        const double* const table = request_->q_table->at_step(outlook_.step);
+        const double* const table = request_->q_table->at_step(bounds_.step);
         fill(tile, q,
-             [&, upper = outlook_.upper](int cell) { return std::min(table[cell], upper); });
+             [&, upper = bounds_.upper](int pair) { return std::min(table[pair], upper); });
     }
 
     void choose(const double* q, int first, int size, TieBreaker ties, double* values,
                 std::int32_t* policy) const override {
         ScalarBackup::choose(q, first, size, ties, values, policy);
         if (epsilon_ == 0) return;
-        const Key draws = request_->key / Purpose::noise / outlook_.step;
+        const Key draws = request_->key / Purpose::noise / bounds_.step;
         for (int state = first; state < first + size; ++state, ++q) {
             if ((draws / state).uniform() >= epsilon_) continue;
             // Each allowed action replaces the choice so far with the chance that keeps all equal.
@@ -258,14 +259,14 @@ class TableLookup : public ScalarBackup {
 class CustomBackup : public ScalarBackup {
   public:
     CustomBackup(const Task& task, const Recipe::Custom& function)
-        : ScalarBackup(task), function_(function), q_(task.cells()) {}
+        : ScalarBackup(task), function_(function), q_(task.pairs()) {}
 
-    void begin_step(const Outlook& outlook, double* next) override {
-        function_(outlook, next, q_.data());
+    void begin_step(const StepBounds& bounds, double* next) override {
+        function_(bounds, next, q_.data());
     }
 
     void back_up(int tile, double* q) override {
-        fill(tile, q, [&](int cell) { return q_[as_size(cell)]; });
+        fill(tile, q, [&](int pair) { return q_[as_size(pair)]; });
     }
 
   private:

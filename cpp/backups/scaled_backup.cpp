@@ -8,42 +8,43 @@ namespace bu {
 ScaledBackup::ScaledBackup(const Task& task, const Recipe& recipe)
     : task_(task),
       tiling_(task.tiling),
-      hope_(task, recipe.quantile),
+      prior_(task, recipe.quantile),
       caches_(as_size(tiling_.tiles)) {
     const std::size_t size = known_place(task.reward_layers(), 0);
     known_.reserve(size);
     std::fill_n(known_.data(), size, 0.0f);
     for (int layer = 0; layer < task.reward_layers(); ++layer) {
-        for (int cell = 0; as_size(cell) < task.cells(); ++cell) {
-            const int state = cell / task.actions, action = cell % task.actions;
+        for (int pair = 0; as_size(pair) < task.pairs(); ++pair) {
+            const int state = pair / task.actions, action = pair % task.actions;
             float* const tile = &known_[known_place(layer, tiling_.tile_of(state))];
             tile[tiling_.position(state, action)] =
-                scaled(task.known_reward(layer, cell) - task.reward.high);
+                scaled(task.known_reward(layer, pair) - task.reward.high);
         }
     }
 }
 
 ScaledBackup::~ScaledBackup() = default;
 
-void ScaledBackup::enter_step(const Outlook& outlook, float* next,
+void ScaledBackup::enter_step(const StepBounds& bounds, float* next,
                               std::optional<double> pseudo_reward, float best_next) {
-    const double hoped = outlook.next_upper + task_.scale * best_next;
-    const double pseudo = task_.pseudo_target(outlook, pseudo_reward, [&] { return hoped; });
+    const double optimistic_next = bounds.next_upper + task_.scale * best_next;
+    const double pseudo =
+        task_.pseudo_target(bounds, pseudo_reward, [&] { return optimistic_next; });
     const double known = task_.knows_rewards() ? task_.reward.high : 0;
-    next[tiling_.end_slot()] = scaled(-outlook.next_upper);
+    next[tiling_.end_slot()] = scaled(-bounds.next_upper);
     const std::array before{shift_, span_, lift_, ceiling_, slack_, room_};
-    step_ = outlook.step;
-    shift_ = scaled(task_.reward.high - known + outlook.next_upper - pseudo);
-    span_ = scaled(outlook.span);
-    lift_ = scaled(pseudo + known - outlook.upper);
-    ceiling_ = scaled(task_.ceiling(outlook, pseudo_reward) - outlook.upper);
+    step_ = bounds.step;
+    shift_ = scaled(task_.reward.high - known + bounds.next_upper - pseudo);
+    span_ = scaled(bounds.span);
+    lift_ = scaled(pseudo + known - bounds.upper);
+    ceiling_ = scaled(task_.ceiling(bounds, pseudo_reward) - bounds.upper);
     slack_ = room_ = 0;
-    if (hope_.follows_data()) {
-        slack_ = scaled(std::max(task_.continuing().high + hoped - pseudo, 0.0));
+    if (prior_.empirical_prior()) {
+        slack_ = scaled(std::max(task_.continuing().high + optimistic_next - pseudo, 0.0));
         room_ = scaled(std::max(pseudo - task_.terminating().high, 0.0));
     }
     same_units_ = before == std::array{shift_, span_, lift_, ceiling_, slack_, room_};
-    new_layer_ = outlook.new_layer;
+    new_layer_ = bounds.new_layer;
     if (new_layer_) reserve_caches(task_.layer(step_));
 }
 

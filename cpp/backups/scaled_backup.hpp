@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "engine/greedy.hpp"
-#include "quantile/hope.hpp"
+#include "quantile/optimistic_prior.hpp"
 
 namespace bu {
 
@@ -24,7 +24,7 @@ class ScaledBackup : public Backup<float> {
 
     // Sets the members below. `best_next` is the value after the pseudo-outcome, where there is no
     // `pseudo_reward`.
-    void enter_step(const Outlook& outlook, float* next, std::optional<double> pseudo_reward,
+    void enter_step(const StepBounds& bounds, float* next, std::optional<double> pseudo_reward,
                     float best_next);
 
     float scaled(double value) const { return static_cast<float>(value / task_.scale); }
@@ -36,7 +36,7 @@ class ScaledBackup : public Backup<float> {
 
     const Task& task_;
     const Tiling tiling_;
-    Hope hope_;
+    OptimisticPrior prior_;
     const PlanRequest* request_ = nullptr;
     std::vector<Buffer<float>> caches_;  // one for each tile
     int step_ = 0;
@@ -52,7 +52,7 @@ class ScaledBackup : public Backup<float> {
 
   private:
     std::size_t known_place(int layer, int tile) const {
-        return task_.tile_number(layer, tile) * as_size(tiling_.cells());
+        return task_.tile_number(layer, tile) * as_size(tiling_.pairs());
     }
     void reserve_caches(int layer);
 

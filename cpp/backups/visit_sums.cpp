@@ -7,7 +7,7 @@
 namespace bu {
 
 struct VisitSums::Tables {
-    std::unordered_map<int, std::vector<Sum>> cells;
+    std::unordered_map<int, std::vector<Sum>> pairs;
     std::vector<float> surplus;
 };
 
@@ -20,27 +20,27 @@ VisitSums::VisitSums(const Task& task, Key key, int samples, AddVisit add_visit)
 
 VisitSums::~VisitSums() = default;
 
-VisitSums::Cell VisitSums::catch_up(const PlanRequest& request, int layer, int tile, int index) {
+VisitSums::Pair VisitSums::catch_up(const PlanRequest& request, int layer, int tile, int index) {
     const std::size_t number = task_.tile_number(layer, tile);
-    const CellEvidence cell = request.evidence.cell(request.scope, number, index);
-    if (cell.seen.empty()) return {cell.borrowed.size(), {}};
+    const PairEvidence pair = request.evidence.pair(request.scope, number, index);
+    if (pair.seen.empty()) return {pair.pseudo_counts.size(), {}};
     Tables& tables = tiles_[number];
-    std::vector<Sum>& sums = tables.cells[index];
-    for (std::size_t atom = 0; atom < cell.seen.size(); ++atom) {
+    std::vector<Sum>& sums = tables.pairs[index];
+    for (std::size_t atom = 0; atom < pair.seen.size(); ++atom) {
         if (atom == sums.size()) {
             const std::size_t offset = tables.surplus.size();
             if (offset > (1u << 30)) refuse("too many samples for this data");
             tables.surplus.resize(offset + as_size(samples_), 0.0f);
             sums.push_back({0, static_cast<int>(offset)});
         }
-        const auto visits = static_cast<std::int64_t>(cell.seen[atom].weight);
+        const auto visits = static_cast<std::int64_t>(pair.seen[atom].weight);
         for (Sum& sum = sums[atom]; sum.visits < visits; ++sum.visits) {
             if (sum.visits % 64 == 63) request.team.poll();
             add_visit_(key_ / layer / index / atom / sum.visits, samples_,
                        &tables.surplus[as_size(sum.offset)]);
         }
     }
-    return {cell.borrowed.size(), {sums.data(), sums.size()}};
+    return {pair.pseudo_counts.size(), {sums.data(), sums.size()}};
 }
 
 const float* VisitSums::surplus(int layer, int tile) const {

@@ -19,18 +19,18 @@ class VisitSums {
         std::int64_t visits;  // how many draws it holds
         int offset;           // of its `samples` entries in `surplus`
     };
-    struct Cell {
-        std::size_t borrowed;  // how many atoms come before the seen ones
+    struct Pair {
+        std::size_t pseudo_counts;  // how many atoms come before the seen ones
         Span<Sum> seen;
     };
 
     VisitSums(const Task& task, Key key, int samples, AddVisit add_visit);
     ~VisitSums();
 
-    // Brings one cell's sums up to the request's evidence. Threads may work on different tiles.
-    Cell catch_up(const PlanRequest& request, int layer, int tile, int cell);
+    // Brings one pair's sums up to the request's evidence. Threads may work on different tiles.
+    Pair catch_up(const PlanRequest& request, int layer, int tile, int pair);
 
-    // It moves when a cell of the tile catches up.
+    // It moves when a pair of the tile catches up.
     const float* surplus(int layer, int tile) const;
 
   private:

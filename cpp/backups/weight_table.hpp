@@ -4,7 +4,7 @@
 
 namespace bu::BU_ISA {
 
-// Draws of the Dirichlet weights of a vector of cells, kept in a rule's cache.
+// Draws of the Dirichlet weights of a vector of pairs, kept in a rule's cache.
 //
 // The first real atom is the origin of the targets, so its weight is not needed, and row 0 holds
 // the pseudo-outcome's. Each weight is 16 bits within the range of its own row's draws. That halves

@@ -1,7 +1,7 @@
 #include "bindings/arguments.hpp"
 #include "bindings/bound_agent.hpp"
 #include "engine/episodes.hpp"
-#include "engine/inference.hpp"
+#include "engine/mean_plan.hpp"
 #include "kernels/dispatch.hpp"
 
 namespace bu {
@@ -32,11 +32,11 @@ void observe_batch(BoundAgent& self, const py::tuple& columns) {
 void borrow(BoundAgent& self, const py::tuple& columns, const py::object& weight, bool by_step) {
     const Rows rows = to_rows(columns);
     const Column weights = to_real_column(weight, rows.size);
-    Borrowed borrowed;
+    PseudoCounts pseudo_counts;
     self.work([&](Team& team) {
-        borrowed = checked_borrowed(self.agent.task, rows, weights, by_step, team);
+        pseudo_counts = checked_pseudo_counts(self.agent.task, rows, weights, by_step, team);
     });
-    self.agent.evidence.borrow(std::move(borrowed));
+    self.agent.evidence.borrow(std::move(pseudo_counts));
 }
 
 Array<std::int32_t> policy(BoundAgent& self) {
@@ -98,11 +98,11 @@ void play_model(BoundAgent& self, const BoundModel& model, const Array<double>& 
         progress);
 }
 
-void walk_model(BoundAgent& self, const BoundModel& model, Array<double> cells,
+void walk_model(BoundAgent& self, const BoundModel& model, Array<double> pairs,
                 Array<double> rewards, Integers finished, const py::object& progress) {
-    require_size("rewards", rewards, static_cast<std::size_t>(cells.size()));
-    const StepLog log{cells.mutable_data(), rewards.mutable_data(), finished.mutable_data(0)};
-    const std::int64_t steps = cells.size();
+    require_size("rewards", rewards, static_cast<std::size_t>(pairs.size()));
+    const StepLog log{pairs.mutable_data(), rewards.mutable_data(), finished.mutable_data(0)};
+    const std::int64_t steps = pairs.size();
     self.work([&](Team& team) { walk(model.model, self.agent, steps, log, team); }, progress);
 }
 

@@ -41,35 +41,36 @@ py::tuple all_seen_atoms(BoundAgent& self) {
 
 // The layer, state, action, next state and termination of each outcome, its reward and weight,
 // and whether the layers matter.
-py::tuple borrowed_table(const Task& task, const Borrowed& borrowed, Span<Borrowed::Cell> cells) {
+py::tuple pseudo_count_table(const Task& task, const PseudoCounts& pseudo_counts,
+                             Span<PseudoCounts::Pair> pairs) {
     py::ssize_t size = 0;
-    for (const Borrowed::Cell& cell : cells) size += static_cast<py::ssize_t>(cell.size);
+    for (const PseudoCounts::Pair& pair : pairs) size += static_cast<py::ssize_t>(pair.size);
     Array<std::int32_t> integers({size, py::ssize_t{5}});
     Array<double> reals({size, py::ssize_t{2}});
     std::int32_t* integer = integers.mutable_data();
     double* real = reals.mutable_data();
-    for (const Borrowed::Cell& cell : cells) {
-        const int state = cell.index / task.actions, action = cell.index % task.actions;
-        for (const Outcome& outcome : borrowed.outcomes(cell)) {
+    for (const PseudoCounts::Pair& pair : pairs) {
+        const int state = pair.index / task.actions, action = pair.index % task.actions;
+        for (const Outcome& outcome : pseudo_counts.outcomes(pair)) {
             for (const int value :
-                 {cell.layer, state, action, outcome.next_state, int{outcome.terminated}}) {
+                 {pair.layer, state, action, outcome.next_state, int{outcome.terminated}}) {
                 *integer++ = value;
             }
             *real++ = outcome.reward;
             *real++ = outcome.weight;
         }
     }
-    return py::make_tuple(integers, reals, borrowed.by_layer());
+    return py::make_tuple(integers, reals, pseudo_counts.by_layer());
 }
 
-py::tuple borrowed_tables(BoundAgent& self) {
+py::tuple pseudo_count_tables(BoundAgent& self) {
     const Evidence& evidence = self.idle().evidence;
     const auto table = [&](Scope scope) -> py::object {
-        const Borrowed& borrowed = evidence.borrowed(scope);
-        return borrowed_table(self.agent.task, borrowed, borrowed.cells());
+        const PseudoCounts& pseudo_counts = evidence.pseudo_counts(scope);
+        return pseudo_count_table(self.agent.task, pseudo_counts, pseudo_counts.pairs());
     };
     return py::make_tuple(table(Scope::planned),
-                          evidence.has_new_borrowed() ? table(Scope::latest) : py::none());
+                          evidence.has_new_pseudo_counts() ? table(Scope::latest) : py::none());
 }
 
 // A custom backup calls this one while the agent is busy: a plan leaves the evidence alone.
@@ -77,9 +78,10 @@ py::tuple planned_at(BoundAgent& self, int step) {
     const Task& task = self.agent.task;
     check_place(task, step, 0);
     const int layer = task.layer(step);
-    const Borrowed& borrowed = self.agent.evidence.borrowed(Scope::planned);
-    return py::make_tuple(to_python(seen_atoms(self.agent, Scope::planned, layer, layer + 1)),
-                          borrowed_table(task, borrowed, borrowed.cells(layer, 0, task.cells())));
+    const PseudoCounts& pseudo_counts = self.agent.evidence.pseudo_counts(Scope::planned);
+    return py::make_tuple(
+        to_python(seen_atoms(self.agent, Scope::planned, layer, layer + 1)),
+        pseudo_count_table(task, pseudo_counts, pseudo_counts.pairs(layer, 0, task.pairs())));
 }
 
 Integers visits(BoundAgent& self) {
@@ -88,9 +90,9 @@ Integers visits(BoundAgent& self) {
     std::fill_n(all.mutable_data(), all.size(), 0);
     for (std::size_t tile = 0; tile < task.all_tiles(); ++tile) {
         std::int64_t* const out =
-            all.mutable_data() + as_size(task.layer_of_tile(tile)) * task.cells();
-        for (const CellEvidence& cell : self.agent.evidence.cells(Scope::seen, tile)) {
-            out[cell.index] = std::llround(cell.seen_weight());
+            all.mutable_data() + as_size(task.layer_of_tile(tile)) * task.pairs();
+        for (const PairEvidence& pair : self.agent.evidence.pairs(Scope::seen, tile)) {
+            out[pair.index] = std::llround(pair.seen_weight());
         }
     }
     return all;
@@ -148,7 +150,7 @@ void bind_agent_state(py::class_<BoundAgent>& agent) {
     agent.def("atoms", &atoms)
         .def("weighted_atoms", &weighted_atoms)
         .def("seen_atoms", &all_seen_atoms)
-        .def("borrowed", &borrowed_tables)
+        .def("pseudo_counts", &pseudo_count_tables)
         .def("planned_at", &planned_at, "step"_a)
         .def("visits", &visits)
         .def("starts", &starts)

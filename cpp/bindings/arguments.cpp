@@ -89,7 +89,7 @@ Recipe to_recipe(py::handle given, const Task& task, const py::object& custom) {
     read("tail", recipe.quantile.tail);
     read("prior_count", recipe.quantile.prior_count);
     recipe.quantile.rising = setting("rising").value_or(0) != 0;
-    recipe.quantile.follows_data = setting("follows_data").value_or(0) != 0;
+    recipe.quantile.empirical_prior = setting("empirical_prior").value_or(0) != 0;
     recipe.quantile.samples = static_cast<int>(setting("samples").value_or(1));
     recipe.quantile.pseudo_reward = setting("pseudo_reward");
     recipe.quantile.delta = setting("delta");
@@ -108,13 +108,13 @@ Recipe to_recipe(py::handle given, const Task& task, const py::object& custom) {
     read("initial", recipe.q_learning.initial);
     recipe.q_learning.learning_rate = setting("learning_rate");
     recipe.q_learning.rate_horizon = setting("rate_horizon");
-    recipe.custom = [custom, states = task.states, cells = task.cells()](
-                        const Outlook& outlook, const double* next, double* q) {
+    recipe.custom = [custom, states = task.states, pairs = task.pairs()](
+                        const StepBounds& bounds, const double* next, double* q) {
         const py::gil_scoped_acquire gil;
-        const Array<double> result = custom(outlook.step, Array<double>(states, next),
-                                            outlook.lower, outlook.upper, outlook.new_layer);
-        require_size("Q", result, cells);
-        std::copy_n(result.data(), cells, q);
+        const Array<double> result = custom(bounds.step, Array<double>(states, next), bounds.lower,
+                                            bounds.upper, bounds.new_layer);
+        require_size("Q", result, pairs);
+        std::copy_n(result.data(), pairs, q);
     };
     return recipe;
 }

@@ -65,7 +65,7 @@ void bind_equations(py::module_& module);
 void bind_evaluation(py::module_& module);
 void bind_model(py::module_& module);
 void bind_neighbours(py::module_& module);
-void bind_objectives(py::module_& module);
+void bind_infinite_horizon(py::module_& module);
 void bind_plan(py::module_& module);
 void bind_stem(py::module_& module);
 void bind_structure(py::module_& module);

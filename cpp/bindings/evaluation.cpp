@@ -1,9 +1,9 @@
 #include "bindings/common.hpp"
-#include "evaluation/cautious.hpp"
-#include "evaluation/flows.hpp"
-#include "evaluation/halves.hpp"
-#include "evaluation/mixed.hpp"
-#include "evaluation/worlds.hpp"
+#include "evaluation/model_draws.hpp"
+#include "evaluation/occupancy.hpp"
+#include "evaluation/safe_improvement.hpp"
+#include "evaluation/sample_split.hpp"
+#include "evaluation/stochastic_policy.hpp"
 
 namespace bu {
 namespace {
@@ -32,10 +32,10 @@ Sample to_sample(py::handle given) {
     sample.horizon = number("horizon");
     sample.discount = given.attr("discount").cast<double>();
     sample.stage_dependent = number("layers") > 1, sample.allowed_by_step = length("allowed") > 1;
-    const std::size_t cells = length("action"), atoms = length("next");
-    view("first_cell", sample.row(number("layers"), 0) + 1, sample.first_cell);
-    view("action", cells, sample.action);
-    view("first_atom", cells + 1, sample.first_atom);
+    const std::size_t pairs = length("action"), atoms = length("next");
+    view("first_pair", sample.row(number("layers"), 0) + 1, sample.first_pair);
+    view("action", pairs, sample.action);
+    view("first_atom", pairs + 1, sample.first_atom);
     view("next", atoms, sample.next);
     view("reward", atoms, sample.reward);
     view("count", atoms, sample.count);
@@ -46,7 +46,7 @@ Sample to_sample(py::handle given) {
 
 std::size_t all_rows(const Sample& sample) { return sample.row(sample.horizon, 0); }
 
-Conduct to_conduct(const Sample& sample, py::handle policy) {
+PolicyTable to_policy_table(const Sample& sample, py::handle policy) {
     if (py::isinstance<Array<std::int32_t>>(policy)) {
         return {viewed<std::int32_t>("policy", policy, all_rows(sample)), nullptr};
     }
@@ -59,61 +59,63 @@ T* filled(const char* name, py::handle given, std::size_t size) {
 }
 
 // One way to call the engine, so that each function does not compile its own.
-void judge(py::handle sample, const std::function<void(Team&)>& work) {
+void run_on(py::handle sample, const std::function<void(Team&)>& work) {
     without_gil(sample.attr("threads").cast<int>(), work);
 }
 
-void fill_world_values(py::handle given, py::handle policy, py::handle weights, py::handle untried,
-                       py::handle unseen, py::handle worth, bool lucky, py::handle values,
-                       py::handle best) {
+void fill_draw_values(py::handle given, py::handle policy, py::handle weights, py::handle untried,
+                      py::handle unseen, py::handle target, bool raises, py::handle values,
+                      py::handle best) {
     const Sample sample = to_sample(given);
-    const Conduct conduct = to_conduct(sample, policy);
+    const PolicyTable table = to_policy_table(sample, policy);
     const std::size_t size = py::len(values), steps = py::len(values[py::int_(0)]);
-    const Worlds worlds{
+    const ModelDraws draws{
         static_cast<int>(size),
         viewed<double>("weights", weights, size * static_cast<std::size_t>(sample.atom_count())),
         viewed<double>("untried", untried, as_size(sample.horizon)),
-        viewed<double>("unseen", unseen, size * static_cast<std::size_t>(sample.cell_count())),
-        viewed<double>("worth", worth, as_size(sample.horizon)),
-        lucky};
+        viewed<double>("unseen", unseen, size * static_cast<std::size_t>(sample.pair_count())),
+        viewed<double>("target", target, as_size(sample.horizon)),
+        raises};
     auto* const out = filled<double>("values", values, size * steps * as_size(sample.states));
     auto* const actions = filled<std::int32_t>("best", best, all_rows(sample));
-    judge(given, [&](Team& team) {
-        world_values(sample, conduct, worlds, static_cast<int>(steps), out, actions, team);
+    run_on(given, [&](Team& team) {
+        draw_values(sample, table, draws, static_cast<int>(steps), out, actions, team);
     });
 }
 
-void fill_flows(py::handle given, py::handle policy, py::handle start, py::handle values,
-                py::handle worth, py::handle presence, py::handle score, py::handle leverage) {
+void fill_occupancy(py::handle given, py::handle policy, py::handle start, py::handle values,
+                    py::handle target, py::handle visits, py::handle score, py::handle leverage) {
     const Sample sample = to_sample(given);
-    const Conduct conduct = to_conduct(sample, policy);
-    const std::size_t kinds = py::len(worth), cells = static_cast<std::size_t>(sample.cell_count());
+    const PolicyTable table = to_policy_table(sample, policy);
+    const std::size_t kinds = py::len(target),
+                      pairs = static_cast<std::size_t>(sample.pair_count());
     const auto* const from = viewed<double>("start", start, as_size(sample.states));
     const auto* const rows = viewed<double>("values", values, all_rows(sample));
-    const auto* const worths = viewed<double>("worth", worth, kinds * as_size(sample.horizon));
-    const Flows flows{filled<double>("presence", presence, all_rows(sample)),
-                      filled<double>("score", score, static_cast<std::size_t>(sample.atom_count())),
-                      filled<double>("leverage", leverage, kinds * cells)};
-    judge(given, [&](Team& team) {
-        trace_flows(sample, conduct, from, rows, worths, static_cast<int>(kinds), flows, team);
+    const auto* const targets = viewed<double>("target", target, kinds * as_size(sample.horizon));
+    const Occupancy flows{
+        filled<double>("visits", visits, all_rows(sample)),
+        filled<double>("score", score, static_cast<std::size_t>(sample.atom_count())),
+        filled<double>("leverage", leverage, kinds * pairs)};
+    run_on(given, [&](Team& team) {
+        trace_occupancy(sample, table, from, rows, targets, static_cast<int>(kinds), flows, team);
     });
 }
 
-void improve_shares(py::handle given, py::handle threshold, double most_borrowed, py::handle bounds,
-                    py::handle last, py::handle shares) {
+void improve_shares(py::handle given, py::handle threshold, double most_shrinkage,
+                    py::handle bounds, py::handle last, py::handle shares) {
     const Sample sample = to_sample(given);
-    const auto cells = static_cast<std::size_t>(sample.cell_count());
-    const Caution caution{viewed<double>("threshold", threshold, cells), most_borrowed,
+    const auto pairs = static_cast<std::size_t>(sample.pair_count());
+    const SafetyRule rule{viewed<double>("threshold", threshold, pairs), most_shrinkage,
                           viewed<double>("bounds", bounds, 2 * as_size(sample.horizon)),
                           viewed<double>("last", last, as_size(sample.states))};
     auto* const out = filled<double>("shares", shares, all_rows(sample) * as_size(sample.actions));
-    judge(given, [&](Team& team) { improve_cautiously(sample, caution, out, team); });
+    run_on(given, [&](Team& team) { improve_safely(sample, rule, out, team); });
 }
 
 void fill_half(py::handle given, std::uint64_t seed, int number, py::handle half) {
     const Sample sample = to_sample(given);
     auto* const out = filled<double>("half", half, static_cast<std::size_t>(sample.atom_count()));
-    judge(given, [&](Team&) { draw_half(sample, Key(seed) / Purpose::interval / number, out); });
+    run_on(given, [&](Team&) { draw_half(sample, Key(seed) / Purpose::interval / number, out); });
 }
 
 void fill_mixed_values(const BoundModel& bound, py::handle policy, int threads, py::handle values) {
@@ -128,8 +130,8 @@ void fill_mixed_values(const BoundModel& bound, py::handle policy, int threads, 
 }  // namespace
 
 void bind_evaluation(py::module_& module) {
-    module.def("fill_world_values", &fill_world_values);
-    module.def("fill_flows", &fill_flows);
+    module.def("fill_draw_values", &fill_draw_values);
+    module.def("fill_occupancy", &fill_occupancy);
     module.def("improve_shares", &improve_shares);
     module.def("fill_half", &fill_half);
     module.def("fill_mixed_values", &fill_mixed_values);

@@ -33,7 +33,7 @@ Host python_host(Callbacks callbacks) {
 
 PYBIND11_MODULE(_core, module) {
     // Raised whenever a seed's results change, so that studies do not mix old runs with new.
-    module.attr("RESULTS_VERSION") = 3;
+    module.attr("RESULTS_VERSION") = 4;
 
     py::register_local_exception_translator(bu::translate_input_error);
     module.def(
@@ -58,5 +58,5 @@ PYBIND11_MODULE(_core, module) {
     bu::bind_structure(module);
     bu::bind_equations(module);
     bu::bind_evaluation(module);
-    bu::bind_objectives(module);
+    bu::bind_infinite_horizon(module);
 }

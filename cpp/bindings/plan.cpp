@@ -3,7 +3,7 @@
 #include "bindings/arguments.hpp"
 #include "bindings/common.hpp"
 #include "engine/evaluate.hpp"
-#include "engine/inference.hpp"
+#include "engine/mean_plan.hpp"
 #include "kernels/dispatch.hpp"
 
 namespace bu {
@@ -31,7 +31,7 @@ py::tuple plan_once(py::handle told, py::handle given_recipe, const py::tuple& c
     const auto work = [&](Team& team) {
         const Key key(0);
         Evidence evidence(task, key);
-        evidence.borrow(checked_borrowed(task, rows, weights, false, team));
+        evidence.borrow(checked_pseudo_counts(task, rows, weights, false, team));
         evidence.commit();
         Packed packed(task);
         PlanRequest request{evidence, Scope::planned, packed, key, 0, team, padded.data()};

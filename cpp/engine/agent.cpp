@@ -53,7 +53,7 @@ void Agent::commit(int threads) {
     if (task.tiling.tiles < 4) threads = 1;
     solved_ = false;
     // Sums of faded weights round, so catching up would leave a trace of the history.
-    if (std::exchange(committed_, false) && !evidence.has_new_borrowed() && !task.forgets()) {
+    if (std::exchange(committed_, false) && !evidence.has_new_pseudo_counts() && !task.forgets()) {
         packed_.catch_up(evidence, threads);
     } else {
         packed_.pack(evidence, Scope::latest, threads);
@@ -68,12 +68,12 @@ void Agent::plan(Team& team) {
 }
 
 bool Agent::is_stale(int step, int state) const {
-    if (!task.objective.endless) return step == 0 && evidence.has_new_data();
+    if (!task.objective.infinite) return step == 0 && evidence.has_new_data();
     return replanning_.is_due(state, solved_action(step, state), progress.clock);
 }
 
 PolicyView Agent::policy_for(int step, int state, Team& team) {
-    if (task.objective.endless) policy(team);  // its action decides whether it is stale
+    if (task.objective.infinite) policy(team);  // its action decides whether it is stale
     if (is_stale(step, state)) plan(team);
     return policy(team);
 }

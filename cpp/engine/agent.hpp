@@ -24,7 +24,8 @@ class Agent {
         std::map<int, std::int64_t> starts;
         StepClock clock;
         int position = -1;  // where the last transition led, unless it terminated
-        // With no end: the values that the last plan began from, and the last that any ended with.
+        // With an infinite horizon: the values that the last plan began from, and the last that any
+        // ended with.
         std::vector<double> start_values, settled_values;
     };
 

@@ -9,15 +9,15 @@
 namespace bu {
 namespace {
 
-void append(AtomTable& table, const Task& task, std::size_t tile, const CellEvidence& cell) {
+void append(AtomTable& table, const Task& task, std::size_t tile, const PairEvidence& pair) {
     double total = 0;
-    for (const SeenOutcome& atom : cell.seen) {
+    for (const SeenOutcome& atom : pair.seen) {
         // The running sum is rounded, so that many faint atoms still add up to their weight.
         const std::int64_t before = std::llround(total),
                            count = std::llround(total += atom.weight) - before;
         table.integers.insert(table.integers.end(),
-                              {task.layer_of_tile(tile), cell.index / task.actions,
-                               cell.index % task.actions, atom.next_state, atom.terminated, count,
+                              {task.layer_of_tile(tile), pair.index / task.actions,
+                               pair.index % task.actions, atom.next_state, atom.terminated, count,
                                std::min(count, static_cast<std::int64_t>(atom.successes))});
         if (task.forgets()) table.faded.insert(table.faded.end(), {atom.weight, atom.successes});
         table.rewards.push_back(atom.reward);
@@ -41,7 +41,7 @@ void restore(Agent& agent, const AtomTable& table) {
         const double successes =
             faded ? table.faded[2 * i + 1] : static_cast<double>(row[T::successes]);
         if (seen.step >= agent.task.layers() ||
-            !(weight >= Borrowed::kNegligibleWeight && weight <= room) ||
+            !(weight >= PseudoCounts::kNegligibleWeight && weight <= room) ||
             !(successes >= 0 && successes <= weight)) {
             refuse("an atom has an impossible step or count");
         }
@@ -61,8 +61,8 @@ AtomTable seen_atoms(const Agent& agent, Scope scope, int first_layer, int end_l
     AtomTable table;
     const std::size_t end = agent.task.tile_number(end_layer, 0);
     for (std::size_t tile = agent.task.tile_number(first_layer, 0); tile < end; ++tile) {
-        for (const CellEvidence& cell : agent.evidence.cells(scope, tile)) {
-            append(table, agent.task, tile, cell);
+        for (const PairEvidence& pair : agent.evidence.pairs(scope, tile)) {
+            append(table, agent.task, tile, pair);
         }
     }
     return table;
@@ -83,10 +83,10 @@ AtomTable whole_atoms(const Agent& agent) {
 AtomTable newer_atoms(const Agent& agent) {
     AtomTable table;
     for (std::size_t tile = 0; tile < agent.task.all_tiles(); ++tile) {
-        std::vector<int> changed = agent.evidence.changed_cells(tile);
+        std::vector<int> changed = agent.evidence.changed_pairs(tile);
         std::sort(changed.begin(), changed.end());
         for (const int index : changed) {
-            append(table, agent.task, tile, agent.evidence.cell(Scope::seen, tile, index));
+            append(table, agent.task, tile, agent.evidence.pair(Scope::seen, tile, index));
         }
     }
     return table;

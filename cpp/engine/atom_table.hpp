@@ -7,7 +7,7 @@
 
 namespace bu {
 
-// Seen outcomes as a table, to store them or to show them. A cell's are neighbours, in their order.
+// Seen outcomes as a table, to store them or to show them. A pair's are neighbours, in their order.
 struct AtomTable {
     enum Column { layer, state, action, next_state, terminated, count, successes, kColumns };
 
@@ -23,7 +23,7 @@ AtomTable whole_atoms(const Agent& agent);
 // Those in the layers from `first_layer` up to `end_layer`.
 AtomTable seen_atoms(const Agent& agent, Scope scope, int first_layer, int end_layer);
 
-// All those of the cells that have changed since the last plan.
+// All those of the pairs that have changed since the last plan.
 AtomTable newer_atoms(const Agent& agent);
 
 // Gives a new agent both tables, and commits between them. Throws InputError if no agent could

@@ -31,7 +31,7 @@ struct DiscountedSweep {
     double back_up(int step, int state) const {
         const std::size_t place = as_size(step) * as_size(model.states) + as_size(state);
         const auto q_value = [&](int action) {
-            return model.q_value(model.cell(step, state, action), discounted.data());
+            return model.q_value(model.pair(step, state, action), discounted.data());
         };
         if (acting.actions) return q_value(acting.actions[place]);
         double value = acting.best ? -kInfinity : 0;

@@ -7,24 +7,24 @@
 namespace bu {
 namespace {
 
-double play_episode(const Model& model, PolicyView policy, int state, Key world, Agent& agent) {
+double play_episode(const Model& model, PolicyView policy, int state, Key draws, Agent& agent) {
     const NoFork whole_episode;
     const Outcomes& outcomes = model.outcomes;
     const Objective& objective = agent.task.objective;
-    double total = 0, worth = 1;
+    double total = 0, discount = 1;
     for (int step = 0; step < model.horizon; ++step) {
         const int action = policy[step][state];
         const auto outcome =
-            model.draw_outcome(model.cell(step, state, action), (world / step).uniform());
+            model.draw_outcome(model.pair(step, state, action), (draws / step).uniform());
         agent.observe({step, state, action, outcomes.reward[outcome], outcomes.next_state[outcome],
                        outcomes.terminated[outcome]});
-        total += worth * outcomes.reward[outcome];
+        total += discount * outcomes.reward[outcome];
         if (outcomes.terminated[outcome]) return total;
         state = outcomes.next_state[outcome];
-        worth *= objective.discount;
+        discount *= objective.discount;
     }
     if (objective.final_values.empty()) return total;
-    return total + worth * objective.final_values[as_size(state)];
+    return total + discount * objective.final_values[as_size(state)];
 }
 
 // A policy's value from a start, where there is a discount or there are final values.
@@ -65,15 +65,15 @@ void play(const Model& model, const double* optimal, Agent& agent, std::int64_t 
     }
     try {
         for (std::int64_t& episode = *log.finished; episode < episodes; ++episode) {
-            const Key world = agent.key / Purpose::world / agent.progress.episodes;
-            const int start = model.draw_start(world.uniform());
+            const Key draws = agent.key / Purpose::world / agent.progress.episodes;
+            const int start = model.draw_start(draws.uniform());
             const PolicyView policy = agent.policy_for(0, start, team);
             if (discounted) {
                 log.regret[episode] = optimal[start] - (*discounted)(policy, start, team);
             } else {
                 regret.add(policy, start);
             }
-            log.returns[episode] = play_episode(model, policy, start, world, agent);
+            log.returns[episode] = play_episode(model, policy, start, draws, agent);
         }
     } catch (...) {
         regret.flush();
@@ -86,17 +86,17 @@ void walk(const Model& model, Agent& agent, std::int64_t steps, const StepLog& l
     const Outcomes& outcomes = model.outcomes;
     for (std::int64_t& done = *log.finished; done < steps; ++done) {
         if (done % 256 == 255) team.poll();
-        const Key world = agent.key / Purpose::world / agent.progress.clock.steps;
+        const Key draws = agent.key / Purpose::world / agent.progress.clock.steps;
         const bool begins = agent.progress.position < 0;
-        const int state = begins ? model.draw_start(world.uniform()) : agent.progress.position;
+        const int state = begins ? model.draw_start(draws.uniform()) : agent.progress.position;
         const int step = begins ? 0 : 1, action = agent.policy_for(step, state, team)[0][state];
-        const std::size_t cell = model.cell(0, state, action);
-        const auto outcome = model.draw_outcome(cell, (world / 0).uniform());
+        const std::size_t pair = model.pair(0, state, action);
+        const auto outcome = model.draw_outcome(pair, (draws / 0).uniform());
         const bool ends = outcomes.terminated[outcome];
         const NoFork whole_step;
         agent.observe(
             {step, state, action, outcomes.reward[outcome], outcomes.next_state[outcome], ends});
-        log.cells[done] = static_cast<double>(cell);
+        log.pairs[done] = static_cast<double>(pair);
         log.rewards[done] = outcomes.reward[outcome];
     }
 }

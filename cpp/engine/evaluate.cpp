@@ -41,25 +41,25 @@ struct PolicySweep {
     void operator()(int step, int part, int, const double* next, double* values) const {
         const int first = part * part_size, end = std::min(first + part_size, size(step));
         const std::int32_t* const actions = policy[step];
-        const std::size_t layer = model.cell(step, 0, 0), width = as_size(model.actions);
-        const auto cell = [&](int state) {
+        const std::size_t layer = model.pair(step, 0, 0), width = as_size(model.actions);
+        const auto pair = [&](int state) {
             return layer + as_size(state) * width + as_size(actions[state]);
         };
         if (step < listed_steps) {
             const int* const states = listed + first_listed[step];
             for (int i = first; i < end; ++i) {
-                values[states[i]] = model.q_value(cell(states[i]), next);
+                values[states[i]] = model.q_value(pair(states[i]), next);
             }
             return;
         }
         int state = first;
         if (model.states > part_size) {  // a smaller model is in the cache already
             for (; state + kAhead < end; ++state) {
-                model.prefetch(cell(state + kAhead));
-                values[state] = model.q_value(cell(state), next);
+                model.prefetch(pair(state + kAhead));
+                values[state] = model.q_value(pair(state), next);
             }
         }
-        for (; state < end; ++state) values[state] = model.q_value(cell(state), next);
+        for (; state < end; ++state) values[state] = model.q_value(pair(state), next);
     }
 };
 
@@ -98,8 +98,8 @@ void StartEvaluator::list_reached(PolicyView policy, int start) {
         if (end - first > longest) return;
         ++lists_;
         for (std::size_t i = first; i < end; ++i) {
-            const std::size_t cell = model_.cell(step, reached_[i], policy[step][reached_[i]]);
-            for (auto outcome = outcomes.first[cell]; outcome < outcomes.first[cell + 1];
+            const std::size_t pair = model_.pair(step, reached_[i], policy[step][reached_[i]]);
+            for (auto outcome = outcomes.first[pair]; outcome < outcomes.first[pair + 1];
                  ++outcome) {
                 const int state = outcomes.next_state[outcome];
                 if (outcomes.terminated[outcome] || listed_in_[as_size(state)] == lists_) continue;

@@ -8,7 +8,7 @@
 
 #include "engine/induction.hpp"
 #include "engine/masks.hpp"
-#include "engine/settling.hpp"
+#include "engine/value_iteration.hpp"
 
 namespace bu {
 namespace {
@@ -22,18 +22,18 @@ class GreedyPlanner final : public Planner {
     void plan(const PlanRequest& request) override {
         request_ = &request;
         const int threads = std::min(request.team.threads(), tiling_.tiles);
-        q_.reserve(as_size(threads) * as_size(tiling_.cells()));
+        q_.reserve(as_size(threads) * as_size(tiling_.pairs()));
         std::fill_n(values(task_.horizon), row_size(), Real{0});
         backup_->begin_plan(request);
-        if (task_.objective.endless) return settle();
+        if (task_.objective.infinite) return settle();
         backward_induction(*this, task_.horizon, request.team);
     }
 
     Real* values(int step) const { return values_.data() + as_size(step % 2) * row_size(); }
 
     int begin(int step, Real* next) {
-        if (!task_.objective.endless) look_ahead(step, next);
-        backup_->begin_step(outlook_, next);
+        if (!task_.objective.infinite) look_ahead(step, next);
+        backup_->begin_step(bounds_, next);
         if (!repeats(step, next)) {
             sweep_ = Sweep::fresh;
         } else {
@@ -44,7 +44,7 @@ class GreedyPlanner final : public Planner {
     }
 
     void operator()(int step, int tile, int thread, const Real*, Real* values) {
-        Real* const q = q_.data() + as_size(thread) * as_size(tiling_.cells());
+        Real* const q = q_.data() + as_size(thread) * as_size(tiling_.pairs());
         fill_q(tile, q);
         const auto forbid = [q](int position) {
             q[position] = -std::numeric_limits<Real>::infinity();
@@ -75,7 +75,7 @@ class GreedyPlanner final : public Planner {
 
     // The row that this step will write still holds what the last one read.
     bool repeats(int step, const Real* next) const {
-        if (outlook_.new_layer || task_.objective.endless || !backup_->is_as_before()) return false;
+        if (bounds_.new_layer || task_.objective.infinite || !backup_->is_as_before()) return false;
         const Real* const last = values(step);
         return next[tiling_.end_slot()] == last[tiling_.end_slot()] &&
                std::memcmp(next, last, as_size(task_.states) * sizeof(Real)) == 0;
@@ -83,13 +83,13 @@ class GreedyPlanner final : public Planner {
 
     void make_room_to_keep() {
         if (kept_q_.data() != nullptr) return;
-        const std::size_t size = as_size(tiling_.tiles) * as_size(tiling_.cells());
+        const std::size_t size = as_size(tiling_.tiles) * as_size(tiling_.pairs());
         if (size > 1 << 22) request_->team.require_memory(static_cast<double>(size * sizeof(Real)));
         kept_q_.reserve(size);
     }
 
     void fill_q(int tile, Real* q) {
-        const std::size_t size = as_size(tiling_.cells()), first = as_size(tile) * size;
+        const std::size_t size = as_size(tiling_.pairs()), first = as_size(tile) * size;
         if (sweep_ == Sweep::recalled) {
             std::copy_n(&kept_q_[first], size, q);
             return;
@@ -101,7 +101,7 @@ class GreedyPlanner final : public Planner {
     std::size_t row_size() const { return as_size(tiling_.padded_states() + kValuePadding); }
 
     void look_ahead(int step, Real* next) {
-        outlook_ = task_.outlook(step);
+        bounds_ = task_.bounds(step);
         const Objective& objective = task_.objective;
         if (step + 1 == task_.horizon) return set_next(objective.final_values, objective.discount);
         if (objective.discount == 1) return;
@@ -110,34 +110,34 @@ class GreedyPlanner final : public Planner {
     }
 
     void settle() {
-        Settling settling(task_, *request_);
+        ValueIteration iteration(task_, *request_);
         std::vector<double> best(as_size(task_.states));
         do {
-            outlook_ = settling.outlook();
-            set_next(settling.values(), settling.discount());
+            bounds_ = iteration.bounds();
+            set_next(iteration.values(), iteration.discount());
             backward_induction(*this, 1, request_->team);
             std::transform(values(0), values(0) + task_.states, best.begin(),
                            [&](Real value) { return natural(value); });
-        } while (!settling.advance(best));
-        if (request_->settled != nullptr) *request_->settled = settling.values();
+        } while (!iteration.advance(best));
+        if (request_->settled != nullptr) *request_->settled = iteration.values();
     }
 
     // Sets the values at the horizon, from the rewards' units.
     void set_next(const std::vector<double>& given, double discount) {
         constexpr bool kScaled = std::is_same_v<Real, float>;
-        const double origin = kScaled ? outlook_.next_upper : 0;
+        const double origin = kScaled ? bounds_.next_upper : 0;
         const double per_unit = kScaled ? 1 / task_.scale : 1;
         std::transform(given.begin(), given.end(), values(task_.horizon), [&](double value) {
             return static_cast<Real>((discount * value - origin) * per_unit);
         });
     }
 
-    double natural(float q) const { return outlook_.upper + task_.scale * q; }
+    double natural(float q) const { return bounds_.upper + task_.scale * q; }
     double natural(double q) const { return q; }
 
     void report_q(int step, int first, int size, const Real* q) const {
         double* out =
-            request_->q_values + as_size(step) * task_.cells() + as_size(first * task_.actions);
+            request_->q_values + as_size(step) * task_.pairs() + as_size(first * task_.actions);
         for (int i = 0; i < size; ++i) {
             for (int action = 0; action < task_.actions; ++action) {
                 *out++ = natural(q[action * tiling_.stride + i]);
@@ -151,7 +151,7 @@ class GreedyPlanner final : public Planner {
     Buffer<Real> values_, q_, kept_q_;
     Sweep sweep_ = Sweep::fresh;
     const PlanRequest* request_ = nullptr;
-    Outlook outlook_{};
+    StepBounds bounds_{};
 };
 
 }  // namespace

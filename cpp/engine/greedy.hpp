@@ -19,7 +19,7 @@ class Backup {
     virtual ~Backup() = default;
 
     virtual void begin_plan(const PlanRequest& request) = 0;
-    virtual void begin_step(const Outlook& outlook, Real* next) = 0;
+    virtual void begin_step(const StepBounds& bounds, Real* next) = 0;
     virtual void back_up(int tile, Real* q) = 0;
 
     // Whether the step just begun would turn the last step's next values into the same Q.

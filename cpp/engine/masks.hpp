@@ -11,8 +11,8 @@ namespace bu {
 // The actions that an environment's masks have forbidden, beyond those that the task lacks.
 //
 // A state has the mask last given at that step or, failing that, the one last given at any other.
-// So masks may depend on the step. Where one changes at the same step, it is the world that has
-// changed, and the state's older masks are dropped.
+// So masks may depend on the step. Where one changes at the same step, it is the environment that
+// has changed, and the state's older masks are dropped.
 class Masks {
   public:
     struct Mask {

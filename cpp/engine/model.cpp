@@ -30,7 +30,7 @@ Model::Model(int states, int actions, int horizon, bool stage_dependent, const O
       horizon(horizon),
       stage_dependent(stage_dependent),
       outcomes(outcomes) {
-    lay_out(cell(horizon - 1, states - 1, actions - 1) + 1);
+    lay_out(pair(horizon - 1, states - 1, actions - 1) + 1);
     double total = 0;
     for (int state = 0; state < states; ++state) {
         if (initial_distribution[state] <= 0) continue;
@@ -39,21 +39,21 @@ Model::Model(int states, int actions, int horizon, bool stage_dependent, const O
     }
 }
 
-void Model::lay_out(std::size_t cells) {
+void Model::lay_out(std::size_t pairs) {
     const std::int64_t* const first = outcomes.first;
     std::size_t most_tails = 1;
-    for (std::size_t cell = 0; cell < cells; ++cell) {
-        most_tails += static_cast<std::size_t>((first[cell + 1] - first[cell] - 1) / 4);
+    for (std::size_t pair = 0; pair < pairs; ++pair) {
+        most_tails += static_cast<std::size_t>((first[pair + 1] - first[pair] - 1) / 4);
     }
-    lines_.reserve(cells);
+    lines_.reserve(pairs);
     tails_.reserve(most_tails);
 
     // The latest long row with each hash. A collision only loses a chance to share.
-    std::vector<std::size_t> latest(most_tails > 1 ? 1 << kHashBits : 0, cells);
+    std::vector<std::size_t> latest(most_tails > 1 ? 1 << kHashBits : 0, pairs);
     std::uint32_t unused = 1;  // the limit on outcomes keeps this in range
-    for (std::size_t cell = 0; cell < cells; ++cell) {
-        const std::int64_t begin = first[cell], end = first[cell + 1];
-        Line* line = new (&lines_[cell]) Line(line_from(begin, end));
+    for (std::size_t pair = 0; pair < pairs; ++pair) {
+        const std::int64_t begin = first[pair], end = first[pair + 1];
+        Line* line = new (&lines_[pair]) Line(line_from(begin, end));
         double reward = begin == end ? -kInfinity : 0;
         for (std::int64_t outcome = begin; outcome < end; ++outcome) {
             reward += outcomes.probability[outcome] * outcomes.reward[outcome];
@@ -61,11 +61,11 @@ void Model::lay_out(std::size_t cells) {
         line->reward = reward;
         if (end - begin <= 4) continue;
 
-        const std::size_t other = std::exchange(latest[row_hash(outcomes, begin, end)], cell);
-        if (other != cells && same_successors(cell, other)) {
+        const std::size_t other = std::exchange(latest[row_hash(outcomes, begin, end)], pair);
+        if (other != pairs && same_successors(pair, other)) {
             line->more = lines_[other].more;
-            if (cell - other > cell % as_size(actions) || reward != mean_reward(other)) continue;
-            line->past_original = static_cast<std::uint32_t>(cell - original(other));
+            if (pair - other > pair % as_size(actions) || reward != mean_reward(other)) continue;
+            line->past_original = static_cast<std::uint32_t>(pair - original(other));
             has_repeats_ = true;
             continue;
         }
@@ -85,10 +85,10 @@ Model::Line Model::line_from(std::int64_t outcome, std::int64_t end) const {
     return line;
 }
 
-bool Model::same_successors(std::size_t cell, std::size_t other) const {
+bool Model::same_successors(std::size_t pair, std::size_t other) const {
     const std::int64_t* const first = outcomes.first;
     const auto same = [&](const auto* column) {
-        return std::equal(column + first[cell], column + first[cell + 1], column + first[other],
+        return std::equal(column + first[pair], column + first[pair + 1], column + first[other],
                           column + first[other + 1]);
     };
     return same(outcomes.next_state) && same(outcomes.probability) && same(outcomes.terminated);
@@ -99,9 +99,9 @@ int Model::draw_start(double uniform) const {
     return starts_.begin()[std::upper_bound(first, cumulative_start_.end() - 1, uniform) - first];
 }
 
-std::int64_t Model::draw_outcome(std::size_t cell, double uniform) const {
-    std::int64_t outcome = outcomes.first[cell];
-    const std::int64_t last = outcomes.first[cell + 1] - 1;
+std::int64_t Model::draw_outcome(std::size_t pair, double uniform) const {
+    std::int64_t outcome = outcomes.first[pair];
+    const std::int64_t last = outcomes.first[pair + 1] - 1;
     while (outcome < last && (uniform -= outcomes.probability[outcome]) >= 0) ++outcome;
     return outcome;
 }

@@ -7,7 +7,7 @@
 
 namespace bu {
 
-// A model's outcomes in compressed rows, one row for each cell (layer * S + state) * A + action.
+// A model's outcomes in compressed rows, one row for each pair (layer * S + state) * A + action.
 // An unavailable action has an empty row. The arrays belong to the caller.
 struct Outcomes {
     const std::int64_t* first;
@@ -28,7 +28,7 @@ class Model {
     const bool stage_dependent;
     const Outcomes outcomes;
 
-    std::size_t cell(int step, int state, int action) const {
+    std::size_t pair(int step, int state, int action) const {
         return (as_size(stage_dependent ? step : 0) * as_size(states) + as_size(state)) *
                    as_size(actions) +
                as_size(action);
@@ -37,8 +37,8 @@ class Model {
     // Expected reward plus next value, or -infinity for an unavailable action. `next[state]` is a
     // number, or several of them.
     template <class Next>
-    auto q_value(std::size_t cell, Next next) const {
-        const Line* line = &lines_[cell];
+    auto q_value(std::size_t pair, Next next) const {
+        const Line* line = &lines_[pair];
         auto sum = line->reward + line->mean(next);
         for (std::size_t more = line->more; more != 0; more = line->more) {
             line = &tails_[more];
@@ -47,25 +47,25 @@ class Model {
         return sum;
     }
 
-    // The cell of the lowest action that was found to have just the same Q, whatever the next
-    // values. Only cells of many outcomes are compared.
-    std::size_t original(std::size_t cell) const { return cell - lines_[cell].past_original; }
+    // The pair of the lowest action that was found to have just the same Q, whatever the next
+    // values. Only pairs of many outcomes are compared.
+    std::size_t original(std::size_t pair) const { return pair - lines_[pair].past_original; }
     bool has_repeats() const { return has_repeats_; }
-    double mean_reward(std::size_t cell) const { return lines_[cell].reward; }
-    void prefetch(std::size_t cell) const { __builtin_prefetch(&lines_[cell]); }
+    double mean_reward(std::size_t pair) const { return lines_[pair].reward; }
+    void prefetch(std::size_t pair) const { __builtin_prefetch(&lines_[pair]); }
 
     // The inverse distribution functions, for `uniform` in [0, 1).
     int draw_start(double uniform) const;
-    std::int64_t draw_outcome(std::size_t cell, double uniform) const;
+    std::int64_t draw_outcome(std::size_t pair, double uniform) const;
 
   private:
-    // Four outcomes in one cache line, padded with probability 0, so most cells cost one load
+    // Four outcomes in one cache line, padded with probability 0, so most pairs cost one load
     // from memory and no unpredictable branch.
     struct alignas(64) Line {
         double probability[4];
         std::int32_t successor[4];
         double reward;
-        std::uint32_t more;  // the cell's next line in `tails_`, or 0
+        std::uint32_t more;  // the pair's next line in `tails_`, or 0
         std::uint32_t past_original;
 
         template <class Next>
@@ -75,11 +75,11 @@ class Model {
         }
     };
 
-    void lay_out(std::size_t cells);
+    void lay_out(std::size_t pairs);
     Line line_from(std::int64_t outcome, std::int64_t end) const;
-    bool same_successors(std::size_t cell, std::size_t other) const;
+    bool same_successors(std::size_t pair, std::size_t other) const;
 
-    // Each cell's first line, and all the later ones. Cells with equal rows share those.
+    // Each pair's first line, and all the later ones. Pairs with equal rows share those.
     Buffer<Line> lines_, tails_;
     bool has_repeats_ = false;
     std::vector<int> starts_;

@@ -44,22 +44,22 @@ inline std::pair<double, double> continuing_rewards(Span<SeenOutcome> outcomes) 
     return {least, most};
 }
 
-// A view of what is known of one state and action. Its outcomes are the atoms of its posterior.
-struct CellEvidence {
+// A view of what is known of one state-action pair. Its outcomes are the atoms of its posterior.
+struct PairEvidence {
     int index = 0;  // state * A + action
-    Span<Outcome> borrowed;
-    double borrowed_weight = 0;
+    Span<Outcome> pseudo_counts;
+    double pseudo_weight = 0;
     Span<SeenOutcome> seen;
 
-    std::size_t atoms() const { return borrowed.size() + seen.size(); }
+    std::size_t atoms() const { return pseudo_counts.size() + seen.size(); }
 
     double seen_weight() const { return total_weight(seen); }
-    double weight() const { return borrowed_weight + seen_weight(); }
+    double weight() const { return pseudo_weight + seen_weight(); }
 
-    // Borrowed outcomes come first, so that they keep their numbers as more is seen.
+    // Pseudo-counts come first, so that they keep their numbers as more is seen.
     template <class Visit>
     void for_each_atom(const Visit& visit) const {
-        for (const Outcome& outcome : borrowed) visit(outcome);
+        for (const Outcome& outcome : pseudo_counts) visit(outcome);
         for (const Outcome& outcome : seen) visit(outcome);
     }
 };

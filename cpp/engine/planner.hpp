@@ -30,7 +30,7 @@ struct PlanRequest {
     double* q_values = nullptr;  // (H, S, A), where wanted
     std::int64_t steps = 0;      // how many had been seen when the evidence was committed
 
-    // With no end.
+    // With an infinite horizon.
     const std::vector<double>* start = nullptr;  // the values to begin from, if there are some
     std::vector<double>* settled = nullptr;      // where to leave those that it ends with
 };

@@ -10,13 +10,13 @@ namespace bu {
 
 QTable::QTable(const Task& task, const Recipe& recipe)
     : task_(task), settings_(recipe.q_learning), confidence_(recipe.confidence) {
-    state_.q.reserve(as_size(task.horizon) * task.cells());
+    state_.q.reserve(as_size(task.horizon) * task.pairs());
     for (int step = 0; step < task.horizon; ++step) {
         const double span = task.upper(step) - task.lower(step);
-        state_.q.insert(state_.q.end(), task.cells(),
+        state_.q.insert(state_.q.end(), task.pairs(),
                         task.upper(step) - (1 - settings_.initial) * span);
     }
-    state_.visits.assign(as_size(task.layers()) * task.cells(), 0);
+    state_.visits.assign(as_size(task.layers()) * task.pairs(), 0);
 }
 
 void QTable::add(Span<Transition> transitions) {
@@ -29,17 +29,17 @@ void QTable::catch_up(std::int64_t episode, const Masks& masks) {
     const double steps =
         task_.horizon * confidence_.episodes.value_or(static_cast<double>(episode));
     const double log =
-        std::log(static_cast<double>(task_.cells()) * steps) - std::log(confidence_.delta);
+        std::log(static_cast<double>(task_.pairs()) * steps) - std::log(confidence_.delta);
     const double first_bonus =
-        settings_.scale * task_.outlook(0).span * std::sqrt(task_.horizon * log);
+        settings_.scale * task_.bounds(0).span * std::sqrt(task_.horizon * log);
     for (const Transition& transition : state_.waiting) learn(transition, first_bonus, masks);
     state_.waiting.clear();
 }
 
 void QTable::learn(const Transition& seen, double first_bonus, const Masks& masks) {
-    const int cell = seen.state * task_.actions + seen.action;
+    const int pair = seen.state * task_.actions + seen.action;
     const auto visits = static_cast<double>(
-        ++state_.visits[as_size(task_.layer(seen.step)) * task_.cells() + as_size(cell)]);
+        ++state_.visits[as_size(task_.layer(seen.step)) * task_.pairs() + as_size(pair)]);
     const double horizon = settings_.rate_horizon.value_or(task_.horizon);
     const double rate = settings_.learning_rate.value_or((horizon + 1) / (horizon + visits));
     const double bonus = first_bonus / std::sqrt(visits);
@@ -47,9 +47,9 @@ void QTable::learn(const Transition& seen, double first_bonus, const Masks& mask
     // From the first step on, so that each reads the next as it was before this transition.
     const int first = task_.layer(seen.step);
     for (int step = first; step < (task_.stage_dependent ? first + 1 : task_.horizon); ++step) {
-        const double reward = task_.knows_rewards() ? task_.known_reward(step, cell) : seen.reward;
+        const double reward = task_.knows_rewards() ? task_.known_reward(step, pair) : seen.reward;
         const double next = seen.terminated ? 0 : value(step + 1, seen.next_state, masks);
-        double& q = state_.q[as_size(step) * task_.cells() + as_size(cell)];
+        double& q = state_.q[as_size(step) * task_.pairs() + as_size(pair)];
         q += rate * (reward + task_.objective.discount * next + bonus - q);
     }
 }
@@ -83,7 +83,7 @@ void QTable::restore(State state) {
     }
     if (state.visits.size() != state_.visits.size() ||
         !std::all_of(state.visits.begin(), state.visits.end(), is_count)) {
-        refuse("the table of Q must have a count of visits for each cell");
+        refuse("the table of Q must have a count of visits for each pair");
     }
     state_ = std::move(state);
 }

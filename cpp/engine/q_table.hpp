@@ -12,7 +12,7 @@ namespace bu {
 // Q-learning's table, (H, S, A). Unlike evidence, it depends on the order of the transitions.
 //
 // They wait until the next plan. With counts for each step that changes nothing, since an episode
-// never returns to a step. With pooled counts, a transition updates its cell at every step.
+// never returns to a step. With pooled counts, a transition updates its pair at every step.
 class QTable {
   public:
     struct State {
@@ -28,7 +28,7 @@ class QTable {
     // Learns from all that waits, before the episode with this number, from 1.
     void catch_up(std::int64_t episode, const Masks& masks);
 
-    const double* at_step(int step) const { return &state_.q[as_size(step) * task_.cells()]; }
+    const double* at_step(int step) const { return &state_.q[as_size(step) * task_.pairs()]; }
 
     const State& state() const { return state_; }
     void restore(State state);

@@ -3,7 +3,7 @@
 #include <functional>
 #include <optional>
 
-#include "engine/outlook.hpp"
+#include "engine/step_bounds.hpp"
 
 namespace bu {
 
@@ -29,9 +29,9 @@ struct Recipe {
 
     // Bayes-UCBVI's four methods.
     struct Quantile {
-        double tail = 0.5;          // 1 - quantile, or where `rising` the greatest tail
-        bool rising = false;        // see Schedule
-        bool follows_data = false;  // see Hope
+        double tail = 0.5;             // 1 - quantile, or where `rising` the greatest tail
+        bool rising = false;           // see Schedule
+        bool empirical_prior = false;  // see OptimisticPrior
         int samples = 1;
         double prior_count = 1;
         std::optional<double> pseudo_reward;  // see Task::pseudo_target
@@ -67,7 +67,7 @@ struct Recipe {
     };
 
     // Fills Q, (S, A), from the next step's values, (S,).
-    using Custom = std::function<void(const Outlook& outlook, const double* next, double* q)>;
+    using Custom = std::function<void(const StepBounds& bounds, const double* next, double* q)>;
 
     explicit Recipe(Backup backup) : backup(backup) {}
 

@@ -12,13 +12,13 @@ double actions_in_policy(const Model& model) {
     return static_cast<double>(model.horizon) * model.states;
 }
 
-double outcomes_a_cell(const Model& model) {
-    const std::size_t cells = model.cell(model.horizon - 1, model.states, 0);
-    return static_cast<double>(model.outcomes.first[cells]) / static_cast<double>(cells);
+double outcomes_a_pair(const Model& model) {
+    const std::size_t pairs = model.pair(model.horizon - 1, model.states, 0);
+    return static_cast<double>(model.outcomes.first[pairs]) / static_cast<double>(pairs);
 }
 
 int policies_together(const Model& model) {
-    const double actions = actions_in_policy(model), outcomes = outcomes_a_cell(model);
+    const double actions = actions_in_policy(model), outcomes = outcomes_a_pair(model);
     const bool fits = actions * outcomes <= 4 * kLongestEvaluation &&
                       SideBySide::kPolicies * actions <= kLongestQueue;
     return fits && SideBySide::suits(outcomes, model.states) ? SideBySide::kPolicies : 1;
@@ -32,7 +32,7 @@ int queue_capacity(const Model& model, int tiles, int threads, int together) {
     }
     if (threads == 1 || tiles < 4) return 0;
     const int capacity = 2 * threads;
-    const bool is_short = actions * outcomes_a_cell(model) <= kLongestEvaluation;
+    const bool is_short = actions * outcomes_a_pair(model) <= kLongestEvaluation;
     return is_short && capacity * actions <= kLongestQueue ? capacity : 0;
 }
 

@@ -13,22 +13,22 @@ struct StepClock {
     std::int64_t steps = 0;
     std::int64_t planned_steps = 0;  // those of them that the last plan had
     std::int64_t last_interval = 0;  // the steps between the last two plans
-    bool doubled = false;  // whether a cell has more than doubled since, where that counts
+    bool doubled = false;  // whether a pair has more than doubled since, where that counts
 
     void begin_plan() { *this = {steps, steps, steps - planned_steps, false}; }
 };
 
-// When an agent with no horizon plans again. Under each rule the plans grow ever rarer.
+// When an agent with an infinite horizon plans again. Under each rule the plans grow ever rarer.
 //
-// Ours: once the cell about to be used, or the whole run, has grown by a sixteenth.
-// UCRL2's: once the cell about to be used has doubled.
-// PSRL's dynamic episodes: once any cell has doubled, or the plan has outlasted the one before.
+// Ours: once the pair about to be used, or the whole run, has grown by a sixteenth.
+// UCRL2's: once the pair about to be used has doubled.
+// PSRL's dynamic episodes: once any pair has doubled, or the plan has outlasted the one before.
 class Replanning {
   public:
     Replanning(const Task& task, const Evidence& evidence, Recipe::Backup backup)
         : task_(task),
           evidence_(evidence),
-          dynamic_(task.objective.endless && backup == Recipe::Backup::psrl),
+          dynamic_(task.objective.infinite && backup == Recipe::Backup::psrl),
           doubling_(dynamic_ || backup == Recipe::Backup::ucrl) {}
 
     // Call it once the clock and the evidence have the transition.
@@ -39,7 +39,7 @@ class Replanning {
     }
 
     bool is_due(int state, int action, const StepClock& clock) const {
-        if (evidence_.has_new_borrowed()) return true;
+        if (evidence_.has_new_pseudo_counts()) return true;
         const std::int64_t elapsed = clock.steps - clock.planned_steps;
         if (elapsed == 0) return false;
         const double growth = doubling_ ? 1 : kGrowth;

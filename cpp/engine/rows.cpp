@@ -14,7 +14,7 @@ inline void check_index(const char* name, std::int64_t value, int size) {
 }
 
 inline void check_step(const Task& task, std::int64_t step) {
-    if (!task.objective.endless) return check_index("step", step, task.horizon);
+    if (!task.objective.infinite) return check_index("step", step, task.horizon);
     if (step < 0) refuse("step must be 0 or more, not ", step);
 }
 
@@ -82,24 +82,24 @@ std::vector<Transition> checked_transitions(const Task& task, const Rows& rows) 
     return batch;
 }
 
-Borrowed checked_borrowed(const Task& task, const Rows& rows, Column weights, bool by_step,
-                          Team& team) {
-    Borrowed borrowed(rows.size, by_step && task.stage_dependent);
+PseudoCounts checked_pseudo_counts(const Task& task, const Rows& rows, Column weights, bool by_step,
+                                   Team& team) {
+    PseudoCounts pseudo_counts(rows.size, by_step && task.stage_dependent);
     double weight = 0;
     const auto has_weight = [&](std::size_t row) {
         if (row % 65536 == 0) team.poll();
         weight = weights.at<double>(row);
-        if (!(weight >= 0 && weight <= Borrowed::kGreatestWeight)) {
-            refuse("weight must be from 0 to ", Borrowed::kGreatestWeight, ", not ", weight);
+        if (!(weight >= 0 && weight <= PseudoCounts::kGreatestWeight)) {
+            refuse("weight must be from 0 to ", PseudoCounts::kGreatestWeight, ", not ", weight);
         }
-        return weight >= Borrowed::kNegligibleWeight;
+        return weight >= PseudoCounts::kNegligibleWeight;
     };
     for_each_row(task, rows, has_weight, [&](const Transition& row) {
-        borrowed.add(task.layer(row.step), row.state * task.actions + row.action,
-                     {row.reward, weight, row.next_state, row.terminated});
+        pseudo_counts.add(task.layer(row.step), row.state * task.actions + row.action,
+                          {row.reward, weight, row.next_state, row.terminated});
     });
-    borrowed.finish(task);
-    return borrowed;
+    pseudo_counts.finish(task);
+    return pseudo_counts;
 }
 
 std::vector<int> checked_forbidden(const Task& task, int state, const bool* allowed) {

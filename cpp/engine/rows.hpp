@@ -4,7 +4,7 @@
 #include <cstring>
 #include <vector>
 
-#include "engine/borrowed.hpp"
+#include "engine/pseudo_counts.hpp"
 #include "support/team.hpp"
 
 // Data from outside, checked against the task. Whatever is impossible throws InputError.
@@ -41,8 +41,8 @@ Transition checked_transition(const Task& task, std::int64_t step, std::int64_t 
 std::vector<Transition> checked_transitions(const Task& task, const Rows& rows);
 
 // Unless they are `by_step`, the rows' steps must all be 0, and they count at every step.
-Borrowed checked_borrowed(const Task& task, const Rows& rows, Column weight, bool by_step,
-                          Team& team);
+PseudoCounts checked_pseudo_counts(const Task& task, const Rows& rows, Column weight, bool by_step,
+                                   Team& team);
 
 // The available actions that `allowed`, (A,), rules out. It must leave one.
 std::vector<int> checked_forbidden(const Task& task, int state, const bool* allowed);

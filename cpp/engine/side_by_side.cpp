@@ -49,18 +49,18 @@ void SideBySide::operator()(int step, int, int, const Values* next, Values* valu
     const std::size_t states = as_size(model_.states), apart = as_size(model_.horizon) * states;
     for (int state = 0; state < model_.states; ++state) {
         const std::int32_t* const actions = policies_ + as_size(step) * states + state;
-        std::size_t cells[kPolicies];
+        std::size_t pairs[kPolicies];
         for (int i = 0; i < count_; ++i) {
-            cells[i] = model_.original(model_.cell(step, state, actions[as_size(i) * apart]));
+            pairs[i] = model_.original(model_.pair(step, state, actions[as_size(i) * apart]));
         }
         for (int i = 0; i < count_; ++i) {
-            if (std::find(cells, cells + i, cells[i]) != cells + i) continue;
-            const bool shared = std::count(cells + i, cells + count_, cells[i]) >= kWorthSharing;
-            const Values all = shared ? model_.q_value(cells[i], next) : Values{};
+            if (std::find(pairs, pairs + i, pairs[i]) != pairs + i) continue;
+            const bool shared = std::count(pairs + i, pairs + count_, pairs[i]) >= kWorthSharing;
+            const Values all = shared ? model_.q_value(pairs[i], next) : Values{};
             for (int j = i; j < count_; ++j) {
-                if (cells[j] != cells[i]) continue;
+                if (pairs[j] != pairs[i]) continue;
                 values[state].set(j,
-                                  shared ? all[j] : model_.q_value(cells[i], OnePolicy{next, j}));
+                                  shared ? all[j] : model_.q_value(pairs[i], OnePolicy{next, j}));
             }
         }
     }

@@ -13,8 +13,8 @@ class SideBySide {
     static constexpr int kPolicies = 8;
 
     // Rows must be long to repay the sorting, and reach too many states for `StartEvaluator`.
-    static bool suits(double outcomes_a_cell, int states) {
-        return outcomes_a_cell >= 16 && 32 * outcomes_a_cell >= states;
+    static bool suits(double outcomes_a_pair, int states) {
+        return outcomes_a_pair >= 16 && 32 * outcomes_a_pair >= states;
     }
 
     explicit SideBySide(const Model& model);

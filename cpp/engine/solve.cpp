@@ -21,7 +21,7 @@ class OptimalSweep {
           part_size_(std::clamp(4096 / model.actions, 1, kLargestPart)),
           lead_(as_size(model.states), 0),
           changes_(as_size((model.states - 1) / part_size_ + 1)) {
-        const std::int64_t end = model.outcomes.first[model.cell(0, model.states, 0)];
+        const std::int64_t end = model.outcomes.first[model.pair(0, model.states, 0)];
         terminates_ = std::find(model.outcomes.terminated, model.outcomes.terminated + end, true) !=
                       model.outcomes.terminated + end;
     }
@@ -78,12 +78,12 @@ class OptimalSweep {
 
     void keep_actions(int step, const int* states, int size, const double* next, double* values) {
         const std::int32_t* const later = policy(step + 1);
-        const auto cell = [&](int i) { return model_.cell(step, states[i], later[states[i]]); };
+        const auto pair = [&](int i) { return model_.pair(step, states[i], later[states[i]]); };
         for (int i = 0; i < size; ++i) {
-            if (i + kAhead < size) model_.prefetch(cell(i + kAhead));
+            if (i + kAhead < size) model_.prefetch(pair(i + kAhead));
             lead_[as_size(states[i])] -= drift_;
             policy(step)[states[i]] = later[states[i]];
-            values[states[i]] = model_.q_value(cell(i), next);
+            values[states[i]] = model_.q_value(pair(i), next);
         }
     }
 
@@ -93,13 +93,13 @@ class OptimalSweep {
     void choose_actions(int step, const int* states, int size, const double* next, double* values) {
         using Pair = double __attribute__((vector_size(16)));
         const auto state = [&](int i) { return states[std::min(i, size - 1)]; };
-        const auto cell = [&](int i) { return model_.cell(step, state(i), 0); };
+        const auto pair = [&](int i) { return model_.pair(step, state(i), 0); };
         const auto q_value = [&](std::size_t at) {
             return kRepeats && model_.original(at) != at ? -kInfinity : model_.q_value(at, next);
         };
         for (int i = 0; i < size; i += 2) {
-            const std::size_t left = cell(i), right = cell(i + 1);
-            const std::size_t ahead[] = {cell(i + kAhead), cell(i + kAhead + 1)};
+            const std::size_t left = pair(i), right = pair(i + 1);
+            const std::size_t ahead[] = {pair(i + kAhead), pair(i + kAhead + 1)};
             Pair best{-kInfinity, -kInfinity}, second = best, chosen{}, action{};
             for (std::size_t a = 0; a < as_size(model_.actions); ++a, action += 1) {
                 for (const std::size_t first : ahead) model_.prefetch(first + a);
@@ -138,12 +138,12 @@ void solve(const Model& model, double* values, std::int32_t* policy, Team& team)
 }
 
 void fill_q_values(const Model& model, const double* values, double* q_values, Team& team) {
-    const std::size_t cells = as_size(model.states) * as_size(model.actions);
+    const std::size_t pairs = as_size(model.states) * as_size(model.actions);
     team.for_each(model.horizon, [&](int step, int) {
         const double* const next = values + as_size(step + 1) * as_size(model.states + 1);
-        for (std::size_t cell = 0; cell < cells; ++cell) {
-            q_values[as_size(step) * cells + cell] =
-                model.q_value(model.cell(step, 0, 0) + cell, next);
+        for (std::size_t pair = 0; pair < pairs; ++pair) {
+            q_values[as_size(step) * pairs + pair] =
+                model.q_value(model.pair(step, 0, 0) + pair, next);
         }
     });
 }

@@ -6,7 +6,7 @@
 namespace bu {
 namespace {
 
-// A next state of a cell keeps this many distinct rewards as they are. After that, a reward
+// A next state of a pair keeps this many distinct rewards as they are. After that, a reward
 // within 1 / kRewardBins of the reward range of an outcome joins it, and moves it to their mean.
 constexpr int kExactRewards = 32;
 constexpr int kRewardBins = 64;

@@ -8,7 +8,7 @@
 
 namespace bu {
 
-// The distinct outcomes that one cell has shown, in the order in which they were first seen.
+// The distinct outcomes that one pair has shown, in the order in which they were first seen.
 // Near rewards are merged, so that continuous ones take bounded memory.
 class Tally {
   public:
@@ -22,7 +22,7 @@ class Tally {
     Span<SeenOutcome> outcomes() const { return {outcomes_.data(), outcomes_.size()}; }
 
   private:
-    // A hash table of a large cell's outcomes by where they lead, in chains from newest to oldest.
+    // A hash table of a large pair's outcomes by where they lead, in chains from newest to oldest.
     struct Index {
         std::vector<int> newest, older;
         int& chain(int destination);

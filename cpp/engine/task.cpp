@@ -35,7 +35,7 @@ Task::Task(int states, int actions, int horizon, bool stage_dependent, Rewards r
       rewards_(rewards),
       upper_(as_size(horizon + 1), 0),
       lower_(as_size(horizon + 1), 0) {
-    objective.endless ? bound_endless() : bound_episodes();
+    objective.infinite ? bound_infinite_horizon() : bound_episodes();
     if (scale == 0) scale = 1;
 
     for (int state = 0; state < states && !available.empty(); ++state) {
@@ -68,7 +68,7 @@ void Task::bound_episodes() {
     }
 }
 
-void Task::bound_endless() {
+void Task::bound_infinite_horizon() {
     const auto [continuing, terminating, max_return] = rewards_;
     const double steps = objective.discount < 1 ? 1 / (1 - objective.discount) : kInfinity;
     const auto for_ever = [&](double reward) { return reward == 0 ? 0 : reward * steps; };
@@ -99,7 +99,7 @@ double Task::remembered(std::int64_t steps) const {
     return std::min(static_cast<double>(steps), forgets() ? kHalfLives * half_life : kInfinity);
 }
 
-Outlook Task::outlook(int step) const {
+StepBounds Task::bounds(int step) const {
     return {step,
             stage_dependent || step + 1 == horizon,
             upper(step),
@@ -110,33 +110,33 @@ Outlook Task::outlook(int step) const {
             std::nullopt};
 }
 
-Outlook Task::endless_outlook(bool first, double low, double high, double hope) const {
+StepBounds Task::stationary_bounds(bool first, double low, double high, double best_next) const {
     const auto [continuing, terminating, max_return] = rewards_;
     const double most = std::min(std::max(terminating.high, continuing.high + high), max_return);
     const double least = std::min({terminating.low, continuing.low + low, most});
-    return {0, first, most, least, high, low, scale, hope};
+    return {0, first, most, least, high, low, scale, best_next};
 }
 
-double Task::fixed_target(const Outlook& outlook, double pseudo_reward) const {
-    if (!knows_rewards()) return between(outlook.lower, outlook.upper, pseudo_reward);
-    const double low = outlook.next_lower, high = outlook.next_upper;
+double Task::fixed_target(const StepBounds& bounds, double pseudo_reward) const {
+    if (!knows_rewards()) return between(bounds.lower, bounds.upper, pseudo_reward);
+    const double low = bounds.next_lower, high = bounds.next_upper;
     return may_terminate ? between(std::min(low, 0.0), std::max(high, 0.0), pseudo_reward)
                          : between(low, high, pseudo_reward);
 }
 
-double Task::best_target(const Outlook& outlook, double best_next) const {
+double Task::best_target(const StepBounds& bounds, double best_next) const {
     if (knows_rewards()) return may_terminate ? std::max(best_next, 0.0) : best_next;
     return std::min(std::max(rewards_.terminating.high, rewards_.continuing.high + best_next),
-                    outlook.upper);
+                    bounds.upper);
 }
 
-double Task::windfall(std::optional<double> pseudo_reward) const {
+double Task::excess_reward(std::optional<double> pseudo_reward) const {
     return (pseudo_reward.value_or(1) - 1) * (reward.high - reward.low);
 }
 
-double Task::ceiling(const Outlook& outlook, std::optional<double> pseudo_reward) const {
-    if (outlook.hope) return outlook.upper + std::max(windfall(pseudo_reward), 0.0);
-    return between(outlook.lower, outlook.upper, std::max(pseudo_reward.value_or(1), 1.0));
+double Task::ceiling(const StepBounds& bounds, std::optional<double> pseudo_reward) const {
+    if (bounds.best_next) return bounds.upper + std::max(excess_reward(pseudo_reward), 0.0);
+    return between(bounds.lower, bounds.upper, std::max(pseudo_reward.value_or(1), 1.0));
 }
 
 }  // namespace bu

@@ -4,15 +4,15 @@
 #include <optional>
 #include <vector>
 
-#include "engine/outlook.hpp"
+#include "engine/step_bounds.hpp"
 #include "engine/tiling.hpp"
 
 namespace bu {
 
-// What a learner is to make the most of. With no end, a task has a horizon of 1: one step's
-// evidence and policy serve them all.
+// What a learner is to make the most of. With an infinite horizon, a task has a horizon of 1: one
+// step's evidence and policy serve them all.
 struct Objective {
-    bool endless = false, average = false;
+    bool infinite = false, average = false;
     double discount = 1;
     std::vector<double> final_values;  // (S,), or empty for 0
 };
@@ -46,17 +46,18 @@ struct Task {
     double half_life;  // of what is seen, in steps, or 0 to keep it all
 
     bool is_total() const {
-        return objective.endless && !objective.average && objective.discount == 1;
+        return objective.infinite && !objective.average && objective.discount == 1;
     }
     Range continuing() const { return rewards_.continuing; }
     Range terminating() const { return rewards_.terminating; }
     double reward_unit() const;  // the width of the reward range, or a stand-in where that is 0
 
-    // A step as a `Transition` holds it. With no end, all that matters is whether it is the first.
+    // A step as a `Transition` holds it. With an infinite horizon, all that matters is whether it
+    // is the first.
     int folded(std::int64_t step) const {
-        return static_cast<int>(objective.endless ? step != 0 : step);
+        return static_cast<int>(objective.infinite ? step != 0 : step);
     }
-    int row(int step) const { return objective.endless ? 0 : step; }  // of a policy or of masks
+    int row(int step) const { return objective.infinite ? 0 : step; }  // of a policy or of masks
 
     bool forgets() const { return half_life > 0; }
     // What is left of a weight after the count of steps has gone from `then` to `now`. Weights fade
@@ -74,47 +75,50 @@ struct Task {
     int layer_of_tile(std::size_t number) const {
         return stage_dependent ? static_cast<int>(number / as_size(tiling.tiles)) : 0;
     }
-    std::size_t cells() const { return as_size(states) * as_size(actions); }
+    std::size_t pairs() const { return as_size(states) * as_size(actions); }
     bool allows(int state, int action) const {
         return available.empty() || available[as_size(state * actions + action)];
     }
 
     bool knows_rewards() const { return !known_rewards.empty(); }
-    int reward_layers() const { return static_cast<int>(known_rewards.size() / cells()); }
-    double known_reward(int step, int cell) const {
-        return known_rewards[(known_rewards.size() > cells() ? as_size(step) * cells() : 0) +
-                             as_size(cell)];
+    int reward_layers() const { return static_cast<int>(known_rewards.size() / pairs()); }
+    double known_reward(int step, int pair) const {
+        return known_rewards[(known_rewards.size() > pairs() ? as_size(step) * pairs() : 0) +
+                             as_size(pair)];
     }
 
-    // The greatest and the lowest return from a step on: U and D. With no end they may be infinite.
+    // The greatest and the lowest return from a step on: U and D. With an infinite horizon they may
+    // be infinite.
     double upper(int step) const { return upper_[as_size(step)]; }
     double lower(int step) const { return lower_[as_size(step)]; }
 
-    Outlook outlook(int step) const;
+    StepBounds bounds(int step) const;
     // For next values that lie from `low` to `high`.
-    Outlook endless_outlook(bool first, double low, double high, double hope) const;
+    StepBounds stationary_bounds(bool first, double low, double high, double best_next) const;
 
-    // The pseudo-outcome's target, less the cell's mean reward where that is known. It is
+    // The pseudo-outcome's target, less the pair's mean reward where that is known. It is
     // `pseudo_reward` of the way from D to U or, with none, the target of the best outcome there
     // could be: the greatest reward, then the state that `best_next()` gives the value of.
-    // With no end, `pseudo_reward` is a place in the reward range, and the outlook's hope follows.
+    // With an infinite horizon, `pseudo_reward` is a place in the reward range, and
+    // `bounds.best_next` follows.
     template <class BestNext>
-    double pseudo_target(const Outlook& outlook, std::optional<double> pseudo_reward,
+    double pseudo_target(const StepBounds& bounds, std::optional<double> pseudo_reward,
                          BestNext best_next) const {
-        if (outlook.hope) return best_target(outlook, *outlook.hope) + windfall(pseudo_reward);
-        return pseudo_reward ? fixed_target(outlook, *pseudo_reward)
-                             : best_target(outlook, best_next());
+        if (bounds.best_next)
+            return best_target(bounds, *bounds.best_next) + excess_reward(pseudo_reward);
+        return pseudo_reward ? fixed_target(bounds, *pseudo_reward)
+                             : best_target(bounds, best_next());
     }
 
     // No Q is let above this: U, or the pseudo-outcome's target where that is greater.
-    double ceiling(const Outlook& outlook, std::optional<double> pseudo_reward) const;
+    double ceiling(const StepBounds& bounds, std::optional<double> pseudo_reward) const;
 
   private:
     void bound_episodes();
-    void bound_endless();
-    double fixed_target(const Outlook& outlook, double pseudo_reward) const;
-    double best_target(const Outlook& outlook, double best_next) const;
-    double windfall(std::optional<double> pseudo_reward) const;  // beyond the greatest reward
+    void bound_infinite_horizon();
+    double fixed_target(const StepBounds& bounds, double pseudo_reward) const;
+    double best_target(const StepBounds& bounds, double best_next) const;
+    double excess_reward(std::optional<double> pseudo_reward) const;  // beyond the greatest reward
 
     Rewards rewards_;
     std::vector<double> upper_, lower_;

@@ -9,7 +9,7 @@ namespace bu {
 // Data is laid out for this many lanes on every instruction set.
 constexpr int kBlockLanes = 16;
 
-// Splits the states into tiles of about 2,048 cells: the unit of threading, whose Q fits in the
+// Splits the states into tiles of about 2,048 pairs: the unit of threading, whose Q fits in the
 // first-level cache. A tile's Q is stored action by action, so a state's maximum is a vector
 // operation across states.
 struct Tiling {
@@ -23,7 +23,7 @@ struct Tiling {
     int stride;  // states in a tile, the last one's padding included
     int tiles;
 
-    int cells() const { return stride * actions; }
+    int pairs() const { return stride * actions; }
     int padded_states() const { return stride * tiles; }
     int end_slot() const { return padded_states(); }  // in a value array: after termination
     int tile_of(int state) const { return tiles == 1 ? 0 : state / stride; }

@@ -35,9 +35,32 @@ void multiply(const Chain& chain, const Vector& x, Vector& out) {
     }
 }
 
-// The reverse of a breadth-first search along moves in both directions, after Cuthill and McKee.
-// Neighbours come close together, and a state that many lead to comes after them.
-std::vector<std::size_t> far_to_near(const Chain& chain) {
+void multiply_transposed(const Chain& chain, const Vector& x, Vector& out) {
+    for (std::size_t state = 0; state < chain.size(); ++state)
+        out[state] = chain.leak[state] * x[state];
+    for (std::size_t state = 0; state < chain.size(); ++state) {
+        for (auto link = chain.moves.begin(state); link != chain.moves.end(state); ++link) {
+            const double flow = link->weight * x[state];
+            out[state] += flow, out[link->state] -= flow;
+        }
+    }
+}
+
+void reorder(const Chain& chain, const std::vector<std::size_t>& order, Chain& out) {
+    std::vector<std::size_t> place(order.size());
+    for (std::size_t i = 0; i < order.size(); ++i) place[order[i]] = i;
+    out.moves.clear(), out.leak.clear();
+    for (const std::size_t state : order) {
+        for (auto link = chain.moves.begin(state); link != chain.moves.end(state); ++link) {
+            out.moves.links.push_back({link->weight, place[link->state]});
+        }
+        out.moves.end_row(), out.leak.push_back(chain.leak[state]);
+    }
+}
+
+}  // namespace
+
+std::vector<std::size_t> reverse_cuthill_mckee(const Chain& chain) {
     std::vector<std::size_t> first(chain.size() + 2), from(chain.moves.links.size()), order;
     for (const Links::Link& link : chain.moves.links) ++first[link.state + 2];
     for (std::size_t i = 1; i < first.size(); ++i) first[i] += first[i - 1];
@@ -63,19 +86,24 @@ std::vector<std::size_t> far_to_near(const Chain& chain) {
     return order;
 }
 
-void reorder(const Chain& chain, const std::vector<std::size_t>& order, Chain& out) {
-    std::vector<std::size_t> place(order.size());
-    for (std::size_t i = 0; i < order.size(); ++i) place[order[i]] = i;
-    out.moves.clear(), out.leak.clear();
-    for (const std::size_t state : order) {
-        for (auto link = chain.moves.begin(state); link != chain.moves.end(state); ++link) {
-            out.moves.links.push_back({link->weight, place[link->state]});
+void Chain::follow(const SparseMdp& mdp, const double* shares, double discount) {
+    moves.clear(), leak.assign(as_size(mdp.states), 1 - discount);
+    for (std::size_t state = 0; state < size(); ++state) {
+        for (auto row = mdp.first_row[state]; row < mdp.first_row[state + 1]; ++row) {
+            if (shares[row] == 0) continue;
+            for (auto entry = mdp.first[row]; entry < mdp.first[row + 1]; ++entry) {
+                const std::size_t to = as_size(mdp.successor[entry]);
+                const double weight = discount * shares[row] * mdp.probability[entry];
+                if (to == size()) {
+                    leak[state] += weight;
+                } else if (to != state && weight > 0) {
+                    moves.links.push_back({weight, to});
+                }
+            }
         }
-        out.moves.end_row(), out.leak.push_back(chain.leak[state]);
+        moves.end_row();
     }
 }
-
-}  // namespace
 
 bool Factors::eliminate(const Chain& chain, double drop, double effort, Team& team) {
     const std::size_t size = chain.size();
@@ -162,9 +190,24 @@ void Factors::apply(double* x) const {
     }
 }
 
-bool ChainSolver::solve(const Chain& chain, Vector& x, double aim, Team& team) {
+void Factors::apply_transposed(double* x) const {
+    for (std::size_t state = 0; state < leak_.size(); ++state) {
+        for (auto link = upper_.begin(state); link != upper_.end(state); ++link) {
+            x[link->state] += link->weight * x[state];
+        }
+    }
+    for (std::size_t state = leak_.size(); state-- > 0;) {
+        x[state] *= per_pivot_[state];
+        for (auto link = lower_.begin(state); link != lower_.end(state); ++link) {
+            x[link->state] += link->weight * x[state];
+        }
+    }
+}
+
+bool ChainSolver::solve(const Chain& chain, Vector& x, double aim, Team& team, bool transposed) {
+    transposed_ = transposed;
     if (as_numbered_ && (as_numbered_ = eliminate(chain, x, 8, team))) return true;
-    const std::vector<std::size_t> order = far_to_near(chain);
+    const std::vector<std::size_t> order = reverse_cuthill_mckee(chain);
     reorder(chain, order, reordered_);
     Vector y(x.size());
     for (std::size_t place = 0; place < y.size(); ++place) y[place] = x[order[place]];
@@ -176,7 +219,7 @@ bool ChainSolver::solve(const Chain& chain, Vector& x, double aim, Team& team) {
 
 bool ChainSolver::eliminate(const Chain& chain, Vector& x, double effort, Team& team) {
     if (!factors_.eliminate(chain, kNegligible, effort, team)) return false;
-    factors_.apply(x.data());
+    precondition(x);
     return true;
 }
 
@@ -213,8 +256,8 @@ double ChainSolver::iterate(const Chain& chain, Vector& residual, Vector& x, dou
     double best = largest_size(residual), rho = inner(shadow, left);
     const auto prepare = [&](const Vector& from, Vector& to) {
         move = from;
-        factors_.apply(move.data());
-        multiply(chain, move, to);
+        precondition(move);
+        (transposed_ ? multiply_transposed : multiply)(chain, move, to);
         team.poll();
     };
     const auto advance = [&](double length, const Vector& change) {

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <vector>
 
-#include "support/team.hpp"
+#include "infinite_horizon/sparse_mdp.hpp"
 
 namespace bu {
 
@@ -29,7 +29,14 @@ struct Chain {
     std::vector<double> leak;
 
     std::size_t size() const { return leak.size(); }
+
+    // Becomes the chain of the policy that takes each row with this share.
+    void follow(const SparseMdp& mdp, const double* shares, double discount);
 };
+
+// The reverse of a breadth-first search along moves in both directions, after Cuthill and McKee.
+// Neighbours come close together, and a state that many lead to comes after them.
+std::vector<std::size_t> reverse_cuthill_mckee(const Chain& chain);
 
 // Gaussian elimination of a chain's states in order. As in the method of Grassmann, Taksar and
 // Heyman it never subtracts, so it stays accurate however small the leak.
@@ -39,8 +46,9 @@ class Factors {
     // once it has done more than `effort` times the work of reading the chain.
     bool eliminate(const Chain& chain, double drop, double effort, Team& team);
 
-    // Turns b into x.
+    // Turns b into x, for the equations or for their transpose.
     void apply(double* x) const;
+    void apply_transposed(double* x) const;
 
     double work() const { return work_; }
     double links() const { return static_cast<double>(lower_.links.size() + upper_.links.size()); }
@@ -57,7 +65,9 @@ class Factors {
 class ChainSolver {
   public:
     // Turns b into x, aiming at residuals within `aim`. Returns whether it at least halved them.
-    bool solve(const Chain& chain, std::vector<double>& x, double aim, Team& team);
+    // The `transposed` equations give discounted visits, where b is the start.
+    bool solve(const Chain& chain, std::vector<double>& x, double aim, Team& team,
+               bool transposed = false);
 
   private:
     bool eliminate(const Chain& chain, std::vector<double>& x, double effort, Team& team);
@@ -65,6 +75,11 @@ class ChainSolver {
     double iterate(const Chain& chain, std::vector<double>& residual, std::vector<double>& x,
                    double aim, int steps, Team& team) const;
 
+    void precondition(std::vector<double>& x) const {
+        transposed_ ? factors_.apply_transposed(x.data()) : factors_.apply(x.data());
+    }
+
+    bool transposed_ = false;
     Factors factors_;
     Chain reordered_;
     bool as_numbered_ = true, exact_ = true;  // each until it has proved too dear

@@ -7,13 +7,13 @@
 
 namespace bu {
 
-Sweeper::Sweeper(const Choices& choices, double discount) : choices_(choices), discount_(discount) {
-    const std::size_t states = as_size(choices.states), padded = (states + 4) / 4 * 4;
+Sweeper::Sweeper(const SparseMdp& mdp, double discount) : mdp_(mdp), discount_(discount) {
+    const std::size_t states = as_size(mdp.states), padded = (states + 4) / 4 * 4;
     std::size_t lines = padded;
     for (std::size_t state = 0; state < states; ++state) {
         std::int64_t longest = 1;
-        for (auto row = choices.first_row[state]; row < choices.first_row[state + 1]; ++row) {
-            longest = std::max(longest, choices.first[row + 1] - choices.first[row]);
+        for (auto row = mdp.first_row[state]; row < mdp.first_row[state + 1]; ++row) {
+            longest = std::max(longest, mdp.first[row + 1] - mdp.first[row]);
         }
         if (longest <= 4) continue;
         first_more_.resize(padded), more_.resize(padded);
@@ -26,15 +26,15 @@ Sweeper::Sweeper(const Choices& choices, double discount) : choices_(choices), d
 }
 
 void Sweeper::follow(int state, std::int64_t row) {
-    const std::int64_t first = choices_.first[row], size = choices_.first[row + 1] - first;
+    const std::int64_t first = mdp_.first[row], size = mdp_.first[row + 1] - first;
     Line* line = &lines_[as_size(state)];
     for (std::int64_t done = 0; done < size; done += 4) {
         if (done > 0) line = done == 4 ? &lines_[first_more_[as_size(state)]] : line + 1;
         for (int slot = 0; slot < 4; ++slot) {
             const bool used = done + slot < size;
             const std::int64_t entry = used ? first + done + slot : first;
-            line->weight[slot] = static_cast<float>(used * discount_ * choices_.probability[entry]);
-            line->successor[slot] = choices_.successor[entry];
+            line->weight[slot] = static_cast<float>(used * discount_ * mdp_.probability[entry]);
+            line->successor[slot] = mdp_.successor[entry];
         }
     }
     if (!more_.empty()) more_[as_size(state)] = static_cast<int>((size - 1) / 4);
@@ -45,7 +45,7 @@ double Sweeper::correct(const double* residuals, double centre, double radius, d
                         double slowest, double* values, Team& team) {
     constexpr std::size_t kPart = 4096;
     constexpr int kWindow = 8;
-    const std::size_t states = as_size(choices_.states), padded = (states + 4) / 4 * 4;
+    const std::size_t states = as_size(mdp_.states), padded = (states + 4) / 4 * 4;
     const double per_radius = 1 / radius;
     for (std::size_t state = 0; state < padded; ++state) {
         sum_[state] = term_[state] =
@@ -100,8 +100,8 @@ double Sweeper::correct(const double* residuals, double centre, double radius, d
                 low = std::min(low, lows[part][i]), high = std::max(high, highs[part][i]);
             }
         }
-        shift = choices_.ends ? 0 : static_cast<float>(discount_) * (low + high) / 2;
-        radii.push_back(choices_.ends ? std::max(high, -low) : (high - low) / 2);
+        shift = mdp_.ends ? 0 : static_cast<float>(discount_) * (low + high) / 2;
+        radii.push_back(mdp_.ends ? std::max(high, -low) : (high - low) / 2);
         // Square roots round alike everywhere, and pow does not.
         if (radii.size() > kWindow) {
             rate = std::sqrt(std::sqrt(std::sqrt(radii.back() / radii.end()[-kWindow - 1])));

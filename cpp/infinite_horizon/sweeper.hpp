@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "infinite_horizon/choices.hpp"
+#include "infinite_horizon/sparse_mdp.hpp"
 #include "support/buffer.hpp"
 
 namespace bu {
@@ -11,7 +11,7 @@ namespace bu {
 // the policy is held in single precision, which halves the memory that a sweep reads.
 class Sweeper {
   public:
-    Sweeper(const Choices& choices, double discount);
+    Sweeper(const SparseMdp& mdp, double discount);
 
     // Sets the row that a state follows. Threads may set different states.
     void follow(int state, std::int64_t row);
@@ -31,7 +31,7 @@ class Sweeper {
         std::int32_t successor[4];
     };
 
-    const Choices& choices_;
+    const SparseMdp& mdp_;
     double discount_;
     Buffer<Line> lines_;                   // one for each state, and then those of longer rows
     std::vector<std::size_t> first_more_;  // empty if no row is longer than a line

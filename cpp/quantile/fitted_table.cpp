@@ -4,7 +4,7 @@
 #include <cmath>
 #include <map>
 #include <mutex>
-#include <utility>
+#include <tuple>
 
 #include "support/no_fork.hpp"
 
@@ -140,17 +140,21 @@ struct TableLock {
 
 }  // namespace
 
-std::shared_ptr<FittedTable> FittedTable::shared(double prior_count, double first_tail) {
+std::shared_ptr<FittedTable> FittedTable::shared(double prior_count, double first_tail,
+                                                 bool count_rises) {
     const TableLock lock;
-    static std::map<std::pair<double, double>, std::shared_ptr<FittedTable>> tables;
+    static std::map<std::tuple<double, double, bool>, std::shared_ptr<FittedTable>> tables;
     if (tables.size() > 64) tables.clear();
-    std::shared_ptr<FittedTable>& table = tables[{prior_count, first_tail}];
-    if (!table) table = std::make_shared<FittedTable>(prior_count, first_tail);
+    std::shared_ptr<FittedTable>& table = tables[{prior_count, first_tail, count_rises}];
+    if (!table) table = std::make_shared<FittedTable>(prior_count, first_tail, count_rises);
     return table;
 }
 
-FittedTable::FittedTable(double prior_count, double first_tail)
-    : prior_count_(prior_count), first_tail_(first_tail), entries_(beta_start(Schedule::kLevels)) {
+FittedTable::FittedTable(double prior_count, double first_tail, bool count_rises)
+    : prior_count_(prior_count),
+      first_tail_(first_tail),
+      count_rises_(count_rises),
+      entries_(beta_start(Schedule::kLevels)) {
     // The grid is finest where G and Z weigh alike. For a small prior count, G's quantile is far
     // below its deviation, so the unit lies between the two.
     const double deviation = std::sqrt(prior_count);
@@ -162,7 +166,8 @@ void FittedTable::make(int level) {
     const TableLock lock;
     if (ready_[level].load()) return;
     const double tail = Schedule::tail_at(first_tail_, level);
-    const GammaBins gamma(prior_count_, 1e-4 * std::min(tail, 1 - tail));
+    const double count = Schedule::count_at(prior_count_, count_rises_ ? level : 0);
+    const GammaBins gamma(count, 1e-4 * std::min(tail, 1 - tail));
     float grid[kMixes * kSkews];
     for (int mix = 0; mix < kMixes; ++mix) {
         const double share = node(mix, kMixes, 1);
@@ -170,7 +175,7 @@ void FittedTable::make(int level) {
                      s = std::max(1 - std::abs(share), 1e-7);
         float* const row = grid + mix * kSkews;
         for (int skew = 0; skew < kSkews; ++skew) {
-            double guess = skew > 0 ? row[skew - 1] : a * prior_count_;
+            double guess = skew > 0 ? row[skew - 1] : a * count;
             if (skew > 0 && mix > 0) guess += row[skew - kSkews] - row[skew - kSkews - 1];
             row[skew] = static_cast<float>(upper_quantile(gamma, a, pearson(skew), s, tail, guess));
         }

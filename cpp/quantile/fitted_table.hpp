@@ -18,10 +18,12 @@ class FittedTable {
     static constexpr int kMixes = 65, kSkews = 17, kRow = 2 * kSkews, kSize = kMixes * kRow;
 
     // Tables are shared within the process, since a grid takes milliseconds to make.
-    static std::shared_ptr<FittedTable> shared(double prior_count, double first_tail);
+    static std::shared_ptr<FittedTable> shared(double prior_count, double first_tail,
+                                               bool count_rises);
 
-    FittedTable(double prior_count, double first_tail);
+    FittedTable(double prior_count, double first_tail, bool count_rises);
 
+    bool count_rises() const { return count_rises_; }
     float unit() const { return static_cast<float>(unit_); }
     const float* entries() const { return entries_.data(); }
 
@@ -44,6 +46,7 @@ class FittedTable {
     void make_beta(int level);
 
     double prior_count_, first_tail_, unit_;
+    bool count_rises_;
     std::vector<float> entries_;
     std::atomic<bool> ready_[Schedule::kLevels] = {}, beta_ready_[Schedule::kLevels] = {};
 };

@@ -9,15 +9,22 @@
 
 namespace bu {
 
-// The tail, 1 - quantile, that each cell is planned with: fixed, rising, or the regret theorem's.
+// What the optimistic prior rests on: the task's bounds alone, or the rewards seen too. Those may
+// show that the return comes from rare prizes.
+enum class PriorKind { fixed, empirical, rare_prizes };
+
+// The tail, 1 - quantile, that each pair is planned with: fixed, rising, or the regret theorem's.
 //
-// The rising one is  first_tail * min(1, S n / N),  for a cell of weight n, seen or borrowed,
+// The rising one is  first_tail * min(1, S n / N),  for a pair of weight n, pseudo-counts included,
 // in a state with N visits seen, where S states have some. It moves in steps of a factor of
-// sqrt(2), called levels. Where the hope follows the data, S is at least half the cells with data.
+// sqrt(2), called levels. Under an empirical prior, S is at least half the pairs with data.
 //
-// With no end it is  first_tail * min(1, n / max(10, N / (S min(S, 4)))).  No new episode brings
-// the run back to a state that bad luck made it leave, so a few visits must not condemn a cell,
-// even where N is small. In return, the retries in busy states come later.
+// With rare prizes, a long run without one is weak evidence against an action. So S stays, and the
+// prior count rises to 1 with the level, which makes the quantile Clopper and Pearson's bound.
+//
+// With an infinite horizon it is  first_tail * min(1, n / max(10, N / (S min(S, 4)))).  No new
+// episode brings the run back to a state that bad luck made it leave, so a few visits must not
+// condemn a pair, even where N is small. In return, the retries in busy states come later.
 class Schedule {
   public:
     static constexpr int kLevels = 32;
@@ -35,28 +42,39 @@ class Schedule {
         return first_tail * std::exp2(-0.5 * level);
     }
 
-    void begin_layer(const Packed& packed, int layer, bool follows_data) {
-        states_ = static_cast<float>(std::max(packed.states_seen(layer), 1));
-        if (follows_data) states_ = std::max(states_, static_cast<float>(packed.cells(layer)) / 2);
-        if (task_.objective.endless) states_ *= std::min(states_, 4.0f);
+    // The prior count at a level, where it rises: linearly to 1, which it reaches at level 4.
+    static double count_at(double first_count, int level) {
+        return first_count + std::max(1 - first_count, 0.0) * std::min(level / 4.0, 1.0);
     }
 
-    int level(const PackedTile& tile, int cell, float weight) const {
+    bool count_rises() const { return count_rises_; }
+    double count(int level) const { return count_at(prior_count, count_rises_ ? level : 0); }
+
+    void begin_layer(const Packed& packed, int layer, PriorKind prior) {
+        count_rises_ = prior == PriorKind::rare_prizes;
+        states_ = static_cast<float>(std::max(packed.states_seen(layer), 1));
+        if (prior == PriorKind::empirical) {
+            states_ = std::max(states_, static_cast<float>(packed.pairs(layer)) / 2);
+        }
+        if (task_.objective.infinite) states_ *= std::min(states_, 4.0f);
+    }
+
+    int level(const PackedTile& tile, int pair, float weight) const {
         if (!rising_) return 0;
         const auto state_visits =
-            tile.state_visits[as_size(cell / task_.actions - tile.first_state)];
-        const float fewest = task_.objective.endless ? 10 * states_ : 0;
+            tile.state_visits[as_size(pair / task_.actions - tile.first_state)];
+        const float fewest = task_.objective.infinite ? 10 * states_ : 0;
         const float neglect =
             std::max(static_cast<float>(state_visits), fewest) / (states_ * weight);
         return std::clamp(exponent(neglect * neglect), 0, kLevels - 1);
     }
 
-    double tail(const PackedTile& tile, int cell, double n) const {
-        if (!delta_) return tail_at(first_tail, level(tile, cell, static_cast<float>(n)));
+    double tail(const PackedTile& tile, int pair, double n) const {
+        if (!delta_) return tail_at(first_tail, level(tile, pair, static_cast<float>(n)));
         const double constant = 1 / (5 * std::pow(2.718281828459045 * 3.141592653589793, 3));
-        const double cells = static_cast<double>(task_.cells()) * task_.horizon;
+        const double pairs = static_cast<double>(task_.pairs()) * task_.horizon;
         return constant * *delta_ /
-               (cells * std::pow(2 * n + 1, 3) * std::pow(n + prior_count, 1.5));
+               (pairs * std::pow(2 * n + 1, 3) * std::pow(n + prior_count, 1.5));
     }
 
   private:
@@ -68,7 +86,7 @@ class Schedule {
     }
 
     const Task& task_;
-    bool rising_;
+    bool rising_, count_rises_ = false;
     std::optional<double> delta_;
     float states_ = 1;  // the divisor of N
 };

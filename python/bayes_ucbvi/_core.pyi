@@ -11,7 +11,7 @@ _Atoms: TypeAlias = tuple[NDArray[np.int64], _Floats]
 _Stored: TypeAlias = tuple[NDArray[np.int64], _Floats, _Floats]
 # (n, 5) of layer, state, action, next state and terminated; (n, 2) of reward and weight; and
 # whether the layers matter. An _Atoms table has those five columns, then count and successes.
-_Borrowed: TypeAlias = tuple[NDArray[np.int32], _Floats, bool]
+_PseudoCounts: TypeAlias = tuple[NDArray[np.int32], _Floats, bool]
 # Step, state, action, reward, next state and terminated, each of one dimension.
 _Columns: TypeAlias = tuple[NDArray[Any], ...]
 
@@ -53,26 +53,27 @@ def plan(
 def dirichlet_means(alpha: ArrayLike, values: ArrayLike, size: int, seed: int) -> _Floats: ...
 def dirichlet_weights(alpha: ArrayLike, size: int, seed: int, first: int = 0) -> _Floats: ...
 
-# Judging. A sample is `agents.judging.sample.Sample`. Each fills, or changes, its last arrays.
-def fill_world_values(
+# A sample is an `evaluation.sample.Sample`, and an mdp a `SparseMDP`.
+# Each fills, or changes, its last arrays.
+def fill_draw_values(
     sample: object,
     policy: _Policy | _Floats | None,
     weights: _Floats | None,
     untried: _Floats,
     unseen: _Floats | None,
-    worth: _Floats | None,
-    lucky: bool,
+    target: _Floats | None,
+    raises: bool,
     values: _Floats,
     best: _Policy | None,
     /,
 ) -> None: ...
-def fill_flows(
+def fill_occupancy(
     sample: object,
     policy: _Policy | _Floats,
     start: _Floats,
     values: _Floats,
-    worth: _Floats,
-    presence: _Floats,
+    target: _Floats,
+    occupancy: _Floats,
     score: _Floats,
     leverage: _Floats,
     /,
@@ -80,7 +81,7 @@ def fill_flows(
 def improve_shares(
     sample: object,
     threshold: _Floats,
-    most_borrowed: float,
+    most_shrinkage: float,
     bounds: _Floats,
     last: _Floats,
     shares: _Floats,
@@ -91,10 +92,10 @@ def fill_mean_rewards(
     first: NDArray[np.int64], probability: _Floats, reward: _Floats, means: _Floats, /
 ) -> float: ...
 def fill_advantages(
-    choices: object, values: _Floats, discount: float, out: _Floats, slack: _Floats, threads: int, /
+    mdp: object, values: _Floats, discount: float, out: _Floats, slack: _Floats, threads: int, /
 ) -> None: ...
 def solve_discounted(
-    choices: object,
+    mdp: object,
     discount: float,
     aim: float,
     values: _Floats,
@@ -102,8 +103,9 @@ def solve_discounted(
     threads: int,
     /,
 ) -> tuple[float, float]: ...
+def route_rows(mdp: object, live: NDArray[np.bool_], policy: NDArray[np.int64], /) -> None: ...
 def prune_rows(
-    choices: object, live: NDArray[np.bool_], loop: NDArray[np.int32] | None, /
+    mdp: object, live: NDArray[np.bool_], component: NDArray[np.int32] | None, /
 ) -> None: ...
 def fill_discounted_values(
     model: Model,
@@ -120,6 +122,19 @@ def fill_mixed_values(model: Model, shares: _Floats, threads: int, values: _Floa
 # These two exist only in a build with BU_PROBES.
 def gamma_draws(shapes: ArrayLike, samples: int, seed: int) -> NDArray[np.float32]: ...
 def select_largest(draws: ArrayLike, rank: int) -> NDArray[np.int32]: ...
+
+class ChainSolver:
+    def solve(
+        self,
+        mdp: object,
+        shares: _Floats,
+        probability: _Floats,
+        discount: float,
+        aim: float,
+        transposed: bool,
+        x: _Floats,
+        /,
+    ) -> None: ...
 
 class DirichletSum:
     def __init__(self, alpha: ArrayLike, values: ArrayLike) -> None: ...
@@ -256,7 +271,7 @@ class Agent:
     def walk(
         self,
         model: Model,
-        cells: _Floats,
+        pairs: _Floats,
         rewards: _Floats,
         finished: NDArray[np.int64],
         progress: Callable[[], object] | None,
@@ -271,12 +286,12 @@ class Agent:
         finished: NDArray[np.int64],
         progress: Callable[[], object] | None,
     ) -> None: ...
-    def planned_at(self, step: int) -> tuple[_Stored, _Borrowed]: ...
+    def planned_at(self, step: int) -> tuple[_Stored, _PseudoCounts]: ...
     def weighted_atoms(self) -> _Stored: ...
     def seen_atoms(self) -> _Atoms: ...
     # These two give what the last plan had, and what has changed since.
     def atoms(self) -> tuple[_Stored, _Stored]: ...
-    def borrowed(self) -> tuple[_Borrowed, _Borrowed | None]: ...
+    def pseudo_counts(self) -> tuple[_PseudoCounts, _PseudoCounts | None]: ...
     def masks(self) -> list[tuple[int, NDArray[np.int32], NDArray[np.int32]]]: ...
     def restore(self, planned: _Stored, newer: _Stored, progress: dict[str, Any]) -> None: ...
 

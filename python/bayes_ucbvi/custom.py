@@ -1,4 +1,4 @@
-"""A released path, which programs and pickles name."""
+"""Tabular algorithms written as one Python function."""
 
 from bayes_ucbvi.agents.custom import Custom, Data
 

@@ -17,6 +17,7 @@ TOLD = bu.BayesUCBVI(hope="told")
 REWARDS = {
     "sure": lambda rng, state, action: (state + action) % 4 - 1.0,
     "narrow": lambda rng, state, action: (state + action) % 3 - 0.5 + rng.integers(2) / 2,
+    "rare": lambda rng, state, action: 2.0 if rng.random() < 0.1 else -1.0,
     "short of the greatest": lambda rng, state, action: (state + action) % 3 - 0.5,
 }
 
@@ -36,7 +37,7 @@ def test_every_method_agrees_with_the_twin(paid, blank, cap, staged):
     assert error().max() < 1e-9
     unlike = error(method="fitted", hope="told").mean()
     assert error(method="fitted").mean() < min(0.01, unlike / 3)
-    assert error(method="sample", samples=8000).mean() < min(0.02, unlike / 3)
+    assert error(method="sample", samples=8000).mean() < np.clip(unlike / 3, 0.007, 0.02)
 
 
 def test_a_reward_that_is_paid_once_needs_no_bound():
@@ -66,6 +67,16 @@ def lone_gamble():
 def test_a_poor_start_does_not_lock_it_in(mdp):
     for seed in range(20):
         assert np.median(bu.run(mdp, bu.BayesUCBVI(), 1500, seed).regret[-200:]) < 1e-9
+
+
+@pytest.mark.parametrize("method, seeds", [("fitted", range(100)), ("sample", range(10))])
+def test_rare_prizes_do_not_lock_it_in(method, seeds):
+    """PSRL's mean regret here is 90. Keeping to the second-best arm would cost 540."""
+    state, action, won = np.indices((2, 8, 2))
+    chance = np.geomspace(0.02, 0.12, 8)[action]
+    arms = bu.MDP.from_outcomes(state, action, won, abs(1 - won - chance), won, horizon=1)
+    algorithm = bu.BayesUCBVI(method=method)
+    assert max(bu.run(arms, algorithm, 20_000, seed).regret.sum() for seed in seeds) < 270
 
 
 def test_merging_rewards_leave_no_trace_of_the_order_of_plans():

@@ -106,6 +106,7 @@ def test_learn_obeys_the_masks_of_taxi():
     [
         (spaces.Discrete(3, start=5), np.int8([0, 1, 0]), 6),
         (spaces.MultiDiscrete([2, 3]), (np.int8([0, 1]), np.int8([1, 0, 0])), [1, 0]),
+        (spaces.MultiDiscrete([2, 2]), [0, 1, 1, 0], [1, 0]),
         (
             spaces.Dict(a=spaces.Discrete(2), b=spaces.Discrete(3)),
             {"b": [0, 0, 1], "a": [1, 0]},
@@ -119,9 +120,23 @@ def test_learn_reads_a_mask_in_the_form_that_the_space_samples_with(space, mask,
     np.testing.assert_equal(env.taken, [taken] * 12)
 
 
-@pytest.mark.parametrize("mask", [[0, 0], [1, 0, 1], "all", 3])
-def test_learn_warns_of_a_mask_that_it_cannot_use_and_goes_on(mask):
-    env = Booth(spaces.Discrete(2), mask)
-    with pytest.warns(UserWarning, match="action_mask'] is ignored"):
+def test_learn_warns_of_a_mask_that_allows_nothing_and_goes_on():
+    env = Booth(spaces.Discrete(2), [0, 0])
+    with pytest.warns(UserWarning, match="mask is ignored"):
         bu.Agent.for_env(bu.BayesUCBVI(), env, 2).learn(env, 3)
     assert set(env.taken) == {0, 1}
+
+
+@pytest.mark.parametrize("mask", [[1, 0, 1], "all", 3])
+def test_learn_refuses_a_mask_that_it_cannot_read(mask):
+    env = Booth(spaces.Discrete(2), mask)
+    with pytest.raises(bu.InputError, match="mask needs 2 flags"):
+        bu.Agent.for_env(bu.BayesUCBVI(), env, 2).learn(env, 3)
+    assert not env.taken
+
+
+def test_learn_asks_an_action_masks_method():
+    env = Booth(spaces.Discrete(3), None)
+    env.action_masks = lambda: [False, False, True]
+    bu.Agent.for_env(bu.BayesUCBVI(), env, 4).learn(gymnasium.Wrapper(env), 3)
+    assert env.taken == [2] * 12

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import bayes_ucbvi as bu
+from bayes_ucbvi.files import migrations
 from oracles import ALGORITHMS, random_model
 
 DATA = Path(__file__).parents[1] / "data"
@@ -113,7 +114,7 @@ def test_an_agent_of_format_1():
     assert agent.q_values[-1].tolist() == [[1, -np.inf], [1, pytest.approx(0.7)]]
 
 
-def test_an_agent_of_format_1_is_saved_again_as_format_2(tmp_path):
+def test_an_agent_of_format_1_is_saved_again_in_the_current_format(tmp_path):
     old = bu.Agent.load(DATA / "agent-v1.npz")
     old.save(tmp_path / "agent.npz")
     np.testing.assert_equal(bu.Agent.load(tmp_path / "agent.npz").to_record(), old.to_record())
@@ -124,7 +125,8 @@ def test_format_1_never_refuses_a_termination_whatever_its_field_says(terminates
     metadata, arrays = bu.Agent(bu.BayesUCBVI(), 1, 1, 2).to_record()
     del metadata["task"]["refuses_termination"]
     metadata["task"] |= {"terminates": terminates} | ({} if terminates else {"terminating": None})
-    agent = bu.Agent.from_record(metadata, arrays)
+    metadata["task"] |= {"available": None, "known_rewards": None}
+    agent = bu.Agent.from_record(*migrations.upgrade("agent", (metadata, arrays), 1))
     assert agent.terminates is terminates
     agent.observe(0, 0, 0, 1, 0, True)
     assert agent.total_visits == 1
@@ -139,8 +141,20 @@ def test_an_agent_of_format_2():
         agent.observe(0, 0, 0, 0, 0, True)
 
 
-def test_a_result_of_format_1():
-    result = bu.Result.load(DATA / "result-v1.npz")
+def test_a_subclass_of_the_default_stored_in_format_2_is_loaded_as_itself():
+    agent = bu.Agent.load(DATA / "agent-subclass-v2.npz")
+    assert (agent.algorithm, agent.total_visits) == (Tuned(), 1)
+
+
+def test_an_agent_of_format_3():
+    agent = bu.Agent.load(DATA / "agent-v3.npz")
+    assert (agent.failures, agent.reward_range_is_known, agent.total_visits) == (2, False, 1)
+    assert agent.improve([0]).reasons == ("Rewards drift.",)
+
+
+@pytest.mark.parametrize("version", [1, 2, 3])
+def test_a_result_of_each_format(version):
+    result = bu.Result.load(DATA / f"result-v{version}.npz")
     assert (result.mdp.states, result.agent.algorithm) == (3, bu.PSRL())
     assert len(result.regret) == len(result.returns) == result.agent.episodes == 5
     assert result.agent.visits[0].sum() == 5 * result.mdp.horizon

@@ -1,44 +1,56 @@
-"""The one tabular agent, driven by hand, by an environment, or by `run`."""
+"""The tabular agent, driven by hand, by an environment, or by `run`."""
 
 import math
 import os
 import threading
 import weakref
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from itertools import chain
+from dataclasses import replace
+from functools import partial
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bayes_ucbvi.agents import batches, mean_model, record
-from bayes_ucbvi.agents.algorithms import Algorithm, check_takes_borrowed
-from bayes_ucbvi.agents.engine import new_engine
-from bayes_ucbvi.agents.practice import Practice
-from bayes_ucbvi.agents.spaces import action_mask, numberings
-from bayes_ucbvi.agents.task import Task, Terminates, run_length
+from bayes_ucbvi.agents import columns, interaction, mean_model, record, sampling
+from bayes_ucbvi.agents.algorithms import Algorithm, check_suits, check_takes_pseudo_counts
+from bayes_ucbvi.agents.custom import Custom, CustomCaller
+from bayes_ucbvi.agents.practice import ActionCounts
+from bayes_ucbvi.agents.task import Range, Task, Terminates, run_length
 from bayes_ucbvi.base import _core, checks, limits, policies
-from bayes_ucbvi.base.errors import InputError, users_code, warn
-from bayes_ucbvi.base.forks import IMPORTING
+from bayes_ucbvi.base.errors import InputError, warn
+from bayes_ucbvi.core import simulators
+from bayes_ucbvi.core.arrays import Floats
+from bayes_ucbvi.core.change import Change
 from bayes_ucbvi.core.objective import Objective, Steps
+from bayes_ucbvi.evaluation.baselines import BehaviourPolicy, KnownBaseline
+from bayes_ucbvi.evaluation.improvement import assess
+from bayes_ucbvi.evaluation.intervals import interval
+from bayes_ucbvi.evaluation.sample import Sample
+from bayes_ucbvi.evaluation.starts import Starts
+from bayes_ucbvi.files import archive, migrations
+from bayes_ucbvi.files.atomic import StrPath
+from bayes_ucbvi.files.migrations.pickles import agent_state
+from bayes_ucbvi.models import options
+from bayes_ucbvi.models.layout import Layout
 from bayes_ucbvi.models.mdp import MDP, Start
 
 if TYPE_CHECKING:
     import gymnasium
 
-    from bayes_ucbvi.evaluation.change import Change
-    from bayes_ucbvi.evaluation.judge import Judge
-    from bayes_ucbvi.files.archive import Record
-    from bayes_ucbvi.files.atomic import StrPath
-
-_EPISODES_OF_COSTS = 50  # with none ending, before an agent asks whether any can
+_EPISODES_OF_COSTS = 50  # with no termination, before an agent asks whether there can be one
 
 _Entry = TypeVar("_Entry", bound=np.generic)
 
 
+def _of_task(name: str) -> Any:
+    return property(attrgetter(f"task.{name}"), doc=f"The agent's `{name}`, which is read-only.")
+
+
 class Agent:
-    """A learner that needs no model. Threads may share one: its methods take turns.
+    """A tabular learner, which needs no model. Threads may share one: its methods take turns.
 
     Args:
         states, actions, horizon: The sizes. Steps, states and actions count from 0. With a
@@ -48,11 +60,31 @@ class Agent:
             is paid only once.
         terminates: False if no episode ends before the horizon, which saves many episodes where
             rewards are costs. True if some do. By default, either may be so.
-        discount, average, final_values: What to make the most of, as for an `MDP`.
+        discount, average, final_values: The objective, as for an `MDP`.
         forget: The half-life of what is seen, in steps. By default nothing is forgotten.
         available: An `(S, A)` mask of the actions allowed.
         threads: The most to plan on. By default, every core that the process may use.
+
+    Attributes:
+        failures: How many episodes of `learn` have failed.
+        steered: Set it if another learner chose the observed actions. Intervals then allow for the
+            bias of adaptive sampling.
+        reward_range_is_known: Clear it if `reward_range` was only read off the data. A "switch"
+            then waits for 120 changed steps.
+        doubts: Sentences that say why the data breaks the Markov model, or a function that finds
+            them. While there are any, every verdict is "undecided".
     """
+
+    states: int = _of_task("states")
+    actions: int = _of_task("actions")
+    horizon: Steps = _of_task("horizon")
+    objective: Objective = _of_task("objective")
+    discount: float = _of_task("discount")
+    average: bool = _of_task("average")
+    forget: float | None = _of_task("forget")
+    reward_range: Range = _of_task("reward_range")
+    state_names: tuple[str, ...] | None = _of_task("state_names")
+    action_names: tuple[str, ...] | None = _of_task("action_names")
 
     def __init__(
         self,
@@ -74,13 +106,12 @@ class Agent:
         action_names: Iterable[str] | None = None,
         threads: int | None = None,
     ) -> None:
-        staged = bool(_checked(algorithm).stage_dependent)
         names: dict[str, Any] = {"state_names": state_names, "action_names": action_names}
         task = Task(
             states,
             actions,
             horizon,
-            staged,
+            bool(_checked(algorithm).stage_dependent),
             continuing=reward_range,
             terminating=reward_range,
             max_return=max_return,
@@ -105,10 +136,9 @@ class Agent:
         forget: float | None = None,
         threads: int | None = None,
     ) -> Self:
-        """The agent that `run` makes: it knows the sizes, extreme rewards and available actions."""
-        task = Task.of_model(
-            mdp, _checked(algorithm).stage_dependent, known_rewards, max_return, forget
-        )
+        """Return the agent that `run` makes: it knows the sizes, rewards' range and action mask."""
+        staged = _checked(algorithm).stage_dependent
+        task = Task.of_model(mdp, staged, known_rewards, max_return, forget)
         return cls.__new__(cls)._start(algorithm, task, seed, threads)
 
     @classmethod
@@ -119,14 +149,21 @@ class Agent:
         horizon: Steps = None,
         **options: Any,
     ) -> Self:
-        """An agent with the sizes of an environment's spaces. Options are the constructor's."""
-        states, actions = numberings(env)
+        """Return an agent for an environment's spaces and, by default, its time limit.
+
+        The options are the constructor's.
+        """
+        states, actions = interaction.discrete_spaces(env)
+        if horizon is None and not options.get("average"):
+            horizon = simulators.time_limit(env)
         return cls(algorithm, states.size, actions.size, horizon, **options)
 
     @classmethod
     def from_log(cls, path: Any, algorithm: Algorithm | None = None, **options: Any) -> "Agent":
-        """An agent that has seen a log. It takes the sources and keywords of `Advisor.from_log`,
-        and the constructor's. `horizon`, `reward_range` and `terminates` default to the log's.
+        """Return an agent that has observed a log.
+
+        It takes the sources and keywords of `Advisor.from_log`, and the constructor's. `horizon`,
+        `reward_range` and `terminates` default to the log's.
         """
         from bayes_ucbvi.agents.log import agent_from_log
 
@@ -134,83 +171,66 @@ class Agent:
 
     def _start(self, algorithm: Algorithm, task: Task, seed: int, threads: int | None) -> Self:
         self.algorithm, self.task, self.seed = algorithm, task, checks.seed(seed)
+        self.failures, self.steered, self.reward_range_is_known = 0, False, True
+        self.doubts: tuple[str, ...] | Callable[[], tuple[str, ...]] = ()
         self._lock = threading.RLock()
-        self._engine = new_engine(algorithm, task, self.seed, checks.threads(threads))
-        self._practice = Practice(task)
-        self.steered = False  # set it if another learner chose the actions that this one observes
+        self._engine = self._new_engine(task, checks.threads(threads))
+        self._practice = ActionCounts(task)
         self._next_look_at_costs: float = _EPISODES_OF_COSTS
         _LIVING[id(self)] = self
         return self
 
+    def _new_engine(self, task: Task, threads: int) -> _core.Agent:
+        algorithm, recipe = self.algorithm, self.algorithm.recipe()
+        check_suits(algorithm, task.objective, task.forget is not None)
+        pairs, layers = task.states * task.actions, task.rows if task.stage_dependent else 1
+        limits.require_memory(
+            f"an agent with {task.states:,} states and horizon {task.horizon:,}",
+            4 * task.rows * (task.states + 16)
+            + 16 * pairs
+            + 56 * task.states * task.infinite
+            + layers * (200 + pairs / 8)
+            + (recipe[0] == "q_learning") * 8 * pairs * (task.rows + layers),
+        )
+        caller = CustomCaller(algorithm, task, self.seed) if isinstance(algorithm, Custom) else None
+        require_memory = partial(limits.require_memory, "this plan")
+        engine = _core.Agent(task, recipe, self.seed, require_memory, caller)
+        engine.threads = threads
+        if caller is not None:
+            caller.attach(engine)
+        return engine
+
     @contextmanager
-    def _engine_for(self, ends: bool | np.bool_, cause: str) -> Iterator[_core.Agent]:
-        """The engine to give data to. If the data `ends` an episode and the bounds on returns
-        did not allow for that, it is a copy with wider ones, kept only if the data is accepted.
+    def _engine_for(self, terminates: bool | np.bool_, cause: str) -> Iterator[_core.Agent]:
+        """Yield the engine to give data to.
+
+        If the data terminates and the bounds on returns did not allow for that, it is a copy with
+        wider ones, which is kept only if the data is accepted.
         """
-        if not ends or self.task.terminating is not None:
+        if not terminates or self.task.terminating is not None:
             yield self._engine
             return
         task = self.task.allowing_termination(cause)
-        engine = new_engine(self.algorithm, task, self.seed, self._engine.threads)
+        engine = self._new_engine(task, self._engine.threads)
         state = record.engine_state(self._engine, task)
         record.restore_engine(engine, self.algorithm, task, *state)
         yield engine
         self.task, self._engine = task, engine
 
-    @property
-    def states(self) -> int:
-        return self.task.states
+    def _by_step(self, table: NDArray[_Entry]) -> NDArray[_Entry]:
+        """Return a table as users see it: with an infinite horizon, its only row."""
+        return table[0] if self.task.infinite else table
 
     @property
-    def actions(self) -> int:
-        return self.task.actions
-
-    @property
-    def horizon(self) -> Steps:
-        return self.task.horizon
-
-    @property
-    def objective(self) -> Objective:
-        return self.task.objective
-
-    @property
-    def discount(self) -> float:
-        return self.task.discount
-
-    @property
-    def average(self) -> bool:
-        return self.task.average
-
-    @property
-    def forget(self) -> float | None:
-        return self.task.forget
+    def terminates(self) -> bool | None:
+        """Whether plans assume that an episode can end early, or None if that is open."""
+        return False if self.task.terminating is None else self.task.terminates or None
 
     @property
     def plans(self) -> int:
         """How many plans it has made."""
         with self._lock:
             return self._engine.plans
-
-    def _by_step(self, table: NDArray[_Entry]) -> NDArray[_Entry]:
-        """One of the engine's tables, as users see it: with no end, its only row."""
-        return table[0] if self.task.infinite else table
-
-    @property
-    def reward_range(self) -> tuple[float, float]:
-        return self.task.reward_range
-
-    @property
-    def terminates(self) -> bool | None:
-        """Whether the plans take it that an episode can end early, or None if that is open."""
-        return False if self.task.terminating is None else self.task.terminates or None
-
-    @property
-    def state_names(self) -> tuple[str, ...] | None:
-        return self.task.state_names
-
-    @property
-    def action_names(self) -> tuple[str, ...] | None:
-        return self.task.action_names
 
     @property
     def episodes(self) -> int:
@@ -219,9 +239,16 @@ class Agent:
             return self._engine.episodes
 
     @property
+    def total_visits(self) -> int:
+        """How many transitions have been observed."""
+        with self._lock:
+            return self._engine.steps
+
+    @property
     def visits(self) -> NDArray[np.int64]:
-        """`(H, S, A)` counts of what was seen. Pooled counts are repeated at every step, so their
-        sum is `H` times too much: see `total_visits`. If it forgets, what is left, rounded.
+        """`(H, S, A)` counts of visits or, if it forgets, what is left of them, rounded.
+
+        Pooled counts are repeated at every step, so their sum is `H` times `total_visits`.
         """
         layers = self.horizon if self.task.stage_dependent else 1
         shape = self.task.rows, self.states, self.actions
@@ -230,13 +257,7 @@ class Agent:
             return self._by_step(np.broadcast_to(self._engine.visits(), shape))
 
     @property
-    def total_visits(self) -> int:
-        """How many transitions have been observed."""
-        with self._lock:
-            return self._engine.steps
-
-    @property
-    def q_values(self) -> NDArray[np.float64]:
+    def q_values(self) -> Floats:
         """`(H, S, A)` of the last plan, `-inf` where unavailable. Each read computes a copy."""
         limits.require_memory("q_values", 8 * self.task.rows * self.states * self.actions)
         with self._lock:
@@ -244,7 +265,7 @@ class Agent:
 
     @property
     def policy(self) -> NDArray[np.int32]:
-        """`(H, S)` of the last plan, as a copy."""
+        """`(H, S)` actions of the last plan, as a copy."""
         limits.require_memory("the policy", 4 * self.task.rows * self.states)
         with self._lock:
             return self._by_step(self._engine.policy())
@@ -255,16 +276,16 @@ class Agent:
             self._engine.plan()
 
     def act(self, step: int, state: int, mask: ArrayLike | None = None) -> int:
-        """The plan's action. At step 0, plans first if there is data that no plan has seen. With no
-        horizon, plans once the data has grown enough.
+        """Return the plan's action, which may explore.
 
-        `mask`, `(A,)`, says which actions are allowed now. The agent keeps it for this state, so
-        plans and `recommend` stop counting on the others, until a later mask allows them.
+        At step 0 it first plans, if there is new data. With an infinite horizon, it plans once the
+        data has grown enough. `mask`, `(A,)`, says which actions are allowed now. The agent keeps
+        it for this state, so plans and `recommend` avoid the others until a later mask allows them.
         """
         with self._lock:
             try:
                 if mask is not None:
-                    self._engine.set_mask(step, state, batches.mask(mask, self.actions))
+                    self._engine.set_mask(step, state, columns.mask(mask, self.actions))
                 action = self._engine.act(step, state)
             except TypeError:
                 checks.integer("step", step, 0, min(self.horizon - 1, 2**63 - 1))
@@ -272,19 +293,19 @@ class Agent:
                 raise
             self._practice.counting = False
             if step == 0:
-                self._warn_of_endless_costs()
+                self._warn_of_costs()
             return action
 
-    def _warn_of_endless_costs(self) -> None:
-        """It looks each time that the episodes have doubled, until it knows or has warned."""
+    def _warn_of_costs(self) -> None:
+        """Look each time that the episodes have doubled, until termination is known or reported."""
         if self.terminates is not None or self._engine.episodes < self._next_look_at_costs:
             return
         atoms, rewards = self._engine.seen_atoms()
-        may_be_infinite = self.horizon > 1 and not atoms[:, 4].any()
+        never_terminated = self.horizon > 1 and not atoms[:, 4].any()
         costly = rewards @ atoms[:, 5] < 0
-        looks_again = may_be_infinite and not costly
+        looks_again = never_terminated and not costly
         self._next_look_at_costs = 2 * self._engine.episodes if looks_again else math.inf
-        if may_be_infinite and costly:
+        if never_terminated and costly:
             warn(
                 f"the agent has paid costs for {_EPISODES_OF_COSTS} episodes or more and seen none "
                 "terminate, so it keeps trying poor actions in the hope that one ends the paying: "
@@ -315,7 +336,7 @@ class Agent:
                     if self._practice.counting:
                         self._practice.add(step, state, action)
                     return
-            batch = batches.transitions(step, state, action, reward, next_state, terminated)
+            batch = columns.transitions(step, state, action, reward, next_state, terminated)
             with self._engine_for(batch.terminated.any(), "a transition terminates") as engine:
                 engine.observe_batch(batch)
             if self._practice.counting:
@@ -332,7 +353,7 @@ class Agent:
         *,
         step: ArrayLike | None = None,
     ) -> None:
-        """Replace all the borrowed outcomes: guesses, each worth `weight` visits to its cell.
+        """Replace all the pseudo-counts: outcomes that each count as `weight` visits.
 
         The arrays broadcast. A weight is at most 1e9, and a row with under 1e-12 is ignored. With
         no `step`, they count at every step. They take effect at the next plan, and a refused call
@@ -340,9 +361,9 @@ class Agent:
         """
         layers = self.horizon if self.task.stage_dependent and step is None else 1
         given = 0 if step is None else step, state, action, reward, next_state, terminated
-        batch, weights = batches.weighted(*given, weight=weight, layers=layers)
+        batch, weights = columns.weighted(*given, weight=weight, layers=layers)
         if weights[:1].any() or weights.any():  # the first row usually spares a pass over them all
-            check_takes_borrowed(self.algorithm)
+            check_takes_pseudo_counts(self.algorithm)
         ends = batch.terminated.any() and weights.any(where=batch.terminated)
         with self._lock, self._engine_for(ends, "a borrowed outcome terminates") as engine:
             engine.borrow(batch, weights, step is not None)
@@ -353,75 +374,51 @@ class Agent:
         episodes: int | None = None,
         *,
         steps: int | None = None,
-    ) -> NDArray[np.float64]:
-        """Play episodes on an environment with discrete spaces, and return their returns. With no
-        horizon, reset it and take `steps`, and return their rewards.
+        on_failure: str | float = "raise",
+    ) -> Floats:
+        """Play episodes on an environment with discrete spaces, and return their returns.
 
-        An episode stops at `horizon` or at truncation. Each reset is seeded from the agent's seed
-        and its count of episodes. An `action_mask` in the environment's info is passed to `act`.
+        With an infinite horizon, reset it, take `steps`, and return their rewards. Each reset is
+        seeded from the agent's seed and its count of episodes. Action masks are obeyed.
+
+        Args:
+            on_failure: What to do when the environment raises or gives a NaN: `"raise"`, `"skip"`
+                to another episode, or end the episode with this number as its last reward. The
+                steps before a failure stay in the data.
         """
         length = run_length(self.objective, episodes, steps, least=0)
-        states, actions = numberings(env)
-        if (states.size, actions.size) != (self.states, self.actions):
-            raise InputError(
-                f"the environment has {states.size} states and {actions.size} actions, "
-                f"but the agent has {self.states} and {self.actions}"
-            )
-        limits.require_memory("the returns", 8 * length)
-
-        def episode() -> Iterator[float]:
-            """Its rewards, and then any final value."""
-            seed = np.random.SeedSequence([self.seed, self.episodes]).generate_state(1).item()
-            with users_code("the environment"):
-                point, info = env.reset(seed=seed)
-            state, step, terminated, truncated = states.number_of(point), 0, False, False
-            while step < self.horizon and not (terminated or truncated):
-                action = self.act(step, state, action_mask(info, actions))
-                with users_code("the environment"):
-                    point, reward, terminated, truncated, info = env.step(actions.point_of(action))
-                next_state = states.number_of(point)
-                self.observe(step, state, action, reward, next_state, bool(terminated))
-                state, step = next_state, step + 1
-                yield float(reward)
-            if step == self.horizon and not terminated and self.task.final_values is not None:
-                yield float(self.task.final_values[state])
-
-        if self.task.infinite:
-            return np.fromiter(chain.from_iterable(iter(episode, None)), np.float64, length)
-        returns = np.zeros(length)
-        for number in range(length):
-            for step, reward in enumerate(episode()):
-                returns[number] += self.discount**step * reward
-        return returns
+        return interaction.learn(self, env, length, simulators.checked_on_failure(on_failure))
 
     def recommend(self) -> NDArray[np.int32]:
-        """`(H, S)`: the best policy on the mean of all that is seen or borrowed. A cell with
-        neither has the lowest return.
+        """Return the optimal policy of the posterior-mean model, `(H, S)`.
+
+        A state-action pair with no visits or pseudo-counts has the lowest return.
         """
         limits.require_memory("the policy", 8 * self.task.rows * self.states)
         with self._lock:
-            if self.task.infinite:
-                return self._plan_on_means(None).policy
-            return self._engine.recommend()
+            return self._mean_plan(None).policy if self.task.infinite else self._engine.recommend()
 
-    def mean_q_values(self, policy: ArrayLike | None = None) -> NDArray[np.float64]:
-        """`(H, S, A)`: the Q that `recommend` is greedy on, or that of going on with `policy`."""
-        rows = self.task.rows
-        table = None if policy is None else policies.actions(policy, rows, self.task.mask)
-        limits.require_memory("q_values", 8 * rows * self.states * self.actions)
+    def mean_q_values(self, policy: ArrayLike | None = None) -> Floats:
+        """Return the Q that `recommend` is greedy on, `(H, S, A)`, or that of `policy`."""
+        table = None if policy is None else policies.actions(policy, self.task.rows, self.task.mask)
+        limits.require_memory("q_values", 8 * self.task.rows * self.states * self.actions)
         with self._lock:
             if self.task.infinite:
-                return self._plan_on_means(None if table is None else table[0]).q
+                return self._mean_plan(None if table is None else table[0]).q
             return self._engine.mean_q_values(table)
 
-    _mean_q_values = mean_q_values
-
-    def _plan_on_means(self, follow: NDArray[np.int32] | None) -> mean_model.MeanPlan:
+    def _mean_plan(self, follow: NDArray[np.int32] | None) -> mean_model.MeanPlan:
         engine, task = self._engine, self.task
-        allowed = record.allowed_actions(engine, task) if follow is None else task.mask
-        return mean_model.solve(
-            task, record.all_counts(engine, task), allowed, follow, engine.threads
+        seen, rewards, faded = engine.weighted_atoms()
+        planned, newer = engine.pseudo_counts()
+        pseudo, reals, _ = newer or planned
+        _, state, action, after, ended = np.concatenate([seen[:, :5], pseudo]).T
+        weight = np.append(seen[:, 5] if task.forget is None else faded[::2], reals[:, 1])
+        counts = columns.PseudoCounts(
+            state, action, np.append(rewards, reals[:, 0]), after, weight, ended
         )
+        allowed = sampling.allowed_actions(engine, task)[0] if follow is None else task.mask
+        return mean_model.solve(task, counts, allowed, follow, engine.threads)
 
     def value_interval(
         self,
@@ -431,28 +428,38 @@ class Agent:
         initial_state: Start | None = None,
         draws: int = 1000,
     ) -> tuple[float, float]:
-        """An interval for the expected return of a policy: actions, or their shares.
+        """Return an interval for the expected return of a policy: actions, or their shares.
 
         The policy defaults to `recommend()`, whose interval allows for its having been chosen on
         the same data. The start defaults to the first states seen.
         """
-        with self._lock:
-            judge, best = self._judge(), self.recommend()
-        return judge.value_interval(policy, best, level, draws, initial_state)
+        low, high = self._interval(policy, level, draws, self._starts(initial_state))
+        return low.item(), high.item()
 
     def state_intervals(
         self, policy: ArrayLike | None = None, level: float = 0.9, *, draws: int = 1000
-    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-        """The two ends, each `(H, S)`, of `value_interval` from every step and state."""
-        with self._lock:
-            judge, best = self._judge(), self.recommend()
-        return judge.state_intervals(policy, best, level, draws)
+    ) -> tuple[Floats, Floats]:
+        """Return the two ends, each `(H, S)`, of `value_interval` from every step and state."""
+        low, high = self._interval(policy, level, draws, None)
+        return self._by_step(low), self._by_step(high)
 
-    def practice(self) -> NDArray[np.float64]:
-        """`(H, S, A)`: the data's shares of actions, pooled over the steps where those agree."""
+    def _interval(
+        self, policy: ArrayLike | None, level: float, draws: int, starts: Starts | None
+    ) -> Floats:
+        level, rows = checks.fraction("level", level), self.task.rows
+        draws = checks.integer("draws", draws, 2, limits.SAMPLES)
         with self._lock:
-            judge = self._judge()
-            return judge.shown(judge.baseline(None, self._practice).table)
+            sample, best = self._sample(), self.recommend().reshape(rows, -1)
+        table = best if policy is None else policies.checked(policy, rows, self.task.mask)
+        if table.ndim == 3 and (table.max(2) == 1).all():
+            table = table.argmax(2).astype(np.int32)
+        # The best policy was chosen on this data, whether or not the caller passes it back.
+        return interval(sample, table, starts, level, draws, np.array_equal(table, best))
+
+    def practice(self) -> Floats:
+        """Return the behaviour policy, `(H, S, A)`, pooled over the steps where those agree."""
+        with self._lock:
+            return self._by_step(self._baseline(None, self._sample()).table)
 
     def improve(
         self,
@@ -462,8 +469,8 @@ class Agent:
         initial_state: Start | None = None,
         *,
         whole: bool = False,
-    ) -> "Change":
-        """A policy that leaves the baseline only where the data beats it, and the verdict on it.
+    ) -> Change:
+        """Return a policy that leaves the baseline only where the data beats it, with a verdict.
 
         Args:
             baseline: The policy in use, as actions or their shares. By default, `practice()`.
@@ -471,7 +478,9 @@ class Agent:
             margin: A gain too small to matter. By default, 2% of the baseline's return.
             whole: Where the policy leaves a baseline that mixes actions, it takes one alone.
         """
-        return self._change(None, baseline, level, margin, initial_state, whole)
+        return self._change(
+            None, baseline, level, margin, initial_state, checks.flag("whole", whole)
+        )
 
     def judge(
         self,
@@ -480,49 +489,90 @@ class Agent:
         level: float = 0.9,
         margin: float | None = None,
         initial_state: Start | None = None,
-    ) -> "Change":
+    ) -> Change:
         """As `improve`, for a policy of your own. It must not have been chosen on this data."""
         if policy is None:
             raise InputError("judge needs a policy: to have one chosen, call improve")
-        return self._change(policy, baseline, level, margin, initial_state)
+        shares = policies.shares(policy, self.task.rows, self.task.mask)
+        return self._change(shares, baseline, level, margin, initial_state, False)
 
     def _change(
-        self, policy: ArrayLike | None, baseline: ArrayLike | None, *options: Any
-    ) -> "Change":
+        self,
+        policy: Floats | None,
+        baseline: ArrayLike | None,
+        level: float,
+        margin: float | None,
+        start: Start | None,
+        whole: bool,
+    ) -> Change:
+        level = checks.fraction("level", level)
+        margin = None if margin is None else checks.number("margin", margin, 0)
         with self._lock:
-            judge = self._judge()
-            shares = judge.baseline(baseline, self._practice)
-        return judge.change(policy, shares, *options)
+            sample, starts = self._sample(), self._starts(start)
+            base = self._baseline(baseline, sample)
+        found = assess(
+            sample, policy, base, starts, level, margin, whole, self.reward_range_is_known
+        )
+        if doubts := self._found_doubts():
+            unknown: dict[str, Any] = {"gain": (-math.inf, math.inf), "headroom": math.inf}
+            found = replace(found, verdict="undecided", reasons=doubts, **unknown)
+        new, old, worth = map(self._by_step, (found.policy, found.baseline, found.worth))
+        per = "a step" if self.average else "in all" if self.task.infinite else "an episode"
+        return replace(found, policy=new, baseline=old, worth=worth, per=per)
 
-    def _judge(self) -> "Judge":
-        with IMPORTING:
-            from bayes_ucbvi.evaluation.judge import Judge
+    def _found_doubts(self) -> tuple[str, ...]:
+        self.doubts = tuple(self.doubts() if callable(self.doubts) else self.doubts)
+        return self.doubts
 
-        return Judge(self._engine, self.task, self.seed, self.steered or self._engine.plans > 1)
+    def _sample(self) -> Sample:
+        steered = self.steered or self._engine.plans > 1
+        return sampling.sample_of(self._engine, self.task, self.seed, steered)
 
-    def save(self, path: "StrPath") -> None:
+    def _starts(self, given: Start | None) -> Starts:
+        if given is None:
+            with self._lock:
+                return Starts.counted(self.states, self._engine.starts())
+        layout = Layout.checked(self.states, self.actions, None, self.state_names, None)
+        return Starts(np.array(options.start(given, layout), float))
+
+    def _baseline(self, given: ArrayLike | None, sample: Sample) -> KnownBaseline:
+        task = self.task
+        limits.require_memory("evaluating a change", 100 * task.rows * task.mask.size)
+        if given is not None:
+            return KnownBaseline(policies.shares(given, task.rows, task.mask, "baseline"))
+        visits = self._practice.visits(self._engine.steps)
+        if task.forget is not None:  # a pair's visits fade alike at every step
+            seen = visits if task.stage_dependent else visits.sum(0)
+            visits *= sample.dense(sample.visits) / np.maximum(seen, 1)
+        return BehaviourPolicy(visits, task.mask)
+
+    def save(self, path: StrPath) -> None:
         """Store the whole agent, atomically. Loaded, it goes on bit for bit."""
-        from bayes_ucbvi.files.archive import write_archive
-
-        write_archive(path, "agent", record.FORMAT_VERSION, *self.to_record())
+        archive.write_archive(path, "agent", *self.to_record())
 
     @classmethod
-    def load(cls, path: "StrPath", algorithm: Algorithm | None = None) -> Self:
+    def load(cls, path: StrPath, algorithm: Algorithm | None = None) -> Self:
         """Read a stored agent. `algorithm` replaces the stored one, as a `Custom` one needs."""
-        from bayes_ucbvi.files.archive import read_archive, reading
-
-        stored = read_archive(path, "agent", record.FORMAT_VERSION)
-        with reading(path):
+        stored = archive.read_archive(path, "agent")
+        with archive.reading(path):
             return cls.from_record(*stored, algorithm)
 
-    def to_record(self) -> "Record":
-        """JSON-able metadata and arrays, for storing the agent inside another archive."""
+    def to_record(self) -> migrations.Record:
+        """Return JSON-able metadata and arrays, for storing the agent inside another archive."""
         with self._lock:
             task, told = self.task.to_record()
             progress, data = record.engine_state(self._engine, self.task)
-            acted, practice = self._practice.to_record()
-        metadata = record.algorithm_record(self.algorithm) | {"task": task, "seed": self.seed}
-        return metadata | progress | acted | {"steered": bool(self.steered)}, told | data | practice
+            data["practice"] = self._practice.to_table()
+        own = {
+            "task": task,
+            "seed": self.seed,
+            "failures": self.failures,
+            "steered": bool(self.steered),
+            "reward_range_is_known": bool(self.reward_range_is_known),
+            "doubts": list(self._found_doubts()),
+            "has_acted": not self._practice.counting,
+        }
+        return record.algorithm_record(self.algorithm) | own | progress, told | data
 
     @classmethod
     def from_record(
@@ -534,27 +584,32 @@ class Agent:
         threads: int | None = None,
     ) -> Self:
         """Undo `to_record`, checking everything."""
-        agent = cls.__new__(cls)._restore(metadata, arrays, algorithm)
-        agent._engine.threads = checks.threads(threads)
-        return agent
+        return cls.__new__(cls)._restore(metadata, arrays, algorithm, threads)
 
     def _restore(
-        self, metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]], algorithm: Any
+        self, metadata: Mapping[str, Any], arrays: record.Arrays, given: Any, threads: int | None
     ) -> Self:
         task = Task.from_record(metadata["task"], arrays)
-        given = None if algorithm is None else _checked(algorithm)
-        algorithm = record.stored_algorithm(metadata, given, task)
-        self._start(algorithm, task, metadata["seed"], None)
-        record.restore_engine(self._engine, algorithm, task, metadata, arrays)
-        self._practice.restore(metadata, arrays)
-        self.steered = checks.flag("steered", metadata.get("steered", False))
+        if given is not None and _checked(given).stage_dependent not in (
+            None,
+            task.stage_dependent,
+        ):
+            raise InputError(f"its counts were kept with stage_dependent={task.stage_dependent}")
+        self._start(given or record.stored_algorithm(metadata), task, metadata["seed"], threads)
+        record.restore_engine(self._engine, self.algorithm, task, metadata, arrays)
+        self._practice.restore(arrays["practice"], checks.flag("has_acted", metadata["has_acted"]))
+        self.failures = checks.integer("failures", metadata["failures"], 0, 2**53)
+        self.doubts = tuple(map(str, metadata["doubts"]))
+        for name in "steered", "reward_range_is_known":
+            setattr(self, name, checks.flag(name, metadata[name]))
         return self
 
     def __getstate__(self) -> tuple[Any, ...]:
-        return (*self.to_record(), self.algorithm)
+        return *self.to_record(), self.algorithm, migrations.current_version("agent")
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._restore(*state)
+        stored, algorithm = agent_state(state)
+        self._restore(*stored, algorithm, None)
 
     def __repr__(self) -> str:
         aim = "" if self.discount == 1 else f", discount={self.discount}"

@@ -1,68 +1,28 @@
-"""The tabular algorithms' settings. Each names one of the engine's backups."""
+"""The tabular algorithms. Each names one of the engine's Bellman backups, and its settings."""
 
 import dataclasses
 import json
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, NamedTuple, Self, TypedDict, cast
+from typing import Any, NamedTuple, Self
 
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core.objective import Objective
 
-Backup = Literal[
-    "sample",
-    "incremental",
-    "fitted",
-    "exact",
-    "practical",
-    "hoeffding",
-    "bernstein",
-    "rlsvi",
-    "psrl",
-    "ucrl",
-    "eqo",
-    "k_learning",
-    "q_learning",
-    "custom",
-]
-
-
-class Settings(TypedDict, total=False):
-    """What the backups read, as `cpp/engine/recipe.hpp` describes it."""
-
-    tail: float
-    rising: bool
-    follows_data: bool
-    samples: int | None
-    prior_count: float
-    pseudo_reward: float | None
-    delta: float | None
-    episodes: int | None
-    reward_prior: float
-    reward_scale: float
-    transition_scale: float
-    scale: float
-    growth: float
-    temperature: float
-    epsilon: float
-    initial: float
-    learning_rate: float | None
-    rate_horizon: float | None
-
 
 class Recipe(NamedTuple):
-    """One of the engine's backups, and its settings. Stored studies are keyed by its JSON."""
+    """A backup and its settings, as in `cpp/engine/recipe.hpp`. Its JSON keys stored studies."""
 
-    backup: Backup
-    settings: Settings
+    backup: str
+    settings: dict[str, Any]
 
 
-_TAKE_BORROWED = "sample", "incremental", "fitted", "exact", "custom"
-_NEED_A_HORIZON = "practical", "hoeffding", "bernstein", "rlsvi", "eqo", "k_learning"
+_TAKE_PSEUDO_COUNTS = "sample", "incremental", "fitted", "exact", "custom"
+_NEED_A_HORIZON = "practical", "hoeffding", "bernstein", "rlsvi", "eqo", "k_learning", "q_learning"
 _PAPER: dict[str, Any] = {"quantile": 0.85, "samples": 64, "prior_count": 1, "pseudo_reward": 1}
-# What `BayesUCBVI` leaves out when it is stored, as release 0.1.0 did, which had no other choice.
+# The value that `BayesUCBVI.to_dict` leaves out.
 UNSTORED: dict[str, Any] = {"hope": "told"}
 _FIRST_TAIL = 0.3
 _LEAST_FITTED_TAIL = 1e-6
@@ -70,7 +30,7 @@ _LEAST_FITTED_TAIL = 1e-6
 
 @dataclass(frozen=True)
 class Algorithm:
-    """What every tabular algorithm has.
+    """The base class of the tabular algorithms, which are frozen settings.
 
     Args:
         stage_dependent: True keeps counts for each step and False pools them. None follows the
@@ -91,8 +51,11 @@ class Algorithm:
         if getattr(self, name) is None:
             object.__setattr__(self, name, value)
 
+    def _settings(self, *names: str) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in names}
+
     def recipe(self) -> Recipe:
-        """The name of the engine's backup, and its settings."""
+        """Return the name of the engine's backup, and its settings."""
         raise NotImplementedError
 
     def to_dict(self) -> dict[str, Any]:
@@ -113,10 +76,12 @@ class Algorithm:
 
 @dataclass(frozen=True)
 class BayesUCBVI(Algorithm):
-    """Plan on an upper quantile of each cell's Dirichlet posterior.
+    """Plan on an upper quantile of each state-action pair's Dirichlet posterior.
+
+    This is Bayes-UCBVI (Tiapkin et al., 2022). The optimistic prior is one pseudo-outcome.
 
     Args:
-        quantile: A fixed level for every cell. By default it is 0.7, and rises as the cell's
+        quantile: A fixed level for every pair. By default it is 0.7, and rises as the pair's
             share of its state's visits falls.
         samples: Posterior draws for the "sample" method, 64 by default.
         prior_count: The pseudo-outcome's count.
@@ -125,9 +90,9 @@ class BayesUCBVI(Algorithm):
         method: How the quantile is taken: "sample", "fitted" or "exact". By default "fitted",
             or "sample" where `samples` is given.
         delta: Use the regret theorem's levels, for this probability of failure. See `theory`.
-        hope: "seen" lets the pseudo-outcome follow the rewards and the values seen. "told" keeps
-            it at the greatest reward, then the state that the plan values most: the default of
-            release 0.1.0. It is "told" wherever `quantile`, `pseudo_reward` or `delta` is given.
+        hope: With "seen", the optimistic prior is empirical: it follows the rewards and the values
+            seen. With "told", it pays the greatest reward and leads to the best state. It is
+            "told" wherever `quantile`, `pseudo_reward` or `delta` is given.
     """
 
     quantile: float | None = None
@@ -142,7 +107,8 @@ class BayesUCBVI(Algorithm):
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check("hope", checks.choice, ("seen", "told"))
-        if not self.may_follow_data:
+        # Without the rising quantile, an empirical prior would lock in.
+        if (self.quantile, self.pseudo_reward, self.delta) != (None, None, None):
             object.__setattr__(self, "hope", "told")
         self._default("method", "fitted" if self.samples is None else "sample")
         self._check("method", checks.choice, ("sample", "fitted", "exact"))
@@ -167,11 +133,6 @@ class BayesUCBVI(Algorithm):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(UNSTORED | state)
 
-    @property
-    def may_follow_data(self) -> bool:
-        """Whether `hope` has a say. Without the rising quantile, "seen" would lock in."""
-        return self.quantile is None and self.pseudo_reward is None and self.delta is None
-
     def to_dict(self) -> dict[str, Any]:
         fields = super().to_dict()
         if self.hope == "told":
@@ -180,12 +141,12 @@ class BayesUCBVI(Algorithm):
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:
-        """The published experiment's settings."""
+        """Return the published experiment's settings."""
         return cls(**{**_PAPER, "method": "sample", **changes})
 
     @classmethod
     def theory(cls, episodes: int, delta: float = 0.05, **changes: Any) -> Self:
-        """The regret theorem's settings. They explore for a very long time."""
+        """Return the regret theorem's settings. They explore for a very long time."""
         episodes = checks.integer("episodes", episodes, 1, 10**18)
         prior_count = math.ceil(698.361 + math.log(episodes) / math.log(17 / 16))
         settings = {"prior_count": prior_count, "pseudo_reward": 2, "stage_dependent": True}
@@ -194,8 +155,8 @@ class BayesUCBVI(Algorithm):
     def recipe(self) -> Recipe:
         settings = _quantile_settings(self, self.quantile, self.samples)
         if self.hope == "seen":
-            settings["follows_data"] = True
-        return Recipe(cast(Backup, self.method), {**settings, "delta": self.delta})
+            settings["empirical_prior"] = True
+        return Recipe(str(self.method), {**settings, "delta": self.delta})
 
 
 @dataclass(frozen=True)
@@ -219,7 +180,7 @@ class IncrBayesUCBVI(Algorithm):
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:
-        """The published experiment's settings."""
+        """Return the published experiment's settings."""
         return cls(**{**_PAPER, **changes})
 
     def recipe(self) -> Recipe:
@@ -245,7 +206,7 @@ class OptimisticPSRL(Algorithm):
 
 @dataclass(frozen=True)
 class UCBVI(Algorithm):
-    """The empirical model plus a bonus.
+    """Plan on the empirical model plus a bonus (Azar, Osband and Munos, 2017).
 
     Args:
         bonus: "practical", "hoeffding" or "bernstein".
@@ -265,19 +226,19 @@ class UCBVI(Algorithm):
             self._check("episodes", checks.integer, 1, 10**18)
 
     def recipe(self) -> Recipe:
-        return Recipe(cast(Backup, self.bonus), {"delta": self.delta, "episodes": self.episodes})
+        return Recipe(self.bonus, self._settings("delta", "episodes"))
 
 
 @dataclass(frozen=True)
 class PSRL(Algorithm):
-    """Posterior sampling: plan on one draw of the model.
+    """Posterior sampling: plan on one draw of the model (Osband, Russo and Van Roy, 2013).
 
-    With no horizon its episodes are dynamic (Ouyang et al., 2017): it draws again once a cell's
-    visits have doubled, or the draw has outlasted the one before.
+    With an infinite horizon its episodes are dynamic (Ouyang et al., 2017): it draws again once a
+    pair's visits have doubled, or the draw has outlasted the one before.
 
     Args:
-        prior_count: The total of the Dirichlet prior on a cell's transitions, spread evenly.
-        reward_prior: Both parameters of the Beta prior on a cell's rescaled mean reward.
+        prior_count: The total of the Dirichlet prior on a pair's transitions, spread evenly.
+        reward_prior: Both parameters of the Beta prior on a pair's rescaled mean reward.
     """
 
     prior_count: float = 1.0
@@ -289,12 +250,12 @@ class PSRL(Algorithm):
         self._check("reward_prior", checks.number, 0.01, 1e9)
 
     def recipe(self) -> Recipe:
-        return Recipe("psrl", {"prior_count": self.prior_count, "reward_prior": self.reward_prior})
+        return Recipe("psrl", self._settings("prior_count", "reward_prior"))
 
 
 @dataclass(frozen=True)
 class RLSVI(Algorithm):
-    """The empirical model plus Gaussian noise whose deviation is UCBVI's practical bonus."""
+    """Plan on the empirical model plus Gaussian noise the size of UCBVI's practical bonus."""
 
     def recipe(self) -> Recipe:
         return Recipe("rlsvi", {})
@@ -304,7 +265,7 @@ class RLSVI(Algorithm):
 class UCRL2(Algorithm):
     """Plan on the best model in a confidence set (Jaksch, Ortner and Auer, 2010).
 
-    With no horizon it plans again once the cell about to be used has doubled its visits.
+    With an infinite horizon it plans again once the pair about to be used has doubled its visits.
 
     Args:
         delta: The failure probability in the radii.
@@ -323,11 +284,7 @@ class UCRL2(Algorithm):
         self._check("transition_scale", checks.number, 0, 1e6)
 
     def recipe(self) -> Recipe:
-        scales: Settings = {
-            "reward_scale": self.reward_scale,
-            "transition_scale": self.transition_scale,
-        }
-        return Recipe("ucrl", {"delta": self.delta, **scales})
+        return Recipe("ucrl", self._settings("delta", "reward_scale", "transition_scale"))
 
 
 @dataclass(frozen=True)
@@ -348,7 +305,7 @@ class EQO(Algorithm):
         self._check("growth", checks.number, 0, 1e6)
 
     def recipe(self) -> Recipe:
-        return Recipe("eqo", {"scale": self.scale, "growth": self.growth})
+        return Recipe("eqo", self._settings("scale", "growth"))
 
 
 @dataclass(frozen=True)
@@ -370,7 +327,7 @@ class KLearning(Algorithm):
         self._check("temperature", checks.number, 1e-6, 1e3)
 
     def recipe(self) -> Recipe:
-        return Recipe("k_learning", {"scale": self.scale, "temperature": self.temperature})
+        return Recipe("k_learning", self._settings("scale", "temperature"))
 
 
 @dataclass(frozen=True)
@@ -400,8 +357,7 @@ class OptimisticQLearning(Algorithm):
             self._check("episodes", checks.integer, 1, 10**18)
 
     def recipe(self) -> Recipe:
-        bonus: Settings = {"scale": self.scale, "delta": self.delta, "episodes": self.episodes}
-        return Recipe("q_learning", {"rate_horizon": self.rate_horizon, **bonus})
+        return Recipe("q_learning", self._settings("rate_horizon", "scale", "delta", "episodes"))
 
 
 @dataclass(frozen=True)
@@ -426,8 +382,7 @@ class QLearning(Algorithm):
         self._check("initial", checks.number, 0, 1)
 
     def recipe(self) -> Recipe:
-        table: Settings = {"learning_rate": self.learning_rate, "initial": self.initial}
-        return Recipe("q_learning", {"epsilon": self.epsilon, **table})
+        return Recipe("q_learning", self._settings("epsilon", "learning_rate", "initial"))
 
 
 _WithPseudoOutcome = BayesUCBVI | IncrBayesUCBVI | OptimisticPSRL
@@ -455,7 +410,7 @@ def _check_reach(quantile: float, method: str | None, samples: int | None) -> No
 
 def _quantile_settings(
     algorithm: _WithPseudoOutcome, quantile: float | None, samples: int | None
-) -> Settings:
+) -> dict[str, Any]:
     return {
         "tail": _FIRST_TAIL if quantile is None else 1 - quantile,
         "rising": quantile is None,
@@ -484,8 +439,8 @@ ALGORITHMS: dict[str, Callable[..., Algorithm]] = {
 BUILT_IN = {kind.__name__: kind for kind in ALGORITHMS.values() if isinstance(kind, type)}
 
 
-def check_takes_borrowed(algorithm: Algorithm) -> None:
-    if algorithm.recipe()[0] not in _TAKE_BORROWED:
+def check_takes_pseudo_counts(algorithm: Algorithm) -> None:
+    if algorithm.recipe()[0] not in _TAKE_PSEUDO_COUNTS:
         raise InputError(
             f"{type(algorithm).__name__} cannot use borrowed outcomes, since its formula needs "
             "counts of real visits: use BayesUCBVI, IncrBayesUCBVI, OptimisticPSRL or Custom"
@@ -496,14 +451,13 @@ def check_suits(algorithm: Algorithm, objective: Objective, forgets: bool) -> No
     """Refuse an algorithm whose formula has no meaning in this kind of task."""
     backup, name = algorithm.recipe()[0], type(algorithm).__name__
     if objective.infinite and backup in _NEED_A_HORIZON:
-        raise InputError(
-            f"{name} scales its bonus by the steps left, so it needs a horizon: with none, "
-            "use BayesUCBVI, PSRL or UCRL2"
+        cause = (
+            "keeps a table for each step"
+            if backup == "q_learning"
+            else "scales its bonus by the steps left"
         )
-    if objective.infinite and backup == "q_learning":
         raise InputError(
-            f"{name} keeps a table for each step, so it needs a horizon: with none, "
-            "use BayesUCBVI, PSRL or UCRL2"
+            f"{name} {cause}, so it needs a horizon: with none, use BayesUCBVI, PSRL or UCRL2"
         )
     if forgets and backup == "q_learning":
         raise InputError(f"{name} plans on no counts, so forget would do nothing: leave it out")
@@ -512,7 +466,7 @@ def check_suits(algorithm: Algorithm, objective: Objective, forgets: bool) -> No
 
 
 def named(name: str, /, **settings: Any) -> Algorithm:
-    """The algorithm with this name on the command line."""
+    """Return the algorithm with this name on the command line."""
     return _build(name, ALGORITHMS[checks.choice("algorithm", name, ALGORITHMS)], settings)
 
 

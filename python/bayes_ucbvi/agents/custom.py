@@ -14,9 +14,8 @@ from bayes_ucbvi.agents.task import Task
 from bayes_ucbvi.base import _core, checks, limits
 from bayes_ucbvi.base.errors import InputError, users_code
 from bayes_ucbvi.base.forks import cached_property
+from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.models.planning import read_only
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,8 +26,8 @@ class Data:
         visits: `(S, A)` counts of what was seen.
         bound, lowest: The greatest and the lowest return from this step on.
         state, action, next_state, reward, terminated, count: One entry for each atom, a distinct
-            outcome that a cell has shown or borrowed. Known rewards replace the atoms' own.
-        borrowed: Each atom's borrowed weight. A borrowed atom's `count` is 0.
+            outcome of a state-action pair. Known rewards replace the atoms' own.
+        borrowed: Each atom's pseudo-count. An atom that has one has a `count` of 0.
 
     For an agent that forgets, `visits` and `count` hold what is left of them, as floats.
     """
@@ -46,25 +45,25 @@ class Data:
 
     @cached_property
     def weight(self) -> Floats:
-        """Each atom's count or borrowed weight."""
+        """Each atom's count or pseudo-count."""
         return np.asarray(self.count + self.borrowed, np.float64)
 
     @cached_property
     def total_weight(self) -> Floats:
-        """`(S, A)`: the visits plus the weight borrowed."""
+        """The visits plus the pseudo-counts, `(S, A)`."""
         return self._sum(self.weight)
 
     def targets(self, next_values: Floats) -> Floats:
-        """Each atom's reward plus next value, which is 0 after termination."""
+        """Return each atom's reward plus next value, which is 0 after termination."""
         return self.reward + np.where(self.terminated, 0, np.asarray(next_values)[self.next_state])
 
     def mean(self, next_values: Floats) -> Floats:
-        """`(S, A)`: the mean target, and `bound` for a cell with no data."""
+        """Return the mean target, `(S, A)`, which is `bound` for a pair with no data."""
         means = self._average(self.targets(next_values))
         return np.where(self.total_weight > 0, means, self.bound)
 
     def variance(self, next_values: Floats) -> Floats:
-        """`(S, A)`: the variance of the targets, and 0 for a cell with no data."""
+        """Return the variance of the targets, `(S, A)`, which is 0 for a pair with no data."""
         targets = self.targets(next_values)
         return self._average((targets - self._average(targets)[self.state, self.action]) ** 2)
 
@@ -73,8 +72,8 @@ class Data:
         return self._sum(self.weight * per_atom) / np.where(total > 0, total, 1)
 
     def _sum(self, per_atom: Floats) -> Floats:
-        cell = self.state * self.visits.shape[1] + self.action
-        totals = np.bincount(cell, per_atom, self.visits.size)
+        pair = self.state * self.visits.shape[1] + self.action
+        totals = np.bincount(pair, per_atom, self.visits.size)
         return np.asarray(totals, np.float64).reshape(self.visits.shape)
 
 
@@ -82,8 +81,8 @@ class Data:
 class Custom(Algorithm):
     """Plan with `backup(data, next_values, step, rng)`, which returns Q, `(S, A)`, for a step.
 
-    `next_values` are already discounted. With no horizon it is called at step 0, with the same
-    draws, until the values settle.
+    `next_values` are already discounted. With an infinite horizon it is called at step 0, with
+    the same draws, until the values settle.
     """
 
     backup: Callable[[Data, Floats, int, np.random.Generator], ArrayLike]
@@ -97,7 +96,7 @@ class Custom(Algorithm):
         return Recipe("custom", {})
 
     def to_dict(self) -> dict[str, Any]:
-        """The function's name and a digest of what it does, never the function."""
+        """Return the function's name and a digest of what it does, never the function."""
         from bayes_ucbvi.workers import code_digest
 
         return {
@@ -108,8 +107,8 @@ class Custom(Algorithm):
         }
 
 
-class Caller:
-    """Calls a custom backup for the engine, once for each step of each plan."""
+class CustomCaller:
+    """The adapter that calls a custom backup for the engine, once for each step of each plan."""
 
     def __init__(self, algorithm: Custom, task: Task, seed: int) -> None:
         size = 8 * task.rows * task.states * task.actions

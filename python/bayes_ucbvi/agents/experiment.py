@@ -14,26 +14,24 @@ from bayes_ucbvi.agents.regret import step_regrets
 from bayes_ucbvi.agents.task import extreme_rewards, run_length
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError, warn
+from bayes_ucbvi.files import archive, migrations
+from bayes_ucbvi.files.atomic import StrPath
 from bayes_ucbvi.models.mdp import MDP
 from bayes_ucbvi.models.planning import Solution, engine_model, solve
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from bayes_ucbvi.files.atomic import StrPath
-
-FORMAT_VERSION = 2  # it holds an agent, so this rises with the agent's version
-
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Result:
-    """What a run did.
+    """The regret, the returns and the agent of a run.
 
     Attributes:
-        regret: For each episode, V* less its policy's value, exactly, at the start drawn.
-            With no horizon, V* less Q* for each step's state and action.
+        regret: For each episode, V* minus its policy's value, exactly, at the start drawn.
+            With an infinite horizon, V* minus Q* for each step's state and action.
         returns: The rewards that each episode happened to collect, with any discount and final
-            value. With no horizon, each step's reward.
+            value. With an infinite horizon, each step's reward.
         agent: The learner, with all of the run's data.
     """
 
@@ -44,7 +42,7 @@ class Result:
 
     @property
     def rewards(self) -> NDArray[np.float64]:
-        """With no horizon, each step's reward."""
+        """With an infinite horizon, each step's reward."""
         if not self.mdp.objective.infinite:
             raise AttributeError("a run of episodes keeps only their returns: use .returns")
         return self.returns
@@ -55,11 +53,11 @@ class Result:
 
     @property
     def policy(self) -> NDArray[np.int32]:
-        """`(H, S)`: the agent's last plan, which still explores. See `agent.recommend()`."""
+        """The agent's last plan, `(H, S)`, which still explores. See `agent.recommend()`."""
         return self.agent.policy
 
     def plot(self, path: "StrPath | None" = None, **options: Any) -> "Figure":
-        """The cumulative regret, saved to `path` if given. Options: `title` and `ax`."""
+        """Draw the cumulative regret, saved to `path` if given. Options: `title` and `ax`."""
         from bayes_ucbvi.plots import regret_curves
 
         label = type(self.agent.algorithm).__name__
@@ -68,23 +66,18 @@ class Result:
 
     def save(self, path: "StrPath") -> None:
         """Store the curves, the agent and the model in one `.npz`, atomically."""
-        from bayes_ucbvi.files.archive import nest, write_archive
-
-        metadata, arrays = {}, {"regret": self.regret, "returns": self.returns}
-        for part, record in ("model", self.mdp.to_record()), ("agent", self.agent.to_record()):
-            metadata[part] = record[0]
-            arrays |= nest(part, record[1])
-        write_archive(path, "result", FORMAT_VERSION, metadata, arrays)
+        model, model_arrays = migrations.embed("model", "model", self.mdp.to_record())
+        agent, agent_arrays = migrations.embed("agent", "agent", self.agent.to_record())
+        curves = {"regret": self.regret, "returns": self.returns}
+        archive.write_archive(path, "result", model | agent, curves | model_arrays | agent_arrays)
 
     @classmethod
     def load(cls, path: "StrPath", algorithm: Algorithm | None = None) -> "Result":
         """Read a stored result. A `Custom` algorithm must be given again."""
-        from bayes_ucbvi.files.archive import read_archive, reading, under
-
-        metadata, arrays = read_archive(path, "result", FORMAT_VERSION)
-        with reading(path):
-            mdp = MDP.from_record(metadata["model"], under("model", arrays))
-            agent = Agent.from_record(metadata["agent"], under("agent", arrays), algorithm)
+        stored = _, arrays = archive.read_archive(path, "result")
+        with archive.reading(path):
+            mdp = MDP.from_record(*migrations.extract("model", stored))
+            agent = Agent.from_record(*migrations.extract("agent", stored), algorithm)
             regret, returns = (checks.floats(name, arrays[name]) for name in ("regret", "returns"))
             if regret.ndim != 1 or regret.shape != returns.shape:
                 raise InputError("its regret and returns are not two lists of one length")
@@ -128,7 +121,7 @@ def run(
     progress: Callable[[int], object] | None = None,
     seconds: float | None = None,
 ) -> Result:
-    """Learn on a model for some episodes or, if it has no horizon, for some steps.
+    """Learn on a model for some episodes or, with an infinite horizon, for some steps.
 
     Args:
         algorithm: What to learn with, or an agent, which goes on from where it is with its own
@@ -136,7 +129,7 @@ def run(
         steps: The length of one unbroken run, which starts again only after a termination. An
             agent goes on from the state that it last reached.
         forget: The half-life of what is seen, in steps.
-        known_rewards: Tell the learner each cell's mean reward.
+        known_rewards: Tell the learner each state-action pair's mean reward.
         max_return: A bound on the return from any step on.
         threads: The most to use, by default an agent's own. The result is the same for any number.
         progress: Called now and then with the number of episodes, or steps, finished.
@@ -173,7 +166,7 @@ def run(
 
     def result() -> Result:
         done = slice(finished.item())
-        # With no horizon, the engine leaves each step's cell in place of its regret.
+        # With an infinite horizon, the engine logs each step's pair in place of its regret.
         found = regret[done].copy() if gaps is None else gaps[regret[done].astype(np.intp)]
         return Result(mdp, agent, found, returns[done].copy())
 
@@ -194,7 +187,7 @@ def run(
                     engine.walk(model, regret, returns, finished, check_in)
             finally:
                 engine.threads = own_threads
-            agent._warn_of_endless_costs()
+            agent._warn_of_costs()
         check_in()
     except _TimeIsUpError:
         pass
@@ -221,7 +214,7 @@ def _warn_of_ignored(
 
 
 def _optimal_values(mdp: MDP, solution: Solution, max_return: float | None) -> NDArray[np.float64]:
-    """V* at step 0. A `max_return` below it would undo the optimism in silence."""
+    """Return V* at step 0. A `max_return` below it would undo the optimism silently."""
     values: NDArray[np.float64] = np.atleast_2d(solution.values)[0].copy()
     best = values[mdp.initial_distribution > 0].max() - solution.error
     if max_return is not None and max_return < best - 1e-9 * abs(best):

@@ -11,12 +11,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_ucbvi.agents.batches import PseudoCounts
+from bayes_ucbvi.agents.columns import PseudoCounts
 from bayes_ucbvi.agents.task import Task
 from bayes_ucbvi.base import limits
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.core.arrays import Flags, Floats, Indices
 from bayes_ucbvi.models.infinite_horizon import average, total
-from bayes_ucbvi.models.infinite_horizon.choices import Choices, Floats, Indices, Mask
+from bayes_ucbvi.models.infinite_horizon.sparse_mdp import SparseMDP
 
 _TOLERANCE = 1e-9  # of the largest reward
 _LONG_RUN = 1e6  # steps, over which a difference in gain, or an unbounded total, is counted
@@ -30,7 +31,7 @@ class MeanPlan(NamedTuple):
 
 
 def solve(
-    task: Task, counts: PseudoCounts, allowed: Mask, follow: NDArray[np.int32] | None, threads: int
+    task: Task, counts: PseudoCounts, allowed: Flags, follow: NDArray[np.int32] | None, threads: int
 ) -> MeanPlan:
     """Return the optimal policy and its Q, or the Q of following the policy `follow`, `(S,)`.
 
@@ -63,7 +64,7 @@ def solve(
     back = np.bincount(number[pair[kept] // actions], weight[kept]) if unknown else np.ones(1)
     lengths = np.append(np.bincount(pair, minlength=usable.size)[usable.ravel()], len(back))
     successor = np.concatenate([number[next_state[kept]], np.arange(len(back))])
-    model = Choices(
+    model = SparseMDP(
         states=unknown + 1,
         ends=bool((successor > unknown).any()),
         first_row=np.concatenate([[0], usable.sum(1)[known], [1]]).cumsum(),
@@ -88,7 +89,7 @@ def solve(
     return MeanPlan(policy, np.where(allowed, q, -np.inf))
 
 
-def _optimum(task: Task, model: Choices) -> tuple[Floats, Indices, float]:
+def _optimum(task: Task, model: SparseMDP) -> tuple[Floats, Indices, float]:
     """Return each state's optimal value and row, and the discount that the values are for."""
     tolerance = _TOLERANCE * (float(np.abs(model.reward).max()) or 1)
     if task.average:
@@ -103,5 +104,5 @@ def _optimum(task: Task, model: Choices) -> tuple[Floats, Indices, float]:
             if np.isfinite(found.values).all():
                 return found.values, found.rows, 1.0
         discount = 1 - 1 / _LONG_RUN
-    found, offset = model.discounted(discount, tolerance)
+    found, offset = model.iterate(discount, tolerance)
     return found.values + offset, found.rows, discount

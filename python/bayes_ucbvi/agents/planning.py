@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bayes_ucbvi.agents import batches, mean_model
+from bayes_ucbvi.agents import mean_model
 from bayes_ucbvi.agents.algorithms import BayesUCBVI
-from bayes_ucbvi.agents.batches import PseudoCounts
+from bayes_ucbvi.agents.columns import PseudoCounts, TransitionColumns, weighted
 from bayes_ucbvi.agents.task import Range, Task
 from bayes_ucbvi.base import _core, checks, limits, policies
 from bayes_ucbvi.base.errors import InputError
@@ -90,9 +90,7 @@ def plan(
     if prior is not None and policy is not None:
         raise InputError("a given policy is evaluated on the posterior's mean: leave out prior")
     state, action, reward, next_state, weight, terminated = counts
-    columns, weight = batches.weighted(
-        0, state, action, reward, next_state, terminated, weight=weight
-    )
+    columns, weight = weighted(0, state, action, reward, next_state, terminated, weight=weight)
     if not allowed.all():
         weight = weight * allowed.take(
             columns.state * allowed.shape[1] + columns.action, mode="clip"
@@ -125,7 +123,7 @@ def plan(
 
 
 def _task(
-    columns: batches.Columns,
+    columns: TransitionColumns,
     used: NDArray[np.bool_],
     allowed: NDArray[np.bool_],
     objective: Objective,
@@ -157,7 +155,7 @@ def _task(
 
 
 def _checked_rows(
-    task: Task, columns: batches.Columns, weight: NDArray[np.float64], used: NDArray[np.bool_]
+    task: Task, columns: TransitionColumns, weight: NDArray[np.float64], used: NDArray[np.bool_]
 ) -> PseudoCounts:
     """Return the rows that have weight, checked as the engine checks those that it reads."""
     if not ((weight >= 0) & (weight <= _GREATEST_WEIGHT)).all():

@@ -1,8 +1,7 @@
-"""How often each action was taken at each step, by whoever chose before the agent did."""
+"""The counts behind the behaviour policy: the actions observed before the agent first acts."""
 
 from array import array
 from collections import Counter
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,8 +14,8 @@ from bayes_ucbvi.base.errors import InputError
 _MOST_WAITING = 3 << 16
 
 
-class Practice:
-    """It counts until the agent first acts, and stands for practice while it holds every visit."""
+class ActionCounts:
+    """Visits by step, state and action. They stand for practice while they hold every visit."""
 
     def __init__(self, task: Task) -> None:
         self.counting = True
@@ -34,13 +33,13 @@ class Practice:
         self.add_batch(*np.array(waiting).reshape(-1, 3).T)
 
     def add_batch(self, step: NDArray[Any], state: NDArray[Any], action: NDArray[Any]) -> None:
-        rows, states, actions = self._shape  # with no end, all steps share one row
+        rows, states, actions = self._shape  # an infinite horizon has one row
         places = (step.astype(np.int64) % rows * states + state) * actions + action
         places, counts = np.unique(places, return_counts=True)
         self._counts.update(dict(zip(places.tolist(), counts.tolist(), strict=True)))
 
     def visits(self, total: int) -> NDArray[np.float64]:
-        """`(H, S, A)`, for an agent that has seen `total` transitions."""
+        """Return `(H, S, A)`, for an agent that has seen `total` transitions."""
         self._count_waiting()
         if self._counts.total() != total or not (total or self.counting):
             raise InputError(
@@ -52,24 +51,16 @@ class Practice:
         visits.reshape(-1)[list(self._counts)] = list(self._counts.values())
         return visits
 
-    def to_record(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
-        """Each row of `practice` is a step, a state, an action and a count."""
+    def to_table(self) -> NDArray[np.int64]:
+        """Return rows of a step, a state, an action and a count."""
         self._count_waiting()
         places, counts = np.array(sorted(self._counts.items()), np.int64).reshape(-1, 2).T
-        _, states, actions = self._shape
-        rows, action = np.divmod(places, actions)
-        table = np.stack([*np.divmod(rows, states), action, counts], 1)
-        return {"has_acted": not self.counting}, {"practice": table}
+        return np.stack([*np.unravel_index(places, self._shape), counts], 1)
 
-    def restore(self, metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> None:
-        """Undo `to_record`. A record of version 1 has no counts."""
-        self.counting = not checks.flag("has_acted", metadata.get("has_acted", False))
-        table = checks.whole_numbers("practice", arrays.get("practice", np.empty((0, 4), int)))
-        if (
-            table.shape[1:] != (4,)
-            or ((table < (0, 0, 0, 1)) | (table >= (*self._shape, 2**53))).any()
-        ):
+    def restore(self, stored: NDArray[Any], has_acted: bool) -> None:
+        """Undo `to_table`."""
+        self.counting, table = not has_acted, checks.whole_numbers("practice", stored)
+        if table.shape[1:] != (4,) or (table < (0, 0, 0, 1)).any():
             raise InputError("practice has an impossible step, state, action or count")
-        _, states, actions = self._shape
-        places = (table[:, 0] * states + table[:, 1]) * actions + table[:, 2]
+        places = np.ravel_multi_index(tuple(table.T[:3]), self._shape)
         self._counts = Counter(dict(zip(places.tolist(), table[:, 3].tolist(), strict=True)))

@@ -1,4 +1,4 @@
-"""The exact regret of one step, on a model with no horizon."""
+"""The exact regret of one step, on an infinite-horizon model."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,8 +9,10 @@ from bayes_ucbvi.models.planning import Solution, engine_model
 
 
 def step_regrets(mdp: MDP, best: Solution, threads: int) -> NDArray[np.float64]:
-    """`(S, A)`: V* less Q*. For an average these are relative values, and a state whose gain is
-    not the start's adds the difference.
+    """Return V* minus Q*, `(S, A)`.
+
+    For an average these are relative values, and a state whose gain is not the start's adds the
+    difference.
     """
     if (lost := ~np.isfinite(best.values)).any():
         raise InputError(

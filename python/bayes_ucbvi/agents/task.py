@@ -1,4 +1,4 @@
-"""All that a learner is told before it has data."""
+"""The prior knowledge of a tabular learner: sizes, objective, reward ranges and action mask."""
 
 import enum
 import math
@@ -23,7 +23,6 @@ _AVERAGE_GOES_ON = (
     "the next state, or give a discount"
 )
 _ARRAYS = "available", "known_rewards", "final_values"
-_STORED_IF_SET = "discount", "average", "final_values", "forget"
 
 
 class _Inferred(enum.Enum):
@@ -83,7 +82,7 @@ class Task:
         self._check_available()
         self._check_known_rewards()
         self._check_final_values()
-        self._check_endless()
+        self._check_infinite_horizon()
         self.forget = checked_half_life(self.forget)
 
     @classmethod
@@ -119,7 +118,7 @@ class Task:
         return task
 
     def told(self, terminates: Terminates) -> "Task":
-        """This task, which allows for termination, with what is known of that."""
+        """Return this task, which allows for termination, with what is known of that."""
         kind = self.objective.kind
         if kind == "total" and not isinstance(terminates, bool | np.bool_):
             terminates = True
@@ -139,7 +138,7 @@ class Task:
         return replace(self, terminating=None, refuses_termination=True)
 
     def allowing_termination(self, cause: str) -> "Task":
-        """This task, once `cause` has shown that an episode can terminate."""
+        """Return this task, once `cause` has shown that an episode can terminate."""
         if self.average:
             raise InputError(f"{cause}, but {_AVERAGE_GOES_ON}")
         if self.refuses_termination:
@@ -155,11 +154,11 @@ class Task:
 
     @property
     def infinite(self) -> bool:
-        return self.objective.infinite
+        return self.horizon == math.inf
 
     @property
     def rows(self) -> int:
-        """The steps that the engine's tables have. With no end, one serves them all."""
+        """The steps that the engine's tables have. An infinite horizon has one."""
         return 1 if self.infinite else int(self.horizon)
 
     @property
@@ -173,23 +172,19 @@ class Task:
         everything = np.broadcast_to(np.True_, (self.states, self.actions))
         return everything if self.available is None else self.available
 
-    def engine_bounds(self) -> tuple[float, ...]:
-        none = (math.inf, -math.inf)
-        cap = math.inf if self.max_return is None else self.max_return
-        return (*(self.continuing or none), *(self.terminating or none), cap)
-
     def to_record(self) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+        """Return the fields. The metadata of an array says whether there is one."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        arrays = {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
-        left_out = *arrays, *_STORED_IF_SET
-        metadata = {name: value for name, value in values.items() if name not in left_out}
-        forget = {} if self.forget is None else {"forget": self.forget}
-        return metadata | self.objective.to_record() | forget, arrays
+        arrays = {name: values[name] for name in _ARRAYS if values[name] is not None}
+        held = {name: name in arrays for name in _ARRAYS}
+        return values | held | {"horizon": "inf" if self.infinite else self.horizon}, arrays
 
     @classmethod
     def from_record(cls, metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> "Task":
-        given = {name: arrays[name] for name in _ARRAYS if name in arrays}
-        return cls(**{**metadata, **given, "horizon": Objective.from_record(metadata).horizon})
+        values = {field.name: metadata[field.name] for field in fields(cls)}
+        values |= {name: arrays[name] if metadata[name] else None for name in _ARRAYS}
+        values["horizon"] = Objective.from_record(metadata).horizon
+        return cls(**values)
 
     def _range(self, pair: Any) -> Range | None:
         if pair is None:
@@ -197,7 +192,7 @@ class Task:
         ends = checks.floats("reward_range", pair)
         if ends.shape != (2,) or ends[0] > ends[1]:
             raise InputError(f"reward_range must be a pair (lowest, greatest), not {pair!r}")
-        reach = limits.ENDLESS_REWARD if self.infinite else limits.REWARD / self.horizon
+        reach = limits.INFINITE_HORIZON_REWARD if self.infinite else limits.REWARD / self.horizon
         low, high = (checks.number("reward_range", float(end), -reach, reach) for end in ends)
         return low, high
 
@@ -234,7 +229,7 @@ class Task:
             raise InputError(f"final_values must be finite, and at most {limits.REWARD:g} in size")
         self.final_values = read_only(values.copy()) if values.any() else None
 
-    def _check_endless(self) -> None:
+    def _check_infinite_horizon(self) -> None:
         if not self.infinite:
             return
         if self.stage_dependent:
@@ -259,7 +254,7 @@ def checked_half_life(forget: Any) -> float | None:
 
 
 def run_length(objective: Objective, episodes: Any, steps: Any, least: int = 1) -> int:
-    """The episodes of a run or, with no horizon, its steps. The other must be None."""
+    """Return the episodes of a run or, with an infinite horizon, its steps."""
     if objective.infinite and (episodes is not None or steps is None):
         raise InputError("with no horizon a run is counted in steps: give steps=, and no episodes")
     if not objective.infinite and steps is not None:
@@ -271,7 +266,7 @@ def run_length(objective: Objective, episodes: Any, steps: Any, least: int = 1) 
 
 
 def extreme_rewards(mdp: MDP) -> tuple[Range | None, Range | None]:
-    """The ranges of the continuing and of the terminating rewards that an episode can pay."""
+    """Return the ranges of the continuing and the terminating rewards that an episode can pay."""
     outcomes = mdp.outcomes
     paid: NDArray[np.bool_] | bool = True
     if (never_left := mdp.terminal & (mdp.initial_distribution == 0)).any():

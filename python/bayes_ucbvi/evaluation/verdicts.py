@@ -1,11 +1,11 @@
 """The rules that turn an interval for a gain into a verdict."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-Verdict = Literal["keep", "switch", "undecided"]
+from bayes_ucbvi.core.change import Verdict
 
 LOOKS = 20  # at growing data, over which a level holds
 MARGIN = 0.02  # of the baseline's return

@@ -1,1 +1,1 @@
-"""Solving models with no horizon, with a proof of the error."""
+"""Solving infinite-horizon models by policy iteration, with a proved bound on the error."""
