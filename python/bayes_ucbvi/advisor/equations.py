@@ -19,8 +19,9 @@ from bayes_ucbvi.core.transitions import Transitions
 from bayes_ucbvi.core.variables import Variable, plain
 from bayes_ucbvi.dynamics.equations import SolvableModel
 from bayes_ucbvi.dynamics.equations.independence import check
+from bayes_ucbvi.dynamics.equations.observations import CENSORED
 from bayes_ucbvi.files import labels, values
-from bayes_ucbvi.files.header import Wanted
+from bayes_ucbvi.files.header import Wanted, checked_titles
 from bayes_ucbvi.files.migrations import Record
 from bayes_ucbvi.files.sheet import Column
 from bayes_ucbvi.files.sources import read_sheet
@@ -59,17 +60,38 @@ class KnownEquations:
         return bool(self._history)
 
     def observe_events(
-        self, problem: Problem, table: Any, sheet: str | None = None, decimal: str | None = None
+        self,
+        problem: Problem,
+        table: Any,
+        sheet: str | None = None,
+        decimal: str | None = None,
+        columns: Mapping[str, str] | None = None,
+        censored: str | None = None,
     ) -> None:
-        """Add a table's periods, in the order of its rows. A blank is an unseen event."""
+        """Add a table's periods, in the order of its rows. A blank is an unseen event.
+
+        `columns` gives other titles. `censored` is the title of a column of flags, which mark the
+        rows where the event was at least its value.
+        """
         events = self._unfitted(problem).equations.events.each
         if not (learned := [event.variable.name for event in events if not event.known]):
             raise InputError("every event has its distribution: list the values of one to learn it")
         variables = {v.name: v for e in events for v in (e.variable, *(g for _, g in e.given))}
-        found = read_sheet(table, Wanted([], list(variables)), sheet, decimal=decimal).columns
-        if not found.keys() & learned:
-            raise InputError(f"the table needs a column for an event: {', '.join(learned)}")
-        new = {name: _values(column, variables[name]) for name, column in found.items()}
+        titles = checked_titles(columns, list(variables)) | (
+            {CENSORED: [censored]} if censored else {}
+        )
+        wanted = Wanted(list(titles), [name for name in variables if name not in titles], titles)
+        found = read_sheet(table, wanted, sheet, decimal=decimal).columns
+        new = {name: _values(found[name], v) for name, v in variables.items() if name in found}
+        if not (present := [name for name in learned if name in new]):
+            raise InputError(
+                f"the table needs a column for an event, {' or '.join(learned)}: name yours as in "
+                f"columns={{{learned[0]!r}: 'Sales'}}"
+            )
+        if censored:
+            if len(present) > 1 or not variables[present[0]].numeric:
+                raise InputError("censored= is for a table of one event, which is a number")
+            new[CENSORED + present[0]] = values.flags(found[CENSORED]).tolist()
         for event in (event for event in events if event.variable.name in new):
             for _, given in event.given:
                 if None in new.get(given.name, [None]):

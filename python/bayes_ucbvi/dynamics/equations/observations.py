@@ -14,6 +14,8 @@ from bayes_ucbvi.models.equations import Equations
 _CENT = 0.0051  # a logged amount may have been rounded to two decimals
 _BATCH = 2**17  # outcomes
 
+CENSORED = "at least "  # before an event's name, it titles the flags of a history's lower bounds
+
 History = Mapping[str, list[Any]]  # columns of events and variables, with None for a blank
 
 
@@ -44,7 +46,8 @@ def of_history(equations: Equations, history: History) -> Observations:
     possible = np.ones((size, events.size), np.bool_)
     for event, positions in zip(events.each, events.positions, strict=True):
         seen = column(event.variable.name, event.variable.position)[:, None]
-        possible &= np.isnan(seen) | (seen == positions)
+        bound = column(CENSORED + event.variable.name, float)[:, None] == 1
+        possible &= np.isnan(seen) | (seen == positions) | (bound & (seen < positions))
         for place, variable in event.given:
             pair[:, place] = column(variable.name, variable.number)
     return Observations(possible, pair, np.ones(size), np.full(size, np.nan))

@@ -1,0 +1,284 @@
+"""An advisor that is told the equations, and learns only the events' distributions."""
+
+import pickle
+import re
+
+import numpy as np
+import pytest
+from equation_tasks import Simulator, lost_sales, order_up_to
+from scipy import stats
+
+import bayes_ucbvi as bu
+
+EQUATIONS, STATES, ACTIONS = lost_sales(1, 9, stock=25, order=20)
+START, DEMAND = {"stock": 8}, {"demand": range(21)}
+
+
+def shop(level=None, **options):
+    options = {"equations": EQUATIONS, "events": DEMAND, "vectorized": True} | options
+    rule = None if level is None else lambda state: order_up_to(state, level, 20)
+    return bu.Advisor(STATES, ACTIONS, **{"average": True, "baseline": rule} | options)
+
+
+def truth(law=None, equations=EQUATIONS, **objective):
+    events, objective = {"demand": law or stats.poisson(5)}, objective or {"average": True}
+    return bu.MDP.from_equations(
+        equations, STATES, ACTIONS, events, initial_state=START, vectorized=True, **objective
+    )
+
+
+def play(advisor, demands, level, equations=EQUATIONS):
+    state = START
+    for step, demand in enumerate(demands):
+        action = order_up_to(state, level, 20)
+        after, reward = equations(state, action, {"demand": demand})[:2]
+        advisor.observe(step, state, action, reward, after)
+        state = after
+    return advisor
+
+
+def poisson(size, seed=0):
+    return np.random.default_rng(seed).poisson(5, size)
+
+
+def test_it_learns_a_near_optimal_policy_from_sales_alone():
+    advisor = shop()
+    advisor.learn(Simulator(EQUATIONS, START, lambda rng, _: {"demand": rng.poisson(5)}), steps=200)
+    assert 45 - bu.evaluate(truth(), advisor.recommend()).value < 1.03 * 5.438
+
+
+def test_a_stock_out_is_censored_demand():
+    demands = poisson(1500)
+    advisor = play(shop(), demands, 11)
+    mean = float(re.search(r"Its mean is ([\d.]+)", advisor.explain())[1])
+    assert mean == pytest.approx(demands.mean(), abs=0.12)
+    assert advisor.transitions.reward.mean() < 9 * 4.6  # sales alone understate it
+
+
+def test_under_censoring_it_stocks_more_to_see_more():
+    def newsvendor(state, action, event):
+        return 0, 3 * min(action, event["demand"]) - 2 * action
+
+    advisor = bu.Advisor([0], range(15), average=True, equations=newsvendor, events=DEMAND)
+    for step, demand in enumerate(np.random.default_rng(0).poisson(9, 60)):
+        advisor.observe(step, 0, 4, 3 * min(4, demand) - 8, 0)
+    assert advisor.suggest()[0](0) > advisor.recommend()(0) > 4
+
+
+def test_the_data_outweighs_the_smooth_prior():
+    lumpy = {0: 0.5, 6: 0.3, 12: 0.2}
+    advisor = shop()
+    advisor.observe_events(
+        {"demand": np.random.default_rng(0).choice(list(lumpy), 150, p=[0.5, 0.3, 0.2])}
+    )
+    best = bu.solve(truth(lumpy)).value
+    assert bu.evaluate(truth(lumpy), advisor.recommend()).value > 0.99 * best
+
+
+@pytest.mark.parametrize(
+    "objective", [{"average": True}, {"horizon": 8}, {"horizon": np.inf, "discount": 0.9}]
+)
+def test_with_a_known_distribution_the_gain_is_exact(objective):
+    known = {"events": {"demand": stats.poisson(5)}, "initial_state": START, "average": False}
+    change, mdp = shop(8, **known | objective).improve(), truth(**objective)
+    gain = bu.solve(mdp).value - bu.evaluate(mdp, lambda state: order_up_to(state, 8, 20)).value
+    assert change.verdict == "switch" and change.decided
+    assert change.gain == pytest.approx((gain, gain))
+
+
+def test_a_verdict_needs_no_trial_and_its_interval_holds():
+    advisor = shop(8)
+    advisor.observe_events({"demand": poisson(20)})
+    assert "Only 20 periods" in advisor.improve().reasons[0]
+    advisor.observe_events({"demand": poisson(130, 1)})
+    change = advisor.improve()
+    values = [bu.evaluate(truth(), p).value for p in (change.policy, lambda s: order_up_to(s, 8))]
+    assert change.verdict == "switch" and change.pairs == 0
+    assert 0 < change.gain[0] < values[0] - values[1] < change.gain[1]
+    assert play(shop(13), poisson(600), 13).improve().verdict == "keep"
+
+
+@pytest.mark.parametrize(
+    ("demands", "cause"),
+    [
+        (np.random.default_rng(0).poisson(np.linspace(9, 3, 150)), "demand drifts.*forget="),
+        (poisson(50).repeat(3), "demand is correlated"),
+        (np.random.default_rng(0).poisson(np.tile([3, 3, 3, 3, 3, 9, 9], 25)), "is correlated"),
+    ],
+)
+def test_events_that_are_not_independent_give_no_verdict(demands, cause):
+    change = play(shop(12), demands, 12).improve()
+    assert (change.verdict, change.gain) == ("undecided", (-np.inf, np.inf))
+    assert re.search(cause, change.reasons[0])
+
+
+def test_forgetting_cures_a_shift():
+    advisor = shop(6, forget=40)
+    advisor.observe_events({"demand": np.append(poisson(200) // 3, poisson(300, 1))})
+    change = advisor.improve()
+    assert change.verdict == "switch"
+    assert bu.evaluate(truth(), change.policy).value > 45 - 1.1 * 5.438
+
+
+def test_a_step_that_no_event_explains_is_named():
+    advisor = play(shop(8), poisson(60), 8)
+    advisor.observe(60, {"stock": 4}, {"order": 2}, -4, {"stock": 9})
+    with pytest.warns(UserWarning, match="No event explains step 60"):
+        change = advisor.improve()
+    assert change.verdict == "undecided"
+    assert (
+        "stock=4 with order=2: stock was 9, where the nearest that they give is 6"
+        in change.reasons[0]
+    )
+    wrong = play(shop(8), poisson(60), 8, lost_sales(1, 8)[0])
+    with pytest.warns(UserWarning, match="the reward was"):
+        assert wrong.improve().verdict == "undecided"
+
+
+def test_a_reward_rounded_to_cents_is_explained():
+    def thirds(state, action, event):
+        after, reward = EQUATIONS(state, action, event)
+        return after, reward / 3
+
+    def logged(*given):
+        return thirds(*given)[0], round(thirds(*given)[1], 2)
+
+    assert play(shop(8, equations=thirds), poisson(80), 8, logged).improve().verdict == "switch"
+
+
+def week(state, action, event):
+    day = "weekend" if state["day"] == "weekday" else "weekday"
+    return {"day": day}, 3 * min(action["bake"], event["demand"]) - action["bake"]
+
+
+def test_an_event_may_depend_on_a_variable_and_is_doubted_if_that_is_not_said():
+    days = ["weekday", "weekend"] * 100
+    demands = np.random.default_rng(0).poisson([3, 10] * 100)
+    given = {"day": days[:2]}, {"bake": range(16)}
+    options = {"average": True, "equations": week, "baseline": lambda state: {"bake": 6}}
+    advisor = bu.Advisor(*given, events={"demand": lambda day: range(25)}, **options)
+    with pytest.raises(ValueError, match="demand depends on day, so the table needs"):
+        advisor.observe_events({"demand": demands})
+    advisor.observe_events({"Day": [day.title() for day in days], "demand": demands})
+    policy = advisor.recommend()
+    assert [policy({"day": day})["bake"] for day in days[:2]] == [4, 11]  # the quantiles at 2/3
+    assert advisor.improve().verdict == "switch"
+    blind = bu.Advisor(*given, events={"demand": range(25)}, **options)
+    for step, (day, demand) in enumerate(zip(days, demands, strict=True)):
+        after, reward = week({"day": day}, {"bake": 15}, {"demand": demand})
+        blind.observe(step, {"day": day}, {"bake": 15}, reward, after)
+    assert blind.improve().verdict == "undecided"
+
+
+def test_a_price_that_was_never_tried_is_explored_but_not_advised():
+    def sell(state, action, event):
+        return 0, action["price"] * event["buyers"]
+
+    events = {"buyers": lambda price: range(12)}
+    advisor = bu.Advisor([0], {"price": [4, 5]}, average=True, equations=sell, events=events)
+    advisor.observe_events({"price": [4] * 50, "buyers": poisson(50)})
+    assert (advisor.recommend()(0), advisor.suggest()[0](0)) == ({"price": 4}, {"price": 5})
+
+
+def test_two_events_are_told_apart_by_their_difference_and_doubted_if_they_move_together():
+    def net(state, action, event):
+        return 0, action * (event["in"] - event["out"])
+
+    def advisor(**events):
+        options = {"equations": net, "events": events, "baseline": lambda state: 0}
+        return bu.Advisor([0], [0, 1], average=True, **options)
+
+    rng = np.random.default_rng(0)
+    learner = advisor(**{"in": range(12), "out": stats.binom(4, 0.5)})
+    differences = rng.poisson(3, 300) - rng.binomial(4, 0.5, 300)
+    for step, difference in enumerate(differences):
+        learner.observe(step, 0, 1, difference, 0)
+    change, error = learner.improve(), differences.std() / 300**0.5
+    assert change.estimate == pytest.approx(differences.mean(), abs=error / 2)
+    assert 4 * error < np.ptp(change.gain) < 8 * error
+    tied = advisor(**{"in": range(15), "out": range(15)})
+    tied.observe_events({"in": poisson(80) + 1, "out": poisson(80)})
+    assert "in and out move together" in str(tied.improve())
+
+
+def test_a_history_may_be_censored_have_blanks_and_grow(tmp_path):
+    demands = poisson(400)
+    rows = [f"{day},{min(d, 6)},{'yes' if d >= 6 else 'no'}" for day, d in enumerate(demands)]
+    rows[3] = "3,,no"
+    advisor, keywords = shop(), {"columns": {"demand": "Sales"}, "censored": "Sold out"}
+    for size in 100, 400:
+        (tmp_path / "sales.csv").write_text("\n".join(["Day,Sales,Sold out", *rows[:size]]))
+        advisor.observe_events(tmp_path / "sales.csv", **keywords)
+    exact = np.delete(demands < 6, 3).sum()
+    assert f"from 400 periods, {exact} exact" in advisor.explain()
+    with pytest.raises(ValueError, match=r"demand is 25, but its values are 0, 1, 2, \.\.\., 20"):
+        advisor.observe_events({"demand": [3, 25]})
+    with pytest.raises(ValueError, match="needs a column for an event"):
+        advisor.observe_events({"orders": [3]})
+
+
+def reporting(state, action, event):
+    after, reward = EQUATIONS(state, action, event)
+    ordering = 12 * (action["order"] > 0)
+    return after, reward - ordering, False, {"short": event["demand"] > state["stock"]}
+
+
+def reorder(state, low=12, high=14):
+    return {"order": min(max(high - state["stock"], 0), 20) if state["stock"] <= low else 0}
+
+
+KNOWN = {"equations": reporting, "events": {"demand": stats.poisson(5)}, "initial_state": START}
+
+
+def test_the_best_reorder_rule_under_a_service_level():
+    mdp, grid = truth(equations=reporting), {"low": range(5, 14), "high": range(14, 26)}
+    rules = [lambda s, a=a, b=b: reorder(s, a, b) for a in grid["low"] for b in grid["high"]]
+    found = [bu.evaluate(mdp, rule) for rule in rules]
+    best = max(each.value for each in found if each.info["short"] <= 0.03)
+    assert best < max(each.value for each in found) - 0.1
+    advisor = shop(baseline=reorder, tune=grid, limits={"short": 0.03}, **KNOWN)
+    advised, change = bu.evaluate(mdp, advisor.recommend()), advisor.improve()
+    assert advised.value == pytest.approx(best)
+    assert change.verdict == "switch"
+    assert change.limits["short"] == pytest.approx((advised.info["short"],) * 2)
+
+
+def test_a_table_within_a_limit_and_a_short_tree():
+    mdp = truth(equations=reporting)
+    free, limited = (
+        bu.solve(mdp),
+        bu.evaluate(mdp, shop(limits={"short": 0.03}, **KNOWN).recommend()),
+    )
+    assert free.info["short"] > 0.03 >= limited.info["short"] > 0.015
+    tree = shop(baseline=reorder, leaves=3, **KNOWN).improve()
+    assert tree.verdict == "switch" and len(str(tree.policy).splitlines()) < 8
+    assert tree.estimate > 0.7 * (free.value - bu.evaluate(mdp, reorder).value)
+    with pytest.raises(ValueError, match="limits names 'late'"):
+        shop(limits={"late": 0.1}, **KNOWN).recommend()
+
+
+def test_continuous_states_and_rules_with_memory_are_simulated():
+    def tank(state, action, event):
+        level = 0.5 * state["level"] + action + event["rain"]
+        return {"level": level}, -((level - 4) ** 2)
+
+    options = {"equations": tank, "events": {"rain": range(4)}, "initial_state": {"level": 2.0}}
+    advisor = bu.Advisor({"level": bu.Real(0, 12)}, range(3), 6, baseline=lambda s: 2, **options)
+    advisor.observe_events({"rain": np.random.default_rng(0).binomial(3, 0.5, 60)})
+    change = advisor.improve()
+    assert change.verdict == "switch" and change.policy({"level": 6.0}) == 0
+
+
+def test_it_is_stored_with_its_history(tmp_path):
+    advisor = play(shop(8), poisson(30), 8)
+    advisor.observe_events({"demand": poisson(40, 1)})
+    advisor.save(tmp_path / "shop.npz")
+    with pytest.raises(ValueError, match="pass equations="):
+        bu.Advisor.load(tmp_path / "shop.npz")
+    again = bu.Advisor.load(tmp_path / "shop.npz", equations=EQUATIONS)
+    assert again.improve().gain == advisor.improve().gain
+    advisor.recommend().save(tmp_path / "policy.npz")
+    assert bu.Policy.load(tmp_path / "policy.npz")(START) == advisor.recommend()(START)
+    known = shop(**KNOWN).recommend()
+    assert pickle.loads(pickle.dumps(known))(START) == known(START)
+    assert "switch" in advisor.report().lower()
