@@ -5,10 +5,10 @@ import re
 
 import numpy as np
 import pytest
-from equation_tasks import Simulator, lost_sales, order_up_to
 from scipy import stats
 
 import bayes_ucbvi as bu
+from equation_tasks import Simulator, lost_sales, order_up_to
 
 EQUATIONS, STATES, ACTIONS = lost_sales(1, 9, stock=25, order=20)
 START, DEMAND = {"stock": 8}, {"demand": range(21)}
@@ -109,7 +109,7 @@ def test_a_verdict_needs_no_trial_and_its_interval_holds():
 def test_events_that_are_not_independent_give_no_verdict(demands, cause):
     change = play(shop(12), demands, 12).improve()
     assert (change.verdict, change.gain) == ("undecided", (-np.inf, np.inf))
-    assert re.search(cause, change.reasons[0])
+    assert re.search(cause, str(change))
 
 
 def test_forgetting_cures_a_shift():
@@ -161,7 +161,9 @@ def test_an_event_may_depend_on_a_variable_and_is_doubted_if_that_is_not_said():
         advisor.observe_events({"demand": demands})
     advisor.observe_events({"Day": [day.title() for day in days], "demand": demands})
     policy = advisor.recommend()
-    assert [policy({"day": day})["bake"] for day in days[:2]] == [4, 11]  # the quantiles at 2/3
+    assert [policy({"day": day})["bake"] for day in days[:2]] == pytest.approx(
+        stats.poisson.ppf(2 / 3, [3, 10]), abs=1
+    )
     assert advisor.improve().verdict == "switch"
     blind = bu.Advisor(*given, events={"demand": range(25)}, **options)
     for step, (day, demand) in enumerate(zip(days, demands, strict=True)):

@@ -220,7 +220,6 @@ class KnownEquations:
 
 def _values(column: Column, variable: Variable) -> list[Any]:
     """Return a column's entries as a variable's values, with None for a blank."""
-    blank = values.missing(column)
     if variable.numeric and not isinstance(variable.values[0], bool):
         numbers = np.asarray(values.as_numbers(column, insist=True)).tolist()
         places = [None if math.isnan(number) else variable.find(number) for number in numbers]
@@ -230,16 +229,16 @@ def _values(column: Column, variable: Variable) -> list[Any]:
             spelt = {t: variable.find(values.truth(t)) for t in map(str.casefold, column.texts)}  # type: ignore[misc]
         by_text = [spelt.get(labels.label(text).casefold()) for text in column.texts]
         places = [by_text[code] for code in column.codes]
-    entry_blank = blank[column.codes].tolist()
+    blank = values.missing(column).tolist()
     for entry, place in enumerate(places):
-        if place is None and not entry_blank[entry]:
+        if place is None and not blank[entry]:
             raise InputError(
                 f"{variable.name} is {column.texts[column.codes[entry]]}, but its values are "
                 f"{variable.listing}: declare more, or mend the table ({column.where([entry])})"
             )
     return [
         None if gap or p is None else variable.values[p]
-        for p, gap in zip(places, entry_blank, strict=True)
+        for p, gap in zip(places, blank, strict=True)
     ]
 
 

@@ -1,6 +1,6 @@
 """Exact planning on known equations, whose events' posterior is shared by all states."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import Any, Protocol
@@ -65,11 +65,14 @@ class EquationsSettings:
 class SolvedTable(ActionTable):
     """A table of actions that still knows their values. It is stored as the table alone."""
 
-    q_values: Callable[[], Floats]
+    solution: Solution
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ActionTable, (self.states, self.actions, self.listed, self.chosen)
 
     def scores(self, step: int, states: Floats) -> Floats:
         """Return `(n, A)` action values. A state that is not listed takes a neighbour's."""
-        q = self.q_values()
+        q = self.solution.q_values
         place = self.listed[:-1].searchsorted(self.states.index(states))
         return np.asarray(q[place] if q.ndim == 2 else q[min(step, len(q) - 1), place])
 
@@ -137,5 +140,5 @@ class EquationsPlanner:
 
     def _policy(self, index: Indices, best: Solution) -> Policy:
         spaces, chosen = (self.problem.states, self.problem.actions), np.atleast_2d(best.policy)
-        table = SolvedTable(*spaces, index, chosen.astype(np.int64), lambda: best.q_values)
+        table = SolvedTable(*spaces, index, chosen.astype(np.int64), best)
         return Policy(self.problem, table)

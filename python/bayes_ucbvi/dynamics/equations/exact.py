@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from contextlib import suppress
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core.arrays import Flags, Floats, Indices
 from bayes_ucbvi.core.policy import Policy
 from bayes_ucbvi.core.simulation import simulate
+from bayes_ucbvi.core.transitions import Transitions
 from bayes_ucbvi.dynamics.equations.model import EquationsModel
 from bayes_ucbvi.dynamics.equations.table import EventTable
 from bayes_ucbvi.models import planning, reachable
@@ -45,6 +47,22 @@ class SolvableModel(EquationsModel):
         if states.is_continuous:
             raise InputError("the equations need a start: give initial_state")
         return states.rows(self._every_state(allowed))
+
+    @property
+    def sources(self) -> list[Any]:
+        """Steps of random actions in this model, for a planner that has no real ones yet."""
+        problem, rng, parts = self.problem, np.random.default_rng(0), []
+        states = rng.choice(self.starts(), _RUNS)
+        for step in range(min(problem.horizon, _RUNS)):
+            available = problem.available(states)
+            actions = problem.actions.grid[(available * rng.random(available.shape)).argmax(1)]
+            found = self.sample(states, actions, rng.random((len(states), self.noise_size)))
+            columns = found.reward, found.next_state, found.terminated
+            parts.append(
+                Transitions.of([step] * len(states), states, actions, *columns, info=found.info)
+            )
+            states = found.next_state[~found.terminated]
+        return [SimpleNamespace(data=parts[0].then(*parts[1:]))]
 
     def table(self) -> EventTable:
         """Return the table of all declared states, where that is small and valid, or else of those

@@ -110,7 +110,8 @@ def _shuffle_test(name: str, residual: Floats, known: dict[str, Floats], tests: 
     null = statistics[:, 1:]
     z = (statistics - null.mean(1, keepdims=True)) / (null.std(1, keepdims=True) + 1e-12)
     threshold = np.quantile(z[:, 1:].max(0), 1 - _FALSE_ALARM / tests)
-    return [found[z[:, 0].argmax()][0]] if z[:, 0].max() > threshold + 1e-9 else []
+    failed = [place for place in (-z[:, 0]).argsort() if z[place, 0] > threshold + 1e-9]
+    return list(dict.fromkeys(found[place][0] for place in failed))
 
 
 def _long_run_deviation(residual: Floats) -> float:

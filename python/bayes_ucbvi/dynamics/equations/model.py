@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 
-from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.base.forks import cached_property
 from bayes_ucbvi.core.arrays import Floats, Indices
 from bayes_ucbvi.core.problem import Problem
@@ -15,9 +14,10 @@ from bayes_ucbvi.core.protocols import SampledOutcomes, WeightedOutcomes
 from bayes_ucbvi.core.transitions import Transitions
 from bayes_ucbvi.dynamics.equations import observations, posterior
 from bayes_ucbvi.dynamics.equations.observations import History, Observations
-from bayes_ucbvi.dynamics.equations.table import RememberedEquations
+from bayes_ucbvi.dynamics.equations.table import RememberedEquations, reported
 from bayes_ucbvi.models.equations import Equations
 
+_MOST_OUTCOMES = 64  # of a pair, that a prediction lists
 _CERTAIN = 1e6  # the pseudo-count of a known distribution
 
 
@@ -123,8 +123,10 @@ class EquationsModel:
     def predict(
         self, states: Floats, actions: Floats, step: Any = 0, most: int = 0
     ) -> WeightedOutcomes:
-        """Return an outcome for each possible combination of events."""
+        """Return an outcome for each combination of events, or a stratified sample of many."""
         probability = self.probabilities(np.hstack([states, actions]))
+        if probability.shape[1] > (most := max(most, _MOST_OUTCOMES)):
+            probability = np.diff(np.rint(most * probability.cumsum(1)), prepend=0) / most
         pair, events = probability.nonzero()
         found, chance = (
             self._outcomes(states[pair], actions[pair], events),
@@ -160,19 +162,12 @@ class EquationsModel:
 
     def _outcomes(self, states: Floats, actions: Floats, events: Indices) -> SampledOutcomes:
         found = self.equations.results(states, actions, events, np.ones(len(events), np.bool_))
-        if missing := [
-            name for name in self.problem.limits if name not in found.info and len(events)
-        ]:
-            raise InputError(
-                f"limits names {missing[0]!r}, but the equations' info does not report it"
-            )
         reward, ended, *columns = np.broadcast_arrays(
             found.reward, found.terminated, *found.next_state, events
         )
         after = np.where(ended[:, None], states, np.column_stack(columns[:-1]))
-        info = {
-            name: found.info.get(name, 0) + np.zeros(len(events)) for name in self.problem.limits
-        }
+        limited = reported(found, self.problem.limits if len(events) else ())
+        info = {name: limited.get(name, 0) + np.zeros(len(events)) for name in self.problem.limits}
         return SampledOutcomes(after, reward.copy(), ended.copy(), info)
 
     def _split(self, pairs: Floats) -> tuple[Floats, Floats]:

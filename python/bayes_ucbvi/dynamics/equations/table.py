@@ -1,12 +1,13 @@
 """The equations' results, kept so that other probabilities of the events soon give an `MDP`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from bayes_ucbvi.base import _core
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.base.forks import cached_property
 from bayes_ucbvi.core.arrays import Flags, Floats, Indices
 from bayes_ucbvi.core.objective import Objective
@@ -62,6 +63,14 @@ class RememberedEquations(Equations):
         )
 
 
+def reported(found: Results, names: Iterable[str]) -> dict[str, Floats]:
+    """Return the quantities that limits name, which every step must report."""
+    for name in names:
+        if np.isnan(found.info.get(name, np.nan)).all():
+            raise InputError(f"limits names {name!r}, but the equations' info does not report it")
+    return {name: found.info[name] for name in names}
+
+
 class EventTable:
     """The outcome of every event, for the available pairs that some starts can lead to.
 
@@ -79,8 +88,8 @@ class EventTable:
             search = _core.Reachable(self.index, actions.size, True, False)
             self._batches: list[tuple[reachable.Batch, tuple[Floats, Floats]]] = []
             for batch in reachable.explore(equations, available, search):
-                _, reward, terminated, info = batch.results
-                info = {name: info.get(name, np.array(np.nan)) for name in kept}
+                _, reward, terminated, _ = batch.results
+                info = reported(batch.results, kept)
                 found = Results([], np.nan_to_num(reward, posinf=0, neginf=0), terminated, info)
                 rows = states.rows(batch.states)[:, None], actions.grid[None]
                 self._batches.append((batch._replace(results=found), rows))
