@@ -11,6 +11,7 @@ import pytest
 
 import bayes_ucbvi as bu
 from bayes_ucbvi.cli import main
+from bayes_ucbvi.files import migrations
 
 ROOT = Path(__file__).parents[1]
 BLOCKS = {
@@ -63,6 +64,12 @@ def test_the_reference_has_every_public_name():
         r"^::: bayes_ucbvi\.(\w+)", (ROOT / "docs/reference/api.md").read_text(), re.M
     )
     assert set(bu.__all__) <= set(listed)
+
+
+def test_the_manual_gives_each_formats_version():
+    page = (ROOT / "docs/reference/files.md").read_text("utf-8")
+    listed = {kind: int(n) for kind, n in re.findall(r"^\| `([a-z ]+)` \| (\d+) \|", page, re.M)}
+    assert listed == {kind: migrations.current_version(kind) for kind in migrations.KINDS}
 
 
 def keep_dask_in_this_process(monkeypatch):
