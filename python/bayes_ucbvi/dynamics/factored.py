@@ -209,7 +209,12 @@ class FactoredModel:
         later = [single(self._next + place) for place in places]
         numbers = [place for place in places if place not in examples.labels]
         changes = [((self._next + place, 1.0), (place, -1.0)) for place in numbers]
-        anchors = [c.anchor.column for c in self.discrete.values() if c.anchor is not None]
+        anchors = []
+        for place, conditional in self.discrete.items():
+            if conditional.anchor is not None:  # such as the sales, and the stock that they leave
+                minus = tuple((column, -x) for column, x in conditional.anchor.column)
+                others = tuple(term for term in minus if term[0] != place)
+                anchors += [minus, later[place] + minus, later[place] + others]
         gaps = _differences(examples, given) + _differences(examples, later + given[len(later) :])
         columns = list(dict.fromkeys(given + later + changes + anchors + gaps))
         going_on = ~ended if (~ended).mean() > 0.2 else np.ones(len(data), bool)

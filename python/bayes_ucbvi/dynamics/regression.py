@@ -74,7 +74,10 @@ class Regression:
 
         self._terms: list[splines.Term] = [()]
         if np.ptp(target[free]):
-            self._terms = splines.select_terms(examples.take(free), target[free], columns, settings)
+            precision = np.ones(len(target))
+            found = splines.select_terms(examples.take(free), target[free], columns, settings)
+            self._terms, precision[free] = found
+            examples = examples._replace(weight=examples.weight * precision)
         table = splines.design(self._terms, examples.batch)
         penalty = 1e-10 * (table**2 @ examples.weight) + 1e-100
         self._coefficients, held_out = ridge(table, target, examples, penalty, censored)

@@ -52,19 +52,31 @@ def design(terms: Sequence[Term], batch: Batch) -> Floats:
 
 def select_terms(
     examples: Examples, target: Floats, columns: Sequence[Combination], settings: ModelSettings
-) -> list[Term]:
-    """Return the terms, of which the first is the constant, by forward and backward passes."""
+) -> tuple[list[Term], Floats]:
+    """Return the terms, of which the first is the constant, and a precision for each row.
+
+    The second of two passes is weighted by the noise that the first leaves at each level of its
+    prediction, as in feasible generalised least squares. Otherwise terms would chase the noisiest.
+    """
     rows = np.arange(len(target))
     if len(rows) > (most := int(_MOST_ROWS * examples.effort)):
         extremes = np.argsort(target, kind="stable")[np.r_[: most // 20, -(most // 20) : 0]]
         rows = np.union1d(rows[:most], extremes)
     search = _Search(examples.take(rows), target[rows], settings)
-    terms: list[Term] = [()]
-    for shift in 0.5, 0.0:  # the second pass has its knots between those of the first
-        terms = search.pruned(search.grown(terms, search.screened(terms, columns), shift))
-        if search.is_exact(terms):
-            break
-    return terms
+    terms = search.pruned(search.grown([()], search.screened([()], columns), 0.5))
+    if search.is_exact(terms):
+        return terms, np.ones(len(target))
+    table = design(terms, examples.batch).T
+    mean = table @ np.linalg.lstsq(table[rows], target[rows])[0]
+    bins = np.sort(mean)[:: max(len(mean) // _KNOTS, 30)].searchsorted(mean, "right")
+    squares = (target - mean) ** 2
+    noise = (np.bincount(bins, squares) + 3 * squares.mean()) / (np.bincount(bins) + 3)
+    precision = 1 / np.maximum(noise, squares.mean() / settings.precision_ratio)[bins]
+    precision = precision / precision.mean() if settings.precision_ratio > 1 else np.ones(len(mean))
+    examples = examples._replace(weight=examples.weight * precision)
+    search = _Search(examples.take(rows), target[rows], settings)
+    terms = search.pruned(terms)
+    return search.pruned(search.grown(terms, search.screened(terms, columns), 0.0)), precision
 
 
 class _Search:

@@ -72,12 +72,12 @@ class PairPosterior:
         residual = score.errors[:, -1]
         mean = (np.bincount(table.group, weight * residual) / self._visits)[:, None]
         within = weight @ (residual - mean[table.group, 0]) ** 2
-        typical = np.quantile(residual**2, 0.9) / 2.7  # the variance, if they are normal
+        typical = np.average(residual**2, weights=weight)
         repeats = max(weight.sum() - len(visits), 0)
         total = np.var(self._data.reward) + 1e-200
         noise = (within + 5 * typical) / (repeats + 5) / visits + 1e-6 * total
         spread = total / levels
-        of_rewards = -0.5 * (np.log(spread + noise) + mean**2 / (spread + noise))
+        of_rewards = -0.5 * np.log(spread + noise) - 2.5 * np.log1p(mean**2 / (spread + noise) / 4)
         return of_outcomes + of_rewards, mean * spread / (spread + noise)
 
     def _as_one(self, posterior: Floats, visits: Floats) -> Floats:

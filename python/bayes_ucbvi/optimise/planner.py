@@ -79,6 +79,18 @@ class Planner:
         for place in range(min(count, _DISTINCT_PLANS)):
             counts, visits = self._exploring_counts(task, finite, data, place)
             varied = replace(finite, count=counts)
+            if (
+                getattr(self, "_sparse", False)
+                and problem.reward_range
+                and problem.terminates is not False
+            ):
+                prior = replace(
+                    prior,
+                    terminal_reward_range=(
+                        prior.reward_range[0],
+                        max(problem.reward_range[1], prior.reward_range[1]),
+                    ),
+                )
             if place:
                 varied = _perturbed(varied, float(np.ptp(prior.reward_range)), rng)
             q = self._solve(task, varied, _STEPS_AHEAD[0], prior, visits)
@@ -314,18 +326,32 @@ class Planner:
             finite.count.shape
         )
         visits = tries.sum(1)
-        # Where most steps pay alike and far less than the best, no trend leads to the prize.
-        usual, best = (
-            np.median(data.reward),
-            (self._problem.reward_range or (0, data.reward.max()))[1],
-        )
-        contrast = (best - usual + 1e-100) / (np.abs(data.reward - usual).mean() + 1e-110)
+        # Any untried pair may be an exception, which is worth more of a look as the data grows.
         density = max(visits.sum() / finite.allowed.sum(), 1)
-        novelty = max((settings.contrast / max(contrast, 1)) ** 4 / density**2, 0.1)
-        cap = np.where(
-            tries > 0, np.inf, novelty * np.where(visits > 0, settings.pair_novelty, 1)[:, None]
-        )
+        cap = np.full(tries.shape, settings.untried_count / density**3)
+        if self._is_sparse(finite, tries):
+            pairs = np.arange(tries.size)
+            stays = finite.transitions[pairs, pairs // tries.shape[1]].reshape(tries.shape)
+            cap[stays > 0.8] = np.minimum(cap[stays > 0.8], settings.idle_count)
+            cap[visits == 0] = settings.unvisited_count
+            self._sparse = True
+        cap[tries > 0] = np.inf
         return np.minimum(finite.count, cap), visits
+
+    def _is_sparse(self, finite: FiniteModel, tries: Floats) -> bool:
+        """Return whether most steps pay what their action usually does, so that no trend leads on."""
+        state, action = np.nonzero(tries)
+        paid = (finite.reward + finite.ending * (finite.final_reward - finite.reward))[
+            state, action
+        ]
+        usual = np.array(
+            [
+                np.median(paid[action == a]) if (action == a).any() else 0
+                for a in range(tries.shape[1])
+            ]
+        )
+        alike = np.abs(paid - usual[action]) <= 0.01 * np.ptp(paid) + 1e-12
+        return bool(alike.mean() > 0.8)
 
     def _objective(self, task: PlanningModel, finite: FiniteModel, ahead: int) -> Objective:
         """Return the objective, cut to a rolling horizon where it cannot be solved exactly."""

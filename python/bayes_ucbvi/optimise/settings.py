@@ -27,8 +27,9 @@ class PlannerSettings:
     """
 
     hope: float = 0.5
-    contrast: float = 12.0
-    pair_novelty: float = 20.0
+    untried_count: float = 300.0
+    unvisited_count: float = 0.1
+    idle_count: float = 1.0
     assurance: float = 100.0
     patience: float = 10.0
     adapts: bool = True
