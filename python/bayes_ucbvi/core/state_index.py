@@ -151,6 +151,25 @@ class InterpolatedIndex:
         """Return the nearest planned states, `(n, count)`, and their squared distances."""
         return self._neighbours.nearest(self._features(states), count)
 
+    def blur(self) -> Any:
+        """Return the sparse matrix that averages each planned state's neighbourhood."""
+        from scipy import sparse
+
+        found, squares = self._neighbourhoods
+        shares = np.exp(-2 * squares / (squares[:, -1:] + 1e-12))
+        shares /= shares.sum(1, keepdims=True)
+        starts = np.arange(0, found.size + 1, found.shape[1])
+        return sparse.csr_array((shares.ravel(), found.ravel(), starts), (len(found), len(found)))
+
+    @property
+    def spacing(self) -> float:
+        """The distance within which nine planned states in ten have another."""
+        return float(np.sqrt(np.quantile(self._neighbourhoods[1][:, :2].max(1), 0.9)))
+
+    @cached_property
+    def _neighbourhoods(self) -> tuple[Indices, Floats]:
+        return self.nearest(self.states, _NEIGHBOURS)
+
     def _features(self, states: Floats) -> Floats:
         used = self.embedding.scales != 0
         return self.embedding(states)[:, used] if used.any() else np.zeros((len(states), 1))

@@ -98,10 +98,7 @@ class ContinuousConditional:
         self._quantiles -= self._quantiles.mean()
         ranks = standard.argsort(kind="stable").argsort()
         self.normal_scores: Floats = ndtri((ranks + 0.5) / len(ranks))
-        self.is_outlier, self.parents = mean.is_outlier, mean.parents - {place}
-        # It is a change that is learned, so a variable that is drawn afresh reads itself too.
-        if np.mean(change**2) < 1.6 * before.var() or not np.ptp(before):
-            self.parents |= {place}
+        self.parents = _read(mean, place, change, before)
 
     def draw(self, batch: Batch, normal: Floats, uniform: Floats, weight: Floats | None) -> Floats:
         """Return a next value for each row. With `weight`, each pair's noise has mean zero."""
@@ -197,7 +194,9 @@ class DiscreteConditional:
         shares = mixture_shares(np.log(both), np.array([2.0, 0.1]), examples.weight)
         if shares[1] > 0.2:
             self._share, self.held_out = shares[1], both @ shares
-            self.parents = self.parents | self._mean.parents
+            self.parents = self.parents | _read(
+                self._mean, self._own[0][0], change, target - change
+            )
 
     def _normal(self, batch: Batch) -> trees.Normal:
         if not self._share:
@@ -212,6 +211,14 @@ class DiscreteConditional:
     def _floored(self, probability: Floats) -> Floats:
         least = trees.LEAST_PROBABILITY
         return (1 - least) * probability + least / len(self.levels)
+
+
+def _read(
+    mean: RobustRegression, own: int, change: Floats | Indices, before: Floats | Indices
+) -> set[int]:
+    """Return a regression's parents. It learns a change, so it reads even a variable drawn afresh."""
+    persists = np.mean(change**2) < 1.6 * before.var() or not np.ptp(before)
+    return mean.parents | {own} if persists else mean.parents - {own}
 
 
 def _ends(before: Floats, after: Floats) -> tuple[float, float]:

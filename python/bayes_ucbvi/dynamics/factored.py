@@ -62,6 +62,14 @@ class FactoredModel:
         self._timed, self._next = not problem.objective.infinite, states.width + actions.width + 1
         self.rows, examples = self._examples(data, np.random.default_rng(seed))
         some = data.take(self.rows)
+        pairs = len(np.unique(row_keys(some.state, some.action)))
+        outcomes = len(
+            np.unique(row_keys(some.state, some.action, some.next_state, some.terminated))
+        )
+        # Where nothing is random, a rare event has a cause, and one sight of it is proof.
+        self._tree_weight = (
+            settings.deterministic_weight if outcomes == pairs <= len(some) - 20 else 1
+        )
         given = [single(column) for column in range(self._next - 1)]
         self._fit_variables(examples, some, levels, given, settings)
         self._fit_rewards(examples, some, given, list(problem.limits), settings)
@@ -166,10 +174,7 @@ class FactoredModel:
     ) -> None:
         self.discrete: dict[int, DiscreteConditional] = {}
         self.continuous: dict[int, ContinuousConditional] = {}
-        pairs = len(np.unique(row_keys(data.state, data.action)))
-        outcomes = len(np.unique(row_keys(data.state, data.action, data.next_state)))
-        # Where nothing is random, a rare event has a cause, and one sight of it is proof.
-        weight = settings.deterministic_weight if outcomes == pairs <= len(data) - 20 else 1
+        weight = self._tree_weight
         earlier: list[Combination] = []
         for place, (variable, own) in enumerate(
             zip(self._spaces[0].variables, levels, strict=True)
@@ -228,7 +233,8 @@ class FactoredModel:
         self.ending: EventModel | None = None
         if ended.any():
             inputs = self._arrival if self.continuous else None
-            self.ending = EventModel(examples, ended, later + given, inputs, settings)
+            heavy = examples._replace(weight=self._tree_weight * examples.weight)
+            self.ending = EventModel(heavy, ended, later + given, inputs, settings)
             extra = (data.reward - self._held_out_reward)[ended]
             self._on_ending = Regression(examples.take(ended), extra, columns, settings)
             self._held_out_reward[ended] += self._on_ending.held_out

@@ -1,6 +1,7 @@
 """The learned model: rivals mixed by held-out likelihood, under each pair's own visits."""
 
 import copy
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple, Self
@@ -80,7 +81,9 @@ class Structure:
         self.factored = FactoredModel(problem, data, levels, settings, seed)
         learned: list[FactoredModel | PooledModel] = [self.factored]
         if settings.pooled_actions and not self.continuous.any():
-            learned.append(PooledModel(data))
+            learned.append(
+                PooledModel(data, math.prod(float(len(own)) for own in levels if own is not None))
+            )
         self.rivals += learned
         scores += [rival.held_out for rival in learned]
         logs = self._log_likelihoods(data, scores, settings.resolution)

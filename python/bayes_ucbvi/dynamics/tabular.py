@@ -19,6 +19,7 @@ class CountTable:
         group, outcome: Those of each row.
         first: A row of each distinct outcome. They are in the order of their groups.
         weight, reward: The total weight and the mean reward of each distinct outcome.
+        kinds: The number of distinct outcomes over all groups.
         total: The weight of each group, and then a 0 for any other.
     """
 
@@ -26,6 +27,7 @@ class CountTable:
         self._data = data
         self._keys, self.group = np.unique(keys, return_inverse=True)
         self._ends, end = np.unique(row_keys(data.next_state, data.terminated), return_inverse=True)
+        self.kinds = len(self._ends)
         codes = self.group * len(self._ends) + end
         self._codes, self.first, self.outcome = np.unique(codes, True, True)
         self.weight = np.bincount(self.outcome, weight)
@@ -95,21 +97,23 @@ class PooledModel:
         held_out: The score of each row, by the state's other actions alone.
     """
 
-    def __init__(self, data: Transitions) -> None:
+    def __init__(self, data: Transitions, states: float) -> None:
+        """`states` is how many there could be."""
+        self._possible = states
         pairs = CountTable(data, row_keys(data.state, data.action), data.weight)
         # An action that is often played must not speak for the rest.
         say = _MOST_SAY / (_MOST_SAY + pairs.total[pairs.group])
-        self._states = states = CountTable(data, row_keys(data.state), data.weight * say)
+        self._states = pools = CountTable(data, row_keys(data.state), data.weight * say)
         self._all = every = CountTable(data, np.zeros(len(data), np.uint64), data.weight)
         own, visits = pairs.weight[pairs.outcome], pairs.total[pairs.group]
-        alike = np.maximum(states.weight[states.outcome] - own * say, 0)
-        others = np.maximum(states.total[states.group] - visits * say, 0)
+        alike = np.maximum(pools.weight[pools.outcome] - own * say, 0)
+        others = np.maximum(pools.total[pools.group] - visits * say, 0)
         usual = self._usual(every.weight[every.outcome] - own, visits)
         chances = [(alike + backing * usual) / (others + backing) for backing in _BACKINGS]
         best = int(np.argmax([data.weight * say @ np.log(chance) for chance in chances]))
         self._backing = _BACKINGS[best]
         paid = own * pairs.reward[pairs.outcome]
-        here = states.weight[states.outcome] * states.reward[states.outcome] - say * paid
+        here = pools.weight[pools.outcome] * pools.reward[pools.outcome] - say * paid
         elsewhere = every.weight[every.outcome] - own + 1e-6
         anywhere = (every.weight * every.reward)[every.outcome] - paid + 1e-6 * every.mean_reward[0]
         reward = (here + 1e-3 * anywhere / elsewhere) / (alike + 1e-3)
@@ -143,7 +147,6 @@ class PooledModel:
         return Score(probability, (data.reward - np.where(alike > 0, here, anywhere))[:, None])
 
     def _usual(self, weight: Floats, left_out: Floats | float) -> Floats:
-        kinds = len(self._all.weight) + 1
-        return np.asarray(
-            (np.maximum(weight, 0) + 0.5) / (self._all.total[0] - left_out + kinds / 2)
-        )
+        """Return an outcome's probability in any state, by Witten-Bell smoothing."""
+        kinds, seen = len(self._all.weight), self._all.total[0] - left_out
+        return np.asarray((np.maximum(weight, 0) + kinds / self._possible) / (seen + kinds))

@@ -79,6 +79,13 @@ class Forest:
             for half in (odd, ~odd)
         ]
         self.held_out = self._floored(np.where(~odd, *halves))
+        # Any noise has some pattern, so structure in it must also predict the other half.
+        counts = [np.bincount(target, examples.weight * half, size) + 1 for half in (odd, ~odd)]
+        blind = np.where(~odd, *(count[target] / count.sum() for count in counts))
+        hedged = self.held_out + 0.1 * (blind - self.held_out)
+        if blind.mean() < 0.5 and examples.weight @ np.log(blind / hedged) > 0:
+            self.held_out, self._anchors, self._read = blind, [], []
+            inputs = self._inputs(batch)
         self._forest = forest = _core.Forest(*inputs, target, examples.weight, size, costs)
         read = np.array([forest.features_read(tree) for tree in range(len(costs))])
         self._read = np.flatnonzero(read.any(0)).tolist()

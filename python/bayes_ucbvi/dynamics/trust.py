@@ -63,10 +63,11 @@ class PairPosterior:
     def _evidence(self, score: Score) -> tuple[Floats, Floats]:
         """Return `(pairs, levels)` log likelihoods, and the posterior shifts of the mean reward."""
         table, levels, weight = self._table, self._levels, self._data.weight
-        visits, prior = self._visits[:, None], score.probability[table.first]
+        visits, priors = self._visits[:, None], levels[:, None] * score.probability[table.first]
+        priors[0] = (priors[0] + levels[0] / table.kinds) / 2  # an exception may lead anywhere
         own = [
             np.bincount(table.group[table.first], gammaln(table.weight + p) - gammaln(p))
-            for p in levels[:, None] * prior
+            for p in priors
         ]
         of_outcomes = np.transpose(own) + gammaln(levels) - gammaln(levels + visits)
         residual = score.errors[:, -1]

@@ -36,6 +36,7 @@ def from_version_1(spaces: Mapping[str, Any], metadata: Metadata, arrays: Arrays
         held |= {"labels": _labels(states), "advantages": arrays["scores"]}
         held["states"], near = (problem.rows_of(states, arrays[n]) for n in ("states", "seen"))
         seen = [near.min(0).tolist(), near.max(0).tolist()]
+        held["supported"] = ((held["states"] >= seen[0]) & (held["states"] <= seen[1])).all(1)
         decision["steps_left"] = ranking["steps_left"]
         decision["reach"] = 2 * ranking["reach"] if defers else None
     elif "kept" in arrays and len(arrays["states"]):
@@ -48,6 +49,7 @@ def from_version_1(spaces: Mapping[str, Any], metadata: Metadata, arrays: Arrays
 
 
 def _to_2(metadata: Metadata, arrays: Arrays) -> Record:
+    """Version 2 holds a problem and one of several decision rules, with states as rows."""
     shared, own = (
         problem.from_version_1(metadata, arrays, metadata),
         from_version_1(metadata, metadata, arrays),

@@ -1,0 +1,150 @@
+"""The optimistic prior of exploration, and the pseudo-counts that it is set against."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from bayes_ucbvi.agents.planning import OptimisticPrior
+from bayes_ucbvi.core.action_values import ActionValues
+from bayes_ucbvi.core.arrays import Floats
+from bayes_ucbvi.core.problem import Problem
+from bayes_ucbvi.core.protocols import Memory
+from bayes_ucbvi.optimise.finite_model import COUNTS, FiniteModel
+from bayes_ucbvi.optimise.settings import PlannerSettings
+
+Row = tuple[float, ...]
+
+
+def optimistic_prior(
+    problem: Problem, finite: FiniteModel, steps: float, hope: float, sparse: bool
+) -> OptimisticPrior:
+    """Hope for a little more than the model expects where it has data, within what was told.
+
+    Where rewards are `sparse`, an ending may pay the most that was told.
+    """
+    going_on = finite.reward[finite.known & (finite.ending < 0.5)]
+    low, high = (float(going_on.min()), float(going_on.max())) if len(going_on) else (0.0, 0.0)
+    told, spread = problem.reward_range, high - low
+    if spread <= 1e-3 * abs(high):
+        spread = abs(high) or (told[1] - told[0] if told else 0) or 1
+    hoped = max(high, min(high + hope * spread, told[1] if told else np.inf))
+    least = min(float(finite.reward[finite.allowed].min()), low - 1e-3 * spread)
+    final = list(finite.final_reward[finite.allowed & (finite.ending > 0)])
+    final += [told[1]] if sparse and told and problem.terminates is not False else []
+    hoped = min(hoped, high / 2) if final and high < 0 else hoped  # or it would put off the ending
+    terminal = (min([least, *final]), max([hoped, *final])) if final or problem.terminates else None
+    cap, lowest = problem.max_return, max(least, steps * least)
+    return OptimisticPrior((least, hoped), terminal, cap if cap and cap > lowest else None)
+
+
+def is_sparse(finite: FiniteModel, tries: Floats, share: float) -> bool:
+    """Return whether most pairs tried pay what their action usually does, so that none leads on."""
+    paid = finite.reward + finite.ending * (finite.final_reward - finite.reward)
+    columns = [own[tried > 0] for own, tried in zip(paid.T, tries.T, strict=True) if tried.any()]
+    gaps = np.concatenate([[0], *(np.abs(column - np.median(column)) for column in columns)])
+    return bool(columns) and bool(
+        np.quantile(gaps, share) <= 0.01 * np.ptp(paid[tries > 0]) + 1e-12
+    )
+
+
+def with_exceptions(
+    finite: FiniteModel, tries: Floats, sparse: bool, settings: PlannerSettings
+) -> FiniteModel:
+    """Cap the pseudo-counts of untried pairs, since any may be an exception to the model."""
+    density = max(tries.sum() / finite.allowed.sum(), 1)
+    cap = np.full(tries.shape, settings.untried_count / density**3)
+    if sparse:
+        pairs = np.arange(tries.size)
+        idle = finite.transitions[pairs, pairs // tries.shape[1]].reshape(tries.shape) > 0.5
+        idle &= (idle * tries).sum(0) >= tries.sum(0) / 2
+        # Small doubts add up along a path, and would keep a search at home.
+        finite = replace(finite, count=(finite.count * settings.assurance).clip(*COUNTS))
+        cap *= settings.assurance
+        cap[idle] = np.minimum(cap[idle], settings.idle_count)
+        cap[~tries.any(1)] = 0
+        # Nor may a state that cannot be entered lure it back: each try that fails counts against it.
+        moves = finite.transitions.tocoo()
+        kept = moves.data * np.where(
+            tries.any(1)[moves.col], 1, 0.1 ** tries.take(moves.row).clip(0, 9)
+        )
+        kept *= (np.bincount(moves.row, moves.data) / (np.bincount(moves.row, kept) + 1e-300))[
+            moves.row
+        ]
+        finite = replace(
+            finite, transitions=type(finite.transitions)((kept, moves.coords), moves.shape)
+        )
+    cap = np.where(tries > 0, np.inf, np.maximum(cap, settings.unvisited_count))
+    return replace(finite, count=np.minimum(finite.count, cap))
+
+
+def with_assurance(finite: FiniteModel, episode: int, settings: PlannerSettings) -> FiniteModel:
+    """Scale continuous states' pseudo-counts, which never grow far from the data by themselves."""
+    bold = episode < settings.patience / 2 or episode % 3 == 0
+    scale = (1 + (episode / settings.patience) ** 2) * (1 if bold else settings.assurance)
+    return replace(finite, count=(finite.count * scale).clip(*COUNTS))
+
+
+def perturbed(finite: FiniteModel, spread: float, rng: np.random.Generator) -> FiniteModel:
+    """Tilt the pseudo-counts along a random direction, and move each reward within its error."""
+    features = finite.index.embedding(finite.index.states)
+    side = features @ rng.normal(size=features.shape[1])
+    count = finite.count * np.exp((side - side.mean()) / (side.std() or 1))[:, None]
+    noise = rng.normal(size=count.shape) / np.sqrt(count + 1)
+    return replace(finite.charged(spread / 10 * noise), count=count.clip(*COUNTS))
+
+
+@dataclass(frozen=True, eq=False)
+class AdaptiveActionValues(ActionValues):
+    """An exploring plan that learns within its episode, by temporal differences.
+
+    It tries a pair in the hope of the best. Once the episode has shown what the pair does, that
+    hope is marked down, so that it does not walk into one wall until the horizon.
+
+    Attributes:
+        values: `(layers, states)`: the optimistic value of each planned state.
+        counts: `(states, grid)`: the pseudo-count of each pair, with that of the optimistic prior.
+        gain: What one more step adds to the values, where a layer serves several.
+    """
+
+    values: Floats = field(kw_only=True)
+    counts: Floats = field(kw_only=True)
+    gain: float = field(kw_only=True)
+
+    def notice(
+        self, memory: Memory, step: int, state: Row, action: Row, reward: float, *outcome: Row
+    ) -> None:
+        """Move the pair's value towards what the step has shown, by its share of the count."""
+        (after, terminated), objective = outcome, self.problem.objective
+        if terminated or step + 1 >= objective.horizon:
+            return
+        here, there = self._place(step, state), self._place(step + 1, after)
+        column = int(np.abs(self.grid - action).sum(1).argmin())
+        lowered, own, visits = memory.setdefault(here, np.zeros((3, len(self.grid))))
+        planned = self.values[self.layer(step + 1), there]
+        later = planned * objective.discount - self.gain * (
+            self.layer(step) == self.layer(step + 1)
+        )
+        surprise = self._q(step, here)[column] - own[column] - reward - later
+        visits[column] += 1
+        own[column] += surprise / (visits[column] + self.counts[here, column])
+        lowered[column] = own[column]
+        # What the next state has lost meanwhile is no chance event, so it counts in full.
+        left = self._q(step + 1, there) - (memory[there][0] if there in memory else 0)
+        lowered[column] += objective.discount * (planned - left.max())
+
+    def _place(self, step: int, state: Row | Floats) -> int:
+        assert self.index is not None
+        found, weights = self.index.project(self._points(step, np.array([state])))
+        return int(found[0, weights[0].argmax()])
+
+    def _q(self, step: int, place: int) -> Floats:
+        layer = self.layer(step)
+        return np.asarray(self.values[layer, place] + self.advantages[layer, place])
+
+    def _values(self, step: int, states: Floats, memories: Sequence[Memory] | None) -> Floats:
+        values = super()._values(step, states, None)
+        for row, state, memory in zip(values, states, memories or (), strict=False):
+            if memory and (place := self._place(step, state)) in memory:
+                row -= memory[place][0]
+        return values
