@@ -12,7 +12,7 @@ struct BoundForest {
     std::size_t features, anchors;
 };
 
-Situations situations_of(const Features& features, const Places& anchors) {
+Inputs inputs_of(const Features& features, const Places& anchors) {
     const auto size = [](py::ssize_t count) { return static_cast<std::size_t>(count); };
     if (features.shape(1) != anchors.shape(1) || anchors.shape(0) == 0) {
         throw std::logic_error("features and anchors must be columns of one length");
@@ -21,24 +21,23 @@ Situations situations_of(const Features& features, const Places& anchors) {
             features.data(), anchors.data()};
 }
 
-Situations situations_for(const BoundForest& self, const Features& features,
-                          const Places& anchors) {
-    const Situations given = situations_of(features, anchors);
+Inputs inputs_for(const BoundForest& self, const Features& features, const Places& anchors) {
+    const Inputs given = inputs_of(features, anchors);
     if (given.features != self.features || given.anchors != self.anchors) {
         throw std::logic_error("the forest was grown on other columns");
     }
     return given;
 }
 
-// `columns` holds the tilts, the centres and the deviations.
-Blend blend_of(const Array<double>& columns, double share, std::size_t rows) {
-    require_size("blend", columns, 3 * rows);
-    return {columns.data(), columns.data() + rows, columns.data() + 2 * rows, share};
+// `columns` holds the centres and the deviations.
+NormalMixture blend_of(const Array<double>& columns, double share, std::size_t rows) {
+    require_size("blend", columns, 2 * rows);
+    return {columns.data(), columns.data() + rows, share};
 }
 
 BoundForest grow_forest(const Features& features, const Places& anchors, const Places& next,
                         const Array<double>& weight, int size, const Array<double>& tree_costs) {
-    const Examples examples{situations_of(features, anchors), next.data(), weight.data(), size};
+    const Examples examples{inputs_of(features, anchors), next.data(), weight.data(), size};
     require_size("next", next, examples.rows);
     require_size("weight", weight, examples.rows);
     const std::vector<double> costs = to_vector(tree_costs);
@@ -55,52 +54,35 @@ BoundForest grow_forest(const Features& features, const Places& anchors, const P
 Array<double> forest_chances(const BoundForest& self, const Features& features,
                              const Places& anchors, const Array<double>& columns, double share,
                              const Places& next) {
-    const Situations situations = situations_for(self, features, anchors);
-    require_size("next", next, situations.rows);
-    const Blend blend = blend_of(columns, share, situations.rows);
-    return to_array(self.forest.chances(situations, blend, next.data()));
-}
-
-Array<double> forest_moments(const BoundForest& self, const Features& features,
-                             const Places& anchors) {
-    return to_array(self.forest.moments(situations_for(self, features, anchors)));
+    const Inputs inputs = inputs_for(self, features, anchors);
+    require_size("next", next, inputs.rows);
+    const NormalMixture blend = blend_of(columns, share, inputs.rows);
+    return to_array(self.forest.chances(inputs, blend, next.data()));
 }
 
 py::tuple forest_branch(const BoundForest& self, const Features& features, const Places& anchors,
                         const Array<double>& columns, double share, const Places& group,
-                        const Array<double>& chance, std::size_t most, bool keep_rows,
+                        const Array<double>& chance, std::size_t most,
                         const Array<double>& uniforms) {
-    if (uniforms.size()) require_size("uniforms", uniforms, static_cast<std::size_t>(group.size()));
-    const Situations situations = situations_for(self, features, anchors);
-    const Blend blend = blend_of(columns, share, situations.rows);
-    require_size("group", group, situations.rows);
-    require_size("chance", chance, situations.rows);
+    const Inputs inputs = inputs_for(self, features, anchors);
+    const NormalMixture blend = blend_of(columns, share, inputs.rows);
+    require_size("group", group, inputs.rows);
+    require_size("chance", chance, inputs.rows);
+    require_size("uniforms", uniforms, inputs.rows);
     const Branches out = without_gil(1, [&](Team& team) {
-        return self.forest.branch(situations, blend, group.data(), chance.data(), most, keep_rows,
-                                  uniforms.size() ? uniforms.data() : nullptr, team);
+        return self.forest.branch(inputs, blend, group.data(), chance.data(), most, uniforms.data(),
+                                  team);
     });
     return py::make_tuple(to_array(out.row), to_array(out.value), to_array(out.chance));
 }
 
-Places first_leaves(const BoundForest& self, const Features& features, const Places& anchors) {
-    const Situations situations = situations_for(self, features, anchors);
-    std::vector<std::int32_t> leaves(situations.rows);
-    for (std::size_t row = 0; row < leaves.size(); ++row) {
-        leaves[row] = static_cast<std::int32_t>(self.forest.trees.at(0).leaf(situations, row));
+// The anchor of each leaf of the first tree.
+Places leaf_anchors(const BoundForest& self) {
+    std::vector<std::int32_t> anchors;
+    for (const Tree::Node& node : self.forest.trees.at(0).nodes) {
+        if (node.feature < 0) anchors.push_back(static_cast<std::int32_t>(node.anchor));
     }
-    return to_array(leaves);
-}
-
-// For each node: its feature or -1, its two children, its anchor, and its number of offsets.
-Places tree_nodes(const BoundForest& self, std::size_t tree) {
-    std::vector<std::int32_t> table;
-    for (const Tree::Node& node : self.forest.trees.at(tree).nodes) {
-        table.push_back(node.feature);
-        for (const std::size_t entry : {node.yes, node.no, node.anchor, node.law.offsets.size()}) {
-            table.push_back(static_cast<std::int32_t>(entry));
-        }
-    }
-    return to_array(table);
+    return to_array(anchors);
 }
 
 Features features_read(const BoundForest& self, std::size_t tree) {
@@ -117,11 +99,9 @@ void bu::bind_structure(py::module_& module) {
         .def(py::init(&grow_forest), "features"_a, "anchors"_a, "next"_a, "weight"_a, "size"_a,
              "tree_costs"_a)
         .def("evidence", [](const BoundForest& self) { return self.forest.trees.at(0).evidence; })
-        .def("nodes", &tree_nodes, "tree"_a)
+        .def("leaf_anchors", &leaf_anchors)
         .def("features_read", &features_read, "tree"_a)
-        .def("leaves", &first_leaves, "features"_a, "anchors"_a)
         .def("chances", &forest_chances, "features"_a, "anchors"_a, "blend"_a, "share"_a, "next"_a)
-        .def("moments", &forest_moments, "features"_a, "anchors"_a)
         .def("branch", &forest_branch, "features"_a, "anchors"_a, "blend"_a, "share"_a, "group"_a,
-             "chance"_a, "most"_a, "keep_rows"_a, "uniforms"_a = py::tuple());
+             "chance"_a, "most"_a, "uniforms"_a);
 }

@@ -9,7 +9,7 @@ constexpr int kFeatureValues = 64;
 
 // Rows of features, and of anchors: places that a variable's next value may be measured from.
 // Anchor 0 is always 0, so its offset is the next value itself. Both are stored column by column.
-struct Situations {
+struct Inputs {
     std::size_t rows, features, anchors;
     const std::uint8_t* feature_values;  // below kFeatureValues
     const std::int32_t* anchor_values;
@@ -22,7 +22,7 @@ struct Situations {
     }
 };
 
-struct Examples : Situations {
+struct Examples : Inputs {
     const std::int32_t* next;  // from 0 to size - 1
     const double* weight;      // rows of weight 0 are left out
     int size;

@@ -7,25 +7,23 @@
 namespace bu::structure {
 namespace {
 
-constexpr double kMostLogOdds = 40;  // log odds between the least value and the greatest
-constexpr double kBellReach = 2.7;   // deviations. The tails beyond go to the outermost values
-constexpr int kMostLumps = 24;
+constexpr double kNormalReach = 2.7;  // deviations. The tails beyond go to the outermost values
+constexpr int kMostAtoms = 24;
 constexpr double kRootHalf = 0.7071067811865476;
 
-// One row's chances, in room that serves every row.
+// One row's predictive distribution, in a buffer that serves every row.
 class Law {
   public:
-    // A bell that spans more than `most_lumps` values is gathered on that many.
-    Law(const Forest& forest, const Situations& situations, int most_lumps = INT_MAX)
+    // A normal distribution that spans more than `most_atoms` values is gathered on that many.
+    Law(const Forest& forest, const Inputs& inputs, int most_atoms = INT_MAX)
         : forest_(forest),
-          situations_(situations),
-          most_lumps_(most_lumps),
+          inputs_(inputs),
+          most_atoms_(most_atoms),
           chances_(static_cast<std::size_t>(forest.size)) {}
 
-    void predict(std::size_t row, const Blend& blend) {
+    void predict(std::size_t row, const NormalMixture& blend) {
         predict(row);
-        tilt_by(blend.tilt[row]);
-        if (blend.share > 0) add_bell(blend.centre[row], blend.deviation[row], blend.share);
+        if (blend.share > 0) add_normal(blend.centre[row], blend.deviation[row], blend.share);
     }
 
     void predict(std::size_t row) {
@@ -33,9 +31,9 @@ class Law {
         low = forest_.size, high = -1;
         const double share = 1.0 / static_cast<double>(forest_.trees.size());
         for (const Tree& tree : forest_.trees) {
-            const Tree::Node& leaf = tree.nodes[tree.leaf(situations_, row)];
-            const int anchor = situations_.anchor(leaf.anchor, row);
-            const std::vector<double>& chances = leaf.law.at(situations_, row, room_);
+            const Tree::Node& leaf = tree.nodes[tree.leaf(inputs_, row)];
+            const int anchor = inputs_.anchor(leaf.anchor, row);
+            const std::vector<double>& chances = leaf.law.at(inputs_, row, room_);
             for (std::size_t k = 0; k < chances.size(); ++k) {
                 const int value = std::clamp(anchor + leaf.law.offsets[k], 0, forest_.size - 1);
                 (*this)[value] += share * chances[k];
@@ -49,24 +47,14 @@ class Law {
     int low = 0, high = -1;
 
   private:
-    void tilt_by(double tilt) {
-        if (tilt == 0 || low >= high) return;
-        const double most = kMostLogOdds / (high - low),
-                     step = std::exp(std::clamp(tilt, -most, most));
-        double power = 1, total = 0;
-        for (int value = low; value <= high; ++value, power *= step)
-            total += (*this)[value] *= power;
-        for (int value = low; value <= high; ++value) (*this)[value] /= total;
-    }
-
-    void add_bell(double centre, double deviation, double share) {
+    void add_normal(double centre, double deviation, double share) {
         const auto nearest = [&](double place) {  // fmax also takes care of NaN
             return static_cast<int>(std::fmin(std::fmax(place + 0.5, 0), forest_.size - 1));
         };
-        const double reach = kBellReach * std::abs(deviation);
+        const double reach = kNormalReach * std::abs(deviation);
         const int first = nearest(centre - reach), last = std::max(nearest(centre + reach), first);
         for (int value = low; value <= high; ++value) (*this)[value] *= 1 - share;
-        const int stride = (last - first) / most_lumps_ + 1;
+        const int stride = (last - first) / most_atoms_ + 1;
         double below = 0;
         for (int from = first; from <= last; from += stride) {
             const int to = std::min(from + stride - 1, last);
@@ -82,8 +70,8 @@ class Law {
     }
 
     const Forest& forest_;
-    const Situations& situations_;
-    int most_lumps_;
+    const Inputs& inputs_;
+    int most_atoms_;
     std::vector<double> chances_, room_;
 };
 
@@ -104,7 +92,7 @@ void thin(Branches& out, std::size_t first, std::size_t most, double uniform) {
         level = small / static_cast<double>(most - large);
     }
     std::size_t kept = first;
-    double due = (0.001 + 0.998 * uniform) * level;  // clear of both ends, despite rounding
+    double due = (1e-9 + (1 - 2e-9) * uniform) * level;  // clear of both ends, despite rounding
     for (std::size_t i = first; i < end; ++i) {
         if (out.chance[i] <= level) {
             if ((due -= out.chance[i]) > 0) continue;
@@ -119,44 +107,27 @@ void thin(Branches& out, std::size_t first, std::size_t most, double uniform) {
 
 }  // namespace
 
-std::vector<double> Forest::chances(const Situations& situations, const Blend& blend,
+std::vector<double> Forest::chances(const Inputs& inputs, const NormalMixture& blend,
                                     const std::int32_t* next) const {
-    std::vector<double> found(situations.rows, 0);
-    Law law(*this, situations);
-    for (std::size_t row = 0; row < situations.rows; ++row) {
+    std::vector<double> found(inputs.rows, 0);
+    Law law(*this, inputs);
+    for (std::size_t row = 0; row < inputs.rows; ++row) {
         law.predict(row, blend);
         if (law.low <= next[row] && next[row] <= law.high) found[row] = law[next[row]];
     }
     return found;
 }
 
-std::vector<double> Forest::moments(const Situations& situations) const {
-    std::vector<double> found;
-    Law law(*this, situations);
-    for (std::size_t row = 0; row < situations.rows; ++row) {
-        law.predict(row);
-        double mean = 0, variance = 0;
-        for (int value = law.low; value <= law.high; ++value) mean += law[value] * value;
-        for (int value = law.low; value <= law.high; ++value) {
-            variance += law[value] * (value - mean) * (value - mean);
-        }
-        found.insert(found.end(), {mean, variance});
-    }
-    return found;
-}
-
-Branches Forest::branch(const Situations& situations, const Blend& blend, const std::int32_t* group,
-                        const double* chance, std::size_t most, bool keep_rows,
-                        const double* uniforms, Team& team) const {
+Branches Forest::branch(const Inputs& inputs, const NormalMixture& blend, const std::int32_t* group,
+                        const double* chance, std::size_t most, const double* uniforms,
+                        Team& team) const {
     Branches out;
-    Law law(*this, situations, kMostLumps);
-    const Key key(situations.features);
-    for (std::size_t first = 0, end = 0; first < situations.rows; first = end) {
+    Law law(*this, inputs, most > 1 ? kMostAtoms : INT_MAX);
+    for (std::size_t first = 0, end = 0; first < inputs.rows; first = end) {
         if (group[first] % 256 == 0) team.poll();
-        while (end < situations.rows && group[end] == group[first]) ++end;
+        while (end < inputs.rows && group[end] == group[first]) ++end;
         const std::size_t group_start = out.chance.size();
         for (std::size_t row = first; row < end; ++row) {
-            const std::size_t row_start = out.chance.size();
             law.predict(row, blend);
             for (int value = law.low; value <= law.high; ++value) {
                 if (law[value] == 0) continue;
@@ -164,13 +135,8 @@ Branches Forest::branch(const Situations& situations, const Blend& blend, const 
                 out.value.push_back(value);
                 out.chance.push_back(chance[row] * law[value]);
             }
-            if (keep_rows) {
-                const std::size_t each = std::max(most / (end - first), std::size_t{1});
-                thin(out, row_start, each, (key / row).uniform());
-            }
         }
-        if (!keep_rows)
-            thin(out, group_start, most, uniforms ? uniforms[first] : (key / first).uniform());
+        thin(out, group_start, most, uniforms[first]);
     }
     return out;
 }

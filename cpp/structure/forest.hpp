@@ -13,11 +13,10 @@ struct Branches {
     std::vector<double> chance;
 };
 
-// What is done to each row's prediction. The chance of a value is multiplied by
-// `exp(tilt * value)`. Then `share` of the whole goes to a normal law, rounded and cut off at the
-// variable's ends.
-struct Blend {
-    const double *tilt, *centre, *deviation;
+// A normal distribution for each row, rounded and censored at the variable's ends, which has
+// `share` of the prediction beside the trees.
+struct NormalMixture {
+    const double *centre, *deviation;
     double share;
 };
 
@@ -27,17 +26,14 @@ struct Forest {
     int size;
 
     // The chance that each row's variable takes the value in `next`.
-    std::vector<double> chances(const Situations& situations, const Blend& blend,
+    std::vector<double> chances(const Inputs& inputs, const NormalMixture& blend,
                                 const std::int32_t* next) const;
 
-    // Each row's mean and variance, with no blend.
-    std::vector<double> moments(const Situations& situations) const;
-
     // Splits each row, which has a `chance`, by the variable's next value. Neighbouring rows of
-    // one `group` are the outcomes of one cell, and are thinned to `most` without bias. With
-    // `keep_rows`, each row is thinned alone, so that the earlier variables keep their law.
-    Branches branch(const Situations& situations, const Blend& blend, const std::int32_t* group,
-                    const double* chance, std::size_t most, bool keep_rows, const double* uniforms,
+    // one `group` are the outcomes of one state-action pair, and are thinned to `most` without
+    // bias, by the first of their `uniforms`.
+    Branches branch(const Inputs& inputs, const NormalMixture& blend, const std::int32_t* group,
+                    const double* chance, std::size_t most, const double* uniforms,
                     Team& team) const;
 };
 

@@ -21,7 +21,7 @@ double log_gamma(double x) {
 
 }  // namespace
 
-TallyModel::TallyModel(std::vector<double> prior)
+DirichletMultinomial::DirichletMultinomial(std::vector<double> prior)
     : prior_(std::move(prior)),
       counts_(width()),
       chances_(width()),
@@ -32,7 +32,7 @@ TallyModel::TallyModel(std::vector<double> prior)
     }
 }
 
-TallyModel::Fit TallyModel::fit(const double* tally) {
+DirichletMultinomial::Fit DirichletMultinomial::fit(const double* tally) {
     const double entropy = share_out(tally);
     Fit best{-HUGE_VAL, 0};
     const double* known = prior_log_gamma_.data();
@@ -50,7 +50,7 @@ TallyModel::Fit TallyModel::fit(const double* tally) {
 
 // Turnbull's iteration. It returns the entropy of the sharing, which makes the evidence of the
 // completed counts that of the rows as seen (Cheeseman and Stutz).
-double TallyModel::share_out(const double* tally) {
+double DirichletMultinomial::share_out(const double* tally) {
     const std::size_t size = width();
     const double *const low = tally + size, *const high = low + size;
     bool cut = false;

@@ -9,7 +9,7 @@ namespace bu::structure {
 //
 // A tally is three runs of `width` weights, by rising offset: those seen exactly, those cut off
 // at the variable's lowest value (the offset was this or less), and those cut off at its highest.
-class TallyModel {
+class DirichletMultinomial {
   public:
     struct Fit {
         double evidence;  // log marginal likelihood
@@ -17,7 +17,7 @@ class TallyModel {
     };
 
     // `prior` is the share of each offset. It need not sum to 1.
-    explicit TallyModel(std::vector<double> prior);
+    explicit DirichletMultinomial(std::vector<double> prior);
 
     std::size_t width() const { return prior_.size(); }
     Fit fit(const double* tally);

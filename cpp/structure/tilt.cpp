@@ -13,8 +13,8 @@ constexpr double kSteepest = 40;  // log odds between the first offset and the l
 constexpr double kUsualEffect = 1.5;
 constexpr double kSmoothing = 0.5;  // rows, spread over the offsets
 
-using Term = TiltedLaw::Term;
-using Shape = TiltedLaw::Shape;
+using Term = TiltedDistribution::Term;
+using Shape = TiltedDistribution::Shape;
 
 // How a law fits each row, to second order in theta.
 struct Residuals {
@@ -23,7 +23,7 @@ struct Residuals {
     std::vector<double> seen, expected;      // by offset
 };
 
-Residuals residuals(const TiltedLaw& law, const Sample& sample) {
+Residuals residuals(const TiltedDistribution& law, const Sample& sample) {
     const std::size_t width = law.offsets.size();
     Residuals out{0, {}, {}, std::vector<double>(width), std::vector<double>(width)};
     std::vector<double> room;
@@ -71,7 +71,7 @@ void eliminate(std::vector<double>& system, std::size_t size) {
 }
 
 // A Newton step for the coefficients, and one of iterative scaling for the chances.
-void improve(TiltedLaw& law, const Sample& sample, const Residuals& fit,
+void improve(TiltedDistribution& law, const Sample& sample, const Residuals& fit,
              const std::vector<double>& ridges) {
     const std::size_t size = law.terms.size();
     std::vector<double> system(size * (size + 1)), values(size);
@@ -145,7 +145,7 @@ Offer best_offer(const Sample& sample, const Residuals& fit, const std::vector<d
     return best;
 }
 
-double offset_variance(const TiltedLaw& law) {
+double offset_variance(const TiltedDistribution& law) {
     double mean = 0, squares = 0;
     for (std::size_t k = 0; k < law.offsets.size(); ++k) {
         const double moment = law.chances[k] * law.offsets[k];
@@ -156,12 +156,12 @@ double offset_variance(const TiltedLaw& law) {
 
 }  // namespace
 
-const std::vector<double>& TiltedLaw::at(const Situations& situations, std::size_t row,
-                                         std::vector<double>& room) const {
+const std::vector<double>& TiltedDistribution::at(const Inputs& inputs, std::size_t row,
+                                                  std::vector<double>& room) const {
     if (terms.empty()) return chances;
     double theta = 0;
     for (const Term& term : terms) {
-        theta += term.coefficient * term.of(situations.feature(term.feature, row));
+        theta += term.coefficient * term.of(inputs.feature(term.feature, row));
     }
     const double most = kSteepest / (offsets.back() - offsets.front());
     const double step = std::exp(std::clamp(theta, -most, most));
@@ -177,11 +177,11 @@ const std::vector<double>& TiltedLaw::at(const Situations& situations, std::size
     return room;
 }
 
-double add_terms(TiltedLaw& law, const Sample& sample, std::vector<double> costs) {
+double add_terms(TiltedDistribution& law, const Sample& sample, std::vector<double> costs) {
     const double variance = offset_variance(law),
                  cheapest = *std::min_element(costs.begin(), costs.end());
     std::vector<double> ridges;
-    const auto settle = [&](TiltedLaw& moved, Residuals fit, int steps) {
+    const auto settle = [&](TiltedDistribution& moved, Residuals fit, int steps) {
         for (int step = 0; step < steps; ++step) {
             improve(moved, sample, fit, ridges);
             fit = residuals(moved, sample);
@@ -196,7 +196,7 @@ double add_terms(TiltedLaw& law, const Sample& sample, std::vector<double> costs
     while (law.terms.size() < kMostTerms) {
         const Offer offer = best_offer(sample, fit, costs, variance);
         if (offer.gain <= 0) break;
-        TiltedLaw longer = law;
+        TiltedDistribution longer = law;
         longer.terms.push_back(offer.term);
         ridges.push_back(offer.ridge);
         Residuals closer = settle(longer, fit, kNewtonSteps);

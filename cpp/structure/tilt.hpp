@@ -7,11 +7,11 @@
 
 namespace bu::structure {
 
-// A law over offsets whose chance of `k` is `chances[k] * exp(k * theta)`, normalised, where theta
-// is a sum of a few terms. For counts that is Poisson regression, and for a coin logistic
-// regression. It learns a rate that several variables shift, where a tree needs a leaf for each
-// mix.
-struct TiltedLaw {
+// An exponentially tilted distribution: the probability of the offset `k` is proportional to
+// `chances[k] * exp(k * theta)`, where theta is a sum of a few terms. For counts that is Poisson
+// regression, and for a binary variable logistic regression. It learns a rate that several
+// variables shift, where a tree needs a leaf for each combination.
+struct TiltedDistribution {
     enum class Shape { slope, equal, at_most };
     struct Term {
         std::size_t feature;
@@ -32,17 +32,18 @@ struct TiltedLaw {
     std::vector<Term> terms;
 
     // The chance of each offset in this row. They are written to `room` if there are terms.
-    const std::vector<double>& at(const Situations& situations, std::size_t row,
+    const std::vector<double>& at(const Inputs& inputs, std::size_t row,
                                   std::vector<double>& room) const;
 };
 
-// One node's rows. `slots` are their places in a tally over the law's offsets: see TallyModel.
+// One node's rows. `slots` are their places in a tally over the law's offsets: see
+// DirichletMultinomial.
 struct Sample {
     const Examples& examples;
     const std::vector<std::size_t>&rows, &slots;
 };
 
 // Adds terms while each raises the evidence by more than its feature's cost, and returns the rise.
-double add_terms(TiltedLaw& law, const Sample& sample, std::vector<double> costs);
+double add_terms(TiltedDistribution& law, const Sample& sample, std::vector<double> costs);
 
 }  // namespace bu::structure

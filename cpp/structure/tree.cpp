@@ -79,7 +79,7 @@ class Grower {
         }
 
         const std::vector<double> costs = feature_costs(costs_.tilt);
-        TiltedLaw tilted = seen_law(best, views[best]);
+        TiltedDistribution tilted = seen_law(best, views[best]);
         const double tilt_gain =
             costs.empty() ? 0 : add_terms(tilted, {data_, rows, views[best].slots}, costs);
         const auto stay_a_leaf = [&] {
@@ -128,8 +128,8 @@ class Grower {
         return costs;
     }
 
-    TiltedLaw seen_law(std::size_t anchor, const View& view) const {
-        TiltedLaw law;
+    TiltedDistribution seen_law(std::size_t anchor, const View& view) const {
+        TiltedDistribution law;
         double total = 0;
         for (const std::size_t place : view.offsets) total += view.posterior[place] + 1e-9;
         for (const std::size_t place : view.offsets) {
@@ -164,8 +164,8 @@ class Grower {
             total += data_.weight[row];
             cut += run == 0 ? 0 : data_.weight[row];
         }
-        TallyModel model = model_of(view, prior);
-        const TallyModel::Fit fit = model.fit(view.tally.data());
+        DirichletMultinomial model = model_of(view, prior);
+        const DirichletMultinomial::Fit fit = model.fit(view.tally.data());
         // Ties go to a change, unless it explains the rows only by running into an end.
         view.evidence = fit.evidence + (anchor == 0 ? 0 : 0.01 - 0.02 * cut / (total + 1e-9));
         view.posterior = prior;
@@ -176,10 +176,10 @@ class Grower {
         return view;
     }
 
-    static TallyModel model_of(const View& view, const Shares& prior) {
+    static DirichletMultinomial model_of(const View& view, const Shares& prior) {
         Shares present;
         for (const std::size_t offset : view.offsets) present.push_back(prior[offset] + 1e-12);
-        return TallyModel(std::move(present));
+        return DirichletMultinomial(std::move(present));
     }
 
     Tree::Node leaf(std::size_t anchor, const View& view) const {
@@ -201,7 +201,7 @@ class Grower {
     // The children's prior is the node's posterior, so `unsplit` is scored under that too.
     Split best_split(const Rows& rows, const std::vector<View>& views,
                      const std::vector<double>& costs, Key key, double& unsplit) {
-        std::vector<TallyModel> models;
+        std::vector<DirichletMultinomial> models;
         std::vector<double> whole;  // every anchor's tally, end to end
         for (const View& view : views) {
             models.push_back(model_of(view, view.posterior));
@@ -210,7 +210,7 @@ class Grower {
         const std::size_t size = whole.size();
         const auto evidence = [&](const double* tally) {
             double best = -HUGE_VAL;
-            for (TallyModel& model : models) {
+            for (DirichletMultinomial& model : models) {
                 best = std::max(best, model.fit(tally).evidence);
                 tally += 3 * model.width();
             }
@@ -287,7 +287,7 @@ std::vector<std::uint8_t> Tree::features_read(std::size_t features) const {
     std::vector<std::uint8_t> read(features, 0);
     for (const Node& node : nodes) {
         if (node.feature >= 0) read[static_cast<std::size_t>(node.feature)] = 1;
-        for (const TiltedLaw::Term& term : node.law.terms) read[term.feature] = 1;
+        for (const TiltedDistribution::Term& term : node.law.terms) read[term.feature] = 1;
     }
     return read;
 }

@@ -18,7 +18,7 @@ struct Tree {
         int value = 0;
         bool equality = false;  // the test is `== value`, or else `<= value`
         std::size_t yes = 0, no = 0, anchor = 0;
-        TiltedLaw law;
+        TiltedDistribution law;
 
         bool passes(int given) const { return equality ? given == value : given <= value; }
     };
@@ -29,11 +29,11 @@ struct Tree {
     // Whether each feature is tested by a node, or tilts a leaf.
     std::vector<std::uint8_t> features_read(std::size_t features) const;
 
-    std::size_t leaf(const Situations& situations, std::size_t row) const {
+    std::size_t leaf(const Inputs& inputs, std::size_t row) const {
         std::size_t at = 0;
         while (nodes[at].feature >= 0) {
             const Node& node = nodes[at];
-            const int given = situations.feature(static_cast<std::size_t>(node.feature), row);
+            const int given = inputs.feature(static_cast<std::size_t>(node.feature), row);
             at = node.passes(given) ? node.yes : node.no;
         }
         return at;

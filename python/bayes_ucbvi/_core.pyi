@@ -176,11 +176,8 @@ class Forest:
         tree_costs: list[tuple[float, float]],
     ) -> None: ...
     def evidence(self) -> float: ...
-    def nodes(self, tree: int) -> NDArray[np.int32]: ...
+    def leaf_anchors(self) -> NDArray[np.int32]: ...
     def features_read(self, tree: int) -> NDArray[np.uint8]: ...
-    def leaves(
-        self, features: NDArray[np.uint8], anchors: NDArray[np.int32]
-    ) -> NDArray[np.int32]: ...
     def chances(
         self,
         features: NDArray[np.uint8],
@@ -189,7 +186,6 @@ class Forest:
         share: float,
         next: NDArray[np.int32],
     ) -> _Floats: ...
-    def moments(self, features: NDArray[np.uint8], anchors: NDArray[np.int32]) -> _Floats: ...
     def branch(
         self,
         features: NDArray[np.uint8],
@@ -199,8 +195,7 @@ class Forest:
         group: NDArray[np.int32],
         chance: _Floats,
         most: int,
-        keep_rows: bool,
-        uniforms: _Floats = ...,
+        uniforms: _Floats,
     ) -> tuple[NDArray[np.int32], NDArray[np.int32], _Floats]: ...
 
 class Model:

@@ -216,7 +216,7 @@ class DiscreteConditional:
 def _read(
     mean: RobustRegression, own: int, change: Floats | Indices, before: Floats | Indices
 ) -> set[int]:
-    """Return a regression's parents. It learns a change, so it reads even a variable drawn afresh."""
+    """Return a regression's parents. It learns a change, so it always reads the variable."""
     persists = np.mean(change**2) < 1.6 * before.var() or not np.ptp(before)
     return mean.parents | {own} if persists else mean.parents - {own}
 

@@ -44,6 +44,7 @@ class Structure:
         data: The transitions as they were given.
         rivals: Each source's model, and then those learned from the data.
         shares: The weight of each in the mixture that best predicts held-out data.
+        possible: How many values the discrete variables can take together.
         held_out: The mixture's score of each transition that was used.
     """
 
@@ -65,6 +66,7 @@ class Structure:
         columns = zip(states.variables, every.state.T, every.next_state.T, strict=True)
         levels = [levels_of(*column) for column in columns]
         self.continuous = np.array([own is None for own in levels])
+        self.possible = min(math.prod(float(len(own)) for own in levels if own is not None), 1e200)
         unforgetting = replace(problem, forget=None)
         self.rivals: list[Component] = [
             ExactModel(source.data)
@@ -81,9 +83,7 @@ class Structure:
         self.factored = FactoredModel(problem, data, levels, settings, seed)
         learned: list[FactoredModel | PooledModel] = [self.factored]
         if settings.pooled_actions and not self.continuous.any():
-            learned.append(
-                PooledModel(data, math.prod(float(len(own)) for own in levels if own is not None))
-            )
+            learned.append(PooledModel(data, self.possible))
         self.rivals += learned
         scores += [rival.held_out for rival in learned]
         logs = self._log_likelihoods(data, scores, settings.resolution)
@@ -268,7 +268,7 @@ class LearnedModel:
         if isinstance(self._rivals[-1][0], PooledModel):  # its own visits are much of a pool
             fitted = held_out
         levels = np.array(self._settings.concentrations)
-        self.pairs = PairPosterior(actions, data, held_out, fitted, levels)
+        self.pairs = PairPosterior(actions, data, held_out, fitted, levels, structure.possible)
 
 
 def fit_model(

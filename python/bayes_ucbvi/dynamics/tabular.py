@@ -19,7 +19,6 @@ class CountTable:
         group, outcome: Those of each row.
         first: A row of each distinct outcome. They are in the order of their groups.
         weight, reward: The total weight and the mean reward of each distinct outcome.
-        kinds: The number of distinct outcomes over all groups.
         total: The weight of each group, and then a 0 for any other.
     """
 
@@ -27,7 +26,6 @@ class CountTable:
         self._data = data
         self._keys, self.group = np.unique(keys, return_inverse=True)
         self._ends, end = np.unique(row_keys(data.next_state, data.terminated), return_inverse=True)
-        self.kinds = len(self._ends)
         codes = self.group * len(self._ends) + end
         self._codes, self.first, self.outcome = np.unique(codes, True, True)
         self.weight = np.bincount(self.outcome, weight)

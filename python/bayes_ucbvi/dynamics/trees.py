@@ -89,8 +89,7 @@ class Forest:
         self._forest = forest = _core.Forest(*inputs, target, examples.weight, size, costs)
         read = np.array([forest.features_read(tree) for tree in range(len(costs))])
         self._read = np.flatnonzero(read.any(0)).tolist()
-        feature, _, _, anchor, _ = forest.nodes(0).reshape(-1, 5).T
-        self.anchors = [anchors[a - 1] for a in np.unique(anchor[(feature < 0) & (anchor > 0)])]
+        self.anchors = [anchors[place - 1] for place in set(forest.leaf_anchors()) - {0}]
         tested = [columns[place] for place in np.flatnonzero(read[0])]
         self.parents = columns_of(*tested, *(anchor.column for anchor in self.anchors))
 
@@ -112,7 +111,7 @@ class Forest:
             pair, uniforms = np.arange(len(batch)), (uniforms + rank * _GOLDEN) % 1
         inputs = *self._inputs(batch), *_blend(normal, len(batch))
         row, value, probability = self._forest.branch(
-            *inputs, pair.astype(np.int32), probability, max(most, 1), False, uniforms
+            *inputs, pair.astype(np.int32), probability, max(most, 1), uniforms
         )
         return row.astype(np.int64), value, probability
 
@@ -184,8 +183,8 @@ def find_anchor(
 
 
 def _blend(normal: Normal, rows: int) -> tuple[Floats, float]:
-    columns = np.zeros((3, rows))
-    columns[1], columns[2] = normal.centre, normal.deviation
+    columns = np.empty((2, rows))
+    columns[0], columns[1] = normal.centre, normal.deviation
     return columns, normal.share
 
 

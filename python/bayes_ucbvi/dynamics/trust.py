@@ -27,9 +27,16 @@ class PairPosterior:
     """
 
     def __init__(
-        self, actions: Space, data: Transitions, held_out: Score, fitted: Score, levels: Floats
+        self,
+        actions: Space,
+        data: Transitions,
+        held_out: Score,
+        fitted: Score,
+        levels: Floats,
+        possible: float,
     ) -> None:
-        """`levels` are the concentrations that a pair may have."""
+        """`levels` are the concentrations that a pair may have, and `possible` counts the states."""
+        self._possible = possible
         self._actions, self._levels, self._data = actions, levels, data
         self._table = table = CountTable(data, row_keys(data.state, data.action), data.weight)
         self._visits = visits = table.total[:-1]
@@ -64,7 +71,7 @@ class PairPosterior:
         """Return `(pairs, levels)` log likelihoods, and the posterior shifts of the mean reward."""
         table, levels, weight = self._table, self._levels, self._data.weight
         visits, priors = self._visits[:, None], levels[:, None] * score.probability[table.first]
-        priors[0] = (priors[0] + levels[0] / table.kinds) / 2  # an exception may lead anywhere
+        priors[0] = (priors[0] + levels[0] / self._possible) / 2  # an exception may lead anywhere
         own = [
             np.bincount(table.group[table.first], gammaln(table.weight + p) - gammaln(p))
             for p in priors

@@ -63,7 +63,7 @@ def with_exceptions(
         cap *= settings.assurance
         cap[idle] = np.minimum(cap[idle], settings.idle_count)
         cap[~tries.any(1)] = 0
-        # Nor may a state that cannot be entered lure it back: each try that fails counts against it.
+        # A state may be impossible to enter, so each try that fails counts against it.
         moves = finite.transitions.tocoo()
         kept = moves.data * np.where(
             tries.any(1)[moves.col], 1, 0.1 ** tries.take(moves.row).clip(0, 9)
