@@ -35,7 +35,7 @@ class PairPosterior:
         levels: Floats,
         possible: float,
     ) -> None:
-        """`levels` are the concentrations that a pair may have, and `possible` counts the states."""
+        """`levels` are the concentrations that a pair may have. `possible` counts the states."""
         self._possible = possible
         self._actions, self._levels, self._data = actions, levels, data
         self._table = table = CountTable(data, row_keys(data.state, data.action), data.weight)
