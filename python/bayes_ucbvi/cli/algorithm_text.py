@@ -1,5 +1,6 @@
 """Algorithms as they are typed: `NAME` or `NAME:key=value,...`."""
 
+from dataclasses import asdict
 from typing import Any
 
 from bayes_ucbvi.agents import algorithms
@@ -24,9 +25,5 @@ def parse_algorithm(text: str, run_length: int, /, **further: Any) -> algorithms
 
 def describe_algorithm(algorithm: algorithms.Algorithm) -> str:
     """Return its class, and the settings that are not None."""
-    settings = algorithm.to_dict()
-    name = settings.pop("name")
-    if isinstance(algorithm, algorithms.BayesUCBVI) and algorithm.may_follow_data:
-        settings["hope"] = algorithm.hope
-    listed = (f"{key}={value!r}" for key, value in settings.items() if value is not None)
-    return f"{name}({', '.join(listed)})"
+    listed = (f"{key}={value!r}" for key, value in asdict(algorithm).items() if value is not None)
+    return f"{type(algorithm).__name__}({', '.join(listed)})"

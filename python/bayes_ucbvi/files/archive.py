@@ -4,13 +4,13 @@ import json
 import math
 import os
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from bayes_ucbvi.base import limits
 from bayes_ucbvi.base.errors import InputError
@@ -25,10 +25,16 @@ _HEADER = "metadata"
 _BEST_COMPRESSION = 1032  # of deflate
 
 
-def write_archive(path: StrPath, kind: str, *record: Any, version: int | None = None) -> None:
+def write_archive(
+    path: StrPath,
+    kind: str,
+    metadata: Mapping[str, Any],
+    arrays: Mapping[str, ArrayLike],
+    *,
+    version: int | None = None,
+) -> None:
     """Store JSON-able metadata and arrays atomically, by default as the current version."""
-    *given, metadata, arrays = record
-    version = given[0] if given else version or migrations.current_version(kind)
+    version = version or migrations.current_version(kind)
     if _HEADER in arrays:
         raise ValueError(f"an array may not be named {_HEADER!r}")
     header = {"format": _PRODUCT, "kind": kind, "version": version, "metadata": dict(metadata)}
@@ -39,7 +45,7 @@ def write_archive(path: StrPath, kind: str, *record: Any, version: int | None = 
                 np.lib.format.write_array(member, np.asarray(array), allow_pickle=False)
 
 
-def read_archive(path: StrPath, kind: str, _: int = 0) -> Record:
+def read_archive(path: StrPath, kind: str) -> Record:
     """Return the metadata and arrays of an archive, migrated to the current version of `kind`."""
     with Path(path).open("rb") as file, reading(path):
         with _unzipping():
