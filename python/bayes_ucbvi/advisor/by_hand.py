@@ -28,7 +28,10 @@ def is_due(learner: Learner, step: int) -> bool:
         return step == 0 and new > 0
     remembered = learner.planned if problem.forget is None else min(learner.planned, problem.forget)
     least = learner.settings.spell if problem.tune else _FEWEST_NEW_STEPS
-    return new >= max(2 * learner.settings.replan * remembered, least)
+    growth = learner.settings.replan * (
+        1 if learner.equations is None else 3
+    )  # its plans are exact
+    return new >= max(growth * remembered, least)
 
 
 def replan(learner: Learner) -> Actor:

@@ -20,14 +20,14 @@ from bayes_ucbvi.core.transitions import Transitions
 from bayes_ucbvi.dynamics import Explanation, explain
 from bayes_ucbvi.optimise import Planner, limits
 from bayes_ucbvi.optimise.corrections import CorrectedProblem
-from bayes_ucbvi.optimise.trees import best_tree
+from bayes_ucbvi.optimise.trees import TreeSettings, best_tree
 from bayes_ucbvi.optimise.tuning import RuleTuner, TuningSettings
 from bayes_ucbvi.terminal.text import counted
 
 RULE = "rule"
 
 _LONG_RUN = 200  # steps that stand for an infinite horizon in a simulation
-_SIMULATED = 10_000  # steps, to measure a policy's limited quantities
+_SIMULATED = 6000  # steps, on which a policy is measured in a model
 
 
 def plan_arm(caution: float) -> str:
@@ -68,7 +68,7 @@ def explore(
     return [Policy(problem), *policies[1:]] if problem.baseline and not len(data) else policies
 
 
-def propose(learner: Learner, arm: str, scheduled: bool = False) -> Policy:
+def propose(learner: Learner, arm: str, scheduled: bool = False, thorough: bool = True) -> Policy:
     """Return an arm's pessimistic policy, by the `scheduled` model or a fresh one."""
     problem, data = learner.problem, learner.data
     if (model := _model(learner, data, arm == RULE, scheduled)) is None:
@@ -90,8 +90,18 @@ def propose(learner: Learner, arm: str, scheduled: bool = False) -> Policy:
     else:
         policy = plan({})
     if problem.leaves is not None:
-        policy = best_tree(model, policy, starts(learner), _steps(problem), seed)
+        effort = TreeSettings() if thorough else TreeSettings(rounds=1, climbs=1, breadth=2)
+        policy = best_tree(model, policy, starts(learner), _steps(problem), seed, effort)
     return Policy(problem, policy.decision, policy.seen)
+
+
+def better_in_model(learner: Learner, policies: list[Policy], scheduled: bool) -> Policy:
+    """Return the policy that keeps best to the limits in the model, and then earns most there."""
+    problem, model = learner.problem, _model(learner, learner.data, False, scheduled)
+    seed = learner.seed_for(Purpose.PLANS, learner.steps)
+    found = map(_measure(model, starts(learner), _steps(problem), seed), policies)
+    ranks = [(limits.violation(problem.limits, means), -value) for value, means in found]
+    return policies[ranks.index(min(ranks))]
 
 
 def rule_problem(learner: Learner) -> Problem | None:

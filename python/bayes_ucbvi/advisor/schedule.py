@@ -148,7 +148,9 @@ def _role(learner: Learner, number: int, until: str | None) -> tuple[Trial | str
         compared, explorer = [tested] * bool(tested), RULE
     else:
         best = selection.leader(learner)
-        explorer = RULE if True in current and not (best and best.arm != RULE) else _PLAN
+        # The plan keeps one episode, or it could never learn enough to take the lead.
+        corrects = True in current and not (best and best.arm != RULE)
+        explorer = RULE if corrects and place + 1 < learner.settings.round else _PLAN
         compared = [current[is_rule] for is_rule in (False, True) if is_rule in current]
         if best and rounds % 2:  # an arm that trails is looked at half as often
             compared = [trial for trial in compared if (trial.arm == RULE) == (best.arm == RULE)]
@@ -158,7 +160,10 @@ def _role(learner: Learner, number: int, until: str | None) -> tuple[Trial | str
         roles = [(_BASELINE, pair), (tested, pair), (_BASELINE, pair + 1), (tested, pair + 1)]
     elif compared or not (rounds or learner.declared.tune):
         roles = [(_BASELINE, pair), *((trial, pair) for trial in compared)]
-    return roles[place] if place < len(roles) else (explorer, pair)
+    role = roles[place] if place < len(roles) else (explorer, pair)
+    # A candidate that was made during this round may have learned from its seed.
+    is_late = isinstance(role[0], Trial) and role[0].began > number - place
+    return (explorer, pair) if is_late else role
 
 
 def _renew_trials(learner: Learner, until: str | None) -> None:
@@ -170,7 +175,8 @@ def _renew_trials(learner: Learner, until: str | None) -> None:
 
     def begin(arm: str, confirmatory: bool) -> None:
         optimisers.refit(learner, arm == RULE)
-        policy = optimisers.propose(learner, arm, scheduled=True)
+        policy = optimisers.propose(learner, arm, scheduled=True, thorough=confirmatory)
+        policy = selection.vetted(learner, policy, arm, True) if confirmatory else policy
         trials.past.append(Trial(policy, arm, played, confirmatory))
 
     best = selection.leader(learner)
@@ -188,9 +194,8 @@ def _renew_trials(learner: Learner, until: str | None) -> None:
     current = {trial.arm == RULE: trial for trial in trials.past}
     for is_rule in False, True:
         trial = current.get(is_rule)
-        outgrown = trial is None or (
-            trial is not tested and played >= settings.growth * trial.began + 1
-        )
+        growth = settings.growth ** (2 if best and (best.arm == RULE) != is_rule else 1)
+        outgrown = trial is None or (trial is not tested and played > growth * trial.began)
         if outgrown and not (is_rule and learner.scales is None):
             begin(RULE if is_rule else optimisers.plan_arm(selection.next_caution(learner)), False)
 

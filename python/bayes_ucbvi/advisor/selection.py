@@ -80,7 +80,21 @@ def proposal(learner: Learner, arm: str | None = None) -> Policy:
         best = leader(learner)
         usual = optimisers.RULE if learner.declared.tune else optimisers.plan_arm(1)
         arm = best.arm if best and not learner.declared.tune else usual
-    return learner.remembered(("proposal", arm), lambda: optimisers.propose(learner, arm))
+    return learner.remembered(
+        ("proposal", arm), lambda: vetted(learner, optimisers.propose(learner, arm), arm)
+    )
+
+
+def vetted(learner: Learner, plan: Policy, arm: str, scheduled: bool = False) -> Policy:
+    """Return a new plan, or the arm's last that was played if the model prefers that.
+
+    Planning is approximate, and the new plan has not been played, so simulation checks it.
+    """
+    played = [trial.policy for trial in learner.trials.past if trial.arm == arm and trial.scores]
+    if arm == optimisers.RULE or not played:
+        return plan
+    last = Policy(learner.problem, played[-1].decision, played[-1].seen)
+    return optimisers.better_in_model(learner, [plan, last], scheduled)
 
 
 def recommend(learner: Learner) -> Policy:

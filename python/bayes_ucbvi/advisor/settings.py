@@ -16,7 +16,7 @@ class ScheduleSettings:
         test_after: The episodes before a confirmatory trial. A tuned rule waits twice as long,
             unless a verdict was asked for.
         outgrown: A confirmatory trial gives way to a new one after this factor of episodes.
-        replan: The growth of the data, as a share, that is worth a new exploring plan.
+        replan: With an infinite horizon, the growth of the data that is worth a new plan.
         spell: With an infinite horizon, the fewest steps for which one policy is played.
     """
 
@@ -27,5 +27,5 @@ class ScheduleSettings:
     adjust_after: int = 10
     test_after: int = 20
     outgrown: float = 2.0
-    replan: float = 0.02
+    replan: float = 0.04
     spell: int = 16
