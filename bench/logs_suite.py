@@ -71,8 +71,9 @@ class Family:
     def value(self, policy=None):
         """Return the mean reward. A policy maps a frame of states to actions, -1 for practice."""
         units = max(POPULATION // self.periods, 2000)
-        rewards = [np.nan_to_num(row[-1]).mean() for row in self._play(10**6, units, policy)]
-        return rewards[-1] if self.present else np.mean(rewards)
+        rewards = np.array([row[-1] for row in self._play(10**6, units, policy)])
+        joined = np.isfinite(rewards).cumsum(0) > 0  # a unit that has left pays 0
+        return np.nanmean(rewards[-1]) if self.present else np.nansum(rewards) / joined.sum()
 
 
 def stock(rng, n):

@@ -173,6 +173,8 @@ class MarkovTests:
             # Rewards net of their unit's mean depend on earlier ones by construction.
             kept = set(blocks) - (set() if net is None else {"rewards"})
             x = design.block(*kept) if blocks else chances
+            if np.abs(x - group_means(self._cell, x)).max(initial=0) < 1e-4:
+                continue
             failed = self._predicts(
                 x, reward, after, design.settings.least_explained * bool(blocks)
             )
@@ -185,7 +187,11 @@ class MarkovTests:
         if net is not None:
             alike |= reward @ design.shifted(reward, 1) > 0.05 * reward @ reward
         finding = "Rows of one unit or period are " + ("alike." if alike else "independent.")
-        return [*found, Check("independence", not alike, finding)]
+        return (
+            [*found, Check("independence", not alike, finding)]
+            if design.age.any() or groups[1:]
+            else found
+        )
 
     def net_rewards(self) -> Floats | None:
         """Return the rewards less additive effects of the unit, the calendar and adjusting columns.
@@ -196,7 +202,7 @@ class MarkovTests:
         choice = design.taken - group_means(self._cell, design.taken)
         if (design.surprise**2).sum() < 0.7 * (choice**2).sum() or design.age.mean() < 4:
             return None
-        x = design.block("calendar", *() if design.log.unnamed else ["columns"])
+        x = design.block("calendar", "periods", *() if design.log.unnamed else ["columns"])
         by_unit, by_time = np.zeros((2, design.rows))
         for _ in range(20):  # backfitting
             rest = reward - group_means(self._pair, reward - by_unit - by_time)

@@ -78,9 +78,9 @@ class OffPolicySettings:
     """The method's constants. The p-values are those below which a flaw is taken to be there."""
 
     few_units: int = 10  # with fewer, a cluster is a stretch of one unit's rows
-    time_blocks: int = 40  # such stretches, in all
+    stretches: int = 40  # in all. With fewer units, each longer than this, units are features
     few_actions: int = 8  # with more, the models are linear and see only the last action
-    most_indicators: int = 25  # a column with more labels is target encoded
+    most_indicators: int = 40  # a column with more labels is target encoded
     training_rows: int = 100_000  # for one model or tree
     longest_lag: int = 64  # rows, over which a delayed effect is looked for
     leaves: int = 16  # at most, unless the user says

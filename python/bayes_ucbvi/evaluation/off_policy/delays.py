@@ -11,7 +11,7 @@ import numpy as np
 from scipy import stats
 
 from bayes_ucbvi.evaluation.off_policy.data import Flags, Floats, Ints
-from bayes_ucbvi.evaluation.off_policy.design import Design, codes, fitted, group_sums
+from bayes_ucbvi.evaluation.off_policy.design import CURRENT, Design, codes, fitted, group_sums
 
 
 class DelayedOutcome(NamedTuple):
@@ -54,7 +54,7 @@ class Delays:
         longest = design.left.max() if episodic else np.quantile(design.left, 0.8)
         self._followed = int(min(longest, design.log.objective.horizon - 1))
         self._longest = min(self._followed, design.settings.longest_lag)
-        self._by_state = design.within_units(reward, "state", "columns", "calendar")["state"]
+        self._by_state = design.within_units(reward)["state"]
         known = fitted(design.x, reward), self._by_state, design.block("rewards")[:, -1]
         self._basis = np.column_stack([design.block(), *known])
         self._basis[:, 1:] -= self._basis[:, 1:].mean(0)
@@ -85,7 +85,7 @@ class Delays:
     def _net(self, reward: Floats) -> Floats:
         """Return rewards net of the calendar, and of their own row's action."""
         design = self._design
-        net = reward - fitted(design.block("calendar"), reward)
+        net = reward - fitted(design.block("calendar", "periods"), reward)
         return net - self._choice @ self._effect(net - fitted(self._basis, net), design.weight)
 
     def _far(self, values: Floats, gap: int | np.ndarray) -> Floats:
@@ -108,7 +108,7 @@ class Delays:
         weight = design.weight * (design.left > 0)
         far, level = (
             far - fitted(self._basis, far, weight),
-            level - fitted(design.block("state", "columns", "calendar"), level),
+            level - fitted(design.block(*CURRENT), level),
         )
         for choice, surprise in zip(self._choice.T, self._surprise.T, strict=True):
             past, future = design.mean(choice * level), design.mean(surprise * far, weight)

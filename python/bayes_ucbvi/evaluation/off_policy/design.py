@@ -15,6 +15,7 @@ from bayes_ucbvi.evaluation.off_policy.data import (
     OffPolicySettings,
 )
 
+CURRENT = "state", "columns", "labels", "calendar", "periods"  # the blocks that are not history
 FOLDS = 20  # models use a divisor of it
 _WINDOWS = (1, 1), (2, 2), (3, 3), (4, 8), (9, 32)  # of lags, over which history is summed
 
@@ -108,20 +109,23 @@ class Design:
             time = self.age if self.clock is None else self.clock
             return codes(time * count // (time.max() + 1))
 
-        self.assigned, cluster, blocks = "row", self.unit, self.settings.time_blocks
+        self.assigned, group, most = "row", self.unit, self.settings.stretches
+        self._unit_effects = False
         if units > 1 and shares_action(self.unit):
             self.assigned = "unit"
         elif self.clock is not None and shares_action(self.clock):
-            self.assigned, cluster = "period", stretches(blocks)
-        elif units < self.settings.few_units:
-            cluster = codes(self.unit * blocks + stretches(blocks // units))
-        self.clusters = [cluster]
-        if self.assigned == "row" and self.clock is not None and self.clock.max() >= 20:
+            self.assigned, group = "period", stretches(most)
+        elif units < self.settings.few_units or units < most < self.rows / units:
+            self._unit_effects = True
+            group = codes(self.unit * most + stretches(max(most // units, 5)))
+        by_unit = self.assigned != "period" and units >= self.settings.few_units
+        self.clusters = [self.unit if by_unit else group]
+        if self.assigned == "row" and self.clock is not None and self.clock.max() >= most // 2:
             self.clusters.append(self.clock)
-        # Stratified by each cluster's first action, so that every fold has some of each.
-        first = self.log.action[np.unique(cluster, return_index=True)[1]]
+        # Folds are stratified by each group's first action, so that all have some of each.
+        first = self.log.action[np.unique(group, return_index=True)[1]]
         order = np.lexsort([np.random.default_rng(0).random(len(first)), first])
-        self.fold = (order.argsort() % FOLDS)[cluster]
+        self.fold = (order.argsort() % FOLDS)[group]
 
     def mean(self, values: Floats, weight: Floats | None = None) -> ClusteredMean:
         """Return a weighted mean, with the larger of its errors by unit and by period."""
@@ -163,28 +167,32 @@ class Design:
         other.surprise = self.taken - fitted(other.x, self.taken, self.count)
         return other
 
-    def within_units(self, values: Floats, *names: str) -> dict[str, Floats]:
-        """Split `values` into a part for the action and one for each block, by fixed effects."""
-        x = np.c_[self.block(*names), self.taken[:, 1:]]
-        labels = [b for b in self.blocks if b in ("constant", *names)]
-        labels = np.array(labels + ["action"] * (x.shape[1] - len(labels)))
+    def within_units(self, values: Floats) -> dict[str, Floats]:
+        """Return the action's and each block's part in `values`, by a fixed-effects regression."""
+        x = np.c_[self.block(*CURRENT), self.taken[:, 1:]]
+        names = [name for name in self.blocks if name in ("constant", *CURRENT)]
+        labels = np.array(names + ["action"] * (x.shape[1] - len(names)))
         inside = x - group_means(self.unit, x).astype(np.float32)
-        slopes = np.linalg.lstsq(inside.T @ inside, values @ inside, rcond=1e-5)[0]
-        return {name: x @ np.float32(slopes * (labels == name)) for name in ("action", *names)}
+        slopes = np.linalg.lstsq(
+            inside.T @ inside, np.float32(values - values.mean()) @ inside, rcond=1e-5
+        )[0]
+        return {name: x @ (slopes * (labels == name)) for name in ("action", *CURRENT)}
 
     def _add(self, name: str, parts: Sequence[Floats]) -> None:
         self.blocks = np.append(self.blocks, [name] * sum(part.shape[1] for part in parts))
         self.x = np.hstack([self.x, *parts], dtype=np.float32)
 
     def _describe(self) -> None:
-        log, state = self.log, self.encoded(self.log.state)
+        log, (state, learned) = self.log, self.encoded(self.log.state)
         self.x, self.blocks = np.ones((self.rows, 1), np.float32), np.array(["constant"])
-        self._add("state", state)
-        self._add("columns", self.encoded(log.adjust))
-        self._add("calendar", self._calendar())
+        columns, more = self.encoded(log.adjust)
+        for name, block in ("state", state), ("columns", columns), ("labels", learned + more):
+            self._add(name, block)
+        if self.clock is not None:
+            self._add_calendar(self.clock)
         if not self.age.any() or self.assigned == "unit":
             return
-        parts = self.within_units(log.reward, "state", "columns", "calendar")
+        parts = self.within_units(log.reward)
         net, rest = (
             v - v.mean() for v in (log.reward - parts["action"], log.reward - sum(parts.values()))
         )
@@ -200,48 +208,44 @@ class Design:
         self._add("states", [self.shifted(part, -1) for part in state[:4]])
         ages = np.c_[self.age == 0, np.log1p(self.age), np.sqrt(self.age), self.age]
         self._add("age", [_standardised(ages)])
-        if self.unit.max() < self.settings.few_units:
+        if self._unit_effects:
             self._add("age", [_indicators(self.unit)])
 
-    def _calendar(self) -> list[Floats]:
-        if self.clock is None:
-            return []
-        time, date, periods = self.clock / self.clock.max(), self.log.date, self.clock.max() + 1
-        found = [_standardised(np.polynomial.legendre.legvander(2 * time - 1, 3))]
-        cycles = [self.clock % 7, self.clock % 12]
+    def _add_calendar(self, clock: Ints) -> None:
+        date, periods = self.log.date, clock.max() + 1
+        trend = np.polynomial.legendre.legvander(2 * clock / periods - 1, 3)
+        cycles = [clock % 7, clock % 12]
         if date is not None:
             sizes = {"h": 24, "D": 7, "M": 12}
             cycles = [date.astype(f"M8[{unit}]").astype(int) % n for unit, n in sizes.items()]
         # A cycle must come round often to be told from the action.
         draws = periods if self.assigned == "period" else self.rows
-        found += [_indicators(c) for c in map(codes, cycles) if draws > 15 * (c.max() + 1)]
-        if self.assigned == "row" and self.rows >= 3 * periods:
-            few = periods <= min(self.settings.most_indicators, self.rows // 50)
-            found.append(
-                _indicators(self.clock) if few else self._target_encoded(self.clock, self.age.any())
-            )
-        return found
+        cycles = [cycle for cycle in map(codes, cycles) if draws > 15 * (cycle.max() + 1)]
+        if self.assigned == "row" and periods <= min(self.settings.most_indicators, self.rows / 50):
+            cycles = [clock]
+        elif self.assigned == "row" and self.rows >= 3 * periods:
+            self._add("periods", [self._target_encoded(clock, bool(self.age.any()))])
+        self._add("calendar", [_standardised(trend), *map(_indicators, cycles)])
 
-    def encoded(self, columns: Sequence[Covariate]) -> list[Floats]:
-        """Return a matrix for each column: numbers, indicators or out-of-fold target encodings."""
-        found = []
+    def encoded(self, columns: Sequence[Covariate]) -> tuple[list[Floats], list[Floats]]:
+        """Return a matrix for each column: first numbers and indicators, then target encodings."""
+        plain, learned = [], []
         most = np.clip(self.rows // (20 * max(len(columns), 1)), 7, self.settings.most_indicators)
         for _, values, categorical in columns:
             if self.assigned == "unit":
                 values = values[np.arange(self.rows) - self.age]  # later ones may be results
-            if categorical or len(np.unique(values[:: self.rows // 5000 + 1])) <= 6:
-                label = codes(values)
-                if label.max() < most or categorical:
-                    found.append(
-                        _indicators(label) if label.max() < most else self._target_encoded(label)
-                    )
-                    continue
-            blank = np.isnan(values)
-            filled = np.where(blank, values[~blank].mean(), values)
-            found.append(_standardised(np.c_[filled, blank]).clip(-6, 6))
-        return found
+            few = categorical or len(np.unique(values[:: self.rows // 5000 + 1])) <= 6
+            if few and (label := codes(values)).max() < most:
+                plain.append(_indicators(label))
+            elif categorical:
+                learned.append(self._target_encoded(label, False))
+            else:
+                blank = np.isnan(values)
+                filled = np.where(blank, np.nanmean(values), values)
+                plain.append(_standardised(np.c_[filled, blank]).clip(-6, 6))
+        return plain, learned
 
-    def _target_encoded(self, label: Ints, within: bool | np.bool_ = False) -> Floats:
+    def _target_encoded(self, label: Ints, within: bool) -> Floats:
         """Return the label's mean reward and actions in other folds, or `within` their units."""
         targets = np.c_[self.log.reward, self.taken[:, 1:]]
         targets = targets - (group_means(self.unit, targets) if within else targets.mean(0))

@@ -36,7 +36,7 @@ def markov_checks(
     found += assumptions.MarkovTests(design).checks(Propensities(design).known)
     cure = " An agent cannot allow for that: use Advisor.from_log or `advise`, which do."
     found = [c if c.passed else c._replace(finding=c.finding + cure) for c in found]
-    return assumptions.outliers(design), *found
+    return _applicable(log, [assumptions.outliers(design), *found])
 
 
 def evaluate_log(
@@ -90,7 +90,8 @@ def evaluate_log(
         advised[source] = np.where(shares.any(1), shares.argmax(1), -1)
     worth = None if result.worth is None else merged(result.worth) * size
     robustness = _robustness(result, count.sum(), level)
-    return replace(result, advised=advised, worth=worth, robustness=robustness)
+    checks = _applicable(log, result.checks)
+    return replace(result, checks=checks, advised=advised, worth=worth, robustness=robustness)
 
 
 def _expanded(log: LoggedDecisions) -> tuple[LoggedDecisions, Floats, Ints]:
@@ -125,7 +126,11 @@ def _with_markov(
     tests, net = assumptions.MarkovTests(design), None
     moves, checks = tests.moves(), tests.checks(known) if design.assigned != "unit" else []
     # A delay that does not pass through the state is one that the Markov estimate would miss.
-    possible = design.assigned == "row" and (moves or not lags) and _passed(result.checks[:3])
+    possible = (
+        design.assigned == "row"
+        and (moves or not lags)
+        and _passed([robust.outliers, robust.endings, robust.scores.drift.check])
+    )
     sound = holds = bool(possible) and _passed(checks)
     if possible and moves and not holds and (net := tests.net_rewards()) is not None:
         again = tests.checks(known, net)
@@ -158,13 +163,18 @@ def _with_markov(
         )
         low, tree = found.gain[0] - flattery, result.tree
         found = found._replace(estimate=found.estimate - flattery, gain=(low, found.gain[1]))
-        if found.verdict == "switch" and low <= 0:
+        if found.verdict != "keep" and low <= 0:
             reasons = verdicts.decide(low, np.inf, 0, robust.level).reasons
         reasons += tuple(robust.limits(fixed)[1])
     found = found._replace(verdict="undecided" if reasons else found.verdict, reasons=reasons)
     kept = tuple(c for c in result.checks if c.name not in ("delays", "levels", "overlap"))
     worth = None if tree is None else robust.worth(fixed, found.estimate)
     return replace(result, method="markov", **found._asdict(), tree=tree, worth=worth, checks=kept)
+
+
+def _applicable(log: LoggedDecisions, checks: Sequence[Check]) -> tuple[Check, ...]:
+    needs = {"endings": log.unit, "drift": log.date if log.period is None else log.period}
+    return tuple(check for check in checks if needs.get(check.name, True) is not None)
 
 
 def _passed(checks: Sequence[Check]) -> bool:
@@ -184,8 +194,8 @@ def _both_ways(
     finding = "The verdict is the same with and without the columns that have no role."
     if not agree:
         finding = (
-            f"The verdict depends on {_suspects(design)}: give to adjust the columns that were "
-            "known before the decision, and to ignore those that are its results."
+            f"The verdict depends on {_suspects(design)}: name them with adjust if they were known "
+            "before the decision, or with ignore if they are its results. '*' names all columns."
         )
         result = replace(result, verdict="undecided", reasons=(finding, *result.reasons))
     checks = (*result.checks, Check("unnamed columns", agree, finding))
@@ -197,7 +207,8 @@ def _suspects(design: Design) -> str:
     reward = design.log.reward - fitted(np.c_[design.x, design.taken[:, 1:]], design.log.reward)
 
     def strength(column: Covariate) -> float:
-        x = np.hstack([design.block(), *design.encoded([column])])
+        plain, learned = design.encoded([column])
+        x = np.hstack([design.block(), *plain, *learned])
         both = np.c_[reward, design.surprise]
         explained = fitted(x, both).var(0) / (both.var(0) + 1e-100) + 1 / design.rows
         return float(explained[1:].max() * max(explained[0], explained[1:].max() ** 2))

@@ -26,6 +26,10 @@ def _binned(*columns: Floats) -> Floats:
     return np.rint(20 * np.column_stack(columns)).clip(-126, 126)
 
 
+def _clearly_positive(values: Floats) -> bool:
+    return bool(values.sum() > 2 * np.sqrt(values @ values))
+
+
 def splits(design: Design, folds: int) -> Iterator[tuple[Ints, Ints]]:
     """Yield training and held-out rows, which share no cluster. A long log trains on a sample."""
     most = design.settings.training_rows
@@ -57,8 +61,8 @@ def propensities(design: Design) -> Floats:
             trees.fit(inputs[0], action[train], weight[train])
             chances[1] = trees.predict_proba(inputs[1])
             # Trees that add nothing on one fold are not worth their time on the others.
-            slope = (chances[1] / chances[0].clip(1e-3))[action[test, None] == seen]
-            boost = bool(np.log((3 + slope) / 4).sum() > 0)
+            ratio = (chances[1] / chances[0].clip(1e-3))[action[test, None] == seen]
+            boost = _clearly_positive(np.log((7 + ratio) / 8))
         logits[:, test[:, None], seen] = np.log(np.clip(chances, 1e-4, 1)) - prior[seen]
     banned = np.zeros((design.rows, 1)) if design.log.allowed is None else ~design.log.allowed
     base, some = prior - 30.0 * banned, slice(None, None, design.rows // 50_000 + 1)
@@ -92,7 +96,7 @@ def outcomes(design: Design, target: Floats, weight: Floats) -> Floats:
             for each, row in enumerate(30 * np.eye(actions, dtype=np.float32)):
                 found[2, test, each] += trees.predict(_binned(x, np.tile(row, (len(x), 1))))
             plain, boosted = found[1:, test, action[test]]
-            boost = bool((boosted - plain) @ (target[test] - (3 * plain + boosted) / 4) > 0)
+            boost = _clearly_positive((boosted - plain) * (target[test] - plain))
     root = np.sqrt(weight)
     mix = nnls((found[:, np.arange(design.rows), action] * root).T, target * root)[0]
     mix = mix / mix.sum() if mix.any() else np.eye(3)[0]

@@ -3,7 +3,7 @@
 It is grown where effects differ significantly, as a causal tree is, and pruned by its gain.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -55,6 +55,43 @@ class TreeLearner:
         found[~passes] = self.advice(node.no, rows[~passes])
         return found
 
+    def blends(
+        self, dear: Node, cheap: Node, gain: Floats, cost: Floats, rows: Ints
+    ) -> Iterator[Node]:
+        """Yield trees that are `dear` on one side of a split, at ever less of its whole `cost`.
+
+        `gain` and `cost` are those of `dear` over `cheap` in each of `rows`.
+        """
+        sums = self._histograms(rows, np.c_[gain, cost])
+        orders = np.tile(np.arange(_BINS), (len(self._state), 1))
+        for place in np.flatnonzero([column.categorical for column in self._state]):
+            gains, costs = sums[place, :-1].T
+            orders[place, :-1] = np.argsort(-gains / np.where(costs != 0, abs(costs), np.nan))
+        below = np.take_along_axis(sums, orders[..., None], 1).cumsum(1)
+        sides = np.stack([below, below[:, -1:] - below])
+        for share in np.linspace(1, 0.04, 25) if self._state else ():
+            gains = np.where(sides[..., 1] <= share * cost.sum(), sides[..., 0], -np.inf)
+            above, place, cut = map(int, np.unravel_index(gains.argmax(), gains.shape))
+            split = self._cut(place, orders[place], cut + 1)
+            yield replace(split, yes=cheap if above else dear, no=dear if above else cheap)
+
+    def _histograms(self, rows: Ints, values: Floats) -> Floats:
+        """Return the sums of `values` in each column's bins, `(columns, bins, values)`."""
+        width = len(self._state)
+        places = (self._bins[rows] + _BINS * np.arange(width)).ravel()
+        layout = np.ones(len(places)), places, width * np.arange(len(rows) + 1)
+        sums = sparse.csc_array(layout, (width * _BINS, len(rows))) @ values
+        return np.reshape(sums, (width, _BINS, values.shape[1]))
+
+    def _cut(self, place: int, order: Ints, bins: int) -> Split:
+        """Return the test that passes a column's first `bins` bins, in this order."""
+        values, column, blank = self._values[place], self._state[place], Leaf(None)
+        if column.categorical:
+            among = sorted(int(values[each]) for each in order[:bins] if each < len(values))
+            return Split(place, blank, blank, among=tuple(among))
+        beyond = np.nanmax(column.values, initial=0) + 1
+        return Split(place, blank, blank, float(values[bins] if bins < len(values) else beyond))
+
     def _passes(self, split: Split, rows: Ints) -> np.ndarray:
         column = self._state[split.variable].values[rows, None]
         return split.passes(np.broadcast_to(column, (len(rows), len(self._state))))
@@ -87,11 +124,8 @@ class TreeLearner:
         effects = self._scores[rows] - self._scores[rows].mean(1, keepdims=True)
         effects = effects[:, 1:] if effects.shape[1] == 2 else effects
         parts = weight[:, None] * (effects - weight @ effects / weight.sum())
-        places = (self._bins[rows] + _BINS * np.arange(width)).ravel()
-        layout = np.ones(len(places)), places, width * np.arange(len(rows) + 1)
-        table = sparse.csc_array(layout, (width * _BINS, len(rows)))
-        sums = table @ np.c_[weight, count, parts, parts**2 / count[:, None]]
-        sums, actions = sums.reshape(width, _BINS, -1), parts.shape[1]
+        sums = self._histograms(rows, np.c_[weight, count, parts, parts**2 / count[:, None]])
+        actions = parts.shape[1]
         orders, used = np.tile(np.arange(_BINS), (width, 1)), (sums[..., 0] > 0).sum(1)
         labelled = np.array([column.categorical for column in self._state])
         for place in np.flatnonzero(labelled):  # labels are cut in order of their mean effect
@@ -110,13 +144,4 @@ class TreeLearner:
         tries = width * actions * np.where(labelled, 1, (used - 1).clip(1, 20))
         p_values = np.where(peak < 0, np.inf, stats.chi2.sf(peak, freedom) * tries)
         place = int(np.lexsort([freedom - peak, p_values])[0])
-        cut, values, blank = int(statistic[place].argmax()) + 1, self._values[place], Leaf(None)
-        if labelled[place] and peak[place] >= 0:
-            among = tuple(sorted(int(values[each]) for each in orders[place, :cut]))
-            return p_values[place], Split(place, blank, blank, among=among)
-        edge = (
-            values[cut]
-            if cut < len(values)
-            else np.nanmax(self._state[place].values, initial=0) + 1
-        )
-        return p_values[place], Split(place, blank, blank, float(edge))
+        return p_values[place], self._cut(place, orders[place], int(statistic[place].argmax()) + 1)

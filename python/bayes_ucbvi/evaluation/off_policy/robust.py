@@ -1,5 +1,6 @@
 """The doubly robust verdict on a log: choose a policy tree, value it out of sample, and rule."""
 
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,8 @@ class RobustAnalysis:
             name: Scores(design, practice, column, ended & False, now)
             for name, (column, _) in log.limits.items()
         }
+        most = min(design.rows, 3 * design.settings.training_rows)
+        self._sample = np.sort(np.random.default_rng(0).choice(self._rows, most, replace=False))
         self._learner = TreeLearner(log.state, design.rows, design.settings)
         # Where rows of a cluster move together, a tree must not count them as independent.
         spread = scores.advantage[:, -1] - scores.advantage[:, 0]
@@ -64,52 +67,52 @@ class RobustAnalysis:
 
     def choose(self, leaves: int) -> tuple[Node, Floats, Floats]:
         """Return a tree, its shares, and those of trees that did not see each row's cluster."""
-        design, held_out = self.design, np.full(self.design.rows, -1)
-        options = self._objectives()
-        for train, test in nuisance.splits(design, 10):
-            held_out[test] = self._learner.advice(self._fit(options, train, leaves), test)
-        tree = self._fit(options, self._sample(), leaves)
-        policy = self.shares(self._learner.advice(tree, self._rows))
-        twins = self.shares(held_out)
+        gains, held_out = self._gains(self.scores), np.full(self.design.rows, -1)
+        gains[self.practice.unsupported] = -self.scores.outcome.values.std() / 4
+        for train, test in nuisance.splits(self.design, 5 if self._limits else 10):
+            held_out[test] = self._learner.advice(self._best(gains, train, leaves), test)
+        tree = self._best(gains, self._sample, leaves)
+        policy, twins = self._policy(tree), self.shares(held_out)
         if min(self.scores.gains(each)[-1].value for each in (policy, twins)) < 0:
             tree, policy = Leaf(None), 0 * policy
         return tree, policy, twins
 
-    def _sample(self) -> Ints:
-        most = min(self.design.rows, 3 * self.design.settings.training_rows)
-        return np.sort(np.random.default_rng(0).choice(self._rows, most, replace=False))
+    def _policy(self, tree: Node) -> Floats:
+        return self.shares(self._learner.advice(tree, self._rows))
 
     def _gains(self, scores: Scores) -> Floats:
         """Return each action's score, less the baseline's."""
-        each = [self.shares(np.full(len(self._rows), a)) for a in range(scores.advantage.shape[1])]
-        return np.column_stack([scores.of(policy) for policy in each])
+        baseline = self.design.log.baseline
+        usual = 0 if baseline is None else (baseline * scores.advantage).sum(1, keepdims=True)
+        return np.asarray((scores.advantage - usual) * self.practice.allowed)
 
-    def _objectives(self) -> list[Floats]:
-        """Return the scores to maximise: the reward's, then Lagrangians with dearer limits."""
-        gains, size = self._gains(self.scores), self.scores.outcome.values.std()
-        gains[self.practice.unsupported] = -size / 4
-        if not self._limits:
-            return [gains]
-        costs = 0 * gains
-        first = self._learner.fit(gains, self.scores.weight, self._count, self._sample(), 16, 0.1)
-        broken = self._broken(self.shares(self._learner.advice(first, self._rows)), 1.2)
-        for name, sign in broken.items():
-            limit = self._limits[name]
-            costs += sign * self._gains(limit) * size / (limit.outcome.values.std() + 1e-100)
-        return [gains] + [gains - price * costs for price in np.geomspace(0.03, 30, 13) if broken]
+    def _best(self, gains: Floats, rows: Ints, leaves: int) -> Node:
+        """Return the tree that gains most on these rows, of those that safely keep the limits.
 
-    def _fit(self, options: list[Floats], rows: Ints, leaves: int) -> Node:
-        """Return the tree of the first objective that safely keeps the limits on these rows."""
-        weight = self.scores.weight
-        for scores in options:
-            tree = self._learner.fit(
-                scores, weight, self._count, rows, leaves, self.design.settings.split_p
-            )
-            if not self._limits:
-                return tree
-            if not self._broken(self.shares(self._learner.advice(tree, self._rows)), 1.2, rows):
-                return tree
-        return Leaf(None)
+        They are trees of Lagrangians, and blends of a tree that breaks a limit with a cheap leaf.
+        """
+        weight, alpha = self.scores.weight, self.design.settings.split_p
+
+        def fit(scores: Floats, size: int = leaves) -> Node:
+            return self._learner.fit(scores, weight, self._count, rows, size, alpha)
+
+        def total(scores: Floats, tree: Node) -> Floats:
+            return np.asarray((weight * (scores * self._policy(tree)).sum(1))[rows])
+
+        def safe(tree: Node) -> bool:
+            return not self._broken(self._policy(tree), 1.2, rows)
+
+        tree = fit(gains)
+        if not self._limits or not (broken := self._broken(self._policy(tree), 1.2, rows)):
+            return tree
+        each = [sign * self._gains(self._limits[name]) for name, sign in broken.items()]
+        costs = np.sum([cost / (cost.std() + 1e-100) for cost in each], 0) * gains.std()
+        found = [fit(gains - price * costs) for price in (0.1, 0.3, 1, 3)]
+        cheap = fit(gains - 30 * costs, 1)
+        for dear in (fit(gains + 30 * costs, 1), fit(gains, leaves - 1)) if leaves > 1 else ():
+            gain, cost = (total(s, dear) - total(s, cheap) for s in (gains, costs))
+            found += islice(filter(safe, self._learner.blends(dear, cheap, gain, cost, rows)), 1)
+        return max([Leaf(None), *filter(safe, found)], key=lambda t: total(gains, t).sum())
 
     def _limit(self, name: str, policy: Floats, rows: Ints | slice = slice(None)) -> Floats:
         """Return intervals for a limit's mean under `policy`, and its rise from the baseline."""
@@ -218,8 +221,8 @@ class RobustAnalysis:
     def _best_beyond(self, policy: Floats) -> float:
         """Bound the best gain over `policy`, by single actions and by a tree that is overfitted."""
         scores, gains = self.scores, self._gains(self.scores)
-        tree = self._learner.fit(gains, scores.weight, self._count, self._sample(), 4, np.inf)
-        rivals = [*gains.T, scores.of(self.shares(self._learner.advice(tree, self._rows))), 0]
+        tree = self._learner.fit(gains, scores.weight, self._count, self._sample, 4, np.inf)
+        rivals = [*gains.T, scores.of(self._policy(tree)), 0]
         own = scores.of(policy)
         return max(
             self.design.mean(rival - own, scores.weight).interval(self.tail)[1] for rival in rivals

@@ -1,0 +1,153 @@
+"""How often advice from a log is right, on logs whose truth is known.
+
+python bench/logs_advice.py suite LOGS NAME ...    a name is a family, or classic, tuning, test, power
+python bench/logs_advice.py fleet LOGS
+python bench/logs_advice.py sepsis EPISODES        pip install --no-deps icu-sepsis
+python bench/logs_advice.py trials FOLDER          with hillstrom.csv.gz and ACTG175.txt
+python bench/logs_advice.py peer LOGS              pip install econml
+python bench/logs_advice.py speed ROWS COLUMNS [UNITS]
+"""
+
+import resource
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from logs_suite import ACTIONS, FAMILIES, HALVES, measurements
+from pyarrow import csv
+
+import bayes_ucbvi as bu
+from bayes_ucbvi.core.tree import DecisionTree
+
+
+def on_frames(policy):
+    """Return a policy as a function from a frame of states to labels, None where practice stays."""
+    states, actions = policy.problem.states, policy.problem.actions
+
+    def advise(frame):
+        columns = [
+            frame[v.name].to_numpy(float)
+            if pd.api.types.is_numeric_dtype(frame[v.name])
+            else pd.Index(v.values).get_indexer(frame[v.name])
+            for v in states.variables
+        ]
+        rows = np.column_stack(columns).astype(float)
+        labels = np.array(actions.variables[0].values, object)
+        chosen = labels[actions.index(policy.actions(0, rows))]
+        if isinstance(policy.decision, DecisionTree):
+            for leaf, inside in policy.decision.regions(rows):
+                chosen[inside & leaf.usual] = None
+        return chosen
+
+    return advise
+
+
+def true_gain(family, advise):
+    codes = pd.Index(ACTIONS)
+    return family.value(lambda frame: codes.get_indexer(advise(frame))) - family.value()
+
+
+def suite(logs, *names):
+    print("| family | false switch | true switch | interval held | true gain | CPU s |")
+    for name in (each for given in names for each in HALVES.get(given, [given])):
+        family, gains, rows = FAMILIES[name], {}, []
+        for seed in range(int(logs)):
+            (frame, roles), began = family.log(100 + seed), time.process_time()
+            change = bu.Advisor.from_log(frame, **roles).improve(margin=0)
+            spent, key = time.process_time() - began, str(change.policy)
+            if key not in gains or not isinstance(change.policy.decision, DecisionTree):
+                gains[key] = true_gain(family, on_frames(change.policy))
+            gain, switch, (low, high) = gains[key], change.verdict == "switch", change.gain
+            held = low - 1e-9 <= gain <= high + 1e-9
+            rows.append([switch and gain <= 1e-9, switch and gain > 1e-9, held, gain, spent])
+            if not held or rows[-1][0]:
+                print(f"{name}, log {seed}: {gain:.3g} is not {change.gain}", file=sys.stderr)
+        false, true, held = np.sum(rows, 0)[:3].astype(int)
+        gain, spent = np.mean(rows, 0)[3:]
+        print(f"| {name} | {false} | {true} | {held} | {gain:.2f} | {spent:.1f} |", flush=True)
+
+
+def fleet(logs):
+    sys.path.append(str(Path(__file__).parents[1] / "examples"))
+    from fleet import records
+
+    titles = ["machine", "date", "wear", "load", "job", "profit"]
+    roles = {"state": titles[2:4], "action": "job", "reward": "profit"}
+    for seed in range(int(logs)):
+        frame = pd.DataFrame(records(seed), columns=titles)
+        change = bu.Advisor.from_log(frame, unit="machine", time="date", **roles).improve()
+        print(seed, change.verdict, np.round(change.gain), np.diff(change.gain).round())
+
+
+def trials(folder):
+    """Learn on one half of a randomised trial, and value the advice on the other."""
+    hillstrom = "recency history mens womens zip_code newbie channel"
+    actg = "age wtkg karnof cd40 cd80 homo gender race drugs symptom str2 hemo"
+    for file, separator, action, reward, state in (
+        ("hillstrom.csv.gz", ",", "segment", "visit", hillstrom.split()),
+        ("ACTG175.txt", r"\s+", "arms", "cd420", actg.split()),
+    ):
+        frame = pd.read_csv(Path(folder, file), sep=separator)[[*state, action, reward]]
+        for seed in range(5):
+            order = np.random.default_rng(seed).permutation(len(frame))
+            for train, test in np.array_split(order, 2), np.array_split(order, 2)[::-1]:
+                roles = {"state": state, "action": action, "reward": reward}
+                change, held = (
+                    bu.Advisor.from_log(frame.iloc[train], **roles).improve(),
+                    frame.iloc[test],
+                )
+                advised = on_frames(change.policy)(held)
+                share = held[action].map(held[action].value_counts(normalize=True))
+                weight = np.where(pd.isna(advised), 1, (held[action] == advised) / share)
+                gain = np.average(held[reward], weights=weight) - held[reward].mean()
+                print(file, change.verdict, f"{gain:.4g}", len(str(change.policy).splitlines()))
+
+
+def peer(logs):
+    """Set the true gain beside that of EconML's DRPolicyTree, at each of three depths."""
+    from econml.policy import DRPolicyTree
+
+    print("| family | ours | depth 1 | depth 2 | depth 3 |")
+    for name in "wide_trial", "wide_trial, 6 SE", "inside_bands", "corner", "smooth_effects":
+        family, rows = FAMILIES[name], []
+        for seed in range(int(logs)):
+            frame, roles = family.log(100 + seed)
+            ours = bu.Advisor.from_log(frame, **roles).improve(margin=0).policy
+            rows.append([true_gain(family, on_frames(ours))])
+            taken, state = pd.Index(ACTIONS).get_indexer(frame.offer), roles["state"]
+            for depth in 1, 2, 3:
+                tree = DRPolicyTree(max_depth=depth, random_state=seed)
+                tree.fit(frame.profit.to_numpy(), taken, X=frame[state].to_numpy())
+                rows[-1].append(
+                    true_gain(family, lambda x, t=tree: ACTIONS[t.predict(x.to_numpy())])
+                )
+        print(f"| {name} |", *(f"{gain:.2f} |" for gain in np.mean(rows, 0)), flush=True)
+
+
+def speed(rows, columns, units=0):
+    """Time the reading of a CSV file and the verdict. With `units`, the log is a panel."""
+    rows, units, rng = int(rows), int(units), np.random.default_rng(0)
+    x = measurements(rng, rows, int(columns))
+    offer = rng.random(rows) < np.where(x["x1"] > 50, 0.7, 0.4)
+    profit = x["x1"] + offer * np.sign(x["x0"] - 50) + rng.normal(0, 10, rows)
+    keys = {"unit": np.arange(rows) % units, "time": np.arange(rows) // units} if units else {}
+    roles = {"state": list(x), "action": "offer", "reward": "profit"} | {k: k for k in keys}
+    with tempfile.TemporaryDirectory() as folder:
+        path, columns = Path(folder, "log.csv"), {"offer": 1 * offer, "profit": profit.round(2)}
+        csv.write_csv(pa.table(keys | x | columns), path)
+        del x
+        began = time.process_time()
+        change = bu.Advisor.from_log(path, **roles).improve(margin=0)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    print(f"{change}\n{time.process_time() - began:.1f} CPU s, {peak:.2f} GB")
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", UserWarning)
+    commands = suite, fleet, trials, peer, speed
+    {each.__name__: each for each in commands}[sys.argv[1]](*sys.argv[2:])
