@@ -1,6 +1,6 @@
 """How often advice from a log is right, on logs whose truth is known.
 
-python bench/logs_advice.py suite LOGS NAME ...    a name is a family, or classic, tuning, test, power
+python bench/logs_advice.py suite LOGS NAME ...    families, or classic, tuning, test or power
 python bench/logs_advice.py fleet LOGS
 python bench/logs_advice.py sepsis EPISODES        pip install --no-deps icu-sepsis
 python bench/logs_advice.py trials FOLDER          with hillstrom.csv.gz and ACTG175.txt

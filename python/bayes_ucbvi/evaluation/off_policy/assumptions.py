@@ -44,8 +44,8 @@ def endings(design: Design) -> tuple[Check, Flags]:
     recent = design.window(design.surprise, -3, -1)
     level = design.settings.likely_flaw_p
     if not stops.any() or (
-        _p_value(design, design.surprise, hazard) > level
-        and _p_value(design, recent, hazard) > level / 5
+        design.p_value(design.surprise, hazard) > level
+        and design.p_value(recent, hazard) > level / 5
     ):
         return Check("endings", True, "No action makes a unit's rows stop early."), declared
     finding = f"Whether a unit's rows stop depends on the action, and {stops.sum():,} do stop. "
@@ -70,13 +70,7 @@ def only_persists(design: Design) -> bool:
     residual = reward - fitted(np.c_[reduced.x, design.taken[:, 1:]], reward)
     persists = (design.surprise**2).sum() < 0.6 * (reduced.surprise**2).sum()
     habit = reduced.surprise - design.surprise
-    return bool(persists) and _p_value(design, habit, residual) > design.settings.likely_flaw_p
-
-
-def _p_value(design: Design, surprise: Floats, residual: Floats) -> float:
-    """Test that no action's surprise predicts the residual."""
-    columns = surprise.T[1:] if surprise.shape[1] == 2 else surprise.T
-    return len(columns) * min(design.mean(column * residual).p_value for column in columns)
+    return bool(persists) and design.p_value(habit, residual) > design.settings.likely_flaw_p
 
 
 class Drift(NamedTuple):
@@ -98,7 +92,7 @@ def drift(design: Design, outcome: Floats, usable: Flags) -> Drift:
     residual = outcome - fitted(design.x, outcome, weight)
     residual -= fitted(surprise, residual, weight)
     # An effect that differs by state must not pass for drift when the states come and go.
-    state = design.block("state", "age") if design.episodic else design.block("state")
+    state = design.block("state", "age") if design.episodic else design.state
     scores = surprise[:, : design.settings.few_actions] * residual[:, None]
     by_state = fitted(state, scores, weight)
     scores = (scores - by_state).T
@@ -148,7 +142,7 @@ class MarkovTests:
             first = np.unique(log.cell, return_index=True)
             place = first[0].searchsorted(log.next_cell).clip(max=cell.max())
             # The next state is described by its mean reward, and by its mean features.
-            traits = group_means(cell, np.c_[log.reward, design.block("state")[:, 1:7]])
+            traits = group_means(cell, np.c_[log.reward, design.state[:, 1:7]])
             known = first[0][place] == log.next_cell
             self._after = [(trait, known) for trait in traits[first[1][place]].T]
         if log.terminated is not None and log.terminated.any():
@@ -158,7 +152,7 @@ class MarkovTests:
         """Return whether the action bears on the next state."""
         design = self._design
         surprise = design.taken - group_means(self._cell, design.taken)
-        tests = [_p_value(design, surprise, _within(self._cell, *each)) for each in self._after]
+        tests = [design.p_value(surprise, _within(self._cell, *each)) for each in self._after]
         return bool(tests) and min(tests) * len(tests) < design.settings.likely_flaw_p
 
     def checks(self, chances: Floats, net: Floats | None = None) -> list[Check]:
@@ -171,9 +165,13 @@ class MarkovTests:
         after = [_within(self._pair, *each) for each in self._after]
         for name, (source, blocks) in _SOURCES.items():
             # Rewards net of their unit's mean depend on earlier ones by construction.
-            kept = set(blocks) - (set() if net is None else {"rewards"})
-            x = design.block(*kept) if blocks else chances
-            if np.abs(x - group_means(self._cell, x)).max(initial=0) < 1e-4:
+            kept = list(set(blocks) - (set() if net is None else {"rewards"}))
+            x = (
+                design.x[design.sample][:, np.isin(design.blocks, kept)]
+                if blocks
+                else chances[design.sample]
+            )
+            if np.abs(x - group_means(self._cell[design.sample], x)).max(initial=0) < 1e-4:
                 continue
             failed = self._predicts(
                 x, reward, after, design.settings.least_explained * bool(blocks)
@@ -220,8 +218,8 @@ class MarkovTests:
     def _predicts(self, x: Floats, reward: Floats, after: list[Floats], least: float) -> str | None:
         """Name the residual, if any, of whose variance `x` explains a share of `least` or more."""
         design, settings = self._design, self._design.settings
-        rows = slice(None, None, design.rows // (2 * settings.training_rows) + 1)
-        x, count = x[rows] - group_means(self._pair[rows], x[rows]), design.count[rows]
+        rows = design.sample
+        x, count = x - group_means(self._pair[rows], x), design.count[rows]
         x = x[:, x.std(0) > 1e-5]
         gram = x.T @ (x * count[:, None])
         for residual in reward, *after:

@@ -80,8 +80,8 @@ class OffPolicySettings:
     few_units: int = 10  # with fewer, a cluster is a stretch of one unit's rows
     stretches: int = 40  # in all. With fewer units, each longer than this, units are features
     few_actions: int = 8  # with more, the models are linear and see only the last action
-    most_indicators: int = 40  # a column with more labels is target encoded
-    training_rows: int = 100_000  # for one model or tree
+    indicators: int = 40  # a column with more labels is target encoded
+    training_rows: int = 60_000  # for one model or tree
     longest_lag: int = 64  # rows, over which a delayed effect is looked for
     leaves: int = 16  # at most, unless the user says
     leaf_rows: int = 20  # at least

@@ -10,8 +10,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from bayes_ucbvi.evaluation.off_policy.data import Flags, Floats, Ints
-from bayes_ucbvi.evaluation.off_policy.design import CURRENT, Design, codes, fitted, group_sums
+from bayes_ucbvi.evaluation.off_policy.data import Flags, Floats
+from bayes_ucbvi.evaluation.off_policy.design import (
+    CURRENT,
+    Design,
+    fitted,
+    group_means,
+    group_sums,
+)
+from bayes_ucbvi.evaluation.off_policy.state_chain import StateChain
 
 
 class DelayedOutcome(NamedTuple):
@@ -19,17 +26,19 @@ class DelayedOutcome(NamedTuple):
 
     Attributes:
         usable: The rows that have one.
-        stratum: A grade of the row's state, by its part in the reward.
         levels: Whether it is net of the unit's level, which was found to guide the action.
-        outlasts: Whether effects last to the longest lag that the log can show.
+        hidden: Whether the delayed effects seem to pass through a state that is not recorded.
+        chain: A model of the state, if the action moves it.
+        doubt: Why the effects cannot be summed, with a cure.
     """
 
     values: Floats
     usable: Flags
-    stratum: Ints
     lags: int = 0
     levels: bool = False
-    outlasts: bool = False
+    hidden: bool = False
+    chain: StateChain | None = None
+    doubt: str | None = None
 
 
 def lost_future(design: Design, reward: Floats, ended: Flags) -> Floats:
@@ -50,11 +59,15 @@ class Delays:
     def __init__(self, design: Design, reward: Floats, surprise: Floats, episodic: bool) -> None:
         self._design, self._reward, self._episodic = design, reward, episodic
         self._surprise = (surprise - fitted(design.x, surprise, design.weight))[:, 1:]
-        self._choice = (design.taken - fitted(design.block("state"), design.taken))[:, 1:]
+        self._choice = (design.taken - design.usual)[:, 1:]
         longest = design.left.max() if episodic else np.quantile(design.left, 0.8)
         self._followed = int(min(longest, design.log.objective.horizon - 1))
         self._longest = min(self._followed, design.settings.longest_lag)
-        self._by_state = design.within_units(reward)["state"]
+        self._by_state, by_action, by_others = design.within_units(reward)
+        # What the state and the action add, with the noise, to a reward's level and calendar.
+        self._rest = reward - self._by_state - by_action - by_others
+        self._rest -= group_means(design.unit, self._rest)
+        self._own = self._by_state + by_action + self._rest
         known = fitted(design.x, reward), self._by_state, design.block("rewards")[:, -1]
         self._basis = np.column_stack([design.block(), *known])
         self._basis[:, 1:] -= self._basis[:, 1:].mean(0)
@@ -62,11 +75,11 @@ class Delays:
 
     def outcome(self) -> DelayedOutcome:
         design, objective = self._design, self._design.log.objective
-        edges = np.quantile(self._by_state, np.arange(1, 12) / 12, method="lower")
-        stratum = codes(edges.searchsorted(self._by_state))
         levels = not self._episodic and self._level_guides_action()
         self._longest = max(self._longest - levels, 0)
         lags = self._lags(levels)
+        memory = self._memory() if lags else 0
+        lags = max(lags, min(memory, self._longest - 1))
         values = self._reward.astype(float)
         usable = design.left >= (lags + 1) * levels
         for lag, (term, seen) in enumerate(self._terms(self._reward, lags, levels, True)):
@@ -78,9 +91,36 @@ class Delays:
         elif not self._episodic:  # still, the unit's later rows show a level that is only noise
             far = (far - fitted(self._basis, far, rest * 1.0)) * rest / (rest + design.age + 1)
             values -= fitted(far[:, None], values - fitted(self._basis, values))
-        complete = self._episodic and self._longest == self._followed
-        outlasts = 0 < lags == self._longest < objective.horizon - 1 and not complete
-        return DelayedOutcome(values, usable, stratum, lags, levels, outlasts)
+        doubt, complete = None, self._episodic and self._longest == self._followed
+        if 0 < lags == self._longest < objective.horizon - 1 and not complete:
+            doubt = (
+                f"An action still has effects at a lag of {lags}, which is as far as this log can "
+                "follow: record each unit for longer, or give a horizon."
+            )
+        last = design.shifted(self._rest, -1)
+        if memory and design.p_value(self._choice, last) < design.settings.likely_flaw_p:
+            doubt = (
+                "Something outside the state persists, guides the actions and seems to be moved by "
+                "them, as wear does: record it, and add it to the state."
+            )
+        following = design.shifted(self._by_state, 1) * 1.0
+        following = (design.left > 0) * (
+            following - fitted(self._basis, following, design.left > 0)
+        )
+        moves = design.p_value(self._surprise, following) < design.settings.likely_flaw_p / 3
+        chain = StateChain(design, self._by_state, self._own, lags) if moves else None
+        return DelayedOutcome(values, usable, lags, levels, memory > 0, chain, doubt)
+
+    def _memory(self) -> int:
+        """Return the lag at which an unrecorded state, if rewards show one, fades to a tenth."""
+        design = self._design
+        rest = self._rest - fitted(design.block("actions"), self._rest)
+        now, first, second = (rest @ design.shifted(rest, lag) for lag in (0, 1, 2))
+        lost = now / (design.age + design.left + 1).mean()  # with the unit's mean (Nickell, 1981)
+        first, second = first + lost, second + lost
+        if first <= 0.15 * now:
+            return 0
+        return int(np.log(0.1) / np.log(np.clip(second / first, 0.01, 0.97))) + 1
 
     def _net(self, reward: Floats) -> Floats:
         """Return rewards net of the calendar, and of their own row's action."""

@@ -16,6 +16,7 @@ from bayes_ucbvi.evaluation.off_policy.data import (
 )
 
 CURRENT = "state", "columns", "labels", "calendar", "periods"  # the blocks that are not history
+_CHUNK = 10_000  # rows
 FOLDS = 20  # models use a divisor of it
 _WINDOWS = (1, 1), (2, 2), (3, 3), (4, 8), (9, 32)  # of lags, over which history is summed
 
@@ -39,9 +40,13 @@ def group_means(group: Ints, values: Floats) -> Floats:
 
 def fitted(x: Floats, y: Floats, weight: Floats | None = None) -> Floats:
     """Return the least squares fit of `y` on the columns of `x`, which may be collinear."""
-    weighted = x if weight is None else x * weight[:, None].astype(x.dtype)
-    inverse = np.linalg.pinv(weighted.T @ x, rcond=1e-5, hermitian=True)
-    return (x @ (inverse @ (weighted.T @ y.astype(x.dtype)))).astype(float)
+    gram, moments = 0.0, 0.0
+    for start in range(0, len(x), _CHUNK):  # in double precision, without a copy of all rows
+        rows = slice(start, start + _CHUNK)
+        weighted = x[rows].T * (np.ones(1) if weight is None else weight[rows])
+        gram, moments = gram + weighted @ x[rows], moments + weighted @ y[rows]
+    slopes = np.linalg.pinv(gram, rcond=1e-6, hermitian=True) @ moments
+    return np.asarray(x @ slopes.astype(x.dtype), float)
 
 
 class ClusteredMean(NamedTuple):
@@ -72,6 +77,9 @@ class Design:
         age, left: The unit's rows before and after each row.
         assigned: What an action was chosen for: a "row", a whole "unit" or a whole "period".
         x: `(rows, features)`, standardised, with a constant first. `blocks` names its parts.
+        sample: The rows of some folds, which stand for a long log in costly tests.
+        state: The constant and the state's columns of `x`.
+        usual: `(rows, actions)`: the action's linear prediction from the state.
         surprise: `(rows, actions)`: the action taken, less its linear prediction from `x`.
     """
 
@@ -97,6 +105,8 @@ class Design:
             order = np.arange(rows) if self.clock is None else self.clock
             self.weight *= 0.5 ** ((rows - np.bincount(order).cumsum()[order]) / log.forget)
         self._cluster(len(sizes))
+        thinning = min(rows // (2 * settings.training_rows) + 1, FOLDS)
+        self.sample = np.flatnonzero(self.fold % thinning == 0)
         self._describe()
         self.surprise = self.taken - fitted(self.x, self.taken, count)
 
@@ -144,6 +154,11 @@ class Design:
             found.append(ClusteredMean(value, error, max(freedom, 1), third / second**1.5))
         return max(found, key=lambda mean: mean.error)
 
+    def p_value(self, surprise: Floats, residual: Floats) -> float:
+        """Test that no action's surprise, `(rows, actions)`, predicts the residual."""
+        columns = surprise.T[1:] if surprise.shape[1] == 2 == self.taken.shape[1] else surprise.T
+        return len(columns) * min(self.mean(column * residual).p_value for column in columns)
+
     def shifted(self, values: Floats, steps: int) -> Floats:
         """Return the values so many rows later in the unit, or earlier if negative, else 0."""
         inside = self.left >= steps if steps > 0 else self.age >= -steps
@@ -158,7 +173,7 @@ class Design:
 
     def block(self, *names: str) -> Floats:
         """Return the constant and the named blocks of `x`."""
-        return self.x[:, np.isin(self.blocks, ["constant", *names])]
+        return self.x.compress(np.isin(self.blocks, ["constant", *names]), axis=1)
 
     def without(self, name: str) -> "Design":
         """Return a copy that lacks one block of features."""
@@ -167,35 +182,37 @@ class Design:
         other.surprise = self.taken - fitted(other.x, self.taken, self.count)
         return other
 
-    def within_units(self, values: Floats) -> dict[str, Floats]:
-        """Return the action's and each block's part in `values`, by a fixed-effects regression."""
-        x = np.c_[self.block(*CURRENT), self.taken[:, 1:]]
-        names = [name for name in self.blocks if name in ("constant", *CURRENT)]
-        labels = np.array(names + ["action"] * (x.shape[1] - len(names)))
-        inside = x - group_means(self.unit, x).astype(np.float32)
-        slopes = np.linalg.lstsq(
-            inside.T @ inside, np.float32(values - values.mean()) @ inside, rcond=1e-5
-        )[0]
-        return {name: x @ (slopes * (labels == name)) for name in ("action", *CURRENT)}
+    def within_units(self, values: Floats) -> tuple[Floats, Floats, Floats]:
+        """Return the parts of `values` that are due to the state, to the action, and to columns and
+        the calendar, by a regression with unit fixed effects."""
+        current, rows = np.isin(self.blocks, CURRENT), self.sample
+        x = np.c_[self.x[rows][:, current], self.taken[rows, 1:]]
+        x = x - group_means(self.unit[rows], x)
+        found = np.linalg.lstsq(x.T @ x, values[rows] @ x, rcond=1e-5)[0]
+        slopes, state = np.zeros(len(current), np.float32), self.blocks == "state"
+        slopes[current] = found[: current.sum()]
+        by_action = self.taken[:, 1:] @ found[current.sum() :]
+        return self.x @ (slopes * state), by_action, self.x @ (slopes * ~state)
 
     def _add(self, name: str, parts: Sequence[Floats]) -> None:
         self.blocks = np.append(self.blocks, [name] * sum(part.shape[1] for part in parts))
-        self.x = np.hstack([self.x, *parts], dtype=np.float32)
+        self.x = np.hstack([self.x, *parts], dtype=np.float32) if parts else self.x
 
     def _describe(self) -> None:
         log, (state, learned) = self.log, self.encoded(self.log.state)
         self.x, self.blocks = np.ones((self.rows, 1), np.float32), np.array(["constant"])
+        self._add("state", state)
+        self.state, self.usual = self.x, fitted(self.x, self.taken, self.count)
         columns, more = self.encoded(log.adjust)
-        for name, block in ("state", state), ("columns", columns), ("labels", learned + more):
-            self._add(name, block)
+        self._add("columns", columns)
+        self._add("labels", learned + more)
         if self.clock is not None:
             self._add_calendar(self.clock)
         if not self.age.any() or self.assigned == "unit":
             return
-        parts = self.within_units(log.reward)
-        net, rest = (
-            v - v.mean() for v in (log.reward - parts["action"], log.reward - sum(parts.values()))
-        )
+        by_state, by_action, by_others = self.within_units(log.reward)
+        net = log.reward - by_action - np.mean(log.reward - by_action)
+        rest = net - by_state - by_others
         level = self.window(rest, -self.rows, -1)
         past = [self.shifted(net, -lag) for lag in (1, 2, 3)]
         past += [level / self.age.clip(1), level / (self.age + 3)]
@@ -221,16 +238,18 @@ class Design:
         # A cycle must come round often to be told from the action.
         draws = periods if self.assigned == "period" else self.rows
         cycles = [cycle for cycle in map(codes, cycles) if draws > 15 * (cycle.max() + 1)]
-        if self.assigned == "row" and periods <= min(self.settings.most_indicators, self.rows / 50):
-            cycles = [clock]
-        elif self.assigned == "row" and self.rows >= 3 * periods:
+        # Beside features that tell few periods apart, an encoding would give away a row's own fold.
+        each = self.rows / periods * (self.assigned == "row")
+        if each >= 200 or (each >= 3 and periods > 64):
             self._add("periods", [self._target_encoded(clock, bool(self.age.any()))])
+        elif each >= 5:
+            cycles = [clock]
         self._add("calendar", [_standardised(trend), *map(_indicators, cycles)])
 
     def encoded(self, columns: Sequence[Covariate]) -> tuple[list[Floats], list[Floats]]:
         """Return a matrix for each column: first numbers and indicators, then target encodings."""
         plain, learned = [], []
-        most = np.clip(self.rows // (20 * max(len(columns), 1)), 7, self.settings.most_indicators)
+        most = np.clip(min(self.rows // 8, 400 // (len(columns) + 1)), 7, self.settings.indicators)
         for _, values, categorical in columns:
             if self.assigned == "unit":
                 values = values[np.arange(self.rows) - self.age]  # later ones may be results
@@ -260,6 +279,7 @@ def _indicators(label: Ints) -> Floats:
 
 def _standardised(columns: np.ndarray) -> Floats:
     """Return the columns that vary, with mean 0 and variance 1."""
+    columns = np.array(columns, float, order="F")
     spread = columns.std(0)
     varies = spread > 1e-9 * np.abs(columns).max(0, initial=0)
     return np.asarray((columns - columns.mean(0))[:, varies] / spread[varies], np.float32)

@@ -124,13 +124,11 @@ def _with_markov(
     """Return the Markov estimate where it is sound and says more, else the robust `result`."""
     design, lags, known = robust.design, robust.scores.outcome.lags, robust.practice.known
     tests, net = assumptions.MarkovTests(design), None
-    moves, checks = tests.moves(), tests.checks(known) if design.assigned != "unit" else []
+    testable = tests.recurrent and design.assigned != "unit"
+    moves, checks = tests.moves(), tests.checks(known) if testable else []
     # A delay that does not pass through the state is one that the Markov estimate would miss.
-    possible = (
-        design.assigned == "row"
-        and (moves or not lags)
-        and _passed([robust.outliers, robust.endings, robust.scores.drift.check])
-    )
+    others = robust.outliers, robust.endings, robust.scores.drift.check
+    possible = testable and design.assigned == "row" and (moves or not lags) and _passed(others)
     sound = holds = bool(possible) and _passed(checks)
     if possible and moves and not holds and (net := tests.net_rewards()) is not None:
         again = tests.checks(known, net)
@@ -144,15 +142,14 @@ def _with_markov(
             "column orders the rows: name the unit and the time, or use a coarser state."
         )
         result = replace(result, verdict="undecided", reasons=(reason,), gain=(-np.inf, np.inf))
-    if not ask or not sound or not tests.recurrent:
+    if not ask or not sound:
         return result
     found = ask(net)
+    # Where the action moves the state, only the Markov estimate follows it exactly.
     if result.verdict == "undecided":
         better = found.verdict != "undecided" or design.log.objective.horizon > 1
-    elif found.verdict == "undecided":  # the robust verdict must have seen the state move
-        better = moves and not lags
     else:
-        better = moves or found.gain[0] > result.gain[0]
+        better = moves or (found.verdict != "undecided" and found.gain[0] > result.gain[0])
     if not better:
         return result
     reasons, tree = found.reasons, None

@@ -5,6 +5,7 @@ Each stacks a constant, a linear model and boosted trees by their held-out fit.
 
 import warnings
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -26,6 +27,10 @@ def _binned(*columns: Floats) -> Floats:
     return np.rint(20 * np.column_stack(columns)).clip(-126, 126)
 
 
+def _chunks(rows: Ints) -> list[Ints]:
+    return np.array_split(rows, len(rows) // 20_000 + 1)
+
+
 def _clearly_positive(values: Floats) -> bool:
     return bool(values.sum() > 2 * np.sqrt(values @ values))
 
@@ -33,7 +38,7 @@ def _clearly_positive(values: Floats) -> bool:
 def splits(design: Design, folds: int) -> Iterator[tuple[Ints, Ints]]:
     """Yield training and held-out rows, which share no cluster. A long log trains on a sample."""
     most = design.settings.training_rows
-    fold = design.fold % (folds if design.rows < most // 2 else 2 if folds <= 5 else 4)
+    fold = design.fold % (folds if design.rows < most else 2 if folds <= 5 else 4)
     for held in np.unique(fold):
         train = np.flatnonzero(fold != held)
         if len(train) > most:
@@ -56,10 +61,12 @@ def propensities(design: Design) -> Floats:
             linear.fit(x[train], action[train], weight[train])  # stacking rescales a rough fit
         chances = [linear.predict_proba(x[test])] * 2
         if boost:
-            inputs = [_binned(x[r], linear.decision_function(x[r])) for r in (train, test)]
             trees = HistGradientBoostingClassifier(**_BOOSTING, l2_regularization=5.0)
-            trees.fit(inputs[0], action[train], weight[train])
-            chances[1] = trees.predict_proba(inputs[1])
+            lines = linear.decision_function(x)
+            trees.fit(_binned(x[train], lines[train]), action[train], weight[train])
+            chances[1] = np.vstack(
+                [trees.predict_proba(_binned(x[r], lines[r])) for r in _chunks(test)]
+            )
             # Trees that add nothing on one fold are not worth their time on the others.
             ratio = (chances[1] / chances[0].clip(1e-3))[action[test, None] == seen]
             boost = _clearly_positive(np.log((7 + ratio) / 8))
@@ -84,17 +91,18 @@ def outcomes(design: Design, target: Floats, weight: Floats) -> Floats:
     target, boost = target - centre, actions <= design.settings.few_actions
     found = np.zeros((3, *taken.shape), np.float32)
     for train, test in splits(design, 5):
-        share, x = weight[train], design.x[test]
+        share, x = weight[train], design.x
         found[0, test] = (share * target[train]) @ taken[train] / (share @ taken[train] + 1e-9)
         inputs = np.c_[design.x[train], 30 * taken[train]]  # so that effects are hardly shrunk
         linear = Ridge(alpha=inputs.shape[1]).fit(inputs.astype(float), target[train], share)
         slopes, effects = linear.coef_[:-actions], linear.intercept_ + 30 * linear.coef_[-actions:]
-        found[1:, test] = (x @ slopes.astype(np.float32))[:, None] + effects
+        found[1:, test] = (x @ slopes.astype(np.float32))[test, None] + effects
         if boost:
             trees = HistGradientBoostingRegressor(**_BOOSTING)
             trees.fit(_binned(inputs), target[train] - linear.predict(inputs), share)
-            for each, row in enumerate(30 * np.eye(actions, dtype=np.float32)):
-                found[2, test, each] += trees.predict(_binned(x, np.tile(row, (len(x), 1))))
+            for rows, each in product(_chunks(test), range(actions)):
+                chosen = np.tile(30 * np.eye(actions)[each], (len(rows), 1))
+                found[2, rows, each] += trees.predict(_binned(x[rows], chosen))
             plain, boosted = found[1:, test, action[test]]
             boost = _clearly_positive((boosted - plain) * (target[test] - plain))
     root = np.sqrt(weight)

@@ -11,6 +11,7 @@ from bayes_ucbvi.evaluation.off_policy import assumptions, nuisance
 from bayes_ucbvi.evaluation.off_policy.data import (
     ActionOutcome,
     Check,
+    Flags,
     Floats,
     Ints,
     OffPolicyResult,
@@ -149,90 +150,79 @@ class RobustAnalysis:
 
     def judge(self, policy: Floats, held_out: Floats | None = None) -> OffPolicyResult:
         """Judge a policy. One that was chosen on this log comes with its `held_out` twins."""
-        design, scores, log, tail = self.design, self.scores, self.design.log, self.tail
-        means = scores.gains(policy)
-        estimate, unsure = means[-1].value, design.taken.shape[1] - 1
-        if held_out is not None and policy.any():
-            # Where the choice is a toss-up, held-out scores vary up to twice as much as they seem.
-            unstable = min(2 * np.average(np.any(policy != held_out, 1), weights=scores.weight), 1)
-            honest = [
-                m._replace(error=m.error * (1 + unstable) ** 0.5) for m in scores.gains(held_out)
-            ]
-            means, estimate, tail = (
-                means + honest,
-                min(estimate, honest[-1].value),
-                tail / max(unsure, 1),
-            )
-        ends = np.array([mean.interval(tail) for mean in means])
-        low, high = ends.min(), ends.max()
-        potential, headroom = (self._best_beyond(p) for p in (0 * policy, policy))
-        potential = max(potential, high)
-        overlap, reasons = (
-            self._overlap(policy),
-            [] if self.outliers.passed else [self.outliers.finding],
-        )
-        if not overlap.passed:
-            span = np.ptp(scores.outcome.values)
-            low, high, reasons = min(low, -span), max(high, span), [*reasons, overlap.finding]
-        everything = self._overlap(self.practice.allowed * 1.0)
-        if not everything.passed or scores.outcome.outlasts:
-            potential = headroom = max(
-                headroom, self.margin / scores.scale * 2, np.ptp(scores.outcome.values)
-            )
-        if scores.outcome.outlasts:
-            reasons.append(
-                f"An action still has effects {scores.outcome.lags} rows later, which is as far as "
-                "this log can follow: record each unit for longer, or give a horizon."
-            )
-        limits, broken = self.limits(policy)
-        used = policy if log.baseline is None else (policy - log.baseline).clip(0)
-        steps = (design.count * (scores.weight > 0)) @ (used * design.taken).sum(1)
-        figures = np.array([estimate, low, high, potential, headroom]) * scores.scale
-        estimate, low, high, potential, headroom = figures.tolist()
-        ruling = verdicts.decide(
-            low, potential, self.margin, self.level, None if log.reward_range_is_known else steps
-        )
-        if ruling.verdict == "undecided" and overlap.passed and not everything.passed:
-            overlap, reasons = everything, [*reasons, everything.finding]
-        reasons += broken
+        design, scores, log = self.design, self.scores, self.design.log
+        estimate, low, high = self._interval(policy, held_out)
+        potential, headroom = self._best_beyond(policy)
+        change = policy if log.baseline is None else policy - log.baseline * policy.sum(1)[:, None]
+        overlap, everywhere = self._overlap(np.abs(change)), self._overlap(self.practice.allowed)
+        limits, reasons = self.limits(policy)
+        reasons += [check.finding for check in (self.outliers, overlap) if not check.passed]
+        reasons += [scores.outcome.doubt] if scores.outcome.doubt else []
+        if not overlap.passed or scores.outcome.doubt:
+            low, high = -np.inf, np.inf
+        # "keep" is a claim about every action, and a first-order bound misses moves of the state.
+        seen = design.count * (scores.weight > 0)
+        thin = (seen @ design.taken).min() < design.settings.leaf_rows or not np.ptp(log.reward)
+        if thin or not everywhere.passed or scores.outcome.chain:
+            potential = headroom = np.inf
+        steps = seen @ (change.clip(0) * design.taken).sum(1)
+        if log.reward_range_is_known and steps >= design.settings.leaf_rows:
+            steps = None
+        ruling = verdicts.decide(low, max(potential, high), self.margin, self.level, steps)
+        if ruling.verdict == "undecided" and overlap.passed and not everywhere.passed:
+            overlap, reasons = everywhere, [*reasons, everywhere.finding]
+        if reasons:
+            ruling = verdicts.Ruling("undecided", tuple(reasons))
+        since = None
+        if not scores.drift.check.passed and log.period is not None:
+            since = int(log.period[scores.drift.recent].min())
+        figures = estimate, (low, high), headroom, self.margin, *ruling
         return OffPolicyResult(
             "doubly robust",
-            estimate,
-            (low, high),
-            headroom,
-            self.margin,
-            "undecided" if reasons else ruling.verdict,
-            tuple(reasons) or ruling.reasons,
-            ruling.unseen_loss,
+            *figures,
             worth=self.worth(policy, estimate),
             checks=(self.outliers, self.endings, scores.drift.check, *self._adjustments(), overlap),
             outcomes=self._outcomes(),
             limits=limits,
-            since=None
-            if scores.drift.check.passed or log.period is None
-            else int(log.period[scores.drift.recent].min()),
+            since=since,
         )
+
+    def _interval(self, policy: Floats, held_out: Floats | None) -> tuple[float, float, float]:
+        """Return the gain's estimate, and the ends that cover each way of estimating it."""
+        scores, tail = self.scores, self.tail
+        means = scores.gains(policy)
+        estimate = means[-1].value
+        if held_out is not None and policy.any():
+            # Where the choice is a toss-up, held-out scores vary up to twice as much as they seem.
+            unstable = 2 * np.average(np.any(policy != held_out, 1), weights=scores.weight)
+            factor = (1 + min(unstable, 1)) ** 0.5
+            means += [mean._replace(error=mean.error * factor) for mean in scores.gains(held_out)]
+            estimate = min(estimate, means[-1].value)
+            tail /= max(policy.shape[1] - 1, 1)
+        ends = scores.scale * np.array([mean.interval(tail) for mean in means])
+        return float(scores.scale * estimate), float(ends.min()), float(ends.max())
 
     def worth(self, policy: Any, estimate: float) -> Floats:
         """Share an estimate out over the rows, by their scores."""
         parts = self.scores.of(policy) * self.scores.weight
         return np.asarray(parts * estimate / (parts.sum() or 1))
 
-    def _best_beyond(self, policy: Floats) -> float:
-        """Bound the best gain over `policy`, by single actions and by a tree that is overfitted."""
+    def _best_beyond(self, policy: Floats) -> list[float]:
+        """Bound the best gain over the baseline, and over `policy`.
+
+        The rivals are each single action, and a tree that is overfitted on purpose.
+        """
         scores, gains = self.scores, self._gains(self.scores)
         tree = self._learner.fit(gains, scores.weight, self._count, self._sample, 4, np.inf)
-        rivals = [*gains.T, scores.of(self._policy(tree)), 0]
-        own = scores.of(policy)
-        return max(
-            self.design.mean(rival - own, scores.weight).interval(self.tail)[1] for rival in rivals
-        )
+        rivals, found = [*gains.T, scores.of(self._policy(tree)), 0 * scores.weight], []
+        for own in 0, scores.of(policy):
+            means = [self.design.mean(rival - own, scores.weight) for rival in rivals]
+            found.append(float(scores.scale * max(mean.interval(self.tail)[1] for mean in means)))
+        return found
 
-    def _overlap(self, policy: Floats) -> Check:
-        """Check that practice sometimes takes the actions that the change and baseline take."""
+    def _overlap(self, policy: Floats | Flags) -> Check:
+        """Check that practice sometimes takes the actions that `policy` gives a share."""
         log, practice, weight = self.design.log, self.practice, self.scores.weight
-        if log.baseline is not None:
-            policy = np.abs(policy - log.baseline * policy.any(1, keepdims=True))
         new = policy * (1 - practice.chances)
         lacking = weight @ (new * practice.unsupported)
         if lacking.sum() <= self.design.settings.unsupported * (weight @ new).sum():

@@ -5,7 +5,7 @@ import numpy as np
 from bayes_ucbvi.evaluation.off_policy import assumptions, nuisance
 from bayes_ucbvi.evaluation.off_policy.data import Check, Flags, Floats
 from bayes_ucbvi.evaluation.off_policy.delays import DelayedOutcome, Delays, lost_future
-from bayes_ucbvi.evaluation.off_policy.design import ClusteredMean, Design, fitted, group_means
+from bayes_ucbvi.evaluation.off_policy.design import FOLDS, ClusteredMean, Design, group_means
 
 
 class Propensities:
@@ -70,7 +70,7 @@ class Scores:
         self._sequential = (
             design.age.any() and design.assigned != "unit" and design.taken.shape[1] > 1
         )
-        outcome = DelayedOutcome(quantity, design.age >= 0, design.age * 0)
+        outcome = DelayedOutcome(quantity, design.age >= 0)
         if self._sequential:
             outcome = Delays(design, quantity, practice.surprise, episodic).outcome()
         self.outcome = outcome
@@ -111,45 +111,38 @@ class Scores:
             found.append(design.mean(first, self.drift.trend * self.outcome.usable))
         if not self._sequential:
             return found
-        if baseline is None:
-            terms = self._second_order(policy)
-        else:
-            whole = policy + baseline * (1 - policy.sum(1, keepdims=True))
-            terms = self._second_order(whole) - self._second_order(baseline)
+        whole = policy if baseline is None else policy + baseline * (1 - policy.sum(1)[:, None])
+        terms, chain = self._second_order(whole)
+        if baseline is not None:
+            others, other = self._second_order(baseline)
+            terms, chain = terms - others, chain - other
         level = design.settings.likely_flaw_p if self.outcome.lags else design.settings.flaw_p
-        p_value, term = min(
-            ((design.mean(t, self.weight).p_value, t) for t in terms[1:]), key=lambda t: t[0]
-        )
-        refined = terms[0] + (p_value < level) * term
-        return [*found, design.mean(first + refined, self.weight)] if refined.any() else found
+        p_values = [design.mean(term, self.weight).p_value for term in terms[1:]]
+        term = terms[0] + (min(p_values) < level) * terms[1 + np.argmin(p_values)]
+        if self.outcome.hidden:  # effects through a state seldom add up, so nothing is assumed
+            term = terms[0] + terms[-1]
+        refined = design.mean(first + term, self.weight)
+        # The chain's error is the jackknife's, and an allowance for its coarseness.
+        error = np.linalg.norm([refined.error, chain[1:].std() * FOLDS**0.5, chain[0] / 8])
+        return [*found, refined._replace(value=refined.value + chain[0], error=float(error))]
 
-    def _second_order(self, policy: Floats) -> Floats:
-        """Return a term for the rows met, and one each for the last action and the last few."""
-        design, practice, lags = self._design, self._practice, self.outcome.lags
+    def _second_order(self, policy: Floats) -> tuple[Floats, Floats]:
+        """Return rows of scores for survival, for the last action and for the last few, and the
+        state chain's remainder."""
+        design, practice, chain = self._design, self._practice, self.outcome.chain
         changed, score = policy.sum(1), (policy * self.advantage).sum(1)
         ratio = (policy * design.taken).sum(1) * practice.inverse + 1 - changed
-        met = self._visitation(ratio) if lags else np.ones(design.rows)
+        terms = [np.zeros(design.rows)]
         if self._hazard is not None:
             new, old = ((p * self._hazard).sum(1) for p in (policy, practice.chances))
             odds = np.log1p(-new - (1 - changed) * old) - np.log1p(-old)
-            met *= np.exp(design.window(odds, -design.rows, -1).clip(max=3))
-        terms = [(met - 1) * score]
-        # What history adds to practice's own choice is already allowed for in the outcome.
-        score -= changed * (fitted(design.block("state"), design.taken) * self.advantage).sum(1)
-        score -= group_means(self.outcome.stratum, score)
-        spans = 1, int(np.clip(lags, 1, 4))
-        return np.array(terms + [design.window(ratio - 1, -span, -1) * score for span in spans])
-
-    def _visitation(self, ratio: Floats) -> Floats:
-        """Return how much more often than practice a policy meets each row's stratum of states.
-
-        These are marginalised importance weights (Liu et al., 2018), from the policy's `ratio`.
-        """
-        stratum, linked = self.outcome.stratum, self._design.left > 0
-        size, move = stratum.max() + 1, stratum * (stratum.max() + 1) + np.roll(stratum, -1)
-        old, new = (np.bincount(move, w * linked, size**2).reshape(size, size) for w in (1, ratio))
-        old = (old + 1e-9) / (old + 1e-9).sum(1, keepdims=True)
-        new = (new + old) / (new + old).sum(1, keepdims=True)
-        start, steps = np.bincount(stratum), 4 * self.outcome.lags
-        before, after = (start @ np.linalg.matrix_power(chain, steps) for chain in (old, new))
-        return np.asarray(after / before)[stratum]
+            terms[0] = np.expm1(design.window(odds, -design.rows, -1).clip(max=3)) * score
+        # The outcome already allows for what history adds to practice, and the chain for states.
+        score -= changed * (design.usual * self.advantage).sum(1)
+        score -= score.mean() if chain is None else group_means(chain.grade, score)
+        for span in (
+            1,
+            max(self.outcome.lags if self.outcome.hidden else min(self.outcome.lags, 4), 1),
+        ):
+            terms.append(design.window(ratio - 1, -span, -1) * score)
+        return np.array(terms), np.zeros(2) if chain is None else chain.remainder(ratio)
