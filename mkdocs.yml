@@ -10,6 +10,8 @@ nav:
   - Guides:
       - guides/simulator.md
       - guides/continuous.md
+      - guides/tuning.md
+      - guides/equations.md
       - guides/spreadsheets.md
       - guides/logs.md
       - guides/models.md
@@ -21,7 +23,9 @@ nav:
       - guides/reproduce.md
   - Methods:
       - methods/advisor.md
+      - methods/tuning.md
       - methods/evaluation.md
+      - methods/off-policy.md
       - methods/algorithms.md
       - methods/default.md
       - methods/dirichlet.md
@@ -41,6 +45,7 @@ validation:
   anchors: warn
 not_in_nav: /repository/
 exclude_docs: /site_links.py
+extra_css: [site.css]
 hooks: [docs/site_links.py]
 
 theme:
@@ -62,13 +67,14 @@ plugins:
         python:
           paths: [python]
           options:
-            filters: ["!^_", "!_record$"]
+            filters: ["!^_", "!_record$", "!^recipe$"]
             heading_level: 3
             docstring_section_style: list
             inherited_members: true
             members_order: source
             merge_init_into_class: true
             separate_signature: true
+            show_if_no_docstring: true
             show_root_full_path: false
             show_root_heading: true
             show_source: false
