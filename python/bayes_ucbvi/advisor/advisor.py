@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
@@ -105,7 +106,7 @@ class Advisor:
             forget=forget,
             grid=grid,
         )
-        sizes.check(problem)
+        sizes.check(problem := replace(problem, needs_info=equations is None))
         self._learner = Learner(problem, checks.seed(seed), checks.threads(threads))
         if equations is not None:
             from bayes_ucbvi.advisor.equations import KnownEquations
@@ -182,6 +183,8 @@ class Advisor:
         keywords = {k: v for k, v in locals().items() if k not in ("cls", "table", "options")}
         from bayes_ucbvi.advisor import logged
 
+        if "equations" in options:
+            raise InputError("with equations, declare the variables, and call observe_log")
         log = logged.from_table(table, **keywords, **options)
         seed, threads = checks.seed(options.get("seed", 0)), checks.threads(options.get("threads"))
         learner = Learner(log.problem, seed, threads)
@@ -343,7 +346,8 @@ class Advisor:
     def observe_events(self, table: Any, **keywords: Any) -> None:
         """Record a history of the equations' events: a table with a column for each.
 
-        `sheet` and `decimal` are as in `from_log`.
+        `columns` gives other titles, as in `{"demand": "Sales"}`. `censored` is the title of a flag
+        that says that the event was at least this value. `sheet` and `decimal` are `from_log`'s.
         """
         learner = self._learner
         if learner.equations is None:

@@ -1,6 +1,7 @@
 """Episodes that the user plays: the plan behind `act`, and what `observe` makes of their steps."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -110,8 +111,7 @@ def candidate(learner: Learner) -> Policy:
     tested, episodes = learner.trials.confirmatory, learner.episodes
     if not tested or episodes > learner.settings.outgrown * tested[-1].began:
         best = selection.leader(learner)
-        usual = optimisers.RULE if learner.declared.tune else optimisers.plan_arm(1)
-        arm = best.arm if best else usual
+        arm = best.arm if best else optimisers.usual_arm(learner.declared)
         learner.trials.past.append(Trial(selection.proposal(learner, arm), arm, episodes, True))
         learner.forget_answers()
     return learner.trials.confirmatory[-1].policy
@@ -151,7 +151,10 @@ def observe_log(learner: Learner, table: Any, keywords: dict[str, Any]) -> int:
         learner.log, learner.declared = log, log.problem
         learner.replace_data(log.transitions)
         return log.summary.used - before
-    data, learner.keys = logged.read_steps(learner.declared, table, learner.keys, **keywords)
+    problem = (
+        learner.declared if learner.equations is None else replace(learner.declared, limits={})
+    )
+    data, learner.keys = logged.read_steps(problem, table, learner.keys, **keywords)
     learner.data, learner.actor = learner.data.then(data), None
     for episode in np.unique(data.episode) if learner.declared.tune else ():
         steps = data.take(data.episode == episode)

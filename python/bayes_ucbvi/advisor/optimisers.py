@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from bayes_ucbvi.advisor import sizes
 from bayes_ucbvi.advisor.learner import Learner, Purpose
 from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.core.policy import Policy
@@ -38,6 +39,10 @@ def caution_of(arm: str) -> float:
     return float(arm.split()[1])
 
 
+def usual_arm(problem: Problem, caution: float = 1) -> str:
+    return plan_arm(caution) if sizes.can_plan(problem) else RULE
+
+
 def refit(learner: Learner, is_rule: bool) -> None:
     """Move the scheduled model up to all the data, if that has outgrown it."""
     if is_rule:  # a search in the model costs more than a plan, so it is renewed less often
@@ -58,6 +63,8 @@ def explore(
     They know the first `steps`, by default all, through the `scheduled` model or a fresh one.
     """
     problem, data = learner.problem, learner.data.take(slice(steps))
+    if not is_rule:
+        sizes.check_plan(problem)
     model = _model(learner, data, is_rule, scheduled)
     if is_rule:
         return list(tuner(learner, scheduled).explore(model, count))
@@ -71,6 +78,8 @@ def explore(
 def propose(learner: Learner, arm: str, scheduled: bool = False, thorough: bool = True) -> Policy:
     """Return an arm's pessimistic policy, by the `scheduled` model or a fresh one."""
     problem, data = learner.problem, learner.data
+    if arm == RULE and rule_problem(learner) is None:
+        return Policy(problem)
     if (model := _model(learner, data, arm == RULE, scheduled)) is None:
         return Policy(problem)
     if arm == RULE:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_ucbvi.advisor import optimisers, selection, verdict
+from bayes_ucbvi.advisor import optimisers, selection, sizes, verdict
 from bayes_ucbvi.advisor.empirical import EmpiricalModel
 from bayes_ucbvi.advisor.learner import Learner, Purpose
 from bayes_ucbvi.advisor.optimisers import RULE
@@ -43,7 +43,8 @@ def assign(learner: Learner, count: int, until: str | None) -> list[Assignment]:
     """Return the next `count` episodes, to be played at the same time."""
     size, first = learner.settings.round, learner.played
     compares = learner.declared.baseline is not None and learner.equations is None
-    if compares and -first % size < count:  # a round begins
+    waits = compares and first > 1 and not (learner.trials.past or sizes.can_plan(learner.declared))
+    if compares and (-first % size < count or (waits and not learner.declared.tune)):
         _renew_trials(learner, until)
     roles = [
         _role(learner, n, until) if compares else (RULE if learner.declared.tune else _PLAN, 0)
@@ -151,6 +152,8 @@ def _role(learner: Learner, number: int, until: str | None) -> tuple[Trial | str
         # The plan keeps one episode, or it could never learn enough to take the lead.
         corrects = True in current and not (best and best.arm != RULE)
         explorer = RULE if corrects and place + 1 < learner.settings.round else _PLAN
+        if not sizes.can_plan(learner.declared):
+            explorer = _BASELINE if learner.scales is None else RULE
         compared = [current[is_rule] for is_rule in (False, True) if is_rule in current]
         if best and rounds % 2:  # an arm that trails is looked at half as often
             compared = [trial for trial in compared if (trial.arm == RULE) == (best.arm == RULE)]
@@ -185,8 +188,9 @@ def _renew_trials(learner: Learner, until: str | None) -> None:
         begin(RULE if problem.tune or not best else best.arm, True)
     if problem.tune is not None:
         return
-    adjusts = played >= settings.adjust_after and problem.leaves is None
-    if adjusts and learner.scales is None:
+    plans = sizes.can_plan(problem)
+    adjusts = problem.leaves is None and (played >= settings.adjust_after or not plans)
+    if adjusts and learner.scales is None and learner.steps:
         learner.scales = correction_scales(problem, learner.data)
     tested = verdict.open_trial(learner)
     if tested and until == "verdict":
@@ -196,7 +200,7 @@ def _renew_trials(learner: Learner, until: str | None) -> None:
         trial = current.get(is_rule)
         growth = settings.growth ** (2 if best and (best.arm == RULE) != is_rule else 1)
         outgrown = trial is None or (trial is not tested and played > growth * trial.began)
-        if outgrown and not (is_rule and learner.scales is None):
+        if outgrown and (learner.scales is not None if is_rule else plans):
             begin(RULE if is_rule else optimisers.plan_arm(selection.next_caution(learner)), False)
 
 

@@ -78,8 +78,7 @@ def proposal(learner: Learner, arm: str | None = None) -> Policy:
     """Return an arm's policy on all the data: by default the leader's, or else the usual arm's."""
     if arm is None:
         best = leader(learner)
-        usual = optimisers.RULE if learner.declared.tune else optimisers.plan_arm(1)
-        arm = best.arm if best and not learner.declared.tune else usual
+        arm = best.arm if best else optimisers.usual_arm(learner.declared)
     return learner.remembered(
         ("proposal", arm), lambda: vetted(learner, optimisers.propose(learner, arm), arm)
     )
@@ -106,7 +105,7 @@ def recommend(learner: Learner) -> Policy:
         return proposal(learner)
     # Steps that were observed by hand come with no pairs, so the model's own caution must do.
     if not learner.played and not standings(learner) and learner.steps:
-        return proposal(learner, optimisers.plan_arm(max(learner.settings.cautions)))
+        return proposal(learner, optimisers.usual_arm(problem, max(learner.settings.cautions)))
     return Policy(problem)
 
 

@@ -1,5 +1,6 @@
 """An advisor as a record, and as a file."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +70,7 @@ def from_record(
         return Transitions.from_arrays(problem.states, problem.actions, under(name, arrays))
 
     problem = Problem.from_record(*part("problem"), baseline, allowed)
+    problem = replace(problem, needs_info=metadata["equations"] is None)
     learner = Learner(problem, checks.seed(metadata["seed"]), checks.threads(threads))
     for place, source in enumerate(metadata["sources"]):
         if not len(data := steps(f"source{place}")):

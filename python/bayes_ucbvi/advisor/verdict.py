@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_ucbvi.advisor import selection
+from bayes_ucbvi.advisor import selection, sizes
 from bayes_ucbvi.advisor.empirical import EmpiricalModel
 from bayes_ucbvi.advisor.learner import Learner
 from bayes_ucbvi.advisor.trials import (
@@ -78,7 +78,7 @@ def is_tabular(problem: Problem) -> bool:
     baseline, plain = problem.baseline, not (problem.tune or problem.leaves or problem.limits)
     by_history = baseline is not None and (baseline.takes_step or baseline.takes_memory)
     continuous = problem.states.is_continuous or problem.actions.is_continuous
-    return plain and not (by_history or continuous)
+    return plain and sizes.can_plan(problem) and not (by_history or continuous)
 
 
 def improve(learner: Learner, baseline: Any, level: float, margin: float | None) -> Change:

@@ -42,6 +42,7 @@ class Problem:
         limits: The lowest and greatest mean, over steps, of each limited quantity.
         tune: The parameters of the baseline that may change.
         leaves: The most leaves that the advice, a decision tree, may have.
+        needs_info: Whether each step must report the limited quantities. Equations give their own.
     """
 
     states: Space
@@ -57,6 +58,7 @@ class Problem:
     limits: Limits = field(default_factory=dict)
     tune: Space | None = None
     leaves: int | None = None
+    needs_info: bool = True
 
     @classmethod
     def of(
@@ -190,9 +192,13 @@ class Problem:
 
     def checked_info(self, info: Mapping[str, Any] | None) -> tuple[float, ...]:
         """Return each limited quantity of one step's `info`."""
-        if missing := [name for name in self.limits if name not in (info or {})]:
+        given = info or {}
+        if self.needs_info and (missing := [name for name in self.limits if name not in given]):
             raise InputError(f"limits names {missing[0]!r}, but a step's info does not report it")
-        return tuple(read_number(f"info[{name!r}]", (info or {})[name]) for name in self.limits)
+        return tuple(
+            read_number(f"info[{name!r}]", given[name]) if name in given else math.nan
+            for name in self.limits
+        )
 
     def settings(self) -> dict[str, Any]:
         """Return all but the variables, the functions and the masks, as JSON."""
