@@ -74,10 +74,10 @@ def test_a_blank_that_is_filled_in_later_counts_and_a_changed_row_is_refused():
 
 def test_a_later_table_may_bring_new_values_and_other_spellings():
     advisor = bu.Advisor.from_log(FRAME, **KEYWORDS, baseline="service")
-    later = FRAME[:3].assign(machine=[*"uvw"], wear=[-1, 9, 0], load=["LIGHT", "idle", "heavy"])
+    later = FRAME[:3].assign(machine=[*"uvw"], wear=[-1, 6, 0], load=["LIGHT", "idle", "heavy"])
     assert advisor.observe_log(later.assign(job=["Run", "oil", "run"])) == 3
     assert list(advisor.log.columns.values()) == [
-        "counts, each value on its own: -1, 0, 1, 2, 3, 4, 9",
+        "counts, each value on its own: -1, 0, 1, 2, 3, 4, 5, 6",
         "labels: heavy, light, idle",
         "labels: overhaul, run, service, oil",
     ]

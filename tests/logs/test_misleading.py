@@ -183,8 +183,9 @@ def test_a_panel_whose_dates_were_not_named_gives_no_verdict():
     """Read as one decision each, no press would ever be serviced."""
     roles = {name: KEYWORDS[name] for name in ("state", "action", "reward")}
     with pytest.warns(UserWarning, match="one decision each"):
-        change = bu.Advisor.from_log(table(FLEET["records"](months=12)), **roles).improve()
-    assert change.verdict == "undecided" and "--time" in change.reasons[0]
+        advisor = bu.Advisor.from_log(table(FLEET["records"](months=12)), **roles)
+    assert advisor.improve().verdict == "undecided" and "--time" in advisor.improve().reasons[0]
+    assert str(advisor.recommend()) == "always: as today (mostly job run)"
 
 
 def test_costs_written_as_negative_are_refused():

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
+from functools import partial
 from pathlib import PureWindowsPath
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -97,9 +98,15 @@ class LoggedData:
         data = replace(self, problem=_problem(log, options), log=log, control=control)
         return data._announced(self.summary)
 
-    def recommend(self) -> Policy:
-        """Return the advice, which is to go on as now wherever the log shows nothing better."""
-        return self.improve().policy  # type: ignore[no-any-return]
+    def recommend(self, level: float = 0.9, margin: float | None = None) -> Policy:
+        """Return the advice: to go on as now, wherever the log cannot show anything better."""
+        change, _, taken, _ = self.assess(level, margin)
+        is_known = np.isfinite(change.gain).all()
+        return (
+            change.policy
+            if is_known
+            else logged_policy.of_tree(self.problem, self.log, None, taken)
+        )
 
     def improve(
         self, level: float = 0.9, margin: float | None = None, baseline: Any = None
@@ -142,29 +149,21 @@ class LoggedData:
             )
 
         fits = self.has_markov_model and (taken is None or logged_policy.is_tabular(log, taken))
-        result = evaluate_log(
-            decisions,
-            level=level,
-            margin=margin,
-            leaves=problem.leaves,
-            markov=markov if fits else None,
+        evaluate = partial(
+            evaluate_log, decisions, level=level, margin=margin, leaves=problem.leaves
         )
+        try:
+            result = evaluate(markov=markov if fits else None)
+        except InputError:  # the Markov model's tables would not fit in memory
+            result = evaluate()
         used = runs[0] if result.method == "markov" else None
         if used is not None and result.tree is None:
             policy = logged_policy.of_table(*used)
         else:
             policy = logged_policy.of_tree(problem, log, result.tree, taken)
-        names = (
-            "gain",
-            "estimate",
-            "headroom",
-            "margin",
-            "verdict",
-            "reasons",
-            "limits",
-            "unseen_loss",
-        )
-        change = Change(policy=policy, per=self._per(), **{n: getattr(result, n) for n in names})
+        per = "a decision" if self.summary.period == "decision" else problem.per
+        shared = {f.name for f in fields(Change)} & vars(result).keys() - {"worth"}
+        change = Change(policy=policy, per=per, **{name: getattr(result, name) for name in shared})
         if doubts := self.summary.doubts:
             unknown = {"gain": (-np.inf, np.inf), "headroom": np.inf, "verdict": "undecided"}
             change = replace(change, reasons=tuple(doubts), **unknown)  # type: ignore[arg-type]
@@ -179,20 +178,15 @@ class LoggedData:
         margin: float | None,
     ) -> tuple[EmpiricalModel, Change]:
         """Judge each row's `shares` of actions in the Markov model or, with None, choose them."""
-        log = self.log
-        data = (
-            self.transitions
-            if reward is None
-            else log.transitions(bool(self.problem.forget), reward)
-        )
+        log, forgets = self.log, self.problem.forget is not None
+        data = self.transitions if reward is None else log.transitions(forgets, reward)
         model = EmpiricalModel(self.problem, data, self.seed, self.threads, self.markov_settings)
         agent, baseline = model.agent, None
         if self.problem.baseline is not None:
             baseline = model.actions_of(Policy(self.problem))
         elif self.control is not None:
-            baseline = np.where(
-                agent.task.mask[:, self.control], self.control, agent.task.mask.argmax(1)
-            )
+            mask = agent.task.mask
+            baseline = np.where(mask[:, self.control], self.control, mask.argmax(1))
         if shares is None:  # a changed state takes one action, so that a person can follow it
             return model, agent.improve(baseline, level, margin, model.start, whole=True)
         policy = logged_policy.by_state(model, log, shares, baseline)
@@ -234,9 +228,6 @@ class LoggedData:
         control = int(np.dot(np.array(places), actions.strides))
         return replace(self, problem=replace(self.problem, baseline=None), control=control)
 
-    def _per(self) -> str:
-        return "a decision" if self.summary.period == "decision" else self.problem.per
-
     def _announced(self, before: LogSummary | None = None) -> "LoggedData":
         problem, said = self.problem, before.doubts + before.warnings if before else []
         fit = problem.objective, problem.reward_range, problem.terminates
@@ -267,10 +258,8 @@ class LoggedData:
         if metadata["records"] is None:
             data = Transitions.from_arrays(problem.states, problem.actions, arrays)
             return _of_steps(problem, data, LogSummary(**metadata["summary"]), threads)
-        records, keywords = (
-            LogRecords.from_record(metadata["records"], arrays),
-            metadata["keywords"],
-        )
+        records = LogRecords.from_record(metadata["records"], arrays)
+        keywords = metadata["keywords"]
         log = DecisionLog(
             records,
             Timeline.of(records, keywords.get("period")),

@@ -16,6 +16,7 @@ from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.base.forks import cached_property
 from bayes_ucbvi.cli import common
 from bayes_ucbvi.cli.algorithm_text import parse_algorithm
+from bayes_ucbvi.core.tree import DecisionTree, Node, Split
 from bayes_ucbvi.files.tables import write_csv
 from bayes_ucbvi.logs import later_tables
 from bayes_ucbvi.logs.discretisation import shown_rows
@@ -28,7 +29,7 @@ _SWEEPS = 100  # that a plan with no horizon costs about as much as
 _VALUES = "state", "try_next", "best_so_far", "visits", "low", "high"
 
 
-class Advice:
+class LogAdvice:
     """The findings on a log, in each form that the command gives them."""
 
     def __init__(
@@ -45,11 +46,8 @@ class Advice:
             raise InputError(
                 "with no horizon, the advice is the same at every step: leave out --step"
             )
-        self._step = (
-            first
-            if step is None
-            else checks.integer("step", step, first, first + objective.horizon - 1)
-        )
+        step = first if step is None else step
+        self._step = checks.integer("step", step, first, first + objective.horizon - 1)
         self._layer, self._explores = self._step - first, algorithm != "bayes-ucbvi"
         if self._explores:
             explorer = parse_algorithm(algorithm, logged.summary.units)
@@ -59,9 +57,9 @@ class Advice:
         self._logged, self._log = logged, logged.log
         backups = (_SWEEPS if objective.infinite else objective.horizon) * self._log.available.size
         affordable = min(max(_BACKUPS // backups, 100), 1000)
-        self._draws = (
-            affordable if draws is None else checks.integer("draws", draws, 2, limits.SAMPLES)
-        )
+        draws = affordable if draws is None else draws
+        self._draws = checks.integer("draws", draws, 2, limits.SAMPLES)
+        self._policy = logged.recommend(level, margin)
         self._assessment = logged.assess(level, margin)
         found = findings.of_log(logged, level, margin)
         self._found = replace(found, layer=self._layer * found.has_steps)
@@ -213,9 +211,13 @@ class Advice:
         return [_lone(dict(zip(log.states.names, row, strict=True))) for row in rows]
 
     def _applied(self, table: Path) -> tuple[list[str], list[Any]]:
-        """Return a table's header and rows with the advice, which is blank where a state is."""
+        """Return a table's header and rows with the advice, which is blank where its state is."""
         sheet, states, step = later_tables.read_states(self._log, table, self._logged.keywords)
-        known, policy = ~np.isnan(states).any(1), self._assessment.change.policy
+        policy, problem = self._policy, self._logged.problem
+        if isinstance(policy.decision, DecisionTree) and problem.allowed is None:
+            unused = ~np.isin(np.arange(problem.states.width), _tested(policy.decision.root))
+            states[:, unused] = self._log.distinct_states[0, unused]
+        known = ~np.isnan(states).any(1)
         advice = np.full((len(states), self._log.actions.width), None)
         step = np.full(len(states), self._layer) if step is None else step
         for layer in np.unique(step[known]).tolist():
@@ -244,6 +246,11 @@ def _print_table(
             f"and {total - len(rows):,} more: --out and --json give them all\n"
             * (total > len(rows))
         )
+
+
+def _tested(node: Node) -> list[int]:
+    """Return the variables that a tree asks about."""
+    return [node.variable, *_tested(node.yes), *_tested(node.no)] if isinstance(node, Split) else []
 
 
 def _lone(state: dict[str, Any]) -> Any:

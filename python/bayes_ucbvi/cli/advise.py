@@ -164,7 +164,7 @@ def advise(
         max_return=max_return,
         seed=seed,
     )
-    advised = advice.Advice(logged, level, margin, step, draws, algorithm)
+    advised = advice.LogAdvice(logged, level, margin, step, draws, algorithm)
     advised.write(report, out, apply)
     if json:
         common.print_json({"log": log} | advised.as_json())

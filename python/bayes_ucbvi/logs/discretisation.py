@@ -69,7 +69,7 @@ def space_of(
         if not column.labels and bands.get(name, _is_continuous(numbers, settings)):
             continuous[name] = numbers
         else:
-            variables[name] = Variable(name, column.labels or _listed(numbers))
+            variables[name] = _listed(name, column.labels, numbers, what)
             room /= len(variables[name].values)
     for name, numbers in continuous.items():
         usual = int(np.clip(room ** (1 / len(continuous)), settings.fewest, settings.most))
@@ -82,8 +82,8 @@ def widened(space: Space, columns: Sequence[Series]) -> Space:
     variables = list(space.variables)
     for place, (variable, column) in enumerate(zip(variables, columns, strict=False)):
         if not variable.edges:
-            values = column.labels or _listed(np.append(column.values, variable.numbers))
-            variables[place] = replace(variable, values=values)
+            numbers = np.append(column.values, variable.numbers)
+            variables[place] = _listed(variable.name, column.labels, numbers, space.what)
     return replace(space, variables=tuple(variables))
 
 
@@ -150,10 +150,17 @@ def description(variable: Variable) -> str:
     return f"{kind}, each value on its own: {some}"
 
 
-def _listed(numbers: Floats) -> tuple[Any, ...]:
+def _listed(name: str, labels: tuple[str, ...] | None, numbers: Floats, what: str) -> Variable:
+    """A count in the state may take any whole number, since a policy will meet some unseen."""
+    if labels:
+        return Variable(name, labels)
     distinct = np.unique(numbers[~np.isnan(numbers)])
-    whole = not (distinct % 1).any() and np.abs(distinct).max() < 2**53
-    return tuple((distinct.astype(np.int64) if whole else distinct).tolist())
+    if (distinct % 1).any() or np.abs(distinct).max() >= 2**53:
+        return Variable(name, tuple(distinct.tolist()))
+    if what == "action" or np.ptp(distinct) >= 2 * len(distinct):
+        return Variable(name, tuple(distinct.astype(np.int64).tolist()))
+    counts = range(int(distinct[0]), int(distinct[-1]) + 1)
+    return Variable(name, counts, extensible=True, exceeded=True)
 
 
 def _is_continuous(numbers: Floats, settings: BandSettings) -> bool:
