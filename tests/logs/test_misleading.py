@@ -86,7 +86,7 @@ def test_an_agents_doubts_survive_a_save(tmp_path):
     frame, roles = made(hidden_cause)
     bu.Agent.from_log(frame, **roles).save(tmp_path / "a.npz")
     change = bu.Agent.load(tmp_path / "a.npz").improve()
-    assert change.verdict == "undecided" and "size" in " ".join(change.reasons)
+    assert change.verdict == "undecided" and "from_log" in change.reasons[0]
 
 
 def test_a_column_with_no_role_that_changes_the_verdict_is_named_and_the_cure_works():

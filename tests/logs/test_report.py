@@ -50,7 +50,7 @@ def test_the_report_opens_with_the_verdict_and_the_gain_that_improve_gives():
     assert rest[:4] == ["The rule", "What to change", "Outcomes by action", "Checks"]
     assert html.escape(str(change.policy)) in page and "would have to explain" in page
     mean = np.mean([row[5] for row in rows if row[4] == "run"])
-    assert re.search(rf'run</td>.*"mean cost">\${round(mean, -1):,.0f}<', page)
+    assert re.search(rf'run</td>.*"mean cost">\${mean:,.0f}<', page)
     assert headings(advisor.report(margin=1e5))[0].startswith("Keep current practice")
 
 

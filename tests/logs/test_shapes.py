@@ -278,7 +278,10 @@ def test_calendars_are_in_local_time():
     for when in days, days.astype(str):
         frame = pd.DataFrame({"when": when, "state": "a", "action": [*"xyz"] * 5, "reward": 1})
         read = read_log(frame, Roles(time="when"))
-        assert (read.summary.period, (read.steps.next_state >= 0).sum()) == ("working day", 14)
+        assert (read.timeline.spacing.name, (read.steps.next_state >= 0).sum()) == (
+            "working day",
+            14,
+        )
 
 
 @pytest.mark.parametrize(("frequency", "name"), [("W", "week"), ("M", "month"), ("Q", "quarter")])
@@ -286,7 +289,7 @@ def test_pandas_periods_are_times(frequency, name):
     when = pd.period_range("2023-11-06", periods=7, freq=frequency).delete(3)
     frame = pd.DataFrame({"when": when, "state": "a", "action": [*"xy"] * 3, "reward": range(6)})
     read = read_log(frame[::-1], Roles(time="when"))
-    assert read.summary.period == name
+    assert read.timeline.spacing.name == name
     assert read.rows.reward[read.steps.next_state >= 0].tolist() == [0, 1, 3, 4]
 
 

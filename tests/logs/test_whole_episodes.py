@@ -203,7 +203,7 @@ def test_a_row_after_its_episodes_end_is_refused(write):
     ],
 )
 def test_episode_labels_are_ids_and_not_floats(write, labels, episodes):
-    assert read(write([[name, 0, 0, 0, 0, 0] for name in labels])).summary.units == episodes
+    assert read(write([[name, 0, 0, 0, 0, 0] for name in labels])).rows.starts.sum() == episodes
 
 
 @pytest.mark.parametrize(

@@ -145,9 +145,7 @@ class EmpiricalModel:
         baseline = self.actions_of(Policy(self.problem))
         change = self.agent.improve(baseline, level, margin, self.start)
         policy, worth = self.policy(change.policy), self.layered(change.worth)
-        return replace(
-            core(change), policy=policy, baseline=None, worth=worth, per=self.problem.per
-        )
+        return replace(change, policy=policy, baseline=None, worth=worth, per=self.problem.per)
 
     def is_near_best(self, policy: Policy, level: float, margin: float | None) -> bool:
         """Say whether no policy plausibly beats this one by more than the margin."""
@@ -188,12 +186,6 @@ class EmpiricalModel:
         errors = np.sqrt(variance / np.maximum(visits, 1)).reshape(q.shape)
         upper = np.where(visits.reshape(shape), q + self.settings.standard_errors * errors, np.inf)
         return np.where(agent.task.mask, upper, -np.inf)[:, : len(self.listed)]
-
-
-def core(change: Any) -> Change:
-    if isinstance(change, Change):
-        return change
-    return Change(**vars(change), estimate=sum(change.gain) / 2)
 
 
 def _plausible_rewards(problem: Problem, seen: Floats, beyond: float) -> tuple[float, float]:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from bayes_ucbvi.advisor import logged_policy
-from bayes_ucbvi.advisor.empirical import EmpiricalModel, EmpiricalSettings, core
+from bayes_ucbvi.advisor.empirical import EmpiricalModel, EmpiricalSettings
 from bayes_ucbvi.agents.log import can_repeat, decisions_of
 from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError, warn
@@ -24,6 +24,7 @@ from bayes_ucbvi.core.transitions import Transitions
 from bayes_ucbvi.files.archive import Record
 from bayes_ucbvi.logs import later_tables
 from bayes_ucbvi.logs.allowed import AllowedRow
+from bayes_ucbvi.logs.diagnostics import summarise
 from bayes_ucbvi.logs.discretisation import shown
 from bayes_ucbvi.logs.later_tables import read_steps as read_steps
 from bayes_ucbvi.logs.reader import DecisionLog, read_log
@@ -72,10 +73,10 @@ class LoggedData:
     markov_settings: EmpiricalSettings = _AS_LOGGED
     _assessed: dict[Any, Assessment] = field(default_factory=dict, init=False)
 
-    @property
+    @cached_property
     def summary(self) -> LogSummary:
         """The account of the data."""
-        return self.log.summary
+        return summarise(self.log)
 
     @cached_property
     def transitions(self) -> Transitions:
@@ -143,10 +144,8 @@ class LoggedData:
 
         def markov(shares: Floats | None, reward: Floats | None) -> MarkovEstimate:
             model, found = self._markov(shares, reward, taken, level, margin)
-            runs[:] = [(model, core(found))]
-            return MarkovEstimate._make(
-                getattr(runs[0][1], name) for name in MarkovEstimate._fields
-            )
+            runs[:] = [(model, found)]
+            return MarkovEstimate._make(getattr(found, name) for name in MarkovEstimate._fields)
 
         fits = self.has_markov_model and (taken is None or logged_policy.is_tabular(log, taken))
         evaluate = partial(
@@ -161,7 +160,7 @@ class LoggedData:
             policy = logged_policy.of_table(*used)
         else:
             policy = logged_policy.of_tree(problem, log, result.tree, taken)
-        per = "a decision" if self.summary.period == "decision" else problem.per
+        per = "a decision" if log.stands_alone else problem.per
         shared = {f.name for f in fields(Change)} & vars(result).keys() - {"worth"}
         change = Change(policy=policy, per=per, **{name: getattr(result, name) for name in shared})
         if doubts := self.summary.doubts:

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
-from bayes_ucbvi.agents.agent import Agent
 from bayes_ucbvi.agents.algorithms import Algorithm, BayesUCBVI
 from bayes_ucbvi.agents.task import NOT_SO_FAR
 from bayes_ucbvi.base.errors import InputError, warn
 from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.core.space import Space
+from bayes_ucbvi.logs.diagnostics import summarise
 from bayes_ucbvi.logs.discretisation import shown_rows
 from bayes_ucbvi.logs.reader import DecisionLog, read_log
 from bayes_ucbvi.logs.roles import Roles
@@ -21,7 +21,7 @@ from bayes_ucbvi.logs.time_limits import NumberedSteps
 if TYPE_CHECKING:
     from bayes_ucbvi.evaluation.off_policy.data import LoggedDecisions
 
-AnyAgent = TypeVar("AnyAgent", bound=Agent)
+AnyAgent = TypeVar("AnyAgent")
 
 MOST_REPEATS = 20_000_000  # decisions that rows with counts may stand for, in an agent
 
@@ -35,14 +35,14 @@ def agent_from_log(
         raise InputError("an agent knows no limits: give them to Advisor.from_log")
     aim = {name: options.pop(name, None) for name in ("horizon", "discount", "average")}
     log = read_log(table, roles, aim)
-    summary, objective, states = log.summary, log.objective, log.distinct_states
+    summary, objective, states = summarise(log), log.objective, log.distinct_states
     data = log.transitions(by_time=bool(options.get("forget")))
     if log.allowed or log.also:
         if options.get("available") is not None:
             raise InputError("give available=, or allowed= and only_tried=, but not both")
         options["available"] = log.available | ~log.available.any(1, keepdims=True)
     told, known_range = options.pop("terminates", None), options.pop("reward_range", None)
-    agent = kind(
+    agent: Any = kind(
         BayesUCBVI() if algorithm is None else algorithm,
         len(states),
         log.actions.size,
@@ -64,7 +64,8 @@ def agent_from_log(
     steps = NumberedSteps(data.step, state, action, data.reward, after, ends)
     agent.observe(*repeated(steps, data.weight))
     agent.reward_range_is_known = known_range is not None
-    agent.doubts = partial(_doubts, log, agent.forget, agent.reward_range_is_known)
+    settings = {"forget": agent.forget, "reward_range_is_known": known_range is not None}
+    agent.doubts = partial(_doubts, log, summary.doubts, settings)
     if lost := [reason for reason in summary.left_out if " with no " in reason]:
         warn(f"rows of {summary.source} are not used: {'; '.join(lost)}")
     for line in summary.doubts + summary.warnings:
@@ -76,7 +77,7 @@ def agent_from_log(
             f"max_return is {bound:g}, but the episodes of {summary.source} earn {mean:g} on "
             "average: a bound that is too low spoils the advice",
         )
-    return agent
+    return cast("AnyAgent", agent)
 
 
 def repeated(steps: NumberedSteps, weight: Floats) -> NumberedSteps:
@@ -105,7 +106,7 @@ def decisions_of(log: DecisionLog, **settings: Any) -> "LoggedDecisions":
     from bayes_ucbvi.evaluation.off_policy.data import Covariate, LoggedDecisions
 
     rows, layout, steps, size = log.rows, log.records.layout, log.steps, log.actions.size
-    is_alone = layout.shape == "steps" or log.summary.period == "decision"
+    is_alone = layout.shape == "steps" or log.stands_alone
     has_clock = layout.clock in ("dates", "counts") or not (is_alone or layout.shape == "episodes")
 
     def covariates(kind: str) -> tuple[Covariate, ...]:
@@ -132,7 +133,7 @@ def decisions_of(log: DecisionLog, **settings: Any) -> "LoggedDecisions":
         propensity=next((series.values for series in rows.of_kind("propensity")), None),
         allowed=None if log.available.all() else log.available[steps.state],
         cell=steps.state,
-        next_cell=np.full(len(rows), -1) if log.summary.period == "decision" else steps.next_state,
+        next_cell=np.full(len(rows), -1) if log.stands_alone else steps.next_state,
         where=rows.where,
         **settings,
     )
@@ -142,11 +143,9 @@ def _dense(digests: Floats) -> Floats:
     return np.where(np.isnan(digests), np.nan, np.unique(digests, return_inverse=True)[1])
 
 
-def _doubts(log: DecisionLog, forget: float | None, reward_range_is_known: bool) -> tuple[str, ...]:
+def _doubts(log: DecisionLog, known: list[str], settings: dict[str, Any]) -> tuple[str, ...]:
     """An agent has only the Markov estimate, so each of its assumptions that fails is a doubt."""
     from bayes_ucbvi.evaluation.off_policy import markov_checks
 
-    checks = markov_checks(
-        decisions_of(log, forget=forget, reward_range_is_known=reward_range_is_known)
-    )
-    return *log.summary.doubts, *(check.finding for check in checks if not check.passed)
+    checks = markov_checks(decisions_of(log, **settings))
+    return *known, *(check.finding for check in checks if not check.passed)

@@ -1,24 +1,83 @@
-"""Slips in a log, and gaps in what it shows. Only a doubt rules out a verdict."""
+"""The account of a log: which rows count, its likely slips, and what rules out a verdict."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayes_ucbvi.logs.discretisation import spelled_row
+from bayes_ucbvi.logs.discretisation import description, spelled_row
 from bayes_ucbvi.logs.filtering import MANY_BLANKS, many_blanks
+from bayes_ucbvi.logs.reader import DecisionLog
 from bayes_ucbvi.logs.records import RowAccount
 from bayes_ucbvi.logs.steps import Timeline
-
-if TYPE_CHECKING:
-    from bayes_ucbvi.logs.reader import DecisionLog
+from bayes_ucbvi.logs.summary import LogSummary
+from bayes_ucbvi.terminal.text import counted
 
 _HABIT = 5  # rows of one action, from which it is no chance that a state has no other
 _NAMED = 3
 _FALSE_ALARM = 1e-3
 
 
-def accounted(timeline: Timeline) -> tuple[RowAccount, list[str]]:
+def summarise(log: DecisionLog) -> LogSummary:
+    """Return the account of the data."""
+    records, layout = log.timeline.records, log.records.layout
+    account, warnings = _accounted(log.timeline)
+    barred = log.timeline.decides.copy()
+    barred[log.entry] = False
+    account.leave_out("with an action that is not allowed", barred, records.row)
+    for first in np.flatnonzero(barred)[:1]:
+        action = spelled_row(log.actions, log.actions.grid[log.action_index(first[None])[0]])
+        warnings.append(
+            f"{action} where {spelled_row(log.states, log.timeline.states[first])}, which is "
+            f"not allowed: such rows are not counted ({records.where([first])})"
+        )
+    return LogSummary(
+        " and ".join(dict.fromkeys(account.sources)),
+        account.rows,
+        len(log.entry),
+        account.left_out,
+        _descriptions(log),
+        [*warnings, *log.allowed.warnings, *_warnings(log)],
+        [*account.doubts, *_doubts(log)],
+        unit=layout.unit,
+        units=int(log.rows.unit[-1]) + 1,
+        period="decision" if log.stands_alone else log.timeline.spacing.name,
+        quantity=layout.quantity,
+        is_cost=layout.is_cost,
+        currency=layout.currency,
+        first_step=layout.first_step,
+        reading="each row is a decision on its own" if log.stands_alone else _order(log),
+        notes=account.notes,
+    )
+
+
+def _descriptions(log: DecisionLog) -> dict[str, str]:
+    rows, unit, same = log.rows, log.records.layout.unit, ~log.rows.starts[1:]
+    described = {}
+    for variable, series in zip(log.states.variables, rows.of_kind("state"), strict=False):
+        fixed = unit and same.any() and not np.diff(series.values)[same].any()
+        never = f". It never changes within one {unit}" * bool(fixed and np.ptp(series.values))
+        described[variable.name] = description(variable) + never
+    for variable in log.actions.variables:
+        name = variable.name + " (the action)" * (variable.name in described)
+        described[name] = description(variable)
+    for kind, heading in ("adjust", "adjusted for"), ("unnamed", "other columns"):
+        if names := [series.name for series in rows.of_kind(kind)]:
+            described.setdefault(heading, ", ".join(names))
+    return described
+
+
+def _order(log: DecisionLog) -> str:
+    layout, period = log.records.layout, log.timeline.spacing.name
+    if layout.shape == "steps":
+        return "each row gives its own next state"
+    runs = counted(int(log.records.unit[-1]) + 1, "run")
+    whose = f", one for each {layout.unit}" * bool(layout.unit)
+    order = f"by {layout.clock_name}" if layout.clock_name else "as in the file"
+    order += ", each row leading to the next however late" * (period == "row")
+    return f"{runs}{whose}, {order}" + f", one row per {period}" * (period not in ("row", "step"))
+
+
+def _accounted(timeline: Timeline) -> tuple[RowAccount, list[str]]:
     """Return the account with the rows that hold no whole decision, and warnings of many blanks."""
     records, warnings = timeline.records, []
     account = records.account.plus(RowAccount([], 0, notes=timeline.notes))
@@ -39,7 +98,7 @@ def accounted(timeline: Timeline) -> tuple[RowAccount, list[str]]:
     return account, warnings
 
 
-def doubts(log: "DecisionLog") -> Iterator[str]:
+def _doubts(log: DecisionLog) -> Iterator[str]:
     """Yield a sentence, with its cure, for each fault that would bias any estimate."""
     records, rows = log.timeline.records, log.rows
     acts = ~(records.blank("action") | records.blank("state"))
@@ -65,7 +124,7 @@ def doubts(log: "DecisionLog") -> Iterator[str]:
         )
 
 
-def warnings(log: "DecisionLog") -> Iterator[str]:
+def _warnings(log: DecisionLog) -> Iterator[str]:
     """Yield a line for each likely slip, and for states where one action is always taken."""
     timeline, records = log.timeline, log.timeline.records
     first, follows = records.layout.first_step, timeline.spacing.leads_on
@@ -92,7 +151,7 @@ def warnings(log: "DecisionLog") -> Iterator[str]:
     yield from _one_action(log)
 
 
-def _stray_step(log: "DecisionLog") -> int | None:
+def _stray_step(log: DecisionLog) -> int | None:
     """One mistyped step can set the horizon, or the step that episodes start at."""
     records = log.timeline.records
     at_step, lengths = np.bincount(records.time.astype(np.int64)), np.bincount(records.unit)
@@ -104,7 +163,7 @@ def _stray_step(log: "DecisionLog") -> int | None:
     return None
 
 
-def _one_action(log: "DecisionLog") -> Iterator[str]:
+def _one_action(log: DecisionLog) -> Iterator[str]:
     pairs, rows = np.unique(log.pair, return_counts=True)
     state, action = np.divmod(pairs, log.actions.size)
     alone = (np.diff(state, prepend=-1) != 0) & (np.diff(state, append=-1) != 0)

@@ -15,15 +15,13 @@ from bayes_ucbvi.core.rules import Allowed
 from bayes_ucbvi.core.space import Space
 from bayes_ucbvi.core.transitions import Transitions
 from bayes_ucbvi.files import values
-from bayes_ucbvi.logs import diagnostics, discretisation, time_limits
+from bayes_ucbvi.logs import discretisation, time_limits
 from bayes_ucbvi.logs.allowed import AllowedActions, AllowedRow, read_allowed_table
 from bayes_ucbvi.logs.discretisation import BandSettings, spelled_row
 from bayes_ucbvi.logs.parsing import parse
 from bayes_ucbvi.logs.records import LogRecords, Series
 from bayes_ucbvi.logs.roles import LogSheet, Roles
 from bayes_ucbvi.logs.steps import Timeline
-from bayes_ucbvi.logs.summary import LogSummary
-from bayes_ucbvi.terminal.text import counted
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,66 +155,10 @@ class DecisionLog:
             return data.take(self.timeline.records.time[entry].argsort(kind="stable"))
         return data
 
-    @cached_property
-    def summary(self) -> LogSummary:
-        """The account of the data."""
-        records, layout = self.timeline.records, self.records.layout
-        account, warnings = diagnostics.accounted(self.timeline)
-        barred = self.timeline.decides.copy()
-        barred[self.entry] = False
-        account.leave_out("with an action that is not allowed", barred, records.row)
-        for first in np.flatnonzero(barred)[:1]:
-            action = spelled_row(self.actions, self.actions.grid[self.action_index(first[None])[0]])
-            warnings.append(
-                f"{action} where {spelled_row(self.states, self.timeline.states[first])}, which is "
-                f"not allowed: such rows are not counted ({records.where([first])})"
-            )
-        alone = layout.shape == "decisions" and self.objective.horizon == 1
-        return LogSummary(
-            " and ".join(dict.fromkeys(account.sources)),
-            account.rows,
-            len(self.entry),
-            account.left_out,
-            self._descriptions(),
-            [*warnings, *self.allowed.warnings, *diagnostics.warnings(self)],
-            [*account.doubts, *diagnostics.doubts(self)],
-            unit=layout.unit,
-            units=int(self.rows.unit[-1]) + 1,
-            period="decision" if alone else self.timeline.spacing.name,
-            quantity=layout.quantity,
-            is_cost=layout.is_cost,
-            currency=layout.currency,
-            first_step=layout.first_step,
-            reading="each row is a decision on its own" if alone else self._order(),
-            notes=account.notes,
-        )
-
-    def _descriptions(self) -> dict[str, str]:
-        rows, unit, same = self.rows, self.records.layout.unit, ~self.rows.starts[1:]
-        described = {}
-        for variable, series in zip(self.states.variables, rows.of_kind("state"), strict=False):
-            fixed = unit and same.any() and not np.diff(series.values)[same].any()
-            never = f". It never changes within one {unit}" * bool(fixed and np.ptp(series.values))
-            described[variable.name] = discretisation.description(variable) + never
-        for variable in self.actions.variables:
-            name = variable.name + " (the action)" * (variable.name in described)
-            described[name] = discretisation.description(variable)
-        for kind, heading in ("adjust", "adjusted for"), ("unnamed", "other columns"):
-            if names := [series.name for series in rows.of_kind(kind)]:
-                described.setdefault(heading, ", ".join(names))
-        return described
-
-    def _order(self) -> str:
-        layout, period = self.records.layout, self.timeline.spacing.name
-        if layout.shape == "steps":
-            return "each row gives its own next state"
-        runs = counted(int(self.records.unit[-1]) + 1, "run")
-        whose = f", one for each {layout.unit}" * bool(layout.unit)
-        order = f"by {layout.clock_name}" if layout.clock_name else "as in the file"
-        order += ", each row leading to the next however late" * (period == "row")
-        return f"{runs}{whose}, {order}" + f", one row per {period}" * (
-            period not in ("row", "step")
-        )
+    @property
+    def stands_alone(self) -> bool:
+        """Whether each row is a decision on its own."""
+        return bool(self.records.layout.shape == "decisions" and self.objective.horizon == 1)
 
     def with_records(self, records: LogRecords, period: Any) -> "DecisionLog":
         """Return the log of other rows, whose values the variables are widened to take."""
