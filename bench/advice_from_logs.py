@@ -53,7 +53,7 @@ def advise(*words: Any) -> str:
 def quality(folder: Path, logs: int) -> None:
     print(f"{logs} workbooks each  share of the best gain: median, least, 80% or more")
     for kind in "the example", "load never changes", "random models", "practice is the best":
-        shares, held, switches, alarms = [], 0, 0, 0
+        shares, held, switches, markov = [], 0, 0, 0
         for seed in range(1000, 1000 + logs):
             chances, profits, practice = fleet(kind, seed)
             rows = FLEET["records"](seed, 60, 30, chances, profits, practice)
@@ -69,13 +69,14 @@ def quality(folder: Path, logs: int) -> None:
             before, after = (bu.evaluate(mdp, p).gains[starts].mean() for p in (practice, policy))
             best = bu.solve(mdp).gains[starts].mean()
             shares.append((after - before) / (best - before) if best > before + 1e-6 else np.nan)
-            held += found["gain"][0] - 1e-6 <= after - before <= found["gain"][1] + 1e-6
+            low, high = (-np.inf, np.inf) if None in found["gain"] else found["gain"]
+            held += low - 1e-6 <= after - before <= high + 1e-6
             switches += found["verdict"] == "switch"
-            alarms += any("not in the state" in text for text in found["warnings"])
+            markov += found["method"] == "markov"
         print(
             f"{kind:21} {np.median(shares):4.0%} {np.min(shares):4.0%} "
             f"{np.sum(np.array(shares) >= 0.8):3}  interval held {held}  switch {switches}  "
-            f"false warnings {alarms}",
+            f"Markov {markov}",
             flush=True,
         )
 
@@ -87,7 +88,7 @@ def speed(folder: Path) -> None:
         subprocess.run([sys.executable, __file__, "write", path, str(rows)], check=True)
         peer = subprocess.check_output([sys.executable, __file__, "pandas", path])
         words = ["-m", "bayes_ucbvi", "advise", str(path), *FLAGS]
-        for more in ["--report", str(folder / "report.html")], ["--json"]:
+        for more in (["--report", str(folder / "report.html")],):
             child = subprocess.Popen([sys.executable, *words, *more], stdout=subprocess.DEVNULL)
             _, status, used = os.wait4(child.pid, 0)
             child.returncode = status

@@ -69,7 +69,7 @@ def made(kind):
 
 
 @pytest.mark.parametrize("kind", [wrecks, leavers, reversal, rollout, hidden_cause])
-def test_no_switch_goes_to_the_losing_action(kind):
+def test_neither_advisor_nor_agent_switches_to_the_losing_action(kind):
     frame, roles = made(kind)
     advisor = bu.Advisor.from_log(frame, **roles)
     change = advisor.improve()
@@ -141,11 +141,11 @@ def test_a_reward_alone_may_be_a_row_late_and_a_doubtful_shift_is_refused():
         bu.Advisor.from_log(table(paid, titles))
 
 
-def test_a_wild_reward_is_named():
-    rows = FLEET["records"]()
-    rows[700][5] = 999_999
-    change = bu.Advisor.from_log(table(rows), **KEYWORDS).improve()
-    assert change.verdict == "undecided" and "row 701" in " ".join(change.reasons)
+def test_a_wild_reward_is_named_by_its_row_in_the_file():
+    rows = FLEET["records"](machines=20)
+    rows[500][5] = 999_999
+    change = bu.Agent.from_log(table(rows), **KEYWORDS).improve()
+    assert change.verdict == "undecided" and "row 501" in " ".join(change.reasons)
 
 
 def test_a_plain_trial_needs_no_state_and_may_name_its_control():
@@ -183,7 +183,7 @@ def test_a_panel_whose_dates_were_not_named_gives_no_verdict():
     """Read as one decision each, no press would ever be serviced."""
     roles = {name: KEYWORDS[name] for name in ("state", "action", "reward")}
     with pytest.warns(UserWarning, match="one decision each"):
-        advisor = bu.Advisor.from_log(table(FLEET["records"](months=12)), **roles)
+        advisor = bu.Advisor.from_log(table(FLEET["records"](machines=20, months=12)), **roles)
     assert advisor.improve().verdict == "undecided" and "--time" in advisor.improve().reasons[0]
     assert str(advisor.recommend()) == "always: as today (mostly job run)"
 

@@ -139,11 +139,13 @@ def test_in_a_browser_it_fits_fetches_nothing_and_runs_nothing(odd, tmp_path):
             assert (now["y"] == advised["y"]) == side_by_side
 
 
+@pytest.mark.filterwarnings("ignore:one action")
 def test_no_report_replaces_the_log(tmp_path):
-    path = shutil.copy(EXAMPLES / "fleet.xlsx", tmp_path)
+    FLEET["write"](path := tmp_path / "fleet.xlsx", FLEET["records"](machines=3, months=5))
+    content = path.read_bytes()
     with pytest.raises(bu.InputError, match="is an input"):
         bu.Advisor.from_log(path, **KEYWORDS).report(path)
-    assert (tmp_path / "fleet.xlsx").read_bytes() == (EXAMPLES / "fleet.xlsx").read_bytes()
+    assert path.read_bytes() == content
 
 
 def test_control_characters_are_spelled_out_and_hidden_rows_counted(tmp_path):
