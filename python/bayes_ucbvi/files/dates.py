@@ -135,7 +135,7 @@ def _unpacked(column: Column, blank: NDArray[np.bool_]) -> Any:
 
 def _counts(column: Column, blank: NDArray[np.bool_]) -> Floats | None:
     """Plain numbers, or those of `week 12`. None if the cells are dates."""
-    sample = column.trimmed.filter(~blank)[:200].to_pylist()
+    sample = column.trimmed.take(np.flatnonzero(~blank)[:200]).to_pylist()
     counted = re.fullmatch(r"([^\W\d][^\d\\]*?|#)\s*\d{1,15}", sample[0]) if sample else None
     if counted and (column.matches(rf"^\Q{counted[1]}\E\s*\d{{1,15}}$") | blank).all():
         found = np.array([float(re.sub(r"\D", "", text) or 0) for text in column.texts])

@@ -10,7 +10,7 @@ import numpy as np
 
 from bayes_ucbvi.base import limits
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.files.cells import EncodedCells, encode_arrow, encode_objects
+from bayes_ucbvi.files.cells import EncodedCells, cell_text, encode_arrow, encode_objects
 from bayes_ucbvi.files.header import Wanted
 from bayes_ucbvi.files.inputs import protect
 from bayes_ucbvi.files.sheet import Sheet
@@ -115,12 +115,13 @@ def _encoded(cells: Any) -> EncodedCells:
     if isinstance(cells, pa.Array | pa.ChunkedArray):
         return encode_arrow(cells)
     kind: Any = getattr(cells, "dtype", "object")
+    is_ordered = getattr(kind, "ordered", False) or type(kind).__name__ == "Enum"  # pandas, Polars
+    order = tuple(map(cell_text, kind.categories)) if is_ordered else None
     # Arrow would give mixed objects one type and one time zone, and periods no calendar.
     by_arrow = str(kind).lower() != "object" or set(map(type, cells)) in ({str}, {int}, {float})
     with suppress(pa.ArrowException, OverflowError, UnicodeError):
         if by_arrow:
             array = cells.to_arrow() if hasattr(cells, "to_arrow") else pa.array(cells)
             if "pandas." not in str(array.type):
-                return encode_arrow(array)
-    order = tuple(map(str, kind.categories)) if getattr(kind, "ordered", False) else None
+                return encode_arrow(array)._replace(order=order)
     return encode_objects(cells)._replace(order=order)

@@ -99,7 +99,7 @@ class Column:
         return replace(
             self,
             rows=self.rows[kept],
-            distinct=self.distinct.filter(used),
+            distinct=self.distinct.take(np.flatnonzero(used)),
             codes=(used.cumsum(dtype=np.int32) - 1)[codes],
             stored=None if self.stored is None else self.stored[used],
         )

@@ -100,9 +100,11 @@ def distinct_numbers(
         if mark == "." and column.plain_numbers is not None:
             return column.plain_numbers
         plain = unread & column.matches(rf"^[-+]?\d+([{mark}]\d*)?(e[-+]?\d+)?$")
-        values[plain] = pc.replace_substring(column.trimmed.filter(plain), ",", ".").cast("float64")
+        values[plain] = pc.replace_substring(
+            column.trimmed.take(np.flatnonzero(plain)), ",", "."
+        ).cast("float64")
         if (dressed := unread & ~plain).any():
-            texts = column.trimmed.filter(dressed).to_pylist()
+            texts = column.trimmed.take(np.flatnonzero(dressed)).to_pylist()
             values[dressed] = [_quantity(text, mark) for text in texts]
             _require_one_unit(column, texts, values)
             if not np.isfinite(values).any() and all(t and truth(t) is not None for t in texts):
@@ -186,7 +188,7 @@ def _hold_numbers(columns: Sequence[Column]) -> bool:
     sample: list[str] = []
     for column in columns:
         if column.is_text:
-            sample += column.trimmed.filter(~_missing(column))[:_SAMPLE].to_pylist()
+            sample += column.trimmed.take(np.flatnonzero(~_missing(column))[:_SAMPLE]).to_pylist()
         else:
             sample += [
                 str(n) for n in column.distinct[:_SAMPLE].to_pylist() if n is not None and n == n
