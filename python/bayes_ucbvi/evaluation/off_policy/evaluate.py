@@ -187,7 +187,8 @@ def _both_ways(
     gain = min(result.gain[0], other.gain[0]), max(result.gain[1], other.gain[1])
     agree = result.verdict == other.verdict == own.verdict
     if result.verdict == "undecided":  # which may be those columns' doing
-        agree &= abs(own.estimate - result.estimate) <= (own.gain[1] - own.gain[0]) / 2
+        width = max(np.ptp(own.gain), np.ptp(result.gain))
+        agree &= bool(abs(own.estimate - result.estimate) <= width / 2)
     finding = "The verdict is the same with and without the columns that have no role."
     if not agree:
         finding = (

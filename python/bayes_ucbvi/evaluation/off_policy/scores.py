@@ -14,7 +14,7 @@ class Propensities:
     Attributes:
         chances: `(rows, actions)`, as modelled.
         inverse: `(rows,)`: one over the chance of the action taken, as recorded if it was.
-        known: `(rows, k)`: the modelled chances, and the recorded one.
+        known: `(rows, k)`: the modelled chances, and the recorded one under its action.
         unsupported: `(rows, actions)`: allowed, but too seldom taken in such rows to be judged.
     """
 
@@ -34,7 +34,8 @@ class Propensities:
             fits = all(m.p_value > design.settings.flaw_p or abs(m.value) < 0.02 for m in means)
             finding = "The recorded propensities fit the actions taken."
             if fits:
-                self.inverse, self.known = 1 / log.propensity, np.c_[self.known, log.propensity]
+                self.inverse = 1 / log.propensity
+                self.known = np.c_[self.known, design.taken * log.propensity[:, None]]
             else:
                 finding = (
                     "The recorded propensities do not fit the actions, so they were estimated."
@@ -105,10 +106,11 @@ class Scores:
 
         A policy also changes the rows that it meets: which units last, and what went before.
         """
-        design, first = self._design, self.of(policy)
-        found, baseline = [design.mean(first, self.weight)], design.log.baseline
-        if self.drift.trend is not None:
-            found.append(design.mean(first, self.drift.trend * self.outcome.usable))
+        design, first, baseline = self._design, self.of(policy), self._design.log.baseline
+        found, weight = [design.mean(first, self.weight)], self.weight
+        if self.drift.trend is not None:  # the recent rows' mean guards against overshooting
+            weight = self.drift.trend * self.outcome.usable
+            found = [found[0]._replace(error=0.0), design.mean(first, weight)]
         if not self._sequential:
             return found
         whole = policy if baseline is None else policy + baseline * (1 - policy.sum(1)[:, None])
@@ -121,7 +123,7 @@ class Scores:
         term = terms[0] + (min(p_values) < level) * terms[1 + np.argmin(p_values)]
         if self.outcome.hidden:  # effects through a state seldom add up, so nothing is assumed
             term = terms[0] + terms[-1]
-        refined = design.mean(first + term, self.weight)
+        refined = design.mean(first + term, weight)
         # The chain's error is the jackknife's, and an allowance for its coarseness.
         error = np.linalg.norm([refined.error, chain[1:].std() * FOLDS**0.5, chain[0] / 8])
         return [*found, refined._replace(value=refined.value + chain[0], error=float(error))]
