@@ -3,7 +3,7 @@
 Usage: python bench/equations/calibration.py RUNS [DEMAND ...]
 
 The task is lost sales with a lead time of 1 and a penalty of 9. Where demand is independent, the
-baseline is the best base stock in a third of the runs, and 30% too low or too high in the others.
+baseline is the best base stock in a third of the runs, and 40% too low or too high in the others.
 Where it is not, the baseline is always the best base stock for the present demand, so that nearly
 any "switch" is false. The true gain is exact or, for correlated demand, simulated.
 """
@@ -91,7 +91,7 @@ def calibrate(name: str, runs: int) -> None:
     best = max(range(31), key=lambda level: value(np.maximum(level - stocks, 0)))
     held, given, switches, false = [], 0, 0, 0
     for run in range(runs):
-        level = round(best * (1, 0.7, 1.3)[run % 3 * (name in INDEPENDENT)])
+        level = (best, round(0.6 * best), round(1.4 * best))[run % 3 * (name in INDEPENDENT)]
         orders = np.clip(level - stocks, 0, 30)
         advisor = TASK.advisor(baseline=lambda state, o=orders: {"order": int(o[state["stock"]])})
         state = {"stock": level}

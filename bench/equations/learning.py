@@ -19,7 +19,7 @@ PERIODS = 30, 100, 300
 
 def task_of(name: str) -> tasks.Task:
     if "," in name:
-        return tasks.lost_sales(*map(int, name.split(",")))
+        return tasks.lost_sales(*map(int, name.split(",")), stock=32)
     return getattr(tasks, name)()
 
 

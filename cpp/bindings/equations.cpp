@@ -104,6 +104,7 @@ void bind_equations(py::module_& module) {
         .def("add", &add_block)
         .def("finish", &finish_search)
         .def_property_readonly("states", &Reachable::states)
+        .def_property_readonly("actions", &Reachable::actions)
         .def_property_readonly("outcomes", &Reachable::outcomes);
 }
 

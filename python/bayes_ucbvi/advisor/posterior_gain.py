@@ -89,7 +89,7 @@ def _require_valid(model: SolvableModel, policy: Policy) -> None:
     """Raise a rule's own error, if it fails in a state that it can reach."""
     rule = policy.decision or policy.problem.baseline
     if isinstance(rule, Rule) and not rule.takes_step and len(model.known_starts()):
-        rows = model.problem.states.rows(model.policy_table(policy)[0].index)
+        rows = model.problem.states.rows(next(model.under(policy, 0))[0])
         for row in rows[np.isnan(rule.act(0, rows)[:, 0])][:1]:
             rule.action(0, row.tolist(), {})
 
@@ -148,13 +148,12 @@ def _broken_limits(
 
 
 def _default_margin(model: SolvableModel, baseline: Policy, value: float) -> float:
-    objective, starts = model.problem.objective, model.starts()
+    objective = model.problem.objective
     steps = 1.0 if objective.kind in ("average", "total") else objective.horizon
     if objective.discount < 1:
         steps = (1 - objective.discount**objective.horizon) / (1 - objective.discount)
     if not model.is_exact(baseline) or objective.kind == "total":
         return verdicts.MARGIN * abs(value)
-    table, _ = model.policy_table(baseline)
-    outcomes = table.mdp(model.mean, model.problem.states.index(starts), objective).outcomes
+    outcomes = next(model.under(baseline, 0))[1].outcomes
     ends = float(outcomes.reward.min()), float(outcomes.reward.max())
     return verdicts.default_margin(value, steps, outcomes.reward, outcomes.probability, ends)

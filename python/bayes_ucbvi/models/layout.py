@@ -107,8 +107,6 @@ class Layout:
     def pairs(self) -> int:
         return (self.steps or 1) * self.states * self.actions
 
-    cells = pairs
-
     def describe_state(self, state: int) -> str:
         return f"state {self.state_names[state]!r}" if self.state_names else f"state {state}"
 

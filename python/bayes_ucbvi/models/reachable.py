@@ -1,5 +1,6 @@
 """The model of the states that a user's equations can reach."""
 
+from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -7,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bayes_ucbvi.base import _core, checks, limits
-from bayes_ucbvi.base.errors import InputError, concerning, users_code
+from bayes_ucbvi.base.errors import InputError, concerning
 from bayes_ucbvi.core.arrays import Flags, Floats, Indices
 from bayes_ucbvi.core.objective import Objective
 from bayes_ucbvi.core.rules import Allowed
+from bayes_ucbvi.core.simulators import call
 from bayes_ucbvi.core.space import Space
 from bayes_ucbvi.models import options
 from bayes_ucbvi.models.data import ModelData
@@ -24,28 +26,30 @@ EXACT_REWARDS = 10_000_000
 _BATCH = {True: 2**18, False: 2**14}  # outcomes a batch, by `vectorized`: they stay in the cache
 _OUTCOME_BYTES, _PAIR_BYTES, _STATE_BYTES = 30, 32, 300  # at the peak of building
 
-Availability = Callable[[Floats], Flags]  # from `n` states to `(n, A)`
+# From `n` states to `K` actions for each, as `(n or 1, K, variables)`, and which are available.
+Choices = Callable[[Floats], tuple[Floats, Flags]]
+Means = tuple[Indices, dict[str, Floats]]  # some states, and their pairs' means of `info`
 
 
 class Batch(NamedTuple):
     """The equations' results for some states, which broadcast to `(states, actions, events)`."""
 
     states: Indices
+    rows: tuple[Floats, Floats]
     available: Flags
-    probability: Floats
     results: Results
     next_index: Indices
 
-    def add_to(self, search: _core.Reachable, probability: Floats) -> None:
+    def add_to(self, search: _core.Reachable, probability: Floats) -> Means:
         """Add the outcomes to a search, with these probabilities of the events."""
+        if not self.available.all():
+            probability = probability * self.available[..., None]
         whole = np.broadcast_to(probability, (*self.available.shape, probability.shape[-1]))
-        arrays: Any = self.next_index, self.results.reward, self.results.terminated
+        _, reward, terminated, info = self.results
+        arrays: Any = self.next_index, reward, terminated
         search.add(self.states, whole, *np.atleast_3d(*arrays))
-
-    def means(self, probability: Floats) -> dict[str, Floats]:
-        """Return the mean of each reported quantity, which broadcasts to `(states, actions)`."""
-        reported = self.results.info.items()
-        return {k: np.where(probability > 0, probability * v, 0).sum(-1) for k, v in reported}
+        weighted = {k: np.where(probability > 0, probability * v, 0) for k, v in info.items()}
+        return self.states, {name: values.sum(-1) for name, values in weighted.items()}
 
 
 def build(
@@ -60,18 +64,15 @@ def build(
         )
     if real := [v.name for v in states.variables + actions.variables if v.real]:
         raise InputError(f"{real[0]} is continuous: list its values, or use Advisor(equations=)")
-    available = availability(equations, allowed)
-    starts = start_indices(states, initial_state, available)
+    choices = _choices(equations, allowed)
+    starts = start_indices(states, initial_state, lambda rows: choices(rows)[1])
     declared = states.size * actions.size * events.size
-    if _OUTCOME_BYTES * declared > 2**30:  # count first, so as to refuse before allocating
-        try:
-            require_room(declared, bytes_each=_OUTCOME_BYTES)
-        except InputError:
-            count = _core.Reachable(starts, actions.size, True, False)
-            for _ in explore(equations, available, count):
-                pass
+    try:
+        require_room(declared, bytes_each=_OUTCOME_BYTES)
+    except InputError:  # fewer may be reached, so count them, and refuse before allocating
+        deque(explore(equations, choices, _core.Reachable(starts, actions.size, True, False)), 0)
     search = _core.Reachable(starts, actions.size, declared > EXACT_REWARDS, True)
-    means = [(b.states, b.means(b.probability)) for b in explore(equations, available, search)]
+    means = [found for _, found in explore(equations, choices, search)]
     index, data = finish(search, means, starts, objective)
     layout = Layout.of_variables(NamedVariables(states, actions, index))
     options.require_finite_returns(objective.horizon, layout, data.outcomes)
@@ -79,10 +80,7 @@ def build(
 
 
 def finish(
-    search: _core.Reachable,
-    means: list[tuple[Indices, dict[str, Floats]]],
-    starts: Indices,
-    objective: Objective,
+    search: _core.Reachable, means: list[Means], starts: Indices, objective: Objective
 ) -> tuple[Indices, ModelData]:
     """Return the indices of a search's states, and its model. `means` are those of each batch."""
     index, arrays = search.finish()
@@ -99,56 +97,51 @@ def finish(
 
 
 def explore(
-    equations: Equations, available: Availability, search: _core.Reachable
-) -> Iterator[Batch]:
+    equations: Equations, choices: Choices, search: _core.Reachable
+) -> Iterator[tuple[Batch, Means]]:
     """Run a search to its end, and yield each batch of states that it expands."""
-    states, actions, events = equations.states, equations.actions, equations.events
-    checks.integer("the number of actions", actions.size, 1, limits.ACTIONS)
-    each, expanded, checked = actions.size * events.size, 0, 0.0
+    states, events, expanded, checked = equations.states, equations.events, 0, 0.0
+    each = checks.integer("the number of actions", search.actions, 1, limits.ACTIONS) * events.size
     require_room(each, "outcomes for each state", 8 * (8 + states.width))
     while len(index := search.take_pending(max(_BATCH[equations.vectorized] // each, 1))):
         rows = states.rows(index)
-        if not (flags := available(rows)).any(1).all():
+        actions, flags = choices(rows)
+        if not flags.any(1).all():
             raise InputError(
                 f"no action is allowed where {states.describe(rows[flags.any(1).argmin()])}: "
                 "allow one, or return terminated=True on the way there"
             )
-        probability = events.probabilities(rows[:, None], actions.grid[None])
-        probability = probability if flags.all() else probability * flags[..., None]
-        shape = len(index), actions.size, events.size
-        given = rows[:, None, None], actions.grid[None, :, None], np.arange(events.size)[None, None]
-        found = equations.results(*given, np.broadcast_to(probability > 0, shape))
-        batch = Batch(index, flags, probability, found, equations.next_indices(found))
-        batch.add_to(search, probability)
-        expanded += len(index)
+        probability = events.probabilities(rows[:, None], actions)
+        needed = (probability > 0) & flags[..., None]
+        given = rows[:, None, None], actions[:, :, None], np.arange(events.size)[None, None]
+        found = equations.results(*given, needed)
+        batch = Batch(index, (rows[:, None], actions), flags, found, equations.next_indices(found))
+        yield batch, batch.add_to(search, probability)
         # The states found but not yet expanded are taken to be like the others.
-        outcomes = search.outcomes / expanded * search.states
-        if outcomes > 1.1 * checked:
-            checked = outcomes
-            size = _OUTCOME_BYTES * outcomes + search.states * (
-                _PAIR_BYTES * actions.size + _STATE_BYTES
-            )
+        expanded += len(index)
+        if (outcomes := search.outcomes / expanded * search.states) > 1.1 * checked:
+            checked, fixed = outcomes, search.states * (_PAIR_BYTES * search.actions + _STATE_BYTES)
             with concerning(f"the equations reach {search.states:,} states or more"):
                 checks.integer("the number of states", search.states, 1, limits.STATES)
-                require_room(int(outcomes), bytes_each=size / outcomes)
-        yield batch
+                require_room(int(outcomes), bytes_each=_OUTCOME_BYTES + fixed / outcomes)
 
 
-def availability(equations: Equations, allowed: Any) -> Availability:
-    """Return `allowed(state, action)` as a function of rows. It is vectorised if they are."""
+def _choices(equations: Equations, allowed: Any) -> Choices:
     states, actions = equations.states, equations.actions
-    if allowed is None:
-        return lambda rows: np.ones((len(rows), actions.size), np.bool_)
-    test = Allowed(allowed, states, actions)
+    test = None if allowed is None else Allowed(allowed, states, actions)
 
-    def at_once(rows: Floats) -> Flags:
-        given = as_arrays(states, rows[:, None]), as_arrays(actions, actions.grid[None])
-        with users_code("the function allowed, which vectorized=True calls with arrays"):
-            return np.broadcast_to(np.asarray(allowed(*given), bool), (len(rows), actions.size))
+    def choices(rows: Floats) -> tuple[Floats, Flags]:
+        flags: Any = True
+        if test and equations.vectorized:
+            given = as_arrays(states, rows[:, None]), as_arrays(actions, actions.grid[None])
+            flags = call("the function allowed, which is given arrays", allowed, *given)
+        elif test:
+            flags = [test.flags(tuple(row)) for row in rows.tolist()]
+        return actions.grid[None], np.broadcast_to(
+            np.asarray(flags, bool), (len(rows), actions.size)
+        )
 
-    if equations.vectorized:
-        return at_once
-    return lambda rows: np.array([test.flags(tuple(row)) for row in rows.tolist()])
+    return choices
 
 
 def start_rows(states: Space, given: Any) -> Floats:
@@ -157,7 +150,7 @@ def start_rows(states: Space, given: Any) -> Floats:
         return np.array([states.row(state) for state in options.several(given)])
 
 
-def start_indices(states: Space, given: Any, available: Availability) -> Indices:
+def start_indices(states: Space, given: Any, available: Callable[[Floats], Flags]) -> Indices:
     """Return the starts' indices. With none given, they are all the states that allow an action."""
     if given is not None:
         return states.index(start_rows(states, given))

@@ -12,7 +12,7 @@ from bayes_ucbvi.core.arrays import Floats, Indices
 from bayes_ucbvi.core.policy import Policy
 from bayes_ucbvi.core.problem import Problem
 from bayes_ucbvi.models.mdp import MDP
-from bayes_ucbvi.models.planning import Solution, solve
+from bayes_ucbvi.models.planning import Solution, evaluate, solve
 from bayes_ucbvi.optimise import limits
 
 
@@ -44,7 +44,9 @@ class EquationsSettings:
         quantile: The posterior quantile of each action's value that exploring maximises.
         caution: The standard deviations that advice takes off a pair whose events were never seen.
             After `n` periods it takes `caution / (1 + n)`.
-        confidence: The posterior probability that advice beats the baseline, and keeps a limit.
+        confidence: The posterior probability that advice keeps a limit, and that it loses no more
+            than `tolerated_loss` beside the baseline.
+        tolerated_loss: A share of the way from random actions to the best.
         draws: The posterior draws on which a policy is checked.
         verdict_draws, solved_draws: Those for a gain's interval, and those solved for the headroom.
         least_periods: The periods that a verdict needs, so that independence can be tested.
@@ -54,6 +56,7 @@ class EquationsSettings:
     quantile: float = 0.85
     caution: float = 3.0
     confidence: float = 0.9
+    tolerated_loss: float = 0.02
     draws: int = 40
     verdict_draws: int = 128
     solved_draws: int = 12
@@ -97,22 +100,30 @@ class EquationsPlanner:
         This is Bayes-UCBVI, with a normal quantile. Where demand is censored, a larger stock has a
         less certain value, so it orders more than the advice would.
         """
-        return [self._best(model, NormalDist().inv_cdf(self.settings.quantile), 0)] * count
+        index, mdp = model.mean_mdp()
+        return [
+            self._best(model, index, mdp, NormalDist().inv_cdf(self.settings.quantile), 0)
+        ] * count
 
-    def recommend(self, model: Any, caution: float | None = None) -> Policy:
-        """Return the best policy for the posterior mean, or the baseline if that may be better."""
-        problem, settings = self.problem, self.settings
-        policy = self._best(model, None, settings.draws)
+    def recommend(self, model: Any) -> Policy:
+        """Return the best policy for the posterior mean, or the baseline if that risks a loss."""
+        problem, settings, usual = self.problem, self.settings, Policy(self.problem)
+        index, mdp = model.mean_mdp()
+        policy = self._best(model, index, mdp, None, settings.draws)
         if problem.baseline is None or problem.limits or not model.learns:
             return policy
-        gains = np.subtract(
-            *(model.evaluate(p, settings.draws)[0] for p in (policy, Policy(problem)))
-        )
-        return policy if np.quantile(gains, 1 - settings.confidence) > 0 else Policy(problem)
+        new, old = (model.evaluate(each, settings.draws)[0] for each in (policy, usual))
+        scale = abs(new.mean())
+        if problem.objective.kind != "total":  # where random actions might never end
+            at_random = evaluate(mdp, mdp.available / mdp.available.sum(1, keepdims=True), 1)
+            scale = new.mean() - at_random.value
+        loss = np.quantile(old - new, settings.confidence)
+        return policy if loss <= settings.tolerated_loss * scale else usual
 
-    def _best(self, model: ExactModel, optimism: float | None, draws: int) -> Policy:
-        problem, (index, mdp) = self.problem, model.mean_mdp()
-        best, shift = solve(mdp, 1), np.zeros(mdp.available.shape)
+    def _best(
+        self, model: ExactModel, index: Indices, mdp: MDP, optimism: float | None, draws: int
+    ) -> Policy:
+        problem, best, shift = self.problem, solve(mdp, 1), np.zeros(mdp.available.shape)
         if model.learns:
             visits = model.visits(problem.states.rows(index)[:, None], problem.actions.grid[None])
             # The same small shift for every pair would change next to nothing.

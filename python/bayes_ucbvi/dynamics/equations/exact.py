@@ -1,7 +1,7 @@
 """The exact values of policies under the equations, for the posterior mean or its draws."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
@@ -11,6 +11,7 @@ import numpy as np
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core.arrays import Flags, Floats, Indices
 from bayes_ucbvi.core.policy import Policy
+from bayes_ucbvi.core.rules import Rule
 from bayes_ucbvi.core.simulation import simulate
 from bayes_ucbvi.core.transitions import Transitions
 from bayes_ucbvi.dynamics.equations.model import EquationsModel
@@ -78,8 +79,8 @@ class SolvableModel(EquationsModel):
         if size <= _WHOLE[equations.vectorized] or not len(seen):
             with suppress(*[InputError] * bool(len(seen))):
                 every = np.union1d(seen, self._every_state(problem.allowed))
-                table = EventTable(equations, self._available, every, problem.limits)
-        self._tables["all"] = table or EventTable(equations, self._available, seen, problem.limits)
+                table = EventTable(equations, self._choices, every, problem.limits)
+        self._tables["all"] = table or EventTable(equations, self._choices, seen, problem.limits)
         return self._tables["all"]
 
     def mean_mdp(self, tables: list[Floats] | None = None) -> tuple[Indices, MDP]:
@@ -104,38 +105,37 @@ class SolvableModel(EquationsModel):
 
         Simulated values are noisy, but two policies share their random numbers.
         """
-        found = (
-            self._solved(policy, draws) if self.is_exact(policy) else self._simulated(policy, draws)
-        )
+        if self.is_exact(policy):
+            solved = (
+                planning.evaluate(mdp, table, 1) for _, mdp, table in self.under(policy, draws)
+            )
+            found = [[solution.value, *solution.info.values()] for solution in solved]
+        else:
+            found = self._simulated(policy, draws)
         values, *means = np.array(found).T
         return values, dict(zip(self.problem.limits, means, strict=True))
 
-    def policy_table(self, policy: Policy) -> tuple[EventTable, Indices]:
-        """Return the table of the pairs that a policy can reach, and its `(steps, S)` actions."""
-        problem = self.problem
-        steps = range(1 if problem.objective.infinite else problem.horizon)
+    def under(self, policy: Policy, draws: int) -> Iterator[tuple[Indices, MDP, Indices]]:
+        """Yield, for each draw, the states that a policy reaches, their model, and its actions.
+
+        Where the policy is the same at every step, that model has only the one action.
+        """
+        problem, rule = self.problem, policy.decision or policy.problem.baseline
+        space, starts = problem.actions, problem.states.index(self.starts())
+        same = problem.objective.infinite or (isinstance(rule, Rule) and not rule.takes_step)
 
         def chosen(rows: Floats) -> Indices:
-            return np.array([problem.actions.index(policy.actions(step, rows)) for step in steps])
+            return np.array([space.index(policy.actions(h, rows)) for h in range(problem.horizon)])
 
-        def used(rows: Floats) -> Flags:
-            flags = np.zeros((len(rows), problem.actions.size), np.bool_)
-            flags[np.arange(len(rows)), chosen(rows)] = True
-            return flags
+        def choices(rows: Floats) -> tuple[Floats, Flags]:
+            if same:
+                return policy.actions(0, rows)[:, None], np.ones((len(rows), 1), np.bool_)
+            return space.grid[None], (chosen(rows)[..., None] == np.arange(space.size)).any(0)
 
-        table = EventTable(
-            self.equations, used, problem.states.index(self.starts()), problem.limits
-        )
-        return table, chosen(problem.states.rows(table.index))
-
-    def _solved(self, policy: Policy, draws: int) -> list[list[float]]:
-        (table, actions), objective = self.policy_table(policy), self.problem.objective
-        starts, found = self.problem.states.index(self.starts()), []
+        table = EventTable(self.equations, choices, starts, problem.limits)
+        actions = 0 * table.index if same else chosen(problem.states.rows(table.index))
         for tables in self.draws(draws):
-            mdp = table.mdp(tables, starts, objective)
-            solution = planning.evaluate(mdp, actions[0] if objective.infinite else actions, 1)
-            found.append([solution.value, *solution.info.values()])
-        return found
+            yield table.index, table.mdp(tables, starts, problem.objective), actions
 
     def _simulated(self, policy: Policy, draws: int) -> list[list[float]]:
         objective, starts, found = self.problem.objective, self.starts(), []
@@ -148,8 +148,8 @@ class SolvableModel(EquationsModel):
             found.append([runs.value.mean(), *(runs.limits[k].mean() for k in self.problem.limits)])
         return found
 
-    def _available(self, rows: Floats) -> Flags:
-        return self.problem.available(rows, optimistic=True)
+    def _choices(self, rows: Floats) -> tuple[Floats, Flags]:
+        return self.problem.actions.grid[None], self.problem.available(rows, optimistic=True)
 
     def _every_state(self, allowed: Any) -> Indices:
         available = allowed.table if allowed else lambda rows: np.ones((len(rows), 1), np.bool_)

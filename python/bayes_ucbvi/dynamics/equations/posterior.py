@@ -59,7 +59,9 @@ def draw(
     size = len(sets) + sum(event.table.size for event in events.each if not event.known)
     limits.require_memory("the events' posterior", 32 * prior.draws * size)
     cube = sets.reshape(len(sets), *(event.table.shape[1] for event in events.each))
-    margins = [cube.any(_other_axes(cube.ndim, 0, axis)) for axis in range(1, cube.ndim)]
+    margins = [
+        np.asarray(cube.any(_other_axes(cube.ndim, 0, axis))) for axis in range(1, cube.ndim)
+    ]
     coupled = sets.sum(1) < np.prod([margin.sum(1) for margin in margins], axis=0)
     # A set that ties events together stands, at first, for the counts that EM expects of it.
     point = flat = [e.table[..., None] / (1 if e.known else e.table.shape[1]) for e in events.each]
@@ -111,7 +113,7 @@ def _expected(
     draws, sizes = weights.shape[1], [table.shape[1] for table in tables]
     counts = [np.zeros((*table.shape[:2], draws)) for table in tables]
     for context in dict.fromkeys(map(tuple, contexts.T.tolist())):
-        rows, joint = (context == contexts.T).all(1), np.ones((1, draws))
+        rows, joint = np.equal(context, contexts.T).all(1), np.ones((1, draws))
         for table, own in zip(tables, context, strict=True):
             joint = (joint[:, None] * table[own]).reshape(-1, draws)
         member = sets[rows].astype(np.float64)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,7 @@ from bayes_ucbvi.models.equations import Equations, Results
 from bayes_ucbvi.models.mdp import MDP
 
 _MOST_REMEMBERED = 2**23  # results
-_FEW_BATCHES = 3
+_FEW_BATCHES, _SMALL_TABLE = 3, 2**18  # outcomes
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,44 +78,41 @@ class EventTable:
     """
 
     def __init__(
-        self, equations: Equations, available: reachable.Availability, starts: Indices, kept: Any
+        self, equations: Equations, choices: reachable.Choices, starts: Indices, kept: Iterable[str]
     ) -> None:
         """`kept` names the quantities of `info` to keep."""
         self._events, self.index = equations.events, starts
-        states, actions = equations.states, equations.actions
+        self._actions = choices(equations.states.rows(starts[:1]))[1].shape[1]
         for _ in range(2):  # a long search leaves many small batches, which a second one joins
-            search = _core.Reachable(self.index, actions.size, True, False)
-            self._batches: list[tuple[reachable.Batch, tuple[Floats, Floats]]] = []
-            for batch in reachable.explore(equations, available, search):
-                _, reward, terminated, _ = batch.results
-                info = reported(batch.results, kept)
-                found = Results([], np.nan_to_num(reward, posinf=0, neginf=0), terminated, info)
-                rows = states.rows(batch.states)[:, None], actions.grid[None]
-                self._batches.append((batch._replace(results=found), rows))
-            self.index = np.sort(np.concatenate([batch.states for batch, _ in self._batches]))
-            self._shape = len(self.index), actions.size
-            size = len(self.index) * actions.size * equations.events.size
-            if len(self._batches) <= _FEW_BATCHES or size > _MOST_REMEMBERED:
+            search = _core.Reachable(self.index, self._actions, True, False)
+            self._batches: list[reachable.Batch] = []
+            for batch, _ in reachable.explore(equations, choices, search):
+                reward = np.nan_to_num(batch.results.reward, posinf=0, neginf=0)
+                found = Results([], reward, batch.results.terminated, reported(batch.results, kept))
+                self._batches.append(batch._replace(results=found))
+            self.index = np.sort(np.concatenate([batch.states for batch in self._batches]))
+            if len(self._batches) <= _FEW_BATCHES or search.outcomes > _SMALL_TABLE:
                 break
 
     def mdp(self, tables: Sequence[Floats], starts: Indices, objective: Objective) -> MDP:
         """Return the model for these probabilities of each event, `(contexts, values)`."""
-        search, means = _core.Reachable(self.index, self._shape[1], True, True), []
-        for batch, rows in self._batches:
-            probability = self._events.probabilities(*rows, tables)
-            if not batch.available.all():
-                probability = probability * batch.available[..., None]
-            batch.add_to(search, probability)
-            means.append((batch.states, batch.means(probability)))
+        search = _core.Reachable(self.index, self._actions, True, True)
+        means = [
+            b.add_to(search, self._events.probabilities(*b.rows, tables)) for b in self._batches
+        ]
         return MDP.of(reachable.finish(search, means, starts, objective)[1])
 
     def deviations(self, draws: Sequence[Sequence[Floats]], values: Floats) -> Floats:
         """Return `(S, A)`: the standard deviation, over draws, of the mean reward plus `values`."""
-        events, found, values = self._events, np.zeros(self._shape), np.append(values, 0)
-        for (batch, rows), place in zip(self._batches, self._next_states, strict=True):
+        events, found, values = (
+            self._events,
+            np.zeros((len(self.index), self._actions)),
+            np.append(values, 0),
+        )
+        for batch, place in zip(self._batches, self._next_states, strict=True):
             shape = *batch.available.shape, events.size
             target = np.broadcast_to(batch.results.reward + values[place], shape)
-            chances = (events.probabilities(*rows, tables) for tables in draws)
+            chances = (events.probabilities(*batch.rows, tables) for tables in draws)
             if any(event.given for event in events.each):
                 variance = np.var([np.einsum("...e,...e", target, c) for c in chances], axis=0)
             else:
@@ -131,5 +127,5 @@ class EventTable:
         """The number of each outcome's next state, or -1 where it terminates."""
         return [
             np.where(batch.results.terminated, -1, self.index[:-1].searchsorted(batch.next_index))
-            for batch, _ in self._batches
+            for batch in self._batches
         ]
