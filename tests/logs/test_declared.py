@@ -93,3 +93,10 @@ def test_a_bad_cell_is_named_and_no_row_is_kept(tmp_path, change, cause):
     with pytest.raises(bu.InputError, match=cause):
         advisor.observe_log(written(tmp_path / "log.csv", rows))
     assert advisor.episodes == 0
+
+
+def test_a_last_reward_that_is_unlike_the_others_is_not_dropped():
+    rows = without(ROWS, "next_stock", "next_season")
+    rows[7]["reward"] = -1000
+    with pytest.raises(bu.InputError, match=r"mark the row as terminated .*row 8"):
+        held(rows)

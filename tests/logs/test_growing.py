@@ -119,3 +119,9 @@ def test_an_advisor_that_kept_only_a_logs_steps_knows_them_again():
     assert (
         advisor.improve().gain == bu.Advisor.from_log(EXAMPLES / "machine_log.csv").improve().gain
     )
+
+
+def test_a_repeat_may_differ_in_its_last_digits():
+    log = episodes(50).assign(reward=np.random.default_rng(0).random(100))
+    again = log.assign(reward=log.reward * (1 + 1e-15))
+    assert bu.Advisor.from_log(log).observe_log(again) == 0

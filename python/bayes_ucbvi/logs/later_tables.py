@@ -22,6 +22,8 @@ from bayes_ucbvi.logs.roles import LogSheet, Roles, listed_titles
 from bayes_ucbvi.logs.spacing import spacing_of
 from bayes_ucbvi.logs.steps import Timeline, matrix, require_fit
 
+_ENOUGH = 20  # rewards, to show their range
+
 
 def read_steps(
     problem: Problem, table: Any, seen: Indices | None = None, **keywords: Any
@@ -57,6 +59,7 @@ def read_steps(
     records, place = timeline.records, timeline.places(horizon, cuts=False)[0]
     usable = (timeline.after >= 0) | records.terminated | (horizon == 1)
     entry = np.flatnonzero(timeline.decides & usable)
+    _require_like(records, entry, np.flatnonzero(timeline.decides & ~usable))
     ends_early = (records.terminated & (place + 1 != horizon))[entry]
     require_fit(
         records.take(entry), ends_early, problem.objective, problem.reward_range, problem.terminates
@@ -123,14 +126,10 @@ def read_states(
             states[:, place] = np.where(cells < len(known), cells, np.nan)
         else:
             states[:, place] = numbers_in(sheet.columns[key])
-    step = (
-        numbers_in(sheet.columns["step"]) - layout.first_step if "step" in sheet.columns else None
-    )
-    return (
-        sheet,
-        states,
-        None if step is None else np.nan_to_num(step).clip(0, 2**53).astype(np.int64),
-    )
+    if "step" not in sheet.columns:
+        return sheet, states, None
+    step = np.nan_to_num(numbers_in(sheet.columns["step"]) - layout.first_step)
+    return sheet, states, step.clip(0, 2**53).astype(np.int64)
 
 
 def records_of(
@@ -156,6 +155,18 @@ def records_of(
     return LogRecords(
         replace(layout, shape=shape, clock="steps"), account, series, *arrays, zeros, zeros
     )
+
+
+def _require_like(records: LogRecords, kept: Indices, dropped: Indices) -> None:
+    """Refuse to drop a last row whose reward, such as that of a wreck, is unlike all the others."""
+    if len(kept) >= _ENOUGH:
+        low, high = records.reward[kept].min(), records.reward[kept].max()
+        unlike = dropped[np.abs(records.reward[dropped] - (low + high) / 2) > 1.5 * (high - low)]
+        if len(unlike):
+            raise InputError(
+                "a run's last reward is unlike the others, and would be lost for want of a next "
+                f"state: add that, or mark the row as terminated ({records.where([unlike[0]])})"
+            )
 
 
 def _holds_all(later: LogRecords, earlier: LogRecords) -> bool:

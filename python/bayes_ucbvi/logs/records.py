@@ -161,7 +161,9 @@ class LogRecords:
         """`(rows, 2)`: a hash of each row's run and time, and one that adds its decision."""
         key = mixed([self.run, self.time])
         decision = [series.values for series in self.of_kind("state", "action")]
-        return np.column_stack([key, mixed([key, self.reward, *decision])])
+        with np.errstate(over="ignore"):  # two tables may differ in a number's last digits
+            rounded = [c.astype(np.float32).astype(np.float64) for c in (self.reward, *decision)]
+        return np.column_stack([key, mixed([key, *rounded])])
 
     def reuses_names(self, earlier: Indices) -> bool:
         """Say whether these runs are other ones under the names of those in `earlier`.
