@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 import warnings
+from importlib.metadata import distribution
 from pathlib import Path
 
 import numpy as np
@@ -84,6 +85,37 @@ def fleet(logs):
         print(seed, change.verdict, np.round(change.gain), np.diff(change.gain).round())
 
 
+def sepsis(episodes, seed=0):
+    """Log the clinicians' policy in ICU-Sepsis, by Choudhary, Gupta and Thomas."""
+    package, rng = distribution("icu-sepsis"), np.random.default_rng(int(seed))
+    with np.load(package.locate_file("icu_sepsis/envs/assets/dynamics.npz")) as file:
+        chances, start, usual = (file[name] for name in ("tx_mat", "d_0", "expert_policy"))
+        mdp = bu.MDP(chances, file["r_mat"], 100, start, terminal=[713, 714, 715])
+        rewards = file["r_mat"][0, 0]
+
+    def drawn(table):
+        sums = table.cumsum(1)
+        return (sums <= rng.random((len(table), 1)) * sums[:, -1:]).sum(1)
+
+    episode, steps = np.arange(int(episodes)), []
+    state = rng.choice(len(start), len(episode), p=start)
+    for step in range(100):
+        after = drawn(chances[state, action := drawn(usual[state])])
+        row = {"episode": episode, "step": step, "state": state, "action": action}
+        row |= {"reward": rewards[after], "next_state": after, "terminated": after >= 713}
+        steps.append(pd.DataFrame(row))
+        episode, state = episode[after < 713], after[after < 713]
+    frame, began = pd.concat(steps), time.process_time()
+    change = bu.Advisor.from_log(frame, horizon=100, max_return=1, only_tried=True).improve()
+    spent, seen = time.process_time() - began, np.unique(frame.state)
+    usual[713:] = np.eye(25)[0]
+    shares = np.tile(usual, (100, 1, 1))
+    for step in range(100):
+        shares[step, seen] = np.eye(25)[[change.policy(each, step) for each in seen.tolist()]]
+    gain = bu.evaluate(mdp, shares).value - bu.evaluate(mdp, usual).value
+    print(f"{change}\ntrue gain {gain:.4f}, {spent:.0f} CPU s")
+
+
 def trials(folder):
     """Learn on one half of a randomised trial, and value the advice on the other."""
     hillstrom = "recency history mens womens zip_code newbie channel"
@@ -149,5 +181,5 @@ def speed(rows, columns, units=0):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    commands = suite, fleet, trials, peer, speed
+    commands = suite, fleet, sepsis, trials, peer, speed
     {each.__name__: each for each in commands}[sys.argv[1]](*sys.argv[2:])

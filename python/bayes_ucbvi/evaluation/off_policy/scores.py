@@ -5,7 +5,13 @@ import numpy as np
 from bayes_ucbvi.evaluation.off_policy import assumptions, nuisance
 from bayes_ucbvi.evaluation.off_policy.data import Check, Flags, Floats
 from bayes_ucbvi.evaluation.off_policy.delays import DelayedOutcome, Delays, lost_future
-from bayes_ucbvi.evaluation.off_policy.design import FOLDS, ClusteredMean, Design, group_means
+from bayes_ucbvi.evaluation.off_policy.design import (
+    FOLDS,
+    ClusteredMean,
+    Design,
+    fitted,
+    group_means,
+)
 
 
 class Propensities:
@@ -110,6 +116,8 @@ class Scores:
         found, weight = [design.mean(first, self.weight)], self.weight
         if self.drift.trend is not None:  # the recent rows' mean guards against overshooting
             weight = self.drift.trend * self.outcome.usable
+            line = fitted(design.block("calendar")[:, :2], first)
+            first = first - line + np.average(line, weights=weight)
             found = [found[0]._replace(error=0.0), design.mean(first, weight)]
         if not self._sequential:
             return found
