@@ -8,6 +8,8 @@ import pytest
 from scipy import stats
 
 import bayes_ucbvi as bu
+from bayes_ucbvi.dynamics.equations import EventPrior, posterior
+from bayes_ucbvi.models.events import Events
 from equation_tasks import Simulator, lost_sales, order_up_to
 
 EQUATIONS, STATES, ACTIONS = lost_sales(1, 9, stock=25, order=20)
@@ -143,7 +145,8 @@ def test_a_reward_rounded_to_cents_is_explained():
     def logged(*given):
         return thirds(*given)[0], round(thirds(*given)[1], 2)
 
-    assert play(shop(8, equations=thirds), poisson(80), 8, logged).improve().verdict == "switch"
+    found = play(shop(8, equations=thirds), poisson(80), 8, logged).explain()
+    assert found == play(shop(8), poisson(80), 8).explain() and "No event" not in found
 
 
 def week(state, action, event):
@@ -284,3 +287,46 @@ def test_it_is_stored_with_its_history(tmp_path):
     known = shop(**KNOWN).recommend()
     assert pickle.loads(pickle.dumps(known))(START) == known(START)
     assert "switch" in advisor.report().lower()
+
+
+def test_the_censored_posterior_is_the_generalised_dirichlet():
+    sets = np.array([[1, 0, 0], [0, 1, 0], [0, 0, 1], [0, 1, 1]], bool)
+    seen = sets, np.zeros((1, 4), int), np.array([20.0, 6, 4, 50])
+    (drawn,) = posterior.draw(Events({"x": list("abc")}, ()), *seen, EventPrior(draws=4000))
+    first, second, third = drawn[0]
+    assert stats.kstest(first, stats.beta(20.5, 61).cdf).pvalue > 0.01
+    assert stats.kstest(third / (second + third), stats.beta(4.5, 6.5).cdf).pvalue > 0.01
+
+
+@pytest.mark.parametrize("mean", [5, 300])
+def test_the_posterior_of_a_count_has_the_mean_and_error_of_its_sample(mean):
+    sample, values = np.random.default_rng(1).poisson(mean, 100), np.arange(3 * mean + 10)
+    seen = sample[:, None] == values, np.zeros((1, 100), int), np.ones(100)
+    means = values @ posterior.draw(Events({"x": values}, ()), *seen, EventPrior())[0][0]
+    assert means.mean() == pytest.approx(sample.mean(), abs=stats.sem(sample) / 2)
+    assert 0.8 < means.std() / stats.sem(sample) < 1.5
+
+
+def test_episodes_that_end_and_a_run_that_resumes(tmp_path):
+    def seats(state, action, event):
+        left = state["seats"] - (event["offer"] >= action["price"])
+        return {"seats": left}, action["price"] * (state["seats"] - left), left == 0
+
+    def advisor():
+        options = {"equations": seats, "events": {"offer": range(10)}}
+        return bu.Advisor(
+            {"seats": range(4)}, {"price": range(1, 10)}, 6, baseline=cheap, **options
+        )
+
+    def cheap(state):
+        return {"price": 2}
+
+    env = Simulator(seats, {"seats": 3}, lambda rng, _: {"offer": rng.binomial(9, 0.6)})
+    advisor().learn(env, 4, out=tmp_path)
+    resumed = advisor()
+    resumed.learn(env, 30, until="verdict", out=tmp_path)
+    assert resumed.improve().verdict == "switch" and resumed.episodes < 30
+    assert (
+        resumed.recommend()({"seats": 1}, 0)["price"]
+        > resumed.recommend()({"seats": 3}, 5)["price"]
+    )

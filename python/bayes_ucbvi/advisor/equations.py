@@ -105,11 +105,12 @@ class KnownEquations:
             v[:last] == self._history.get(k, [])[-last:] for k, v in new.items()
         ):
             held -= last
-        self._history = {
+        history = {
             name: self._history.get(name, [None] * held)[:held] + new.get(name, [None] * size)
             for name in self._history | new
         }
-        self._last_table, self._model = size, None
+        self._model = self._new_model(problem, history)
+        self._history, self._last_table = history, size
 
     def model(self, problem: Problem, data: Transitions) -> SolvableModel:
         """Return the model of the history and these steps."""
@@ -118,7 +119,7 @@ class KnownEquations:
         if old.keys() != new.keys() or not all(np.array_equal(old[k], new[k], True) for k in old):
             was_right, model = not model.unexplained, copy.copy(model).fit(data)
             if model.unexplained and was_right:
-                warn(f"{model.unexplained[0]}. Such steps are left out, and there is no verdict")
+                warn(f"{model.unexplained[0]}. There is no verdict until they agree")
         self._model = model
         return model
 
@@ -211,11 +212,14 @@ class KnownEquations:
                 problem.allowed,
             ):
                 return model
+        return self._new_model(problem, self._history)
+
+    def _new_model(self, problem: Problem, history: dict[str, list[Any]]) -> SolvableModel:
         events = Events(self.events, problem.states.variables + problem.actions.variables)
         equations = Equations(
             self.equations, problem.states, problem.actions, events, self.vectorized
         )
-        return SolvableModel(problem, equations, self._history, initial_state=self.initial_state)
+        return SolvableModel(problem, equations, history, initial_state=self.initial_state)
 
 
 def _values(column: Column, variable: Variable) -> list[Any]:

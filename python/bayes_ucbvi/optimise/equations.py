@@ -7,6 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core.action_table import ActionTable
 from bayes_ucbvi.core.arrays import Floats, Indices
 from bayes_ucbvi.core.policy import Policy
@@ -100,7 +101,12 @@ class EquationsPlanner:
         This is Bayes-UCBVI, with a normal quantile. Where demand is censored, a larger stock has a
         less certain value, so it orders more than the advice would.
         """
-        index, mdp = model.mean_mdp()
+        try:
+            index, mdp = model.mean_mdp()
+        except InputError:
+            if len(model.known_starts()):
+                raise
+            return [Policy(self.problem)] * count  # until a step shows which states can occur
         return [
             self._best(model, index, mdp, NormalDist().inv_cdf(self.settings.quantile), 0)
         ] * count

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.errors import InputError, concerning
 from bayes_ucbvi.core.arrays import Flags, Floats, Indices
 from bayes_ucbvi.core.policy import Policy
 from bayes_ucbvi.core.rules import Rule
@@ -42,12 +42,12 @@ class SolvableModel(EquationsModel):
 
     def starts(self) -> Floats:
         """Return equally likely starts: those known, or else every state that allows an action."""
-        states, allowed = self.problem.states, self.problem.allowed
+        states = self.problem.states
         if len(known := self.known_starts()):
             return known
         if states.is_continuous:
             raise InputError("the equations need a start: give initial_state")
-        return states.rows(self._every_state(allowed))
+        return states.rows(self._every_state())
 
     @property
     def sources(self) -> list[Any]:
@@ -74,11 +74,14 @@ class SolvableModel(EquationsModel):
         seen = states.index(np.vstack([self.known_starts(), self.data.state]))
         if (table := self._tables.get("all")) and np.isin(seen, table.index).all():
             return table
-        table = None
-        size = states.size * problem.actions.size * equations.events.size
-        if size <= _WHOLE[equations.vectorized] or not len(seen):
-            with suppress(*[InputError] * bool(len(seen))):
-                every = np.union1d(seen, self._every_state(problem.allowed))
+        table, size = None, states.size * problem.actions.size * equations.events.size
+        if not len(seen):
+            every = self._every_state()
+            with concerning("with no initial_state, every declared state is a start"):
+                table = EventTable(equations, self._choices, every, problem.limits)
+        elif size <= _WHOLE[equations.vectorized]:
+            with suppress(InputError):  # a state that cannot occur may break the equations
+                every = np.union1d(seen, self._every_state())
                 table = EventTable(equations, self._choices, every, problem.limits)
         self._tables["all"] = table or EventTable(equations, self._choices, seen, problem.limits)
         return self._tables["all"]
@@ -151,6 +154,7 @@ class SolvableModel(EquationsModel):
     def _choices(self, rows: Floats) -> tuple[Floats, Flags]:
         return self.problem.actions.grid[None], self.problem.available(rows, optimistic=True)
 
-    def _every_state(self, allowed: Any) -> Indices:
+    def _every_state(self) -> Indices:
+        allowed = self.problem.allowed
         available = allowed.table if allowed else lambda rows: np.ones((len(rows), 1), np.bool_)
         return reachable.start_indices(self.problem.states, None, available)

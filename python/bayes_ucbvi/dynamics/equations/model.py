@@ -49,26 +49,28 @@ class EquationsModel:
     def fit(self, data: Transitions) -> Self:
         """Infer the events of these steps. Each distinct step is explained only once."""
         pair = np.hstack([data.state, data.action])
-        outcome = data.next_state, data.reward, data.terminated, *data.info.values()
+        last = data.step == self.problem.horizon - 1
+        outcome = data.next_state, data.reward, data.terminated, last, *data.info.values()
         keys = list(map(bytes, np.column_stack([pair, *outcome])))
         new = {key: row for row, key in enumerate(keys) if key not in self._explained}
-        found = observations.explain(self.equations, data.take(list(new.values())))
+        rows = list(new.values())
+        found = observations.explain(self.equations, data.take(rows), last[rows])
         self._explained.update(zip(new, found, strict=True))
-        possible = np.array([self._explained[key][0] for key in keys], np.bool_)
+        found, self.data = [self._explained[key] for key in keys], data
+        possible = np.array([flags for flags, _ in found], np.bool_)
         self._possible = possible.reshape(len(data), self.equations.events.size)
-        self.data, good = data, self._possible.any(1)
-        self.unexplained = [
-            self._describe(i, self._explained[keys[i]][1]) for i in np.flatnonzero(~good).tolist()
-        ]
+        self.unexplained = [self._describe(row, why) for row, (_, why) in enumerate(found) if why]
+        good = self._possible.any(1)
         order = np.flatnonzero(good)[data.episode[good].argsort(kind="stable")]
         steps = Observations(self._possible, pair, data.weight, data.step.astype(np.float64))
         age = np.arange(len(self._history.weight))[::-1] + len(data)
         history = self._history._replace(weight=0.5 ** (age / (self.problem.forget or math.inf)))
         joined: Any = (np.concatenate([h, s[order]]) for h, s in zip(history, steps, strict=True))
         self.observations = Observations(*joined)
-        rows = self._split(self.observations.pair)
-        contexts = [np.resize(e.contexts(*rows), len(rows[0])) for e in self.equations.events.each]
-        self.contexts = np.array(contexts, np.int64).reshape(self.noise_size, len(rows[0]))
+        states, actions = self._split(self.observations.pair)
+        self.contexts = np.zeros((self.noise_size, len(states)), np.int64)
+        for contexts, event in zip(self.contexts, self.equations.events.each, strict=True):
+            contexts[:] = event.contexts(states, actions)
         for stale in "tables", "mean":
             vars(self).pop(stale, None)
         return self

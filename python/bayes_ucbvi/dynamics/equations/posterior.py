@@ -26,7 +26,8 @@ class EventPrior:
         weights: The pseudo-counts that the smooth distribution may be worth, equally likely.
         dispersions: How many ratios of variance to mean there are, from 1 to the number of values.
         underdispersions: Those below 1.
-        means: The most means on the grid, which is even in their square root (Jeffreys' prior).
+        means: The means on a grid that is even in their square root (Jeffreys' prior). It narrows
+            to where the likelihood is within `negligible` nats of its best.
         tail_count: Further pseudo-counts, spread as `1 / (k + 1)`, so that no value is ruled out.
         label_count: The pseudo-count of each value of an event that is not a count.
         draws: The draws that are kept.
@@ -36,7 +37,8 @@ class EventPrior:
     weights: tuple[float, ...] = (2, 6, 20, 60, 200)
     dispersions: int = 10
     underdispersions: tuple[float, ...] = (0.25, 0.5, 0.75)
-    means: int = 96
+    means: int = 32
+    negligible: float = 8.0
     tail_count: float = 0.5
     label_count: float = 0.5
     draws: int = 256
@@ -144,35 +146,51 @@ def _pseudo_counts(
     size = event.table.shape[1]
     if not event.variable.numeric or size <= 3:
         return np.full((*event.table.shape, prior.draws), prior.label_count)
-    smooth = _panjer(size, prior)[..., None] * np.array(prior.weights)
-    tail = prior.tail_count * softmax(-np.log1p(np.arange(size)))
-    shapes = smooth.reshape(*smooth.shape[:2], -1) + tail[:, None, None]  # (values, means, shared)
-    fit = np.zeros((len(event.table), *shapes.shape[1:]))
-    for context in np.union1d(contexts, np.flatnonzero(exact.any(1))):
-        # The Polya urn's marginal likelihood, with the narrowest sets drawn first.
-        rows = contexts == context
-        seen = np.vstack([np.eye(size, dtype=np.bool_)[exact[context] > 0], sets[rows]])
-        times = np.append(exact[context][exact[context] > 0], counts[rows])
-        urn = shapes * event.table[context, :, None, None]
-        fit[context] = gammaln(urn.sum(0)) - gammaln(urn.sum(0) + times.sum())
-        for row in seen.sum(1).argsort(kind="stable"):
-            inside = urn[seen[row]].sum(0)
-            fit[context] += gammaln(inside + times[row]) - gammaln(inside)
-            urn[seen[row]] *= 1 + times[row] / inside
-    shared = rng.choice(fit.shape[2], prior.draws, p=softmax(logsumexp(fit, axis=1).sum(0)))
-    cumulative = softmax(fit, axis=1).cumsum(1)[:, :-1, shared]
-    mean = (cumulative < rng.random((len(fit), 1, prior.draws))).sum(1)
-    return np.asarray(shapes[:, mean, shared].swapaxes(0, 1))
-
-
-def _panjer(size: int, prior: EventPrior) -> Floats:
-    """Return `(values, means, dispersions)`: binomial, Poisson and negative binomial laws.
-
-    They are the family whose successive probabilities have the ratio `a + b / k` (Panjer, 1981).
-    """
-    count = min(prior.means, int(12 * size**0.5))
-    mean = (size - 1) * ((np.arange(count) + 0.5) / count)[:, None] ** 2
     spread = np.append(prior.underdispersions, np.geomspace(1, max(size, 8), prior.dispersions))
-    value = np.arange(size - 1)[:, None, None]
-    ratio = np.maximum(mean / spread + value * (1 - 1 / spread), _TINY) / (value + 1)
-    return np.asarray(softmax(np.insert(np.log(ratio).cumsum(0), 0, 0, axis=0), axis=0))
+    weight = np.array(prior.weights)
+    fit = np.zeros((len(event.table), prior.means, len(spread), len(weight)))
+    edges = np.tile(np.linspace(0, 1, prior.means + 1), (len(fit), 1))
+    for context in np.union1d(contexts, np.flatnonzero(exact.any(1))):
+        rows, values = contexts == context, np.flatnonzero(exact[context])
+        seen = np.vstack([values[:, None] == np.arange(size), sets[rows]])
+        times = np.append(exact[context, values], counts[rows])
+        while True:
+            grid, roots = edges[context], (edges[context, 1:] + edges[context, :-1]) / 2
+            shapes = _shapes(size, roots[:, None, None], spread[:, None], weight, prior)
+            fit[context] = _log_evidence(shapes, event.table[context], seen, times)
+            near = np.flatnonzero(fit[context].max((1, 2)) > fit[context].max() - prior.negligible)
+            first, last = max(near[0] - 1, 0), min(near[-1] + 2, prior.means)
+            if 3 * (last - first) > prior.means:
+                break
+            edges[context] = np.linspace(grid[first], grid[last], len(grid))
+    fit = fit.reshape(*fit.shape[:2], -1)
+    shared = rng.choice(fit.shape[2], prior.draws, p=softmax(logsumexp(fit, axis=1).sum(0)))
+    uniform = rng.random((2, len(fit), prior.draws))
+    place = (softmax(fit, axis=1).cumsum(1)[:, :-1, shared] < uniform[0, :, None]).sum(1)
+    roots = edges[:, :1] + (place + uniform[1]) * (edges[:, 1:2] - edges[:, :1])
+    own = spread[shared // len(weight)], weight[shared % len(weight)]
+    return _shapes(size, roots, *own, prior).swapaxes(0, 1)
+
+
+def _log_evidence(shapes: Floats, support: Floats, sets: Flags, counts: Floats) -> Floats:
+    """Return the Polya urn's probability of sets of values, drawing the narrowest first."""
+    alike, group = np.unique(sets, axis=1, return_inverse=True)  # values that no set tells apart
+    urn = np.tensordot((np.arange(alike.shape[1])[:, None] == group.ravel()) * support, shapes, 1)
+    evidence = gammaln(urn.sum(0)) - gammaln(urn.sum(0) + counts.sum())
+    for row in sets.sum(1).argsort(kind="stable"):
+        inside = urn[alike[row]].sum(0)
+        evidence += gammaln(inside + counts[row]) - gammaln(inside)
+        urn[alike[row]] *= 1 + counts[row] / inside
+    return np.asarray(evidence)
+
+
+def _shapes(size: int, root: Floats, spread: Floats, weight: Floats, prior: EventPrior) -> Floats:
+    """Return pseudo-counts, `(values, ...)`, for a mean of `root**2` times the last position.
+
+    They follow the binomial, Poisson or negative binomial law whose variance is `spread` times
+    that: the family in which successive probabilities have the ratio `a + b / k` (Panjer, 1981).
+    """
+    value = np.arange(size).reshape(-1, *[1] * root.ndim)
+    ratio = ((size - 1) * root**2 / spread + (value - 1) * (1 - 1 / spread)) / np.maximum(value, 1)
+    smooth = softmax(np.log(np.where(value > 0, np.maximum(ratio, _TINY), 1)).cumsum(0), axis=0)
+    return np.asarray(weight * smooth + prior.tail_count * softmax(-np.log1p(value), axis=0))
