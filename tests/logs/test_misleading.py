@@ -201,3 +201,12 @@ def test_a_baseline_is_judged_on_the_raw_values():
     advisor = bu.Advisor.from_log(log, state="heat", bands={"heat": [20, 80]})
     change = advisor.improve(lambda state: {"action": "on" if state["heat"] > 47.3 else "off"})
     assert change.verdict != "switch" and change.estimate < 0.01
+
+
+def test_blanks_that_mean_the_same_as_above_or_nothing_done_give_no_verdict():
+    frame, roles = made(reversal)
+    with pytest.raises(bu.InputError, match=r"unit is blank in 97%.*same as above"):
+        bu.Advisor.from_log(frame.assign(unit=frame.unit.where(frame.month == 0)), **roles)
+    with pytest.warns(UserWarning, match="blank in 5|one action"):
+        log = bu.Advisor.from_log(frame.replace("good", None), **roles).log
+    assert "nothing done" in log.doubts[0]

@@ -174,3 +174,12 @@ def test_a_tuned_rule_shows_each_parameters_effect_and_its_limits():
     assert "level: 20, now 10" in page and 'd="M0.0 75.0 25.0 25.0 100.0 50.0 "' in page
     assert 'points="0.0 100.0 25.0 50.0 100.0 75.0 100.0 25.0 25.0 0.0 0.0 50.0 "' in page
     assert "M50.0 50.0V0.0" in page and re.search("at most 0.1<.*0.02 to 0.05<.*kept", page)
+
+
+def test_a_state_of_many_numbers_is_mapped_by_those_that_the_policy_uses():
+    states = {f"x{i}": bu.Real(0, 1) for i in range(30)}
+    problem = Problem.of(states, ["off", "on"], 1, baseline=lambda x: ["off", "on"][x["x7"] > 0.5])
+    rows, zeros = np.random.default_rng(0).random((200, 30)), np.zeros(200)
+    data = Transitions.of(zeros, rows, zeros[:, None], zeros, rows, zeros)
+    findings = of_episodes(problem, data, None, bu.Policy(problem), 0.9)
+    assert len(findings.table.columns) == 4 and ">x7</th>" in write(findings, None)

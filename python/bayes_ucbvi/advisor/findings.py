@@ -1,6 +1,7 @@
 """What an advisor has found, from a log or from episodes, gathered for a report."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -25,16 +26,17 @@ _MOST_ENTRIES = 10**6  # in such a table; with more, one step stands for all
 _ASKED = 1500  # rows in which a policy on continuous states is asked for its action
 _MAPPED_VARIABLES, _MAPPED_ACTIONS = 4, 1000
 _BANDS = 6, 6, 4, 3  # of a continuous variable, by how many variables are mapped
+_METHODS = {
+    "markov": "from a Markov model of the states, which the checks do not contradict",
+    "doubly robust": "doubly robust, which does not need the state to hold all that matters",
+}
 
 
 def of_log(logged: LoggedData, level: float, margin: float | None) -> Findings:
     """Return the findings of an advisor that has seen nothing but logs."""
     problem, summary, found = logged.problem, logged.summary, logged.assess(level, margin)
-    practice = (
-        "how often the log takes each action in each state"
-        if found.baseline is None
-        else "the baseline given"
-    )
+    usual = "how often the log takes each action in each state"
+    practice = usual if found.baseline is None else "the baseline given"
     words = summary.quantity, summary.is_cost, summary.currency, summary.period, summary.unit
     return Findings(
         found.change,
@@ -63,12 +65,6 @@ def of_log(logged: LoggedData, level: float, margin: float | None) -> Findings:
     )
 
 
-_METHODS = {
-    "markov": "from a Markov model of the states, which the checks do not contradict",
-    "doubly robust": "doubly robust, which does not need the state to hold all that matters",
-}
-
-
 def of_episodes(
     problem: Problem,
     data: Transitions,
@@ -89,16 +85,13 @@ def of_episodes(
         effects: Those of a tuned rule's parameters.
         facts: Further lines for the account of the data, such as what was borrowed.
     """
-    facts = [
-        ("learned from", f"{counted(data.episodes, 'episode')}, {counted(len(data), 'step')}"),
-        *facts,
-    ]
+    seen = f"{counted(data.episodes, 'episode')}, {counted(len(data), 'step')}"
+    facts = [("learned from", seen), *facts]
     notes = ["The advice rests on a learned model. Give baseline= to have it judged."]
     if change is not None:
         notes = ["Current practice is the baseline given. The verdict rests on real data alone."]
-        facts += [("trial", f"{counted(change.pairs, 'pair')} of fresh episodes")] * bool(
-            change.pairs
-        )
+        if change.pairs:
+            facts.append(("trial", f"{counted(change.pairs, 'pair')} of fresh episodes"))
         if change.verdict != "undecided" or (any(change.gain) and np.isfinite(sum(change.gain))):
             policy = change.policy
     return Findings(
@@ -127,11 +120,8 @@ def _log_table(logged: LoggedData, found: Assessment) -> StateTable:
     advised = np.full(len(place), -1) if result.advised is None else result.advised
     is_few = len(states) <= _MOST_STATES and is_tabular(log, advised)
     by_leaf = not (found.markov or is_few or log.records.layout.strict)
-    columns, digits = (
-        _columns(log.states, states)
-        if log.records.of_kind("state")
-        else ({}, np.zeros((1, 0), np.int64))
-    )
+    columns, digits = _columns(log.states, states)
+    columns = columns if log.records.of_kind("state") else {}
     if by_leaf:
         regions = [inside for _, inside in tree.regions(log.timeline.states_at(log.entry))]
         place, conditions = np.argmax(regions, axis=0), list(_conditions(tree, tree.root, {}))
@@ -177,7 +167,7 @@ def _log_table(logged: LoggedData, found: Assessment) -> StateTable:
     return replace(table, advised=advice, current=current, worth=parts, upper_values=upper)
 
 
-def _conditions(tree: DecisionTree, node: Node, met: dict[int, Any]) -> Any:
+def _conditions(tree: DecisionTree, node: Node, met: dict[int, Any]) -> Iterator[dict[str, str]]:
     """Yield, for each leaf in turn, what its states have in common, by variable."""
     variables = tree.states.variables
     if isinstance(node, Split):
@@ -196,13 +186,9 @@ def _conditions(tree: DecisionTree, node: Node, met: dict[int, Any]) -> Any:
             labels = list(map(str, variables[place].values_of(np.array(sorted(side)))))
             return " or ".join(labels[:5]) + f" or {len(labels) - 5:,} others" * (len(labels) > 5)
         low, high = (end if end is None else f"{end:.12g}" for end in side)
-        return (
-            f"under {high}"
-            if low is None
-            else f"{low} and over"
-            if high is None
-            else f"{low} to under {high}"
-        )
+        if low is None or high is None:
+            return f"under {high}" if low is None else f"{low} and over"
+        return f"{low} to under {high}"
 
     yield {variables[place].name: text(place, side) for place, side in met.items()}
 
@@ -219,13 +205,10 @@ def _episode_table(
     asked = np.unique(np.linspace(0, len(data) - 1, _ASKED).astype(np.int64))
     if not is_exact:
         chosen = policy.actions(0, data.state[asked])
-        with np.errstate(all="ignore"):  # a constant has no correlation
-            bearing = np.corrcoef(data.state[asked], chosen, rowvar=False)[
-                : space.width, space.width :
-            ]
-        mapped = np.sort(
-            np.argsort(-np.nan_to_num(bearing**2).sum(1), kind="stable")[:_MAPPED_VARIABLES]
-        )
+        with warnings.catch_warnings(action="ignore"):  # a constant has no correlation
+            squares = np.corrcoef(data.state[asked], chosen, rowvar=False) ** 2
+        bearing = np.nansum(squares[: space.width, space.width :], axis=1)
+        mapped = np.sort(np.argsort(-bearing, kind="stable")[:_MAPPED_VARIABLES])
         variables = [(space.variables[i], data.state[:, i]) for i in mapped]
         bands = _BANDS[len(mapped) - 1]
         space = Space.of(

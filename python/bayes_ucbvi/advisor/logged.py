@@ -133,7 +133,7 @@ class LoggedData:
         columns = {series.name: series.values for series in log.rows.of_kind("limit")}
         decisions = decisions_of(
             log,
-            baseline=None if taken is None else np.eye(problem.actions.size)[taken],
+            baseline=None if taken is None else 1.0 * (taken[:, None] == range(log.actions.size)),
             limits={
                 name: (columns[name], ends) for name, ends in problem.settings()["limits"].items()
             },

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from bayes_ucbvi.logs.discretisation import description, spelled_row
-from bayes_ucbvi.logs.filtering import MANY_BLANKS, many_blanks
+from bayes_ucbvi.logs.filtering import MANY_BLANKS, TOO_MANY_BLANKS, many_blanks
 from bayes_ucbvi.logs.reader import DecisionLog
 from bayes_ucbvi.logs.records import RowAccount
 from bayes_ucbvi.logs.steps import Timeline
@@ -92,7 +92,8 @@ def _accounted(timeline: Timeline) -> tuple[RowAccount, list[str]]:
         blank = left & np.isnan(cells)
         account.leave_out(f"with no {title}", blank, records.row)
         if blank.sum() > max(MANY_BLANKS * len(blank), 2) and not timeline.notes:
-            warnings.append(many_blanks(title, blank, records.where([int(blank.argmax())])))
+            lines = account.doubts if blank.mean() > TOO_MANY_BLANKS else warnings
+            lines.append(many_blanks(title, blank, records.where([int(blank.argmax())])))
         left &= ~blank
     account.leave_out("with a weight of 0, or none", left, records.row)
     return account, warnings
@@ -103,16 +104,15 @@ def _doubts(log: DecisionLog) -> Iterator[str]:
     records, rows = log.timeline.records, log.rows
     acts = ~(records.blank("action") | records.blank("state"))
     blank = np.isnan(records.reward[acts])
-    if blank.sum() > 2 and not log.timeline.notes:
+    if 2 < blank.sum() < len(blank) and not log.timeline.notes:
         from scipy.stats import chi2_contingency
 
         taken = np.unique(log.action_index(np.flatnonzero(acts)), return_inverse=True)[1]
         counts = [np.bincount(taken, marks) for marks in (blank, ~blank)]
-        if blank.mean() > 0.5 or chi2_contingency(counts).pvalue < _FALSE_ALARM:
-            often = "in most rows" if blank.mean() > 0.5 else "more often after some actions"
+        if chi2_contingency(counts).pvalue < _FALSE_ALARM:
             yield (
-                f"{records.layout.reward_title} is blank {often}, so the rows that have it may "
-                "mislead: write 0 where nothing was earned, and fill in the rest "
+                f"{records.layout.reward_title} is blank more often after some actions, so the "
+                "other rows may mislead: write 0 where nothing was earned, and fill in the rest "
                 f"({records.where([int(np.flatnonzero(acts)[blank.argmax()])])})."
             )
     if log.actions.size == 1:

@@ -16,7 +16,7 @@ _TOTAL = re.compile(
     r"\b.{0,40}|.{1,40} total\W*"
 )
 _PLACING = "unit", "episode", "time", "step"
-MANY_BLANKS = 0.1  # of the rows
+MANY_BLANKS, TOO_MANY_BLANKS = 0.1, 1 / 3  # of the rows: for a warning, and for no verdict
 
 
 def placeable(found: LogSheet, account: RowAccount, strict: bool) -> Sheet:
@@ -28,7 +28,10 @@ def placeable(found: LogSheet, account: RowAccount, strict: bool) -> Sheet:
         blank = values.missing(column) & ~dropped
         account.leave_out(f"with no {column.name}", blank, rows)
         if blank.sum() > max(MANY_BLANKS * len(blank), 2):
-            warn(many_blanks(column.name, blank, column.where([int(blank.argmax())])))
+            message = many_blanks(column.name, blank, column.where([int(blank.argmax())]))
+            if blank.mean() > TOO_MANY_BLANKS:
+                raise InputError(message)
+            warn(message)
         dropped |= blank
     if dropped.all():
         raise InputError(f"{sheet.any_column.path} has no row that is filled in")
@@ -38,8 +41,8 @@ def placeable(found: LogSheet, account: RowAccount, strict: bool) -> Sheet:
 def many_blanks(title: str, blank: Flags, where: str) -> str:
     """Return the message for a column that is often blank."""
     return (
-        f"{title} is blank in {blank.mean():.0%} of the rows, which are left out: if a blank means "
-        f"nothing done, 0 or the same as above, write that in ({where})"
+        f"{title} is blank in {blank.mean():.0%} of the rows, which cannot be used: if a blank means "
+        f"nothing done, 0 or the same as above, write that in, and else delete them ({where})"
     )
 
 

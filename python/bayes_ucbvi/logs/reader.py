@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_ucbvi.base import checks
+from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.base.forks import cached_property
 from bayes_ucbvi.core.arrays import Flags, Floats, Indices
@@ -73,6 +73,7 @@ class DecisionLog:
     @cached_property
     def available(self) -> Flags:
         """`(S, A)`: the actions allowed in each of `distinct_states`."""
+        limits.require_memory("so many actions", 8 * len(self.records) * self.actions.size)
         table = self.allowed.table(self.distinct_states)
         if self.also is not None:
             table &= Allowed(self.also, self.states, self.actions).table(self.distinct_states)
