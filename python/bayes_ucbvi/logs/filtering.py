@@ -41,7 +41,7 @@ def placeable(found: LogSheet, account: RowAccount, strict: bool) -> Sheet:
 def many_blanks(title: str, blank: Flags, where: str) -> str:
     """Return the message for a column that is often blank."""
     return (
-        f"{title} is blank in {blank.mean():.0%} of the rows, which cannot be used: if a blank means "
+        f"{title} is blank in {blank.mean():.0%} of the rows, which are no use: if a blank means "
         f"nothing done, 0 or the same as above, write that in, and else delete them ({where})"
     )
 
