@@ -23,6 +23,7 @@ nav:
       - guides/reproduce.md
   - Methods:
       - methods/advisor.md
+      - methods/trials.md
       - methods/tuning.md
       - methods/evaluation.md
       - methods/off-policy.md
