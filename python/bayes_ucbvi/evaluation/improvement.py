@@ -122,10 +122,14 @@ class _Suboptimality:
     def __init__(self, sample: Sample, starts: Starts, tail: Tail) -> None:
         self._sample, self._starts, self._tail = sample, starts, tail
         self._draws = 8 * min(max(_WORK // (8 * sample.work + 1), 4), 32)
-        self._best = ValueBounds(sample, None, starts)
-        self._drawn = self._draw(self._best, HIGH)
-        self._thin = self._best.thin_shift(HIGH)
-        self._unseen = self._best.unseen_shift(HIGH, tail, self._draws // 4)
+        best, (least, most) = ValueBounds(sample, None, starts), sample.bounds[:, :1]
+        self._plain = best.plain[HIGH]
+        if most - self._plain < 1e-3 * (most - least):  # untried pairs allow any return
+            self._plain = self._drawn = most
+            self._thin = self._unseen = 0 * most
+        else:
+            self._drawn, self._thin = self._draw(best, HIGH), best.thin_shift(HIGH)
+            self._unseen = best.unseen_shift(HIGH, tail, self._draws // 4)
 
     def _draw(self, ends: ValueBounds, end: int) -> Floats:
         return np.concatenate([ends.drawn(end, *d) for d in self._sample.bootstrap(self._draws, 1)])
@@ -134,7 +138,7 @@ class _Suboptimality:
         if (self._sample.allowed.sum(2) == 1).all():
             return 0
         ends, tail = ValueBounds(self._sample, policy, self._starts), self._tail
-        plain = self._best.plain[HIGH] - ends.plain[LOW]
+        plain = self._plain - ends.plain[LOW]
         gaps = DrawMoments(plain)
         gaps.add(self._drawn - self._draw(ends, LOW))
         unseen = np.maximum(self._unseen, ends.unseen_shift(LOW, tail, self._draws // 4))
