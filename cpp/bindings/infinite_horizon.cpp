@@ -120,7 +120,9 @@ void bind_infinite_horizon(py::module_& module) {
     module.def("fill_mean_rewards", &mean_rewards_of);
     module.def("fill_advantages", &advantages_of);
     module.def("solve_discounted", &solve_sparse_mdp);
-    py::class_<ChainSolver>(module, "ChainSolver").def(py::init()).def("solve", &solve_chains);
+    py::class_<ChainSolver>(module, "ChainSolver")
+        .def(py::init([] { return ChainSolver(0.4); }))
+        .def("solve", &solve_chains);
     module.def("route_rows", &route_rows);
     module.def("prune_rows", &prune_rows);
     module.def("fill_discounted_values", &discounted_values);

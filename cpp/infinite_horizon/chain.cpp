@@ -11,6 +11,7 @@ namespace {
 using Vector = std::vector<double>;
 
 constexpr double kNegligible = 1e-30;  // beside the least leak, 1e-16
+constexpr double kOrderless = 0.25;    // factors that drop more gain little from a good order
 constexpr double kFreeWork = 1e6, kMostLinks = 3e7;
 
 double inner(const Vector& left, const Vector& right) {
@@ -207,6 +208,7 @@ void Factors::apply_transposed(double* x) const {
 bool ChainSolver::solve(const Chain& chain, Vector& x, double aim, Team& team, bool transposed) {
     transposed_ = transposed;
     if (as_numbered_ && (as_numbered_ = eliminate(chain, x, 8, team))) return true;
+    if (!exact_ && drop_ > kOrderless) return approximate(chain, x, aim, team);
     const std::vector<std::size_t> order = reverse_cuthill_mckee(chain);
     reorder(chain, order, reordered_);
     Vector y(x.size());

@@ -64,6 +64,10 @@ class Factors {
 // while that takes too many steps.
 class ChainSolver {
   public:
+    // The first rough factors drop weights below this share of their row's. A large share suits
+    // chains that mix fast.
+    explicit ChainSolver(double first_drop = 0.05) : drop_(first_drop) {}
+
     // Turns b into x, aiming at residuals within `aim`. Returns whether it at least halved them.
     // The `transposed` equations give discounted visits, where b is the start.
     bool solve(const Chain& chain, std::vector<double>& x, double aim, Team& team,
@@ -83,7 +87,7 @@ class ChainSolver {
     Factors factors_;
     Chain reordered_;
     bool as_numbered_ = true, exact_ = true;  // each until it has proved too dear
-    double drop_ = 0.05, finest_ = 1e-30;
+    double drop_, finest_ = 1e-30;
 };
 
 }  // namespace bu

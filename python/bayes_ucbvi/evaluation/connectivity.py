@@ -56,9 +56,11 @@ class Connectivity:
         moves = (self._target != self._source) & (self._target < self._states)
         moves &= ~trailing[self._source]
         source, target = self._source[moves], self._target[moves]
-        order = np.lexsort((-self._count[moves], target))
-        likeliest = order[np.diff(target[order], prepend=-1) != 0]
-        back[target[likeliest]] = source[likeliest]
+        count, most = self._count[moves], np.zeros(self._states)
+        np.maximum.at(most, target, count)
+        likeliest = count == most[target]
+        back[target] = self._states
+        np.minimum.at(back, target[likeliest], source[likeliest])
         if not trailing.any():
             return back
         nearest = _nearest(self._graph, ~trailing)
