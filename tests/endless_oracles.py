@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+from scipy import sparse
 from scipy.optimize import linprog
 
 import bayes_ucbvi as bu
@@ -84,3 +85,14 @@ def tangle(seed, rewards, states=6, actions=3, ending=0.15, **objective):
         horizon=np.inf,
         **objective,
     )
+
+
+def sparse_chain(mdp, policy):
+    """A deterministic policy's transition matrix and mean rewards."""
+    outcomes, rows = mdp.outcomes, np.arange(mdp.states) * mdp.actions + policy
+    chances = sparse.csr_array(
+        (outcomes.probability, outcomes.next_state, outcomes.first),
+        (len(outcomes.first) - 1, mdp.states),
+    )
+    rewards = np.bincount(outcomes.pairs(), outcomes.probability * outcomes.reward)
+    return chances[rows], rewards[rows]

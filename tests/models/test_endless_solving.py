@@ -6,6 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.sparse import csgraph
 
 import bayes_ucbvi as bu
 import endless_oracles as oracle
@@ -229,3 +230,63 @@ def test_threads_change_no_bit(mdp):
     one, three = bu.solve(mdp, 1), bu.solve(mdp, 3)
     assert one.values.tobytes() == three.values.tobytes()
     assert one.policy.tolist() == three.policy.tolist()
+
+
+def drifting_grid(size, rewards, trap=False):
+    """Two actions move along x or y, forwards 3 times in 4. A third may end it all, for nothing."""
+    x, y, action, back = np.indices((size, size, 2, 2))
+    step = 1 - 2 * back
+    after = np.clip([x + step * (action == 0), y + step * (action == 1)], 0, size - 1)
+    rows = x * size + y, action, after[0] * size + after[1], 0.75 - back / 2, rewards[x, y, action]
+    extra = [[0, size**2], [2, 0], [size**2] * 2, [1, 1], [0, 0]] if trap else [[]] * 5
+    return bu.MDP.from_outcomes(*map(np.append, rows, extra), average=True)
+
+
+@pytest.mark.parametrize("seed", range(16))
+def test_the_average_against_a_drift_meets_its_tolerance(seed):
+    """The best line can take 3**49 steps to reach. Along it, the chain's law is geometric."""
+    rewards = np.random.default_rng(seed).random((50, 50, 2))
+    mdp = drifting_grid(50, rewards, trap=seed % 4 == 0)
+    law = 3.0 ** np.arange(50) / (3.0 ** np.arange(50)).sum()
+    best_line = max((law @ rewards[..., 0]).max(), (rewards[..., 1] @ law).max())
+    best = bu.solve(mdp)
+    assert best.error <= 1e-8
+    assert best.gains[:2500].min() >= best_line - 1e-8
+    # The policy's recurrent classes, from its graph alone, all earn that gain.
+    chances, paid = oracle.sparse_chain(mdp, best.policy)
+    label = csgraph.connected_components(chances, connection="strong")[1]
+    source, target = chances.nonzero()
+    for closed in set(label[:2500]) - set(label[source[label[source] != label[target]]]):
+        inside = np.flatnonzero(label == closed)
+        system = np.eye(len(inside)) - chances[inside][:, inside].toarray().T + 1
+        stationary = np.linalg.solve(system, np.ones(len(inside)))
+        assert stationary @ paid[inside] == pytest.approx(best.gains[0], abs=1e-8)
+
+
+@pytest.mark.parametrize("forwards, shuffled", [(0.75, False), (0.55, False), (0.75, True)])
+def test_a_long_ring_heads_for_its_one_prize_by_the_shorter_way(forwards, shuffled):
+    size, (state, action, back) = 100_000, np.indices((100_000, 2, 2))
+    name = np.random.default_rng(0).permutation(size) if shuffled else np.arange(size)
+    after = (state + (2 * action - 1) * (1 - 2 * back)) % size
+    chance = np.where(back, 1 - forwards, forwards)
+    mdp = bu.MDP.from_outcomes(name[state], action, name[after], chance, state == 0, average=True)
+    best = bu.solve(mdp)
+    assert abs(best.value - (1 - 0.5 / forwards)) <= best.error <= 1e-8
+    assert best.policy[name[1:49_990]].max() == 0
+    assert best.policy[name[50_010:]].min() == 1
+
+
+def test_a_slippery_maze_satisfies_the_average_reward_equation():
+    x, y, action, move = np.indices((70, 70, 4, 4))
+    steps = np.array([[1, -1, 0, 0], [0, 0, 1, -1]])[:, move]
+    after = np.clip([x, y] + steps, 0, 69)
+    rewards = np.random.default_rng(0).random((70, 70))[x, y]
+    chance = np.where(move == action, 0.7, 0.1)
+    mdp = bu.MDP.from_outcomes(
+        x * 70 + y, action, after[0] * 70 + after[1], chance, rewards, average=True
+    )
+    best = bu.solve(mdp)
+    values = best.values.reshape(70, 70)
+    q = (chance * (rewards + values[after[0], after[1]])).sum(3)
+    assert best.error <= 1e-8
+    np.testing.assert_allclose(q.max(2) - values, best.value, atol=1e-7)

@@ -1,6 +1,7 @@
 """A tabular agent's episodes on a Gymnasium environment."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -58,16 +59,24 @@ def _returns(
     infinite, discount, final_values = agent.task.infinite, agent.discount, agent.task.final_values
     taken: tuple[int, int, int] | None  # the last step, state and action
     state, in_a_row = 0, 0
+    index_of: Callable[[Any], int] = states.index_of
+    value_at: Callable[[int], Any] = actions.value_at
+    if "variable" in states.form:  # the usual Discrete spaces need no assembling
+        index_of = states.variables[0].position
+    if "variable" in actions.form:
+        value_at = actions.variables[0].values.__getitem__
+    read_flat = lru_cache(1024)(partial(read_mask, actions=actions))
 
-    def act(step: int, observation: Any, given_mask: Any) -> Any:
+    def act(step: int, observation: Any, given: Any) -> Any:
         nonlocal taken
-        mask = read_mask(given_mask, actions)
+        is_flat = type(given) is np.ndarray and given.ndim == 1 and given.dtype != object
+        mask = read_flat(tuple(given.tolist())) if is_flat else read_mask(given, actions)
         if mask is not None and not mask.any():
             warn("the action mask is ignored where it allows no action, yet the episode goes on")
             mask = None
-        here = state if step else states.index_of(observation)
+        here = state if step else index_of(observation)
         taken = step, here, agent.act(step, here, mask)
-        return actions.value_at(taken[2])
+        return value_at(taken[2])
 
     while True:
         taken, total = None, 0.0
@@ -75,7 +84,7 @@ def _returns(
         try:
             for step in interact(env, act, agent.horizon, seeds.generate_state(1).item()):
                 assert taken is not None
-                state = states.index_of(step.next_state)
+                state = index_of(step.next_state)
                 agent.observe(*taken, step.reward, state, step.terminated)
                 if infinite:
                     in_a_row = 0

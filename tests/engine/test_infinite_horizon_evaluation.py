@@ -142,3 +142,18 @@ def test_a_whole_change_takes_one_action():
     agent = shown(moves, [500, 497, 3], average=True)
     assert agent.improve().policy[0] == pytest.approx([0, 0.997, 0.003])
     assert agent.improve(whole=True).policy.tolist() == [[0, 1, 0]]
+
+
+@pytest.mark.parametrize("aim", [{"discount": 0.99}, {"average": True}])
+def test_a_gain_on_a_thousand_states_is_that_of_the_exact_solver(aim):
+    """So many that the equations are solved by iteration, and not by elimination."""
+    rng, (state, action, _) = np.random.default_rng(0), np.indices((1000, 2, 30))
+    after, reward = rng.integers(1000, size=state.shape), rng.integers(2, size=state.shape)
+    reward[:, 1] |= rng.integers(2, size=(1000, 30))
+    agent = bu.Agent(bu.BayesUCBVI(), 1000, 2, math.inf, **aim)
+    agent.observe(0, state, action, reward, after)
+    seen = bu.MDP.from_outcomes(state, action, after, 1 / 30, reward, horizon=math.inf, **aim)
+    old, new = (bu.evaluate(seen, np.full(1000, a)).value for a in (0, 1))
+    change = agent.judge(np.ones(1000, int), np.zeros(1000, int), initial_state=0)
+    assert (change.estimate, change.worth.sum()) == pytest.approx((new - old, new - old), rel=1e-5)
+    assert change.headroom >= bu.solve(seen).value - new
