@@ -27,7 +27,7 @@ def row(*cells):
 
 
 def gathered(world, rng, seed):
-    """An agent that saw, by turns, 3, 20 or 100 visits a cell, a habit's log, or its own play."""
+    """An agent that saw, by turns, 3, 20 or 100 visits a pair, a habit's log, or its own play."""
     agent, habit = world.agent(seed), trials.biased_shares(rng, world)
     episodes = 1 + 40 * world.states * world.actions // world.horizon
     if seed % 5 < 3:
@@ -81,7 +81,7 @@ def looks(runs=20):
 
     In half the runs all actions tie. In half of each kind the agent chooses its own actions.
     """
-    row("family", 'ever "switch"', 'visits a cell until "keep", all tied')
+    row("family", 'ever "switch"', 'visits a pair until "keep", all tied')
     for number, (name, family) in enumerate(trials.FAMILIES.items()):
         if name == "1,000 states":
             continue

@@ -40,7 +40,7 @@ if __name__ == "__main__":
         study = bu.compare(
             {name: task.make() for name, task in suite.TUNING.items()},
             {repr(algorithm): algorithm for algorithm in [*candidates, bu.PSRL(), bu.BayesUCBVI()]},
-            episodes={name: min(task.episodes, LONGEST) for name, task in suite.TUNING.items()},
+            episodes={name: min(task.length, LONGEST) for name, task in suite.TUNING.items()},
             seeds=range(1000, 1000 + options.seeds),  # the suite is judged on other seeds
             out=options.out,
             workers=options.workers,

@@ -11,7 +11,7 @@ import bayes_ucbvi as bu
 
 @dataclass
 class World:
-    """Each cell has a few outcomes, `(S, A, K)`. The next state `S` ends the episode."""
+    """Each pair has a few outcomes, `(S, A, K)`. The next state `S` ends the episode."""
 
     after: np.ndarray
     chance: np.ndarray
@@ -55,7 +55,7 @@ class World:
         return reward, after % self.states, after == self.states
 
     def probe(self, agent, rng, visits):
-        """Show the agent so many visits to each cell: one number, or `(S, A)`."""
+        """Show the agent so many visits to each pair: one number, or `(S, A)`."""
         visits = np.broadcast_to(visits, (self.states, self.actions)).ravel()
         state, action = np.divmod(np.repeat(np.arange(visits.size), visits), self.actions)
         agent.observe(0, state, action, *self.step(rng, state, action))
@@ -105,7 +105,7 @@ def pareto(rng, mean):
 
 
 def scattered(rng, states, horizon, means, pay, ends, actions=2, moves=4, stay=0, **more):
-    """Each cell leads to a few random states, and has a mean reward drawn between `means`."""
+    """Each pair leads to a few random states, and has a mean reward drawn between `means`."""
     after = rng.integers(states, size=(states, actions, moves))
     chance = rng.dirichlet(np.ones(moves), (states, actions)) * (1 - stay)
     if stay:

@@ -16,13 +16,12 @@ constexpr double kRarePrize = 0.25;  // the chance of a prize, below which it is
 // Rewards that are known need no guess, and pseudo-counts and changing rewards are no guide.
 OptimisticPrior::OptimisticPrior(const Task& task, const Recipe::Quantile& settings)
     : task_(task),
-      may_be_empirical_(settings.empirical_prior && !task.objective.infinite && !task.forgets() &&
-                        !task.knows_rewards()) {}
+      may_be_empirical_(settings.empirical_prior && !task.forgets() && !task.knows_rewards()) {}
 
 void OptimisticPrior::begin_plan(const PlanRequest& request) {
     request_ = &request;
     layer_ = -1;
-    kind_ = PriorKind::fixed;
+    kind_ = {};
     if (!may_be_empirical_ || !request.evidence.pseudo_counts(request.scope).empty()) return;
 
     RewardsSeen seen;
@@ -44,7 +43,7 @@ void OptimisticPrior::begin_plan(const PlanRequest& request) {
             }
         }
     }
-    kind_ = prizes.won < kRarePrize * prizes.tries ? PriorKind::rare_prizes : PriorKind::empirical;
+    kind_ = {!task_.objective.infinite, prizes.won < kRarePrize * prizes.tries};
     const auto [low, high] = task_.reward;
     unseen_share_ = seen.greatest > low ? (high - seen.greatest) / (high - low) : high > low;
     plausible_ = (task_.continuing().high - seen.spread - high) / task_.scale;

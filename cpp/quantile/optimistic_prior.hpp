@@ -25,7 +25,7 @@ class OptimisticPrior {
     void begin_plan(const PlanRequest& request);
 
     // If not, the pseudo-outcome is the best that the task allows.
-    bool empirical_prior() const { return kind_ != PriorKind::fixed; }
+    bool empirical_prior() const { return kind_.empirical; }
     PriorKind kind() const { return kind_; }
 
     // Returns whether the next two have a say in this step's next state.
@@ -47,7 +47,7 @@ class OptimisticPrior {
 
     const Task& task_;
     const bool may_be_empirical_;
-    PriorKind kind_ = PriorKind::fixed;
+    PriorKind kind_;
     const PlanRequest* request_ = nullptr;
     double unseen_share_ = 1;  // of the reward range, above the greatest reward seen
     double plausible_ = 0;     // the least reward of a pair that could pay the greatest

@@ -9,9 +9,11 @@
 
 namespace bu {
 
-// What the optimistic prior rests on: the task's bounds alone, or the rewards seen too. Those may
-// show that the return comes from rare prizes.
-enum class PriorKind { fixed, empirical, rare_prizes };
+// What the optimistic prior takes from the rewards seen, in one plan.
+struct PriorKind {
+    bool empirical = false;    // whether the pseudo-outcome follows them
+    bool rare_prizes = false;  // whether the return comes from rare, large rewards
+};
 
 // The tail, 1 - quantile, that each pair is planned with: fixed, rising, or the regret theorem's.
 //
@@ -51,9 +53,9 @@ class Schedule {
     double count(int level) const { return count_at(prior_count, count_rises_ ? level : 0); }
 
     void begin_layer(const Packed& packed, int layer, PriorKind prior) {
-        count_rises_ = prior == PriorKind::rare_prizes;
+        count_rises_ = prior.rare_prizes;
         states_ = static_cast<float>(std::max(packed.states_seen(layer), 1));
-        if (prior == PriorKind::empirical) {
+        if (prior.empirical && !prior.rare_prizes) {
             states_ = std::max(states_, static_cast<float>(packed.pairs(layer)) / 2);
         }
         if (task_.objective.infinite) states_ *= std::min(states_, 4.0f);

@@ -10,7 +10,7 @@ import pytest
 
 import bayes_ucbvi as bu
 from bayes_ucbvi.agents.algorithms import named
-from bayes_ucbvi.reproduce.suite_models import long_shot
+from bayes_ucbvi.reproduce.suite_models import bandit, long_shot
 from oracles import World, exact_quantile, random_model
 
 TOLD = bu.BayesUCBVI(hope="told")
@@ -79,6 +79,13 @@ def test_rare_prizes_do_not_lock_it_in(method, seeds):
     assert max(bu.run(arms, algorithm, 20_000, seed).regret.sum() for seed in seeds) < 270
 
 
+def test_rare_prizes_do_not_lock_an_unbroken_run_in():
+    """PSRL's mean regret here is 90. Keeping to the second-best arm would cost 1,000."""
+    arms = bandit([0.02, 0.03, 0.04, 0.05, 0.05, 0.06, 0.07, 0.12]).with_options(average=True)
+    runs = (bu.run(arms, bu.BayesUCBVI(), steps=20_000, seed=seed) for seed in range(100))
+    assert max(run.regret.sum() for run in runs) < 270
+
+
 def test_merging_rewards_leave_no_trace_of_the_order_of_plans():
     rng, agent = np.random.default_rng(0), bu.Agent(bu.BayesUCBVI(), 1, 2, 3)
     agent.observe(0, 0, 1, 0.1, 0)
@@ -94,8 +101,8 @@ def test_known_or_changing_rewards_are_no_guide(options):
     assert np.array_equal(seen.agent.q_values, told.agent.q_values)
 
 
-def test_with_no_end_both_hopes_give_the_same_bits():
-    mdp = bu.envs.strens_chain(horizon=math.inf)
+def test_with_an_infinite_horizon_and_no_rare_prizes_both_hopes_give_the_same_bits():
+    mdp = bu.envs.river_swim().with_options(math.inf, discount=0.9)
     seen, told = (bu.run(mdp, it, steps=500) for it in (bu.BayesUCBVI(), TOLD))
     assert np.array_equal(seen.agent.q_values, told.agent.q_values)
 

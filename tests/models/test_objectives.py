@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import bayes_ucbvi as bu
-import endless_oracles as oracle
+import infinite_horizon_oracles as oracle
 from bayes_ucbvi.cli import main
 
 DATA = Path(__file__).parents[1] / "data"

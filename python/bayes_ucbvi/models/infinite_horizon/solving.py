@@ -14,7 +14,7 @@ from bayes_ucbvi.models.infinite_horizon import average, total
 from bayes_ucbvi.models.infinite_horizon.sparse_mdp import SparseMDP
 
 _TOLERANCE = 1e-8
-_WARN_ABOVE = 1e-6  # an error, relative to the values
+_WARN_ABOVE, _REFUSE_ABOVE = 1e-6, 1e-3  # an error, relative to the values
 
 
 class Answer(NamedTuple):
@@ -60,11 +60,14 @@ def answer(
         values = found.values
     if found.error > aim:
         size = np.abs(found.values[np.isfinite(found.values)]).max(initial=0)
+        message = (
+            f"the error is only proved to be within {found.error:.2g}, not {aim:.2g}: values this "
+            "large, or runs this long, need more digits than double precision has"
+        )
+        if tolerance is None and found.error > _REFUSE_ABOVE * max(size, aim / _TOLERANCE):
+            raise InputError(f"{message}. Give a discount, or a tolerance to get the rough answer")
         if tolerance is not None or found.error > _WARN_ABOVE * size:
-            warn(
-                f"the error is only proved to be within {found.error:.2g}, not {aim:.2g}: values "
-                "this large, or runs this long, need more digits than double precision has"
-            )
+            warn(message)
     if policy is None:
         policy = (found.rows - sparse.first_row[:-1]).astype(np.int32)
     return Answer(values, gains, policy, found.error)

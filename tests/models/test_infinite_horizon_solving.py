@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 import bayes_ucbvi as bu
-import endless_oracles as oracle
+import infinite_horizon_oracles as oracle
 
 pytestmark = pytest.mark.filterwarnings("error")
 SEEDS = range(40)
@@ -279,7 +279,7 @@ def test_a_long_ring_heads_for_its_one_prize_by_the_shorter_way(forwards, shuffl
 def test_a_slippery_maze_satisfies_the_average_reward_equation():
     x, y, action, move = np.indices((70, 70, 4, 4))
     steps = np.array([[1, -1, 0, 0], [0, 0, 1, -1]])[:, move]
-    after = np.clip([x, y] + steps, 0, 69)
+    after = np.clip(np.stack([x, y]) + steps, 0, 69)
     rewards = np.random.default_rng(0).random((70, 70))[x, y]
     chance = np.where(move == action, 0.7, 0.1)
     mdp = bu.MDP.from_outcomes(
@@ -290,3 +290,13 @@ def test_a_slippery_maze_satisfies_the_average_reward_equation():
     q = (chance * (rewards + values[after[0], after[1]])).sum(3)
     assert best.error <= 1e-8
     np.testing.assert_allclose(q.max(2) - values, best.value, atol=1e-7)
+
+
+def test_values_beyond_double_precision_are_refused_unless_a_tolerance_is_given():
+    """The end takes 1e18 steps: two chances of 1e-9 in a row."""
+    rows = [0, 0, 1, 1], 0, [0, 1, 0, 1], [1 - 1e-9, 1e-9, 1 - 1e-9, 1e-9], -1
+    mdp = bu.MDP.from_outcomes(*rows, terminated=np.arange(4) == 3, horizon=math.inf)
+    with pytest.raises(bu.InputError, match="more digits than double precision"):
+        bu.solve(mdp)
+    with pytest.warns(UserWarning, match="only proved"):
+        assert bu.solve(mdp, tolerance=1).error > 1e15

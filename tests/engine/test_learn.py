@@ -87,7 +87,7 @@ def test_a_simulator_that_always_fails_stops_the_run(at, on_failure):
 def test_a_simulator_cannot_exit_the_program():
     env = Flaky(0)
     env.step = lambda action: sys.exit(0)
-    with pytest.raises(RuntimeError, match="sys.exit"):
+    with pytest.raises(RuntimeError, match=r"sys\.exit"):
         agent_for(env).learn(env, 1)
 
 

@@ -1,4 +1,4 @@
-"""`solve` with no horizon, beside each method of QuantEcon and mdpsolver, on one thread.
+"""`solve` with an infinite horizon, beside each method of QuantEcon and mdpsolver, on one thread.
 
 Needs `pip install quantecon mdpsolver`, and a system that can fork. Each of the peers' methods
 runs once, and is stopped when it has taken 1.2 times as long as the best so far. The fastest then

@@ -1,4 +1,4 @@
-"""Tune PSRL and UCRL2 on the tuning half of the suite with no end.
+"""Tune PSRL and UCRL2 on the tuning half of the infinite-horizon suite.
 
 Each has 36 settings, and its best four are run again on more seeds. A score is the geometric mean
 of the regret.
@@ -9,7 +9,7 @@ from itertools import product
 from statistics import geometric_mean
 
 import bayes_ucbvi as bu
-from bayes_ucbvi.reproduce import endless_suite
+from bayes_ucbvi.reproduce import infinite_horizon_suite
 
 GRIDS: list[list[bu.Algorithm]] = [
     [bu.UCRL2(0.05, *scales) for scales in product([0.001, 0.003, 0.01, 0.03, 0.1, 0.3], repeat=2)],
@@ -24,8 +24,8 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--workers", type=int)
     where = {"workers": parser.parse_args().workers, "progress": False}
-    models = {name: task.make() for name, task in endless_suite.TUNING.items()}
-    steps = {name: task.steps for name, task in endless_suite.TUNING.items()}
+    models = {name: task.make() for name, task in infinite_horizon_suite.TUNING.items()}
+    steps = {name: task.length for name, task in infinite_horizon_suite.TUNING.items()}
 
     def score(algorithm: bu.Algorithm, seeds: range) -> float:
         study = bu.compare(models, {"one": algorithm}, seeds=seeds, steps=steps, **where)

@@ -1,6 +1,6 @@
-"""How often the intervals and verdicts hold at level 0.9, in tasks with no end.
+"""How often the intervals and verdicts hold at level 0.9, in infinite-horizon tasks.
 
-Usage: python bench/calibration_endless.py {intervals,fixed,looks,drift} [RUNS]
+Usage: python bench/calibration_infinite_horizon.py {intervals,fixed,looks,drift} [RUNS]
 """
 
 import runpy
@@ -34,7 +34,7 @@ def world_of(name, aim, seed):
 
 
 def gathered(world, rng, seed):
-    """An agent that saw, by turns, 3, 20 or 100 visits a cell, a habit's log, or its own play."""
+    """An agent that saw, by turns, 3, 20 or 100 visits a pair, a habit's log, or its own play."""
     agent, habit = world.agent(seed), trials.biased_shares(rng, world)
     runs = 1 + 40 * world.states * world.actions // 30
     if seed % 5 < 3:
@@ -73,7 +73,7 @@ def intervals(runs=80):
 
 
 def fixed(runs=100):
-    """A fixed policy with 20 or 100 visits a cell, where the interval is at its tightest."""
+    """A fixed policy with 20 or 100 visits a pair, where the interval is at its tightest."""
     row("family", "objective", "truth below", "truth above")
     cases = [(name, "average") for name in ("coins", "makes", "seasons")]
     for name, aim in [*cases, ("coins", "discount 0.95"), ("coins", "total")]:
@@ -96,7 +96,7 @@ def looks(runs=16):
     """The baseline is the best policy, and `improve` is asked after each of 20 batches.
 
     The families take turns. In half the runs all actions tie, and in half of each kind the agent
-    chooses its own actions. A tied run then gets 30,000 more visits a cell.
+    chooses its own actions. A tied run then gets 30,000 more visits a pair.
     """
     row("objective", 'ever "switch"', 'tied, and then "keep"')
     for number, (aim, options) in enumerate(trials.AIMS.items()):

@@ -1,4 +1,4 @@
-"""Learning with no end: Strens' chain, a change of dynamics, and the cost of a step."""
+"""Infinite-horizon learning: Strens' chain, a change of dynamics, and the cost of a step."""
 
 import argparse
 import math
@@ -7,7 +7,7 @@ import time
 import numpy as np
 
 import bayes_ucbvi as bu
-from bayes_ucbvi.reproduce import endless_suite
+from bayes_ucbvi.reproduce import infinite_horizon_suite
 
 HALF_LIFE = 2000
 
@@ -15,7 +15,7 @@ HALF_LIFE = 2000
 def chain(seeds: int = 500) -> None:
     """The reward in 1,000 steps, with the rewards not told."""
     mdp = bu.envs.strens_chain()
-    for name, algorithm in endless_suite.ALGORITHMS.items():
+    for name, algorithm in infinite_horizon_suite.ALGORITHMS.items():
         runs = (bu.run(mdp, algorithm, seed=seed, steps=1000) for seed in range(seeds))
         totals = np.array([(run.rewards.sum(), run.regret.sum()) for run in runs])
         means, errors = totals.mean(0), totals.std(0, ddof=1) / math.sqrt(seeds)
@@ -54,7 +54,7 @@ def shortfall(mdp: bu.MDP, policy: np.ndarray) -> float:
 
 def drift(seeds: int = 10) -> None:
     """The shortfall of the recommendation, five half-lives after a change that follows ten."""
-    tasks = endless_suite.TUNING | endless_suite.TEST
+    tasks = infinite_horizon_suite.TUNING | infinite_horizon_suite.TEST
     names = "Strens' chain", "RiverSwim", "Garnet, discount 0.9", "service rates", "repair"
     models = {name: tasks[name].make() for name in names}
     models["RiverSwim, horizon 20"] = bu.envs.river_swim(horizon=20)
