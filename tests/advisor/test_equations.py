@@ -8,7 +8,9 @@ import pytest
 from scipy import stats
 
 import bayes_ucbvi as bu
-from bayes_ucbvi.dynamics.equations import EventPrior, posterior
+from bayes_ucbvi.core.problem import Problem
+from bayes_ucbvi.dynamics.equations import EventPrior, SolvableModel, posterior
+from bayes_ucbvi.models.equations import Equations
 from bayes_ucbvi.models.events import Events
 from equation_tasks import Simulator, lost_sales, order_up_to
 
@@ -305,6 +307,25 @@ def test_the_posterior_of_a_count_has_the_mean_and_error_of_its_sample(mean):
     means = values @ posterior.draw(Events({"x": values}, ()), *seen, EventPrior())[0][0]
     assert means.mean() == pytest.approx(sample.mean(), abs=stats.sem(sample) / 2)
     assert 0.8 < means.std() / stats.sem(sample) < 1.5
+
+
+def test_the_model_samples_what_it_predicts_and_scores_held_out_steps():
+    problem = Problem.of(STATES, ACTIONS, average=True, limits={"short": 1})
+    events = Events(DEMAND, ())
+    model = SolvableModel(
+        problem, Equations(reporting, problem.states, problem.actions, events, True)
+    )
+    demands = poisson(300)
+    model.fit(play(shop(equations=reporting), demands, 25, reporting).transitions)
+    pair, noise = (np.array([[6.0]]), np.array([[2.0]])), (np.arange(4000)[:, None] + 0.5) / 4000
+    predicted = model.predict(*pair)
+    drawn = model.sample(*(rows.repeat(4000, 0) for rows in pair), noise)
+    assert predicted.probability.sum() == pytest.approx(1)
+    assert drawn.reward.mean() == pytest.approx(predicted.probability @ predicted.reward, abs=0.05)
+    assert drawn.info["short"].mean() == pytest.approx(predicted.info["short"][0], abs=1e-3)
+    assert predicted.info["short"][0] == pytest.approx((demands > 6).mean(), abs=0.03)
+    true = stats.poisson.logpmf(demands, 5).mean()
+    assert model.held_out_log_likelihood().mean() == pytest.approx(true, abs=0.04)
 
 
 def test_episodes_that_end_and_a_run_that_resumes(tmp_path):

@@ -13,7 +13,6 @@ from scipy import stats
 
 import bayes_ucbvi as bu
 from bayes_ucbvi.base import machine
-from bayes_ucbvi.core.policy import Policy
 from equation_tasks import START, STORE, ZIPKIN, lost_sales, order_up_to, store
 
 POISSON = {"demand": stats.poisson(5)}
@@ -100,12 +99,12 @@ def test_an_event_may_depend_on_the_action_and_final_values_on_the_state():
         mdp = bu.MDP.from_equations(sell, range(2), [0.5, 0.6, 0.7], events, 1, 1, **options)
         best = bu.solve(mdp)
         assert best.value == pytest.approx(0.6 * 0.4 + 0.6 * 0.2)
-        assert Policy.of(mdp, best.policy)(1) == 0.6
+        assert bu.Policy.of(mdp, best.policy)(1) == 0.6
 
 
 def test_a_rule_a_policy_and_a_table_have_one_value(shop):
     best = bu.solve(shop)
-    policy = Policy.of(shop, best.policy)
+    policy = bu.Policy.of(shop, best.policy)
     for same in policy, lambda state: policy(state):
         assert bu.evaluate(shop, same).value == pytest.approx(best.value)
 
@@ -256,4 +255,6 @@ def test_the_commands_take_a_module_and_print_its_names(tmp_path):
 
     found = json.loads(command("solve", "kiosk:model", "--initial-state", "stock=0", "--json"))
     assert found["value"] == 1
+    assert "kiosk:model" in command("run", "kiosk:model", "--episodes", "5", "--out", "out")
+    assert (tmp_path / "out/policy.csv").read_text().startswith("step,state.stock,action.stock,")
     assert found["policy"][0] == {"state.stock": 0, "action.stock": 1, "value": 1}

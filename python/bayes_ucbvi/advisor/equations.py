@@ -1,8 +1,8 @@
 """What an advisor holds when it is given equations: the function, its events and their history."""
 
 import copy
-import math
 from collections.abc import Callable, Mapping
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -20,13 +20,15 @@ from bayes_ucbvi.core.variables import Variable, plain
 from bayes_ucbvi.dynamics.equations import SolvableModel
 from bayes_ucbvi.dynamics.equations.independence import check
 from bayes_ucbvi.dynamics.equations.observations import CENSORED
-from bayes_ucbvi.files import labels, values
+from bayes_ucbvi.files import values
 from bayes_ucbvi.files.header import Wanted, checked_titles
 from bayes_ucbvi.files.migrations import Record
 from bayes_ucbvi.files.sheet import Column
 from bayes_ucbvi.files.sources import read_sheet
+from bayes_ucbvi.logs.spelling import matcher
 from bayes_ucbvi.models.equations import Equations
 from bayes_ucbvi.models.events import Events
+from bayes_ucbvi.models.options import several
 from bayes_ucbvi.optimise.equations import EquationsPlanner, EquationsSettings
 
 _SAME_TABLE = 20  # rows, from which a table that begins with the last one is that one, grown
@@ -166,7 +168,7 @@ class KnownEquations:
 
     def to_record(self) -> Record:
         """Return all but the function. The events are stored unless one of them is a function."""
-        stored = None
+        stored, start = None, self.initial_state
         if not any(callable(law) and not hasattr(law, "support") for law in self.events.values()):
             stored = [
                 [e.variable.name, e.variable.to_record()["values"], e.known and e.table[0].tolist()]
@@ -175,7 +177,7 @@ class KnownEquations:
         return {
             "events": stored,
             "vectorized": self.vectorized,
-            "initial_state": _as_json(self.initial_state),
+            "initial_state": None if start is None else list(map(_as_json, several(start))),
             "history": self._history,
             "last_table": self._last_table,
         }, {}
@@ -205,12 +207,8 @@ class KnownEquations:
     def _unfitted(self, problem: Problem) -> SolvableModel:
         """Return the last model, if it is of this problem, or else one of the history alone."""
         if (model := self._model) is not None:
-            old = model.problem
-            if (old.states, old.masks, old.allowed) == (
-                problem.states,
-                problem.masks,
-                problem.allowed,
-            ):
+            parts = attrgetter("states", "masks", "allowed")
+            if parts(model.problem) == parts(problem):
                 return model
         return self._new_model(problem, self._history)
 
@@ -225,28 +223,23 @@ class KnownEquations:
 def _values(column: Column, variable: Variable) -> list[Any]:
     """Return a column's entries as a variable's values, with None for a blank."""
     if variable.numeric and not isinstance(variable.values[0], bool):
-        numbers = np.asarray(values.as_numbers(column, insist=True)).tolist()
-        places = [None if math.isnan(number) else variable.find(number) for number in numbers]
+        numbers = np.nan_to_num(np.asarray(values.as_numbers(column, insist=True)))
+        places = list(map(variable.find, numbers.tolist()))
     else:
-        spelt = {str(value).casefold(): place for place, value in enumerate(variable.values)}
-        if variable.numeric:
-            spelt = {t: variable.find(values.truth(t)) for t in map(str.casefold, column.texts)}  # type: ignore[misc]
-        by_text = [spelt.get(labels.label(text).casefold()) for text in column.texts]
+        by_text = list(map(matcher(variable.values), column.texts))
         places = [by_text[code] for code in column.codes]
-    blank = values.missing(column).tolist()
-    for entry, place in enumerate(places):
-        if place is None and not blank[entry]:
+    found = []
+    for entry, (place, blank) in enumerate(zip(places, values.missing(column), strict=True)):
+        if place is None and not blank:
             raise InputError(
                 f"{variable.name} is {column.texts[column.codes[entry]]}, but its values are "
                 f"{variable.listing}: declare more, or mend the table ({column.where([entry])})"
             )
-    return [
-        None if gap or p is None else variable.values[p]
-        for p, gap in zip(places, blank, strict=True)
-    ]
+        found.append(None if place is None or blank else variable.values[place])
+    return found
 
 
 def _as_json(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {name: _as_json(part) for name, part in value.items()}
-    return list(map(_as_json, value)) if isinstance(value, list) else plain(value)
+    return plain(value)

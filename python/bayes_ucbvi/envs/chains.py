@@ -94,7 +94,7 @@ def deep_sea(size: int = 10, *, seed: int = 0) -> MDP:
 
 
 def _line(chances: np.ndarray, rewards: np.ndarray, horizon: Steps) -> MDP:
-    """States in a row. The last axis of `chances` is: one to the left, stay, one to the right."""
+    """Return a birth-death chain. The last axis of `chances` is left, stay and right."""
     state = np.arange(len(rewards))[:, None, None]
     next_state = np.clip(state + np.arange(-1, 2), 0, len(rewards) - 1)
     return MDP.from_outcomes(

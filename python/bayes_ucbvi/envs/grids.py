@@ -110,7 +110,7 @@ def _parse(text: str, known: set[str]) -> NDArray[np.str_]:
 
 
 def _directions(passable: NDArray[np.bool_], slip: float) -> NDArray[np.float64]:
-    """(S, action, direction): the chance of going each way, from which ways are open."""
+    """Return `(S, actions, directions)`: the probability of going each way that is open."""
     aimed = np.eye(len(_MOVES), dtype=np.bool_)
     astray = passable[:, :, None] & passable[:, None, :] & ~aimed
     others = astray.sum(2, keepdims=True)

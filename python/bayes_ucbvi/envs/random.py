@@ -40,7 +40,7 @@ def garnet(
 
 
 def _subsets(rng: np.random.Generator, count: int, size: int, states: int) -> NDArray[np.int32]:
-    """`count` uniform subsets of the states, each sorted."""
+    """Return `count` uniform subsets of the states, each sorted."""
     if 4 * size > states:  # too crowded for redrawing to end soon
         everything = np.tile(np.arange(states, dtype=np.int32), (count, 1))
         return np.sort(rng.permuted(everything, axis=1)[:, :size])

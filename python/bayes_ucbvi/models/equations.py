@@ -17,7 +17,7 @@ from bayes_ucbvi.core.variables import LARGEST, ROUNDING, Variable
 from bayes_ucbvi.models.events import Events
 
 
-class Results(NamedTuple):
+class StepResults(NamedTuple):
     """What the equations gave, as arrays that broadcast against each other.
 
     Attributes:
@@ -46,7 +46,9 @@ class Equations:
             raise InputError(f"the equations must be a function, not {self.function!r}")
         checks.flag("vectorized", self.vectorized)
 
-    def results(self, states: Floats, actions: Floats, events: Indices, needed: Flags) -> Results:
+    def results(
+        self, states: Floats, actions: Floats, events: Indices, needed: Flags
+    ) -> StepResults:
         """Evaluate the function, and refuse a next state or a reward that is impossible.
 
         The leading axes of the rows, and the events' combinations, broadcast to the shape of
@@ -65,7 +67,9 @@ class Equations:
                 self._refuse(state, action, int(_at(events[..., None], needed, at)[0]), column)
         return found
 
-    def unchecked(self, states: Floats, actions: Floats, events: Indices, needed: Flags) -> Results:
+    def unchecked(
+        self, states: Floats, actions: Floats, events: Indices, needed: Flags
+    ) -> StepResults:
         """Return the same with no check of the values."""
         if not self.vectorized:
             return self._one_by_one(states, actions, events, needed)
@@ -77,7 +81,7 @@ class Equations:
         with users_code("the equations, which vectorized=True calls with arrays"):
             after, reward, ended, info = _padded(self.function(*given))
         with concerning("what the equations return"):
-            found = Results(
+            found = StepResults(
                 list(map(_numbers, self.states.variables, self.states.parts(after))),
                 checks.floats("the reward", reward),
                 checks.floats("terminated", ended) != 0,
@@ -92,7 +96,7 @@ class Equations:
                 )
         return found
 
-    def next_indices(self, found: Results) -> Indices:
+    def next_indices(self, found: StepResults) -> Indices:
         """Return the index of each next state. Terms are added from the smallest array up."""
         terms = []
         for variable, column, stride in zip(
@@ -106,7 +110,7 @@ class Equations:
 
     def _one_by_one(
         self, states: Floats, actions: Floats, events: Indices, needed: Flags
-    ) -> Results:
+    ) -> StepResults:
         def each(space: Space, rows: Floats) -> Any:
             values = space.values(rows.reshape(-1, space.width))
             places = np.arange(len(values)).reshape(rows.shape[:-1])
@@ -132,7 +136,7 @@ class Equations:
             columns = zip(*parts, strict=True) if parts else [()] * self.states.width
             latest = {name: value for entries in info for name, value in entries.items()}
             names = [name for name, value in latest.items() if _is_numeric(value)]
-            return Results(
+            return StepResults(
                 list(map(spread, map(_numbers, self.states.variables, columns))),
                 spread(checks.floats("the reward", reward)),
                 spread(checks.floats("terminated", ended) != 0),

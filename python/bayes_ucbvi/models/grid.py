@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True, eq=False)
 class Grid:
+    """The map of a grid world."""
+
     shape: tuple[int, int]
     """Rows and columns. A place that holds no state is a wall."""
     positions: NDArray[np.int64]

@@ -43,7 +43,7 @@ def read(
     paying = terminal & (rewards != 0)
     last = np.flatnonzero(np.broadcast_to(paying[:, None], pairs.shape))
     state, kept = last // pairs.actions % pairs.states, ~np.isin(rows.pair, last)
-    added = _rows(last, np.ones(len(last)), state, rewards[state], True)
+    added: Any = _rows(last, np.ones(len(last)), state, rewards[state], True)
     joined = (np.append(old[kept], new) for old, new in zip(rows, added, strict=True))
     return pairs, OutcomeList(*joined), terminal & ~paying
 

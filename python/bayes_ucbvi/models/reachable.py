@@ -16,7 +16,7 @@ from bayes_ucbvi.core.simulators import call
 from bayes_ucbvi.core.space import Space
 from bayes_ucbvi.models import options
 from bayes_ucbvi.models.data import ModelData
-from bayes_ucbvi.models.equations import Equations, Results, as_arrays
+from bayes_ucbvi.models.equations import Equations, StepResults, as_arrays
 from bayes_ucbvi.models.layout import Layout, NamedVariables, require_room
 from bayes_ucbvi.models.outcomes import Outcomes
 
@@ -31,13 +31,13 @@ Choices = Callable[[Floats], tuple[Floats, Flags]]
 Means = tuple[Indices, dict[str, Floats]]  # some states, and their pairs' means of `info`
 
 
-class Batch(NamedTuple):
+class Expansion(NamedTuple):
     """The equations' results for some states, which broadcast to `(states, actions, events)`."""
 
     states: Indices
     rows: tuple[Floats, Floats]
     available: Flags
-    results: Results
+    results: StepResults
     next_index: Indices
 
     def add_to(self, search: _core.Reachable, probability: Floats) -> Means:
@@ -98,7 +98,7 @@ def finish(
 
 def explore(
     equations: Equations, choices: Choices, search: _core.Reachable
-) -> Iterator[tuple[Batch, Means]]:
+) -> Iterator[tuple[Expansion, Means]]:
     """Run a search to its end, and yield each batch of states that it expands."""
     states, events, expanded, checked = equations.states, equations.events, 0, 0.0
     each = checks.integer("the number of actions", search.actions, 1, limits.ACTIONS) * events.size
@@ -115,7 +115,9 @@ def explore(
         needed = (probability > 0) & flags[..., None]
         given = rows[:, None, None], actions[:, :, None], np.arange(events.size)[None, None]
         found = equations.results(*given, needed)
-        batch = Batch(index, (rows[:, None], actions), flags, found, equations.next_indices(found))
+        batch = Expansion(
+            index, (rows[:, None], actions), flags, found, equations.next_indices(found)
+        )
         yield batch, batch.add_to(search, probability)
         # The states found but not yet expanded are taken to be like the others.
         expanded += len(index)

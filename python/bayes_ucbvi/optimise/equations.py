@@ -17,7 +17,7 @@ from bayes_ucbvi.models.planning import Solution, evaluate, solve
 from bayes_ucbvi.optimise import limits
 
 
-class ExactModel(Protocol):
+class SolvableDynamics(Protocol):
     """What the planner needs of a model, on the `S` states that can be reached."""
 
     @property
@@ -127,7 +127,7 @@ class EquationsPlanner:
         return policy if loss <= settings.tolerated_loss * scale else usual
 
     def _best(
-        self, model: ExactModel, index: Indices, mdp: MDP, optimism: float | None, draws: int
+        self, model: SolvableDynamics, index: Indices, mdp: MDP, optimism: float | None, draws: int
     ) -> Policy:
         problem, best, shift = self.problem, solve(mdp, 1), np.zeros(mdp.available.shape)
         if model.learns:

@@ -45,12 +45,12 @@ class _OwnFigure(Figure):
 
 
 def new_figure(width: float = 7.0, height: float = 4.4) -> Figure:
-    """An empty figure, of a size in inches."""
+    """Return an empty figure, of a size in inches."""
     return _OwnFigure(figsize=(width, height), layout="constrained")
 
 
 def panels(count: int, width: float = 5.2, height: float = 3.8) -> list[Axes]:
-    """The axes of a new figure with `count` panels of a size in inches, which fill every row."""
+    """Return the axes of a new figure of `count` panels, each of a size in inches."""
     count = checks.integer("count", count, 1, 10_000)
     rows = 1 if count <= 3 else max(2, math.isqrt(count))
     few, extra = divmod(count, rows)
@@ -60,7 +60,7 @@ def panels(count: int, width: float = 5.2, height: float = 3.8) -> list[Axes]:
         return list(figure.subplots(rows, few, squeeze=False).flat)
     strips = zip(figure.add_gridspec(rows, 1), sizes, strict=True)  # type: ignore[call-overload]
     return [
-        figure.add_subplot(cell) for strip, size in strips for cell in strip.subgridspec(1, size)
+        figure.add_subplot(spot) for strip, size in strips for spot in strip.subgridspec(1, size)
     ]
 
 
@@ -96,7 +96,7 @@ def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[str]) -> None:
 
 
 def shared_legend(figure: Figure, handles: Sequence[Artist], labels: Sequence[str]) -> None:
-    """One legend for all the panels, below them."""
+    """Put one legend for all the panels below them."""
     make = partial(figure.legend, loc="outside lower center")
     _make_room(figure, _fitted(make, handles, labels, figure.bbox.width))
 
@@ -104,7 +104,7 @@ def shared_legend(figure: Figure, handles: Sequence[Artist], labels: Sequence[st
 def _fitted(
     make: Callable[..., Legend], handles: Sequence[Artist], labels: Sequence[str], width: float
 ) -> Legend:
-    """A legend with the fewest rows that fit in `width` pixels."""
+    """Return a legend with the fewest rows that fit in `width` pixels."""
     for columns in range(min(len(labels), _MOST_COLUMNS), 1, -1):
         rows = math.ceil(len(labels) / columns)
         if math.ceil(len(labels) / rows) == columns:  # or fewer would do as well
@@ -126,7 +126,7 @@ def _made(
 
 
 def _make_room(figure: Figure, box: Legend) -> None:
-    """So that a legend does not squeeze the panels."""
+    """Make the figure taller, so that a legend does not squeeze the panels."""
     figure.set_figheight(figure.get_figheight() + box.get_window_extent().height / figure.dpi)
 
 

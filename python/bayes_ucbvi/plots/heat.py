@@ -31,7 +31,7 @@ def heat_maps(
     path: StrPath | None = None,
     shaded: NDArray[np.bool_] | None = None,
 ) -> Figure:
-    """A panel for each map, which holds a place in its own axis, or NaN, for each square."""
+    """Draw a panel for each map, `(up, across)` positions among its own axis's labels, or NaN."""
     figure = new_figure(5.0 * len(maps), 4.0 if len(up.labels) > 1 else 2.4)
     for ax, (choice, squares) in zip(
         figure.subplots(1, len(maps), squeeze=False)[0], maps, strict=True

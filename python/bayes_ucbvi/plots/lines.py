@@ -1,4 +1,4 @@
-"""Curves averaged over seeds."""
+"""Learning curves, as means over seeds with confidence intervals."""
 
 import math
 from collections.abc import Mapping
@@ -83,7 +83,7 @@ def regret_panel(regrets: Mapping[str, ArrayLike], unit: str) -> Panel:
 
 
 def return_panel(returns: Mapping[str, NDArray[np.float64]], unit: str) -> Panel:
-    """Each seed's means over blocks of episodes, since single ones are too noisy to read."""
+    """Return each seed's means over blocks of episodes, since single ones are too noisy."""
     series, size = {}, 1
     for label, values in returns.items():
         length = values.shape[1]
@@ -98,7 +98,7 @@ def return_panel(returns: Mapping[str, NDArray[np.float64]], unit: str) -> Panel
 def side_by_side(
     by_title: Mapping[str, Panel], path: StrPath | None = None, ax: Axes | None = None
 ) -> Figure:
-    """Panels that share their styles and one legend. `ax` is for a single panel."""
+    """Draw panels that share their styles and one legend. `ax` is for a single panel."""
     if len(by_title) == 1:
         ((title, panel),) = by_title.items()
         return _alone(panel, title, path, ax)

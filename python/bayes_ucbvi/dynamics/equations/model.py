@@ -8,13 +8,13 @@ from typing import Any, Self
 import numpy as np
 
 from bayes_ucbvi.base.forks import cached_property
-from bayes_ucbvi.core.arrays import Floats, Indices
+from bayes_ucbvi.core.arrays import Flags, Floats, Indices
 from bayes_ucbvi.core.problem import Problem
 from bayes_ucbvi.core.protocols import SampledOutcomes, WeightedOutcomes
 from bayes_ucbvi.core.transitions import Transitions
 from bayes_ucbvi.dynamics.equations import observations, posterior
 from bayes_ucbvi.dynamics.equations.observations import History, Observations
-from bayes_ucbvi.dynamics.equations.table import RememberedEquations, reported
+from bayes_ucbvi.dynamics.equations.table import reported
 from bayes_ucbvi.models.equations import Equations
 
 _MOST_OUTCOMES = 64  # of a pair, that a prediction lists
@@ -37,9 +37,10 @@ class EquationsModel:
         history: History | None = None,
         prior: posterior.EventPrior | None = None,
     ) -> None:
-        self.problem, self.equations = problem, RememberedEquations.of(equations)
+        self.problem, self.equations = problem, equations
         self._history = observations.of_history(equations, history or {})
-        self._prior, self._explained = prior or posterior.EventPrior(), {}  # type: ignore[var-annotated]
+        self._prior = prior or posterior.EventPrior()
+        self._explained: dict[bytes, tuple[Flags, str]] = {}
         self.fit(Transitions.empty(problem.states, problem.actions))
 
     @property
@@ -130,13 +131,9 @@ class EquationsModel:
         if probability.shape[1] > (most := max(most, _MOST_OUTCOMES)):
             probability = np.diff(np.rint(most * probability.cumsum(1)), prepend=0) / most
         pair, events = probability.nonzero()
-        found, chance = (
-            self._outcomes(states[pair], actions[pair], events),
-            probability[pair, events],
-        )
-        info: Any = {
-            k: np.bincount(pair, chance * v, len(states)) * 1.0 for k, v in found.info.items()
-        }
+        found = self._outcomes(states[pair], actions[pair], events)
+        chance = probability[pair, events]
+        info: Any = {k: np.bincount(pair, chance * v, len(states)) for k, v in found.info.items()}
         return WeightedOutcomes(pair, *found[:3], chance, self.visits(states, actions) + 1, info)
 
     def sample(

@@ -51,8 +51,8 @@ def of_history(equations: Equations, history: History) -> Observations:
         possible &= np.isnan(seen) | (seen == positions) | (bound & (seen < positions))
         for place, variable in event.given:
             pair[:, place] = column(variable.name, variable.number)
-    rows = np.hsplit(np.nan_to_num(pair), [equations.states.width])
-    possible &= events.probabilities(*rows) > 0
+    states, actions = np.hsplit(np.nan_to_num(pair), [equations.states.width])
+    possible &= events.probabilities(states, actions) > 0
     if not possible.any(1).all():
         entry = {name: values[possible.any(1).argmin()] for name, values in history.items()}
         raise InputError(f"the events' values rule out the period {entry}")

@@ -148,7 +148,7 @@ def _pseudo_counts(
         return np.full((*event.table.shape, prior.draws), prior.label_count)
     spread = np.append(prior.underdispersions, np.geomspace(1, max(size, 8), prior.dispersions))
     weight = np.array(prior.weights)
-    fit = np.zeros((len(event.table), prior.means, len(spread), len(weight)))
+    fit: Floats = np.zeros((len(event.table), prior.means, len(spread), len(weight)))
     edges = np.tile(np.linspace(0, 1, prior.means + 1), (len(fit), 1))
     for context in np.union1d(contexts, np.flatnonzero(exact.any(1))):
         rows, values = contexts == context, np.flatnonzero(exact[context])

@@ -1,72 +1,28 @@
 """The equations' results, kept so that other probabilities of the events soon give an `MDP`."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from bayes_ucbvi.base import _core
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.base.forks import cached_property
-from bayes_ucbvi.core.arrays import Flags, Floats, Indices
+from bayes_ucbvi.core.arrays import Floats, Indices
 from bayes_ucbvi.core.objective import Objective
 from bayes_ucbvi.models import reachable
-from bayes_ucbvi.models.equations import Equations, Results
+from bayes_ucbvi.models.equations import Equations, StepResults
 from bayes_ucbvi.models.mdp import MDP
 
-_MOST_REMEMBERED = 2**23  # results
-_FEW_BATCHES, _SMALL_TABLE = 3, 2**18  # outcomes
+_FEW_BATCHES, _SMALL_BATCH = 3, 2**12  # outcomes, below which a batch is mostly overhead
 
 
-@dataclass(frozen=True, eq=False)
-class RememberedEquations(Equations):
-    """Equations that are called one by one, and only once for each state, action and event."""
-
-    @classmethod
-    def of(cls, equations: Equations) -> Equations:
-        """Return these equations, with a memory where they are slow and it is small enough."""
-        states, actions = equations.states, equations.actions
-        small = states.size * actions.size * equations.events.size <= _MOST_REMEMBERED
-        listed = not (states.is_continuous or actions.is_continuous)
-        return (
-            cls(**vars(equations)) if small and listed and not equations.vectorized else equations
-        )
-
-    @cached_property
-    def _memory(self) -> tuple[Flags, Results]:
-        size = self.states.size * self.actions.size * self.events.size
-        columns = list(np.zeros((self.states.width, size)))
-        return np.zeros(size, np.bool_), Results(columns, np.zeros(size), np.zeros(size, bool), {})
-
-    def unchecked(self, states: Floats, actions: Floats, events: Indices, needed: Flags) -> Results:
-        (known, held), sizes = self._memory, (self.states.size, self.actions.size, self.events.size)
-        spaces = (self.states, states), (self.actions, actions)
-        pair = [s.index(rows.reshape(-1, s.width)).reshape(rows.shape[:-1]) for s, rows in spaces]
-        key = np.broadcast_to((pair[0] * sizes[1] + pair[1]) * sizes[2] + events, needed.shape)
-        if len(new := np.unique(key[needed & ~known[key]])):
-            state, action, event = np.unravel_index(new, sizes)
-            rows = self.states.rows(state), self.actions.rows(action)
-            found = super().unchecked(*rows, event, np.ones(len(new), np.bool_))
-            for name in found.info.keys() - held.info.keys():
-                held.info[name] = np.full(len(known), np.nan)
-            for store, values in zip(
-                [*held.next_state, *held[1:3], *map(held.info.get, found.info)],
-                [*found.next_state, *found[1:3], *found.info.values()],
-                strict=True,
-            ):
-                store[new] = values  # type: ignore[index]
-            known[new] = True
-        info = {name: values[key] for name, values in held.info.items()}
-        return Results(
-            [c[key] for c in held.next_state], held.reward[key], held.terminated[key], info
-        )
-
-
-def reported(found: Results, names: Iterable[str]) -> dict[str, Floats]:
+def reported(found: StepResults, names: Iterable[str]) -> dict[str, Floats]:
     """Return the quantities that limits name, which every step must report."""
     for name in names:
-        if np.isnan(found.info.get(name, np.nan)).all():
-            raise InputError(f"limits names {name!r}, but the equations' info does not report it")
+        if np.isnan(found.info.get(name, np.nan)).any():
+            raise InputError(
+                f"limits names {name!r}, but the equations' info does not always have it"
+            )
     return {name: found.info[name] for name in names}
 
 
@@ -85,13 +41,16 @@ class EventTable:
         self._actions = choices(equations.states.rows(starts[:1]))[1].shape[1]
         for _ in range(2):  # a long search leaves many small batches, which a second one joins
             search = _core.Reachable(self.index, self._actions, True, False)
-            self._batches: list[reachable.Batch] = []
+            self._batches: list[reachable.Expansion] = []
             for batch, _ in reachable.explore(equations, choices, search):
                 reward = np.nan_to_num(batch.results.reward, posinf=0, neginf=0)
-                found = Results([], reward, batch.results.terminated, reported(batch.results, kept))
+                found = StepResults(
+                    [], reward, batch.results.terminated, reported(batch.results, kept)
+                )
                 self._batches.append(batch._replace(results=found))
             self.index = np.sort(np.concatenate([batch.states for batch in self._batches]))
-            if len(self._batches) <= _FEW_BATCHES or search.outcomes > _SMALL_TABLE:
+            size = len(self.index) * self._actions * self._events.size
+            if len(self._batches) <= _FEW_BATCHES + size // _SMALL_BATCH:
                 break
 
     def mdp(self, tables: Sequence[Floats], starts: Indices, objective: Objective) -> MDP:
