@@ -110,8 +110,13 @@ def discrete_states(space: Space, rows: Floats) -> tuple[Floats, Indices]:
             code, count = np.unique(code, return_inverse=True)[1], len(rows)
         code = code * len(variable.values) + variable.positions(column)
         count *= len(variable.values)
-    _, first, place = np.unique(code, return_index=True, return_inverse=True)
-    distinct = rows[first]
+    if count <= len(rows):  # counting is several times as fast as sorting
+        place = (np.cumsum(np.bincount(code) > 0) - 1)[code]
+    else:
+        place = np.unique(code, return_inverse=True)[1]
+    example = np.zeros(place.max() + 1, np.int64)
+    example[place] = np.arange(len(rows))
+    distinct = rows[example]
     for variable, column in zip(space.variables, distinct.T, strict=True):
         column[:] = variable.numbers[variable.positions(column)]
     return distinct, place

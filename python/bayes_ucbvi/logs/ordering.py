@@ -40,12 +40,13 @@ def order_of(sheet: Sheet, series: list[Series], acts: Flags, date_order: str | 
     named = [columns[key] for key in ("unit", "episode") if key in columns]
     for column in named:
         own = labels.ranks(column)
-        firsts = np.unique(own, return_index=True)[1]
-        names = digests(_id(column.texts[code]) for code in column.codes[firsts].tolist())
-        rank, run = rank * len(firsts) + own, mixed([run, names[own]])
+        spelling = np.zeros(own.max() + 1, np.int64)
+        spelling[own] = column.codes
+        names = digests(map(_id, column.texts))[spelling]
+        rank, run = rank * len(names) + own, mixed([run, names[own]])
     shape, first_step, keyed = "episodes" if "episode" in columns else "runs", 0, True
     # Steps that never start again, in a log with no episodes, are the times of one long run.
-    if "step" in columns and (named or len(set(columns["step"].texts)) < len(acts)):
+    if "step" in columns and (named or len(columns["step"].distinct) < len(acts)):
         steps, first_step = values.steps(sheet)
         shape, clock, time, local = "episodes", "steps", steps * 1.0, steps * 1.0
         if not named:
@@ -71,7 +72,12 @@ def order_of(sheet: Sheet, series: list[Series], acts: Flags, date_order: str | 
     terminated = _terminated(sheet, rank, time, acts)
     if terminated.any() and shape == "runs":
         shape = "episodes"
-    if named and clock != "steps" and len(np.unique(rank)) == len(rank) > 1:
+    if (
+        named
+        and clock != "steps"
+        and rank.max() + 1 >= len(rank) > 1
+        and len(np.unique(rank)) == len(rank)
+    ):
         shape = "decisions"
     run = run if named else rank
     return RowOrder(shape, clock, keyed, first_step, rank, run, time, local, terminated)
@@ -159,6 +165,8 @@ def _unnamed_runs(series: list[Series], terminated: Flags) -> tuple[str, Indices
 
 def _terminated(sheet: Sheet, rank: Indices, time: Floats, acts: Flags) -> Flags:
     """Return the end flags, which may stand under another title than `terminated`."""
+    if "terminated" in sheet.columns or not sheet.others:
+        return np.asarray(end_flags.terminated(sheet) & acts)
     order = np.lexsort((time, rank))
     order = order[acts[order]]
     last, place = np.ones(len(acts), np.bool_), np.zeros(len(acts), np.int64)
