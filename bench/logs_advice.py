@@ -23,6 +23,7 @@ from logs_suite import ACTIONS, FAMILIES, HALVES, measurements
 from pyarrow import csv
 
 import bayes_ucbvi as bu
+from bayes_ucbvi.advisor.logged import from_table
 from bayes_ucbvi.core.tree import DecisionTree
 
 
@@ -106,12 +107,13 @@ def sepsis(episodes, seed=0):
         steps.append(pd.DataFrame(row))
         episode, state = episode[after < 713], after[after < 713]
     frame, began = pd.concat(steps), time.process_time()
-    change = bu.Advisor.from_log(frame, horizon=100, max_return=1, only_tried=True).improve()
-    spent, seen = time.process_time() - began, np.unique(frame.state)
+    # An assessment has the advice's shares of actions, of which a `Policy` has only the largest.
+    found = from_table(frame, horizon=100, max_return=1, only_tried=True).assess(0.9, None)
+    (model, advice), change, spent = found.markov, found.change, time.process_time() - began
     usual[713:] = np.eye(25)[0]
-    shares = np.tile(usual, (100, 1, 1))
-    for step in range(100):
-        shares[step, seen] = np.eye(25)[[change.policy(each, step) for each in seen.tolist()]]
+    shares, seen = np.tile(usual, (100, 1, 1)), model.rows[:, 0].astype(int)
+    known = np.flatnonzero(np.isin(seen, frame.state))
+    shares[:, seen[known]] = advice.policy[:, known]
     gain = bu.evaluate(mdp, shares).value - bu.evaluate(mdp, usual).value
     print(f"{change}\ntrue gain {gain:.4f}, {spent:.0f} CPU s")
 

@@ -178,7 +178,7 @@ class Delays:
 
         The effect is on the reward or, which is less noisy, on the state's part in the reward.
         """
-        design, settings = self._design, self._design.settings
+        design = self._design
         cluster = design.clusters[0] % 2000
         contrasts = self._surprise * design.weight[:, None]
         if contrasts.shape[1] > 1:
@@ -188,29 +188,29 @@ class Delays:
             terms = self._terms(reward, self._longest, levels)
             return np.cumsum([group_sums(cluster, contrasts * t[:, None]) for t, _ in terms], 0)
 
-        def test(sums: Floats, least: Floats | float = 0) -> float:
+        def p_value(sums: Floats, least: Floats) -> float:
+            """Test each contrast whose mean is larger than `least`."""
             size, error = np.abs(sums.mean(0)), sums.std(0) / np.sqrt(len(sums) - 1) + 1e-100
             p_values = 2 * stats.t.sf(size / error, len(sums) - 1)
             return float(np.where(size > least, p_values, 1).min() * len(size))
 
-        rewards, states, lags = profile(self._reward), profile(self._by_state), 0
-        while lags < self._longest:
-            error = (
-                rewards[lags].std(0) / np.sqrt(rewards.shape[1]) + 1e-9 * np.abs(rewards[0]).mean()
+        def shows(end: int) -> bool:
+            total, width, later = rewards[lags], end - lags, rewards[end] - rewards[lags]
+            error = total.std(0) / np.sqrt(len(total)) + 1e-9 * np.abs(rewards[0]).mean()
+            if p_value(rewards[end] - rewards[end - 1], error / 4) < 4 * strict / self._longest:
+                return True
+            if width & (width - 1) and end < self._longest:  # longer stretches only double
+                return False
+            # Less evidence will do for an effect that goes on, or that would undo the gain so far.
+            undoes = np.where(later.mean(0) * total.mean(0) < 0, np.abs(total.mean(0)) / 2, np.inf)
+            return (
+                p_value(later, error / 4 if width <= max(lags, 1) else undoes) < lenient
+                or p_value(later, error / 4) < strict
+                or p_value(states[end] - states[lags], error / 2) < strict
             )
-            found = []
-            for end in range(lags + 1, self._longest + 1):
-                width = end - lags
-                spike = test(rewards[end] - rewards[end - 1], error / 4)
-                found.append((spike / settings.flaw_p * self._longest / 4, end))
-                if width & (width - 1) == 0 or end == self._longest:
-                    # An effect is likelier to go on than to start late.
-                    level = settings.likely_flaw_p if width <= max(lags, 1) else settings.flaw_p
-                    found.append((test(rewards[end] - rewards[lags], error / 4) / level, end))
-                    found.append(
-                        (test(states[end] - states[lags], error / 2) / settings.flaw_p, end)
-                    )
-            if not (ends := [end for excess, end in found if excess < 1]):
-                break
-            lags = min(ends)
+
+        strict, lenient = design.settings.flaw_p, design.settings.likely_flaw_p
+        rewards, states, lags = profile(self._reward), profile(self._by_state), 0
+        while end := next(filter(shows, range(lags + 1, self._longest + 1)), 0):
+            lags = end
         return lags
