@@ -1,6 +1,6 @@
-"""The advisor's cost, and how often its verdicts hold.
+"""The advisor's cost, how often its verdicts hold, and its trees and limits.
 
-python bench/advisor.py time | memory | trials | verdicts
+python bench/advisor.py time | memory | trials | verdicts | rare | trees | limits
 """
 
 import resource
@@ -10,9 +10,10 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
 import bayes_ucbvi as bu
-from bayes_ucbvi.advisor.trials import Trial
+from bayes_ucbvi.advisor.trials import gain_interval
 from bayes_ucbvi.reproduce.advisor_suite import TEST, TUNING, runs
 
 State = dict[str, int]
@@ -63,30 +64,118 @@ def _rule_policy(rule: Callable[[State], int]) -> bu.Policy:
 
 
 def trials(count: int = 500) -> None:
-    """Runs in which a trial's interval, at an error of 0.05, misses at any of 20 looks.
-
-    Episodes have one step. With no range given, the stake is the range of 20 earlier ones.
-    """
+    """Runs in which a trial's interval, at an error of 0.05, misses at any of 20 looks."""
     rng = np.random.default_rng(0)
-    gains: dict[str, tuple[Callable[[], Any], float | None]] = {
-        "normal": (lambda: rng.normal(size=5), None),
-        "exponential": (lambda: 1 - rng.exponential(size=5), None),
-        "Student, 3 degrees": (lambda: rng.standard_t(3, size=5), None),
-        "a rare loss, in the stated range": (lambda: 1 - 20.0 * (rng.random(5) < 0.05), 20),
-        "a rare loss, with no range given": (lambda: 1 - 20.0 * (rng.random(5) < 0.05), None),
+    laws: dict[str, tuple[Callable[[], Any], float]] = {
+        "normal": (lambda: rng.normal(size=100), 0),
+        "exponential": (lambda: 1 - rng.exponential(size=100), 0),
+        "Student, 3 degrees": (lambda: rng.standard_t(3, size=100), 0),
+        "a rare loss, in the stated range": (lambda: 1 - 20.0 * (rng.random(100) < 0.05), 20),
     }
-    policy = _rule_policy(lambda _: 0)
-    for name, (draw, stated) in gains.items():
+    for name, (draw, stake) in laws.items():
         missed = 0
-        for _ in range(count):
-            trial, ends = Trial(policy, 0), []
-            earlier = np.ravel([draw() for _ in range(4)])
-            for _ in range(20):
-                trial.add(draw(), np.zeros(5))
-                stake = stated or float(np.ptp([*earlier, *trial.gains]))
-                ends.append(trial.interval(0.05, stake))
+        for gains in (draw() for _ in range(count)):
+            usual = np.median(earlier := draw())  # with no range, the worst and best seen
+            stakes = (stake, stake) if stake else (usual - earlier.min(), earlier.max() - usual)
+            ends = (gain_interval(gains[:n], 0.05, stakes) for n in range(5, 101, 5))
             missed += any(not low <= 0 <= high for low, high in ends)
         print(f"{name}: {missed / count:.1%}")
+
+
+class Chore:
+    """Skipping saves 1, and costs 100 once in 50."""
+
+    def reset(self, seed: int | None = None) -> tuple[int, dict[str, Any]]:
+        self.rng = np.random.default_rng(seed)
+        return 0, {}
+
+    def step(self, job: str) -> tuple[int, float, bool, bool, dict[str, Any]]:
+        wrecked = self.rng.random() < 0.02
+        return 0, -1.0 if job == "do" else -100.0 * wrecked, False, False, {}
+
+
+def rare(seeds: int = 30) -> None:
+    """False verdicts on a rare loss, with no `reward_range`."""
+    false = 0
+    for seed in range(seeds):
+        advisor = bu.Advisor([0], ["do", "skip"], 10, baseline=lambda _: "do", seed=seed)
+        advisor.learn(Chore(), 60, until="verdict", progress=False)
+        false += advisor.improve().verdict == "switch"
+    print(f"a false switch in {false} of {seeds} runs")
+
+
+def trees(seeds: int = 3) -> None:
+    """The share of the full policy's gain over the rule that 8 leaves keep, on the same data."""
+    for name in TEST:
+        task, kept = runs.task_named(name), []
+        for seed in range(seeds):
+            free, short = (runs.advisor_for(task, seed, leaves=leaves) for leaves in (None, 8))
+            free.learn(task.simulator(), 100, progress=False)
+            short.borrow(free)
+            rule = runs.advisor_for(task, seed, baseline=task.baseline)
+            usual, full, tree = (
+                bu.evaluate(task.mdp, runs.table_of(task, advisor.recommend())).value
+                for advisor in (rule, free, short)
+            )
+            kept.append((tree - usual) / (full - usual))
+        print(f"{name}: {np.median(kept):.2f}", np.round(kept, 2), flush=True)
+
+
+def shelf(state: State, action: State, event: State) -> tuple[State, float, bool, dict[str, Any]]:
+    """Lost sales with a lead time of 1, where the best policy runs short on a third of days."""
+    stock, demand = state["stock"], event["demand"]
+    left = max(stock - demand, 0)
+    after = {"stock": min(left + action["order"], 20)}
+    return after, 2.0 * (stock - left) - left, False, {"short": float(demand > stock)}
+
+
+class Shelf:
+    def reset(self, seed: int | None = None) -> tuple[State, dict[str, Any]]:
+        self.rng, self.state = np.random.default_rng(seed), {"stock": 8}
+        return self.state, {}
+
+    def step(self, action: State) -> tuple[State, float, bool, bool, dict[str, Any]]:
+        self.state, reward, _, info = shelf(self.state, action, {"demand": self.rng.poisson(5)})
+        return self.state, reward, False, False, info
+
+
+def limits(seeds: int = 10, most: float = 0.15) -> None:
+    """A plan and a tree under a limit that binds, beside the best policy that keeps to it."""
+    spaces, events = ({"stock": range(21)}, {"order": range(11)}), {"demand": stats.poisson(5)}
+
+    def exact(pay: Callable[[float, float], float]) -> bu.MDP:
+        def priced(*given: State) -> tuple[State, float]:
+            after, reward, _, info = shelf(*given)
+            return after, pay(reward, info["short"])
+
+        return bu.MDP.from_equations(
+            priced, *spaces, events, initial_state={"stock": 8}, horizon=30
+        )
+
+    def rule(state: State) -> State:
+        return {"order": min(max(17 - state["stock"], 0), 10)}
+
+    models = exact(lambda reward, _: reward), exact(lambda _, short: short / 30)
+    usual = bu.evaluate(models[0], rule).value
+    # The dual bound: no policy within the limit earns more.
+    duals = (
+        bu.solve(exact(lambda r, s, p=p: r - p * (s - most))).value for p in np.arange(0, 20, 0.5)
+    )
+    best = min(duals)
+    for leaves in None, 6:
+        rows = []
+        for seed in range(seeds):
+            options = {"baseline": rule, "limits": {"short": most}, "leaves": leaves, "seed": seed}
+            advisor = bu.Advisor(*spaces, 30, **options)
+            advisor.learn(Shelf(), 50, progress=False)
+            value, short = (bu.evaluate(model, advisor.recommend()).value for model in models)
+            played = advisor.transitions.info["short"].mean()
+            rows.append([(value - usual) / (best - usual), short, played])
+        share, short, played = np.transpose(rows)
+        print(
+            f"leaves={leaves}: within the limit in {(short <= most).sum()} of {seeds} (at worst "
+            f"{short.max():.3f}), share {np.median(share):.2f}, exploring {np.median(played):.3f}"
+        )
 
 
 def verdicts(seeds: int = 8) -> None:
@@ -120,4 +209,5 @@ def verdicts(seeds: int = 8) -> None:
 
 
 if __name__ == "__main__":
-    {"time": episode_time, "memory": memory, "trials": trials, "verdicts": verdicts}[sys.argv[1]]()
+    every = memory, trials, verdicts, rare, trees, limits
+    ({"time": episode_time} | {f.__name__: f for f in every})[sys.argv[1]](*map(int, sys.argv[2:]))

@@ -109,7 +109,8 @@ def better_in_model(learner: Learner, policies: list[Policy], scheduled: bool) -
     problem, model = learner.problem, _model(learner, learner.data, False, scheduled)
     seed = learner.seed_for(Purpose.PLANS, learner.steps)
     found = map(_measure(model, starts(learner), _steps(problem), seed), policies)
-    ranks = [(limits.violation(problem.limits, means), -value) for value, means in found]
+    bounds = _tightened(problem, learner.data, learner.settings.confidence)
+    ranks = [(limits.violation(bounds, means), -value) for value, means in found]
     return policies[ranks.index(min(ranks))]
 
 
@@ -216,9 +217,9 @@ def _tightened(problem: Problem, data: Transitions, confidence: float) -> dict[s
     for name, (low, high) in problem.limits.items():
         column = data.info.get(name, np.empty(0))
         column, size = column[~np.isnan(column)], _steps(problem)
-        means = column[: len(column) // size * size].reshape(-1, size).mean(1)[::-1]
-        means = means[: max(len(means) // 2, 2)]  # early exploring strays far from the limit
-        error = means.std(ddof=1) / math.sqrt(len(means)) if len(means) > 1 else 0
+        means = column[: len(column) // size * size].reshape(-1, size).mean(1)
+        later = means[len(means) // 2 - 1 :]  # early exploring strays far from the limit
+        error = later.std(ddof=1) / math.sqrt(len(means)) if len(later) > 1 else 0
         inwards = min(norm.ppf((1 + confidence) / 2) * error, (high - low) / 2)
         bounds[name] = low + inwards, high - inwards
     return bounds

@@ -48,7 +48,7 @@ def meet_limits(
     """
     multipliers = dict.fromkeys(limits, 0.0)
     brackets = {name: [0.0, math.inf] for name in limits}  # too small, and large enough
-    tried = []
+    tried: list[tuple[float, float, int, Policy]] = []
     for _ in range(plans * len(limits)):
         policy = plan(multipliers)
         value, means = measure(policy)

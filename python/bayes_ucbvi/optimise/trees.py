@@ -61,7 +61,8 @@ def best_tree(
     """
     problem, rng = full.problem, np.random.default_rng(seed)
     assert problem.leaves is not None
-    starts = starts[rng.integers(len(starts), size=max(settings.batch // steps, 8))]
+    batch = settings.batch * (3 if problem.limits else 1)  # no other tree shares a limit's noise
+    starts = starts[rng.integers(len(starts), size=max(batch // steps, 8))]
 
     def as_policy(root: Node, gives_up: float | None = None) -> Policy:
         tree = DecisionTree(problem.states, problem.actions, root, gives_up, ranks_actions=True)
@@ -74,7 +75,7 @@ def best_tree(
         merit = found.value.mean(1) - settings.leaf_cost * found.value[0].std() * sizes
         means = ({n: held[i].mean() for n, held in found.limits.items()} for i in range(len(roots)))
         broken = [violation(problem.limits, mean) for mean in means]
-        return roots[np.lexsort((-merit, broken))[0]]
+        return roots[int(np.lexsort((-merit, broken))[0])]
 
     def reached(policy: Policy) -> Floats:
         """Return the states that a policy visits, with the step as a last column."""
@@ -83,7 +84,7 @@ def best_tree(
         rows = np.c_[
             states.reshape(-1, starts.shape[1]), np.arange(len(states)).repeat(len(starts))
         ]
-        return rows[~np.isnan(rows[:, 0])]
+        return np.asarray(rows[~np.isnan(rows[:, 0])])
 
     def grown(rows: Floats, losses: Floats) -> Node:
         options = _options(
