@@ -10,6 +10,7 @@ constexpr float kFar = std::numeric_limits<float>::infinity();
 constexpr float kSlack = 2;        // a box is skipped unless its squared gap is this much smaller
 constexpr float kLocality = 0.1f;  // the price of the shares' variance, beside their squared bias
 constexpr int kExchanges = 24;
+constexpr int kMostLeaves = 64;  // that one search reads: in many dimensions it would read all
 
 // Where the run from `first` to `end` is cut, so that every leaf but the last is full.
 int middle_of(int first, int end, int leaf) {
@@ -23,6 +24,7 @@ struct Neighbours::Search {
     int k;
     std::int32_t* found;
     float* squares;
+    int leaves_left;
     float* gaps;  // by axis, from the query to the box being visited
 };
 
@@ -69,6 +71,7 @@ void Neighbours::build(int node, int first, int end) {
 
 void Neighbours::visit(Search& search, int node, int first, int end, float gap) const {
     if (end - first <= kLeaf) {
+        --search.leaves_left;
         const float* const leaf = leaves_.data() + std::int64_t{first} * width_;
         float squares[kLeaf] = {};
         for (int axis = 0; axis < width_; ++axis) {
@@ -98,7 +101,7 @@ void Neighbours::visit(Search& search, int node, int first, int end, float gap) 
     for (int side = 0; side < 2; ++side, left = !left) {
         const float now = std::max(before, left ? past_left : before_right);
         const float square = gap + now * now - before * before;
-        if (!(kSlack * square < search.squares[search.k - 1])) continue;
+        if (search.leaves_left <= 0 || !(kSlack * square < search.squares[search.k - 1])) continue;
         search.gaps[cut.axis] = now;
         visit(search, 2 * node + (left ? 1 : 2), left ? first : middle, left ? middle : end,
               square);
@@ -110,7 +113,7 @@ void Neighbours::nearest(const float* query, int k, std::int32_t* found, float* 
     std::fill_n(found, k, 0);
     std::fill_n(squares, k, kFar);
     std::vector<float> gaps(static_cast<std::size_t>(width_));
-    Search search{query, k, found, squares, gaps.data()};
+    Search search{query, k, found, squares, kMostLeaves, gaps.data()};
     visit(search, 0, 0, count(), 0);
 }
 

@@ -17,7 +17,8 @@ class Neighbours {
     int width() const { return width_; }
 
     // The `k` nearest points, nearest first, and their squared distances. Each is at most 1.42
-    // times as far as the true neighbour of its rank. `k` is at most kMost and count().
+    // times as far as the true neighbour of its rank, unless the search ran out of leaves, as it
+    // may past 1,024 points in many dimensions. `k` is at most kMost and count().
     void nearest(const float* query, int k, std::int32_t* found, float* squares) const;
 
     // Shares of the `k` nearest points, whose mean is as near to the query as it can be, and which

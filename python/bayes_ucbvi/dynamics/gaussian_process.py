@@ -74,7 +74,7 @@ class KernelBasis:
         given = inputs[:, self._read], target, inputs @ inputs.T * self._linear**2 + 1, usual
         options: Any = {"maxfun": _EVALUATIONS, "ftol": 1e-3}
         found = optimize.minimize(
-            _negative_evidence, usual, given, "L-BFGS-B", jac=True, bounds=bounds, options=options
+            negative_evidence, usual, given, "L-BFGS-B", jac=True, bounds=bounds, options=options
         )
         return np.asarray(found.x)
 
@@ -97,7 +97,7 @@ def _telling_rows(target: Floats, count: int) -> Indices:
     return np.unique([*range(count // 2), *sample, target.argmin(), target.argmax()])
 
 
-def _negative_evidence(
+def negative_evidence(
     logs: Floats, inputs: Floats, target: Floats, linear: Floats, usual: Floats
 ) -> tuple[float, Floats]:
     """Return minus the log of the evidence and of a wide prior about `usual`, and its gradient."""

@@ -196,7 +196,7 @@ class LearnedModel:
         )
         shares = np.array([[share] for _, share in self._rivals])
         # Where one rival has little data the others speak, whatever its share is elsewhere.
-        say = shares * counts / (counts + 5) + 1e-200
+        say = shares**2 * counts / (counts + 1) + 1e-200
         rough = slice(len(self.sources))
         counts[rough] = np.minimum(counts[rough], self._settings.source_count * shares[rough] ** 2)
         outcomes, count = mixed(parts, say / say.sum(0)), counts[rough].sum(0)
@@ -215,7 +215,7 @@ class LearnedModel:
         say = (
             np.array(
                 [
-                    share
+                    share**2
                     * (
                         rival.support(query, part) > 0
                         if isinstance(rival, ExactModel)

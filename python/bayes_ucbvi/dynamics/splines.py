@@ -99,9 +99,14 @@ class _Search:
             return columns[:_MOST_COLUMNS]
         residual, used = self._projected(terms)[1], {f.column for term in terms for f in term}
 
+        # What matters most is how a variable changes an action's effect, so they are crossed.
+        actions = range(len(self._batch.later), len(self._batch.given) - 1)
+        taken = self._batch.given[actions[0]]
+        side, used = taken > taken.mean(), used | {((a, 1.0),) for a in actions[:_MOST_FACTORS]}
+
         def explained(column: Combination) -> float:
             values = self._batch[column]
-            bins = np.sort(values)[:: len(values) // _KNOTS + 1].searchsorted(values)
+            bins = 2 * np.sort(values)[:: len(values) // _KNOTS + 1].searchsorted(values) + side
             sums, counts = (np.bincount(bins, self._root * x) for x in (residual, self._root))
             return float((sums**2 / (counts + 1e-9)).sum())
 

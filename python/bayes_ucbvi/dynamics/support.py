@@ -70,7 +70,9 @@ class Support:
         for table, (group, _, worth) in zip(
             self._tables, self._groups(states, actions), strict=True
         ):
-            np.minimum(count, worth * (table[group] + _PRIOR_VISITS), out=count)
+            # Beside distances, visits need only guard against a value that has hardly been seen.
+            visits = (table[group] + _PRIOR_VISITS) ** (1 if self._metric is None else 3)
+            np.minimum(count, worth * visits, out=count)
         if self._metric is not None:
             seen, pairs, reach = self._neighbours
             squares = pairs.nearest(self._pairs(states, actions), _NEIGHBOURS)[1].mean(1)

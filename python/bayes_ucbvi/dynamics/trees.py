@@ -83,7 +83,7 @@ class Forest:
         counts = [np.bincount(target, examples.weight * half, size) + 1 for half in (odd, ~odd)]
         blind = np.where(~odd, *(count[target] / count.sum() for count in counts))
         hedged = self.held_out + 0.1 * (blind - self.held_out)
-        if blind.mean() < 0.5 and examples.weight @ np.log(blind / hedged) > 0:
+        if blind.mean() < 0.6 and examples.weight @ np.log(hedged / blind) < settings.term_cost:
             self.held_out, self._anchors, self._read = blind, [], []
             inputs = self._inputs(batch)
         self._forest = forest = _core.Forest(*inputs, target, examples.weight, size, costs)

@@ -27,7 +27,7 @@ class PlannerSettings:
         refines: Whether continuous actions with no `grid=` are refined past the default grid.
     """
 
-    hope: float = 0.5
+    hope: float = 0.25
     untried_count: float = 300.0
     sparse_share: float = 0.8
     unvisited_count: float = 0.1
