@@ -33,7 +33,7 @@ def scattered(problem, step, count=600, seed=0):
 
 
 def played(problem, step, start, episodes, horizon=None, seed=0):
-    """Episodes of random actions from one start, with `step(rng, t, *state, *action)` on columns."""
+    """Random episodes from one start, with `step(rng, t, *state, *action)` on columns."""
     rng, states, parts = np.random.default_rng(seed), np.tile(start, (episodes, 1)) * 1.0, []
     for now in range(horizon or problem.horizon):
         actions = random_rows(problem.actions, episodes, rng)

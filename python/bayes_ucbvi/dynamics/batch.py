@@ -1,9 +1,10 @@
 """Transitions as numbered columns, which is how each conditional distribution reads them."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayes_ucbvi.core.arrays import Flags, Floats, Indices
 
@@ -55,7 +56,7 @@ class Batch:
             return parts[0][0]
         return sum((values * factor for values, factor in parts), np.zeros(len(self)))
 
-    def by_row(self, of_pairs: Floats) -> Floats:
+    def by_row(self, of_pairs: NDArray[Any]) -> NDArray[Any]:
         """Repeat each pair's value for each of its rows."""
         return of_pairs if self.pair is None else of_pairs.take(self.pair, axis=0)
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtr, ndtri
 
 from bayes_ucbvi.core.arrays import Floats, Indices
@@ -177,7 +178,7 @@ class DiscreteConditional:
     def _add_regression(
         self,
         examples: Examples,
-        target: Indices,
+        target: NDArray[np.int32],
         change: Indices,
         columns: Sequence[Combination],
         settings: ModelSettings,

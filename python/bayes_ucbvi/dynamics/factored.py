@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri
@@ -90,8 +91,8 @@ class FactoredModel:
     @property
     def parents(self) -> dict[int, set[int]]:
         """The columns that each state variable depends on."""
-        every = {**self.discrete, **self.continuous}
-        return {place: every[place].parents for place in sorted(every)}
+        every = {place: part.parents for place, part in self.discrete.items()}
+        return dict(sorted((every | {v: c.parents for v, c in self.continuous.items()}).items()))
 
     @property
     def stage_dependent(self) -> bool:
@@ -132,13 +133,12 @@ class FactoredModel:
         return Score(np.maximum(probability, 1e-200), np.column_stack([*errors, missed]))
 
     def _batch(self, given: Transitions | Query) -> Batch:
-        is_query = isinstance(given, Query)
         states, actions = given[:2] if isinstance(given, Query) else (given.state, given.action)
         own, other = self._embedding, self._action_embedding
         features = np.hstack([own(states), other(actions)])
         owners = np.append(own.owners, other.owners + states.shape[1])
         batch = Batch(np.vstack([states.T, actions.T, given.step * self._timed]), features, owners)
-        if not is_query:
+        if isinstance(given, Transitions):
             batch.later = dict(enumerate(np.ascontiguousarray(given.next_state.T), self._next))
         return batch
 
@@ -276,8 +276,8 @@ class FactoredModel:
         return np.array([place in needed or not needed for place in range(width)])
 
     def _held_out(self, data: Transitions, some: Transitions) -> Score:
-        parts = [*self.discrete.values(), *filter(None, [self.ending])]
-        probability = np.prod([np.ones(len(some)), *(part.held_out for part in parts)], axis=0)
+        ending = np.ones(len(some)) if self.ending is None else self.ending.held_out
+        probability = np.prod([ending, *(part.held_out for part in self.discrete.values())], 0)
         errors = [c.residual for c in self.continuous.values()]
         score = Score(np.ones(len(data)), np.zeros((len(data), len(errors) + 1)))
         if len(some) < len(data):
@@ -312,7 +312,9 @@ class FactoredModel:
             )
         pair = np.arange(len(batch)) if batch.pair is None else batch.pair
         after = np.column_stack([batch.later[self._next + place] for place in range(width)])
-        info = {name: np.bincount(pair, probability * f(batch)) for name, f in self._info.items()}
+        info: dict[str, Any] = {
+            name: np.bincount(pair, probability * f(batch)) for name, f in self._info.items()
+        }
         return Outcomes(
             pair, after, self._rewards(batch, terminated), terminated, probability, info
         )
@@ -351,7 +353,7 @@ def _differences(examples: Examples, columns: Sequence[Combination]) -> list[Com
         if column[0][0] not in examples.labels
         and len(np.unique(values := examples.batch[column])) > 3
     }
-    found = []
+    found: list[Combination] = []
     for (one, a), (other, b) in combinations(ranges.items(), 2):
         if 4 * (min(a[1], b[1]) - max(a[0], b[0])) >= max(a[1] - a[0], b[1] - b[0]):
             found.append(((one, 1.0), (other, -1.0)))

@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -41,11 +42,11 @@ class Structure:
     """The costly part of a learned model, which later data leaves as it is until the next fit.
 
     Attributes:
-        data: The transitions as they were given.
+        used: The transitions as they were fitted: aged, and without `wild_readings`.
         rivals: Each source's model, and then those learned from the data.
         shares: The weight of each in the mixture that best predicts held-out data.
         possible: How many values the discrete variables can take together.
-        held_out: The mixture's score of each transition that was used.
+        held_out, fitted: The mixture's score of each of `used`, without and with that row.
     """
 
     def __init__(
@@ -56,7 +57,7 @@ class Structure:
         seed: int,
         settings: ModelSettings,
     ) -> None:
-        self.data, self.factored, states = data, None, problem.states
+        self.factored, states = None, problem.states
         data, self.wild_readings = without_wild_readings(
             problem.evidence(data), states.continuous, settings.outlier_ratio
         )
@@ -65,6 +66,8 @@ class Structure:
             raise InputError("a model needs at least one transition, or a source to borrow from")
         columns = zip(states.variables, every.state.T, every.next_state.T, strict=True)
         levels = [levels_of(*column) for column in columns]
+        if any(source.exact for source in sources):
+            levels = [np.sort(variable.numbers) for variable in states.variables]
         self.continuous = np.array([own is None for own in levels])
         self.possible = min(math.prod(float(len(own)) for own in levels if own is not None), 1e200)
         unforgetting = replace(problem, forget=None)
@@ -76,13 +79,14 @@ class Structure:
         ]
         prior = [settings.source_rows / len(sources) for _ in sources]
         self.shares = np.ones(len(sources)) / max(len(sources), 1)
-        self.held_out, self.log_likelihood = Score(np.ones(0), np.zeros((0, 1))), np.zeros(0)
+        self.held_out = self.fitted = Score(np.ones(0), np.zeros((0, 1)))
+        self.log_likelihood = np.zeros(0)
         if not len(data):
             return
         scores = [rival.score(data) for rival in self.rivals]
         self.factored = FactoredModel(problem, data, levels, settings, seed)
         learned: list[FactoredModel | PooledModel] = [self.factored]
-        if settings.pooled_actions and not self.continuous.any():
+        if settings.pooled_actions and not (self.continuous.any() or problem.limits):
             learned.append(PooledModel(data, self.possible))
         self.rivals += learned
         scores += [rival.held_out for rival in learned]
@@ -93,6 +97,10 @@ class Structure:
         own[own < _NEGLIGIBLE * total] = 0
         own *= total / own.sum()
         self.shares, self.held_out = shares, blended(scores, shares)
+        used = [
+            rival.score(data) for rival, share in zip(self.rivals, shares, strict=True) if share
+        ]
+        self.fitted = blended(used, shares[shares > 0])
         self.log_likelihood = np.logaddexp.reduce(logs + np.log(shares + 1e-300), axis=1)
 
     def _log_likelihoods(self, data: Transitions, scores: list[Score], resolution: float) -> Floats:
@@ -104,7 +112,7 @@ class Structure:
         densities = [
             (constant - 2.5 * np.log1p(s.errors**2 / (4 * variance))).sum(1) for s in scores
         ]
-        return np.transpose(densities + np.log([score.probability for score in scores]))
+        return np.asarray(densities + np.log([score.probability for score in scores])).T
 
 
 def blended(scores: Sequence[Score], shares: Floats) -> Score:
@@ -128,17 +136,18 @@ class LearnedModel:
     @property
     def relevant(self) -> Flags:
         """The state variables that bear on the return: all, unless the factors are trusted."""
-        trusted = self.pairs is None or np.median(self.pairs.untried) > 5
-        found = [
-            rival.relevant if trusted and isinstance(rival, FactoredModel) else True
-            for rival, _ in self._rivals
-        ]
-        return np.any(np.broadcast_arrays(self.structure.continuous & False, *found), axis=0)
+        found = [rival.relevant for rival in self._rivals if isinstance(rival, FactoredModel)]
+        trusted = (
+            self.pairs is None or np.median(self.pairs.untried) > self._settings.concentrations[1]
+        )
+        if trusted and len(found) == len(self._rivals):
+            return np.asarray(np.any(found, axis=0))
+        return np.ones(self.problem.states.width, bool)
 
     @property
     def stage_dependent(self) -> bool:
         """Whether the step was found to matter."""
-        return any(isinstance(r, FactoredModel) and r.stage_dependent for r, _ in self._rivals)
+        return any(isinstance(r, FactoredModel) and r.stage_dependent for r in self._rivals)
 
     @property
     def fitted(self) -> Self:
@@ -148,8 +157,9 @@ class LearnedModel:
     def fit(self, data: Transitions) -> Self:
         """Fit the model to these transitions alone, and return it."""
         self.structure = Structure(self.problem, data, self.sources, self._seed, self._settings)
+        self.data, self._shares = data, self.structure.shares[self.structure.shares > 0]
+        self._fitted: Self | None = None
         self._count(data)
-        self.data, self._fitted = data, None
         return self
 
     def updated(self, data: Transitions) -> Self:
@@ -166,42 +176,33 @@ class LearnedModel:
 
         It does once it has grown by `refit_growth`, or holds a step that the model ruled out.
         """
-        structure, old = self.structure, len(self.structure.data)
+        old, used = len(self.data), self.structure.used
         remembered = min(old, (self.problem.forget or np.inf) / np.log(2))
         if len(data) == old or len(data) - old >= (self._settings.refit_growth - 1) * remembered:
             return len(data) > old
         if old > _SMALL:
             return False
         new = self.problem.evidence(data).take(slice(old - len(data), None))
-        score, before = self._score(new), structure.held_out
-        missed = np.abs(score.errors[:, -1]).max() - 2 * np.abs(before.errors[:, -1]).max()
-        first_endings = new.terminated.any() and structure.used.terminated.sum() < 3
-        return bool(
-            first_endings
-            or missed > self._settings.resolution * np.std(structure.used.reward)
-            or score.probability.min()
-            < 2 * np.quantile(before.probability, 0.002)
-            < 0.01 * np.median(before.probability)
-            > 0.005
+        now, before = self._score(new), self.structure.fitted
+        logs, missed = np.log(before.probability), 2 * np.abs(before.errors[:, -1]).max()
+        unlikely = np.log(now.probability.min()) < logs.mean() - 3 * logs.std() - 3
+        misses = (
+            np.abs(now.errors[:, -1]).max() > missed + self._settings.resolution * used.reward.std()
         )
+        return bool(misses or (unlikely and 3 * np.exp(logs.mean()) > 1))
 
     def predict(
         self, states: Floats, actions: Floats, step: int | Indices = 0, most: int = 64
     ) -> WeightedOutcomes:
         """Return the predictive distribution of each pair, thinned to about `most` outcomes."""
         query = Query(states, actions, np.broadcast_to(step, len(states)), most)
-        parts = [rival.outcomes(query) for rival, _ in self._rivals]
-        counts = np.array(
-            [r.support(query, p) for (r, _), p in zip(self._rivals, parts, strict=True)]
-        )
-        shares = np.array([[share] for _, share in self._rivals])
+        parts, rough = [rival.outcomes(query) for rival in self._rivals], len(self.sources)
+        counts = np.array([r.support(query, p) for r, p in zip(self._rivals, parts, strict=True)])
         # Where one rival has little data the others speak, whatever its share is elsewhere.
-        say = shares**2 * counts / (counts + 1) + 1e-200
-        rough = slice(len(self.sources))
-        counts[rough] = np.minimum(counts[rough], self._settings.source_count * shares[rough] ** 2)
-        outcomes, count = mixed(parts, say / say.sum(0)), counts[rough].sum(0)
-        own = shares[len(self.sources) :]
-        count = count + (own * counts[len(self.sources) :]).sum(0) / (own.sum() or 1)
+        outcomes, shares = self._mixed(parts, counts / (counts + 1)), self._shares
+        # A source may be wrong just where it sends nobody, so its word is never worth much.
+        lent = np.minimum(counts[:rough].T, self._settings.source_count * shares[:rough] ** 2)
+        count = lent.sum(1) + shares[rough:] @ counts[rough:] / (shares[rough:].sum() or 1)
         if self.pairs is not None:
             outcomes, count = self.pairs(query, outcomes, count)
         return WeightedOutcomes(*outcomes[:5], np.maximum(count, 1e-6), self._info(outcomes, query))
@@ -211,22 +212,13 @@ class LearnedModel:
     ) -> SampledOutcomes:
         """Draw an outcome of each pair, by `(n, noise_size)` uniforms."""
         query = Query(states, actions, np.broadcast_to(step, len(states)), 1, noise[:, :-1])
-        parts = [rival.outcomes(query) for rival, _ in self._rivals]
-        say = (
-            np.array(
-                [
-                    share**2
-                    * (
-                        rival.support(query, part) > 0
-                        if isinstance(rival, ExactModel)
-                        else np.ones(len(states))
-                    )
-                    for (rival, share), part in zip(self._rivals, parts, strict=True)
-                ]
-            )
-            + 1e-200
+        parts, says = (
+            [rival.outcomes(query) for rival in self._rivals],
+            np.ones((len(self._rivals), len(states))),
         )
-        outcomes = mixed(parts, say / say.sum(0))
+        for say, rival, part in zip(says, self._rivals, parts, strict=True):
+            say *= rival.support(query, part) > 0 if isinstance(rival, ExactModel) else 1
+        outcomes = self._mixed(parts, says)
         if self.pairs is not None:
             outcomes = self.pairs(query, outcomes, np.zeros(len(states)))[0]
         if len(outcomes.pair) > len(states):
@@ -241,34 +233,33 @@ class LearnedModel:
         """A quantity that no step has reported is taken as 0."""
         return {n: outcomes.info.get(n, np.zeros(len(query.states))) for n in self.problem.limits}
 
+    def _mixed(self, parts: list[Outcomes], says: Floats) -> Outcomes:
+        weights = self._shares[:, None] ** 2 * says + 1e-200
+        return mixed(parts, weights / weights.sum(0))
+
     def _score(self, data: Transitions) -> Score:
-        shares = np.array([share for _, share in self._rivals])
-        return blended([rival.score(data) for rival, _ in self._rivals], shares)
+        return blended([rival.score(data) for rival in self._rivals], self._shares)
 
     def _count(self, data: Transitions) -> None:
-        structure, new = self.structure, len(data) - len(self.structure.data)
+        """Count the visits of `data`: in the factored model's support, and in each pair."""
+        structure, new, actions = self.structure, len(data) - len(self.data), self.problem.actions
         data = self.problem.evidence(data) if new else structure.used
         self._rivals = [
-            (rival.updated(data) if rival is structure.factored and new else rival, share)
-            for rival, share in zip(structure.rivals, structure.shares, strict=True)
-            if share
+            rival.updated(data) if rival is structure.factored and new else rival
+            for rival in compress(structure.rivals, structure.shares)
         ]
         self.pairs: PairPosterior | None = None
-        actions = self.problem.actions
         if structure.continuous.any() or not len(data) or actions.size > _MOST_ACTIONS:
             return
-        fitted = self._score(data)
-        kept = max(len(data) - new, 0)  # rows that were fitted, and are not yet forgotten
-        held_out = Score(
-            *(
-                np.concatenate([before[len(before) - kept :], now[kept:]])
-                for before, now in zip(structure.held_out, fitted, strict=True)
-            )
-        )
-        if isinstance(self._rivals[-1][0], PooledModel):  # its own visits are much of a pool
-            fitted = held_out
+        # A pool holds a pair's own visits, so it is judged without them.
+        pooled = isinstance(self._rivals[-1], PooledModel)
+        scores = [structure.held_out, structure.held_out if pooled else structure.fitted]
+        if new:
+            later = self._score(data.take(slice(-new, None)))
+            joined = (map(np.concatenate, zip(score, later, strict=True)) for score in scores)
+            scores = [Score(*(column[-len(data) :] for column in score)) for score in joined]
         levels = np.array(self._settings.concentrations)
-        self.pairs = PairPosterior(actions, data, held_out, fitted, levels, structure.possible)
+        self.pairs = PairPosterior(actions, data, scores[0], scores[1], levels, structure.possible)
 
 
 def fit_model(
@@ -282,6 +273,6 @@ def fit_model(
     """Learn a model of `problem` from `data` and any rough `sources`.
 
     The result depends on the arguments alone. `data` is as it was observed: forgetting is applied
-    here.
+    here. A fit runs on one of its `threads`.
     """
     return LearnedModel(problem, tuple(sources), seed, settings or ModelSettings()).fit(data)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import linalg, special
 
-from bayes_ucbvi.core.arrays import Floats
+from bayes_ucbvi.core.arrays import Flags, Floats
 from bayes_ucbvi.dynamics import splines
 from bayes_ucbvi.dynamics.batch import FOLDS, Batch, Combination, Examples, columns_of
 from bayes_ucbvi.dynamics.gaussian_process import KernelBasis
@@ -102,7 +102,7 @@ class Regression:
 
     def __call__(self, batch: Batch) -> Floats:
         """Return the mean in each row."""
-        of_pairs, of_rows = self._smooth(batch.features), 0.0
+        of_pairs, of_rows = self._smooth(batch.features), np.zeros(len(batch))
         if self._share < 1 and batch.is_given(*self._read):
             of_pairs = of_pairs + self._spline(batch.pairs())
         elif self._share < 1:
@@ -123,7 +123,7 @@ class Regression:
         self,
         examples: Examples,
         target: Floats,
-        free: Floats,
+        free: Flags,
         censored: Floats | None,
         settings: ModelSettings,
     ) -> Floats:

@@ -1,7 +1,7 @@
 """Multivariate adaptive regression splines (Friedman, 1991), with terms chosen by BIC."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ _MOST_COLUMNS, _MOST_ROWS = 14, 1500  # that one pass searches
 _MOST_LEVELS, _KNOTS = 32, 8  # a column with more levels has this many knots
 _EXACT = 1e-11  # of the target's sum of squares
 
-_SHAPES = {
+_SHAPES: dict[str, Callable[[Floats], Any]] = {
     "slope": lambda x: x,
     "square": np.square,
     "rise": lambda x: np.maximum(x, 0),
@@ -34,7 +34,9 @@ class Factor(NamedTuple):
     scale: float
 
     def __call__(self, batch: Batch) -> Floats:
-        return np.asarray(_SHAPES[self.shape]((batch[self.column] - self.knot) / self.scale), float)
+        return np.asarray(
+            _SHAPES[self.shape]((batch[self.column] - self.knot) / self.scale), np.float64
+        )
 
 
 Term = tuple[Factor, ...]
@@ -125,7 +127,7 @@ class _Search:
         terms, factors = list(terms), [factor for own, _ in blocks for factor in own]
         table = np.vstack([values for _, values in blocks]).T
         basis, residual = self._projected(terms)
-        slopes = [(f,) for f in factors if f.shape == "slope" and len(f.column) == 1]
+        slopes: list[Term] = [(f,) for f in factors if f.shape == "slope" and len(f.column) == 1]
         for term in slopes:
             if len(terms) < self._count / 4 and (new := self._direction(term, basis)).any():
                 terms, basis = [*terms, term], np.vstack([basis, new])
@@ -207,7 +209,7 @@ class _Search:
     def _gain(self, left: float | Floats, saved: Floats, terms: int) -> Floats:
         """Return the log evidence that a term adds by taking `saved` from the squares `left`."""
         ratio = (left + self._least) / (np.maximum(left - saved, 0) + self._least)
-        return np.asarray((self._count - terms - 1) * np.log(ratio) - np.log(self._count)) / 2
+        return np.asarray(((self._count - terms - 1) * np.log(ratio) - np.log(self._count)) / 2)
 
     def _projected(self, terms: list[Term]) -> tuple[Floats, Floats]:
         """Return an orthonormal basis of the terms, and the target's residual."""

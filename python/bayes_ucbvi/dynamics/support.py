@@ -2,11 +2,12 @@
 
 import copy
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from bayes_ucbvi.base.forks import cached_property
-from bayes_ucbvi.core.arrays import Flags, Floats, Indices
+from bayes_ucbvi.core.arrays import Flags, Floats
 from bayes_ucbvi.core.problem import Problem
 from bayes_ucbvi.core.state_index import Embedding, NearestNeighbours
 from bayes_ucbvi.core.transitions import Transitions
@@ -79,13 +80,13 @@ class Support:
             arrival = seen.nearest(self._metric(after), 1)[1][:, 0]
             squares = np.maximum(squares / np.sqrt(self._skill), arrival) / reach**2
             np.minimum(count, 1 / (squares**2 + 1 / MOST_COUNT), out=count)
-        return np.maximum(count, 1e-6)
+        return np.asarray(np.maximum(count, 1e-6))
 
-    def _counted(self, data: Transitions) -> list[Floats]:
+    def _counted(self, data: Transitions) -> list[Any]:
         groups = self._groups(data.state, data.action)
         return [np.bincount(group, data.weight, size) for group, size, _ in groups]
 
-    def _groups(self, states: Floats, actions: Floats) -> list[tuple[Indices, int, float]]:
+    def _groups(self, states: Floats, actions: Floats) -> list[tuple[Any, int, float]]:
         """Return, by grouping, each pair's group, the number of groups, and a visit's worth."""
         settings = self._settings
         parts = [
@@ -119,6 +120,6 @@ class Support:
 
 
 def _bins(levels: Floats, most: int) -> Floats:
-    return levels[
-        np.unique(np.linspace(0, len(levels) - 1, min(most, len(levels))).round().astype(int))
-    ]
+    return np.unique(
+        levels[np.linspace(0, len(levels) - 1, min(most, len(levels))).round().astype(int)]
+    )

@@ -27,8 +27,8 @@ class CountTable:
         self._keys, self.group = np.unique(keys, return_inverse=True)
         self._ends, end = np.unique(row_keys(data.next_state, data.terminated), return_inverse=True)
         codes = self.group * len(self._ends) + end
-        self._codes, self.first, self.outcome = np.unique(codes, True, True)
-        self.weight = np.bincount(self.outcome, weight)
+        self._codes, self.first, self.outcome = np.unique(codes.astype(np.uint64), True, True)
+        self.weight = np.bincount(self.outcome, weight).astype(float)
         self.reward = np.bincount(self.outcome, weight * data.reward) / self.weight
         self.total = np.append(np.bincount(self.group, weight), 0)
         self.mean_reward = np.append(
@@ -53,7 +53,8 @@ class CountTable:
     def lookup(self, groups: Indices, data: Transitions) -> tuple[Floats, Floats]:
         """Return the weight of each row's outcome in its group, and the mean reward there."""
         end = places_among(self._ends, row_keys(data.next_state, data.terminated))
-        held = places_among(self._codes, np.where(end < 0, -1, groups * len(self._ends) + end))
+        codes = np.where(end < 0, -1, groups * len(self._ends) + end)
+        held = places_among(self._codes, codes.astype(np.uint64))
         reward = np.where(held < 0, self.mean_reward[groups], self.reward[held])
         return np.where(held < 0, 0, self.weight[held]), reward
 
@@ -76,7 +77,7 @@ class ExactModel:
 
     def support(self, query: Query, outcomes: Outcomes) -> Floats:
         """Return a full count for the pairs that it has."""
-        return MOST_COUNT * (self._table.find(row_keys(query.states, query.actions)) >= 0)
+        return np.where(self._table.find(row_keys(query.states, query.actions)) < 0, 0, MOST_COUNT)
 
     def score(self, data: Transitions) -> Score:
         """Return how it predicts these transitions."""

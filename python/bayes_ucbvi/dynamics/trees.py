@@ -33,7 +33,9 @@ class Anchor(NamedTuple):
         if not self.unit:
             return nearest_level(self.levels, batch[self.column])
         place, size = np.rint((batch[self.column] - self.levels[0]) / self.unit), len(self.levels)
-        return place.clip(*((0, size - 1) if self.clipped else (-size, 2 * size))).astype(np.int32)
+        return np.asarray(
+            place.clip(*((0, size - 1) if self.clipped else (-size, 2 * size))), np.int32
+        )
 
 
 class Normal(NamedTuple):
@@ -90,7 +92,7 @@ class Forest:
         read = np.array([forest.features_read(tree) for tree in range(len(costs))])
         self._read = np.flatnonzero(read.any(0)).tolist()
         self.anchors = [anchors[place - 1] for place in set(forest.leaf_anchors()) - {0}]
-        tested = [columns[place] for place in np.flatnonzero(read[0])]
+        tested = [columns[place] for place in np.flatnonzero(read[0]).tolist()]
         self.parents = columns_of(*tested, *(anchor.column for anchor in self.anchors))
 
     def probability(self, batch: Batch, target: NDArray[np.int32], normal: Normal) -> Floats:
