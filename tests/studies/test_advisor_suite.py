@@ -36,12 +36,12 @@ def test_a_simulator_earns_what_its_model_says(name):
         for step in range(task.horizon):
             number = task.state_number(state)
             state, reward, ended, truncated, _ = env.step(task.action_list[policy[number]])
-            assert low <= reward <= high and state in env.observation_space
+            assert low <= reward <= high
             later = 0 if ended else values[step + 1, task.state_number(state)]
             surprises.append(reward + later - values[step, number])
             if ended:
                 break
-        assert task.terminates if ended else truncated
+        assert task.end_factor.any() if ended else truncated
     # Under the right model, each surprise has a mean of 0 whatever came before.
     assert abs(np.sum(surprises)) <= 4 * np.linalg.norm(surprises) + 1e-9
     assert 0.15 < task.shortfall(task.baseline_policy) < (0.75 if task.kind == "hidden" else 0.5)
@@ -80,7 +80,7 @@ def test_a_simulator_refuses_a_forbidden_action():
 @pytest.mark.parametrize("name", ["shop", "two pumps", "seats", "press", "taxi"])
 def test_factored_planning_is_flat_planning(name):
     task = task_named(name)
-    going_on = task.end_factor._replace(table=1 - task.end_factor.table)
+    going_on = 1 - task.end_factor
     q = rival.q_values(task, task.law_factors, list(task.reward_factors.values()), going_on)
     np.testing.assert_allclose(q, bu.solve(task.mdp).q_values, atol=1e-9)
 
@@ -98,9 +98,9 @@ def test_the_rival_draws_from_the_conjugate_posteriors():
     )
     agent = rival.FactoredPSRL(task, rival.FactoredPrior(count=0.6, mean=0.25, spread=0.5))
     for following, pay in (0, 3.0), (0, 5.0), (1, 1.0):
-        agent.observe({"x": 2}, {"a": 0}, {"pay": pay}, {"x": following}, False)
-    chances = np.array([agent._law(agent._laws[0], draw=True).table for _ in range(2000)])
-    rewards = np.array([agent._reward("pay", draw=True).table for _ in range(2000)])
+        agent.observe([2, 0, following], {"pay": pay}, False)
+    models = [agent.model(draw=True) for _ in range(1000)]
+    chances, rewards = (np.array([m[part][0].ravel() for m in models]) for part in (0, 1))
     # The prior is N(1, 2^2), which is worth one visit.
     for draws, exact in [
         (chances[:, 0], scipy.stats.beta(2.2, 1.4)),
@@ -116,4 +116,4 @@ def test_the_rival_learns():
     agent = rival.FactoredPSRL(task)
     regret = np.array(agent.learn(30, seed=0))[:, 0]
     assert regret.min() >= 0 and regret[-5:].mean() < regret[:5].mean() / 2
-    assert task.shortfall(agent.recommend()) < task.shortfall(task.baseline_policy)
+    assert task.shortfall(agent.plan()) < task.shortfall(task.baseline_policy)

@@ -6,15 +6,15 @@ import pytest
 
 from bayes_ucbvi.cli import main
 from bayes_ucbvi.reproduce.advisor_suite import protocol
-from bayes_ucbvi.reproduce.advisor_suite.runs import Job, run
+from bayes_ucbvi.reproduce.advisor_suite.runs import run
 from bayes_ucbvi.study import Study
 from bayes_ucbvi.study.store import Entry, RunState
 
 
 def test_the_advisor_learns_the_battery_far_faster_than_flat():
-    own, flat = (run(Job("battery", arm, 0, 15)) for arm in ("advisor", "flat"))
+    own, flat = (run("battery", arm, 0, 15) for arm in ("advisor", "flat"))
     assert sum(own.regret) < 0.3 * sum(flat.regret)
-    assert own.looks[-1][1] < 0.05 < flat.looks[-1][1]
+    assert own.evaluations[-1][1] < 0.05 < flat.evaluations[-1][1]
 
 
 def test_a_table_has_mean_regrets_and_median_shortfalls():

@@ -131,7 +131,7 @@ def advisor(
     from bayes_ucbvi.reproduce.advisor_suite import HALVES, protocol
 
     tasks = task or list(HALVES[checks.choice("--half", half, HALVES)])
-    _run(protocol.suite(), "advisor.png", tasks, episodes, seeds, workers, scheduler, out, json)
+    _run(protocol.SUITE, "advisor.png", tasks, episodes, seeds, workers, scheduler, out, json)
 
 
 @app.command()

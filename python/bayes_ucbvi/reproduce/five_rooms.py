@@ -38,7 +38,7 @@ def _tables(studies: Studies) -> dict[str, Records]:
 
 SUITE = Suite(
     models={MODEL: envs.five_rooms},
-    experiments={"": Experiment(ALGORITHMS, {MODEL: EPISODES}, {MODEL: SEEDS})},
+    experiments={"": Experiment(ALGORITHMS, {MODEL: EPISODES}, SEEDS)},
     tables=_tables,
     titles={"published": "Total regret: the mean over seeds, and its 95% interval"},
     plot=lambda studies: studies[""].plot(),

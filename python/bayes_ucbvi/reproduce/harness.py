@@ -32,14 +32,14 @@ class Experiment:
 
     Attributes:
         lengths: The episodes or steps of a run on each task that takes part.
-        seeds: How many, for each task.
+        seeds: How many, for all tasks or for each.
         multiple: Runs are this many times as long as `lengths`, or as the length asked for.
         is_capped: Whether a length that is asked for can only shorten the runs.
     """
 
     algorithms: Mapping[str, Any]
     lengths: Mapping[str, int]
-    seeds: Mapping[str, int]
+    seeds: int | Mapping[str, int]
     multiple: int = 1
     is_capped: bool = False
 
@@ -79,9 +79,10 @@ class Suite:
                 asked = own if length is None else length
                 asked = min(asked, own) if experiment.is_capped else asked
                 sizes[f"{mdp.objective.unit}s"][name] = experiment.multiple * asked
-            counts = {name: experiment.seeds[name] if seeds is None else seeds for name in chosen}
+            counts = experiment.seeds if seeds is None else seeds
+            sizes["seeds"] = counts if isinstance(counts, int) else {n: counts[n] for n in chosen}
             if chosen:
-                sizes |= {"seeds": counts, "out": out and out / folder}
+                sizes["out"] = out and out / folder
                 studies[folder] = compare(chosen, experiment.algorithms, **sizes, **options)
         return studies
 
@@ -106,6 +107,6 @@ def by_half(
     return table
 
 
-def mean_regret(study: Study, task: str, algorithm: str) -> float:
+def regret_of(study: Study, task: str, algorithm: str) -> float:
     """Return the mean total regret, or NaN if it is 0, so that it can divide."""
     return float(study.regret(task, algorithm).sum(axis=1).mean()) or math.nan

@@ -1,20 +1,13 @@
 """The infinite-horizon suite. Its tasks were fixed before any tuning."""
 
 import math
+from typing import Any
 
 from bayes_ucbvi import envs
 from bayes_ucbvi.agents.algorithms import PSRL, UCRL2, BayesUCBVI
 from bayes_ucbvi.models.mdp import MDP
 from bayes_ucbvi.reproduce import suite_models as models
-from bayes_ucbvi.reproduce.harness import (
-    Experiment,
-    Row,
-    Studies,
-    Suite,
-    SuiteTask,
-    by_half,
-    mean_regret,
-)
+from bayes_ucbvi.reproduce.harness import Experiment, Studies, Suite, SuiteTask, by_half, regret_of
 from bayes_ucbvi.terminal.records import Records
 
 
@@ -67,16 +60,16 @@ _RIVALS = {"over untuned": ("PSRL", "UCRL2"), "over tuned": ("PSRL tuned", "UCRL
 _LONGER = 10
 
 
-def _row(studies: Studies, task: str) -> Row:
+def _row(studies: Studies, task: str) -> dict[str, Any]:
     """After each mean regret come the default's over the better rival's, and its growth."""
-    regrets = {name: mean_regret(studies[""], task, name) for name in ALGORITHMS}
+    regrets = {name: regret_of(studies[""], task, name) for name in ALGORITHMS}
     ours = regrets["default"]
     return {
         "task": task,
         "steps": studies[""].regret(task, "default").shape[1],
         **regrets,
         **{name: ours / min(regrets[rival] for rival in pair) for name, pair in _RIVALS.items()},
-        f"{_LONGER}x longer": mean_regret(studies["longer"], task, "default") / ours,
+        f"{_LONGER}x longer": regret_of(studies["longer"], task, "default") / ours,
     }
 
 
@@ -86,7 +79,7 @@ def _tables(studies: Studies) -> dict[str, Records]:
 
 
 _LENGTHS = {name: task.length for name, task in (TUNING | TEST).items()}
-_SEEDS = dict.fromkeys(_LENGTHS, 16)
+_SEEDS = 16
 SUITE = Suite(
     models={name: task.make for name, task in (TUNING | TEST).items()},
     experiments={

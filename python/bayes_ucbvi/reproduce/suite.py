@@ -1,32 +1,17 @@
 """The finite-horizon suite, on which the default is judged. Its tasks were fixed before tuning."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from bayes_ucbvi import envs, plots
-from bayes_ucbvi.agents.algorithms import (
-    EQO,
-    PSRL,
-    BayesUCBVI,
-    KLearning,
-    OptimisticPSRL,
-    OptimisticQLearning,
-    QLearning,
-)
+from bayes_ucbvi.agents import algorithms
 from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.models.mdp import MDP
 from bayes_ucbvi.reproduce import suite_models as models
-from bayes_ucbvi.reproduce.harness import (
-    Experiment,
-    Row,
-    Studies,
-    Suite,
-    SuiteTask,
-    by_half,
-    mean_regret,
-)
+from bayes_ucbvi.reproduce.harness import Experiment, Studies, Suite, SuiteTask, by_half, regret_of
 from bayes_ucbvi.study import Study
 from bayes_ucbvi.terminal.records import Records
 
@@ -54,16 +39,16 @@ HALVES = {"tuning": TUNING, "test": TEST}
 
 # The tuned rivals are the best of bench/rival_tuning.py. The last four default to theirs.
 ALGORITHMS = {
-    "default": BayesUCBVI(),
-    "paper": BayesUCBVI.paper(),
-    "PSRL": PSRL(),
-    "PSRL tuned": PSRL(prior_count=0.01, reward_prior=0.01),
-    "OPSRL": OptimisticPSRL(),
-    "OPSRL tuned": OptimisticPSRL(samples=4, prior_count=0.004, pseudo_reward=None),
-    "EQO": EQO(),
-    "K-learning": KLearning(),
-    "optimistic Q": OptimisticQLearning(),
-    "epsilon Q": QLearning(),
+    "default": algorithms.BayesUCBVI(),
+    "paper": algorithms.BayesUCBVI.paper(),
+    "PSRL": algorithms.PSRL(),
+    "PSRL tuned": algorithms.PSRL(prior_count=0.01, reward_prior=0.01),
+    "OPSRL": algorithms.OptimisticPSRL(),
+    "OPSRL tuned": algorithms.OptimisticPSRL(samples=4, prior_count=0.004, pseudo_reward=None),
+    "EQO": algorithms.EQO(),
+    "K-learning": algorithms.KLearning(),
+    "optimistic Q": algorithms.OptimisticQLearning(),
+    "epsilon Q": algorithms.QLearning(),
 }
 
 _RIVALS = [name for name in ALGORITHMS if name != "PSRL"]
@@ -75,19 +60,19 @@ _LONGER = 10
 
 def _ratios(study: Study, task: str, algorithm: str) -> Floats:
     """Return each seed's regret over the mean regret of `PSRL()` on the same task."""
-    return np.asarray(study.regret(task, algorithm).sum(axis=1) / mean_regret(study, task, "PSRL"))
+    return np.asarray(study.regret(task, algorithm).sum(axis=1) / regret_of(study, task, "PSRL"))
 
 
-def _row(studies: Studies, task: str) -> Row:
+def _row(studies: Studies, task: str) -> dict[str, Any]:
     """The last two columns are the default's: its worst seed, and its growth in longer runs."""
     study, growth = studies[""], None
     if task in _TINY:
-        growth = mean_regret(studies["longer"], task, "default")
-        growth /= mean_regret(study, task, "default")
+        growth = regret_of(studies["longer"], task, "default")
+        growth /= regret_of(study, task, "default")
     return {
         "task": task,
         "episodes": study.regret(task, "PSRL").shape[1],
-        "PSRL's regret": mean_regret(study, task, "PSRL"),
+        "PSRL's regret": regret_of(study, task, "PSRL"),
         **{name: float(_ratios(study, task, name).mean()) for name in _RIVALS},
         "worst seed": float(_ratios(study, task, "default").max()),
         f"{_LONGER}x longer": growth,
@@ -123,13 +108,12 @@ def _plot(studies: Studies) -> Figure:
 
 _LENGTHS = {name: task.length for name, task in (TUNING | TEST).items()}
 _SEEDS = {name: 100 if name in _TINY else 8 for name in _LENGTHS}
+_DEFAULT = {"default": ALGORITHMS["default"]}
 SUITE = Suite(
     models={name: task.make for name, task in (TUNING | TEST).items()},
     experiments={
         "": Experiment(ALGORITHMS, _LENGTHS, _SEEDS),
-        "longer": Experiment(
-            {"default": BayesUCBVI()}, {name: _LENGTHS[name] for name in _TINY}, _SEEDS, _LONGER
-        ),
+        "longer": Experiment(_DEFAULT, {name: _LENGTHS[name] for name in _TINY}, _SEEDS, _LONGER),
     },
     tables=_tables,
     titles={"suite": "Mean regret over PSRL's"},

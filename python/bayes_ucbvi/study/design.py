@@ -18,7 +18,7 @@ from bayes_ucbvi.study import simulators
 from bayes_ucbvi.study.learners import OBJECTIVE, LearnerAdapter, TabularLearner, learner_for
 from bayes_ucbvi.study.simulators import SimulatorSource
 from bayes_ucbvi.study.store import Entry
-from bayes_ucbvi.study.trials import ModelTrial, SimulatorTrial, StudyTrial, TrialMaker
+from bayes_ucbvi.study.trials import ModelTrial, SimulatorTrial, StudyTrial
 
 T = TypeVar("T")
 ByModel: TypeAlias = T | Mapping[str, T]
@@ -58,8 +58,8 @@ def cross(
         fingerprint = world.fingerprint() if isinstance(world, MDP) else world.fingerprint
         for name, learner in learners.items():
             with concerning(f"{name} on {model}"):
-                if isinstance(learner, TrialMaker):
-                    trial = learner.trial(model, lengths[model])
+                if isinstance(learner, StudyTrial):
+                    trial = replace(learner, model=model, episodes=lengths[model])
                 else:
                     trial = _trial(world, learner, lengths[model], **told[model])
                 key, settings = trial.key(fingerprint), trial.settings()
@@ -152,8 +152,8 @@ def _as_world(given: Any) -> Any:
     return given if isinstance(given, MDP | SimulatorSource | str) or is_factory(given) else None
 
 
-def _as_learner(given: Any) -> LearnerAdapter | TrialMaker | None:
-    return given if isinstance(given, TrialMaker) else learner_for(given)
+def _as_learner(given: Any) -> LearnerAdapter | StudyTrial | None:
+    return given if isinstance(given, StudyTrial) else learner_for(given)
 
 
 def _check_named(

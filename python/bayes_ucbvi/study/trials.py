@@ -5,7 +5,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -31,30 +31,29 @@ _BYTES_A_SECOND = 5e6
 _BETWEEN_LOOKS = 0.1
 
 
-class StudyTrial(Protocol):
-    """One algorithm on one model. `episodes` counts steps where the horizon is infinite."""
+class StudyTrial(ABC):
+    """One algorithm on one model. `episodes` counts steps where the horizon is infinite.
 
-    @property
-    def episodes(self) -> int: ...
+    A suite's learner may be given to `compare` as a trial: a dataclass with a `model` to fill in.
+    """
 
+    episodes: int
+
+    @abstractmethod
     def settings(self) -> dict[str, Any]:
         """Return what is run, as JSON."""
 
+    @abstractmethod
     def key(self, fingerprint: str) -> str:
         """Return a digest that changes whenever the numbers could, given the model's own."""
 
-    def user_code(self) -> Iterable[object]:
-        """Return the user's functions and classes that a worker needs."""
-
+    @abstractmethod
     def advance(self, past: RunState, seed: int, alarm: Alarm, threads: int) -> RunState:
         """Go on with a run until the alarm rings or the run ends."""
 
-
-class TrialMaker(ABC):
-    """An algorithm that plays its runs itself, as the learners of a benchmark suite may."""
-
-    @abstractmethod
-    def trial(self, model: str, episodes: int) -> StudyTrial: ...
+    def user_code(self) -> Iterable[object]:
+        """Return the user's functions and classes that a worker needs."""
+        return ()
 
 
 def trial_key(*parts: Any) -> str:
@@ -62,7 +61,7 @@ def trial_key(*parts: Any) -> str:
 
 
 @dataclass(frozen=True)
-class ModelTrial:
+class ModelTrial(StudyTrial):
     """A tabular algorithm on a model, which the engine plays, with exact regret."""
 
     mdp: MDP
@@ -122,7 +121,7 @@ class ModelTrial:
 
 
 @dataclass(frozen=True)
-class SimulatorTrial:
+class SimulatorTrial(StudyTrial):
     """A learner of any kind, played through `reset` and `step`. `mdp` is the truth, if known."""
 
     simulator: SimulatorSource

@@ -2,36 +2,26 @@
 
 from collections.abc import Callable
 
-from bayes_ucbvi.reproduce.advisor_suite import (
-    energy,
-    machines,
-    mazes,
-    pricing,
-    queues,
-    stock,
-    traps,
-)
+from bayes_ucbvi.reproduce.advisor_suite import held_out_tasks, traps, tuning_tasks
 from bayes_ucbvi.reproduce.advisor_suite.task import FactoredTask
 
-__all__ = ["HALVES", "TEST", "TUNING", "FactoredTask"]
-
 TUNING: dict[str, Callable[[], FactoredTask]] = {
-    "shop": stock.shop,
-    "help desk": queues.help_desk,
-    "two pumps": machines.two_pumps,
-    "seats": pricing.seats,
-    "battery": energy.battery,
-    "five rooms": mazes.five_rooms,
+    "shop": tuning_tasks.shop,
+    "help desk": tuning_tasks.help_desk,
+    "two pumps": tuning_tasks.two_pumps,
+    "seats": tuning_tasks.seats,
+    "battery": tuning_tasks.battery,
+    "five rooms": tuning_tasks.five_rooms,
     "scrambled": traps.scrambled,
     "hidden well": traps.hidden_well,
 }
 TEST: dict[str, Callable[[], FactoredTask]] = {
-    "two products": stock.two_products,
-    "assembly line": queues.assembly_line,
-    "press": machines.press,
-    "subscriptions": pricing.subscriptions,
-    "reservoirs": energy.reservoirs,
-    "taxi": mazes.taxi,
+    "two products": held_out_tasks.two_products,
+    "assembly line": held_out_tasks.assembly_line,
+    "press": held_out_tasks.press,
+    "subscriptions": held_out_tasks.subscriptions,
+    "reservoirs": held_out_tasks.reservoirs,
+    "taxi": held_out_tasks.taxi,
     "scrambled codes": traps.scrambled_codes,
     "hidden recipe": traps.hidden_recipe,
 }

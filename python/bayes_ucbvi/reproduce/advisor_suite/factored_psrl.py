@@ -8,13 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from bayes_ucbvi.core.arrays import Floats
+from bayes_ucbvi.core.arrays import Floats, Indices
 from bayes_ucbvi.core.rollout import interact
 from bayes_ucbvi.models.planning import evaluate
-from bayes_ucbvi.reproduce.advisor_suite.factors import NEXT, FactorTable, Values
-from bayes_ucbvi.reproduce.advisor_suite.task import FactoredTask
+from bayes_ucbvi.reproduce.advisor_suite.task import FactoredTask, Values, index_in
 
 
 @dataclass(frozen=True)
@@ -33,39 +31,27 @@ class FactoredPrior:
 
 
 class FactoredPSRL:
+    """Dirichlet posteriors of the laws and of the end, and Gaussian ones of the rewards."""
+
     def __init__(
         self, task: FactoredTask, prior: FactoredPrior | None = None, seed: int = 0
     ) -> None:
-        self.task, self.prior, self._rng = (
-            task,
-            prior or FactoredPrior(),
-            np.random.default_rng(seed),
-        )
-        self._laws = [_blank(law) for law in task.law_factors]
-        self._visits = {name: _blank(part) for name, part in task.reward_factors.items()}
-        self._totals = {name: _blank(part) for name, part in task.reward_factors.items()}
-        self._ended, self._went_on = _blank(task.end_factor), _blank(task.end_factor)
-        possible = task.possible_steps()[0]
-        paid = {name: part.at(possible) for name, part in task.reward_factors.items()}
-        self._ranges = {name: (np.min(pay), np.ptp(pay)) for name, pay in paid.items()}
+        self.task, self.prior = task, prior or FactoredPrior()
+        self._rng = np.random.default_rng(seed)
+        self._laws = [0 * law for law in task.law_factors]
+        self._visits = {name: 0 * part for name, part in task.reward_factors.items()}
+        self._totals = {name: 0 * part for name, part in task.reward_factors.items()}
+        self._ends = np.zeros((2, *task.end_factor.shape))  # went on, and ended
+        self._ranges = {}
+        for name, part in task.reward_factors.items():
+            paid = np.broadcast_to(part, task.joint.shape)[task.joint > 0]
+            self._ranges[name] = paid.min(), np.ptp(paid)
 
-    def observe(
-        self, state: Values, action: Values, parts: Values, next_state: Values, terminated: bool
-    ) -> None:
-        seen = state | action | {NEXT + name: value for name, value in next_state.items()}
-        places = {name: self.task.variables[name].index(value) for name, value in seen.items()}
-        ending = self._ended if terminated else self._went_on
-        additions = [(counts, 1.0) for counts in (*self._laws, *self._visits.values(), ending)]
-        for factor, amount in additions + [(self._totals[name], parts[name]) for name in parts]:
-            factor.table[tuple(places[name] for name in factor.axes)] += amount
-
-    def explore(self) -> NDArray[np.intp]:
-        """Return the best policy, `(H, S)`, of one model drawn from the posterior."""
-        return self._plan(draw=True)
-
-    def recommend(self) -> NDArray[np.intp]:
-        """Return the best policy, `(H, S)`, of the posterior's mean model."""
-        return self._plan(draw=False)
+    def observe(self, places: list[int], reward_parts: Values, terminated: bool) -> None:
+        for counts in *self._laws, *self._visits.values(), self._ends[int(terminated)]:
+            counts[index_in(counts, places)] += 1
+        for name, totals in self._totals.items():
+            totals[index_in(totals, places)] += reward_parts[name]
 
     def learn(self, episodes: int, seed: int) -> list[tuple[float, float]]:
         """Play on a new simulator, and return each episode's exact regret and its return."""
@@ -74,86 +60,64 @@ class FactoredPSRL:
         env.np_random = np.random.default_rng([seed, 1])
         return [self._episode(env) for _ in range(episodes)]
 
-    def _episode(self, env: Any) -> tuple[float, float]:
-        task, policy, earned = self.task, self.explore(), 0.0
+    def plan(self, draw: bool = False) -> Indices:
+        """Return the best policy, `(H, S)`, of the posterior's mean model or of a draw."""
+        return np.asarray(q_values(self.task, *self.model(draw)).argmax(-1))
 
-        def act(step: int, state: Values, mask: Any) -> Values:
-            return dict(task.action_list[policy[step, task.state_number(state)]])
+    def model(self, draw: bool) -> tuple[list[Floats], list[Floats], Floats]:
+        """Return the factors of the laws, of the rewards and of the probability of going on."""
+        laws, drawn = [], tuple(range(-len(self.task.states), 0))
+        for counts in self._laws:
+            prior = self.prior.count / np.ones_like(counts).sum(drawn, keepdims=True)
+            laws.append(self._dirichlet(counts + prior, drawn, draw))
+        ending = 1 / self.task.horizon  # a priori, about once an episode
+        ends = (self._ends.T + self.prior.count * np.array([1 - ending, ending])).T
+        going_on = self._dirichlet(ends, 0, draw)[0] if self.task.end_factor.any() else np.ones(1)
+        return laws, [self._reward(name, draw) for name in self._visits], going_on
+
+    def _episode(self, env: Any) -> tuple[float, float]:
+        task, policy, earned = self.task, self.plan(draw=True), 0.0
+
+        def act(step: int, state: Values, mask: Any) -> Any:
+            return task.action_list[policy[step, task.state_number(state)]]
 
         for step in interact(env, act, task.horizon, seed=None):
-            parts = step.info["reward_parts"]
-            self.observe(step.state, step.action, parts, step.next_state, step.terminated)
+            self.observe(**step.info, terminated=step.terminated)
             earned += step.reward
         return task.best_value - evaluate(task.mdp, policy).value, earned
 
-    def _plan(self, draw: bool) -> NDArray[np.intp]:
-        laws = [self._law(counts, draw) for counts in self._laws]
-        rewards = [self._reward(name, draw) for name in self._visits]
-        return np.asarray(q_values(self.task, laws, rewards, self._going_on(draw)).argmax(-1))
-
-    def _law(self, counts: FactorTable, draw: bool) -> FactorTable:
-        rows = counts.table.reshape(*counts.table.shape[: len(counts.parents)], -1)
-        chances = self._dirichlet(rows + self.prior.count / rows.shape[-1], draw)
-        return counts._replace(table=chances.reshape(counts.table.shape))
-
-    def _going_on(self, draw: bool) -> FactorTable:
-        if not self.task.terminates:
-            return FactorTable((), (), np.ones(()))
-        ending = 1 / self.task.horizon  # a priori, about once an episode
-        counts = np.stack([self._went_on.table, self._ended.table], -1)
-        chances = self._dirichlet(counts + self.prior.count * np.array([1 - ending, ending]), draw)
-        return self._ended._replace(table=chances[..., 0])
-
-    def _dirichlet(self, weights: Floats, draw: bool) -> Floats:
+    def _dirichlet(self, weights: Floats, axes: Any, draw: bool) -> Floats:
         if draw:
             # Gamma(a) is Gamma(a + 1) U^(1/a). In logarithms, tiny shapes cannot all underflow.
             logs = np.log(self._rng.standard_gamma(weights + 1))
             logs -= self._rng.standard_exponential(weights.shape) / weights
-            weights = np.exp(logs - logs.max(-1, keepdims=True))
-        return np.asarray(weights / weights.sum(-1, keepdims=True))
+            weights = np.exp(logs - logs.max(axes, keepdims=True))
+        return np.asarray(weights / weights.sum(axes, keepdims=True))
 
-    def _reward(self, name: str, draw: bool) -> FactorTable:
-        """Each entry has a Gaussian posterior. Without noise, one visit settles it."""
-        (least, span), visits = self._ranges[name], self._visits[name].table
-        prior_mean, prior_spread = least + self.prior.mean * span, self.prior.spread * span
-        noise = self.task.noise.get(name, 0.0)
-        prior_visits = max((noise / prior_spread) ** 2 if span else np.inf, 1e-12)
+    def _reward(self, name: str, draw: bool) -> Floats:
+        """Without noise, one visit settles an entry."""
+        (least, span), visits = self._ranges[name], self._visits[name]
+        mean, spread = least + self.prior.mean * span, self.prior.spread * span
+        prior_visits = max((self.task.noise.get(name, 0) / spread) ** 2 if span else np.inf, 1e-12)
         trust = visits / (visits + prior_visits)
-        means = prior_mean + trust * (self._totals[name].table / visits.clip(1) - prior_mean)
-        if draw:
-            means = self._rng.normal(means, prior_spread * np.sqrt(1 - trust))
-        return self._visits[name]._replace(table=np.asarray(means))
+        means = mean + trust * (self._totals[name] / visits.clip(1) - mean)
+        return np.asarray(self._rng.normal(means, spread * np.sqrt(1 - trust)) if draw else means)
 
 
 def q_values(
-    task: FactoredTask, laws: list[FactorTable], rewards: list[FactorTable], going_on: FactorTable
+    task: FactoredTask, laws: list[Floats], rewards: list[Floats], going_on: Floats
 ) -> Floats:
     """Return Q, `(H, S, A)`, by backward induction with variable elimination."""
-    numbers = {name: number for number, name in enumerate(task.variables)}
-    pair, following = [*task.states, *task.actions], tuple(NEXT + name for name in task.states)
-    shape = [len(task.variables[name]) for name in pair]
+    shape, axes = list(map(len, task.states.values())), list(range(len(task.variables)))
 
-    def product(one: FactorTable, other: FactorTable) -> FactorTable:
-        """Return the product, summed over what `other` draws."""
-        kept = tuple(n for n in dict.fromkeys(one.axes + other.axes) if n not in other.draws)
-        left, right, out = ([numbers[n] for n in axes] for axes in (one.axes, other.axes, kept))
-        operands: list[Any] = [one.table, left, other.table, right, out]
-        return FactorTable(kept, (), np.einsum(*operands))
+    def expected(term: Floats) -> Floats:
+        for law in laws:
+            drawn = [axis for axis in axes[-len(shape) :] if law.shape[axis] > 1]
+            kept = [axis for axis in axes if axis not in drawn]
+            term = np.expand_dims(np.einsum(term, axes[-term.ndim :], law, axes, kept), drawn)
+        return task.by_pair(term)
 
-    def expected(term: FactorTable) -> Any:
-        for law in reversed(laws):
-            if not set(law.draws).isdisjoint(term.axes):
-                term = product(term, law)
-        return np.broadcast_to(term.spread(pair), shape).reshape(task.available.shape)
-
-    pay = np.where(task.available, sum(map(expected, rewards)), -np.inf)
-    q = np.empty((task.horizon, *pay.shape))
-    q[-1] = pay
-    for step in reversed(range(task.horizon - 1)):
-        values = FactorTable(following, (), q[step + 1].max(-1).reshape(shape[: len(following)]))
-        q[step] = pay + expected(product(values, going_on))
-    return q
-
-
-def _blank(factor: FactorTable) -> FactorTable:
-    return factor._replace(table=np.zeros_like(factor.table))
+    q = [np.where(task.available, sum(map(expected, rewards)), -np.inf)]
+    while len(q) < task.horizon:
+        q.append(q[0] + expected(q[-1].max(-1).reshape(shape) * going_on))
+    return np.array(q[::-1])

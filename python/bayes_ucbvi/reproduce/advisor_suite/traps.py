@@ -3,35 +3,29 @@
 import itertools
 import math
 import random
-from collections.abc import Iterable
 from typing import Any
 
-from bayes_ucbvi.reproduce.advisor_suite.chances import clip
-from bayes_ucbvi.reproduce.advisor_suite.factors import Chances, Values
-from bayes_ucbvi.reproduce.advisor_suite.task import FactoredTask
-
-Pair = tuple[Any, ...]
+from bayes_ucbvi.reproduce.advisor_suite import distributions as d
+from bayes_ucbvi.reproduce.advisor_suite.task import Chances, FactoredTask, Values, Variables
 
 
-def _random_pairs(
-    states: Iterable[Pair], actions: Iterable[Pair], outcomes: int, seed: int
-) -> tuple[dict[Pair, Chances], dict[Pair, float]]:
+def _random_model(
+    states: Variables, actions: Variables, outcomes: int, seed: int
+) -> tuple[dict[Any, Chances], dict[Any, float]]:
     """Return each state-action pair's next states and a number in (0, 1), all at random."""
     # Python keeps the stream of `random()` the same in every version.
-    draw, states = random.Random(seed).random, list(states)
-    laws: dict[Pair, Chances] = {}
-    for state, action in itertools.product(states, actions):
+    draw, listed = random.Random(seed).random, list(itertools.product(*states.values()))
+    laws: dict[Any, Chances] = {}
+    for pair in itertools.product(*states.values(), *actions.values()):
         weights = [-math.log(1 - draw()) for _ in range(outcomes)]
-        laws[state + action] = [
-            (states[int(draw() * len(states))], w / sum(weights)) for w in weights
-        ]
+        laws[pair] = [(listed[int(draw() * len(listed))], w / sum(weights)) for w in weights]
     return laws, {pair: draw() for pair in laws}
 
 
 def scrambled() -> FactoredTask:
     """A random model whose states are dressed as three numbers. The rule is greedy."""
     states, levers = {"a": range(4), "b": range(5), "c": range(6)}, range(4)
-    laws, pay = _random_pairs(itertools.product(*states.values()), zip(levers), 3, seed=1)
+    laws, pay = _random_model(states, {"lever": levers}, 3, seed=1)
     return FactoredTask(
         states=states,
         actions={"lever": levers},
@@ -39,8 +33,8 @@ def scrambled() -> FactoredTask:
         kind="meaningless",
         baseline=lambda s: {"lever": max(levers[:3], key=lambda x: pay[s["a"], s["b"], s["c"], x])},
         start=lambda a, b: a == b == 0,
-        laws={("a", "b", "c"): lambda a, b, c, lever: laws[a, b, c, lever]},
-        rewards={"pay": lambda a, b, c, lever: pay[a, b, c, lever]},
+        laws={("a", "b", "c"): lambda *pair: laws[pair]},
+        rewards={"pay": lambda *pair: pay[pair]},
         noise={"pay": 0.1},
     )
 
@@ -55,7 +49,7 @@ def scrambled_codes() -> FactoredTask:
     }
     actions: dict[str, list[Any]] = {"route": ["p", "q", "r"], "gear": [1, 2]}
     choices = list(itertools.product(*actions.values()))
-    laws, pay = _random_pairs(itertools.product(*states.values()), choices, 2, seed=2)
+    laws, pay = _random_model(states, actions, 2, seed=2)
 
     def rule(state: Values) -> Values:
         values = tuple(state[name] for name in states)
@@ -68,27 +62,19 @@ def scrambled_codes() -> FactoredTask:
         kind="meaningless",
         baseline=rule,
         start=lambda site, mode: site == "A" and mode == "idle",
-        laws={
-            tuple(states): lambda site, mode, code, flag, route, gear: laws[
-                site, mode, code, flag, route, gear
-            ]
-        },
-        rewards={
-            "pay": lambda site, mode, code, flag, route, gear: (
-                10 * pay[site, mode, code, flag, route, gear] ** 4 - 2
-            )
-        },
+        laws={tuple(states): lambda *pair: laws[pair]},
+        rewards={"pay": lambda *pair: 10 * pay[pair] ** 4 - 2},
         noise={"pay": 0.5},
     )
 
 
 def hidden_well() -> FactoredTask:
-    """A field's yield rises smoothly to a hill. One cell far from it pays more than the top."""
+    """A field's yield rises smoothly to a hill. One state far from it pays more than the top."""
     last, hill, well = 9, (2, 3), (7, 6)
     moves = {"stay": (0, 0), "west": (-1, 0), "east": (1, 0), "south": (0, -1), "north": (0, 1)}
 
     def step(place: int, by: int) -> Chances:
-        return [(clip(place + by, last), 0.9), (place, 0.1)]
+        return [(d.clip(place + by, last), 0.9), (place, 0.1)]
 
     def pay(x: int, y: int) -> float:
         return 1.0 if (x, y) == well else 0.45 * math.exp(-(math.dist((x, y), hill) ** 2) / 24)
@@ -122,7 +108,7 @@ def hidden_recipe() -> FactoredTask:
 
     def turned(name: str, value: int, dial: str, turn: str) -> Chances:
         values, by = states[name], (dial == name) * {"down": -1, "hold": 0, "up": 1}[turn]
-        return [(values[clip(values.index(value) + by, len(values) - 1)], 0.85), (value, 0.15)]
+        return [(values[d.clip(values.index(value) + by, len(values) - 1)], 0.85), (value, 0.15)]
 
     def quality(heat: int, minutes: int, dose: int) -> float:
         smooth = 0.05 * (heat - 150) + 0.08 * minutes + 1 - 0.25 * (dose - 2) ** 2

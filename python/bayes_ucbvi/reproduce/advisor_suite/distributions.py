@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from bayes_ucbvi.reproduce.advisor_suite.factors import Chances
+from bayes_ucbvi.reproduce.advisor_suite.task import Chances
 
 
 def clip(value: int, high: int) -> int:
