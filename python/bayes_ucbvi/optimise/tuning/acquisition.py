@@ -11,18 +11,33 @@ from bayes_ucbvi.core.arrays import Floats, Indices
 from bayes_ucbvi.core.problem import Limits
 from bayes_ucbvi.optimise.tuning.cube import UnitCube
 from bayes_ucbvi.optimise.tuning.settings import TuningSettings
-from bayes_ucbvi.optimise.tuning.surrogate import Surrogate, compressed
+from bayes_ucbvi.optimise.tuning.surrogate import Surrogate
 
 _MEMBERS, _ITERATIONS = 40, 8  # the size of one run of differential evolution
 
 
 class Results(NamedTuple):
-    """Real or simulated results at `n` points. Those with one of `seeds` share random numbers."""
+    """Real or simulated results at `n` points.
+
+    Attributes:
+        seeds: Equal for the results that share random numbers.
+        reference: For each, the value of a good point on the same random numbers.
+    """
 
     points: Floats
     seeds: Indices
     value: Floats
+    reference: Floats
     limits: Mapping[str, Floats]
+
+    def typical_gap(self) -> float:
+        """Return the upper quartile of the distances from the reference, or 0 if none differs."""
+        gaps = np.abs(self.value - self.reference)
+        return float(np.quantile(gaps[gaps > 0], 0.75)) if gaps.any() else 0.0
+
+    def compressed(self, scale: float) -> Floats:
+        """Return the values with gaps past `scale` shrunk, so that a ruinous one hides no other."""
+        return self.reference + scale * np.arcsinh((self.value - self.reference) / (scale or 1))
 
 
 @dataclass(frozen=True)
@@ -55,7 +70,7 @@ class Response:
             )
             return Surrogate(cube, results.points, values, results.seeds, settings, *others)
 
-        value = fitted(compressed(results.value, results.seeds, scale), None)
+        value = fitted(results.compressed(scale), None)
         limits = {name: fitted(results.limits[name], name) for name in bounds}
         return cls(cube, results.points, scale, value, limits, bounds)
 
@@ -85,26 +100,21 @@ class Response:
     def search(
         self,
         anchor: Floats,
-        radius: float,
+        region: Floats,
         deviations: float,
         margin: float,
         rng: np.random.Generator,
     ) -> Floats:
         """Return the points that differential evolution visits, as it seeks the greatest `merit`.
 
-        It keeps within `radius` of `anchor` on each ordered axis, or to the next listed value.
+        `region`, `(2, parameters)`, has the corners of the box that it keeps to.
         """
-        cube, visited = self.cube, [anchor[None]]
-        reach = np.where(cube.labelled, 1.0, radius)
-        reach = np.where(cube.levels > 0, np.maximum(reach, 1.49 / cube.levels.clip(1)), reach)
-        low, high = (anchor - reach).clip(0), (anchor + reach).clip(max=1)
+        cube, visited, (low, high) = self.cube, [anchor[None]], region
 
         def loss(columns: Floats) -> Floats:
             visited.append(cube.snapped(columns.T))
             return -self.merit(visited[-1], anchor, deviations, margin)
 
-        # Steps of all sizes, since the best point may be next to the anchor or far from it.
-        steps = rng.uniform(-1, 1, (_MEMBERS, len(anchor))) * rng.random((_MEMBERS, 1))
         optimize.differential_evolution(
             loss,
             list(zip(low, high, strict=True)),
@@ -112,7 +122,7 @@ class Response:
             tol=0,
             rng=rng,
             polish=False,
-            init=(anchor + 1.5 * reach * steps).clip(low, high),
+            init=cube.scatter(anchor, region, _MEMBERS, rng),
             updating="deferred",
             vectorized=True,
         )

@@ -57,6 +57,19 @@ class UnitCube:
         centres = (np.minimum(np.floor(points * levels), levels - 1) + 0.5) / levels
         return np.where(self.levels > 0, centres, points)
 
+    def region(self, centre: Floats, radius: float) -> Floats:
+        """Return the corners of a box, `(2, parameters)`, that takes in the next listed values."""
+        reach = np.maximum(radius, (self.levels > 0) / self.levels.clip(1)) + self.labelled
+        return np.clip([centre - reach, centre + reach], 0, 1)
+
+    def scatter(
+        self, centre: Floats, region: Floats, count: int, rng: np.random.Generator
+    ) -> Floats:
+        """Return random points of a box, at all distances from `centre`."""
+        steps = rng.uniform(*region, (count, len(centre))) - centre
+        points = centre + steps * np.where(self.labelled, 1, 1.5 * rng.random((count, 1)))
+        return np.asarray(points.clip(*region))
+
     def squared_differences(self, first: Floats, second: Floats) -> Floats:
         """Return `(n, m, parameters)`. Two different labels are half an axis apart."""
         squares = np.square(first[:, None] - second)

@@ -12,7 +12,6 @@ from bayes_ucbvi.core.simulation import simulate
 from bayes_ucbvi.optimise.tuning.acquisition import Response, Results
 from bayes_ucbvi.optimise.tuning.cube import UnitCube
 from bayes_ucbvi.optimise.tuning.settings import TuningSettings
-from bayes_ucbvi.optimise.tuning.surrogate import typical_shortfall
 
 _LONG_RUN = 200  # steps that stand for an infinite horizon
 _DRAWS = 16  # of a solvable model's posterior, to measure its doubt about a limit
@@ -30,6 +29,7 @@ def emulate(
     model: Any,
     starts: Floats,
     known: Floats,
+    region: Floats,
     scale: float,
     settings: TuningSettings,
     rng: np.random.Generator,
@@ -40,15 +40,17 @@ def emulate(
     model that can solve for a policy's value is asked for that, in place of simulation.
     """
     assert problem.tune is not None
-    cube, size, optimism = UnitCube(problem.tune), settings.population, 2 * settings.optimism
+    cube, size, optimism = UnitCube(problem.tune), settings.population, settings.optimism
     solves = hasattr(model, "is_exact") and model.is_exact(Policy(problem))
-    steps = rng.uniform(-1, 1, (size, cube.space.width)) * rng.random((size, 1)) ** 0.5 * 0.6
-    points = cube.snapped(np.vstack([known[: size // 2], known[0] + steps])[:size])
+    known = known[((region[0] <= known) & (known <= region[1])).all(1)][: size // 3]
+    points = cube.snapped(
+        np.vstack([known, cube.scatter(known[0], region, size - len(known), rng)])
+    )
     tried, scores, response = [], [], None
     for generation in range(settings.generations):
         if response is not None:
             anchor = response.best(np.vstack(tried), known[0], 0, 0)
-            candidates = response.search(anchor, 1.0, optimism, 0, rng)
+            candidates = response.search(anchor, region, optimism, 0, rng)
             points = np.vstack([anchor, response.batch(candidates, size - 1, optimism, 0)])
         policies = [Policy(problem, problem.rule(row)) for row in cube.rows(points)]
         tried.append(points)
@@ -58,10 +60,15 @@ def emulate(
             scores += list(_simulated(model, policies, starts, settings, rng))
         value, *limits = np.transpose(scores)
         seeds = np.arange(generation + 1).repeat(size) * (not solves)
+        reference = np.full(len(value), value.max()) if solves else value[::size].repeat(size)
         results = Results(
-            np.vstack(tried), seeds, value, dict(zip(problem.limits, limits, strict=True))
+            np.vstack(tried),
+            seeds,
+            value,
+            reference,
+            dict(zip(problem.limits, limits, strict=True)),
         )
-        own_scale = scale if scale < np.inf else settings.warp * typical_shortfall(value, seeds)
+        own_scale = scale or settings.warp * results.typical_gap()
         response = Response.fit(cube, results, own_scale, problem.limits, settings, start=response)
     assert response is not None
     if solves:

@@ -11,7 +11,7 @@ class TuningSettings:
     optimism: float = 1.0
     pessimism: float = 0.5
     limit_margin: float = 1.5
-    reach: float = 0.2
+    reach: float = 0.22
     neighbourhood: float = 0.1
     episodes_per_seed: int = 4
     refit_growth: float = 1.6
@@ -21,9 +21,9 @@ class TuningSettings:
     max_history: int = 250
     slope: tuple[float, float] = (0.8, 0.4)
     lengthscale: float = 0.3
-    bias: float = 0.4
-    noise: float = 0.25
-    warp: float = 2.0
+    bias: float = 0.25
+    noise: float = 0.4
+    warp: float = 1.5
 
     def next_fit(self, fitted: int) -> int:
         """Return the number of episodes at which a model fitted to `fitted` is fitted again."""

@@ -140,28 +140,6 @@ class Surrogate:
         return loss + np.square(logs - centre).sum() / 2, gradient + (logs - centre)
 
 
-def compressed(results: Floats, seeds: Indices, scale: float) -> Floats:
-    """Shrink shortfalls beyond `scale` logarithmically, so that a ruinous result hides no other.
-
-    A shortfall is measured from the best result on the same seed.
-    """
-    if np.isinf(scale):
-        return results
-    best = _best(results, seeds)
-    return best - scale * np.arcsinh((best - results) / scale)
-
-
-def typical_shortfall(results: Floats, seeds: Indices) -> float:
-    """Return the median of the shortfalls that are not 0, or infinity if there is none."""
-    shortfalls = _best(results, seeds) - results
-    return float(np.median(shortfalls[shortfalls > 0])) if shortfalls.any() else np.inf
-
-
-def _best(results: Floats, seeds: Indices) -> Floats:
-    shared = seeds[:, None] == seeds
-    return np.where(shared | (shared.sum() == len(seeds)), results, -np.inf).max(1)
-
-
 def _spread(results: Floats, seeds: Indices) -> float:
     """Return the results' standard deviation on one seed, or in all if no seed shows any."""
     _, seeds, counts = np.unique(seeds, return_inverse=True, return_counts=True)

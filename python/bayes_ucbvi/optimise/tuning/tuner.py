@@ -17,7 +17,6 @@ from bayes_ucbvi.optimise.tuning.acquisition import Response, Results
 from bayes_ucbvi.optimise.tuning.cube import UnitCube
 from bayes_ucbvi.optimise.tuning.emulator import Emulator, emulate
 from bayes_ucbvi.optimise.tuning.settings import TuningSettings
-from bayes_ucbvi.optimise.tuning.surrogate import typical_shortfall
 
 _CURVE = 41  # the most values at which a parameter's effect is given
 _Z_90 = 1.645
@@ -74,13 +73,13 @@ class RuleTuner:
         settings, played, response = self.settings, len(self.history), self._response(model)
         rng = np.random.default_rng([self.seed, played])
         anchor = response.best(response.points, self._default, 0, 0)
-        radius = settings.reach * np.sqrt(max(played, 1))
+        region = self._region(response, anchor)
         points = [] if played else [self._default]
         if played and len({settings.seed_number(self.problem, played - i) for i in (0, 1)}) > 1:
-            candidates = response.search(anchor, radius, 0, 0, rng)
+            candidates = response.search(anchor, region, 0, 0, rng)
             points.append(response.best(candidates, anchor, -settings.pessimism, 0))
         while count > len(points):
-            candidates = response.search(anchor, radius, settings.optimism, 0, rng)
+            candidates = response.search(anchor, region, settings.optimism, 0, rng)
             wanted = min(count - len(points), 2 * settings.population)
             points.extend(response.batch(candidates, wanted, settings.optimism, 0))
         return [self._policy(point) for point in points]
@@ -125,6 +124,11 @@ class RuleTuner:
     def _policy(self, point: Floats) -> Policy:
         return Policy(self.problem, self.problem.rule(self._row(point)))
 
+    def _region(self, response: Response, centre: Floats) -> Floats:
+        """Return the trust region. It widens with the data, and fast while all results tie."""
+        growth = len(response.points) ** (0.25 if response.scale else 1)
+        return self._cube.region(centre, self.settings.reach * growth)
+
     def _advice(self, model: DynamicsModel | None) -> tuple[Response, Floats]:
         if self.trusted and model is not None:
             return self._emulator(model)
@@ -134,7 +138,9 @@ class RuleTuner:
         rng = np.random.default_rng([self.seed, len(self.history), 1])
         caution = -settings.pessimism, settings.limit_margin
         played = response.best(np.vstack([self._default, response.points]), self._default, *caution)
-        near = response.search(played, settings.neighbourhood, *caution, rng)
+        near = response.search(
+            played, self._cube.region(played, settings.neighbourhood), *caution, rng
+        )
         return response, response.best(near, played, *caution)
 
     def _response(self, model: DynamicsModel | None, count: int | None = None) -> Response:
@@ -142,16 +148,18 @@ class RuleTuner:
         problem, settings = self.problem, self.settings
         unplayed = PlayedEpisode(problem.defaults, None, 0.0, dict.fromkeys(problem.limits, 0.0))
         history = self.history[:count][-settings.max_history :] or [unplayed]
-        seeds = [
-            -1 - i if episode.seed is None else episode.seed for i, episode in enumerate(history)
-        ]
+        given = [object() if episode.seed is None else episode.seed for episode in history]
+        seeds = np.array([given.index(seed) for seed in given])
+        value, shared = np.array([episode.value for episode in history]), seeds[:, None] == seeds
+        shared |= shared.sum() == len(seeds)  # with no seed in common, all are compared
         results = Results(
             self._cube.points(np.array([episode.parameters for episode in history])),
-            np.array([seeds.index(seed) for seed in seeds]),
-            np.array([episode.value for episode in history]),
+            seeds,
+            value,
+            np.where(shared, value, -np.inf).max(1),
             {name: np.array([e.limits[name] for e in history]) for name in problem.limits},
         )
-        scale = settings.warp * typical_shortfall(results.value, results.seeds)
+        scale = settings.warp * results.typical_gap()
         regressor = None if model is None else self._emulator(model).response
         return Response.fit(self._cube, results, scale, problem.limits, settings, regressor)
 
@@ -163,6 +171,7 @@ class RuleTuner:
             real = self._response(None, count)
             best = real.best(real.points, self._default, 0, 0)
             known = np.vstack([best, self._default, real.points[:0:-1]])
+            region = self._cube.region(best, 1) if self.trusted else self._region(real, best)
             if hasattr(model, "starts"):
                 starts = model.starts()
             else:
@@ -176,6 +185,6 @@ class RuleTuner:
             rng = np.random.default_rng([self.seed, count, 2])
             _EMULATORS[model] = (
                 key,
-                emulate(problem, model, starts, known, real.scale, settings, rng),
+                emulate(problem, model, starts, known, region, real.scale, settings, rng),
             )
         return _EMULATORS[model][1]
