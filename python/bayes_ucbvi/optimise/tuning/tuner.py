@@ -1,7 +1,7 @@
 """The optimiser whose policies are the user's rule, with other parameters."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -22,7 +22,7 @@ _CURVE = 41  # the most values at which a parameter's effect is given
 _Z_90 = 1.645
 
 # A tuner lives for one episode, and a search in a model serves many.
-_EMULATORS: WeakKeyDictionary[DynamicsModel, tuple[Any, Emulator]] = WeakKeyDictionary()
+_EMULATORS: WeakKeyDictionary[DynamicsModel, dict[Any, Emulator]] = WeakKeyDictionary()
 
 
 class ParameterEffect(NamedTuple):
@@ -164,10 +164,12 @@ class RuleTuner:
         return Response.fit(self._cube, results, scale, problem.limits, settings, regressor)
 
     def _emulator(self, model: DynamicsModel) -> Emulator:
-        problem, settings, data = self.problem, self.settings, self.data
+        """Return the search in the model. One that only guides exploration is a quick one."""
+        problem, data = self.problem, self.data
         count = 0 if self.trusted else len(self.history[: self.fitted])
-        key = self.seed, count, settings, problem.tune
-        if model not in _EMULATORS or _EMULATORS[model][0] != key:
+        is_quick = self.fitted is not None and not self.trusted
+        key = self.seed, count, is_quick, self.settings
+        if key not in (searches := _EMULATORS.setdefault(model, {})):
             real = self._response(None, count)
             best = real.best(real.points, self._default, 0, 0)
             known = np.vstack([best, self._default, real.points[:0:-1]])
@@ -176,15 +178,9 @@ class RuleTuner:
                 starts = model.starts()
             else:
                 starts = data.state[problem.objective.average | (data.step == data.step.min())]
-            if self.trusted:  # nothing corrects this search, so it must be a thorough one
-                settings = replace(
-                    settings,
-                    generations=2 * settings.generations,
-                    simulated_steps=2 * settings.simulated_steps,
-                )
+            effort = 0.5 if is_quick else 1.4 if self.trusted else 1
             rng = np.random.default_rng([self.seed, count, 2])
-            _EMULATORS[model] = (
-                key,
-                emulate(problem, model, starts, known, region, real.scale, settings, rng),
+            searches[key] = emulate(
+                problem, model, starts, known, region, real.scale, self.settings.scaled(effort), rng
             )
-        return _EMULATORS[model][1]
+        return searches[key]
