@@ -54,6 +54,9 @@ def numbers(tmp_path):
         *("%a %d/%m/%Y", "%m/%d/%Y (%A)", "%y-%m-%d", "%y/%m/%d", "'%d/%m/%Y"),
         *("%d %b %Y", "%d-%b-%y", "%B %d, %Y", "%A, %d %B %Y", "%d%b%Y", "%a %b %d %H:%M:%S %Y"),
         *("%Y%m%d", "%d%m%Y", "%m%d%Y", "%y%m%d", "%d%m%y", "%Y%m%d%H%M", "%Y%m%d%H"),
+        *("%d%b%Y:00:00:00", "%d/%b/%Y:00:00:00 +0000", "%Y%m%dT000000Z", "w/c %d/%m/%Y"),
+        *("%a %b %d %Y %H:%M:%S GMT+0100 (Central European Time)", "%Y-%m-%d 00:00:00 +0100 CET"),
+        lambda day: f"{day:%d/%m/%Y} - {day + timedelta(6):%d/%m/%Y}",
         lambda day: int(day.strftime("%d%m%Y")),
         lambda day: f"{day.day}. {GERMAN[day.month - 1]} {day.year}",
         lambda day: f"mar {day:%d/%m/%Y}",
@@ -70,6 +73,11 @@ def test_every_way_to_write_a_day(form):
     ("calendar", "form"),
     [
         *((MONTHS, form) for form in ("%Y-%m", "%m.%Y", "%b-%y", "%B %Y", "%Y%m", "%m%Y", "%YM%m")),
+        *((MONTHS, form) for form in ("%m/%y", "%y-%m", "%y-%b", "FY%Y P%m")),
+        (MONTHS, lambda day: f"{day.year}.{day.month}"),
+        (MONTHS[::3], lambda day: f"{day.month // 3 + 1}Q{day:%y}"),
+        (MONTHS[::3], lambda day: f"{day.year}.{day.month // 3 + 1}"),
+        *((MONDAYS, form) for form in ("%G-%V", "%V/%G")),
         (MONTHS, lambda day: float(f"{day:%Y.%m}")),
         (MONTHS, lambda day: f"{GERMAN[day.month - 1]} {day:%y}"),
         (MONTHS, lambda day: pd.Period(day, "M")),
@@ -81,6 +89,23 @@ def test_every_way_to_write_a_day(form):
 )
 def test_a_longer_period_is_its_first_day(calendar, form):
     assert days(written(calendar, form)) == calendar
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        *("%d.%m.%Y %H.%M", "%d/%m/%Y %Hh%M", "%m/%d/%Y %I%p", "%H:%M %d/%m/%Y", "%Y-%m-%dT%H"),
+        *("%I:%M %p, %b %d, %Y", "%Y%m%d-%H%M%S", "%Y-%m-%d_%H-%M-%S", "%Y:%m:%d %H:%M:%S"),
+        *("%d-%b-%Y %I.%M.%S.000000 %p", "%Y-%m-%d %H%M", "%H:%M %b %d %Y"),
+        lambda time: f"{time:%d/%m/%Y %I:%M} {'ap'[time.hour > 11]}. m.",
+        lambda time: f"{time:%Y/%m/%d} {'上下'[time.hour > 11]}午{time:%I:%M}",
+        lambda time: f"{time:%d/%m/%Y %H:%M}-{time + timedelta(hours=1):%H:%M}",
+    ],
+)
+def test_every_way_to_write_an_hour(form):
+    hours = [datetime(2024, 1, 11, tzinfo=UTC) + timedelta(hours=hour) for hour in range(90)]
+    found = dates.moments(column(written(hours, form)), None).values
+    assert found.tolist() == [hour.timestamp() for hour in hours]
 
 
 def test_a_spreadsheets_day_numbers_are_dates_under_a_title_that_says_so():
@@ -134,9 +159,10 @@ def test_date_cells_that_are_right_are_not_swapped():
     assert days([f"{d:%d/%m/%Y}" if d.day > 12 else d for d in YEAR[:60]]) == YEAR[:60]
 
 
-@pytest.mark.parametrize("form", ["%b-%d", "%b %d", "%d/%m", "%d %b", "%H:%M"])
-def test_a_date_with_no_year_is_not_guessed(form):
-    assert np.isnan(dates.moments(column(written(YEAR, form)), None).values).all()
+@pytest.mark.parametrize("form", ["%b-%d", "%b %d", "%d/%m", "%m/%d", "%d %b", "%H:%M"])
+@pytest.mark.parametrize("calendar", [YEAR, YEAR[:100], YEAR[25:35], MONDAYS])
+def test_a_date_with_no_year_is_not_guessed(calendar, form):
+    assert np.isnan(dates.moments(column(written(calendar, form)), None).values).all()
 
 
 def test_an_impossible_date_does_not_change_the_others():
@@ -181,6 +207,10 @@ def test_counts_are_not_dates(cells):
         ),
         (["1,234", "567", "12,000"], "\t", [1234, 567, 12000]),
         (["TRUE", "no"], ",", [1, 0]),
+        (["1.500,-", "700,--", "5,50-"], ";", [1500, 700, -5.5]),
+        (["Rs.1,500.00", "Rs. -7.25", "0"], ",", [1500, -7.25, 0]),
+        (["1.500,5 kWh", "-2 kWh"], ";", [1500.5, -2]),
+        (['="12"', "\u200e-3"], ",", [12, -3]),
         (["1:30", "36:45"], ",", [1.5, 36.75]),
         (["€5", "6 EUR", "'7", " €-  "], ",", [5, 6, 7, 0]),
     ],
@@ -206,6 +236,10 @@ def test_a_mark_that_no_number_shows_is_asked_for(numbers, cells, delimiter):
         (["1:30:00", "45"], "'45' has no unit"),
         (["1:02:00", "59:30"], "'59:30' may be hours or minutes"),
         (["5", "yes"], "'yes' is not a number"),
+        (["5 kg", "500 g"], "'5 kg' is not a number"),
+        (["5 kg", "500"], "'5 kg' is not a number"),
+        (["1.5k", "2k"], "is not a number"),
+        (["5 DR", "6 DR"], "is not a number"),
         (["1/0"], "is not a number"),
         (["1_000"], "is not a number"),
     ],

@@ -93,6 +93,20 @@ def test_a_title_merged_over_two_subtitles(workbook, tmp_path):
             cells(source, "job", "profit")
 
 
+def test_an_xls_file_may_hold_text_or_a_newer_workbook(workbook, tmp_path):
+    workbook([["job", "x"], ["a", 1]]).rename(path := tmp_path / "a.xls")
+    assert cells(path, "job") == [["a"]]
+    path.write_text("job\tx\nb\t1\n")
+    assert cells(path, "job") == [["b"]]
+
+
+def test_rows_that_were_never_split_into_cells_are_named(workbook, tmp_path):
+    (quoted := tmp_path / "a.csv").write_text('"job,x"\n"a,1"\n')
+    for path in workbook([["job;x"], ["a;1"]]), quoted:
+        with pytest.raises(bu.InputError, match=r"each row in one cell.*Text to Columns"):
+            cells(path, "job", "x")
+
+
 def test_a_first_row_of_words_is_not_taken_for_subtitles(workbook):
     path = workbook([["job", "profit"], ["run", "pending"], ["run", 1], ["fix", 2]])
     assert cells(path, "job", "profit")[1] == ["pending", 1, 2]
@@ -224,7 +238,7 @@ def test_a_workbook_too_large_is_refused_before_it_is_read(workbook):
         cells(rewritten(workbook([["long"] * 10] * 60), b"long", b"x" * 10**6), "x")
 
 
-@pytest.mark.parametrize("name", ["a.xlsx", "a.xls", "a.ods", "a.parquet", "a.csv.gz"])
+@pytest.mark.parametrize("name", ["a.xlsx", "a.ods", "a.parquet", "a.csv.gz"])
 def test_a_damaged_file_is_named(tmp_path, name):
     path, whole = tmp_path / name, (EXAMPLES / "fleet.xlsx").read_bytes()
     for content in b"state,action\n", whole[:9000], whole[:5000] + bytes(99) + whole[5099:]:

@@ -1,4 +1,8 @@
-"""Dates and times as sheets save them. A column has one order of day, month and year."""
+"""Dates and times as sheets save them. A column has one order of day, month and year.
+
+Arrow splits off the time of day. What is left of each distinct day is reduced to its numbers and
+its month's name, and `strptime` reads those strictly.
+"""
 
 import re
 import unicodedata
@@ -11,62 +15,59 @@ from numpy.typing import NDArray
 
 from bayes_ucbvi.base import checks
 from bayes_ucbvi.files import values
-from bayes_ucbvi.files.sheet import Column
+from bayes_ucbvi.files.sheet import Column, Floats
 
-Floats = NDArray[np.float64]
-
-ORDERS = "day-first", "month-first", "year-first"
 DAY = 86_400  # seconds
 
-# Formats for `strptime`, of a date's numbers and words with single spaces. M marks a named month.
+# Formats of a date's numbers and words with single spaces. M marks a named month.
 _ANY_ORDER = (
-    *("%Y %m %d", "%d M%m %Y", "M%m %d %Y", "%Y M%m %d", "M%m %d %y"),
-    *("%Y %m", "%m %Y", "M%m %Y", "%Y M%m", "M%m %y", "%G w %V %u", "w %V %G %u"),
+    *("%Y %m %d", "%d M%m %Y", "M%m %d %Y", "%Y M%m %d", "M%m %d %y", "%Y %m", "%m %Y"),
+    *("M%m %Y", "%Y M%m", "%G w %V %u", "w %V %G %u", "q %m %Y", "%Y q %m", "q %m %y", "%y q %m"),
 )
-_FORMATS = {
+_BY_ORDER = {
     "day-first": ("%d %m %Y", "%d %m %y", "%d M%m %y"),
     "month-first": ("%m %d %Y", "%m %d %y", "%d M%m %y"),
     "year-first": ("%y %m %d", "%y M%m %d"),
 }
-# How months begin in English, German, French, Spanish, Italian and Dutch.
+_SHORT_MONTHS = ("M%m %y", "%m %y"), ("%y M%m", "%y %m")
+ORDERS = tuple(_BY_ORDER)
+# How months begin and end in English, German, French, Spanish, Portuguese, Italian and Dutch.
 _MONTHS = (
-    *("jan|ene|gen", "feb|fev", "mar|mrz|maa|mrt", "apr|avr|abr", "may|mai|mag|mei"),
-    *(
-        "jun|juin|giu",
-        "jul|juil|lug",
-        "aug|aou|ago",
-        "sep|set",
-        "oct|okt|ott",
-        "nov",
-        "dec|dez|dic",
-    ),
+    *("jan|ene|gen", "feb|fev", "mar|mrz|maa|mrt", "apr|avr|abr", "ma[yigj]|mei", "jun|juin|giu"),
+    *("jul|juil|lug", "aug|aou|ago", "sep|set", "o[ckut]t", "nov", "de[cz]|dic"),
 )
-_MONTH_ENDING = re.compile(
-    r".{3,4}|.*(ar[iyt]?|ie?r|ero|io|ch|[zt]o|ile?|gno|llet|st(us)?|ber|bre)"
-)
+_MONTH_ENDING = r".{3,4}|.*(ar[iyt]?|ie?r|[hizt]o|rco|[eib]ro|ch|ile?|gno|llet|st(us)?|ber|bre)"
 _WEEKDAYS = "mon", "tue", "wed", "thu", "fri", "sat", "sun"
+_MORNING, _AFTERNOON = r"\d\W*a\W*m\b|vorm|上午|午前|오전", r"\d\W*p\W*m\b|nachm|下午|午後|오후"
 _CLOCK = (
-    r"(?i)^'?(?P<day>.*?)(?:[ T,_]+(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)"
-    r"(?::(?P<second>[0-6]\d(?:[.,]\d+)?))?[ \x{a0}\x{202f}]?(?P<half>[ap]\.?m\.?)? ?[a-z]{0,4}"
-    r"(?:(?P<sign>[+-])(?P<hours>\d\d?):?(?P<minutes>\d\d)?)?(?P<year> \d{4})?(?: [a-z]{3,4})?)?$"
+    r"(?is)^(?P<day>.*?)(?:(?:^|[^\d:+-])(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)?"
+    r"(?::(?P<second>[0-6]\d(?:[.,]\d*)?)?)?(?:[^\d+-]{0,5}(?P<sign>[+-]) ?(?P<hours>\d\d?)"
+    r":?(?P<minutes>\d\d)?(?:[^\d/.-]|$))?(?P<rest>\D[^:]*)?)?$"
 )
-_YEAR = r"((?:19|20|21)\d\d)"
+# After a whole date, a time of day may have other separators than colons, or none.
+_ODD_CLOCK = (
+    r"(?i)^(\d{8}|\d{1,4}(?:[-/.:]\d\d?[-/.:]|[- /]?[a-z]{3}[- /]?)\d{1,4})[ T_:-]([0-2]?\d)"
+    r"(?:[.:h-]?(\d\d)(?:[.:-]?(\d\d)(?:([.,]\d+))?)?)?([^\d/.]|$)"
+)
+_YEAR, _WEEK = r"((?:19|20|21)\d\d)", r"(0[1-9]|[1-4]\d|5[0-3])"
 _MONTH, _DAY = r"(0[1-9]|1[0-2])", r"(0[1-9]|[12]\d|3[01])"
-# Dates that look like numbers, and the same with separators. A number loses its leading zero.
-_PACKED = {
+# The first pattern that all of a column's cells fit is rewritten. A number loses its leading zero.
+_SHORTHANDS = {
     rf"{_YEAR}{_MONTH}{_DAY}": r"\1-\2-\3",
-    rf"{_YEAR}{_MONTH}{_DAY}T?([01]\d|2[0-3])([0-5]\d)([0-5]\d)?": r"\1-\2-\3 \4:\5:\6",
-    rf"{_YEAR}{_MONTH}{_DAY}([01]\d|2[0-3])": r"\1-\2-\3 \4:00",
+    rf"{_YEAR}{_MONTH}{_DAY}[T _-]?([0-2]\d):?([0-5]\d)?:?([0-5]\d)?Z?": r"\1-\2-\3 \4:\5:\6",
     rf"([1-9]|[0-3]\d){_DAY}{_YEAR}": r"\1-\2-\3",
-    rf"{_YEAR}\.?{_MONTH}": r"\1-\2",
-    rf"{_YEAR}(0[1-9]|[1-4]\d|5[0-3])": r"\1-W\2",
-    rf"(0?[1-9]|1[0-2])\.?{_YEAR}": r"\1-\2",
-    rf"(\d\d?){_DAY}(\d\d)": r"\1-\2-\3",
+    rf"{_YEAR}[.T]?([1-4])": r"\1 Q\2",
+    rf"{_YEAR}(?:[-/.]?{_MONTH}|\.([1-9]))": r"\1-\2\3",
+    rf"{_YEAR}[-/.]?{_WEEK}": r"\1-W\2",
+    rf"(0?[1-9]|1[0-2])[-/.]?{_YEAR}": r"\1-\2",
+    rf"{_WEEK}[-/.]{_YEAR}": r"\2-W\1",
+    rf"(\d\d){_DAY}(\d\d)|([1-9]){_DAY}(\d\d)": r"\1\4-\2\5-\3\6",
+    rf"(1[5-9]|2\d){_MONTH}": r"20\1-\2",
 }
 _SERIAL = r"[2-5]\d{4}([.,]\d+)?"  # a spreadsheet's date that lost its format
-_DATE_TITLE = re.compile("(?i)dat[eau]|day|week|month|time|when|period|fecha")
+_DATE_TITLE = re.compile("(?i)dat[eau]|day|week|month|quarter|time|when|period|fecha")
 _EPOCH = date(1970, 1, 1).toordinal()
-_SERIAL_ZERO = date(1899, 12, 30).toordinal() - _EPOCH  # of a spreadsheet's count of days
+_SERIAL_ZERO = date(1899, 12, 30).toordinal() - _EPOCH
 _CURE = "give --dates day-first, month-first or year-first (dates= in Python)"
 
 
@@ -85,144 +86,152 @@ def moments(column: Column, order: str | None) -> Moments:
     if order is not None:
         checks.choice("dates", order, ORDERS)
     blank = column.matches(f"^$|{values.ERROR_CELL}")
-    texts = _unpacked(column, blank)
+    texts = _expanded(column, blank)
     if texts is None and (counts := _counts(column, blank)) is not None:
         return Moments(counts, False, counts)
     texts = column.trimmed if texts is None else texts
-    parts = pc.extract_regex(pc.replace_substring(texts, "\n", " "), _CLOCK)
+    if not pc.any(pc.match_substring_regex(texts, r"\d[ T]\d\d?:")).as_py():
+        texts = pc.replace_substring_regex(texts, _ODD_CLOCK, r"\1 \2:\3:\4\5\6")
+    field = pc.extract_regex(texts, _CLOCK).field
 
     def number(name: str) -> Floats:
-        digits = pc.utf8_lpad(pc.replace_substring(parts.field(name), ",", "."), 1, "0")
+        digits = pc.utf8_lpad(pc.replace_substring(field(name), ",", "."), 1, "0")
         return np.asarray(digits.cast("float64"))
 
-    def has(name: str, start: str) -> NDArray[np.bool_]:
-        return np.asarray(pc.starts_with(parts.field(name), start, ignore_case=True), np.bool_)
-
-    day_texts = pc.binary_join_element_wise(
-        *(parts.field(name).cast("string") for name in ("day", "year")), ""
-    )
-    encoded = day_texts.dictionary_encode()
-    days, codes = encoded.dictionary.to_pylist(), encoded.indices.to_numpy()
-    hour, afternoon = number("hour"), has("half", "p")
-    hour = np.where(afternoon | has("half", "a"), hour % 12 + 12 * afternoon, hour)
-    local = DAY * _days(column, days, codes, order)[codes]
+    parts = field("day").cast("string"), field("rest").cast("string")
+    days = pc.binary_join_element_wise(*parts, " ").dictionary_encode()
+    codes = days.indices.to_numpy()
+    hour, afternoon = number("hour"), column.matches(_AFTERNOON)
+    hour = np.where(afternoon | column.matches(_MORNING), hour % 12 + 12 * afternoon, hour)
+    local = DAY * _days(column, days.dictionary.to_pylist(), codes, order)[codes]
     local += 3600 * hour + 60 * number("minute") + number("second")
-    offset = (3600 * number("hours") + 60 * number("minutes")) * np.where(has("sign", "-"), -1, 1)
-    return Moments(local - offset, True, local)
+    offset = 3600 * number("hours") + 60 * number("minutes")
+    offset *= np.where(np.asarray(pc.equal(field("sign"), "-")), -1, 1)
+    is_span = np.ptp(offset) > 3600 and not column.matches(r"\+|:\d\d:").any()  # as 06:00-14:00
+    return Moments(local if is_span else local - offset, True, local)
 
 
 def looks_like_date(text: str) -> bool:
     """Tell whether one cell could be a date, in any order of day, month and year."""
     tokens = _tokens(re.sub(r"[ T,]+\d\d?:\d\d.*", "", text))
-    formats = _ANY_ORDER + sum(_FORMATS.values(), ())
-    return not values.is_number(text) and bool(np.isfinite(_parsed(tokens, formats)))
+    formats = sum(_BY_ORDER.values(), (*_ANY_ORDER, "M%m %y"))
+    return not values.is_number(text) and bool(np.isfinite(_parsed([tokens], formats)))
 
 
-def _unpacked(column: Column, blank: NDArray[np.bool_]) -> Any:
-    """The cells with separators, if all are dates such as 20240131. As numbers, they would jump."""
+def _expanded(column: Column, blank: NDArray[np.bool_]) -> Any:
+    """Return the cells written out, if all are dates such as 20240131. As numbers, they jump."""
     import pyarrow.compute as pc
 
     texts = column.trimmed
     if column.matches(rf"^{_YEAR}\.0\d$").any():  # as a number, October is 2024.1
         texts = pc.replace_substring_regex(texts, rf"^{_YEAR}\.1$", r"\1.10")
-    if not column.matches(r"^[\d.T]{6,}$").any():
+    if not (column.matches("^.{6}").any() or re.search("(?i)month|quarter", column.title)):
         return None
-    for pattern, written in _PACKED.items():
-        if np.all(np.asarray(pc.match_substring_regex(texts, f"^{pattern}$")) | blank):
-            return pc.utf8_rtrim(pc.replace_substring_regex(texts, f"^{pattern}$", written), ":")
+    for pattern, written in () if _are_serial(column, blank) else _SHORTHANDS.items():
+        if np.all(np.asarray(pc.match_substring_regex(texts, f"^(?:{pattern})$")) | blank):
+            return pc.replace_substring_regex(texts, f"^(?:{pattern})$", written)
     return None
 
 
 def _counts(column: Column, blank: NDArray[np.bool_]) -> Floats | None:
-    """Plain numbers, or those of `week 12`. None if the cells are dates."""
+    """Return plain numbers, or those of `week 12` or `12 days`. None if the cells are dates."""
     sample = column.trimmed.take(np.flatnonzero(~blank)[:200]).to_pylist()
-    counted = re.fullmatch(r"([^\W\d][^\d\\]*?|#)\s*\d{1,15}", sample[0]) if sample else None
-    if counted and (column.matches(rf"^\Q{counted[1]}\E\s*\d{{1,15}}$") | blank).all():
-        found = np.array([float(re.sub(r"\D", "", text) or 0) for text in column.texts])
-        return np.where(blank, np.nan, found)
-    are_serial = _DATE_TITLE.search(column.title) and (column.matches(f"^{_SERIAL}$") | blank).all()
-    are_numbers = 2 * sum(map(values.is_number, sample)) > len(sample)
-    if are_serial or not are_numbers or any(map(looks_like_date, sample)):
+    words = r"([^\W\d][^\d\\]*?|#)\s*\d{1,15}|\d{1,15}( [a-z]+s)"
+    if sample and (counted := re.fullmatch(words, sample[0], re.IGNORECASE)):
+        before, after = counted.groups("")
+        if (column.matches(rf"^\Q{before}\E\s*\d{{1,15}}{after}?$") | blank).all():
+            found = np.array([float(re.sub(r"\D", "", text) or 0) for text in column.texts])
+            return np.where(blank, np.nan, found)
+    if _are_serial(column, blank) or 2 * sum(map(values.is_number, sample)) <= len(sample):
+        return None
+    if any(map(looks_like_date, sample)):
         return None
     unread = ~column.matches(r"^'?[-+]?\d([\d.,' ]*|[\d.,]*e[-+]?\d+)$")
     return np.where(unread, np.nan, values.distinct_numbers(column, skipped=unread))
 
 
+def _are_serial(column: Column, blank: NDArray[np.bool_]) -> bool:
+    return bool(_DATE_TITLE.search(column.title) and (column.matches(f"^{_SERIAL}$") | blank).all())
+
+
 def _tokens(text: str) -> str:
-    """A date's numbers and words, as the formats have them. Other words, such as weekdays, go."""
-    text = unicodedata.normalize("NFKD", text[:80]).encode("ascii", "replace").decode().lower()
+    """Return a date's numbers and words as the formats have them. Weekdays and the like go."""
+    text = unicodedata.normalize("NFKD", text[:100]).encode("ascii", "replace").decode().lower()
     text = re.sub(r"(?<=[a-z])\?|(?<=\d{4}-\d\d-\d\d)/.*", "", text)  # accents; a period's end
-    numbers, tokens = re.findall(r"\d+", text), re.findall(r"\d+|[a-z]+", text)
-    if len(numbers) == 3 and "w" not in tokens:
-        return "" if ":" in text else " ".join(numbers)
-    if found := re.fullmatch(r"(\d{4} )?q ([1-4])( \d{4})?", plain := " ".join(tokens)):
-        return f"{(found[1] or found[3] or '').strip()} {3 * int(found[2]) - 2}"
-    plain = re.sub(r"\b([ck]w|wk|week)\b", "w", plain)
-    if "w" in plain.split():
-        return plain + " 1" * (len(numbers) == 2)
-    words = filter(_MONTH_ENDING.fullmatch, tokens)
-    named = {t: m for t in words for m, start in enumerate(_MONTHS, 1) if re.match(start, t)}
+    text = re.sub(r"(\d+\D\d+\D\d+) (-|to|\?) \d.*", r"\1", text)
+    text = re.sub(r"\b([1-4])q|q ?([1-4])\b", lambda n: f" q {3 * int(n[1] or n[2]) - 2} ", text)
+    text = re.sub(r"\bw/[ce]\b|\bweek (of|ending|starting|commencing)", "", text)
+    numbers, words = re.findall(r"\d+", text), re.findall(r"\d+|[a-z]+", text)
+    words = ["w" if word in ("cw", "kw", "wk", "week") else word for word in words]
+    if "w" in words or "q" in words:
+        kept = [word for word in words if word in ("w", "q", *numbers)]
+        return " ".join(kept) + " 1" * ("w" in words and len(numbers) == 2)
+    if len(numbers) == 3 or set(words) <= {*numbers, "m", "p", "fy"}:
+        return "" if re.search(r"(?<![\d:])\d\d?:", text) else " ".join(numbers)
+    possible = [word for word in words if re.fullmatch(_MONTH_ENDING, word)]
+    named = {w: m for w in possible for m, start in enumerate(_MONTHS, 1) if re.match(start, w)}
     month = next(reversed(named), None)  # "mar" before a date is a Tuesday
-    if month is None and not set(tokens) <= {*numbers, "m"}:
-        return ""
-    return " ".join(
-        f"M{named[t]}" if t == month else t for t in tokens if t == month or t in numbers
-    )
+    kept = [f"M{named[w]}" if w == month else w for w in words if w in (month, *numbers)]
+    return " ".join(kept) if month else ""
 
 
-def _parsed(tokens: str, formats: tuple[str, ...]) -> float:
-    for form in formats:
-        if form.count(" ") == tokens.count(" "):
+def _parsed(tokens: list[str], formats: tuple[str, ...]) -> Floats:
+    """Return the days from 1970 by the first format that fits, or NaN."""
+    days = np.full(len(tokens), np.nan)
+    for place, text in enumerate(tokens):
+        for form in (form for form in formats if form.count(" ") == text.count(" ")):
             with suppress(ValueError):
-                return float(datetime.strptime(tokens, form).toordinal() - _EPOCH)
-    return np.nan
+                days[place] = datetime.strptime(text, form).toordinal() - _EPOCH
+                break
+    return days
 
 
 def _days(column: Column, texts: list[str], codes: NDArray[np.int32], order: str | None) -> Floats:
-    """Days from 1970. `codes` gives the place among `texts` of each of the column's own."""
+    """Return days from 1970. `codes` gives the place among `texts` of each of the column's own."""
     tokens = list(map(_tokens, texts))
-    days = np.array([_parsed(each, _ANY_ORDER) for each in tokens])
-    if (short := np.array([bool(re.fullmatch(r"M\d+ \d\d", each)) for each in tokens])).any():
-        gaps = np.diff(np.unique(days[short]))  # Jan-24 is a month, unless these run as days do
-        days[short & (len(gaps) > 300 or (len(gaps) > 1 and np.median(gaps) > 100))] = np.nan
-    ways = {
-        way: np.array(
-            [np.nan if d == d else _parsed(t, forms) for t, d in zip(tokens, days, strict=True)]
-        )
-        for way, forms in _FORMATS.items()
-    }
-    readable = np.logical_or.reduce(np.isfinite(list(ways.values())))
-    if readable.any():
-        fitting = [order] if order else _fitting(ways, texts, tokens, readable)
-        found = ways[fitting[0]]
-        for rival in fitting[1:]:
-            if (differ := np.abs(ways[rival] - found) > 0).any():
-                what = "year and day" if rival == "year-first" else "day and month"
-                raise column.fault(differ[codes], f"is ambiguous, as {what} could swap: {_CURE}")
-        swapped = np.isnan(found) & np.isfinite(np.fmax(ways["day-first"], ways["month-first"]))
-        if swapped.any():
-            rest = f"--dates {order}" if order else "other dates"
-            raise column.fault(swapped[codes], f"has day and month the other way round from {rest}")
-    for place in np.flatnonzero(np.isnan(days) & ~readable):
-        if re.fullmatch(_SERIAL, texts[place]):
-            days[place] = _SERIAL_ZERO + round(float(texts[place].replace(",", ".")) * DAY) / DAY
-    if not readable.any():
+    days = _parsed(tokens, _ANY_ORDER)
+    tokens = [text if np.isnan(day) else "" for text, day in zip(tokens, days, strict=True)]
+    for place, text in enumerate(texts):
+        if re.fullmatch(_SERIAL, text := text.strip()):
+            days[place] = _SERIAL_ZERO + round(float(text.replace(",", ".")) * DAY) / DAY
+    days = np.fmax(days, _short_months(tokens))
+    ways = {way: _parsed(tokens, formats) for way, formats in _BY_ORDER.items()}
+    if np.isnan(list(ways.values())).all():
         return days
-    return np.where(np.isnan(days), found, _unswapped(column, days, found, codes, order))
+    first, *rivals = [order] if order else _fitting(ways, texts, tokens)
+    for rival in rivals:
+        if (differ := np.abs(ways[rival] - ways[first]) > 0).any():
+            what = "year and day" if rival == "year-first" else "day and month"
+            raise column.fault(differ[codes], f"is ambiguous, as {what} could swap: {_CURE}")
+    swapped = np.isnan(ways[first]) & np.isfinite(np.fmax(ways["day-first"], ways["month-first"]))
+    if swapped.any():
+        rest = f"--dates {order}" if order else "other dates"
+        raise column.fault(swapped[codes], f"has day and month the other way round from {rest}")
+    return np.fmax(ways[first], _unswapped(column, days, ways[first], codes, order))
 
 
-def _fitting(
-    ways: dict[str, Floats], texts: list[str], tokens: list[str], readable: NDArray[np.bool_]
-) -> list[str]:
-    """The orders that read the most dates, and agree with the most weekdays."""
+def _short_months(tokens: list[str]) -> Floats:
+    """Return months such as Jan-24 or 01/24, unless the cells could be days with no year."""
+    pairs = {text for text in tokens if text.count(" ") == 1}
+    if len(pairs) > 12 or any("M" in text for text in pairs):
+        for formats in _SHORT_MONTHS:
+            gaps = np.diff(np.sort(months := _parsed(list(pairs), formats)))
+            in_turn = len(gaps) < 2 or np.median(gaps) < 100
+            if np.isfinite(months).all() and in_turn and gaps.sum() < 25 * 365:
+                return _parsed(tokens, formats)
+    return np.full(len(tokens), np.nan)
+
+
+def _fitting(ways: dict[str, Floats], texts: list[str], tokens: list[str]) -> list[str]:
+    """Return the orders that read the most dates, and agree with the most weekdays."""
     named = [re.search("|".join(_WEEKDAYS), text.lower()) for text in texts]
     weekday = np.array([_WEEKDAYS.index(found[0]) if found else -1 for found in named])
     score = {way: np.isfinite(d).sum() + ((d + 3) % 7 == weekday).sum() for way, d in ways.items()}
     others = max(score["day-first"], score["month-first"])
     if score["year-first"] > 0.9 * others > 0.8 * score["year-first"]:
         # In 24-01-31, the day is the end that runs through a month's days.
-        ends = [re.findall(r"\d+", tokens[place])[::2] for place in np.flatnonzero(readable)]
-        first, last = np.ptp(np.array([pair for pair in ends if len(pair) == 2], int), axis=0)
+        ends = [re.fullmatch(r"(\d\d?) \w+ (\d{1,4})", text) for text in tokens]
+        first, last = np.ptp(np.array([found.groups() for found in ends if found], int), axis=0)
         if last >= 20 and first <= 10:
             return ["year-first"]
         dashed = any(re.search(r"\d-\d\d-\d", text) for text in texts)
@@ -238,17 +247,14 @@ def _unswapped(
 
     It leaves as text exactly those with a day past 12, and swaps day and month in all others.
     """
-    known = np.isfinite(days)
-    converted, left = (
-        [date.fromordinal(int(day) + _EPOCH) for day in some[np.isfinite(some)]]
-        for some in (days, typed)
-    )
+    known, typed = np.isfinite(days), typed[np.isfinite(typed)]
+    converted, left = ([date.fromordinal(int(d) + _EPOCH) for d in x] for x in (days[known], typed))
     if any(day.day > 12 for day in converted) or any(day.day <= 12 for day in left):
         return days
     swapped = days.copy()
     swapped[known] += [(date(day.year, day.day, day.month) - day).days for day in converted]
     moved = known & (swapped != days)
-    span, new_span = (np.ptp([*d[known], *typed[np.isfinite(typed)]]) for d in (days, swapped))
+    span, new_span = (np.ptp([*each[known], *typed]) for each in (days, swapped))
     if not moved.any() or span < new_span:
         return days
     if span == new_span and moved.sum() < 12 and order is None:

@@ -17,7 +17,7 @@ from bayes_ucbvi.files.sheet import Sheet
 _DELIMITERS = ",;\t|"
 _LONGEST_LINE = 2**18  # characters of a line that may be the header
 _MEMORY_PER_BYTE = 8
-_BYTES_AT_ONCE = 2**24
+_BYTES_AT_ONCE, _ROWS_AT_ONCE = 2**24, 2**12
 
 
 def read_csv(path: Path, wanted: Wanted) -> Sheet:
@@ -25,33 +25,30 @@ def read_csv(path: Path, wanted: Wanted) -> Sheet:
     data = _contents(path)
     try:
         header = _header(path.name, data, wanted)
-        table = _parsed(data, header)
-        if table is None:
-            table = _parsed(_regular(path.name, data, header), header, regular=True)
+        columns = _regular_columns(data, header) or _any_columns(path.name, data, header)
     except UnicodeDecodeError as error:
         near = error.object[max(0, error.start - 20) : error.end + 20].decode(errors="replace")
         raise InputError(
             f"{path.name} is not UTF-8 text, near {near!r}: save it as CSV UTF-8, or as .xlsx"
         ) from None
     del data
-    return Sheet.of(path.name, wanted, header, map(encode_arrow, table.columns))
+    return Sheet.of(path.name, wanted, header, map(encode_arrow, columns))
 
 
 def _contents(path: Path) -> bytes:
     import pyarrow as pa
 
-    codec = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(path.suffix.lower())
     limits.require_memory(f"reading {path.name}", _MEMORY_PER_BYTE * path.stat().st_size)
-    if codec is None:
-        return path.read_bytes()
-    data, stream = bytearray(), pa.input_stream(pa.py_buffer(path.read_bytes()), codec)
-    try:
-        while block := stream.read(_BYTES_AT_ONCE):
-            data += block
-            limits.require_memory(f"reading {path.name}", _MEMORY_PER_BYTE * len(data))
-    except OSError as error:
-        raise InputError(f"{path.name} is damaged: {error}") from None
-    return bytes(data)
+    blocks: list[bytes] = []
+    with pa.input_stream(path) as stream:  # its suffix tells any compression
+        try:
+            while block := stream.read(_BYTES_AT_ONCE):
+                size = _MEMORY_PER_BYTE * _BYTES_AT_ONCE * len(blocks)
+                limits.require_memory(f"reading {path.name}", size)
+                blocks.append(block)
+        except OSError as error:
+            raise InputError(f"{path.name} is damaged: {error}") from None
+    return b"".join(blocks)
 
 
 def _text(data: bytes) -> TextIO:
@@ -75,8 +72,8 @@ def _header(name: str, data: bytes, wanted: Wanted) -> Header:
     return wanted.best(name, candidates)
 
 
-def _parsed(data: bytes, header: Header, *, regular: bool = False) -> Any:
-    """The rows below the header as an Arrow table of text, or None if PyArrow might misread them.
+def _regular_columns(data: bytes, header: Header) -> list[Any]:
+    """Return the text below the header as Arrow arrays, or none if PyArrow might misread it.
 
     PyArrow needs rows of one length, takes a quote after a space for text, and lets a quote that
     is never closed swallow the rows that follow.
@@ -85,33 +82,32 @@ def _parsed(data: bytes, header: Header, *, regular: bool = False) -> Any:
     import pyarrow.compute as pc
     from pyarrow import csv as arrow
 
-    if not regular and (header.delimiter == " " or f'{header.delimiter} "'.encode() in data):
-        return None
-    names, quoted = list(map(str, range(len(header.cells)))), b'"' in data
+    quotes = data.count(b'"')
+    if header.delimiter == " " or quotes % 2 or f'{header.delimiter} "'.encode() in data:
+        return []
+    names = list(map(str, range(len(header.cells))))
     reading = arrow.ReadOptions(column_names=names, use_threads=False, block_size=_BYTES_AT_ONCE)
     reading.skip_rows_after_names = header.row
-    parsing = arrow.ParseOptions(delimiter=header.delimiter, newlines_in_values=quoted)
+    parsing = arrow.ParseOptions(delimiter=header.delimiter, newlines_in_values=quotes > 0)
     parsing.ignore_empty_lines = False
     as_text = arrow.ConvertOptions(column_types=dict.fromkeys(names, pa.string()))
     try:
-        table = arrow.read_csv(pa.BufferReader(data), reading, parsing, as_text)
-    except pa.ArrowInvalid as error:
-        if regular:
-            raise InputError(f"the rows below the header cannot be read: {error}") from None
-        return None
-    if quoted and not regular:
-        broken = (pc.any(pc.match_substring_regex(cells, "[\r\n]")) for cells in table.columns)
-        if data.count(b'"') % 2 or any(found.as_py() for found in broken):
-            return None
-    return table
+        columns = arrow.read_csv(pa.BufferReader(data), reading, parsing, as_text).columns
+    except pa.ArrowInvalid:
+        return []
+    breaks = (pc.any(pc.match_substring_regex(cells, "[\r\n]")).as_py() for cells in columns)
+    return [] if quotes and any(breaks) else list(columns)
 
 
-def _regular(name: str, data: bytes, header: Header) -> bytes:
-    """The file rewritten with rows of one length and strict quoting."""
-    out = io.StringIO()
-    out.write("\r\n" * header.row)
-    csv.writer(out, delimiter=header.delimiter).writerows(_even_rows(name, data, header))
-    return out.getvalue().encode() + b"\r\n"
+def _any_columns(name: str, data: bytes, header: Header) -> list[Any]:
+    """Return the same by Python's `csv`, which is slower and names the row of a mistake."""
+    import pyarrow as pa
+
+    rows = _even_rows(name, data, header)
+    batches = [[pa.array([], pa.string())] * len(header.cells)]
+    while batch := list(islice(rows, _ROWS_AT_ONCE)):
+        batches.append([pa.array(cells, pa.string()) for cells in zip(*batch, strict=True)])
+    return [pa.chunked_array(chunks) for chunks in zip(*batches, strict=True)]
 
 
 def _even_rows(name: str, data: bytes, header: Header) -> Iterator[list[str]]:
@@ -122,9 +118,7 @@ def _even_rows(name: str, data: bytes, header: Header) -> Iterator[list[str]]:
     try:
         for row in csv.reader(lines, delimiter=mark, skipinitialspace=True, strict=True):
             if unnamed is None and row:  # R leaves the column of row numbers out of the header
-                unnamed = (
-                    mark in " \t" and len(row) == width + 1 and row[0] == "1" and row[-1] != ""
-                )
+                unnamed = mark in " \t" and len(row) == width + 1 and row[0] == "1" and row[-1]
             row = row[1:] if unnamed else row
             shifted = mark == " " and any(row) and len(row) < titled
             if shifted or "".join(row[width:]).strip():

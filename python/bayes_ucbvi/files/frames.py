@@ -16,6 +16,7 @@ from bayes_ucbvi.files.inputs import protect
 from bayes_ucbvi.files.sheet import Sheet
 
 _BYTES_A_CELL = 40
+_DAMAGE = OSError, ArithmeticError, ValueError, LookupError, TypeError
 
 
 def read_frame(table: Any, wanted: Wanted, name: str = "the table") -> Sheet:
@@ -56,14 +57,7 @@ def read_parquet(path: Path, wanted: Wanted) -> Sheet:
         return read_frame(_as_pandas_wrote_it(table), wanted, path.name)
     except InputError:
         raise
-    except (
-        pa.ArrowException,
-        OSError,
-        ArithmeticError,
-        ValueError,
-        LookupError,
-        TypeError,
-    ) as error:
+    except (pa.ArrowException, *_DAMAGE) as error:
         kind = "a folder of Parquet files" if path.is_dir() else "a Parquet file"
         cause = str(error).partition("\n")[0].replace(str(path), path.name)
         raise InputError(f"{path.name} is damaged, or is not {kind}: {cause}") from None

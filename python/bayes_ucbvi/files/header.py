@@ -114,6 +114,10 @@ class Wanted:
         absent = (name for name in self.required if name not in header.places)
         return [self.titles.get(name, [name])[0] for name in absent]
 
+    def _is_unsplit(self, header: Header) -> bool:
+        titles = re.split("[,;\t]", "".join(header.cells))
+        return _width(header) == 1 and not self.missing(self.match([titles], 0))
+
     def _rank(self, header: Header) -> tuple[int, ...]:
         complete = not self.missing(header)
         found = header.first_choices, len(header.places)
@@ -125,6 +129,11 @@ class Wanted:
         if not candidates:
             raise InputError(f"{path} is empty: it needs the columns {needs}")
         header = max(candidates, key=self._rank)
+        if self.missing(header) and any(map(self._is_unsplit, candidates)):
+            raise InputError(
+                f"{path} has each row in one cell: split them in a spreadsheet program, with Text "
+                "to Columns, and save it again"
+            )
         if not header.places or (self.missing(header) and not header.first_choices):
             widest = max(map(_width, candidates))
             worded = [h for h in candidates if not any(map(_is_figure, h.cells))]

@@ -12,6 +12,7 @@ from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files.cells import EncodedCells, cell_text
 from bayes_ucbvi.files.header import Header, Wanted
 
+Floats = NDArray[np.float64]
 Selection = NDArray[np.bool_] | NDArray[np.intp]
 
 
@@ -30,7 +31,7 @@ class Column:
     rows: NDArray[np.int64]
     distinct: Any  # the rest are as in `EncodedCells`
     codes: NDArray[np.integer]
-    stored: NDArray[np.float64] | None = None
+    stored: Floats | None = None
     order: tuple[str, ...] | None = None
     decimal: str | None = None  # the decimal mark, if the user gave it
 
@@ -58,7 +59,7 @@ class Column:
         return pc.utf8_trim_whitespace(text)
 
     @cached_property
-    def plain_numbers(self) -> NDArray[np.float64] | None:
+    def plain_numbers(self) -> Floats | None:
         """Each text's number, if all are finite and written as a program writes them."""
         try:
             numbers = self.distinct.cast("float64").to_numpy() if self.is_text else self.stored

@@ -1,7 +1,7 @@
 """Reading a table from a CSV file, a workbook, a Parquet file or a data frame."""
 
-import os
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -19,16 +19,13 @@ WORKBOOKS = ".xlsx", ".xlsm", ".xls", ".ods"
 PARQUET = ".parquet", ".pq"
 
 
-def is_path(table: object) -> bool:
-    return isinstance(table, str | os.PathLike)
-
-
 def suffix(table: Any) -> str:
-    return Path(table).suffix.lower() if is_path(table) else ""
+    """Return a path's suffix in lower case, or "" for a table in memory."""
+    return Path(table).suffix.lower() if isinstance(table, str | PathLike) else ""
 
 
 def has_sheet(table: Any, name: str) -> bool:
-    names = sheet_names(Path(table)) if suffix(table) in WORKBOOKS else []
+    names = sheet_names(Path(table)) if _is_workbook(table) else []
     return name.strip().casefold() in (title.strip().casefold() for title in names)
 
 
@@ -42,7 +39,8 @@ def read_sheet(
     if sheet is not None and suffix(table) not in WORKBOOKS:
         raise InputError(f"a sheet is named, {sheet!r}, but the table is not .xlsx, .xls or .ods")
     mark = None if decimal is None else DECIMALS[checks.choice("decimal", decimal, DECIMALS)]
-    found = _read_file(Path(table), wanted, sheet) if is_path(table) else read_frame(table, wanted)
+    is_path = isinstance(table, str | PathLike)
+    found = _read_file(Path(table), wanted, sheet) if is_path else read_frame(table, wanted)
     return found.map(lambda column: replace(column, decimal=mark))
 
 
@@ -52,8 +50,13 @@ def _read_file(path: Path, wanted: Wanted, sheet: str | None) -> Sheet:
     protect(path)
     if path.is_dir() or suffix(path) in PARQUET:
         return read_parquet(path, wanted)
-    if suffix(path) in (".xlsb", ".numbers"):
-        raise InputError(f"{path.name} is in a format that is not read: save it as .xlsx")
-    return (
-        read_workbook(path, wanted, sheet) if suffix(path) in WORKBOOKS else read_csv(path, wanted)
-    )
+    if suffix(path) in (".xlsb", ".numbers", ".zip", ".xz", ".json", ".jsonl", ".feather"):
+        raise InputError(f"{path.name} is in a format that is not read: save it as .csv or .xlsx")
+    return read_workbook(path, wanted, sheet) if _is_workbook(path) else read_csv(path, wanted)
+
+
+def _is_workbook(table: Any) -> bool:
+    if suffix(table) != ".xls":
+        return suffix(table) in WORKBOOKS
+    with Path(table).open("rb") as file:  # business programs often give a text file this name
+        return file.read(2) in (b"PK", b"\xd0\xcf")

@@ -4,30 +4,33 @@ import math
 import re
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayes_ucbvi.base import limits
 from bayes_ucbvi.base.errors import warn
-from bayes_ucbvi.files.sheet import Column, Sheet
-
-Floats = NDArray[np.float64]
+from bayes_ucbvi.files.sheet import Column, Floats, Sheet
 
 DECIMALS = {"point": ".", "comma": ","}
 USUAL_MARK = {",": ".", " ": ".", ";": ","}  # by delimiter
-ERROR_CELL = (
-    r"^(#(N/[AD]|NV|N/B|(?-i:[^a-z #]{3,}[!?]))|Err:\d+)$"  # in a spreadsheet's own language
-)
+# As a spreadsheet shows it, in its own language.
+ERROR_CELL = r"^(#(N/[AD]|NV|N/B|(?-i:[^a-z #]{3,}[!?]))|Err:\d+)$"
 
 _SAMPLE = 2000  # distinct cells, from which to tell numbers from labels
 _NO_NUMBER = r"^(|n/?a|n\.a\.|nan|<na>|null|\\N|missing|\?)$"
-_CODE = r"^(0\d+|\d{16,})$"  # such as 007, or an id too long for a float
+CODE = re.compile(r"0\d+|\d{16,}")  # such as 007, or an id too long for a float
 _CURRENCY = re.compile(
     r"(?:US|CA|AU|NZ|HK|[ACRS])?\$|[€£¥₹₩₽₺₪₫₱฿₦]"
     r"|(?<![^\W\d])(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|CZK|kr\.?|zł|Kč)(?![^\W\d])"
 )
 _SAME_SIGN = {"EUR": "€", "USD": "$", "US$": "$", "GBP": "£", "JPY": "¥", "INR": "₹", "kr.": "kr"}
+# Words around a number, but for those that change its size or its sign.
+_UNIT = re.compile(r"(?P<before>[^\W\d]+\.?)?\s*[-+]?\d[\d.,' ]*?\s*(?P<after>[^\W\d][^\d\s]*)?")
+_NO_UNIT = re.compile(
+    r"(?i)([kmbte]|mm|mn|bn|mio|mrd|tsd|cr|dr|[千万億亿])(?![^\W\d]).*|k(eur|usd)"
+)
 _NUMERALS = {
     mark: re.compile(
         rf"(?P<whole>[1-9]\d{{0,2}}(?P<gap>[ '\u2019{gap}])"
@@ -39,7 +42,7 @@ _NUMERALS = {
 # What shows the decimal mark: 0.125, 1234.5, 1.25, 1.2345, 1,234.5, 1,234,567.
 _SHOWS_MARK = {
     mark: rf"(^|[^\d.,])0?[{mark}]\d|(\d{{4}}|\d[^\d{mark}]\d{{3}})[{mark}]\d"
-    rf"|\d[{mark}](\d\d?([^\d.,]|$)|\d{{4}}|\d+e[-+\d])|\d[{gap}]\d{{2,3}}[{gap}]\d{{3}}"
+    rf"|\d[{mark}](\d\d?([^\d.,]|$)|\d{{4}}|\d+e[-+\d]|-)|\d[{gap}]\d{{2,3}}[{gap}]\d{{3}}"
     for mark, gap in (".,", ",.")
 }
 _FRACTION = re.compile(r"(-)?(?:(\d{1,15}) )?(\d{1,15}) ?/ ?([1-9]\d{0,14})")
@@ -90,19 +93,18 @@ def distinct_numbers(
     """
     import pyarrow.compute as pc
 
-    values = (
-        np.full(len(column.distinct), np.nan) if column.stored is None else column.stored.copy()
-    )
+    stored = column.stored
+    values = np.full(len(column.distinct), np.nan) if stored is None else stored.copy()
     needed = np.ones(len(values), np.bool_) if skipped is None else ~skipped
     mark = "."
     if column.is_text and (unread := np.isnan(values) & needed).any():
+        column = _without_unit(column, needed)
         mark = column.decimal or _decimal_mark(column, siblings)
         if mark == "." and column.plain_numbers is not None:
             return column.plain_numbers
         plain = unread & column.matches(rf"^[-+]?\d+([{mark}]\d*)?(e[-+]?\d+)?$")
-        values[plain] = pc.replace_substring(
-            column.trimmed.take(np.flatnonzero(plain)), ",", "."
-        ).cast("float64")
+        digits = column.trimmed.take(np.flatnonzero(plain))
+        values[plain] = pc.replace_substring(digits, ",", ".").cast("float64")
         if (dressed := unread & ~plain).any():
             texts = column.trimmed.take(np.flatnonzero(dressed)).to_pylist()
             values[dressed] = [_quantity(text, mark) for text in texts]
@@ -169,9 +171,8 @@ def flags(column: Column) -> NDArray[np.bool_]:
     """Return each entry as true or false."""
     found = list(map(truth, column.texts))
     if None in found:
-        raise column.fault(
-            [flag is None for flag in found], "is not true or false, yes or no, or 1 or 0"
-        )
+        odd = [flag is None for flag in found]
+        raise column.fault(odd, "is not true or false, yes or no, or 1 or 0")
     return np.take(np.array(found, np.bool_), column.codes)
 
 
@@ -187,17 +188,27 @@ def _missing(column: Column) -> NDArray[np.bool_]:
 def _hold_numbers(columns: Sequence[Column]) -> bool:
     sample: list[str] = []
     for column in columns:
-        if column.is_text:
-            sample += column.trimmed.take(np.flatnonzero(~_missing(column))[:_SAMPLE]).to_pylist()
-        else:
-            sample += [
-                str(n) for n in column.distinct[:_SAMPLE].to_pylist() if n is not None and n == n
-            ]
+        known = column.distinct.take(np.flatnonzero(~_missing(column))[:_SAMPLE])
+        sample += (str(cell).strip() for cell in known.to_pylist())
     timed = len(sample) > 30 and all(map(_DURATION.fullmatch, sample))  # a few are shifts' names
     words = 0 if timed else sum(not is_number(text) for text in sample)
-    return (
-        bool(sample) and words <= len(sample) / 30 and not any(re.match(_CODE, t) for t in sample)
-    )
+    return bool(sample) and words <= len(sample) / 30 and not any(map(CODE.fullmatch, sample))
+
+
+def _without_unit(column: Column, needed: NDArray[np.bool_]) -> Column:
+    """Return the column without a unit, such as kWh, that all its cells but zeros have."""
+    import pyarrow.compute as pc
+
+    if column.plain_numbers is not None or not (needed := needed & column.matches("[1-9]")).any():
+        return column
+    text = column.trimmed[needed.argmax()].as_py()
+    found = None if len(text) > 60 or is_number(text) else _UNIT.fullmatch(text)
+    if not found or _NO_UNIT.fullmatch(unit := found["after"] or found["before"] or "k"):
+        return column
+    pattern = rf"^(.*[\d\s])\Q{unit}\E$" if found["after"] else rf"^\Q{unit}\E([-+\d\s].*)$"
+    if not column.matches(pattern)[needed].all():
+        return column
+    return replace(column, distinct=pc.replace_substring_regex(column.trimmed, pattern, r"\1"))
 
 
 def _without_noise(values: Floats, scale: float) -> Floats:
@@ -212,7 +223,7 @@ def _without_noise(values: Floats, scale: float) -> Floats:
 
 
 def _decimal_mark(column: Column, siblings: Sequence[Column]) -> str:
-    """The mark that numbers such as 0,5 show. Where all are like 1,250, the context must agree."""
+    """Return the mark that numbers such as 0,5 show. If all are like 1,250, context must agree."""
     for witness in column, *siblings:
         if witness.is_text:
             typed = np.isfinite(witness.stored) if witness.stored is not None else np.False_
@@ -224,10 +235,8 @@ def _decimal_mark(column: Column, siblings: Sequence[Column]) -> str:
     if not unsure.any():
         return "."
     seen = {mark for mark in ".," if (column.matches(rf"\d[{mark}]\d") & unsure).any()}
-    usual, is_money = (
-        USUAL_MARK.get(column.delimiter),
-        bool(_CURRENCY.search(column.texts[unsure.argmax()])),
-    )
+    usual = USUAL_MARK.get(column.delimiter)
+    is_money = bool(_CURRENCY.search(column.texts[unsure.argmax()]))
     hundreds = column.matches(r"^\D*\d{3}\D*$").any()
     # No format writes both 1.500 and 600 unless the mark sets off thousands.
     grouped = hundreds and column.matches(r"\d[.,]\d\d0(\D|$)").any()
@@ -246,9 +255,7 @@ def _require_one_unit(column: Column, dressed: Sequence[str], values: Floats) ->
     signs = {_SAME_SIGN.get(m[0], m[0]) for m in map(_CURRENCY.search, dressed) if m}
     if len(signs) > 1:
         odd = column.matches(re.escape(max(signs, key=len)))
-        raise column.fault(
-            odd, f"is among several currencies, {' and '.join(sorted(signs))}: use one"
-        )
+        raise column.fault(odd, f"is among several currencies, {', '.join(sorted(signs))}: use one")
     if (timed := column.matches(r"\d:\d\d")).any() and np.isfinite(values[timed]).all():
         if (bare := ~timed & (np.abs(values) > 0)).any():
             raise column.fault(bare, "has no unit, among durations: write it as h:mm:ss")
@@ -272,7 +279,8 @@ def _number(text: str, mark: str) -> float:
     if not text.isascii() and "No" in map(unicodedata.category, text):
         return math.nan
     text, signs = _CURRENCY.subn("", unicodedata.normalize("NFKC", text), count=1)
-    text = text.strip().removeprefix("'")
+    text = text.strip(' \t\r\n\u200e\u200f="').removeprefix("'")
+    text = re.sub(rf"(?<=\d)[{mark}][-\u2013\u2014]+$", "", text)  # 700,- has no cents
     if signs and text == "-":  # zero, in the accounting format
         return 0
     if text.endswith("-"):  # as accounting programs export it

@@ -92,9 +92,10 @@ def _opened(path: Path) -> Iterator[tuple[Any, dict[str, SheetMarkup]]]:
 
     damage = CalamineError, zipfile.BadZipFile, zlib.error, ParseError, EOFError, RuntimeError
     try:
-        markups = {} if path.suffix.lower() == ".xls" else scan(path)
-        with CalamineWorkbook.from_path(path) as book:
-            yield book, markups
+        with path.open("rb") as file:
+            markups = scan(path) if file.read(2) == b"PK" else {}
+            file.seek(0)
+            yield CalamineWorkbook.from_filelike(file), markups
     except (InputError, PermissionError):
         raise
     except BaseException as error:
