@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from bayes_ucbvi import deep
-from bayes_ucbvi.cli.train import parse_deep_algorithm
+from bayes_ucbvi.cli.algorithm_text import parse_deep_algorithm
 
 EPISODES = 200
 

@@ -6,6 +6,7 @@ import pytest
 from gymnasium.spaces import Box, Discrete, MultiBinary, MultiDiscrete, Tuple
 from scipy import stats
 
+from bayes_ucbvi.core.rollout import Step
 from deep.toys import QUIET, SMALL, Guess, OneState
 
 torch = pytest.importorskip("torch")
@@ -34,7 +35,7 @@ def test_heads_spread_like_the_bayesian_bootstrap():
     learner = deep.learner.DeepQLearner(deep.Agent(algorithm, deep.spaces.Spaces.of(OneState())), 0)
     for reward in rewards:
         learner.begin(0)
-        learner.observe(0, reward, 0, terminated=True)
+        learner.observe(learner.new_episode(), Step(0, 0, 0, reward, 0, True, False, {}, None))
     for _ in range(500):
         learner.update()
     heads = learner.agent.head_values(0)[:, 0]
@@ -49,7 +50,7 @@ def test_the_fading_prior_fades_only_where_there_is_data():
     seen, unseen = np.eye(100)[:2]
     assert agent.acting_values(seen) == pytest.approx([2, 2], abs=0.01)
     learner.begin(seen)
-    learner.observe(0, 0.25, seen, terminated=True)
+    learner.observe(learner.new_episode(), Step(0, seen, 0, 0.25, seen, True, False, {}, None))
     for _ in range(150):
         learner.update()
     assert agent.acting_values(seen) == pytest.approx([0.25, 2], abs=0.05)

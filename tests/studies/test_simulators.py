@@ -18,7 +18,7 @@ import scipy.stats
 import bayes_ucbvi as bu
 from bayes_ucbvi.cli import main, study_file
 from bayes_ucbvi.study import design
-from bayes_ucbvi.study.store import RunFile, StudyFolder
+from bayes_ucbvi.study.store import StudyFolder
 from bayes_ucbvi.workers import Alarm, Pace
 
 CARDS = {"horizon": 10, "reward_range": (-1, 1)}
@@ -56,8 +56,10 @@ def small_dqn():
 @pytest.fixture
 def written(monkeypatch):
     """How long each run was, each time that it was stored."""
-    lengths, write = [], RunFile.write
-    monkeypatch.setattr(RunFile, "write", lambda f, h: (lengths.append(h.length), write(f, h)))
+    lengths, write = [], StudyFolder.write_run
+    monkeypatch.setattr(
+        StudyFolder, "write_run", lambda *a: (lengths.append(a[-1].length), write(*a))
+    )
     return lengths
 
 
@@ -146,14 +148,14 @@ def test_one_value_of_a_keyword_is_for_the_simulators():
 def test_a_study_stopped_at_every_checkpoint_equals_an_unbroken_one(tmp_path, monkeypatch):
     algorithms = PSRL | {"advisor": bu.Advisor.for_env, "dqn": small_dqn()}
     run = partial(compare, {"c": Corridor}, algorithms, 4, 1, horizon=6, checkpoint_seconds=0)
-    write = RunFile.write
+    write = StudyFolder.write_run
 
-    def write_and_stop(file, history):
-        write(file, history)
+    def write_and_stop(*arguments):
+        write(*arguments)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch:
-        patch.setattr(RunFile, "write", write_and_stop)
+        patch.setattr(StudyFolder, "write_run", write_and_stop)
         for _ in range(3 * 4):
             with pytest.raises(KeyboardInterrupt):
                 run(out=tmp_path)
@@ -297,6 +299,6 @@ def test_stored_runs_of_version_3_open_and_go_on():
     assert study.returns("c", "PSRL").tolist() == [[0.0, 0.0, 5.0, 0.0]]
     trials = design.cross({"c": Corridor}, algorithms, 4, 2, horizon=6)
     for entry, (_, trial) in zip(store.read_entries(), trials, strict=True):
-        past = store.run_file(entry, 1).read()
+        past = store.read_run(entry, 1)
         whole = trial.advance(past, 1, Alarm(Pace(99, 0)), threads=1)
         assert (past.length, whole.length, whole.learner) == (2, 4, None)

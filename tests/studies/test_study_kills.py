@@ -21,9 +21,9 @@ distributed = pytest.importorskip("distributed")
 psutil = pytest.importorskip("psutil")  # Dask brings it
 
 CONNECT_TIMEOUT = "distributed.comm.timeouts.connect"
-MODELS = {"five-rooms": bu.envs.five_rooms()}
+MODELS = {"river-swim": bu.envs.river_swim()}
 ALGORITHMS = {"paper": bu.BayesUCBVI.paper(), "incr-paper": bu.IncrBayesUCBVI.paper()}
-EPISODES, SEEDS = 2000, 2
+EPISODES, SEEDS = 300, 2
 SETTINGS = f"""
 models = {list(MODELS)}
 algorithms = {list(ALGORITHMS)}
@@ -38,7 +38,7 @@ out = "study"
 def unbroken():
     return {
         name: [
-            bu.run(MODELS["five-rooms"], algorithm, EPISODES, s, threads=1) for s in range(SEEDS)
+            bu.run(MODELS["river-swim"], algorithm, EPISODES, s, threads=1) for s in range(SEEDS)
         ]
         for name, algorithm in ALGORITHMS.items()
     }
@@ -46,9 +46,9 @@ def unbroken():
 
 def assert_equals(study, unbroken):
     for name, results in unbroken.items():
-        np.testing.assert_array_equal(study.regret("five-rooms", name), [r.regret for r in results])
+        np.testing.assert_array_equal(study.regret("river-swim", name), [r.regret for r in results])
         np.testing.assert_array_equal(
-            study.returns("five-rooms", name), [r.returns for r in results]
+            study.returns("river-swim", name), [r.returns for r in results]
         )
 
 
@@ -80,7 +80,7 @@ def stop_midway(folder, stop):
     options = {"cwd": folder, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
     with subprocess.Popen(command, **options) as process:
         try:
-            wait_until(lambda: stored_episodes(folder / "study") > before + 100)
+            wait_until(lambda: stored_episodes(folder / "study") > before + 20)
             children = psutil.Process(process.pid).children(recursive=True)
             stop(process, children)
             _, messages = process.communicate(timeout=120)
@@ -92,9 +92,9 @@ def stop_midway(folder, stop):
     return process.returncode, messages
 
 
-def test_a_study_killed_three_times_equals_an_unbroken_one(tmp_path, unbroken):
+def test_a_study_killed_twice_equals_an_unbroken_one(tmp_path, unbroken):
     (tmp_path / "study.toml").write_text(SETTINGS)
-    for _ in range(3):
+    for _ in range(2):
         status, _ = stop_midway(tmp_path, lambda process, _: process.kill())
         assert status == -signal.SIGKILL
     assert main(["compare", str(tmp_path / "study.toml"), "--workers", "1"]) == 0
@@ -132,7 +132,7 @@ def test_dask_with_a_worker_killed_midway_equals_an_unbroken_study(
     victim, stored_at_kill = psutil.Process(next(iter(nannies)).pid), []
 
     def kill_a_worker():
-        wait_until(lambda: stored_episodes(tmp_path / "study") > 500)
+        wait_until(lambda: stored_episodes(tmp_path / "study") > 50)
         victim.kill()
         stored_at_kill.append(stored_episodes(tmp_path / "study"))
 

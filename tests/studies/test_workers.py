@@ -32,10 +32,10 @@ def test_a_workers_libraries_get_only_its_share_and_its_death_is_reported(monkey
         pytest.raises(ChildProcessError, match="worker process died"),
         workers.open_executor(workers=64) as pool,
     ):
-        found = {state for _, state in pool.run(report, enumerate(range(20)), lambda _: True)}
+        found = {state for _, state in pool.map(report, range(20))}
         assert len(found) <= 2
         assert all(pid != os.getpid() and shares == [1, "1"] for pid, *shares in found)
-        list(pool.run(os._exit, [("job", 1)], lambda _: True))
+        list(pool.map(os._exit, [1]))
 
 
 def test_a_worker_that_grows_is_not_taken_for_a_leak():
@@ -48,14 +48,20 @@ def test_a_worker_that_grows_is_not_taken_for_a_leak():
         assert len(set(processes.map(grow, [0, 400, 400, 0]))) == 1
 
 
+class Counting:
+    def __init__(self, stride, saved):
+        self.load, self.save, self.is_finished = int, saved.append, lambda n: n >= 4
+        self.advance = lambda n, alarm, threads: n + stride
+
+
 @pytest.mark.parametrize("threaded", [False, True])
-def test_each_job_advances_in_order_with_its_constants(threaded):
+def test_each_job_is_saved_after_each_slice_and_in_order(threaded):
+    saved = {stride: [] for stride in (1, 2, 6)}
+    jobs = [Counting(stride, saved[stride]) for stride in saved]
     with ThreadPoolExecutor(2) as executor:
         pool = workers.Pool(executor if threaded else None, threads=1, window=2)
-        jobs = [(stride, 0) for stride in (1, 2, 6)]
-        seen = list(pool.run(lambda n, stride: n + stride, jobs, lambda n: n >= 4, lambda k: (k,)))
-    by_job = {stride: [n for key, n in seen if key == stride] for stride, _ in jobs}
-    assert by_job == {1: [1, 2, 3, 4], 2: [2, 4], 6: [6]}
+        assert len(list(workers.finish(jobs, pool, workers.Pace()))) == 7
+    assert saved == {1: [1, 2, 3, 4], 2: [2, 4], 6: [6]}
 
 
 def test_a_study_inside_a_pools_worker_runs_there():
@@ -67,24 +73,11 @@ def test_a_study_inside_a_pools_worker_runs_there():
 
 def test_large_jobs_wait_for_memory(monkeypatch):
     monkeypatch.setattr(machine, "free_memory", lambda: 1e6)
-    jobs = ((index, bytes(150_000)) for index in range(20))
+    jobs = (bytes(150_000) for _ in range(20))
     with ThreadPoolExecutor(1) as executor, workers.open_executor(executor) as pool:
-        under_way = [len(pool.pending) for _ in pool.run(len, jobs, lambda _: True)]
+        under_way = [len(pool.pending) for _ in pool.map(len, jobs)]
     assert len(under_way) == 20
     assert max(under_way) == 1
-
-
-def test_a_slice_with_one_thread_is_not_charged_for_the_others():
-    def spin():
-        while time.thread_time() < 0.2:
-            pass
-
-    clocks = workers.cpu_clock(1), workers.cpu_clock(2)
-    before = [clock() for clock in clocks]
-    with ThreadPoolExecutor(1) as executor:
-        executor.submit(spin)
-    alone, together = (clock() - began for clock, began in zip(clocks, before, strict=True))
-    assert together - alone > 0.19
 
 
 class RefusedError(Exception):

@@ -14,26 +14,18 @@ from bayes_ucbvi.files.outputs import check_folder, locked_folder
 if TYPE_CHECKING:
     from bayes_ucbvi.study import Study
 
+_ALGORITHM_HELP = (
+    f"{common.ALGORITHM_HELP} Or advisor, bayes-ucbdqn, bootstrapped-dqn or double-dqn. Repeat it. "
+    "Default: bayes-ucbvi, psrl, ucbvi and rlsvi, or with no horizon bayes-ucbvi, psrl and ucrl2."
+)
+_MODELS_HELP = "Models, Gymnasium ids or MODULE:FACTORY; or one .toml file that flags override."
+_FAILURE_HELP = "If a simulator raises or gives a NaN: raise (the default), skip, or a last reward."
+
 
 def compare(
-    models: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="MODEL...",
-            help="Models, Gymnasium ids with no table or MODULE:FACTORY; or one .toml file that "
-            "flags override.",
-        ),
-    ],
+    models: Annotated[list[str], typer.Argument(metavar="MODEL...", help=_MODELS_HELP)],
     algorithm: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--algorithm",
-            "-a",
-            metavar="NAME",
-            help=f"{common.ALGORITHM_HELP} Or advisor, bayes-ucbdqn, bootstrapped-dqn or "
-            "double-dqn. Repeat it. Default: bayes-ucbvi, psrl, ucbvi and rlsvi, "
-            "or with no horizon bayes-ucbvi, psrl and ucrl2.",
-        ),
+        list[str] | None, typer.Option("--algorithm", "-a", metavar="NAME", help=_ALGORITHM_HELP)
     ] = None,
     episodes: Annotated[int | None, typer.Option(help="Episodes a run. Default: 1000.")] = None,
     seeds: Annotated[int | None, typer.Option(help="How many seeds. Default: 4.")] = None,
@@ -55,50 +47,23 @@ def compare(
         typer.Option(metavar="LOW HIGH", help="A simulator's lowest and greatest reward."),
     ] = None,
     terminates: Annotated[
-        bool | None,
-        typer.Option(
-            "--terminates/--no-terminates", help="Whether a simulator's episodes can end early."
-        ),
+        bool | None, typer.Option(help="Whether a simulator's episodes can end early.")
     ] = None,
     against: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="Also give each algorithm's difference from this one."),
+        str | None, typer.Option(metavar="NAME", help="Also give the differences from this one.")
     ] = None,
-    on_failure: Annotated[
-        str | None,
-        typer.Option(
-            metavar="ACTION",
-            help="If a simulator raises or gives a NaN: raise (the default), skip that episode, "
-            "or a number to end it with that reward.",
-        ),
-    ] = None,
+    on_failure: Annotated[str | None, typer.Option(metavar="ACTION", help=_FAILURE_HELP)] = None,
 ) -> None:
     """Run algorithms on models over several seeds. With --out, a rerun does only what is left."""
+    flags = common.given(**locals())
     from bayes_ucbvi.cli import study_file
 
     if out is not None:
         check_folder(out)  # before the models are built
-    flags = common.given(
-        algorithms=algorithm,
-        episodes=episodes,
-        seeds=seeds,
-        seed=seed,
-        horizon=horizon,
-        steps=steps,
-        discount=discount,
-        average=average or None,
-        forget=forget,
-        initial_state=initial_state,
-        max_return=max_return,
-        known_rewards=known_rewards or None,
-        reward_range=reward_range,
-        terminates=terminates,
-        against=against,
-        on_failure=on_failure and typed_value(on_failure),
-        workers=workers,
-        scheduler=scheduler,
-        out=out,
-    )
+    # A switch that is off is not a setting, so it leaves the file's as it is.
+    off = [name for name in ("average", "known_rewards") if not flags[name]]
+    flags = {k: v for k, v in flags.items() if k not in ("models", "algorithm", "json", *off)}
+    flags |= common.given(algorithms=algorithm, on_failure=on_failure and typed_value(on_failure))
     if not any(model.lower().endswith(".toml") for model in models):
         arguments = study_file.arguments({"models": models}, flags)
     elif len(models) == 1:
@@ -109,10 +74,7 @@ def compare(
 
 
 def run_study(
-    models: Mapping[str, Any],
-    algorithms: Mapping[str, Any],
-    out: Path | None,
-    **options: Any,
+    models: Mapping[str, Any], algorithms: Mapping[str, Any], out: Path | None, **options: Any
 ) -> "Study":
     """Run `compare`, and then write its tables and plot in `out`."""
     from bayes_ucbvi import study

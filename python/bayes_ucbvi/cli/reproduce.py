@@ -10,7 +10,8 @@ from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.base.settings import typed_value
 from bayes_ucbvi.cli import common
-from bayes_ucbvi.cli.train import ALGORITHM_HELP, Device, parse_deep_algorithm
+from bayes_ucbvi.cli.algorithm_text import parse_deep_algorithm
+from bayes_ucbvi.cli.train import ALGORITHM_HELP, Device
 from bayes_ucbvi.files.outputs import check_folder
 from bayes_ucbvi.terminal.records import Records
 
@@ -36,7 +37,7 @@ def five_rooms(
     episodes: _Protocol = None,
     seeds: _Protocol = None,
     known_rewards: Annotated[
-        bool, typer.Option("--known-rewards/--learned-rewards", help="The lecture assumes known.")
+        bool, typer.Option("--known-rewards/--learned-rewards", help="The paper assumes known.")
     ] = True,
     workers: common.Workers = None,
     scheduler: common.Scheduler = None,
@@ -97,7 +98,7 @@ def suite(
     """The default settings beside their tuned rivals, on fifteen tasks."""
     from bayes_ucbvi.reproduce.suite import SUITE
 
-    _run(SUITE, "suite.png", task, episodes, seeds, workers, scheduler, out, json)
+    _run(SUITE, "suite.png", out, json, task, episodes, seeds, workers=workers, scheduler=scheduler)
 
 
 @app.command("endless")
@@ -113,7 +114,7 @@ def infinite_horizon(
     """The default settings beside PSRL and UCRL2, on infinite-horizon tasks."""
     from bayes_ucbvi.reproduce.infinite_horizon_suite import SUITE
 
-    _run(SUITE, "endless.png", task, steps, seeds, workers, scheduler, out, json)
+    _run(SUITE, "endless.png", out, json, task, steps, seeds, workers=workers, scheduler=scheduler)
 
 
 @app.command()
@@ -128,10 +129,21 @@ def advisor(
     json: common.Json = False,
 ) -> None:
     """The advisor beside flat learning and factored PSRL, on tasks with named variables."""
-    from bayes_ucbvi.reproduce.advisor_suite import HALVES, protocol
+    from bayes_ucbvi.reproduce.advisor_suite import HALVES
+    from bayes_ucbvi.reproduce.advisor_suite.protocol import SUITE
 
     tasks = task or list(HALVES[checks.choice("--half", half, HALVES)])
-    _run(protocol.SUITE, "advisor.png", tasks, episodes, seeds, workers, scheduler, out, json)
+    _run(
+        SUITE,
+        "advisor.png",
+        out,
+        json,
+        tasks,
+        episodes,
+        seeds,
+        workers=workers,
+        scheduler=scheduler,
+    )
 
 
 @app.command()
@@ -180,22 +192,13 @@ def atari(
     _report(tables, _DEEP_TITLES, out, tables if json else None)
 
 
-def _run(
-    suite: "Suite",
-    figure: str,
-    tasks: list[str] | None,
-    length: int | None,
-    seeds: int | None,
-    workers: int | None,
-    scheduler: str | None,
-    out: Path,
-    json: bool,
-) -> None:
+def _run(suite: "Suite", figure: str, out: Path, json: bool, *sizes: Any, **place: Any) -> None:
+    """`sizes` are the tasks, the length and the seeds that were asked for."""
     from bayes_ucbvi import plots
 
     indexes = (str(Path(folder, "study.npz")) for folder in suite.experiments)
     check_folder(out, figure, *(f"{name}.csv" for name in suite.titles), *indexes)
-    studies = suite.run(tasks, length, seeds, out, workers=workers, scheduler=scheduler)
+    studies = suite.run(*sizes, **place, out=out)
     tables = suite.tables(studies)
     plots.save(suite.plot(studies), out / figure)
     results = tables if len(suite.titles) > 1 else {"summary": next(iter(tables.values()))}

@@ -15,8 +15,7 @@ from bayes_ucbvi.agents.algorithms import ALGORITHMS
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError, concerning
 from bayes_ucbvi.base.settings import name_in
-from bayes_ucbvi.cli.algorithm_text import parse_algorithm, split_settings
-from bayes_ucbvi.cli.train import parse_deep_algorithm
+from bayes_ucbvi.cli.algorithm_text import parse_algorithm, parse_deep_algorithm, split_settings
 from bayes_ucbvi.files.inputs import protect
 from bayes_ucbvi.study import simulators
 from bayes_ucbvi.study.design import MAX_SEEDS
@@ -75,11 +74,11 @@ def arguments(
         elif ":" in source and name_in(source) not in envs.BUILT_IN:
             _import_from(folder)
         with concerning(f"the model {name!r}"):
-            world = simulators.load(source, **_loading(settings, own, flags))
-            found["models"][name], options = world, _with_functions(options, folder)
-            length = f"{world.objective.unit}s"
+            task = simulators.load(source, **_loading(settings, own, flags))
+            found["models"][name], options = task, _with_functions(options, folder)
+            length = f"{task.objective.unit}s"
             for key in own.keys() & _LENGTHS.keys() - {length}:
-                aim = "episodes" if world.objective.horizon is None else world.objective
+                aim = "episodes" if task.objective.horizon is None else task.objective
                 raise InputError(f"it has {aim}: give {length}, not {key}")
         for key in (length, *_FOR_A_RUN):
             found[key][name] = options[key]
@@ -139,9 +138,8 @@ def _loading(*layers: Mapping[str, Any]) -> dict[str, Any]:
             options["horizon"] = options["discount"] = None
         elif options["average"] and ("discount" in layer or "horizon" in layer):
             options["horizon"] = math.inf
-            options["average"] = (
-                None if "discount" in layer or layer["horizon"] != math.inf else True
-            )
+            if "discount" in layer or layer["horizon"] != math.inf:
+                options["average"] = None
         options |= {key: layer[key] for key in _FOR_LOADING if key in layer}
     return options
 

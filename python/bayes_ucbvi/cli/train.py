@@ -1,16 +1,13 @@
 """`bayes-ucbvi train`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-from bayes_ucbvi.base.settings import typed_value
 from bayes_ucbvi.cli import common
+from bayes_ucbvi.cli.algorithm_text import parse_deep_algorithm
 from bayes_ucbvi.files.outputs import check_folder
-
-if TYPE_CHECKING:
-    from bayes_ucbvi.deep import Algorithm
 
 ALGORITHM_HELP = (
     "bayes-ucbdqn, bootstrapped-dqn or double-dqn, with any settings as in "
@@ -20,31 +17,13 @@ Device = Annotated[
     str | None, typer.Option(help="Such as cpu or cuda:0. Default: a GPU where there is one.")
 ]
 
+_ENV_HELP = "A Gymnasium id (CartPole-v1, ALE/Pong-v5, MinAtar/Breakout-v1), or deep-sea:size=20."
 _DEFAULT_STEPS = 100_000
 _LAST_EPISODES = 100
 
 
-def parse_deep_algorithm(text: str, preset: str, /, **further: Any) -> "Algorithm":
-    """Return the algorithm that `NAME:key=value,...` names. Layers are typed as 64x64, or none."""
-    from bayes_ucbvi import deep
-    from bayes_ucbvi.cli.algorithm_text import split_settings
-
-    name, settings = split_settings(text, **further)
-    for key in settings.keys() & {"shared_layers", "head_layers"}:
-        widths = [] if settings[key] is None else str(settings[key]).split("x")
-        settings[key] = [typed_value(width) for width in widths]
-    return deep.named(name, **{"preset": preset, **settings})
-
-
 def train(
-    env: Annotated[
-        str,
-        typer.Argument(
-            metavar="ENV",
-            help="A Gymnasium id (CartPole-v1, ALE/Pong-v5, MinAtar/Breakout-v1), "
-            "or deep-sea:size=20.",
-        ),
-    ],
+    env: Annotated[str, typer.Argument(metavar="ENV", help=_ENV_HELP)],
     algorithm: Annotated[
         str, typer.Option("--algorithm", "-a", help=ALGORITHM_HELP)
     ] = "bayes-ucbdqn",
@@ -99,8 +78,7 @@ def train(
         "best_greedy_return": greedy.max() if len(greedy) else None,
     }
     if json:
-        common.print_json(
-            facts | {"settings": result.agent.algorithm.to_dict(), "returns": result.returns}
-        )
+        facts |= {"settings": result.agent.algorithm.to_dict(), "returns": result.returns}
+        common.print_json(facts)
     else:
         common.print_facts({name.replace("_", " "): value for name, value in facts.items()})

@@ -2,7 +2,8 @@
 
 import copy
 import os
-from collections.abc import Callable
+from collections.abc import Hashable
+from functools import lru_cache
 from itertools import repeat
 from typing import Any, Self
 
@@ -14,10 +15,9 @@ from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core.rollout import interact, interact_vector
 from bayes_ucbvi.core.simulators import is_vector
-from bayes_ucbvi.deep import tensors
-from bayes_ucbvi.deep.algorithms import DeepAlgorithm
+from bayes_ucbvi.deep.algorithms import DeepAlgorithm, named
 from bayes_ucbvi.deep.hardware import Device, choose_device
-from bayes_ucbvi.deep.networks import QNetwork
+from bayes_ucbvi.deep.networks import QNetwork, fill, to_arrays
 from bayes_ucbvi.deep.spaces import Inputs, Spaces
 from bayes_ucbvi.files.archive import read_archive, reading, write_archive
 from bayes_ucbvi.files.atomic import StrPath
@@ -39,7 +39,7 @@ class DeepAgent:
         device: Device = None,
         network: torch.nn.Module | None = None,
     ) -> None:
-        if not isinstance(algorithm, DeepAlgorithm):
+        if not isinstance(algorithm, DeepAlgorithm) or type(algorithm) is DeepAlgorithm:
             raise InputError(
                 "algorithm must be BayesUCBDQN(), BootstrappedDQN() or DoubleDQN(), "
                 f"not {algorithm!r}"
@@ -88,12 +88,14 @@ class DeepAgent:
         if (actions := Spaces.of(env).actions) != spaces.actions:
             raise InputError(f"the agent has {spaces.actions} actions, but {env} has {actions}")
         rng = np.random.default_rng(checks.seed(seed))
-        greedy = self._remembering_act() if spaces.counts else self.act
+        remembered = lru_cache(_MAX_STEPS)(self.act)  # so a cycle through discrete states is cheap
 
         def act(step: int, observation: Any, mask: Any) -> int:
-            if rng.random() >= epsilon:
-                return greedy(observation, mask)
-            return spaces.first_action + random_action(rng, spaces, observation, mask)
+            if rng.random() < epsilon:
+                return spaces.first_action + spaces.random_action(rng, observation, mask)
+            if spaces.counts and mask is None and isinstance(observation, Hashable):
+                return remembered(observation)
+            return self.act(observation, mask)
 
         returns, at_once = np.zeros(episodes), env.num_envs if is_vector(env) else 1
         for first in range(0, episodes, at_once):
@@ -116,7 +118,7 @@ class DeepAgent:
 
     def save(self, path: StrPath) -> None:
         """Store the weights and the settings, atomically."""
-        weights = tensors.to_arrays(self.network.state_dict())
+        weights = to_arrays(self.network.state_dict())
         write_archive(path, _KIND, self.describe(), weights)
 
     @classmethod
@@ -132,34 +134,11 @@ class DeepAgent:
                 "pass one as network="
             )
         with reading(path):
-            algorithm = DeepAlgorithm.from_dict(stored["algorithm"])
+            algorithm = named(**stored["algorithm"])
             spaces = Spaces.from_dict(stored["spaces"])
             agent = cls(algorithm, spaces, device=device, network=network)
-            tensors.fill(agent.network.state_dict(), weights)
+            fill(agent.network.state_dict(), weights)
         return agent
-
-    def _remembering_act(self) -> Callable[[Any, Any], int]:
-        """Return `act` with a cache, which makes a cycle through discrete states cheap."""
-        actions: dict[bytes, int] = {}
-
-        def act(observation: Any, mask: Any) -> int:
-            allowed = self.spaces.allowed(observation, mask)
-            key = self.spaces.frames(observation).tobytes() + bytes(
-                () if allowed is None else allowed
-            )
-            if key not in actions:
-                if len(actions) == _MAX_STEPS:
-                    actions.clear()
-                actions[key] = self.act(observation, mask)
-            return actions[key]
-
-        return act
 
     def _inputs(self, observation: Any) -> Inputs:
         return self.spaces.inputs(self.spaces.frames(observation)[None], self.device)
-
-
-def random_action(rng: np.random.Generator, spaces: Spaces, observation: Any, mask: Any) -> int:
-    """Return a uniform draw from the allowed actions, counted from 0."""
-    choices = spaces.choices(observation, mask)
-    return int(rng.integers(spaces.actions) if choices is None else rng.choice(choices))

@@ -1,8 +1,8 @@
 """The three deep algorithms: their settings, how they act, and how they weight and form targets."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, fields
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,13 +13,8 @@ from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.deep.equations import upper_quantile
 
-_MAX_STEPS = 10**12
-_MAX_HEADS = 1024
+MAX_STEPS = 10**12
 _MAX_LAYERS = 32
-_WIDEST_LAYER = 65_536
-_LARGEST_BATCH = 65_536
-_LONGEST_RETURN = 1000
-_LARGEST_VALUE = 1e30
 
 _ATARI: dict[str, Any] = {
     "shared_layers": (512,),
@@ -51,8 +46,34 @@ _MINATAR: dict[str, Any] = {
 PRESETS = "default", "paper", "minatar"
 
 
+def _widths(name: str, value: Any) -> tuple[int, ...]:
+    if not isinstance(value, tuple | list) or len(value) > _MAX_LAYERS:
+        raise InputError(f"{name} must list at most {_MAX_LAYERS} widths, not {value!r}")
+    return tuple(checks.integer(f"a width in {name}", width, 1, 65_536) for width in value)
+
+
+# The check of each setting, by the names of those that share it.
+_CHECKS: dict[str, Callable[[str, Any], Any]] = {
+    "heads": partial(checks.integer, low=1, high=1024),
+    "batch_size": partial(checks.integer, low=1, high=65_536),
+    "return_steps": partial(checks.integer, low=1, high=1000),
+    "replay_size": partial(checks.integer, low=2, high=MAX_STEPS),
+    "update_every target_every": partial(checks.integer, low=1, high=MAX_STEPS),
+    "learning_starts epsilon_steps": partial(checks.integer, low=0, high=MAX_STEPS),
+    "discount epsilon pseudo_probability": partial(checks.number, low=0, high=1),
+    "prior_scale learning_rate optimism": partial(checks.number, low=0, high=1e30),
+    "adam_epsilon": partial(checks.number, low=1e-30, high=1e30),
+    "mask_probability": partial(checks.number, low=0.001, high=1),
+    "quantile": checks.fraction,
+    "double clip_rewards episodic_life fading_prior": checks.flag,
+    "shared_layers head_layers": _widths,
+    "loss": partial(checks.choice, options=("squared", "huber")),
+    "optimiser": partial(checks.choice, options=("adam", "centred-rmsprop", "rmsprop")),
+}
+
+
 @dataclass(frozen=True, kw_only=True)
-class DeepAlgorithm(ABC):
+class DeepAlgorithm:
     """The settings that the deep algorithms share. Intervals count the agent's steps."""
 
     name: ClassVar[str]
@@ -81,25 +102,9 @@ class DeepAlgorithm(ABC):
     episodic_life: bool = False
 
     def __post_init__(self) -> None:
-        self._integer("heads", 1, _MAX_HEADS)
-        self._integer("batch_size", 1, _LARGEST_BATCH)
-        self._integer("return_steps", 1, _LONGEST_RETURN)
-        self._integer("replay_size", 2, _MAX_STEPS)
-        for name in "update_every", "target_every":
-            self._integer(name, 1, _MAX_STEPS)
-        for name in "learning_starts", "epsilon_steps":
-            self._integer(name, 0, _MAX_STEPS)
-        for name in "discount", "epsilon":
-            self._number(name, 0, 1)
-        for name in "prior_scale", "learning_rate":
-            self._number(name, 0, _LARGEST_VALUE)
-        self._number("adam_epsilon", 1 / _LARGEST_VALUE, _LARGEST_VALUE)
-        for name in "double", "clip_rewards", "episodic_life":
-            self._flag(name)
-        for name in "shared_layers", "head_layers":
-            self._widths(name)
-        checks.choice("loss", self.loss, ("squared", "huber"))
-        checks.choice("optimiser", self.optimiser, ("adam", "centred-rmsprop", "rmsprop"))
+        for name, value in vars(self).items():
+            (check,) = (check for names, check in _CHECKS.items() if name in names.split())
+            object.__setattr__(self, name, check(name, value))
 
     @classmethod
     def paper(cls, **changes: Any) -> Self:
@@ -130,33 +135,17 @@ class DeepAlgorithm(ABC):
         """Return the value of the optimistic pseudo-outcome, for the algorithms that have one."""
         return 0.0
 
-    @abstractmethod
     def acting_values(self, values: Tensor, head: int) -> Tensor:
         """Return the values to act greedily on. `head` is drawn afresh for each episode."""
+        return values[:, head : head + 1]
 
-    @abstractmethod
     def target_values(self, values: Tensor) -> Tensor:
         """Return the next state's values for the targets: every head's own, or one for all."""
+        return values
 
-    @abstractmethod
     def draw_weights(self, rng: np.random.Generator) -> NDArray[Any]:
         """Return a new transition's weight in each head's loss, which it keeps for good."""
-
-    def _integer(self, name: str, low: int, high: int) -> None:
-        object.__setattr__(self, name, checks.integer(name, getattr(self, name), low, high))
-
-    def _number(self, name: str, low: float, high: float) -> None:
-        object.__setattr__(self, name, checks.number(name, getattr(self, name), low, high))
-
-    def _flag(self, name: str) -> None:
-        object.__setattr__(self, name, checks.flag(name, getattr(self, name)))
-
-    def _widths(self, name: str) -> None:
-        value = getattr(self, name)
-        if not isinstance(value, tuple | list) or len(value) > _MAX_LAYERS:
-            raise InputError(f"{name} must list at most {_MAX_LAYERS} widths, not {value!r}")
-        widths = (checks.integer(f"a width in {name}", w, 1, _WIDEST_LAYER) for w in value)
-        object.__setattr__(self, name, tuple(widths))
+        return np.ones(self.heads)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -166,7 +155,7 @@ class BayesUCBDQN(DeepAlgorithm):
     It acts on, and backs up, their upper `quantile`.
     The pseudo-outcome is worth `optimism` times the best discounted return seen, or times 1 if
     that is more. `fading_prior` gives it the weight of what is still novel, and
-    `pseudo_probability` stores it in the replay as the lecture does.
+    `pseudo_probability` stores it in the replay as the paper does.
     """
 
     name = "bayes-ucbdqn"
@@ -183,13 +172,6 @@ class BayesUCBDQN(DeepAlgorithm):
     optimism: float = 2.0
     fading_prior: bool = True
     pseudo_probability: float = 0.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        object.__setattr__(self, "quantile", checks.fraction("quantile", self.quantile))
-        self._number("optimism", 0, _LARGEST_VALUE)
-        self._number("pseudo_probability", 0, 1)
-        self._flag("fading_prior")
 
     def pseudo_value(self, best_return: float) -> float:
         return self.optimism * max(1.0, best_return)
@@ -221,16 +203,6 @@ class BootstrappedDQN(DeepAlgorithm):
     double: bool = False
     mask_probability: float = 1.0
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._number("mask_probability", 0.001, 1)
-
-    def acting_values(self, values: Tensor, head: int) -> Tensor:
-        return values[:, head : head + 1]
-
-    def target_values(self, values: Tensor) -> Tensor:
-        return values
-
     def draw_weights(self, rng: np.random.Generator) -> NDArray[Any]:
         return rng.random(self.heads) < self.mask_probability
 
@@ -256,21 +228,8 @@ class DoubleDQN(DeepAlgorithm):
         if self.heads != 1:
             raise InputError(f"heads must be 1 for DoubleDQN, not {self.heads}")
 
-    def acting_values(self, values: Tensor, head: int) -> Tensor:
-        return values
 
-    def target_values(self, values: Tensor) -> Tensor:
-        return values
-
-    def draw_weights(self, rng: np.random.Generator) -> NDArray[Any]:
-        return np.ones(1)
-
-
-ALGORITHMS: dict[str, type[DeepAlgorithm]] = {
-    BayesUCBDQN.name: BayesUCBDQN,
-    BootstrappedDQN.name: BootstrappedDQN,
-    DoubleDQN.name: DoubleDQN,
-}
+ALGORITHMS = {kind.name: kind for kind in (BayesUCBDQN, BootstrappedDQN, DoubleDQN)}
 
 
 def named(name: str, preset: str = "default", **settings: Any) -> DeepAlgorithm:

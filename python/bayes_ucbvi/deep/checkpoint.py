@@ -50,7 +50,7 @@ def stored_algorithm(record: Record, asked: DeepAlgorithm, path: Path) -> DeepAl
     A setting that was asked for and is no preset's was chosen, so it must be the stored one.
     """
     with reading(path):
-        stored, steps = DeepAlgorithm.from_dict(record[0]["algorithm"]), int(record[0]["steps"])
+        stored, steps = named(**record[0]["algorithm"]), int(record[0]["steps"])
     then, now = stored.to_dict(), asked.to_dict()
     if stored.name != asked.name:
         raise _refusal(path, [f"its algorithm is {stored.name}, not {asked.name}"])

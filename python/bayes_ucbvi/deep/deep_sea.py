@@ -18,9 +18,9 @@ Observation = NDArray[np.float32]
 class DeepSea(gym.Env[Observation, int]):
     """A diver sinks one row a step from the top left of a square, moving left or right.
 
-    Which action goes right is a random bit a cell, fixed by `seed`. Right costs `0.01 / size`,
-    and right in the last cell pays 1, so one policy in `2 ** size` earns 0.99. An observation is
-    the square with a 1 at the diver, and all zeros once the episode is over.
+    Which action goes right is a random bit for each position, fixed by `seed`. Right costs
+    `0.01 / size`, and in the last column it pays 1, so one policy in `2 ** size` earns 0.99. An
+    observation is the square with a 1 at the diver, and all zeros once the episode is over.
     """
 
     def __init__(self, size: int, seed: int = 0) -> None:
@@ -35,9 +35,7 @@ class DeepSea(gym.Env[Observation, int]):
     def __str__(self) -> str:
         return f"DeepSea({self.size}, seed={self._seed})"
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Observation, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Observation, Any]:
         super().reset(seed=seed)
         self._row = self._column = 0
         return self._observation(), {}

@@ -11,7 +11,7 @@ from bayes_ucbvi.deep.deep_sea import DeepSea
 from bayes_ucbvi.deep.game_wrappers import ForgetLastAction, KeepRom
 from bayes_ucbvi.deep.spaces import Env
 
-ATARI_ACTION_REPEAT = 4
+ACTION_REPEAT = 4  # Atari's frames in a step
 
 
 def make_env(name: str) -> Env:
@@ -59,7 +59,7 @@ def _atari(name: str) -> Env:
         full_action_space=False,
         max_num_frames_per_episode=108_000,
     )
-    env = gym.wrappers.AtariPreprocessing(KeepRom(env), noop_max=30, frame_skip=ATARI_ACTION_REPEAT)
+    env = gym.wrappers.AtariPreprocessing(KeepRom(env), noop_max=30, frame_skip=ACTION_REPEAT)
     return gym.wrappers.FrameStackObservation(env, 4)
 
 

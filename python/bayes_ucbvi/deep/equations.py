@@ -21,9 +21,9 @@ def select(values: Tensor, actions: Tensor) -> Tensor:
     return values.gather(2, actions.view(-1, 1, 1).expand(-1, values.shape[1], 1)).squeeze(2)
 
 
-def q_target(rewards: Tensor, discounts: Tensor, chooser: Tensor, judge: Tensor) -> Tensor:
-    """Return each head's TD target, in which `chooser` selects the action and `judge` values it."""
-    best = judge.gather(2, chooser.argmax(2, keepdim=True)).squeeze(2)
+def q_target(rewards: Tensor, discounts: Tensor, selector: Tensor, evaluator: Tensor) -> Tensor:
+    """Return each head's TD target, at the action that is greedy for `selector`."""
+    best = evaluator.gather(2, selector.argmax(2, keepdim=True)).squeeze(2)
     return torch.addcmul(rewards.unsqueeze(1), discounts.unsqueeze(1), best)
 
 

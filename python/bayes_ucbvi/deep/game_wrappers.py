@@ -21,9 +21,7 @@ class _SameGame(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs
 class ForgetLastAction(_SameGame):
     """MinAtar's sticky action would otherwise repeat the last action of the episode before."""
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
         minatar: Any = self.unwrapped
         minatar.game.last_action = 0
         return self.env.reset(seed=seed, options=options)
@@ -40,9 +38,7 @@ class KeepRom(_SameGame):
         self._atari = cast(Any, env.unwrapped)
         self._loaded = self._atari.clone_state(include_rng=True)
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
         if seed is not None:
             self._atari.seed_game(seed)
             self._atari.restore_state(self._loaded)

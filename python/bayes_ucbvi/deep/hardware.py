@@ -14,19 +14,16 @@ Device = str | torch.device | None
 
 def choose_device(device: Device) -> torch.device:
     """Return the device asked for, or by default a GPU where there is one."""
-    available = (
-        torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
-    )
+    gpus = torch.accelerator
+    available = gpus.current_accelerator() if gpus.is_available() else None
     if device is None:
         return available or torch.device("cpu")
     try:
         chosen = torch.device(device)
     except (RuntimeError, TypeError):
         raise InputError(f"device must be a name such as cpu or cuda:0, not {device!r}") from None
-    if chosen.type == "cpu":
-        return chosen
     present = available is not None and chosen.type == available.type
-    if present and (chosen.index or 0) < torch.accelerator.device_count():
+    if chosen.type == "cpu" or (present and (chosen.index or 0) < gpus.device_count()):
         return chosen
     raise InputError(f"device {chosen} is not available to PyTorch on this machine")
 

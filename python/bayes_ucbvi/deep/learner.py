@@ -15,10 +15,10 @@ from bayes_ucbvi.base import limits
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core.arrays import Flags
 from bayes_ucbvi.core.rollout import Step
-from bayes_ucbvi.deep import tensors
-from bayes_ucbvi.deep.agent import DeepAgent, random_action
+from bayes_ucbvi.deep.agent import DeepAgent
 from bayes_ucbvi.deep.algorithms import BayesUCBDQN
 from bayes_ucbvi.deep.equations import q_target, select, weighted_huber_loss, weighted_loss
+from bayes_ucbvi.deep.networks import fill, to_arrays
 from bayes_ucbvi.deep.optimisers import GradientOptimiser
 from bayes_ucbvi.deep.replay import Replay, ReplayBatch
 from bayes_ucbvi.files.archive import Record, nest, under
@@ -63,13 +63,8 @@ class DeepQLearner:
         self._optimiser = GradientOptimiser(
             algorithm.optimiser, algorithm.learning_rate, trained, algorithm.adam_epsilon
         )
-        self._copies = list(
-            zip(
-                self.target.state_dict().values(),
-                network.trained.state_dict().values(),
-                strict=True,
-            )
-        )
+        pair = (each.state_dict().values() for each in (self.target, network.trained))
+        self._copies = list(zip(*pair, strict=True))
         self._rng = np.random.default_rng(seed)
         self._best_return = 0.0
         self._allowed: Flags | None = None  # at the last frame stored
@@ -86,7 +81,7 @@ class DeepQLearner:
         """Return the next action, among those allowed. Ties are broken at random."""
         spaces, rng = self.agent.spaces, self._rng
         if rng.random() < self.algorithm.epsilon_at(self.steps):
-            return spaces.first_action + random_action(rng, spaces, observation, mask)
+            return spaces.first_action + spaces.random_action(rng, observation, mask)
         values = self.agent.acting_values(observation, episode.head)
         if (choices := spaces.choices(observation, mask)) is not None:
             values = values[choices]
@@ -111,14 +106,12 @@ class DeepQLearner:
         terminated = step.terminated or (algorithm.episodic_life and episode.lives < lives)
         allowed, self._allowed = self._allowed, spaces.allowed(step.next_state, step.next_mask)
         self.replay.advance(self._frame(step.next_state), self._allowed)
-        action, discount = (
-            step.action - spaces.first_action,
-            0.0 if terminated else algorithm.discount,
-        )
+        discount = 0.0 if terminated else algorithm.discount
+        action = step.action - spaces.first_action
         self.replay.add(action, reward, discount, algorithm.draw_weights(rng))
         if isinstance(algorithm, BayesUCBDQN) and rng.random() < algorithm.pseudo_probability:
             # Any action, not the one taken: optimism matters most for those never tried.
-            imagined = random_action(rng, spaces, None, allowed)
+            imagined = spaces.random_action(rng, None, allowed)
             value = algorithm.pseudo_value(self._best_return)
             self.replay.add(imagined, value, 0.0, algorithm.draw_weights(rng))
 
@@ -153,11 +146,14 @@ class DeepQLearner:
         """Return the TD targets, `(batch, heads)`, or `(batch, 1)` if the heads share them."""
         algorithm, network = self.algorithm, self.agent.network
         inputs = self.agent.spaces.inputs(batch.next_frames, self.agent.device)
-        judge = algorithm.target_values(network.posterior(inputs, self.target))
-        chooser = algorithm.target_values(network.posterior(inputs)) if algorithm.double else judge
+        evaluator = algorithm.target_values(network.posterior(inputs, self.target))
+        selector = evaluator
+        if algorithm.double:
+            selector = algorithm.target_values(network.posterior(inputs))
         if batch.next_forbidden is not None:
-            chooser = chooser.masked_fill(self._tensor(batch.next_forbidden)[:, None], -math.inf)
-        return q_target(self._tensor(batch.rewards), self._tensor(batch.discounts), chooser, judge)
+            selector = selector.masked_fill(self._tensor(batch.next_forbidden)[:, None], -math.inf)
+        rewards, discounts = self._tensor(batch.rewards), self._tensor(batch.discounts)
+        return q_target(rewards, discounts, selector, evaluator)
 
     def to_record(self) -> Record:
         if not all(weight.isfinite().all() for weight in self.agent.network.parameters()):
@@ -171,7 +167,7 @@ class DeepQLearner:
         }
         arrays = nest("replay", stored)
         for name, own in self._tensors().items():
-            arrays |= nest(name, tensors.to_arrays(own))
+            arrays |= nest(name, to_arrays(own))
         return metadata, arrays
 
     def restore(self, metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> None:
@@ -180,7 +176,7 @@ class DeepQLearner:
         self._rng.bit_generator.state = metadata["rng"]
         self.replay.restore(metadata["replay"], under("replay", arrays))
         for name, own in self._tensors().items():
-            tensors.fill(own, under(name, arrays))
+            fill(own, under(name, arrays))
 
     def _raise_optimism(self, episode: EpisodeState, reward: float) -> None:
         """Discounting into the past gives a return's size without waiting for the episode's end."""

@@ -1,7 +1,7 @@
 """Networks from a batch of inputs to values of shape (batch, heads, actions)."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 import torch
@@ -13,6 +13,7 @@ from bayes_ucbvi.deep.algorithms import BayesUCBDQN, DeepAlgorithm
 from bayes_ucbvi.deep.equations import pseudo_weight, select, with_pseudo_outcome
 from bayes_ucbvi.deep.spaces import Inputs, OneHot, Spaces
 from bayes_ucbvi.deep.sparse_stem import WIDTH_STEP, sparse_stem
+from bayes_ucbvi.files.migrations import Arrays
 
 # Channels, kernel and stride of each layer: DQN's for Atari, and MinAtar's for small images.
 _LARGE_CONVOLUTIONS = ((32, 8, 4), (64, 4, 2), (64, 3, 1))
@@ -152,7 +153,7 @@ class Heads(nn.Module):
 class FadingPrior(nn.Module):
     """The pseudo-outcome's weight in each head, which fades where there is data.
 
-    A student network learns a frozen random one on the pairs of state and action in the replay,
+    A student network learns a frozen random one on the state-action pairs in the replay,
     as in random network distillation (Burda et al., 2019).
     What it has not learnt stands in for the tabular weight, `Beta(prior count, visits)`.
     """
@@ -213,3 +214,17 @@ class QNetwork(nn.Module):
         if self.fading_prior is None:
             return values
         return with_pseudo_outcome(values, self.fading_prior.forward(x), self.pseudo_value)
+
+
+def to_arrays(tensors: Mapping[str, Tensor]) -> Arrays:
+    """Return copies of the tensors, to store."""
+    return {name: tensor.numpy(force=True).copy() for name, tensor in tensors.items()}
+
+
+@torch.no_grad()
+def fill(tensors: Mapping[str, Tensor], arrays: Arrays) -> None:
+    """Copy `arrays` into the tensors of the same names and shapes."""
+    for name in sorted(tensors.keys() | arrays.keys()):
+        if name not in tensors or name not in arrays or arrays[name].shape != tensors[name].shape:
+            raise InputError(f"its weights are another network's: they differ at {name}")
+        tensors[name].copy_(torch.tensor(arrays[name]))

@@ -107,6 +107,11 @@ class Spaces:
             raise InputError("the action mask allows no action, though the episode is not over")
         return np.flatnonzero(allowed)
 
+    def random_action(self, rng: np.random.Generator, observation: Any, mask: Any) -> int:
+        """Return a uniform draw from the allowed actions, counted from 0."""
+        choices = self.choices(observation, mask)
+        return int(rng.integers(self.actions) if choices is None else rng.choice(choices))
+
     def idle(self, step: int, observation: Any, mask: Any) -> int:
         """Return an action for a member of a vector whose episode is not used."""
         allowed = self.allowed(observation, mask)

@@ -1,6 +1,5 @@
 """`train`: the loop, with its progress, evaluations and files."""
 
-import math
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -12,7 +11,7 @@ from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.deep import checkpoint
 from bayes_ucbvi.deep.agent import DeepAgent
-from bayes_ucbvi.deep.algorithms import BayesUCBDQN, DeepAlgorithm
+from bayes_ucbvi.deep.algorithms import MAX_STEPS, BayesUCBDQN, DeepAlgorithm
 from bayes_ucbvi.deep.environments import make_env
 from bayes_ucbvi.deep.hardware import Device, torch_threads
 from bayes_ucbvi.deep.loop import TrainingRun
@@ -25,7 +24,6 @@ from bayes_ucbvi.workers import drive
 
 FILES = "checkpoint.npz", "agent.npz", "returns.csv", "evaluations.csv", "returns.png"
 
-_MAX_STEPS = 10**12
 _STEPS_BETWEEN_REPORTS = 16
 
 
@@ -61,9 +59,12 @@ def train(
         progress: Called with the steps or episodes done, in place of the progress bar.
         until: Asked after each episode, with the result so far, whether to stop.
     """
-    total = _total(steps, episodes)
+    if (steps is None) == (episodes is None):
+        raise InputError("give either steps or episodes, and not both")
+    unit, most = ("episodes", limits.EPISODES) if steps is None else ("steps", MAX_STEPS)
+    total = checks.integer(unit, episodes if steps is None else steps, 1, most)
     seed = checks.seed(seed)
-    checks.integer("evaluate_every", evaluate_every, 1, _MAX_STEPS)
+    checks.integer("evaluate_every", evaluate_every, 1, MAX_STEPS)
     checks.integer("evaluation_episodes", evaluation_episodes, 0, 10**6)
     if out is not None:
         check_folder(out, *FILES)
@@ -83,12 +84,10 @@ def train(
                 run = TrainingRun(env, agent(own), seed)
             checkpoint.resume(run, stored, path, signature)
             del stored  # which holds a whole replay
-        report = progress or stack.enter_context(
-            progress_bar("steps" if steps else "episodes", total)
-        )
+        report = progress or stack.enter_context(progress_bar(unit, total))
 
         def play() -> Iterator[bool]:
-            for between in run.play(steps or math.inf, episodes or math.inf):
+            for between in run.play(**{unit: total}):
                 if between and evaluation_episodes and run.steps_since_evaluation >= evaluate_every:
                     run.evaluate(evaluation_episodes)
                 yield between
@@ -109,11 +108,3 @@ def train(
         if folder:
             run.result().plot(folder / "returns.png", title=algorithm.name)
         return run.result()
-
-
-def _total(steps: int | None, episodes: int | None) -> int:
-    if (steps is None) == (episodes is None):
-        raise InputError("give either steps or episodes, and not both")
-    if steps is not None:
-        return checks.integer("steps", steps, 1, _MAX_STEPS)
-    return checks.integer("episodes", episodes, 1, limits.EPISODES)

@@ -12,13 +12,13 @@ from typing import Any
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.deep import DeepSea
-from bayes_ucbvi.deep.environments import ATARI_ACTION_REPEAT
+from bayes_ucbvi.deep.algorithms import MAX_STEPS
+from bayes_ucbvi.deep.environments import ACTION_REPEAT
 from bayes_ucbvi.reproduce.deep_jobs import DeepRuns as DeepRuns
 from bayes_ucbvi.reproduce.deep_jobs import DeepTask
 from bayes_ucbvi.reproduce.harness import Row
 from bayes_ucbvi.terminal.records import Records
 
-_MAX_FRAMES = 10**12
 # Without sticky actions, a purely greedy player can wait for ever to serve.
 _ATARI_EVALUATION_EPSILON = 0.01
 
@@ -26,16 +26,10 @@ _ATARI_EVALUATION_EPSILON = 0.01
 def deep_sea(runs: DeepRuns, sizes: Sequence[int], episodes: int) -> dict[str, Records]:
     """Train until each sea is solved, and return the tables. The seed also draws the sea."""
     checks.integer("episodes", episodes, 1, limits.EPISODES)
-    tasks = {
-        n: DeepTask(
-            f"deep-sea:size={n},seed={{seed}}",
-            f"size-{n}",
-            episodes * n,
-            episodes,
-            DeepSea.solved_at,
-        )
-        for n in sizes
-    }
+    tasks = {}
+    for n in sizes:
+        name = f"deep-sea:size={n},seed={{seed}}"
+        tasks[n] = DeepTask(name, f"size-{n}", episodes * n, episodes, DeepSea.solved_at)
     rows = Records(
         {
             "size": size,
@@ -56,15 +50,9 @@ def deep_sea_summary(rows: Sequence[Row]) -> Records:
     for (size, label), group in _groups(rows, "size", "algorithm").items():
         solved = [row["solved_at"] for row in group]
         median = statistics.median(math.inf if at is None else at for at in solved)
-        summary.append(
-            {
-                "size": size,
-                "algorithm": label,
-                "solved": sum(at is not None for at in solved),
-                "seeds": len(solved),
-                "median_episodes": median if median < math.inf else None,
-            }
-        )
+        row = {"size": size, "algorithm": label, "solved": len(solved) - solved.count(None)}
+        row |= {"seeds": len(solved), "median_episodes": median if median < math.inf else None}
+        summary.append(row)
     return summary
 
 
@@ -72,9 +60,7 @@ def deep_sea_summary(rows: Sequence[Row]) -> Records:
 def atari57() -> dict[str, tuple[float, float]]:
     """Return each game's random and human score, as DeepMind's DQN Zoo lists them."""
     lines = resources.files(__package__).joinpath("atari57.csv").read_text("utf-8").splitlines()
-    return {
-        row["game"]: (float(row["random"]), float(row["human"])) for row in csv.DictReader(lines)
-    }
+    return {game: (float(random), float(human)) for game, random, human in csv.reader(lines[1:])}
 
 
 def atari_game(name: str) -> str:
@@ -94,9 +80,7 @@ def human_normalised(game: str, score: float) -> float:
 
 def atari(runs: DeepRuns, games: Sequence[str], frames: int, episodes: int) -> dict[str, Records]:
     """Train for `frames` on each game, score so many `episodes`, and return the tables."""
-    steps = (
-        checks.integer("frames", frames, ATARI_ACTION_REPEAT, _MAX_FRAMES) // ATARI_ACTION_REPEAT
-    )
+    steps = checks.integer("frames", frames, ACTION_REPEAT, MAX_STEPS) // ACTION_REPEAT
     scoring: dict[str, Any] = {
         "evaluation_episodes": checks.integer("evaluation_episodes", episodes, 1, 10**6),
         "evaluation_epsilon": _ATARI_EVALUATION_EPSILON,
@@ -107,7 +91,7 @@ def atari(runs: DeepRuns, games: Sequence[str], frames: int, episodes: int) -> d
             "game": game,
             "algorithm": label,
             "seed": seed,
-            "frames": outcome.steps * ATARI_ACTION_REPEAT,
+            "frames": outcome.steps * ACTION_REPEAT,
             "score": outcome.score,
             "human_normalised": human_normalised(game, outcome.score),
             "cpu_seconds": outcome.seconds,

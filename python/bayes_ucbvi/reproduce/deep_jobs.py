@@ -2,6 +2,7 @@
 
 import math
 import re
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import product
@@ -18,7 +19,7 @@ from bayes_ucbvi.deep.spaces import Spaces
 from bayes_ucbvi.files.archive import Record
 from bayes_ucbvi.files.outputs import check_file, locked_folder
 from bayes_ucbvi.terminal import progress_bar
-from bayes_ucbvi.workers import Alarm, check_place, cpu_clock, finish, open_executor
+from bayes_ucbvi.workers import Alarm, check_place, finish, open_executor
 
 _MAX_SEEDS = 1000
 
@@ -66,10 +67,8 @@ class DeepRuns:
         with locked_folder(self.out, "runs.csv", "summary.csv"):
             for name, label, seed in keys:
                 file = re.sub(r"[^A-Za-z0-9=.-]", "_", f"{label}-seed-{seed}.npz")
-                path, algorithm = (
-                    check_file(self.out / tasks[name].folder / file),
-                    self.algorithms[label],
-                )
+                path = check_file(self.out / tasks[name].folder / file)
+                algorithm = self.algorithms[label]
                 if stored := checkpoint.read(path):
                     algorithm = checkpoint.stored_algorithm(stored, algorithm, path)
                 jobs.append(_DeepJob(tasks[name], algorithm, seed, path, self.device))
@@ -113,7 +112,9 @@ class _DeepJob:
 
     def advance(self, state: _State, alarm: Alarm, threads: int) -> _State:
         """Play one slice. It ends between episodes, so where it ends does not change the result."""
-        task, stored, clock = self.task, state[0], cpu_clock(threads)
+        # A slice with one thread may share its process with other slices, and with Dask itself.
+        clock = time.thread_time if threads == 1 else time.process_time
+        task, stored = self.task, state[0]
         began = clock() - (stored[0]["seconds"] if stored else 0)
         with make_env(task.env.format(seed=self.seed)) as env:
             spaces = Spaces.of(env)
@@ -123,7 +124,7 @@ class _DeepJob:
                 if stored:
                     checkpoint.resume(run, stored, self.path)
                 alarm.start()
-                finished = bool(task.goal(run.returns)) or self._play(run, alarm)
+                finished = self._play(run, alarm)
                 if finished and task.evaluation_episodes and run.steps_since_evaluation:
                     run.evaluate(task.evaluation_episodes, task.evaluation_epsilon)
                 record = checkpoint.record_of(run, seconds=clock() - began)
@@ -137,11 +138,11 @@ class _DeepJob:
         return state[1]
 
     def _play(self, run: TrainingRun, alarm: Alarm) -> bool:
-        for between in run.play(self.task.steps, self.task.episodes):
-            if between and self.task.goal(run.returns):
-                return True
-            if between and alarm.rang():
-                return False
+        """Return whether the run is finished."""
+        goal = self.task.goal
+        for between in () if goal(run.returns) else run.play(self.task.steps, self.task.episodes):
+            if between and (goal(run.returns) or alarm.rang()):
+                return bool(goal(run.returns))
         return True
 
 

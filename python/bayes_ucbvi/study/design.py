@@ -23,15 +23,14 @@ from bayes_ucbvi.study.trials import ModelTrial, SimulatorTrial, StudyTrial
 T = TypeVar("T")
 ByModel: TypeAlias = T | Mapping[str, T]
 """One value for every model, or one for each model's name."""
-World: TypeAlias = MDP | SimulatorSource
+ModelOrSimulator: TypeAlias = MDP | SimulatorSource
 
 EPISODES, STEPS = Default(1000), Default(10_000)
 MAX_SEEDS = 1_000_000
 # Each episode's regret and return, twice: the results, and the arrays made from them.
 _BYTES_AN_EPISODE = 32
 _BYTES_A_RUN = 1000
-_A_WORLD = "an MDP, the name of one, a Gymnasium id, or a function that makes an environment"
-_AN_ALGORITHM = "an algorithm, such as PSRL(), deep.DoubleDQN() or Advisor.for_env"
+_A_TASK = "an MDP, the name of one, a Gymnasium id, or a function that makes an environment"
 _TABULAR_REWARD_RANGE = 0.0, 1.0  # what `Agent.for_env` takes unless it is told
 
 
@@ -44,24 +43,29 @@ def cross(
     **keywords: Any,
 ) -> list[tuple[Entry, StudyTrial]]:
     """Return an entry and its trial for each model and algorithm. The rest is as for `compare`."""
-    _check_named("models", models, _as_world, _A_WORLD)
-    learners = _check_named("algorithms", algorithms, _as_learner, _AN_ALGORITHM)
+    for name, given in _named("models", models).items():
+        if not (isinstance(given, MDP | SimulatorSource | str) or is_factory(given)):
+            raise InputError(f"models[{name!r}] must be {_A_TASK}, not {given!r}")
+    learners = {
+        name: given if isinstance(given, StudyTrial) else learner_for(name, given)
+        for name, given in _named("algorithms", algorithms).items()
+    }
     objective = {name: keywords.pop(name, None) for name in OBJECTIVE}
-    worlds = _worlds(models, objective, learners.values())
-    lengths = _lengths(worlds, "episode", episodes) | _lengths(worlds, "step", steps)
+    tasks = _tasks(models, objective, learners.values())
+    lengths = _lengths(tasks, "episode", episodes) | _lengths(tasks, "step", steps)
     seed_lists, told = _by_model("seeds", seeds, models, _seeds), _keywords(keywords, models)
     size = sum(len(seed_lists[m]) * (_BYTES_A_RUN + _BYTES_AN_EPISODE * lengths[m]) for m in models)
     limits.require_memory("the study", size * len(algorithms))
 
     design = []
-    for model, world in worlds.items():
-        fingerprint = world.fingerprint() if isinstance(world, MDP) else world.fingerprint
+    for model, task in tasks.items():
+        fingerprint = task.fingerprint() if isinstance(task, MDP) else task.fingerprint
         for name, learner in learners.items():
             with concerning(f"{name} on {model}"):
                 if isinstance(learner, StudyTrial):
                     trial = replace(learner, model=model, episodes=lengths[model])
                 else:
-                    trial = _trial(world, learner, lengths[model], **told[model])
+                    trial = _trial(task, learner, lengths[model], **told[model])
                 key, settings = trial.key(fingerprint), trial.settings()
             entry = Entry(model, name, trial.episodes, seed_lists[model], key, settings)
             design.append((entry, trial))
@@ -69,7 +73,7 @@ def cross(
 
 
 def _trial(
-    world: World,
+    task: ModelOrSimulator,
     learner: LearnerAdapter,
     length: int,
     known_rewards: bool = False,
@@ -77,25 +81,25 @@ def _trial(
     **told: Any,
 ) -> StudyTrial:
     for name in learner.keywords.keys() & OBJECTIVE:
-        if (own := learner.keywords[name]) not in (None, getattr(world.objective, name)):
+        if (own := learner.keywords[name]) not in (None, getattr(task.objective, name)):
             raise InputError(
-                f"its {name} is {own!r}, but the task's is {getattr(world.objective, name)!r}: "
+                f"its {name} is {own!r}, but the task's is {getattr(task.objective, name)!r}: "
                 f"give {name} to compare, so that all play the same task"
             )
     learner = learner.told(told)
-    if isinstance(world, MDP) and isinstance(learner, TabularLearner):
-        check_suits(learner.algorithm, world.objective, "forget" in told)
+    if isinstance(task, MDP) and isinstance(learner, TabularLearner):
+        check_suits(learner.algorithm, task.objective, "forget" in told)
         bound, forget = told.get("max_return"), told.get("forget")
-        return ModelTrial(world, learner.algorithm, length, known_rewards, bound, forget)
+        return ModelTrial(task, learner.algorithm, length, known_rewards, bound, forget)
     if known_rewards:
         raise InputError("only a tabular algorithm on a model can be given known_rewards")
-    if isinstance(world, MDP):
-        source = SimulatorSource("model", world.to_gymnasium, world.objective)
-        trial = SimulatorTrial(source, world, learner, length)
+    if isinstance(task, MDP):
+        source = SimulatorSource("model", task.to_gymnasium, task.objective)
+        trial = SimulatorTrial(source, task, learner, length)
     else:
         if not isinstance(on_failure, str):
             learner = _with_penalty(learner, on_failure)
-        trial = SimulatorTrial(world, None, learner, length, on_failure)
+        trial = SimulatorTrial(task, None, learner, length, on_failure)
     trial.check()
     return trial
 
@@ -111,9 +115,9 @@ def _with_penalty(learner: LearnerAdapter, penalty: float) -> LearnerAdapter:
     return replace(learner, keywords=told)
 
 
-def _worlds(
+def _tasks(
     models: Mapping[str, Any], objective: Mapping[str, Any], learners: Iterable[Any]
-) -> dict[str, World]:
+) -> dict[str, ModelOrSimulator]:
     """Load each model with its objective.
 
     A keyword with one value is for the simulators, or for the models if there are only those, and
@@ -123,7 +127,7 @@ def _worlds(
     every = _keywords(objective, models)
     own = (learner.keywords for learner in learners if isinstance(learner, LearnerAdapter))
     fixed = {k: v for keywords in own for k, v in keywords.items() if k in OBJECTIVE}
-    found, worlds = {}, {}
+    found, tasks = {}, {}
     for name, given in models.items():
         with concerning(f"the model {name!r}"):
             found[name] = simulators.resolve(given)
@@ -132,10 +136,10 @@ def _worlds(
         keywords = fixed | every[name] if name in played else named[name] if played else every[name]
         with concerning(f"the model {name!r}"):
             try:
-                worlds[name] = simulators.load(given, **keywords)
+                tasks[name] = simulators.load(given, **keywords)
             except NoHorizonError:
-                worlds[name] = simulators.load(given, **fixed | every[name])
-    return worlds
+                tasks[name] = simulators.load(given, **fixed | every[name])
+    return tasks
 
 
 def _keywords(values: Mapping[str, Any], models: Collection[str]) -> dict[str, dict[str, Any]]:
@@ -148,27 +152,12 @@ def _keywords(values: Mapping[str, Any], models: Collection[str]) -> dict[str, d
     return found
 
 
-def _as_world(given: Any) -> Any:
-    return given if isinstance(given, MDP | SimulatorSource | str) or is_factory(given) else None
-
-
-def _as_learner(given: Any) -> LearnerAdapter | StudyTrial | None:
-    return given if isinstance(given, StudyTrial) else learner_for(given)
-
-
-def _check_named(
-    what: str, items: Any, convert: Callable[[Any], T | None], expected: str
-) -> dict[str, T]:
+def _named(what: str, items: Any) -> Mapping[str, Any]:
     if not isinstance(items, Mapping) or not items:
         raise InputError(f"{what} must be a dictionary of one or more by name, not {items!r}")
-    converted = {}
-    for name, item in items.items():
-        if not isinstance(name, str):
-            raise InputError(f"the names of {what} must be text, not {name!r}")
-        if (found := convert(item)) is None:
-            raise InputError(f"{what}[{name!r}] must be {expected}, not {item!r}")
-        converted[name] = found
-    return converted
+    if others := [name for name in items if not isinstance(name, str)]:
+        raise InputError(f"the names of {what} must be text, not {others[0]!r}")
+    return items
 
 
 def _by_model(
@@ -183,9 +172,9 @@ def _by_model(
     return {name: check(value.get(name, default)) for name in models}
 
 
-def _lengths(worlds: Mapping[str, World], unit: str, value: Any) -> dict[str, int]:
+def _lengths(tasks: Mapping[str, ModelOrSimulator], unit: str, value: Any) -> dict[str, int]:
     """Return the length of a run on each model whose runs are counted in this unit."""
-    counted = [name for name, world in worlds.items() if world.objective.unit == unit]
+    counted = [name for name, task in tasks.items() if task.objective.unit == unit]
     if not counted and not isinstance(value, Default) and value != {}:
         which, other = ("no", "steps") if unit == "episode" else ("every", "episodes")
         raise InputError(f"{unit}s is given, but {which} model has a horizon: give {other}")
@@ -219,3 +208,5 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "reward_range": _reward_range,
     "on_failure": checked_on_failure,
 }
+KEYWORDS = (*_CHECKS, *OBJECTIVE, "baseline", "allowed", "grid")
+"""The arguments of `compare` that describe the task to its learners."""

@@ -6,21 +6,21 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayes_ucbvi.base.averages import mean_interval
+from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.files import latex
 
 Estimate = tuple[float, float | None, float | None]
 """A mean over seeds and the ends of its interval, if it has one."""
 
 
-def estimate(by_seed: NDArray[np.float64], level: float, floor: float = -math.inf) -> Estimate:
+def estimate(by_seed: Floats, level: float, floor: float = -math.inf) -> Estimate:
     mean, low, high = map(float, mean_interval(by_seed, level, floor))
     return (mean, None, None) if math.isnan(low) else (mean, low, high)
 
 
-def paired(differences: NDArray[np.float64], level: float) -> Estimate:
+def paired(differences: Floats, level: float) -> Estimate:
     """Return the mean difference. If all seeds give the same one, it gets no interval."""
     mean, low, high = estimate(differences, level)
     return (mean, low, high) if np.ptp(differences) > 1e-12 * abs(mean) else (mean, None, None)

@@ -164,21 +164,22 @@ class DeepLearner(LearnerAdapter):
             yield Session(play, run.to_record)
 
 
-def learner_for(algorithm: Any) -> LearnerAdapter | None:
-    """Return the adapter of an algorithm, or None if it is none of the three kinds."""
+def learner_for(label: str, algorithm: Any) -> LearnerAdapter:
+    """Return the adapter of an algorithm. `label` is its name in the study."""
     if isinstance(algorithm, Algorithm):
         return TabularLearner(algorithm)
     # Whoever has one of the others has imported its module. Nobody else should wait for it.
     deep, advisor = (sys.modules.get(f"bayes_ucbvi.{name}") for name in ("deep", "advisor"))
     if deep and isinstance(algorithm, deep.Algorithm):
         return DeepLearner(algorithm)
-    if not (advisor and callable(algorithm)):
-        return None
-    given = partial(algorithm)
-    kind = getattr(given.func, "__self__", None)
-    is_advisor = isinstance(kind, type) and issubclass(kind, advisor.Advisor)
-    if not is_advisor or given.func.__name__ != "for_env":
-        return None
+    given = partial(algorithm if callable(algorithm) else repr)
+    kind: Any = getattr(given.func, "__self__", None)
+    is_bound = isinstance(kind, type) and given.func.__name__ == "for_env"
+    if not (advisor and is_bound and issubclass(kind, advisor.Advisor)):
+        raise InputError(
+            f"algorithms[{label!r}] must be an algorithm, such as PSRL(), deep.DoubleDQN() or "
+            f"Advisor.for_env, not {algorithm!r}"
+        )
     if given.args:
         raise InputError("a partial of Advisor.for_env may fix only keywords")
     names = [n for n in inspect.signature(advisor.Advisor).parameters if n not in _SET_BY_THE_STUDY]

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.averages import tenth
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.core.arrays import Floats, Indices
 from bayes_ucbvi.files.atomic import StrPath, atomic_write
 from bayes_ucbvi.files.outputs import check_folder
 from bayes_ucbvi.files.tables import write_csv
@@ -25,20 +25,17 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-    from bayes_ucbvi.plots.lines import Panel
-
-RunId = tuple[str, int]
-"""A trial's key and a seed."""
-
 REPORT_FILES = "summary.csv", "summary.tex", "regret.csv", "regret.png", "regret.pdf"
 EPISODE_COLUMNS = ("episode", "regret", "cumulative_regret", "return")
 STEP_COLUMNS = ("step", "regret", "cumulative_regret", "reward")
-_RETURN_COLUMNS = "mean_return", "return_low", "return_high", "final_return"
-_REGRET_COLUMNS = "regret", "low", "high", "final_regret"
+_COLUMNS = {
+    "regret": ("regret", "low", "high", "final_regret"),
+    "returns": ("mean_return", "return_low", "return_high", "final_return"),
+}
 
 
 def episode_rows(
-    regret: NDArray[np.float64], returns: NDArray[np.float64]
+    regret: Floats, returns: Floats
 ) -> Iterator[tuple[int, float | None, float | None, float]]:
     """Return a run's rows under `EPISODE_COLUMNS`. Episodes count from 1. `regret` may be empty."""
     lost, so_far = (map(float, c) if len(c) else repeat(None) for c in (regret, regret.cumsum()))
@@ -51,9 +48,9 @@ class Study:
     On a model with an infinite horizon, read "step" for "episode" and "reward" for "return".
     """
 
-    def __init__(self, entries: Iterable[Entry], runs: Mapping[RunId, RunState]) -> None:
+    def __init__(self, entries: Iterable[Entry], runs: Mapping[tuple[str, int], RunState]) -> None:
         self._entries = {(entry.model, entry.algorithm): entry for entry in entries}
-        self._runs = runs
+        self._runs = runs  # by the trial's key and the seed
 
     @classmethod
     def load(cls, path: StrPath, *, partial: bool = False) -> "Study":
@@ -65,7 +62,7 @@ class Study:
         entries, runs, unfinished = [], {}, 0
         for entry in store.read_entries():
             for seed in entry.seeds:
-                if (state := store.run_file(entry, seed).read()).length == entry.episodes:
+                if (state := store.read_run(entry, seed)).length == entry.episodes:
                     runs[entry.key, seed] = state
             seeds = tuple(seed for seed in entry.seeds if (entry.key, seed) in runs)
             unfinished += len(entry.seeds) - len(seeds)
@@ -96,7 +93,7 @@ class Study:
         """Return the algorithm's settings, the objective and what the learner was told."""
         return deepcopy(self._entry(model, algorithm).settings)
 
-    def regret(self, model: str, algorithm: str) -> NDArray[np.float64]:
+    def regret(self, model: str, algorithm: str) -> Floats:
         """Return the exact regret of each episode, `(seeds, episodes)`.
 
         For the advisor and the deep agents it is what the episode's own actions lost, whose mean
@@ -106,15 +103,15 @@ class Study:
             raise InputError(f"{model!r} is a simulator, so its regret is unknown: use returns")
         return np.array([run.regret for run in self._states(model, algorithm)])
 
-    def returns(self, model: str, algorithm: str) -> NDArray[np.float64]:
+    def returns(self, model: str, algorithm: str) -> Floats:
         """Return what each episode earned, `(seeds, episodes)`."""
         return np.array([run.returns for run in self._states(model, algorithm)])
 
-    def failures(self, model: str, algorithm: str) -> NDArray[np.int64]:
+    def failures(self, model: str, algorithm: str) -> Indices:
         """Return how many episodes failed in each run, `(seeds,)`, whether skipped or penalised."""
         return np.array([run.failures for run in self._states(model, algorithm)])
 
-    def evaluations(self, model: str, algorithm: str) -> NDArray[np.float64]:
+    def evaluations(self, model: str, algorithm: str) -> Floats:
         """Return `(seeds, n, 2)`: episodes and scores of the advice, which only suites record."""
         return np.array([run.evaluations for run in self._states(model, algorithm)])
 
@@ -136,24 +133,19 @@ class Study:
                 "algorithm": entry.algorithm,
                 "seeds": len(entry.seeds),
                 **{f"{unit}s": entry.episodes if unit == entry.unit else None for unit in units},
-                **dict.fromkeys(_REGRET_COLUMNS),
+                **dict.fromkeys(_COLUMNS["regret"]),
             }
-            shown = (
-                (_REGRET_COLUMNS, "regret", entry.has_regret),
-                (_RETURN_COLUMNS, "returns", simulated),
-            )
-            for columns, measure, wanted in shown:
-                if wanted:
-                    final = float(self._by_seed(*names, measure, final=True).mean())
-                    found = *self._estimate(*names, measure, level), final
-                    row |= zip(columns, found, strict=True)
+            for measure in ["regret"] * entry.has_regret + ["returns"] * simulated:
+                final = float(self._by_seed(*names, measure, final=True).mean())
+                found = *self._estimate(*names, measure, level), final
+                row |= zip(_COLUMNS[measure], found, strict=True)
             rows.append(row | ({"failures": int(self.failures(*names).sum())} if failed else {}))
         return rows
 
     def differences(
         self, against: str, level: float = 0.95, *, measure: str | None = None, final: bool = False
     ) -> Records:
-        """Return each other algorithm less `against`, on each model, paired by seed.
+        """Return each other algorithm minus `against`, on each model, paired by seed.
 
         `low` and `high` are Student's interval for the mean `difference`. `wins` and `losses`
         count the seeds on which the algorithm did better and worse.
@@ -209,8 +201,7 @@ class Study:
             chosen = self._measure(entry.model, measure)
             found = self._estimate(*names, chosen, level, final)
             rows.append((*names, _title(chosen, entry.unit, final), len(entry.seeds), found))
-        options: dict[str, Any] = {"measure": measure, "final": final}
-        gaps = [] if against is None else self.differences(against, level, **options)
+        gaps = self.differences(against, level, measure=measure, final=final) if against else []
         table = as_latex(rows, level, gaps)
         if path is not None:
             with atomic_write(path) as file:
@@ -229,12 +220,18 @@ class Study:
 
         There is one panel a model, or only `model`. `measure="returns"` shows returns in all.
         """
-        from bayes_ucbvi.plots.lines import side_by_side
+        from bayes_ucbvi.plots.lines import regret_panel, return_panel, side_by_side
 
         models = self.models if model is None else [checks.choice("model", model, self.models)]
         if ax is not None and len(models) > 1:
             raise InputError(f"say which model to draw on ax: {', '.join(models)}")
-        return side_by_side({name: self._panel(name, measure) for name in models}, path, ax)
+        panels = {}
+        for name in models:
+            entries, regret = self._on(name), self._measure(name, measure) == "regret"
+            values, panel = (self.regret, regret_panel) if regret else (self.returns, return_panel)
+            curves = {entry.algorithm: values(name, entry.algorithm) for entry in entries}
+            panels[name] = panel(curves, entries[0].unit)
+        return side_by_side(panels, path, ax)
 
     def to_csv(self, path: StrPath) -> None:
         """Write a tidy table, with one row for each episode of each run."""
@@ -271,9 +268,7 @@ class Study:
             return "regret" if self._on(model)[0].has_regret else "returns"
         return checks.choice("measure", asked, ("regret", "returns"))
 
-    def _by_seed(
-        self, model: str, algorithm: str, measure: str, final: bool
-    ) -> NDArray[np.float64]:
+    def _by_seed(self, model: str, algorithm: str, measure: str, final: bool) -> Floats:
         """Return each run's total regret or mean return, or the mean over its `final` tenth."""
         values = (self.regret if measure == "regret" else self.returns)(model, algorithm)
         if final:
@@ -287,14 +282,6 @@ class Study:
         signed = measure == "returns" or (infinite and self.regret(model, algorithm).min() < 0)
         by_seed = self._by_seed(model, algorithm, measure, final)
         return estimate(by_seed, level, -math.inf if signed else 0)
-
-    def _panel(self, model: str, measure: str | None) -> "Panel":
-        from bayes_ucbvi.plots.lines import regret_panel, return_panel
-
-        names, unit = [entry.algorithm for entry in self._on(model)], self._on(model)[0].unit
-        if self._measure(model, measure) == "regret":
-            return regret_panel({name: self.regret(model, name) for name in names}, unit)
-        return return_panel({name: self.returns(model, name) for name in names}, unit)
 
     def _entry(self, model: str, algorithm: str) -> Entry:
         checks.choice("model", model, self.models)

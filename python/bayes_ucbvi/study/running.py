@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 from typing import Any
 
 from bayes_ucbvi.base import checks
@@ -13,10 +14,10 @@ from bayes_ucbvi.core.simulators import OnFailure
 from bayes_ucbvi.files.archive import UnreadableFileError
 from bayes_ucbvi.files.atomic import StrPath
 from bayes_ucbvi.models.mdp import MDP
-from bayes_ucbvi.study.design import EPISODES, STEPS, ByModel, cross
-from bayes_ucbvi.study.results import RunId, Study
-from bayes_ucbvi.study.store import Entry, RunFile, RunState, StudyFolder
-from bayes_ucbvi.study.trials import SimulatorTrial, StudyTrial
+from bayes_ucbvi.study.design import EPISODES, KEYWORDS, STEPS, ByModel, cross
+from bayes_ucbvi.study.results import Study
+from bayes_ucbvi.study.store import Entry, RunState, StudyFolder
+from bayes_ucbvi.study.trials import StudyTrial
 from bayes_ucbvi.terminal import note, progress_bar
 from bayes_ucbvi.workers import Alarm, Pace, check_place, finish, open_executor, sending_code_of
 
@@ -63,18 +64,11 @@ def compare(
             One study at a time may write to it.
         executor: A `concurrent.futures` executor or a Dask client. It is left open.
         steps: The length of each run on a model with an infinite horizon.
-        forget: As for `run`.
-        known_rewards: As for `run`.
-        max_return: As for `run`.
-        horizon: The simulators' horizon. A model keeps its own objective, unless it is named in a
-            dictionary or the study has no simulator.
-        discount: The simulators' discount, in the same way.
-        average: Whether the simulators' long-run average reward counts, in the same way.
-        reward_range: As for `Agent.for_env` and `Advisor.for_env`.
-        terminates: As for `Agent.for_env` and `Advisor.for_env`.
-        baseline: As for `Advisor.for_env`. A partial's own keywords come first.
-        allowed: As for `Advisor.for_env`.
-        grid: As for `Advisor.for_env`.
+        forget, known_rewards, max_return: As for `run`.
+        horizon, discount, average: The simulators' objective. A model keeps its own, unless it is
+            named in a dictionary or the study has no simulator.
+        reward_range, terminates: As for `Agent.for_env` and `Advisor.for_env`.
+        baseline, allowed, grid: As for `Advisor.for_env`. A partial's own keywords come first.
         on_failure: What an episode does if its simulator raises or gives a NaN. `"raise"` stops
             the study, `"skip"` plays another in its place, and a number ends it with that reward.
         scheduler: The address of a Dask scheduler, in place of `executor`.
@@ -82,27 +76,20 @@ def compare(
         checkpoint_seconds: About how long a run goes on before it is stored.
         progress: Whether to show progress on stderr.
     """
+    keywords = {name: value for name, value in locals().items() if name in KEYWORDS}
     pace = Pace(checks.number("checkpoint_seconds", checkpoint_seconds, 0))
     check_place(executor, scheduler, workers)
-    design = cross(
-        *(models, algorithms, episodes, seeds, steps),
-        forget=forget,
-        known_rewards=known_rewards,
-        max_return=max_return,
-        horizon=horizon,
-        discount=discount,
-        average=average,
-        reward_range=reward_range,
-        terminates=terminates,
-        baseline=baseline,
-        allowed=allowed,
-        grid=grid,
-        on_failure=on_failure,
-    )
+    design = cross(models, algorithms, episodes, seeds, steps, **keywords)
     entries = [entry for entry, _ in design]
     with ExitStack() as stack:
         store = None if out is None else stack.enter_context(StudyFolder.writing(out))
-        runs = _runs(design, store)
+        # Seed by seed, so that a study cut short has seen every algorithm. Equal trials run once.
+        runs = {
+            (entry.key, seed): _StudyRun(trial, entry, seed, store)
+            for seeds in zip_longest(*(entry.seeds for entry in entries))
+            for seed, (entry, trial) in zip(seeds, design, strict=True)
+            if seed is not None
+        }
         # Of an unfinished run only the curves are kept, since all the learners may not fit.
         states = {name: replace(run.checked(), learner=None) for name, run in runs.items()}
         missing = [name for name, run in runs.items() if not run.is_finished(states[name])]
@@ -127,70 +114,48 @@ def compare(
 
 @dataclass(frozen=True)
 class _StudyRun:
-    """A trial with one seed, as a resumable job. `label` is for messages."""
+    """A trial with one seed, as a resumable job."""
 
     trial: StudyTrial
+    entry: Entry
     seed: int
-    label: str
-    file: RunFile | None
+    store: StudyFolder | None
+
+    def __str__(self) -> str:
+        return f"{self.entry.algorithm} on {self.entry.model}, seed {self.seed}"
 
     def checked(self) -> RunState:
         """Return the stored state. A damaged one is dropped, and another simulator's refused."""
+        if self.store is None:
+            return RunState()
         try:
             state = self.load()
         except UnreadableFileError as error:
             warn(f"{error}; running it again")
-            assert self.file is not None
-            self.file.path.unlink()
+            self.store.run_path(self.entry, self.seed).unlink()
             return RunState()
-        if self.file and has_changed(state.signature, self._signature()):
+        if has_changed(state.signature, self.trial.signature()):
             raise InputError(
-                f"{self.label}: the simulator plays differently than when this run was stored, "
+                f"{self}: the simulator plays differently than when this run was stored, "
                 "though its code is the same, so something that it reads has changed: undo that, "
                 "or name another folder"
             )
         return state
 
     def load(self) -> RunState:
-        return self.file.read() if self.file else RunState()
+        return self.store.read_run(self.entry, self.seed) if self.store else RunState()
 
     def advance(self, state: RunState, alarm: Alarm, threads: int) -> RunState:
-        with concerning(self.label):
+        with concerning(str(self)):
             state = self.trial.advance(state, self.seed, alarm, threads)
         if state.error:
-            state.error.error.add_note(f"the run was {self.label}")
+            state.error.error.add_note(f"the run was {self}")
         return state
 
     def save(self, state: RunState) -> None:
-        if self.file:
-            self.file.write(replace(state, signature=self._signature()))
+        if self.store:
+            signed = replace(state, signature=self.trial.signature())
+            self.store.write_run(self.entry, self.seed, signed)
 
     def is_finished(self, state: RunState) -> bool:
         return state.length == self.trial.episodes
-
-    def _signature(self) -> list[float] | None:
-        if isinstance(self.trial, SimulatorTrial) and self.trial.mdp is None:
-            return self.trial.simulator.signature
-        return None
-
-
-def _runs(
-    design: list[tuple[Entry, StudyTrial]], store: StudyFolder | None
-) -> dict[RunId, _StudyRun]:
-    """Order the runs seed by seed, so that a study cut short has seen every algorithm.
-
-    Equal trials run once.
-    """
-    ordered = sorted(
-        ((place, seed, *pair) for pair in design for place, seed in enumerate(pair[0].seeds)),
-        key=lambda item: item[0],
-    )
-    return {
-        (entry.key, seed): _StudyRun(
-            trial,
-            seed,
-            f"{entry.algorithm} on {entry.model}, seed {seed}",
-            store.run_file(entry, seed) if store else None,
-        )
-        for _, seed, entry, trial in ordered
-    }

@@ -126,7 +126,7 @@ class ScoredEnv(gymnasium.Env[Any, Any]):
 
 
 def action_gaps(mdp: MDP, threads: int) -> Gap:
-    """Return V* less Q*. Its expected sum over an episode is the regret of the policy played."""
+    """Return V* minus Q*. Its expected sum over an episode is the regret of the policy played."""
     best = solve(mdp, threads)
     gaps = step_regrets(mdp, best, threads) if mdp.objective.infinite else None
 

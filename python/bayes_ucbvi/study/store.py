@@ -69,48 +69,6 @@ class RunState:
         return len(self.returns)
 
 
-@dataclass(frozen=True)
-class RunFile:
-    """The file of one seed's run of an entry."""
-
-    folder: Path
-    entry: Entry
-    seed: int
-
-    @property
-    def path(self) -> Path:
-        return self.folder / f"{self.entry.key}-{self.seed}.npz"
-
-    def write(self, state: RunState) -> None:
-        learner, inner = embed("agent", *state.learner) if state.learner else ({"agent": None}, {})
-        own = {"failures": state.failures, "signature": state.signature}
-        arrays = {name: getattr(state, name) for name in ("regret", "returns", "evaluations")}
-        metadata = {"key": self.entry.key, "seed": self.seed} | own | learner
-        write_archive(self.path, "study run", metadata, arrays | inner)
-
-    def read(self) -> RunState:
-        """Return the run as far as it is stored, which may be no episodes at all."""
-        if not self.path.exists():
-            return RunState()
-        metadata, arrays = record = read_archive(self.path, "study run")
-        with reading(self.path):
-            regret, returns = (checks.floats(n, arrays[n]) for n in ("regret", "returns"))
-            if (metadata["key"], metadata["seed"]) != (self.entry.key, self.seed):
-                raise InputError("it holds another run than its name says")
-            shape, episodes = returns.shape if self.entry.has_regret else (0,), self.entry.episodes
-            if returns.ndim != 1 or regret.shape != shape or len(returns) > episodes:
-                raise InputError(f"it does not hold a run of {episodes:,} episodes")
-            unfinished = len(returns) < episodes
-            return RunState(
-                regret,
-                returns,
-                (metadata["agent"]["kind"], extract("agent", record)) if unfinished else None,
-                checks.integer("failures", metadata["failures"], 0, 2**53),
-                checks.floats("evaluations", arrays["evaluations"]).reshape(-1, 2),
-                metadata["signature"] and list(map(float, metadata["signature"])),
-            )
-
-
 class StudyFolder:
     """A study's files, found from its folder or from a list of runs in that folder."""
 
@@ -129,8 +87,37 @@ class StudyFolder:
             remove_abandoned(check_folder(store._runs), sole_writer=True)
             yield store
 
-    def run_file(self, entry: Entry, seed: int) -> RunFile:
-        return RunFile(self._runs, entry, seed)
+    def run_path(self, entry: Entry, seed: int) -> Path:
+        return self._runs / f"{entry.key}-{seed}.npz"
+
+    def write_run(self, entry: Entry, seed: int, state: RunState) -> None:
+        learner, inner = embed("agent", *state.learner) if state.learner else ({"agent": None}, {})
+        own = {"failures": state.failures, "signature": state.signature}
+        arrays = {name: getattr(state, name) for name in ("regret", "returns", "evaluations")}
+        metadata = {"key": entry.key, "seed": seed} | own | learner
+        write_archive(self.run_path(entry, seed), "study run", metadata, arrays | inner)
+
+    def read_run(self, entry: Entry, seed: int) -> RunState:
+        """Return the run as far as it is stored, which may be no episodes at all."""
+        if not (path := self.run_path(entry, seed)).exists():
+            return RunState()
+        metadata, arrays = record = read_archive(path, "study run")
+        with reading(path):
+            regret, returns = (checks.floats(n, arrays[n]) for n in ("regret", "returns"))
+            if (metadata["key"], metadata["seed"]) != (entry.key, seed):
+                raise InputError("it holds another run than its name says")
+            shape, episodes = returns.shape if entry.has_regret else (0,), entry.episodes
+            if returns.ndim != 1 or regret.shape != shape or len(returns) > episodes:
+                raise InputError(f"it does not hold a run of {episodes:,} episodes")
+            unfinished = len(returns) < episodes
+            return RunState(
+                regret,
+                returns,
+                (metadata["agent"]["kind"], extract("agent", record)) if unfinished else None,
+                checks.integer("failures", metadata["failures"], 0, 2**53),
+                checks.floats("evaluations", arrays["evaluations"]).reshape(-1, 2),
+                metadata["signature"] and list(map(float, metadata["signature"])),
+            )
 
     def read_entries(self) -> list[Entry]:
         if not self.index.is_file():
@@ -149,7 +136,7 @@ class StudyFolder:
             f"{entry.algorithm} on {entry.model}"
             for entry in earlier
             if keys.get((entry.model, entry.algorithm), entry.key) != entry.key
-            and any(self.run_file(entry, seed).path.exists() for seed in entry.seeds)
+            and any(self.run_path(entry, seed).exists() for seed in entry.seeds)
         ]:
             names = (self.index.with_name(f"study-{number}.npz") for number in count(1))
             _write_entries(kept := next(name for name in names if not name.exists()), earlier)

@@ -55,6 +55,10 @@ class StudyTrial(ABC):
         """Return the user's functions and classes that a worker needs."""
         return ()
 
+    def signature(self) -> list[float] | None:
+        """Return what the replay check finds, if the trial is on a simulator."""
+        return None
+
 
 def trial_key(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:24]
@@ -153,6 +157,9 @@ class SimulatorTrial(StudyTrial):
         algorithm = self.learner.algorithm
         own = algorithm.backup if isinstance(algorithm, Custom) else algorithm
         return self.simulator.code, own, *self.learner.keywords.values()
+
+    def signature(self) -> list[float] | None:
+        return None if self.mdp else self.simulator.signature
 
     def check(self) -> None:
         """Refuse a learner that cannot take this simulator, before any run starts."""

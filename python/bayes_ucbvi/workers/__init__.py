@@ -5,9 +5,9 @@ state returns to the parent, which alone writes to disk. So workers need no shar
 kill loses at most one slice a job.
 """
 
-from bayes_ucbvi.workers.checkpoints import Alarm, Pace, Resumable, drive, finish, locked_checkpoint
+from bayes_ucbvi.workers.checkpoints import Alarm, Pace, drive, finish, locked_checkpoint
 from bayes_ucbvi.workers.executors import check_place, open_executor
-from bayes_ucbvi.workers.pool import Pool, cpu_clock
+from bayes_ucbvi.workers.pool import Pool
 from bayes_ucbvi.workers.transport import Caught
 from bayes_ucbvi.workers.user_code import code_digest, sending_code_of
 
@@ -16,10 +16,8 @@ __all__ = [
     "Caught",
     "Pace",
     "Pool",
-    "Resumable",
     "check_place",
     "code_digest",
-    "cpu_clock",
     "drive",
     "finish",
     "locked_checkpoint",

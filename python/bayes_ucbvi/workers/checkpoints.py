@@ -5,7 +5,9 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, Protocol, TypeVar
 
 from bayes_ucbvi.files.atomic import StrPath
@@ -28,9 +30,6 @@ class Pace:
     seconds: float = 0.0
     work_per_overhead: float = 10.0
     patience: float = 60.0
-
-
-AFTER_EACH_STEP = Pace()
 
 
 class Alarm:
@@ -78,26 +77,37 @@ def finish(jobs: Sequence[Resumable[State]], pool: Pool, pace: Pace) -> Iterator
 
     A job is loaded only when its turn comes, since all their states may not fit in memory.
     """
-    overheads: dict[int, float] = {}
-
-    def constants(index: int) -> tuple[Any, ...]:
-        return jobs[index], pace, overheads.pop(index, 0.0), pool.threads
-
-    starts = ((index, _Slice(job.load())) for index, job in enumerate(jobs))
-    for index, done in pool.run(_advance, starts, lambda done: done.last, constants):
-        began = time.monotonic()
-        jobs[index].save(done.state)
-        overheads[index] = done.packing_seconds + time.monotonic() - began
-        yield index, done.state
+    starts = (partial(_slice, job, job.load(), pace, 0.0, pool.threads) for job in jobs)
+    for index, result in pool.completed(starts):
+        job, (state, overhead), began = jobs[index], result(), time.monotonic()
+        job.save(state)
+        overhead += time.monotonic() - began
+        yield index, state
+        if not job.is_finished(state):
+            pool.submit(index, partial(_slice, job, state, pace, overhead, pool.threads))
 
 
-def drive(steps: Iterator[Any], save: Callable[[], object], pace: Pace = AFTER_EACH_STEP) -> None:
+def _slice(
+    job: Resumable[State], state: State, pace: Pace, overhead: float, threads: int
+) -> tuple[State, float]:
+    """Return the job's next state, and the seconds that it took to pack once the alarm rang."""
+    alarm = Alarm(pace, overhead)
+    return job.advance(state, alarm, threads), alarm.seconds_since_heard()
+
+
+def drive(steps: Iterator[Any], save: Callable[[], object], pace: Pace | None = None) -> None:
     """Exhaust `steps` in this process, and call `save` between them at this pace, and at the end.
 
     `steps` does the work, and yields wherever it could be saved. It yields False at a point from
     which it would not resume exactly. Nothing is saved after an exception.
     """
-    for _ in finish([_InProcess(steps, save)], Pool(), pace):
+
+    def advance(finished: bool, alarm: Alarm, threads: int) -> bool:
+        alarm.start()
+        return not any(alarm.rang(exact is not False) for exact in steps)
+
+    job: Any = SimpleNamespace(load=bool, advance=advance, save=lambda _: save(), is_finished=bool)
+    for _ in finish([job], Pool(), pace or Pace()):
         pass
 
 
@@ -115,39 +125,3 @@ def locked_checkpoint(out: StrPath | None, name: str) -> Iterator[Path | None]:
     else:
         with locked_folder(out, name) as folder:
             yield folder / name
-
-
-@dataclass(frozen=True)
-class _InProcess:
-    """A job whose objects never leave this process. Its state is whether it is finished."""
-
-    steps: Iterator[Any]
-    write: Callable[[], object]
-
-    def load(self) -> bool:
-        return False
-
-    def advance(self, state: bool, alarm: Alarm, threads: int) -> bool:
-        alarm.start()
-        return not any(alarm.rang(exact is not False) for exact in self.steps)
-
-    def save(self, state: bool) -> None:
-        self.write()
-
-    def is_finished(self, state: bool) -> bool:
-        return state
-
-
-@dataclass(frozen=True)
-class _Slice:
-    state: Any
-    last: bool = False
-    packing_seconds: float = 0.0
-
-
-def _advance(
-    past: _Slice, job: Resumable[Any], pace: Pace, overhead: float, threads: int
-) -> _Slice:
-    alarm = Alarm(pace, overhead)
-    state = job.advance(past.state, alarm, threads)
-    return _Slice(state, job.is_finished(state), alarm.seconds_since_heard())

@@ -38,7 +38,7 @@ def open_executor(
     scheduler: str | None = None,
     workers: int | None = None,
     *,
-    jobs: int | None = None,
+    jobs: int = _MAX_WORKERS,
     beyond_cores: bool = False,
 ) -> Iterator[Pool]:
     """Yield a pool on an executor or Dask client, on a Dask `scheduler`, or on local `workers`.
@@ -48,38 +48,31 @@ def open_executor(
     A single worker is this process. The caller's own executor is left open.
     """
     check_place(executor, scheduler, workers)
-    if scheduler is not None:
-        with _connect(scheduler) as client, _borrow(client) as pool:
-            yield pool
-    elif executor is not None:
-        with _borrow(executor) as pool:
-            yield pool
-    else:
+    with ExitStack() as stack:
+        if scheduler is not None:
+            executor = stack.enter_context(_connect(scheduler))
+        if executor is not None:
+            yield stack.enter_context(_borrow(executor))
+            return
         cores = machine.cores()
-        asked = cores if workers is None else int(workers)
-        count = max(
-            1, min(asked, asked if beyond_cores else cores, asked if jobs is None else jobs)
-        )
-        if current_process().daemon:  # such as a pool's own worker, which may have no children
+        count = min(workers or cores, _MAX_WORKERS if beyond_cores else cores, jobs)
+        if count < 1 or current_process().daemon:  # a pool's own worker may have no children
             count = 1
         threads = min(max(cores // count, 1), limits.THREADS)
-        if count == 1:
-            yield Pool(None, threads)
-        else:
-            with local_processes(count, threads) as processes:
-                yield Pool(processes, threads, window=2 * count)
+        if count > 1:
+            executor = stack.enter_context(local_processes(int(count), threads))
+        yield Pool(executor, threads, window=2 * count if count > 1 else 1)
 
 
 @contextmanager
 def _borrow(executor: Any) -> Iterator[Pool]:
     stopped: tuple[type[Exception], ...] = BrokenExecutor, CancelledError
-    with ExitStack() as stack:
+    with warnings.catch_warnings():
         if _is_dask(executor):
             from distributed import KilledWorker
 
             executor, stopped = executor.get_executor(pure=False), (*stopped, KilledWorker)
             # A checkpoint goes in its task, so that Dask can run it again if a worker is lost.
-            stack.enter_context(warnings.catch_warnings())
             warnings.filterwarnings("ignore", "Sending large graph", UserWarning)
         pool = Pool(executor, threads=1, window=_EXECUTOR_WINDOW)
         try:
@@ -91,22 +84,18 @@ def _borrow(executor: Any) -> Iterator[Pool]:
         finally:
             for future in pool.pending:
                 future.cancel()
-            pool.pending.clear()
 
 
 def _is_dask(executor: Any) -> bool:
     return hasattr(executor, "get_executor")
 
 
-@contextmanager
-def _connect(address: str) -> Iterator[Any]:
+def _connect(address: str) -> Any:
     try:
         from distributed import Client
     except ImportError:
         raise ImportError("a scheduler needs the dask extra: pip install distributed") from None
     try:
-        client = Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
+        return Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise ConnectionError(f"cannot reach a Dask scheduler at {address}: {error}") from error
-    with client:
-        yield client

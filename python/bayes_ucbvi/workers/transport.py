@@ -31,26 +31,23 @@ class Caught:
         return Caught, (_portable(self.error), "".join(traceback.format_exception(self.error)))
 
 
-def pack(*call: Any) -> bytes:
-    """Return a function and its arguments as bytes, which every executor can carry."""
+def pack(call: object) -> bytes:
+    """Return a function of no arguments as bytes, which every executor can carry."""
     try:
-        payload: bytes = cloudpickle.dumps(call)
+        return bytes(cloudpickle.dumps(call))
     except (pickle.PicklingError, TypeError) as error:
         raise InputError(
             f"a job cannot be sent to a worker ({error}): workers=1 runs it in this process"
         ) from error
-    return payload
 
 
 def execute(payload: bytes) -> bytes:
     """Make a packed call on a worker, and return what `unpack` takes."""
     try:
-        function, *arguments = pickle.loads(payload)
-        result = function(*arguments)
+        result = pickle.loads(payload)()
     except (Exception, SystemExit) as error:
         result = Caught(error)
-    answer: bytes = cloudpickle.dumps(result)
-    return answer
+    return bytes(cloudpickle.dumps(result))
 
 
 def unpack(answer: bytes) -> Any:
