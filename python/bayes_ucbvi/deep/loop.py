@@ -4,12 +4,13 @@ import copy
 import math
 from collections.abc import Iterator
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from bayes_ucbvi.core.rollout import Step, interact, interact_vector
-from bayes_ucbvi.core.simulators import is_vector
+from bayes_ucbvi.core.simulators import is_vector, unpacked
 from bayes_ucbvi.core.variables import NotFiniteError
 from bayes_ucbvi.deep.agent import DeepAgent
 from bayes_ucbvi.deep.learner import DeepQLearner, DivergedError, EpisodeState
@@ -87,14 +88,21 @@ class TrainingRun:
     def _episode(self) -> Iterator[bool]:
         learner, episode = self.learner, EpisodeState(head=0)
 
-        def act(step: int, observation: Any, mask: Any) -> int:
+        def reset(seed: int) -> Any:
             nonlocal episode
-            if step == 0:  # only now, so that a run which stops at a reset is left as it was
-                self._resets, episode = self._resets + 1, learner.new_episode()
+            # First, so that a run which is stopped at a reset is left as it was.
+            observation, info = unpacked(self.env.reset(seed=seed), "reset", "state, info")
+            self._resets, episode = self._resets + 1, learner.new_episode()
+            episode.lives = info.get("lives", 0) if learner.algorithm.episodic_life else 0
+            return observation, info
+
+        def act(step: int, observation: Any, mask: Any) -> int:
+            if step == 0:
                 learner.begin(observation, mask)
             return learner.explore(episode, observation, mask)
 
-        for step in interact(self.env, act, math.inf, self._reset_seed()):
+        env = SimpleNamespace(env=self.env, reset=reset, step=self.env.step)
+        for step in interact(env, act, math.inf, self._reset_seed()):
             yield self._learn(episode, step)
 
     def _round(self, most: float) -> Iterator[bool]:
