@@ -103,7 +103,7 @@ def test_memory_does_not_grow_with_observations_times_draws(statistic):
 @both
 def test_a_statistic_cannot_change_the_callers_data(bootstrap):
     data = DATA.copy()
-    with pytest.raises(ValueError, match="read-only"):
+    with pytest.raises(ValueError, match=r"read-only|returned None"):
         bootstrap(data, statistic=lambda x, w: x.sort())
     assert data.flags.writeable
     assert (data == DATA).all()

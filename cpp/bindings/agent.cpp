@@ -55,24 +55,18 @@ Array<double> q_values(BoundAgent& self) {
     return q;
 }
 
-Array<double> mean_q_values(BoundAgent& self, const py::object& policy) {
+Array<double> mean_q_values(BoundAgent& self) {
     const Task& task = self.agent.task;
-    Array<std::int32_t> given;
-    if (!policy.is_none()) {
-        given = policy;
-        require_size("policy", given, as_size(task.horizon) * as_size(task.states));
-    }
-    const std::int32_t* const followed = policy.is_none() ? nullptr : given.data();
     Array<double> q({task.horizon, task.states, task.actions});
     double* const out = q.mutable_data();
-    self.work([&](Team& team) { plan_on_means(self.agent, followed, nullptr, out, team); });
+    self.work([&](Team& team) { plan_on_means(self.agent, nullptr, out, team); });
     return q;
 }
 
 Array<std::int32_t> recommend(BoundAgent& self) {
     Array<std::int32_t> best({self.agent.task.horizon, self.agent.task.states});
     std::int32_t* const out = best.mutable_data();
-    self.work([&](Team& team) { plan_on_means(self.agent, nullptr, out, nullptr, team); });
+    self.work([&](Team& team) { plan_on_means(self.agent, out, nullptr, team); });
     return best;
 }
 
@@ -137,7 +131,7 @@ void bind_agent(py::module_& module) {
         .def("borrow", &borrow, "columns"_a, "weight"_a, "by_step"_a)
         .def("policy", &policy)
         .def("q_values", &q_values)
-        .def("mean_q_values", &mean_q_values, "policy"_a)
+        .def("mean_q_values", &mean_q_values)
         .def("recommend", &recommend)
         .def("return_bounds", &return_bounds)
         .def("play", &play_model, "model"_a, "optimal"_a, "regret"_a.noconvert(),

@@ -3,27 +3,24 @@
 #include "bindings/arguments.hpp"
 #include "bindings/common.hpp"
 #include "engine/evaluate.hpp"
-#include "engine/mean_plan.hpp"
+#include "engine/planner.hpp"
 #include "kernels/dispatch.hpp"
 
 namespace bu {
 namespace {
 
-// Returns Q, (H, S, A), and the policy, (H, S): a greedy one, or `followed` if that is not empty.
-// `visits` and `warm_start` are (S,) or empty.
+// Returns Q, (H, S, A), and a greedy policy, (H, S). `visits` is (S,) or empty.
 py::tuple plan_once(py::handle told, py::handle given_recipe, const py::tuple& columns,
-                    py::handle weight, const Array<double>& visits, const Array<double>& warm_start,
-                    const Array<std::int32_t>& followed, int threads, py::handle require_memory) {
+                    py::handle weight, const Array<double>& visits, int threads,
+                    py::handle require_memory) {
     const Task task = to_task(told);
     const Recipe recipe = to_recipe(given_recipe, task, py::none());
     const Rows rows = to_rows(columns);
     const Column weights = to_real_column(weight, rows.size);
-    const std::vector<double> state_visits = to_vector(visits), start = to_vector(warm_start);
-    const bool follows = followed.size() > 0;
-    if (follows) require_size("policy", followed, as_size(task.horizon) * as_size(task.states));
-    if (!start.empty()) require_size("warm_start", warm_start, as_size(task.states));
+    const std::vector<double> state_visits = to_vector(visits);
     if (!state_visits.empty()) require_size("visits", visits, as_size(task.states));
-    std::vector<std::int32_t> padded = padded_policy(task, follows ? followed.data() : nullptr);
+    const std::size_t stride = as_size(task.tiling.padded_states());
+    std::vector<std::int32_t> padded(as_size(task.horizon) * stride);
     Array<double> q({task.horizon, task.states, task.actions});
     Array<std::int32_t> policy({task.horizon, task.states});
     double* const q_values = q.mutable_data();
@@ -39,15 +36,12 @@ py::tuple plan_once(py::handle told, py::handle given_recipe, const py::tuple& c
             packed.pack(evidence, Scope::planned, task.tiling.tiles < 4 ? 1 : team.threads());
             request.steps = packed.set_state_visits(state_visits);
         }
-        request.follow_policy = follows;
         request.random_ties = false;
         request.q_values = q_values;
-        request.start = &start;
         kernels().make_planner(task, recipe, key)->plan(request);
     };
     without_gil(threads, work, {py::none(), require_memory});
-    PolicyView{padded.data(), as_size(task.tiling.padded_states())}.copy(task.horizon, task.states,
-                                                                         policy.mutable_data());
+    PolicyView{padded.data(), stride}.copy(task.horizon, task.states, policy.mutable_data());
     return py::make_tuple(q, policy);
 }
 

@@ -56,15 +56,9 @@ class GreedyPlanner final : public Planner {
         const int size = std::min(tiling_.stride, task_.states - first);
         std::int32_t* const policy =
             request_->policy + as_size(step) * as_size(tiling_.padded_states());
-        if (request_->follow_policy) {
-            for (int i = 0; i < size; ++i) {
-                values[first + i] = q[policy[first + i] * tiling_.stride + i];
-            }
-        } else {
-            const TieBreaker ties{(request_->key / Purpose::ties / step).low(),
-                                  request_->random_ties ? 0x7fffu : 0};
-            backup_->choose(q, first, size, ties, values, policy);
-        }
+        const TieBreaker ties{(request_->key / Purpose::ties / step).low(),
+                              request_->random_ties ? 0x7fffu : 0};
+        backup_->choose(q, first, size, ties, values, policy);
         if (request_->q_values != nullptr) report_q(step, first, size, q);
     }
 

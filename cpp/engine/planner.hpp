@@ -22,10 +22,9 @@ struct PlanRequest {
     Key key;
     std::int64_t episodes;  // how many had begun when the evidence was committed
     Team& team;
-    std::int32_t* policy;          // (H, padded states): written, or read if `follow_policy`
+    std::int32_t* policy;          // (H, padded states), to be written
     const Masks* masks = nullptr;  // where some actions may be forbidden
     const QTable* q_table = nullptr;
-    bool follow_policy = false;
     bool random_ties = true;
     double* q_values = nullptr;  // (H, S, A), where wanted
     std::int64_t steps = 0;      // how many had been seen when the evidence was committed

@@ -98,5 +98,5 @@ def test_the_engine_tells_a_users_mistake_from_a_fault_of_ours():
         agent.observe(0, 2, 0, 0.0, 0)
     with pytest.raises(bu.InputError, match="negative"):
         bu.DirichletSum([1, -1], [0, 1])
-    with pytest.raises(RuntimeError, match="policy has 3 entries"):
-        agent._engine.mean_q_values(np.zeros(3, np.int32))
+    with pytest.raises(RuntimeError, match="has 3 entries"):
+        agent._engine.set_mask(0, 0, np.ones(3, bool))

@@ -113,18 +113,16 @@ def test_the_mean_q_is_that_of_the_weighted_model(staged):
     agent.borrow(
         *(x[10:] for x in (state, action, reward, next_state, weight, ended)), step=step[10:]
     )
-    for policy in None, np.arange(18).reshape(3, 6) % 3:
-        q, values = np.zeros((3, 6, 3)), np.zeros(6)
-        for now in 2, 1, 0:
-            counted = weight * ((step == now) | (not staged))
-            sums, totals = np.zeros((2, 6, 3))
-            np.add.at(sums, (state, action), counted * (reward + ~ended * values[next_state]))
-            np.add.at(totals, (state, action), counted)
-            q[now] = np.divide(sums, totals, out=np.full((6, 3), now - 3.0), where=totals > 0)
-            values = q[now].max(1) if policy is None else q[now, np.arange(6), policy[now]]
-        np.testing.assert_allclose(agent.mean_q_values(policy), q, atol=1e-9)
-        if policy is None:
-            assert np.array_equal(agent.recommend(), q.argmax(2))
+    q, values = np.zeros((3, 6, 3)), np.zeros(6)
+    for now in 2, 1, 0:
+        counted = weight * ((step == now) | (not staged))
+        sums, totals = np.zeros((2, 6, 3))
+        np.add.at(sums, (state, action), counted * (reward + ~ended * values[next_state]))
+        np.add.at(totals, (state, action), counted)
+        q[now] = np.divide(sums, totals, out=np.full((6, 3), now - 3.0), where=totals > 0)
+        values = q[now].max(1)
+    np.testing.assert_allclose(agent.mean_q_values(), q, atol=1e-9)
+    assert np.array_equal(agent.recommend(), q.argmax(2))
 
 
 def test_without_a_step_they_count_at_every_step():

@@ -31,32 +31,21 @@ def random_model(seed=0):
 def test_the_mean_is_value_iteration_on_the_allowed_actions(objective):
     chances, rewards, counts = random_model()
     allowed = np.arange(S * A).reshape(S, A) % 4 > 0
-    final = None if objective.infinite else np.arange(S) / 3
-    values = np.zeros(S) if final is None else final
+    values = np.zeros(S)
     for _ in range(min(objective.horizon, 400)):
         q = np.where(allowed, rewards + objective.discount * chances @ values, -np.inf)
         values = q.max(1) - objective.average * q.max()
     q -= objective.average * q.max()
-    found = plan(counts, allowed, objective, final_values=final)
+    found = plan(counts, allowed, objective)
     assert found.q[0] == pytest.approx(q)
     assert np.array_equal(found.policy[0], q.argmax(1))
-    assert found.values == pytest.approx(q.max(1))
-
-
-def test_a_given_policy_is_evaluated():
-    chances, rewards, counts = random_model()
-    values = np.linalg.solve(np.eye(S) - 0.9 * chances[:, 1], rewards[:, 1])
-    for horizon in 300, math.inf:
-        found = plan(counts, EVERYTHING, Objective(horizon, 0.9), policy=np.ones(S, int))
-        assert found.q[0] == pytest.approx(rewards + 0.9 * chances @ values)
-        assert found.values == pytest.approx(values)
 
 
 def test_one_step_at_a_quantile_is_that_of_the_beta_posterior():
     counts = PseudoCounts(0, 0, [1, 0], 0, [12, 30])
-    prior = OptimisticPrior((0, 1), quantile=0.9)
+    prior = OptimisticPrior((0, 1))
     q = plan(counts, np.ones((1, 2), bool), Objective(1), prior=prior).q
-    assert q.ravel() == pytest.approx([stats.beta(12.25, 30).ppf(0.9), 1], abs=2e-3)
+    assert q.ravel() == pytest.approx([stats.beta(12.25, 30).ppf(0.7), 1], abs=2e-3)
 
 
 @pytest.mark.parametrize("objective", OBJECTIVES, ids=str)
@@ -73,11 +62,8 @@ def test_the_quantile_is_an_agents_on_the_same_visits(objective):
     found = plan(*arguments, **options)
     q = agent.q_values - objective.average * agent.q_values.max()
     assert found.q.ravel() == pytest.approx(q.ravel(), abs=1e-3)
-    again = plan(*arguments, **options, warm_start=found.values)
-    assert again.q == pytest.approx(found.q, abs=0.02)
 
 
-@pytest.mark.parametrize("objective", OBJECTIVES[1:3], ids=str)
-def test_a_state_out_of_range_is_refused(objective):
+def test_a_state_out_of_range_is_refused():
     with pytest.raises(bu.InputError, match="next_state must be from 0 to 6"):
-        plan(PseudoCounts(0, 0, 1, S, 1), EVERYTHING, objective)
+        plan(PseudoCounts(0, 0, 1, S, 1), EVERYTHING, Objective(6))

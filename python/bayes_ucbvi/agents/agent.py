@@ -4,7 +4,7 @@ import math
 import os
 import threading
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
@@ -18,7 +18,7 @@ from bayes_ucbvi.agents import columns, interaction, mean_model, record, samplin
 from bayes_ucbvi.agents.algorithms import Algorithm, check_suits, check_takes_pseudo_counts
 from bayes_ucbvi.agents.custom import Custom, CustomCaller
 from bayes_ucbvi.agents.practice import ActionCounts
-from bayes_ucbvi.agents.task import Range, Task, Terminates, run_length
+from bayes_ucbvi.agents.task import Range, Task, run_length
 from bayes_ucbvi.base import _core, checks, limits, policies
 from bayes_ucbvi.base.errors import InputError, warn
 from bayes_ucbvi.core import simulators
@@ -32,9 +32,9 @@ from bayes_ucbvi.evaluation.sample import Sample
 from bayes_ucbvi.evaluation.starts import Starts
 from bayes_ucbvi.files import archive, migrations
 from bayes_ucbvi.files.atomic import StrPath
+from bayes_ucbvi.files.migrations import Arrays, Metadata
 from bayes_ucbvi.files.migrations.pickles import agent_state
 from bayes_ucbvi.models import options
-from bayes_ucbvi.models.layout import Layout
 from bayes_ucbvi.models.mdp import MDP, Start
 
 if TYPE_CHECKING:
@@ -96,31 +96,31 @@ class Agent:
         seed: int = 0,
         *,
         max_return: float | None = None,
-        terminates: Terminates = None,
+        terminates: bool | None = None,
         discount: float | None = None,
         average: bool = False,
         final_values: Any = None,
         forget: float | None = None,
         available: Any = None,
-        state_names: Iterable[str] | None = None,
-        action_names: Iterable[str] | None = None,
+        state_names: Any = None,
+        action_names: Any = None,
         threads: int | None = None,
     ) -> None:
-        names: dict[str, Any] = {"state_names": state_names, "action_names": action_names}
         task = Task(
             states,
             actions,
-            horizon,
-            bool(_checked(algorithm).stage_dependent),
             continuing=reward_range,
             terminating=reward_range,
+            horizon=horizon,
+            stage_dependent=bool(_checked(algorithm).stage_dependent),
             max_return=max_return,
             available=available,
             discount=1.0 if discount is None else discount,
             average=average,
             final_values=final_values,
             forget=forget,
-            **names,
+            state_names=state_names,
+            action_names=action_names,
         )
         self._start(algorithm, task.told(terminates), seed, threads)
 
@@ -138,7 +138,7 @@ class Agent:
     ) -> Self:
         """Return the agent that `run` makes: it knows the sizes, rewards' range and action mask."""
         staged = _checked(algorithm).stage_dependent
-        task = Task.of_model(mdp, staged, known_rewards, max_return, forget)
+        task = Task.of_model(mdp, staged, known_rewards, max_return=max_return, forget=forget)
         return cls.__new__(cls)._start(algorithm, task, seed, threads)
 
     @classmethod
@@ -183,7 +183,7 @@ class Agent:
     def _new_engine(self, task: Task, threads: int) -> _core.Agent:
         algorithm, recipe = self.algorithm, self.algorithm.recipe()
         check_suits(algorithm, task.objective, task.forget is not None)
-        pairs, layers = task.states * task.actions, task.rows if task.stage_dependent else 1
+        pairs, layers = task.states * task.actions, task.layers
         limits.require_memory(
             f"an agent with {task.states:,} states and horizon {task.horizon:,}",
             4 * task.rows * (task.states + 16)
@@ -212,8 +212,7 @@ class Agent:
             return
         task = self.task.allowing_termination(cause)
         engine = self._new_engine(task, self._engine.threads)
-        state = record.engine_state(self._engine, task)
-        record.restore_engine(engine, self.algorithm, task, *state)
+        record.restore_engine(engine, self.algorithm, task, record.engine_state(self._engine, task))
         yield engine
         self.task, self._engine = task, engine
 
@@ -250,9 +249,8 @@ class Agent:
 
         Pooled counts are repeated at every step, so their sum is `H` times `total_visits`.
         """
-        layers = self.horizon if self.task.stage_dependent else 1
         shape = self.task.rows, self.states, self.actions
-        limits.require_memory("visits", 8 * layers * self.states * self.actions)
+        limits.require_memory("visits", 8 * self.task.layers * self.task.mask.size)
         with self._lock:
             return self._by_step(np.broadcast_to(self._engine.visits(), shape))
 
@@ -359,7 +357,7 @@ class Agent:
         no `step`, they count at every step. They take effect at the next plan, and a refused call
         changes nothing.
         """
-        layers = self.horizon if self.task.stage_dependent and step is None else 1
+        layers = self.task.layers if step is None else 1
         given = 0 if step is None else step, state, action, reward, next_state, terminated
         batch, weights = columns.weighted(*given, weight=weight, layers=layers)
         if weights[:1].any() or weights.any():  # the first row usually spares a pass over them all
@@ -396,29 +394,25 @@ class Agent:
         """
         limits.require_memory("the policy", 8 * self.task.rows * self.states)
         with self._lock:
-            return self._mean_plan(None).policy if self.task.infinite else self._engine.recommend()
+            return self._mean_plan().policy[0] if self.task.infinite else self._engine.recommend()
 
-    def mean_q_values(self, policy: ArrayLike | None = None) -> Floats:
-        """Return the Q that `recommend` is greedy on, `(H, S, A)`, or that of `policy`."""
-        table = None if policy is None else policies.actions(policy, self.task.rows, self.task.mask)
-        limits.require_memory("q_values", 8 * self.task.rows * self.states * self.actions)
+    def mean_q_values(self) -> Floats:
+        """Return the Q that `recommend` is greedy on, `(H, S, A)`."""
+        limits.require_memory("q_values", 8 * self.task.rows * self.task.mask.size)
         with self._lock:
-            if self.task.infinite:
-                return self._mean_plan(None if table is None else table[0]).q
-            return self._engine.mean_q_values(table)
+            return self._mean_plan().q[0] if self.task.infinite else self._engine.mean_q_values()
 
-    def _mean_plan(self, follow: NDArray[np.int32] | None) -> mean_model.MeanPlan:
+    def _mean_plan(self) -> mean_model.Plan:
         engine, task = self._engine, self.task
         seen, rewards, faded = engine.weighted_atoms()
         planned, newer = engine.pseudo_counts()
         pseudo, reals, _ = newer or planned
         _, state, action, after, ended = np.concatenate([seen[:, :5], pseudo]).T
         weight = np.append(seen[:, 5] if task.forget is None else faded[::2], reals[:, 1])
-        counts = columns.PseudoCounts(
-            state, action, np.append(rewards, reals[:, 0]), after, weight, ended
-        )
-        allowed = sampling.allowed_actions(engine, task)[0] if follow is None else task.mask
-        return mean_model.solve(task, counts, allowed, follow, engine.threads)
+        reward = np.append(rewards, reals[:, 0])
+        counts = columns.PseudoCounts(state, action, reward, after, weight, ended)
+        allowed = sampling.allowed_actions(engine, task)[0]
+        return mean_model.solve(task, counts, allowed, engine.threads)
 
     def value_interval(
         self,
@@ -478,9 +472,8 @@ class Agent:
             margin: A gain too small to matter. By default, 2% of the baseline's return.
             whole: Where the policy leaves a baseline that mixes actions, it takes one alone.
         """
-        return self._change(
-            None, baseline, level, margin, initial_state, checks.flag("whole", whole)
-        )
+        whole = checks.flag("whole", whole)
+        return self._change(None, baseline, level, margin, initial_state, whole)
 
     def judge(
         self,
@@ -510,9 +503,8 @@ class Agent:
         with self._lock:
             sample, starts = self._sample(), self._starts(start)
             base = self._baseline(baseline, sample)
-        found = assess(
-            sample, policy, base, starts, level, margin, whole, self.reward_range_is_known
-        )
+        is_bounded = self.reward_range_is_known
+        found = assess(sample, policy, base, starts, level, margin, whole, is_bounded)
         if doubts := self._found_doubts():
             unknown: dict[str, Any] = {"gain": (-math.inf, math.inf), "headroom": math.inf}
             found = replace(found, verdict="undecided", reasons=doubts, **unknown)
@@ -532,8 +524,7 @@ class Agent:
         if given is None:
             with self._lock:
                 return Starts.counted(self.states, self._engine.starts())
-        layout = Layout.checked(self.states, self.actions, None, self.state_names, None)
-        return Starts(np.array(options.start(given, layout), float))
+        return Starts(np.array(options.start(given, self.task.layout), float))
 
     def _baseline(self, given: ArrayLike | None, sample: Sample) -> KnownBaseline:
         task = self.task
@@ -577,26 +568,22 @@ class Agent:
     @classmethod
     def from_record(
         cls,
-        metadata: Mapping[str, Any],
-        arrays: Mapping[str, NDArray[Any]],
-        algorithm: Algorithm | None = None,
+        metadata: Metadata,
+        arrays: Arrays,
+        algorithm: Any = None,
         *,
         threads: int | None = None,
     ) -> Self:
         """Undo `to_record`, checking everything."""
         return cls.__new__(cls)._restore(metadata, arrays, algorithm, threads)
 
-    def _restore(
-        self, metadata: Mapping[str, Any], arrays: record.Arrays, given: Any, threads: int | None
-    ) -> Self:
+    def _restore(self, metadata: Metadata, arrays: Arrays, given: Any, threads: int | None) -> Self:
         task = Task.from_record(metadata["task"], arrays)
-        if given is not None and _checked(given).stage_dependent not in (
-            None,
-            task.stage_dependent,
-        ):
+        algorithm = record.stored_algorithm(metadata) if given is None else _checked(given)
+        if algorithm.stage_dependent not in (None, task.stage_dependent):
             raise InputError(f"its counts were kept with stage_dependent={task.stage_dependent}")
-        self._start(given or record.stored_algorithm(metadata), task, metadata["seed"], threads)
-        record.restore_engine(self._engine, self.algorithm, task, metadata, arrays)
+        self._start(algorithm, task, metadata["seed"], threads)
+        record.restore_engine(self._engine, self.algorithm, task, (metadata, arrays))
         self._practice.restore(arrays["practice"], checks.flag("has_acted", metadata["has_acted"]))
         self.failures = checks.integer("failures", metadata["failures"], 0, 2**53)
         self.doubts = tuple(map(str, metadata["doubts"]))
@@ -624,9 +611,7 @@ class Agent:
 
 def _checked(algorithm: Any) -> Algorithm:
     if not isinstance(algorithm, Algorithm):
-        raise InputError(
-            f"algorithm must be one such as BayesUCBVI() or Custom(backup), not {algorithm!r}"
-        )
+        raise InputError(f"algorithm must be one such as BayesUCBVI(), not {algorithm!r}")
     return algorithm
 
 

@@ -1,11 +1,13 @@
 """The tabular algorithms. Each names one of the engine's Bellman backups, and its settings."""
 
 import dataclasses
+import inspect
 import json
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, NamedTuple, Self
+from functools import partial
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
@@ -28,6 +30,23 @@ _FIRST_TAIL = 0.3
 _LEAST_FITTED_TAIL = 1e-6
 
 
+def _within(low: float, high: float) -> Callable[[str, Any], float]:
+    return partial(checks.number, low=low, high=high)
+
+
+def _one_of(*options: str) -> Callable[[str, Any], str]:
+    return partial(checks.choice, options=options)
+
+
+# A setting is annotated with its check, which `Algorithm` applies.
+_SAMPLES = partial(checks.integer, low=1, high=limits.SAMPLES)
+Probability = Annotated[float, checks.fraction]
+Factor = Annotated[float, _within(0, 1e6)]
+Episodes = Annotated[int | None, partial(checks.integer, low=1, high=10**18)]
+PriorCount = Annotated[float, _within(1e-6, 1e9)]
+PseudoReward = Annotated[float | None, _within(0, 1e6)]
+
+
 @dataclass(frozen=True)
 class Algorithm:
     """The base class of the tabular algorithms, which are frozen settings.
@@ -37,26 +56,26 @@ class Algorithm:
             model, and pools where there is none.
     """
 
+    _backup: ClassVar[str]
     _: KW_ONLY
-    stage_dependent: bool | None = None
+    stage_dependent: Annotated[bool | None, checks.flag] = None
 
     def __post_init__(self) -> None:
-        if self.stage_dependent is not None:
-            self._check("stage_dependent", checks.flag)
+        for name, hint in self._annotations().items():
+            value = getattr(self, name)
+            if value is not None or not isinstance(None, hint.__origin__):
+                vars(self)[name] = hint.__metadata__[0](name, value)
 
-    def _check(self, name: str, check: Callable[..., Any], *arguments: Any) -> None:
-        object.__setattr__(self, name, check(name, getattr(self, name), *arguments))
-
-    def _default(self, name: str, value: Any) -> None:
-        if getattr(self, name) is None:
-            object.__setattr__(self, name, value)
-
-    def _settings(self, *names: str) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in names}
+    def _annotations(self) -> dict[str, Any]:
+        """Return those of the built-in settings. A user's subclass may have others."""
+        kinds = [kind for kind in type(self).__mro__ if kind.__module__ == __name__]
+        hints = [hint for kind in kinds for hint in inspect.get_annotations(kind).items()]
+        return {name: hint for name, hint in hints if hasattr(hint, "__metadata__")}
 
     def recipe(self) -> Recipe:
         """Return the name of the engine's backup, and its settings."""
-        raise NotImplementedError
+        names = [name for name in self._annotations() if name != "stage_dependent"]
+        return Recipe(self._backup, {name: getattr(self, name) for name in names})
 
     def to_dict(self) -> dict[str, Any]:
         return {"name": type(self).__name__, **dataclasses.asdict(self)}
@@ -69,9 +88,7 @@ class Algorithm:
         """Undo `to_dict`, for any built-in algorithm."""
         settings = dict(fields)
         name = checks.choice("the algorithm's name", settings.pop("name", None), BUILT_IN)
-        if name == BayesUCBVI.__name__:
-            settings = UNSTORED | settings
-        return _build(name, BUILT_IN[name], settings)
+        return _build(name, BUILT_IN[name], (UNSTORED if name == "BayesUCBVI" else {}) | settings)
 
 
 @dataclass(frozen=True)
@@ -95,40 +112,29 @@ class BayesUCBVI(Algorithm):
             "told" wherever `quantile`, `pseudo_reward` or `delta` is given.
     """
 
-    quantile: float | None = None
-    samples: int | None = None
-    prior_count: float = 0.25
-    pseudo_reward: float | None = None
-    method: str | None = None
-    delta: float | None = None
+    quantile: Annotated[float | None, checks.fraction] = None
+    samples: Annotated[int | None, _SAMPLES] = None
+    prior_count: PriorCount = 0.25
+    pseudo_reward: PseudoReward = None
+    method: Annotated[str | None, _one_of("sample", "fitted", "exact")] = None
+    delta: Annotated[float | None, checks.fraction] = None
     _: KW_ONLY
-    hope: str = "seen"
+    hope: Annotated[str, _one_of("seen", "told")] = "seen"
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check("hope", checks.choice, ("seen", "told"))
         # Without the rising quantile, an empirical prior would lock in.
         if (self.quantile, self.pseudo_reward, self.delta) != (None, None, None):
-            object.__setattr__(self, "hope", "told")
-        self._default("method", "fitted" if self.samples is None else "sample")
-        self._check("method", checks.choice, ("sample", "fitted", "exact"))
+            vars(self)["hope"] = "told"
+        vars(self)["method"] = self.method or ("fitted" if self.samples is None else "sample")
         if self.method == "sample":
-            self._default("samples", 64)
-        if self.samples is not None:
-            self._check("samples", checks.integer, 1, limits.SAMPLES)
-        _check_prior(self)
+            vars(self)["samples"] = self.samples or 64
         if self.quantile is not None:
-            self._check("quantile", checks.fraction)
             _check_reach(self.quantile, self.method, self.samples)
-        if self.delta is not None:
-            self._check("delta", checks.fraction)
-            if self.quantile is not None:
-                raise InputError("delta sets the quantile, so give only one of the two")
-            if self.method != "exact":
-                raise InputError(
-                    f"the theorem's tail, near 1e-24, is out of reach for method={self.method!r}: "
-                    "use method='exact'"
-                )
+        if self.delta is not None and self.quantile is not None:
+            raise InputError("delta sets the quantile, so give only one of the two")
+        if self.delta is not None and self.method != "exact":
+            raise InputError("the theorem's tail, near 1e-24, is out of reach: use method='exact'")
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(UNSTORED | state)
@@ -153,7 +159,7 @@ class BayesUCBVI(Algorithm):
         return cls(delta=delta, **{**settings, "method": "exact", **changes})
 
     def recipe(self) -> Recipe:
-        settings = _quantile_settings(self, self.quantile, self.samples)
+        settings = _quantile_settings(self, self.quantile)
         if self.hope == "seen":
             settings["empirical_prior"] = True
         return Recipe(str(self.method), {**settings, "delta": self.delta})
@@ -166,16 +172,13 @@ class IncrBayesUCBVI(Algorithm):
     The settings mean what they do for `BayesUCBVI`, and default to the paper's.
     """
 
-    quantile: float = 0.85
-    samples: int = 64
-    prior_count: float = 1.0
-    pseudo_reward: float | None = 1.0
+    quantile: Probability = 0.85
+    samples: Annotated[int, _SAMPLES] = 64
+    prior_count: PriorCount = 1.0
+    pseudo_reward: PseudoReward = 1.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._check("quantile", checks.fraction)
-        self._check("samples", checks.integer, 1, limits.SAMPLES)
-        _check_prior(self)
         _check_reach(self.quantile, "sample", self.samples)
 
     @classmethod
@@ -184,24 +187,19 @@ class IncrBayesUCBVI(Algorithm):
         return cls(**{**_PAPER, **changes})
 
     def recipe(self) -> Recipe:
-        return Recipe("incremental", _quantile_settings(self, self.quantile, self.samples))
+        return Recipe("incremental", _quantile_settings(self, self.quantile))
 
 
 @dataclass(frozen=True)
 class OptimisticPSRL(Algorithm):
     """The largest of a few draws from Bayes-UCBVI's posterior (Tiapkin et al., 2022)."""
 
-    samples: int = 8
-    prior_count: float = 1.0
-    pseudo_reward: float | None = 1.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._check("samples", checks.integer, 1, limits.SAMPLES)
-        _check_prior(self)
+    samples: Annotated[int, _SAMPLES] = 8
+    prior_count: PriorCount = 1.0
+    pseudo_reward: PseudoReward = 1.0
 
     def recipe(self) -> Recipe:
-        return Recipe("sample", _quantile_settings(self, 1, self.samples))
+        return Recipe("sample", _quantile_settings(self, 1))
 
 
 @dataclass(frozen=True)
@@ -214,19 +212,12 @@ class UCBVI(Algorithm):
             T defaults to the number of the episode about to begin.
     """
 
-    bonus: str = "practical"
-    delta: float = 0.05
-    episodes: int | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._check("bonus", checks.choice, ("practical", "hoeffding", "bernstein"))
-        self._check("delta", checks.fraction)
-        if self.episodes is not None:
-            self._check("episodes", checks.integer, 1, 10**18)
+    bonus: Annotated[str, _one_of("practical", "hoeffding", "bernstein")] = "practical"
+    delta: Probability = 0.05
+    episodes: Episodes = None
 
     def recipe(self) -> Recipe:
-        return Recipe(self.bonus, self._settings("delta", "episodes"))
+        return Recipe(self.bonus, {"delta": self.delta, "episodes": self.episodes})
 
 
 @dataclass(frozen=True)
@@ -241,24 +232,16 @@ class PSRL(Algorithm):
         reward_prior: Both parameters of the Beta prior on a pair's rescaled mean reward.
     """
 
-    prior_count: float = 1.0
-    reward_prior: float = 1.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._check("prior_count", checks.number, 1e-6, 100)
-        self._check("reward_prior", checks.number, 0.01, 1e9)
-
-    def recipe(self) -> Recipe:
-        return Recipe("psrl", self._settings("prior_count", "reward_prior"))
+    _backup = "psrl"
+    prior_count: Annotated[float, _within(1e-6, 100)] = 1.0
+    reward_prior: Annotated[float, _within(0.01, 1e9)] = 1.0
 
 
 @dataclass(frozen=True)
 class RLSVI(Algorithm):
     """Plan on the empirical model plus Gaussian noise the size of UCBVI's practical bonus."""
 
-    def recipe(self) -> Recipe:
-        return Recipe("rlsvi", {})
+    _backup = "rlsvi"
 
 
 @dataclass(frozen=True)
@@ -273,18 +256,10 @@ class UCRL2(Algorithm):
             for a very long time.
     """
 
-    delta: float = 0.05
-    reward_scale: float = 1.0
-    transition_scale: float = 1.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._check("delta", checks.fraction)
-        self._check("reward_scale", checks.number, 0, 1e6)
-        self._check("transition_scale", checks.number, 0, 1e6)
-
-    def recipe(self) -> Recipe:
-        return Recipe("ucrl", self._settings("delta", "reward_scale", "transition_scale"))
+    _backup = "ucrl"
+    delta: Probability = 0.05
+    reward_scale: Factor = 1.0
+    transition_scale: Factor = 1.0
 
 
 @dataclass(frozen=True)
@@ -296,16 +271,9 @@ class EQO(Algorithm):
             `scale` and `growth * sqrt(k / (S * A))`.
     """
 
-    scale: float = 0.003
-    growth: float = 0.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._check("scale", checks.number, 0, 1e6)
-        self._check("growth", checks.number, 0, 1e6)
-
-    def recipe(self) -> Recipe:
-        return Recipe("eqo", self._settings("scale", "growth"))
+    _backup = "eqo"
+    scale: Factor = 0.003
+    growth: Factor = 0.0
 
 
 @dataclass(frozen=True)
@@ -318,16 +286,9 @@ class KLearning(Algorithm):
             has the theorem's schedule, and explores for a very long time.
     """
 
-    scale: float = 1e-4
-    temperature: float = 0.01
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._check("scale", checks.number, 1e-6, 1e3)
-        self._check("temperature", checks.number, 1e-6, 1e3)
-
-    def recipe(self) -> Recipe:
-        return Recipe("k_learning", self._settings("scale", "temperature"))
+    _backup = "k_learning"
+    scale: Annotated[float, _within(1e-6, 1e3)] = 1e-4
+    temperature: Annotated[float, _within(1e-6, 1e3)] = 0.01
 
 
 @dataclass(frozen=True)
@@ -342,22 +303,11 @@ class OptimisticQLearning(Algorithm):
             The length defaults to the number of the episode about to begin.
     """
 
-    scale: float = 1e-5
-    rate_horizon: float | None = None
-    delta: float = 0.05
-    episodes: int | None = None
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._check("scale", checks.number, 0, 1e6)
-        if self.rate_horizon is not None:
-            self._check("rate_horizon", checks.number, 0, 1e9)
-        self._check("delta", checks.fraction)
-        if self.episodes is not None:
-            self._check("episodes", checks.integer, 1, 10**18)
-
-    def recipe(self) -> Recipe:
-        return Recipe("q_learning", self._settings("rate_horizon", "scale", "delta", "episodes"))
+    _backup = "q_learning"
+    scale: Factor = 1e-5
+    rate_horizon: Annotated[float | None, _within(0, 1e9)] = None
+    delta: Probability = 0.05
+    episodes: Episodes = None
 
 
 @dataclass(frozen=True)
@@ -370,51 +320,25 @@ class QLearning(Algorithm):
         initial: Q at first, from 0 for the lowest return to 1 for the greatest.
     """
 
-    epsilon: float = 0.001
-    learning_rate: float | None = None
-    initial: float = 1.0
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self._check("epsilon", checks.number, 0, 1)
-        if self.learning_rate is not None:
-            self._check("learning_rate", checks.number, 1e-9, 1)
-        self._check("initial", checks.number, 0, 1)
-
-    def recipe(self) -> Recipe:
-        return Recipe("q_learning", self._settings("epsilon", "learning_rate", "initial"))
-
-
-_WithPseudoOutcome = BayesUCBVI | IncrBayesUCBVI | OptimisticPSRL
-
-
-def _check_prior(algorithm: _WithPseudoOutcome) -> None:
-    algorithm._check("prior_count", checks.number, 1e-6, 1e9)
-    if algorithm.pseudo_reward is not None:
-        algorithm._check("pseudo_reward", checks.number, 0, 1e6)
+    _backup = "q_learning"
+    epsilon: Annotated[float, _within(0, 1)] = 0.001
+    learning_rate: Annotated[float | None, _within(1e-9, 1)] = None
+    initial: Annotated[float, _within(0, 1)] = 1.0
 
 
 def _check_reach(quantile: float, method: str | None, samples: int | None) -> None:
     tail = min(quantile, 1 - quantile)
     if method == "sample" and samples is not None and tail * samples < 0.1:
-        raise InputError(
-            f"{samples} samples cannot reach a quantile of {quantile}: "
-            "take more samples, or use method='exact'"
-        )
+        raise InputError(f"{samples} samples cannot reach a quantile of {quantile}: take more")
     if method == "fitted" and tail < _LEAST_FITTED_TAIL * 0.999:
-        raise InputError(
-            f"method='fitted' cannot reach a quantile of {quantile}, since its tables stop at a "
-            f"tail of {_LEAST_FITTED_TAIL:g}: use method='exact'"
-        )
+        raise InputError(f"method='fitted' cannot reach a quantile of {quantile}: use 'exact'")
 
 
-def _quantile_settings(
-    algorithm: _WithPseudoOutcome, quantile: float | None, samples: int | None
-) -> dict[str, Any]:
+def _quantile_settings(algorithm: Any, quantile: float | None) -> dict[str, Any]:
     return {
         "tail": _FIRST_TAIL if quantile is None else 1 - quantile,
         "rising": quantile is None,
-        "samples": samples,
+        "samples": algorithm.samples,
         "prior_count": algorithm.prior_count,
         "pseudo_reward": algorithm.pseudo_reward,
     }
@@ -451,14 +375,7 @@ def check_suits(algorithm: Algorithm, objective: Objective, forgets: bool) -> No
     """Refuse an algorithm whose formula has no meaning in this kind of task."""
     backup, name = algorithm.recipe()[0], type(algorithm).__name__
     if objective.infinite and backup in _NEED_A_HORIZON:
-        cause = (
-            "keeps a table for each step"
-            if backup == "q_learning"
-            else "scales its bonus by the steps left"
-        )
-        raise InputError(
-            f"{name} {cause}, so it needs a horizon: with none, use BayesUCBVI, PSRL or UCRL2"
-        )
+        raise InputError(f"{name} needs a horizon: with none, use BayesUCBVI, PSRL or UCRL2")
     if forgets and backup == "q_learning":
         raise InputError(f"{name} plans on no counts, so forget would do nothing: leave it out")
     if forgets and backup == "incremental":
@@ -474,7 +391,5 @@ def _build(name: str, make: Callable[..., Algorithm], settings: Mapping[str, Any
     try:
         return make(**settings)
     except TypeError as error:
-        cause = str(error).partition("() ")[2] or str(error)
-        raise InputError(
-            f"the algorithm {name} {cause.replace('keyword argument', 'setting')}"
-        ) from None
+        cause = str(error).rpartition("() ")[2].replace("keyword argument", "setting")
+        raise InputError(f"the algorithm {name} {cause}") from None

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.core.arrays import Flags, Floats
+from bayes_ucbvi.models.columns import flags, reals
 
 
 class TransitionColumns(NamedTuple):
@@ -16,9 +18,9 @@ class TransitionColumns(NamedTuple):
     step: NDArray[np.signedinteger]
     state: NDArray[np.signedinteger]
     action: NDArray[np.signedinteger]
-    reward: NDArray[np.float64]
+    reward: Floats
     next_state: NDArray[np.signedinteger]
-    terminated: NDArray[np.bool_]
+    terminated: Flags
 
 
 class PseudoCounts(NamedTuple):
@@ -38,69 +40,41 @@ class PseudoCounts(NamedTuple):
 
 def transitions(*given: Any) -> TransitionColumns:
     """Return the columns of the arguments of `observe`: arrays of one shape, and scalars."""
-    arrays = _arrays(dict(zip(TransitionColumns._fields, given, strict=True)))
-    shapes = {name: array.shape for name, array in arrays.items() if array.ndim}
-    if len(set(shapes.values())) > 1:
-        raise InputError(f"the arrays of a batch must have one shape, not {shapes}")
-    return TransitionColumns(**_flat(arrays, bytes_a_row=130))
+    return TransitionColumns(*_flat(given, bytes_a_row=130, broadcast=False))
 
 
-def weighted(
-    *given: Any, weight: Any, layers: int = 1
-) -> tuple[TransitionColumns, NDArray[np.float64]]:
+def weighted(*given: Any, weight: Any, layers: int = 1) -> tuple[TransitionColumns, Floats]:
     """Return columns and weights, from arrays that broadcast. A plan holds `layers` copies."""
-    arrays = _arrays(dict(zip(TransitionColumns._fields, given, strict=True), weight=weight))
-    columns = _flat(arrays, bytes_a_row=40 + 12 * layers)
-    weights = columns.pop("weight")
-    return TransitionColumns(**columns), weights
+    *columns, weights = _flat((*given, weight), bytes_a_row=40 + 12 * layers, broadcast=True)
+    return TransitionColumns(*columns), weights
 
 
-def mask(given: Any, actions: int) -> NDArray[np.bool_]:
-    allowed = _flags("mask", _arrays({"mask": given})["mask"])
-    if allowed.shape != (actions,):
-        raise InputError(
-            f"mask must have one entry for each action, {actions}, not {allowed.shape}"
-        )
+def mask(given: Any, actions: int) -> Flags:
+    if (allowed := flags("mask", given)).shape != (actions,):
+        raise InputError(f"mask must have one entry for each action, not shape {allowed.shape}")
     return allowed
 
 
-def _arrays(given: dict[str, Any]) -> dict[str, NDArray[Any]]:
-    arrays = {}
-    for name, value in given.items():
-        if isinstance(value, np.ndarray) and hasattr(value, "mask") and np.ma.is_masked(value):
-            raise InputError(
-                f"{name} is a masked array, and its hidden entries would count: "
-                "leave those rows out of every array"
-            )
-        numeric = isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
-        arrays[name] = np.asarray(value) if numeric else checks.floats(name, value)
-    return arrays
-
-
-def _flat(arrays: dict[str, NDArray[Any]], bytes_a_row: int) -> dict[str, NDArray[Any]]:
+def _flat(given: tuple[Any, ...], bytes_a_row: int, broadcast: bool) -> list[NDArray[Any]]:
+    names = *TransitionColumns._fields, "weight"
+    for name, value in zip(names, given, strict=False):
+        if hasattr(value, "filled") and np.ma.is_masked(value):
+            raise InputError(f"{name} is a masked array: leave its hidden rows out of every array")
+    arrays = {name: reals(name, value) for name, value in zip(names, given, strict=False)}
+    shapes = {name: array.shape for name, array in arrays.items() if array.ndim}
+    if not broadcast and len(set(shapes.values())) > 1:
+        raise InputError(f"the arrays of a batch must have one shape, not {shapes}")
     try:
-        shape = np.broadcast_shapes(*(array.shape for array in arrays.values()))
+        shape = np.broadcast_shapes(*shapes.values())
     except ValueError:
-        shapes = {name: array.shape for name, array in arrays.items() if array.ndim}
         raise InputError(f"the arrays must broadcast to one shape, but have {shapes}") from None
     limits.require_memory("this batch", bytes_a_row * math.prod(shape))
-    return {
-        name: np.broadcast_to(_typed(name, array), shape).reshape(-1)
-        for name, array in arrays.items()
-    }
+    return [np.broadcast_to(_typed(*each), shape).reshape(-1) for each in arrays.items()]
 
 
 def _typed(name: str, array: NDArray[Any]) -> NDArray[Any]:
     if name in ("reward", "weight"):
         return checks.floats(name, array)
     if name == "terminated":
-        return _flags(name, array)
-    if array.dtype in (np.int32, np.int64):
-        return array
-    return checks.whole_numbers(name, array)
-
-
-def _flags(name: str, array: NDArray[Any]) -> NDArray[np.bool_]:
-    if array.dtype != np.bool_ and ((array != 0) & (array != 1)).any():
-        raise InputError(f"{name} must hold only True and False")
-    return array.astype(np.bool_, copy=False)
+        return flags(name, array)
+    return array if array.dtype in (np.int32, np.int64) else checks.whole_numbers(name, array)

@@ -14,6 +14,7 @@ from bayes_ucbvi.agents.regret import step_regrets
 from bayes_ucbvi.agents.task import extreme_rewards, run_length
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError, warn
+from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.files import archive, migrations
 from bayes_ucbvi.files.atomic import StrPath
 from bayes_ucbvi.models.mdp import MDP
@@ -37,18 +38,18 @@ class Result:
 
     mdp: MDP
     agent: Agent
-    regret: NDArray[np.float64]
-    returns: NDArray[np.float64]
+    regret: Floats
+    returns: Floats
 
     @property
-    def rewards(self) -> NDArray[np.float64]:
+    def rewards(self) -> Floats:
         """With an infinite horizon, each step's reward."""
         if not self.mdp.objective.infinite:
             raise AttributeError("a run of episodes keeps only their returns: use .returns")
         return self.returns
 
     @property
-    def cumulative_regret(self) -> NDArray[np.float64]:
+    def cumulative_regret(self) -> Floats:
         return np.cumsum(self.regret)
 
     @property
@@ -143,21 +144,13 @@ def run(
     length = run_length(mdp.objective, episodes, steps)
     deadline = None if seconds is None else time.monotonic() + checks.number("seconds", seconds, 0)
     limits.require_memory(f"a run of {length:,} {mdp.objective.unit}s", 32 * length)
+    told: Any = {"known_rewards": known_rewards, "max_return": max_return, "forget": forget}
     if isinstance(algorithm, Agent):
-        threads = algorithm._engine.threads if threads is None else checks.threads(threads)
         agent = _fit_to_play(algorithm, mdp)
-        _warn_of_ignored(agent, seed, known_rewards, max_return, forget)
+        _warn_of_ignored(agent, seed=None if seed is _NO_SEED else seed, **told)
     else:
-        threads = checks.threads(threads)
-        agent = Agent.for_model(
-            algorithm,
-            mdp,
-            seed,
-            known_rewards=known_rewards,
-            max_return=max_return,
-            forget=forget,
-            threads=threads,
-        )
+        agent = Agent.for_model(algorithm, mdp, seed, threads=threads, **told)
+    threads = agent._engine.threads if threads is None else checks.threads(threads)
     best = solve(mdp, threads)
     optimal = _optimal_values(mdp, best, agent.task.max_return)
     gaps = step_regrets(mdp, best, threads).ravel() if mdp.objective.infinite else None
@@ -196,26 +189,20 @@ def run(
     return result()
 
 
-def _warn_of_ignored(
-    agent: Agent, seed: int, known_rewards: bool, max_return: float | None, forget: float | None
-) -> None:
-    knows = agent.task.known_rewards is not None
-    for name, given, asked, own in (
-        ("seed", seed is not _NO_SEED, seed, agent.seed),
-        ("known_rewards", bool(known_rewards), known_rewards, knows),
-        ("max_return", max_return is not None, max_return, agent.task.max_return),
-        ("forget", forget is not None, forget, agent.forget),
-    ):
-        if given and asked != own:
+def _warn_of_ignored(agent: Agent, **given: Any) -> None:
+    held = vars(agent.task) | {"seed": agent.seed}
+    held["known_rewards"] = held["known_rewards"] is not None
+    for name, asked in given.items():
+        if asked is not None and asked is not False and asked != (own := held[name]):
             warn(
                 f"{name}={asked} is ignored, since the agent goes on with its own, {own}: "
                 "give it to Agent.for_model, or pass run an algorithm"
             )
 
 
-def _optimal_values(mdp: MDP, solution: Solution, max_return: float | None) -> NDArray[np.float64]:
+def _optimal_values(mdp: MDP, solution: Solution, max_return: float | None) -> Floats:
     """Return V* at step 0. A `max_return` below it would undo the optimism silently."""
-    values: NDArray[np.float64] = np.atleast_2d(solution.values)[0].copy()
+    values: Floats = np.atleast_2d(solution.values)[0].copy()
     best = values[mdp.initial_distribution > 0].max() - solution.error
     if max_return is not None and max_return < best - 1e-9 * abs(best):
         raise InputError(f"max_return is {max_return:g}, but the best policy returns {best:g}")
@@ -225,9 +212,7 @@ def _optimal_values(mdp: MDP, solution: Solution, max_return: float | None) -> N
 def _fit_to_play(agent: Agent, mdp: MDP) -> Agent:
     theirs, ours = ((x.states, x.actions, x.horizon) for x in (mdp, agent))
     if theirs != ours:
-        raise InputError(
-            f"the model's states, actions and horizon are {theirs}, the agent's {ours}"
-        )
+        raise InputError(f"the model's states, actions and horizon are {theirs}, not {ours}")
     if agent.objective != mdp.objective:
         raise InputError(f"the model has {mdp.objective}, but the agent has {agent.objective}")
     last = [0 if x.final_values is None else x.final_values for x in (mdp, agent.task)]
@@ -235,12 +220,9 @@ def _fit_to_play(agent: Agent, mdp: MDP) -> Agent:
         raise InputError("the agent's final values are not the model's: pass final_values=")
     if (agent.task.mask & ~mdp.available).any():
         raise InputError("the agent may take actions that the model does not have: pass available=")
-    low, high = agent.reward_range
-    for ends in extreme_rewards(mdp):
+    (low, high), ranges = agent.reward_range, extreme_rewards(mdp)
+    for ends in ranges:
         if ends is not None and not low <= ends[0] <= ends[1] <= high:
             raise InputError(f"the model's rewards, {ends}, leave the agent's range, {(low, high)}")
-    with (
-        agent._lock,
-        agent._engine_for(extreme_rewards(mdp)[1] is not None, "the model terminates"),
-    ):
+    with agent._lock, agent._engine_for(ranges[1] is not None, "the model terminates"):
         return agent

@@ -23,20 +23,23 @@ _TOLERANCE = 1e-9  # of the largest reward
 _LONG_RUN = 1e6  # steps, over which a difference in gain, or an unbounded total, is counted
 
 
-class MeanPlan(NamedTuple):
-    """`policy`, `(S,)`, takes each state's single greatest entry of `q`, `(S, A)`."""
+class Plan(NamedTuple):
+    """Action values and their greedy actions. With an infinite horizon, H is 1.
 
-    policy: NDArray[np.int32]
+    Attributes:
+        q: `(H, S, A)`, which is `-inf` where an action is not allowed. For an average reward it
+            holds relative values.
+        policy: `(H, S)` actions.
+    """
+
     q: Floats
+    policy: NDArray[np.int32]
 
 
-def solve(
-    task: Task, counts: PseudoCounts, allowed: Flags, follow: NDArray[np.int32] | None, threads: int
-) -> MeanPlan:
-    """Return the optimal policy and its Q, or the Q of following the policy `follow`, `(S,)`.
+def solve(task: Task, counts: PseudoCounts, allowed: Flags, threads: int) -> Plan:
+    """Return the optimal plan, whose policy takes each state's single greatest Q.
 
-    `counts` holds checked arrays of one dimension, with positive weights. For an average reward,
-    the greatest relative value is 0.
+    `counts` holds arrays of one dimension, with positive weights.
     """
     states, actions = shape = task.states, task.actions
     limits.require_memory("a plan on the means", 60 * allowed.size + 200 * len(counts.weight))
@@ -52,9 +55,8 @@ def solve(
         return np.asarray(sums, np.float64).reshape(shape)
 
     rewards = means(counts.reward[order]) if task.known_rewards is None else task.known_rewards[0]
-    choosable = allowed if follow is None else follow[:, None] == np.arange(actions)
     tried = totals.reshape(shape) > 0
-    usable = tried & choosable
+    usable = tried & allowed
     known = usable.any(1)
 
     # The known states keep their order. Then come the merged unknown state, and termination.
@@ -76,17 +78,16 @@ def solve(
         threads=threads,
     )
     values, rows, discount = _optimum(task, model)
-    policy = choosable.argmax(1).astype(np.int32)
+    policy = allowed.argmax(1).astype(np.int32)
     policy[known] = np.flatnonzero(usable)[rows[:-1]] % actions
 
     after = discount * np.append(values, 0)[number]
     worst = task.reward_range[0] + after[: states + (task.terminating is not None)].min()
     q = np.where(tried, rewards + means(after[next_state]), worst)
-    if follow is None:
-        best = q[np.arange(states), policy]
-        q = np.minimum(q, np.nextafter(best, -np.inf)[:, None])
-        q[np.arange(states), policy] = best
-    return MeanPlan(policy, np.where(allowed, q, -np.inf))
+    best = q[np.arange(states), policy]
+    q = np.minimum(q, np.nextafter(best, -np.inf)[:, None])
+    q[np.arange(states), policy] = best
+    return Plan(np.where(allowed, q, -np.inf)[None], policy[None])
 
 
 def _optimum(task: Task, model: SparseMDP) -> tuple[Floats, Indices, float]:

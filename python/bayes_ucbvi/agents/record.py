@@ -6,20 +6,17 @@ plan had, and the state-action pairs that have changed since.
 
 import dataclasses
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayes_ucbvi.agents import columns
 from bayes_ucbvi.agents.algorithms import BUILT_IN, UNSTORED, Algorithm, check_takes_pseudo_counts
 from bayes_ucbvi.agents.task import Task
 from bayes_ucbvi.base import _core, checks
 from bayes_ucbvi.base.errors import InputError
-
-Arrays = Mapping[str, NDArray[Any]]
+from bayes_ucbvi.files.migrations import Arrays, Metadata, Record
 
 _PROGRESS = "plans", "episodes", "planned_episodes"
 _CLOCK = "steps", "planned_steps", "last_interval", "doubled", "position"  # from 1, or 0 for none
@@ -28,13 +25,13 @@ _Q_TABLE = "q_table", "q_visits", "q_waiting", "q_waiting_rewards"
 _TABLES = "planned", "newer"
 
 
-def engine_state(engine: _core.Agent, task: Task) -> tuple[dict[str, Any], dict[str, NDArray[Any]]]:
+def engine_state(engine: _core.Agent, task: Task) -> Record:
     """Return the engine's whole state.
 
     `masks` is `(n, A)`, and each row of `mask_uses` is a step, a state and one of those masks.
     """
-    metadata: dict[str, Any] = {name: getattr(engine, name) for name in _PROGRESS}
-    arrays: dict[str, NDArray[Any]] = {}
+    metadata: Metadata = {name: getattr(engine, name) for name in _PROGRESS}
+    arrays: Arrays = {}
     for name, seen, pseudo in zip(_TABLES, engine.atoms(), engine.pseudo_counts(), strict=True):
         arrays[f"{name}_atoms"], arrays[f"{name}_rewards"], arrays[f"{name}_faded"] = seen
         metadata[f"{name}_borrowed_by_step"] = pseudo and pseudo[2]  # None: there is no table
@@ -53,14 +50,9 @@ def engine_state(engine: _core.Agent, task: Task) -> tuple[dict[str, Any], dict[
     return metadata, arrays | {"masks": allowed, "mask_uses": np.concatenate(uses, dtype=np.int32)}
 
 
-def restore_engine(
-    engine: _core.Agent,
-    algorithm: Algorithm,
-    task: Task,
-    metadata: Mapping[str, Any],
-    arrays: Arrays,
-) -> None:
+def restore_engine(engine: _core.Agent, algorithm: Algorithm, task: Task, stored: Record) -> None:
     """Undo `engine_state` in a new engine, checking everything."""
+    metadata, arrays = stored
     planned, newer = (
         (
             checks.whole_numbers("atoms", arrays[f"{name}_atoms"]),
@@ -101,11 +93,9 @@ def restore_engine(
         )
 
 
-def _progress(task: Task, metadata: Mapping[str, Any], arrays: Arrays) -> dict[str, Any]:
+def _progress(task: Task, metadata: Metadata, arrays: Arrays) -> Metadata:
     counters = {name: metadata[name] for name in _PROGRESS} | metadata["clock"]
-    found: dict[str, Any] = {
-        n: checks.integer(n, counters[n], 0, 2**53) for n in _PROGRESS + _CLOCK
-    }
+    found: Metadata = {n: checks.integer(n, counters[n], 0, 2**53) for n in _PROGRESS + _CLOCK}
     checks.integer("position", found["position"], 0, task.states)
     if found["planned_steps"] > found["steps"]:
         raise InputError("its last plan had more steps than it has seen")
@@ -120,8 +110,8 @@ def _progress(task: Task, metadata: Mapping[str, Any], arrays: Arrays) -> dict[s
     return found
 
 
-def algorithm_record(algorithm: Algorithm) -> dict[str, Any]:
-    """A subclass also keeps its recipe and its built-in ancestors, for a program that lacks it."""
+def algorithm_record(algorithm: Algorithm) -> Metadata:
+    """Return the settings. A subclass adds its built-in ancestors, for a program that lacks it."""
     stored, kind, lineage = algorithm.to_dict(), type(algorithm), None
     if kind not in BUILT_IN.values() and stored.get("name") != "Custom":
         ancestors = [name for name, built_in in BUILT_IN.items() if issubclass(kind, built_in)]
@@ -129,7 +119,7 @@ def algorithm_record(algorithm: Algorithm) -> dict[str, Any]:
     return {"algorithm": stored, "lineage": lineage}
 
 
-def stored_algorithm(metadata: Mapping[str, Any]) -> Algorithm:
+def stored_algorithm(metadata: Metadata) -> Algorithm:
     """Undo `algorithm_record`. An unknown subclass gives way to an ancestor that plans alike."""
     stored, lineage = UNSTORED | metadata["algorithm"], metadata["lineage"]
     if stored["name"] == "Custom":

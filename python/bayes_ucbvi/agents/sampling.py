@@ -17,8 +17,7 @@ def sample_of(engine: _core.Agent, task: Task, seed: int, steered: bool) -> Samp
     limits.require_memory("evaluating a policy", 200 * task.rows * task.states)
     atoms, reward = engine.seen_atoms()
     layer, state, action, after, ended, count = atoms.T[:6]
-    layers = task.rows if task.stage_dependent else 1
-    if task.known_rewards is not None and len(task.known_rewards) <= layers:
+    if task.known_rewards is not None and len(task.known_rewards) <= task.layers:
         reward = task.known_rewards[layer % len(task.known_rewards), state, action]
     place = (layer * task.states + state) * task.actions + action
     ends = np.zeros(task.states, np.bool_)
@@ -33,7 +32,7 @@ def sample_of(engine: _core.Agent, task: Task, seed: int, steered: bool) -> Samp
         "states": task.states,
         "actions": task.actions,
         "horizon": task.rows,
-        "layers": layers,
+        "layers": task.layers,
         "average": task.average,
         "seed": seed,
         "threads": engine.threads,
@@ -68,7 +67,7 @@ def allowed_actions(engine: _core.Agent, task: Task) -> Flags:
     """Return the available actions that no mask forbids, `(1, S, A)` or `(H, S, A)`."""
     if engine.masks() and not task.infinite:
         limits.require_memory("evaluating a policy", 9 * task.rows * task.mask.size)
-        return engine.mean_q_values(None) > -np.inf
+        return engine.mean_q_values() > -np.inf
     allowed = task.mask.copy()
     for state, forbidden, _ in engine.masks():
         allowed[state] = task.mask[state]

@@ -1,17 +1,19 @@
 """The prior knowledge of a tabular learner: sizes, objective, reward ranges and action mask."""
 
-import enum
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.core.arrays import Flags, Floats
 from bayes_ucbvi.core.objective import Objective, Steps
+from bayes_ucbvi.models import options
+from bayes_ucbvi.models.layout import Layout
 from bayes_ucbvi.models.mdp import MDP
 from bayes_ucbvi.models.planning import engine_model, read_only
 
@@ -23,43 +25,43 @@ _AVERAGE_GOES_ON = (
     "the next state, or give a discount"
 )
 _ARRAYS = "available", "known_rewards", "final_values"
-
-
-class _Inferred(enum.Enum):
-    NOT_SO_FAR = enum.auto()
-
-
+_SHARED_WITH_MODELS = (
+    *("states", "actions", "horizon", "discount", "average"),
+    *("state_names", "action_names", "available", "final_values"),
+)
 # A value for `terminates` that was worked out from data: False, until an episode does terminate.
-NOT_SO_FAR: Literal[_Inferred.NOT_SO_FAR] = _Inferred.NOT_SO_FAR
-Terminates = bool | None | _Inferred
+NOT_SO_FAR: Any = object()
 
 
 @dataclass(eq=False)
 class Task:
-    """The sizes, the extreme rewards and the available actions, checked on creation.
+    """What a learner is told, checked on creation. The engine reads these attributes by name.
 
-    `continuing` and `terminating` are the ranges of the two kinds of reward, or None where a
-    model has none of that kind. `terminates` says that some outcome surely terminates. Where
-    `terminating` is None, a termination is refused if `refuses_termination`, and otherwise the
-    task gives way to it. `forget` is the half-life of what is seen, in steps.
+    Attributes:
+        continuing, terminating: The ranges of the two kinds of reward, or None where a model has
+            none of that kind.
+        terminates: Whether some outcome surely terminates.
+        refuses_termination: Whether a termination is an error where `terminating` is None.
+            Otherwise the task gives way to it.
+        forget: The half-life of what is seen, in steps.
     """
 
     states: int
     actions: int
-    horizon: Steps
-    stage_dependent: bool
     continuing: Range | None
     terminating: Range | None
+    horizon: Steps
+    stage_dependent: bool = False
     terminates: bool = False
     max_return: float | None = None
     state_names: tuple[str, ...] | None = None
     action_names: tuple[str, ...] | None = None
-    available: NDArray[np.bool_] | None = None
-    known_rewards: NDArray[np.float64] | None = None
+    available: Flags | None = None
+    known_rewards: Floats | None = None
     refuses_termination: bool = False
     discount: float = 1.0
     average: bool = False
-    final_values: NDArray[np.float64] | None = None
+    final_values: Floats | None = None
     forget: float | None = None
 
     def __post_init__(self) -> None:
@@ -68,9 +70,8 @@ class Task:
         aim = Objective.checked(self.horizon, self.discount, self.average)
         self.horizon, self.discount, self.average = aim.horizon, aim.discount, aim.average
         checks.integer("states times actions", self.states * self.actions, 1, limits.OUTCOMES)
-        self.stage_dependent = checks.flag("stage_dependent", self.stage_dependent)
-        self.terminates = checks.flag("terminates", self.terminates)
-        self.refuses_termination = checks.flag("refuses_termination", self.refuses_termination)
+        for name in "stage_dependent", "terminates", "refuses_termination":
+            setattr(self, name, checks.flag(name, getattr(self, name)))
         self.continuing = self._range(self.continuing)
         self.terminating = self._range(self.terminating)
         if self.continuing is None and self.terminating is None:
@@ -79,45 +80,28 @@ class Task:
             self.max_return = checks.number("max_return", self.max_return)
         self.state_names = _names("state_names", self.state_names, self.states)
         self.action_names = _names("action_names", self.action_names, self.actions)
-        self._check_available()
-        self._check_known_rewards()
-        self._check_final_values()
-        self._check_infinite_horizon()
         self.forget = checked_half_life(self.forget)
+        self._check_arrays()
+        if self.infinite:
+            self._check_infinite_horizon()
 
     @classmethod
-    def of_model(
-        cls,
-        mdp: MDP,
-        stage_dependent: bool | None,
-        known_rewards: bool,
-        max_return: float | None,
-        forget: float | None = None,
-    ) -> "Task":
-        model = engine_model(mdp)
-        continuing, terminating = extreme_rewards(mdp)
+    def of_model(cls, mdp: MDP, staged: bool | None, known_rewards: bool, **told: Any) -> "Task":
+        """Return what a learner may know of a model. `told` are further fields."""
+        model, (continuing, terminating) = engine_model(mdp), extreme_rewards(mdp)
         task = cls(
-            mdp.states,
-            mdp.actions,
-            mdp.horizon,
-            mdp.stage_dependent if stage_dependent is None else stage_dependent,
-            continuing,
-            terminating,
-            terminating is not None,
-            max_return,
-            mdp.state_names,
-            mdp.action_names,
-            mdp.available,
-            discount=mdp.discount,
-            average=mdp.average,
-            final_values=mdp.final_values,
-            forget=forget,
+            **{name: getattr(mdp, name) for name in _SHARED_WITH_MODELS},
+            stage_dependent=mdp.stage_dependent if staged is None else staged,
+            continuing=continuing,
+            terminating=terminating,
+            terminates=terminating is not None,
+            **told,
         )
         if checks.flag("known_rewards", known_rewards):
             task.known_rewards = np.clip(model.mean_rewards(), *task.reward_range)
         return task
 
-    def told(self, terminates: Terminates) -> "Task":
+    def told(self, terminates: bool | None) -> "Task":
         """Return this task, which allows for termination, with what is known of that."""
         kind = self.objective.kind
         if kind == "total" and not isinstance(terminates, bool | np.bool_):
@@ -167,8 +151,17 @@ class Task:
         return min(ends), max(ends)
 
     @property
-    def mask(self) -> NDArray[np.bool_]:
-        """The available actions, (S, A)."""
+    def layers(self) -> int:
+        """The steps that keep counts of their own."""
+        return self.rows if self.stage_dependent else 1
+
+    @property
+    def layout(self) -> Layout:
+        return Layout(self.states, self.actions, None, self.state_names, self.action_names)
+
+    @property
+    def mask(self) -> Flags:
+        """The available actions, `(S, A)`."""
         everything = np.broadcast_to(np.True_, (self.states, self.actions))
         return everything if self.available is None else self.available
 
@@ -196,46 +189,25 @@ class Task:
         low, high = (checks.number("reward_range", float(end), -reach, reach) for end in ends)
         return low, high
 
-    def _check_available(self) -> None:
-        if self.available is None:
-            return
-        given = checks.floats("available", self.available)
-        if given.shape != (shape := (self.states, self.actions)):
-            raise InputError(f"available must have shape {shape}, not {given.shape}")
-        if ((given != 0) & (given != 1)).any():
-            raise InputError("available must hold only True and False")
-        if not (possible := given.any(1)).all():
-            raise InputError(f"available leaves state {possible.argmin()} with no action")
-        self.available = None if given.all() else read_only(given != 0)
-
-    def _check_known_rewards(self) -> None:
-        if self.known_rewards is None:
-            return
-        rewards = self.known_rewards = checks.floats("known_rewards", self.known_rewards)
-        low, high = self.reward_range
-        shapes = [(layers, self.states, self.actions) for layers in (1, self.rows)]
-        if rewards.shape not in shapes or not ((rewards >= low) & (rewards <= high)).all():
-            raise InputError("known_rewards has the wrong shape, or leaves reward_range")
-
-    def _check_final_values(self) -> None:
-        if self.final_values is None:
-            return
-        if self.infinite:
-            raise InputError("final_values are paid at the horizon, but horizon is math.inf")
-        values = checks.floats("final_values", self.final_values)
-        if values.shape != (self.states,):
-            raise InputError(f"final_values must have shape {(self.states,)}, not {values.shape}")
-        if not (np.abs(values) <= limits.REWARD).all():
-            raise InputError(f"final_values must be finite, and at most {limits.REWARD:g} in size")
-        self.final_values = read_only(values.copy()) if values.any() else None
+    def _check_arrays(self) -> None:
+        none_end = np.broadcast_to(np.False_, self.states)
+        if self.available is not None:
+            available = options.available(self.available, self.layout, none_end)
+            self.available = None if available.all() else read_only(available)
+        if self.final_values is not None:
+            if self.infinite:
+                raise InputError("final_values are paid at the horizon, but horizon is math.inf")
+            values = options.final_values(self.final_values, self.layout, none_end)
+            self.final_values = None if values is None else read_only(values)
+        if self.known_rewards is not None:
+            rewards = self.known_rewards = checks.floats("known_rewards", self.known_rewards)
+            shapes = [(layers, self.states, self.actions) for layers in (1, self.rows)]
+            if rewards.shape not in shapes or (rewards != rewards.clip(*self.reward_range)).any():
+                raise InputError("known_rewards has the wrong shape, or leaves reward_range")
 
     def _check_infinite_horizon(self) -> None:
-        if not self.infinite:
-            return
         if self.stage_dependent:
-            raise InputError(
-                "with no horizon all steps share their counts: pass stage_dependent=False"
-            )
+            raise InputError("with no horizon all steps share counts: pass stage_dependent=False")
         if self.objective.kind == "total" and self.terminating is None:
             raise InputError(
                 "a total with no horizon needs a task that terminates: for one that goes on, "
@@ -258,9 +230,7 @@ def run_length(objective: Objective, episodes: Any, steps: Any, least: int = 1) 
     if objective.infinite and (episodes is not None or steps is None):
         raise InputError("with no horizon a run is counted in steps: give steps=, and no episodes")
     if not objective.infinite and steps is not None:
-        raise InputError(
-            f"with horizon {objective.horizon:,} a run is counted in episodes: give no steps"
-        )
+        raise InputError("with a horizon a run is counted in episodes: give no steps")
     name, length = ("steps", steps) if objective.infinite else ("episodes", episodes)
     return checks.integer(name, length, least, limits.EPISODES)
 
@@ -268,12 +238,12 @@ def run_length(objective: Objective, episodes: Any, steps: Any, least: int = 1) 
 def extreme_rewards(mdp: MDP) -> tuple[Range | None, Range | None]:
     """Return the ranges of the continuing and the terminating rewards that an episode can pay."""
     outcomes = mdp.outcomes
-    paid: NDArray[np.bool_] | bool = True
+    paid: Flags | bool = True
     if (never_left := mdp.terminal & (mdp.initial_distribution == 0)).any():
         sizes = np.diff(outcomes.first[:: mdp.actions])
         paid = np.repeat(np.resize(~never_left, len(sizes)), sizes)
 
-    def span(chosen: NDArray[np.bool_]) -> Range | None:
+    def span(chosen: Flags) -> Range | None:
         low = float(outcomes.reward.min(where=chosen, initial=math.inf))
         high = float(outcomes.reward.max(where=chosen, initial=-math.inf))
         return (low, high) if low <= high else None

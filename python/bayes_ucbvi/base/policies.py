@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
 
+Floats = NDArray[np.float64]
+Flags = NDArray[np.bool_]
+
 _TOLERANCE = 0.0101  # takes shares typed as 0.33, 0.33, 0.33
 _ROUNDING = 1e-12
 
 
-def checked(
-    value: Any, horizon: int, available: NDArray[np.bool_], name: str = "policy"
-) -> NDArray[np.int32] | NDArray[np.float64]:
+def checked(value: Any, horizon: int, available: Flags, name: str = "policy") -> NDArray[Any]:
     """Return actions, `(H, S)`, or shares, `(H, S, A)`. Given with no H, they serve every step."""
     states, actions = available.shape
     table = checks.floats(name, value)
@@ -29,7 +30,7 @@ def checked(
                 f"or shares in the shape {(horizon, states, actions)}"
             )
     if as_actions:
-        return _actions(name, checks.whole_numbers(name, table), horizon, available)
+        return _actions(name, table, horizon, available)
     if as_shares:
         return _shares(name, table, horizon, available)
     raise InputError(
@@ -38,9 +39,7 @@ def checked(
     )
 
 
-def stationary(
-    value: Any, available: NDArray[np.bool_], name: str = "policy"
-) -> NDArray[np.int32] | NDArray[np.float64]:
+def stationary(value: Any, available: Flags, name: str = "policy") -> NDArray[Any]:
     """Return an infinite-horizon policy: actions, `(S,)`, or shares, `(S, A)`."""
     table = checks.floats(name, value)
     if table.shape not in (available.shape[:1], available.shape):
@@ -48,14 +47,10 @@ def stationary(
             f"with no horizon, {name} must have shape {available.shape[:1]} or, for shares of "
             f"actions, {available.shape}, not {table.shape}"
         )
-    if table.ndim == 1:
-        return np.asarray(_actions(name, checks.whole_numbers(name, table), 1, available)[0])
-    return np.asarray(_shares(name, table, 1, available)[0])
+    return np.asarray((_actions if table.ndim == 1 else _shares)(name, table, 1, available)[0])
 
 
-def shares(
-    value: Any, horizon: int, available: NDArray[np.bool_], name: str = "policy"
-) -> NDArray[np.float64]:
+def shares(value: Any, horizon: int, available: Flags, name: str = "policy") -> Floats:
     """Return any policy as shares, `(H, S, A)`."""
     table = checked(value, horizon, available, name)
     if table.ndim == 2:
@@ -64,7 +59,7 @@ def shares(
     return np.asarray(table, np.float64)
 
 
-def actions(value: Any, horizon: int, available: NDArray[np.bool_]) -> NDArray[np.int32]:
+def actions(value: Any, horizon: int, available: Flags) -> NDArray[np.int32]:
     """Return a deterministic policy, `(H, S)`."""
     table = checked(value, horizon, available)
     if table.ndim == 3:
@@ -72,11 +67,9 @@ def actions(value: Any, horizon: int, available: NDArray[np.bool_]) -> NDArray[n
     return np.asarray(table, np.int32)
 
 
-def _actions(
-    name: str, table: NDArray[np.int64], horizon: int, available: NDArray[np.bool_]
-) -> NDArray[np.int32]:
+def _actions(name: str, given: Floats, horizon: int, available: Flags) -> NDArray[np.int32]:
     states, actions = available.shape
-    table = np.atleast_2d(table)
+    table = np.atleast_2d(checks.whole_numbers(name, given))
     allowed = (table >= 0) & (table < actions)
     allowed &= available[np.arange(states), table % actions]
     if not allowed.all():
@@ -89,9 +82,7 @@ def _actions(
     return np.ascontiguousarray(np.broadcast_to(table, (horizon, states)), np.int32)
 
 
-def _shares(
-    name: str, table: NDArray[np.float64], horizon: int, available: NDArray[np.bool_]
-) -> NDArray[np.float64]:
+def _shares(name: str, table: Floats, horizon: int, available: Flags) -> Floats:
     limits.require_memory(f"the {name}", 8 * horizon * available.size + 12 * table.size)
     table = table.reshape(-1, *available.shape)
     faults = {

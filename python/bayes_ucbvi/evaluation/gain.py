@@ -24,9 +24,8 @@ class Linearisation(NamedTuple):
     untried: Floats  # the occupancy of each untried pair at each step
 
     def plus(self, other: "Linearisation", factor: float) -> "Linearisation":
-        return Linearisation(
-            *(mine + factor * theirs for mine, theirs in zip(self, other, strict=True))
-        )
+        pairs = zip(self, other, strict=True)
+        return Linearisation._make(mine + factor * theirs for mine, theirs in pairs)
 
 
 class GainInterval(NamedTuple):
@@ -53,9 +52,8 @@ class Comparison:
         values = low = high = sample.values(policy, self._middle)
         if len(self._untried):
             low, high = (sample.values(policy, bound) for bound in sample.bounds)
-        extremes = sample.extreme_targets(
-            policy, low, high, sample.familiar(policy, self.starts.shares)
-        )
+        familiar = sample.familiar(policy, self.starts.shares)
+        extremes = sample.extreme_targets(policy, low, high, familiar)
         targets = np.vstack([extremes, sample.typical_targets(values)])
         occupancy, score, leverage = sample.sensitivity(policy, self.starts.shares, values, targets)
         flow = occupancy.reshape(-1)[self._untried_rows] * policy.reshape(-1)[self._untried]
@@ -114,9 +112,8 @@ class Comparison:
             # A visit counts in this test only if it is in it, and then as one of fewer.
             part = tested_on / sample.count * (visits / test.visits)[sample.pair_of_atom]
             value = self._start_values(test, rival) - base
-            tested = tested.plus(
-                linear._replace(value=value, score=linear.score * part), 1 / halves
-            )
+            linear = linear._replace(value=value, score=linear.score * part)
+            tested = tested.plus(linear, 1 / halves)
             gains.append(float(self.starts.mean(value)))
 
         # Halving the data doubles the estimate's bias, so the rise is about that bias.

@@ -61,17 +61,10 @@ def assess(
 
     widest = sample.bounds[1, 0] - sample.bounds[0, 0]
     found = gain.low - below, gain.high + above, gain.estimate, headroom, potential
-    low, high, estimate, headroom, potential = sample.reported(
-        np.clip(found, -widest, widest)
-    ).tolist()
+    reported = sample.reported(np.clip(found, -widest, widest))
+    low, high, estimate, headroom, potential = reported.tolist()
     margin *= sample.unit
-    ruling = verdicts.decide(
-        low,
-        potential,
-        margin,
-        level,
-        None if range_is_known else _changed_steps(sample, policy, base),
-    )
+    changed = None if range_is_known else _changed_steps(sample, policy, base)
     return Change(
         policy=policy,
         gain=(low, high),
@@ -80,18 +73,14 @@ def assess(
         margin=margin,
         baseline=base,
         worth=sample.reported(worth),
-        **ruling._asdict(),
+        **verdicts.decide(low, potential, margin, level, changed)._asdict(),
     )
 
 
 def _changed_steps(sample: Sample, policy: Floats, baseline: Floats) -> float:
     """Return the visits to the pairs that the policy takes more often than the baseline does."""
-    raised = policy > baseline
-    return float(
-        sample.visits[
-            (raised if sample.layers > 1 else raised.any(0)).take(sample.pair_place)
-        ].sum()
-    )
+    raised = (policy > baseline).reshape(-1, sample.layers, *policy.shape[1:]).any(0)
+    return float(sample.visits[raised.take(sample.pair_place)].sum())
 
 
 def _improved(sample: Sample, baseline: Floats, part: float, whole: bool) -> Floats:

@@ -31,10 +31,8 @@ class ValueBounds:
         low, high = self._tables
         self._targets = sample.extreme_targets(policy, low, high)
         if starts is not None and policy is not None:
-            reached = sample.sensitivity(
-                policy, starts.shares, low, self._targets[:0]
-            ).occupancy.any(0)
-            self._targets = sample.extreme_targets(policy, low, high, reached)
+            occupancy = sample.sensitivity(policy, starts.shares, low, self._targets[:0]).occupancy
+            self._targets = sample.extreme_targets(policy, low, high, occupancy.any(0))
         self.plain = [self.summed(table[: self.steps]) for table in self._tables]
 
     def summed(self, values: Floats) -> Floats:
@@ -135,9 +133,8 @@ def interval(
     for end, sign, sums in (LOW, -1, moments[0]), (HIGH, 1, moments[-1]):
         # The draws lean from the estimate as the estimate leans from the truth.
         lean = np.maximum(-sign * sums.bias, 0) + ends.thin_shift(end)
-        found.append(
-            ends.plain[end] + sign * (lean + tail.half_width(sums.noise(tail, sign), unseen[end]))
-        )
+        reach = lean + tail.half_width(sums.noise(tail, sign), unseen[end])
+        found.append(ends.plain[end] + sign * reach)
     contested = sample.contested[sample.pair_place.searchsorted(ends.sample.pair_place)]
     steering = ends.steering_shift(contested) if sample.steered else 0
     found[HIGH] += steering

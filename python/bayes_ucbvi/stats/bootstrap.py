@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from bayes_ucbvi.base import _core, checks, limits
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.core.arrays import Floats
 
-Floats = NDArray[np.float64]
 Statistic = Callable[..., ArrayLike]
 
 _BLOCK = 2**21  # weights or resampled numbers held at once: 16 MB
@@ -19,13 +19,12 @@ _BLOCK = 2**21  # weights or resampled numbers held at once: 16 MB
 
 @dataclass(frozen=True, eq=False)
 class Bootstrap:
-    """Draws of a statistic."""
+    """The `draws` of a statistic, of shape `(samples,)` and then the statistic's own."""
 
     draws: Floats
-    """One draw a row: shape `(samples,)` and then the statistic's own shape."""
 
     def interval(self, confidence: float = 0.9) -> tuple[Any, Any]:
-        """The ends of the central interval that holds this share of the draws."""
+        """Return the ends of the central interval that holds this share of the draws."""
         tail = (1 - checks.number("confidence", confidence, 0, 1)) / 2
         low, high = np.quantile(self.draws, [tail, 1 - tail], axis=0)
         return low, high
@@ -58,42 +57,25 @@ def bayesian_bootstrap(
 def efron_bootstrap(
     data: ArrayLike, samples: int = 10_000, seed: int = 0, statistic: Statistic | None = None
 ) -> Bootstrap:
-    """Draw a statistic of `data` by resampling its rows, with `scipy.stats.bootstrap`.
+    """Draw a statistic of `data` by resampling its rows (Efron, 1979).
 
     The statistic is the mean unless one is given. That is called on each resample, with equal
     weights if it takes weights, so that one function serves both bootstraps.
     """
-    from scipy import stats
-
     rows = _observations(data)
     samples, seed = checks.integer("samples", samples, 2, limits.DRAWS), checks.seed(seed)
     if len(rows) < 2:
         raise InputError("data must have at least 2 observations to be resampled, not 1")
-    measure = None if statistic is None else _equally_weighted(statistic, len(rows))
-    shape = rows.shape[1:] if measure is None else _stack([measure(rows)], 1).shape[1:]
-    # SciPy joins its batches, and sorts a copy for an interval.
-    _require_draws(3 * samples, shape)
-
-    def measure_batch(picks: NDArray[Any], axis: int) -> Floats:
-        resamples = rows[picks.astype(np.intp, copy=False).reshape(-1, len(rows))]
-        draws: Floats = (
-            resamples.mean(axis=1)
-            if measure is None
-            else _stack(map(measure, resamples), len(resamples), shape)
-        )
-        return np.moveaxis(draws, 0, -1)
-
-    with np.errstate(over="ignore"):  # in SciPy's standard error, which is not kept
-        found = stats.bootstrap(
-            (np.arange(len(rows)),),
-            measure_batch,
-            n_resamples=samples,
-            batch=max(1, _BLOCK // rows.size),
-            vectorized=True,
-            method="percentile",
-            rng=np.random.default_rng(seed),
-        )
-    return Bootstrap(np.moveaxis(found.bootstrap_distribution, -1, 0))
+    size, rng = max(1, _BLOCK // rows.size), np.random.default_rng(seed)
+    sizes = (min(size, samples - first) for first in range(0, samples, size))
+    blocks = (rows[rng.integers(len(rows), size=(count, len(rows)))] for count in sizes)
+    if statistic is None:
+        _require_draws(2 * samples, rows.shape[1:])
+        return Bootstrap(np.concatenate([block.mean(axis=1) for block in blocks]))
+    weighted, even = _weighted(statistic), np.full(len(rows), 1 / len(rows))
+    resamples = (resample for block in blocks for resample in block)
+    results = (weighted(each, even.copy()) if weighted else statistic(each) for each in resamples)
+    return Bootstrap(_stack(results, samples))
 
 
 def _observations(data: ArrayLike) -> Floats:
@@ -133,7 +115,7 @@ def _weighted_means(rows: Floats, samples: int, seed: int) -> Floats:
 
 
 def _weighted(statistic: Statistic) -> Statistic | None:
-    """The statistic as a function of data and weights, or None if it takes no weights."""
+    """Return the statistic as a function of data and weights, or None if it takes no weights."""
     if not callable(statistic):
         raise InputError(f"statistic must be a function, not {statistic!r}")
     try:
@@ -151,26 +133,16 @@ def _weighted(statistic: Statistic) -> Statistic | None:
     return None
 
 
-def _equally_weighted(statistic: Statistic, observations: int) -> Statistic:
-    weighted = _weighted(statistic)
-    if weighted is None:
-        return statistic
-    return lambda rows: weighted(rows, np.full(observations, 1 / observations))
-
-
-def _stack(
-    results: Iterable[ArrayLike], count: int, shape: tuple[int, ...] | None = None
-) -> Floats:
-    """The statistic's `count` results, which must have one shape: by default the first's."""
+def _stack(results: Iterable[ArrayLike], count: int) -> Floats:
+    """Return the statistic's `count` results, which must have one shape."""
     for index, result in enumerate(results):
-        draw = checks.floats("the statistic's result", result)
-        if index == 0:
-            shape = draw.shape if shape is None else shape
-            _require_draws(count, shape)
-            draws = np.empty((count, *shape))
-        if draw.shape != shape:
-            raise InputError(f"statistic returned shape {shape}, and then {draw.shape}")
         if result is None:
             raise InputError("statistic returned None, not a number or an array")
+        draw = checks.floats("the statistic's result", result)
+        if index == 0:
+            _require_draws(count, draw.shape)
+            draws = np.empty((count, *draw.shape))
+        if draw.shape != draws.shape[1:]:
+            raise InputError(f"statistic returned shape {draws.shape[1:]}, and then {draw.shape}")
         draws[index] = draw
     return draws

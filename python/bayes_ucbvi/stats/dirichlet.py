@@ -21,8 +21,7 @@ class DirichletSum:
     """
 
     def __init__(self, alpha: ArrayLike, values: ArrayLike) -> None:
-        self._alpha = _vector("alpha", alpha)
-        self._values = _vector("values", values)
+        self._alpha, self._values = _vector("alpha", alpha), _vector("values", values)
         self._law = _core.DirichletSum(self._alpha, self._values)
 
     @property
@@ -41,7 +40,7 @@ class DirichletSum:
         return type(self), (self._alpha, self._values)
 
     def support(self) -> tuple[float, float]:
-        """The least and the greatest value whose alpha is positive."""
+        """Return the least and the greatest value whose alpha is positive."""
         present = self._values[self._alpha > 0]
         return float(present.min()), float(present.max())
 
@@ -52,42 +51,41 @@ class DirichletSum:
         return self._law.deviation()
 
     def var(self) -> float:
-        deviation = self.std()
-        return deviation * deviation
+        return self.std() * self.std()
 
     def logsf(self, x: ArrayLike) -> Floats:
-        """log P(Y > x), which stays accurate where `sf` underflows."""
+        """Return log P(Y > x), which stays accurate where `sf` underflows."""
         return self._law.logsf(checks.floats("x", x))[()]
 
     def logcdf(self, x: ArrayLike) -> Floats:
-        """log P(Y <= x)."""
+        """Return log P(Y <= x)."""
         return self._law.logcdf(checks.floats("x", x))[()]
 
     def sf(self, x: ArrayLike) -> Floats:
-        """P(Y > x)."""
+        """Return P(Y > x)."""
         return np.exp(self.logsf(x))
 
     def cdf(self, x: ArrayLike) -> Floats:
-        """P(Y <= x)."""
+        """Return P(Y <= x)."""
         return np.exp(self.logcdf(x))
 
     def isf(self, p: ArrayLike) -> Floats:
-        """The x with P(Y > x) = p."""
+        """Return the x with P(Y > x) = p."""
         return self._law.upper_quantile(_log_probability("p", p))[()]
 
     def ppf(self, q: ArrayLike) -> Floats:
-        """The x with P(Y <= x) = q."""
+        """Return the x with P(Y <= x) = q."""
         return self._law.lower_quantile(_log_probability("q", q))[()]
 
     def kinf(self, x: ArrayLike) -> Floats:
-        """The least KL divergence from `alpha / sum(alpha)` to weights whose mean is at least x.
+        """Return the least KL divergence from `alpha / sum(alpha)` to weights of mean x or more.
 
         Those weights may use atoms whose alpha is 0.
         """
         return self._law.kinf(checks.floats("x", x))[()]
 
     def crossing_bounds(self, x: ArrayLike) -> tuple[Floats, Floats]:
-        """A lower and an upper bound on P(Y >= x).
+        """Return a lower and an upper bound on P(Y >= x).
 
         With `n = sum(alpha)`, the upper is `exp(-n * kinf(x))`. The lower is that over `n**1.5`
         under the assumptions of its theorem, and 0 otherwise.
@@ -96,7 +94,7 @@ class DirichletSum:
         return lower[()], upper[()]
 
     def rvs(self, size: int | tuple[int, ...] | None = None, seed: int = 0) -> Floats:
-        """Independent draws. The same seed gives the same draws."""
+        """Return independent draws. The same seed gives the same draws."""
         sides = () if size is None else size if isinstance(size, tuple | list) else (size,)
         shape = tuple(checks.integer("size", side, 0, limits.DRAWS) for side in sides)
         count = checks.integer("size", math.prod(shape), 0, limits.DRAWS)
@@ -115,8 +113,7 @@ def _vector(name: str, value: ArrayLike) -> NDArray[np.float64]:
 
 def _log_probability(name: str, value: ArrayLike) -> NDArray[np.float64]:
     probability = checks.floats(name, value)
-    bad = ~((probability >= 0) & (probability <= 1))
-    if bad.any():
+    if (bad := ~((probability >= 0) & (probability <= 1))).any():
         shown = "NaN" if np.isnan(first := probability[bad].flat[0]) else first
         raise InputError(f"{name} must be a probability from 0 to 1, not {shown}")
     with np.errstate(divide="ignore"):

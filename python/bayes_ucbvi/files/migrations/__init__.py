@@ -20,15 +20,8 @@ Record = tuple[Metadata, Arrays]
 Migration = Callable[[Metadata, Arrays], Record]
 
 KINDS = (
-    "advisor",
-    "agent",
-    "deep agent",
-    "deep checkpoint",
-    "model",
-    "policy",
-    "result",
-    "study",
-    "study run",
+    *("advisor", "agent", "deep agent", "deep checkpoint", "model", "policy", "result"),
+    *("study", "study run"),
 )
 
 

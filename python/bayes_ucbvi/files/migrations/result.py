@@ -10,10 +10,8 @@ def _to_2(metadata: Metadata, arrays: Arrays) -> Record:
 
 def _to_3(metadata: Metadata, arrays: Arrays) -> Record:
     """Version 3 states the versions of the model and the agent inside."""
-    kinds = "model", "agent"
-    return {
-        kind: {"kind": kind, "version": 2, "metadata": metadata[kind]} for kind in kinds
-    }, arrays
+    inner = {k: {"kind": k, "version": 2, "metadata": metadata[k]} for k in ("model", "agent")}
+    return inner, arrays
 
 
 STEPS = (_to_2, _to_3)
