@@ -1,7 +1,8 @@
 """Stateless planning on Dirichlet pseudo-counts, at the posterior's mean or an upper quantile."""
 
+from dataclasses import astuple, dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,7 +21,8 @@ __all__ = ["OptimisticPrior", "Plan", "PseudoCounts", "plan"]
 _NEGLIGIBLE_WEIGHT = 1e-12  # as in the engine
 
 
-class OptimisticPrior(NamedTuple):
+@dataclass(frozen=True)
+class OptimisticPrior:
     """Bayes-UCBVI's prior: one more outcome, with the greatest reward and the best next state.
 
     Attributes:
@@ -28,11 +30,13 @@ class OptimisticPrior(NamedTuple):
         terminal_reward_range: The same for a step that terminates. By default it is
             `reward_range` if some outcome terminates, and otherwise no step can.
         max_return: A bound on the return from any step on.
+        count: The pseudo-count of the added outcome.
     """
 
     reward_range: Range
     terminal_reward_range: Range | None = None
     max_return: float | None = None
+    count: float = 0.25
 
 
 def plan(
@@ -60,7 +64,8 @@ def plan(
         weight = weight * allowed[columns.state, columns.action]
     used = weight >= _NEGLIGIBLE_WEIGHT
     paid = columns.reward[used] if prior is None and used.any() else np.zeros(1)
-    continuing, terminating, cap = prior or OptimisticPrior((paid.min(), paid.max()))
+    known = prior or OptimisticPrior((paid.min(), paid.max()))
+    continuing, terminating, cap, count = astuple(known)
     if objective.kind == "total" or columns.terminated.any(where=used):
         terminating = terminating or continuing
     told: Any = vars(objective) | {"terminates": terminating is not None, "max_return": cap}
@@ -72,8 +77,9 @@ def plan(
         kept = PseudoCounts._make(each[used] for each in (*columns[1:5], weight, columns[5]))
         q, policy = mean_model.solve(task, kept, allowed, threads)
     else:
-        recipe: Any = ("empirical", {}) if prior is None else BayesUCBVI(hope="told").recipe()
+        recipe: Any = "empirical", {}
         if prior is not None:
+            recipe = BayesUCBVI(prior_count=count, hope="told").recipe()
             reward = columns.reward.clip(*continuing)
             np.clip(columns.reward, *(terminating or continuing), reward, where=columns.terminated)
             columns = columns._replace(reward=reward)
