@@ -293,6 +293,186 @@ def smooth_effects(rng, n, times, act):
     yield {}, 100 + 8 * z[2] + effect + rng.normal(0, 10, n)
 
 
+def staggered(rng, n, times, act, effect=-2):
+    """Shops adopt the offer for good, the better ones sooner, while the market grows."""
+    level = rng.normal(0, 1, n)
+    start = len(times) * expit(rng.normal(0.3 - 0.7 * level, 1)) * 1.2
+    for t in times:
+        offer = act(stock(rng, n), 1.0 * (t >= start))
+        yield {}, 100 + 10 * level + t / 2 + effect * offer + rng.normal(0, 8, n)
+
+
+def own_trends(rng, n, times, act, effect=-2):
+    """Each shop grows or shrinks at its own rate, and offers more as it grows."""
+    slope = rng.normal(0, 1, n)
+    for t in times:
+        size = slope * (2 * t / len(times) - 1)
+        offer = act(stock(rng, n), expit(size))
+        yield {}, 100 + 15 * size + effect * offer + rng.normal(0, 10, n)
+
+
+def late_bill(rng, n, times, act, lag=12):
+    """An offer adds 8 now, and costs 14 a year later."""
+    past = [np.zeros(n)] * lag
+    for _ in times:
+        offer = act(stock(rng, n), 0.5)
+        yield {}, 100 + 8 * offer - 14 * past[0] + rng.normal(0, 12, n)
+        past = [*past[1:], offer]
+
+
+def by_region(rng, n, times, act, effect=0):
+    """Each of 16 regions, which differ, gives all its customers the same offer."""
+    region = rng.integers(16, size=n)
+    offer = act(stock(rng, n), region % 2 * 1.0)
+    profit = rng.normal(100, 10, 16)[region] + effect * offer + rng.normal(0, 10, n)
+    yield {"region": np.char.add("R", region.astype(str))}, profit
+
+
+def regional_weeks(rng, n, times, act, effect=0):
+    """Each of 5 regions decides for all its shops each week, and has shocks of its own."""
+    region = np.arange(n) % 5
+    for _ in times:
+        offer = act(stock(rng, n), rng.integers(2, size=5)[region] * 1.0)
+        yield {}, 100 + rng.normal(0, 10, 5)[region] + effect * offer + rng.normal(0, 5, n)
+
+
+def paydays(rng, n, times, act, effect=-2):
+    """Few shops, whose offers and profits are both high in the first days of each month."""
+    for t in times:
+        paid = (pd.Timestamp("2022-01-03") + pd.Timedelta(days=t)).day <= 5
+        offer = act(stock(rng, n), 0.3 + 0.5 * paid)
+        yield {}, 100 + 40 * paid + effect * offer + rng.normal(0, 10, n)
+
+
+def whales(rng, n, times, act, effect=-0.04):
+    """Customers' sizes are lognormal, the large get more offers, and all is in proportion."""
+    size = rng.normal(0, 1, n)
+    for _ in times:
+        offer = act(stock(rng, n), expit(0.7 * size))
+        yield {}, 100 * np.exp(size) * (1 + effect * offer) * rng.lognormal(0, 0.25, n)
+
+
+def clicks(rng, n, times, act):
+    """A column with no role is a result of the offer, which gains 1 through it and costs 3."""
+    offer = act(stock(rng, n), 0.5)
+    clicked = rng.random(n) < 0.2 + 0.5 * offer
+    yield {"clicked": 1 * clicked}, 10 * clicked - 3 * offer + rng.normal(0, 5, n)
+
+
+def retention(rng, n, times, act):
+    """An offer costs 3, and keeps customers who are at risk, but not the others."""
+    here = np.ones(n, bool)
+    for _ in times:
+        risk = rng.random(n) < 0.3
+        offer = act({"risk": np.where(risk, "high", "low")}, 0.2 + 0.3 * risk)
+        yield {}, np.where(here, 20 - 3 * offer + rng.normal(0, 5, n), np.nan)
+        here &= rng.random(n) > 0.02 + 0.15 * risk * (1 - offer)
+
+
+def slow_churn(rng, n, times, act):
+    """An offer adds 2, and annoys: customers leave some months after many."""
+    here, annoyed = np.ones(n, bool), np.zeros(n)
+    for _ in times:
+        offer = act(stock(rng, n), 0.4)
+        yield {}, np.where(here, 10 + 2 * offer + rng.normal(0, 3, n), np.nan)
+        here &= rng.random(n) > 0.01 + 0.035 * annoyed
+        annoyed = 0.7 * annoyed + offer
+
+
+def hot_machines(rng, n, times, act):
+    """Pushing adds 6, and heat that is measured, fades slowly, and costs by its square."""
+    heat = np.full(n, 20.0)
+    for _ in times:
+        push = act({"heat": heat.round(1), "damp": rng.random(n).round(2)}, expit(1 - heat / 20))
+        yield {}, 100 + 6 * push - heat**2 / 60 + rng.normal(0, 6, n)
+        heat = 0.9 * heat + 4 * push + rng.normal(0, 1, n)
+
+
+def campaigns(rng, n, times, act, effect=0):
+    """One shop runs campaigns of some weeks, while its demand wanders."""
+    demand, offer = np.zeros(n), np.zeros(n)
+    for _ in times:
+        demand = 0.97 * demand + rng.normal(0, 3, n)
+        offer = act(stock(rng, n), 0.04 + 0.92 * offer)
+        yield {}, 100 + demand + effect * offer + rng.normal(0, 5, n)
+
+
+def shop_seasons(rng, n, times, act, effect=-2):
+    """Half the shops peak in summer and half in winter, and each offers more in its season."""
+    sign = np.resize([1, -1], n)
+    for t in times:
+        season = sign * np.cos(2 * np.pi * t / 12)
+        offer = act(stock(rng, n), 0.5 + 0.25 * season)
+        yield {}, 100 + 15 * season + effect * offer + rng.normal(0, 10, n)
+
+
+def many_stores(rng, n, times, act, effect=-2):
+    """A column with 300 labels, which differ in their level and in how often they offer."""
+    store, level = rng.integers(300, size=n), rng.normal(0, 1, 300)
+    offer = act(stock(rng, n), expit(level[store]))
+    profit = 100 + 15 * level[store] + effect * offer + rng.normal(0, 10, n)
+    yield {"store": np.char.add("S", store.astype(str))}, profit
+
+
+def rare_ruin(rng, n, times, act):
+    """An offer adds 2, but once in 150 times costs 450."""
+    offer = act(stock(rng, n), 0.3)
+    yield {}, 100 + offer * (2 - 450 * (rng.random(n) < 1 / 150)) + rng.normal(0, 3, n)
+
+
+def novelty(rng, n, times, act):
+    """An offer adds 12 at first, less with each that the customer has had, and at last loses."""
+    had = np.zeros(n)
+    for _ in times:
+        offer = act(stock(rng, n), 0.25)
+        yield {}, 100 + offer * (12 - 2.5 * had) + rng.normal(0, 10, n)
+        had = had + offer
+
+
+def bandit(rng, n, times, act):
+    """A learner favours the offer that has done better lately, while the market wanders."""
+    lead, market = 0.0, 0.0
+    for _ in times:
+        offer = act(stock(rng, n), 0.1 + 0.8 * expit(lead))
+        profit = 100 + (market := 0.9 * market + rng.normal(0, 4)) + rng.normal(0, 10, n)
+        lead = 0.8 * lead + np.mean((2 * offer - 1) * (profit - 100)) / 10
+        yield {}, profit
+
+
+def plans(rng, n, times, act):
+    """Customers are put on a plan for good, by lot. The dear one pays 2 more, and loses them."""
+    here, plan = np.ones(n, bool), 1.0 * (rng.random(n) < 0.5)
+    for _ in times:
+        dear = act(stock(rng, n), plan)
+        yield {}, np.where(here, 10 + 2 * dear + rng.normal(0, 3, n), np.nan)
+        here &= rng.random(n) > 0.02 + 0.05 * dear
+
+
+def regulars(rng, n, times, act):
+    """An offer costs 1, and seems to pay since it goes to those whose level has just risen."""
+    level = rng.normal(0, 1, n)
+    for _ in times:
+        offer = act(stock(rng, n), expit(level))
+        yield {}, 100 + 10 * level - offer + rng.normal(0, 5, n)
+        level = np.where(rng.random(n) < 0.05, rng.normal(0, 1, n), level)
+
+
+def makes(rng, n, times, act):
+    """Wear is slow, and machines differ, unrecorded, in how fast they wear and in their care."""
+    wear, frail = rng.integers(5, size=n), rng.random(n) < 0.5
+    for _ in times:
+        service = act({"wear": wear}, 0.1 + 0.3 * frail)
+        yield {}, 100 - 8 * wear - 30 * service + rng.normal(0, 10, n)
+        wear = np.where(service, 0, np.minimum(wear + (rng.random(n) < 0.1 + 0.6 * frail), 4))
+
+
+def doses(rng, n, times, act):
+    """The sicker get more, by a steep rule on a skewed reading, and no dose does anything."""
+    reading = rng.lognormal(0, 1, n).round(2)
+    act({"reading": reading}, softmax(np.outer(np.log(reading + 0.01), [-1.2, 0, 1.2]), axis=1))
+    yield {}, 100 - 15 * np.log(reading + 0.01) + rng.normal(0, 4, n)
+
+
 def _summers(t):
     return 0.5 - 0.5 * np.cos(2 * np.pi * t / 12)
 
@@ -320,6 +500,30 @@ TUNING = {
     "sticky_actions": Family(sticky_actions, 50, 104),
     "ties": Family(ties, 3000),
     "corner": Family(corner, 5000),
+}
+LATER = {  # written once the method stood, and then tuned on too
+    "staggered": Family(staggered, 100, 48, "MS"),
+    "own_trends": Family(own_trends, 100, 48, "MS"),
+    "late_bill": Family(late_bill, 100, 48, "MS", burn=12),
+    "by_region": Family(by_region, 4000),
+    "regional_weeks": Family(regional_weeks, 60, 60),
+    "paydays": Family(paydays, 2, 1500, "D"),
+    "whales": Family(whales, 300, 16, "MS"),
+    "clicks": Family(clicks, 4000),
+    "retention": Family(retention, 400, 24, "MS"),
+    "slow_churn": Family(slow_churn, 400, 24, "MS"),
+    "hot_machines": Family(hot_machines, 50, 100, burn=40),
+    "campaigns": Family(campaigns, 1, 1000, "D"),
+    "shop_seasons": Family(shop_seasons, 80, 60, "MS"),
+    "short_records": Family(unit_level, 1500, 3, "MS"),
+    "many_stores": Family(many_stores, 5000, adjust=("store",)),
+    "rare_ruin": Family(rare_ruin, 2000),
+    "novelty": Family(novelty, 200, 24, "MS"),
+    "bandit": Family(bandit, 30, 120),
+    "plans": Family(plans, 500, 24, "MS"),
+    "regulars": Family(regulars, 150, 36, "MS"),
+    "makes": Family(makes, 100, 48, "MS", burn=20),
+    "doses": Family(doses, 5000),
 }
 TEST = {
     "feedback": Family(feedback, 60, 80, burn=10),
@@ -349,5 +553,5 @@ POWER = {
         CLASSIC["weak_causes"].but(effect=-3.5), adjust=tuple(f"x{i}" for i in range(30))
     ),
 }
-HALVES = {"classic": CLASSIC, "tuning": TUNING, "test": TEST, "power": POWER}
-FAMILIES = CLASSIC | TUNING | TEST | POWER
+HALVES = {"classic": CLASSIC, "tuning": TUNING, "later": LATER, "test": TEST, "power": POWER}
+FAMILIES = CLASSIC | TUNING | LATER | TEST | POWER

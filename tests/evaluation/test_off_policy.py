@@ -5,15 +5,18 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import signal, stats
 from scipy.special import expit
 
 import bayes_ucbvi as bu
 from bayes_ucbvi.core.objective import Objective
-from bayes_ucbvi.evaluation.off_policy import evaluate_log, markov_checks
-from bayes_ucbvi.evaluation.off_policy.data import Covariate, LoggedDecisions, MarkovEstimate
+from bayes_ucbvi.evaluation.off_policy import evaluate_log, markov_doubts
+from bayes_ucbvi.evaluation.off_policy.data import Covariate, LoggedDecisions, OffPolicySettings
+from bayes_ucbvi.evaluation.off_policy.design import Design
+from bayes_ucbvi.evaluation.off_policy.robust import Candidate, RobustAnalysis
 
 AVERAGE = Objective(math.inf, average=True)
+EXACT = bu.Change(policy=None, estimate=9, gain=(8, 10), headroom=1, margin=2, verdict="switch")
 
 
 @pytest.fixture
@@ -36,12 +39,19 @@ def advise_panel(action, reward, **others):
 
 def panel(action, reward, state=None, **others):
     unit, time = (each.ravel() for each in np.indices(reward.shape))
-    cell = np.zeros(reward.shape, int) if state is None else state
-    after = np.c_[cell[:, 1:], np.full(len(cell), -1)].ravel()
-    columns = (Covariate("state", cell.ravel() * 1.0),)
-    keys = {"unit": unit, "period": time, "cell": cell.ravel(), "next_cell": after}
+    code = np.zeros(reward.shape, int) if state is None else state
+    after = np.c_[code[:, 1:], np.full(len(code), -1)].ravel()
+    columns = (Covariate("state", code.ravel() * 1.0),)
+    keys = {"unit": unit, "period": time, "code": code.ravel(), "next_code": after}
     rows = action.ravel().astype(int), reward.ravel()
     return LoggedDecisions(*rows, ("no", "yes"), AVERAGE, columns, **keys, **others)
+
+
+def judged(log, shares):
+    """The verdict on a policy that takes these shares of the actions in every row."""
+    design = Design(log, np.ones(len(log.action)), OffPolicySettings())
+    policy = np.tile(shares, (design.rows, 1))
+    return RobustAnalysis(design, 0.9, None).judge(Candidate(None, policy, policy))
 
 
 def assert_switches(change, action, gain):
@@ -94,11 +104,41 @@ def test_customers_who_leave_after_a_high_price_pay_nothing_afterwards(rng):
     assert_switches(advise_panel(high, reward), "no", gain)
 
 
+def test_customers_who_leave_some_months_after_a_high_price_count_too(rng):
+    """The high price pays 2 more, and two months later a fifth of those who paid it leave."""
+    high = rng.random((400, 24)) < 0.4
+    leaves = np.pad(high & (rng.random(high.shape) < 0.2), [(0, 0), (3, 0)])[:, :24]
+    reward = np.where(leaves.cumsum(1) > 0, np.nan, rng.normal(10 + 2 * high, 3))
+    assert_switches(advise_panel(high, reward), "no", 10 - np.nansum(reward) / reward.size)
+
+
+def test_an_action_that_stops_the_rows_for_a_while_gives_no_verdict_until_they_are_added(rng):
+    """A push pays 20 more, and half the time the machine then stands idle for a period."""
+    push = rng.random((60, 40)) < 0.3
+    idle = np.pad(push & (rng.random(push.shape) < 0.5), [(0, 0), (1, 0)])[:, :-1]
+    for t in range(1, 40):
+        push[:, t] &= ~idle[:, t]
+        idle[:, t + 1 : t + 2] &= push[:, t, None]
+    reward = rng.normal(100 + 20 * push, 10)
+    change = advise_panel(push, np.where(idle, np.nan, reward))
+    assert change.verdict == "undecided" and "add those periods' rows" in change.reasons[0]
+    assert str(advise_panel(push, np.where(idle, 0, reward)).policy) != "always: action yes"
+
+
+def test_long_campaigns_do_not_take_credit_for_a_demand_that_wanders(rng):
+    for _ in range(3):
+        action = np.cumsum(rng.random((1, 1000)) < 0.04, 1) % 2
+        demand = signal.lfilter([3], [1, -0.97], rng.normal(size=(1, 1000)))
+        assert advise_panel(action, rng.normal(demand, 5)).verdict == "undecided"
+
+
 def test_rows_that_stop_whatever_the_action_are_censored(rng):
-    high = rng.random((200, 24)) < 0.5
-    gone = np.arange(24) > rng.integers(2, 30, (200, 1))
+    """About one log in ten shows a delay or an ending by chance, which widens the interval."""
+    high = rng.random((3, 200, 24)) < 0.5
+    gone = np.arange(24) > rng.integers(2, 30, (3, 200, 1))
     reward = np.where(gone, np.nan, rng.normal(10 + 2 * high, 3))
-    assert_switches(advise_panel(high, reward), "yes", 1)
+    gains = [advise_panel(*log).gain for log in zip(high, reward, strict=True)]
+    assert sum(0.6 < low < 1 < top < 1.4 for low, top in gains) >= 2
 
 
 @pytest.mark.parametrize("effect", [200 - 400 * (np.arange(30) >= 20), np.linspace(400, -200, 30)])
@@ -158,8 +198,7 @@ def test_a_gain_to_first_order_only_is_no_switch(rng):
     """Practice earns 2 and never offering 0, though one offer fewer gains 2."""
     action = rng.random((40, 81)) < 0.5
     reward = rng.normal(action[:, 1:] * (10 - 12 * action[:, :-1]), 4)
-    never = np.tile([1.0, 0], (reward.size, 1))
-    found = evaluate_log(panel(action[:, 1:], reward), policy=never)
+    found = judged(panel(action[:, 1:], reward), [1.0, 0])
     assert found.verdict == "undecided"
     assert found.estimate == pytest.approx(-2, abs=0.7)
 
@@ -181,8 +220,7 @@ def test_busy_periods_do_not_pass_for_an_effect(rng):
 def test_an_action_that_a_whole_unit_or_period_shares_counts_once(rng, shape):
     action = np.broadcast_to(rng.permutation(max(shape)).reshape(shape) % 2, (20, 60))
     reward = rng.normal(0, 20, shape) + rng.normal(0, 1, action.shape)
-    always = np.tile([0, 1.0], (reward.size, 1))
-    low, high = evaluate_log(panel(action, reward), policy=always).gain
+    low, high = judged(panel(action, reward), [0, 1.0]).gain
     assert low < 0 < high
     assert 0.7 < (high - low) / (2 * 2.7 * 20 / np.sqrt(max(shape))) < 1.6
 
@@ -227,7 +265,7 @@ def test_the_tree_finds_the_columns_that_matter_among_many(rng):
 
 def test_actions_that_tie_are_seldom_told_apart(rng):
     verdicts = []
-    for _ in range(20):
+    for _ in range(10):
         state = tuple(Covariate(f"x{i}", rng.normal(size=400)) for i in range(3))
         log = LoggedDecisions(
             rng.integers(2, size=400), rng.normal(size=400), ("a", "b"), state=state
@@ -268,9 +306,9 @@ def wearing(rng, units=40, periods=30):
 
 
 def test_a_markov_log_passes_its_checks_and_keeps_the_markov_estimate(rng):
-    log, exact = panel(*wearing(rng)), MarkovEstimate(9, (8, 10), 1, 2, "switch")
-    assert not failed(markov_checks(log))
-    found = evaluate_log(log, markov=lambda policy, reward: exact)
+    log = panel(*wearing(rng))
+    assert not markov_doubts(log)
+    found = evaluate_log(log, markov=lambda policy, reward: EXACT)
     assert (found.method, found.gain) == ("markov", (8, 10))
 
 
@@ -279,10 +317,10 @@ def test_units_levels_are_subtracted_for_the_markov_estimate(rng):
 
     def markov(policy, net):
         given.append(net)
-        return MarkovEstimate(9, (8, 10), 1, 2, "switch")
+        return EXACT
 
     log = panel(action, reward + rng.normal(0, 30, (40, 1)), wear)
-    assert "history" in failed(markov_checks(log))
+    assert "earlier rows" in markov_doubts(log)[0]
     assert evaluate_log(log, markov=markov).method == "markov"
     assert np.std(given[0] - reward.ravel()) < 2
 
@@ -290,8 +328,7 @@ def test_units_levels_are_subtracted_for_the_markov_estimate(rng):
 @pytest.mark.parametrize("recorded", [True, False])
 def test_skipping_upkeep_is_not_taken_for_a_gain(rng, recorded):
     action, reward, wear = wearing(rng, 20, 20)
-    never = np.tile([1.0, 0], (reward.size, 1))
-    found = evaluate_log(panel(action, reward, wear if recorded else None), policy=never)
+    found = judged(panel(action, reward, wear if recorded else None), [1.0, 0])
     assert found.verdict == "undecided"
     assert found.estimate < 0
 

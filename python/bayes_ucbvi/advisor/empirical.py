@@ -99,10 +99,8 @@ class EmpiricalModel:
         baseline, problem = policy.problem.baseline, self.problem
         varies = policy.decision is not None or (baseline is not None and baseline.takes_step)
         steps = range(problem.horizon if varies and not problem.objective.infinite else 1)
-        chosen = np.array(
-            [problem.actions.index(policy.actions(step, self.rows)) for step in steps]
-        )
-        chosen = np.pad(chosen, [(0, 0), (0, self._others)])
+        listed = [problem.actions.index(policy.actions(step, self.rows)) for step in steps]
+        chosen = np.pad(listed, [(0, 0), (0, self._others)])
         return chosen if len(chosen) > 1 else np.asarray(chosen[0])
 
     def places(self, states: Floats) -> tuple[Indices, Flags]:
@@ -136,9 +134,8 @@ class EmpiricalModel:
         if not is_banded:
             return Policy(problem, values)
         chosen = [actions.index(values.act(i, states.grid, None, None)) for i in range(len(best))]
-        return Policy(
-            problem, ActionTable(states, actions, np.arange(states.size), np.array(chosen))
-        )
+        every = np.arange(states.size)
+        return Policy(problem, ActionTable(states, actions, every, np.array(chosen)))
 
     def improve(self, level: float, margin: float | None) -> Change:
         """Return a change from the problem's baseline, with `worth` for the states `listed`."""
@@ -171,9 +168,8 @@ class EmpiricalModel:
         visits = np.bincount(pair, minlength=q[0].size)
         share = 1 / visits[pair]
         gaps = steps.reward - np.bincount(pair, share * steps.reward)[pair]
-        moves = csr_array(
-            (share * ~steps.terminated, (pair, steps.next_state)), (q[0].size, shape[0])
-        )
+        goes_on = share * ~steps.terminated
+        moves = csr_array((goes_on, (pair, steps.next_state)), (q[0].size, shape[0]))
         values = q.max(2) if objective.infinite else np.vstack([q[1:].max(2), np.zeros(shape[0])])
         # A state with no rows has the lowest value there is, which says nothing of the spread.
         known = visits.reshape(shape).any(1)

@@ -45,14 +45,14 @@ def of_log(logged: LoggedData, level: float, margin: float | None) -> Findings:
         Terms(*words, summary.units, "row", summary.first_step),
         _log_table(logged, found),
         rule=_rule(found.change.policy),
-        outcomes=found.result.outcomes,
-        checks=found.result.checks,
-        robustness=found.result.robustness,
+        outcomes=found.change.outcomes,
+        checks=found.change.checks,
+        robustness=found.change.robustness,
         limits=problem.limits,
         facts=[
             *summary.facts(),
             ("objective", str(problem.objective)),
-            ("estimate", _METHODS[found.result.method]),
+            ("estimate", _METHODS[found.change.method]),
         ],
         warnings=summary.warnings,
         assumptions=[
@@ -115,10 +115,9 @@ def _rule(policy: Policy) -> list[str]:
 
 
 def _log_table(logged: LoggedData, found: Assessment) -> StateTable:
-    log, result, tree = logged.log, found.result, found.change.policy.decision
+    log, change, tree = logged.log, found.change, found.change.policy.decision
     states, place, size = log.distinct_states, log.steps.state, log.actions.size
-    advised = np.full(len(place), -1) if result.advised is None else result.advised
-    is_few = len(states) <= _MOST_STATES and is_tabular(log, advised)
+    is_few = len(states) <= _MOST_STATES and is_tabular(log, change.advised.astype(np.int64))
     by_leaf = not (found.markov or is_few or log.records.layout.strict)
     columns, digits = _columns(log.states, states)
     columns = columns if log.records.of_kind("state") else {}
@@ -142,7 +141,8 @@ def _log_table(logged: LoggedData, found: Assessment) -> StateTable:
     visits, allowed = tally(log.steps.action), np.zeros((count, size), np.bool_)
     np.logical_or.at(allowed, place, log.available[log.steps.state])
     usual = log.steps.action if found.baseline is None else found.baseline
-    worth = np.bincount(log.steps.step % layers * count + place, result.worth, layers * count)
+    worth = np.zeros((layers, count))
+    np.add.at(worth, (log.steps.step % layers, place), change.row_worth)
     table = StateTable(
         columns,
         digits,
@@ -150,20 +150,20 @@ def _log_table(logged: LoggedData, found: Assessment) -> StateTable:
         visits.round().astype(np.int64),
         allowed | ~allowed.any(1, keepdims=True),
         np.bincount(place, log.rows.weight * log.rows.reward, count).astype(np.float64),
-        advised=shares(np.where(advised < 0, usual, advised)),
+        advised=shares(np.where(change.advised < 0, usual, change.advised)),
         current=shares(usual),
-        worth=None if result.worth is None else worth.reshape(layers, count).astype(np.float64),
+        worth=worth,
         is_grid=not by_leaf,
     )
     if found.markov is None:
         return table
-    model, change = found.markov
+    model, exact = found.markov
     at, known = model.places(states)  # a state seen only in a last row has no transition
     advice, current = (
         np.where(known[:, None], model.layered(each)[:, at], shares(usual))
-        for each in (change.policy, change.baseline)
+        for each in (exact.policy, exact.baseline)
     )
-    parts, upper = model.layered(change.worth)[:, at] * known, model.upper_values()[:, at]
+    parts, upper = model.layered(exact.worth)[:, at] * known, model.upper_values()[:, at]
     return replace(table, advised=advice, current=current, worth=parts, upper_values=upper)
 
 
@@ -211,25 +211,20 @@ def _episode_table(
         mapped = np.sort(np.argsort(-bearing, kind="stable")[:_MAPPED_VARIABLES])
         variables = [(space.variables[i], data.state[:, i]) for i in mapped]
         bands = _BANDS[len(mapped) - 1]
-        space = Space.of(
-            {v.name: banded(v.name, x, bands) if v.real else v for v, x in variables}, "state"
-        )
+        named = {v.name: banded(v.name, x, bands) if v.real else v for v, x in variables}
+        space = Space.of(named, "state")
     states, place = discrete_states(space, data.state[:, mapped])
     firsts = np.unique(place, return_index=True)[1]
     asked = firsts if is_exact else np.union1d(firsts, asked)
 
     def tally(at: Indices, taken: Floats) -> Indices:
-        counts = np.bincount(
-            at * actions.size + actions.index(taken), None, len(states) * actions.size
-        )
-        return counts.reshape(len(states), -1)
+        pair = at * actions.size + actions.index(taken)
+        return np.bincount(pair, None, len(states) * actions.size).reshape(len(states), -1)
 
     def shares(asking: Policy) -> Floats:
         steps = range(problem.horizon if is_exact and not problem.objective.infinite else 1)
-        counts = np.array(
-            [tally(place[asked], asking.actions(s, data.state[asked])) for s in steps]
-        )
-        return np.asarray(counts / counts.sum(2, keepdims=True))
+        counts = [tally(place[asked], asking.actions(step, data.state[asked])) for step in steps]
+        return np.asarray(counts / np.sum(counts, 2, keepdims=True))
 
     allowed, upper = np.zeros((len(states), actions.size), np.bool_), None
     np.logical_or.at(allowed, place[asked], problem.available(data.state[asked]))
@@ -254,7 +249,5 @@ def _columns(space: Space, states: Floats) -> tuple[dict[str, list[Any]], Indice
 
 def _actions(space: Space) -> tuple[str, list[Any]]:
     """Return the action's name, and one label for each action, even where it has several parts."""
-    rows = shown_rows(space, space.grid)
-    return " and ".join(space.names), [
-        r[0] if len(r) == 1 else ", ".join(map(str, r)) for r in rows
-    ]
+    labels = [", ".join(map(str, r)) if r[1:] else r[0] for r in shown_rows(space, space.grid)]
+    return " and ".join(space.names), labels

@@ -1,10 +1,9 @@
 """What an advisor knows from a log of past decisions, and the advice that follows from it."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
-from functools import partial
-from pathlib import PureWindowsPath
-from typing import TYPE_CHECKING, Any, NamedTuple
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 
@@ -21,21 +20,21 @@ from bayes_ucbvi.core.problem import Problem
 from bayes_ucbvi.core.rules import Rule
 from bayes_ucbvi.core.space import MAX_INDEX
 from bayes_ucbvi.core.transitions import Transitions
+from bayes_ucbvi.core.tree import Leaf
 from bayes_ucbvi.files.archive import Record
 from bayes_ucbvi.logs import later_tables
 from bayes_ucbvi.logs.allowed import AllowedRow
-from bayes_ucbvi.logs.diagnostics import summarise
 from bayes_ucbvi.logs.discretisation import shown
 from bayes_ucbvi.logs.later_tables import read_steps as read_steps
 from bayes_ucbvi.logs.reader import DecisionLog, read_log
-from bayes_ucbvi.logs.records import LogLayout, LogRecords, RowAccount
+from bayes_ucbvi.logs.records import LogRecords
 from bayes_ucbvi.logs.roles import Roles
 from bayes_ucbvi.logs.spelling import matcher
-from bayes_ucbvi.logs.steps import Timeline, require_fit
-from bayes_ucbvi.logs.summary import LogSummary
+from bayes_ucbvi.logs.summary import LogSummary, summarise
+from bayes_ucbvi.logs.timeline import Timeline, require_fit
 
 if TYPE_CHECKING:
-    from bayes_ucbvi.evaluation.off_policy.data import OffPolicyResult
+    from bayes_ucbvi.evaluation.off_policy.data import LoggedChange
 
 # Rewards lie within those of the log, and nobody left an action because it did badly in it.
 _AS_LOGGED = EmpiricalSettings(beyond=0, steered=False)
@@ -49,8 +48,7 @@ class Assessment(NamedTuple):
         markov: The Markov model and its own `Change`, on tables, where the figures are from that.
     """
 
-    change: Change
-    result: "OffPolicyResult"
+    change: "LoggedChange"
     baseline: Indices | None
     markov: tuple[EmpiricalModel, Change] | None
 
@@ -101,13 +99,10 @@ class LoggedData:
 
     def recommend(self, level: float = 0.9, margin: float | None = None) -> Policy:
         """Return the advice: to go on as now, wherever the log cannot show anything better."""
-        change, _, taken, _ = self.assess(level, margin)
-        is_known = np.isfinite(change.gain).all()
-        return (
-            change.policy
-            if is_known
-            else logged_policy.of_tree(self.problem, self.log, None, taken)
-        )
+        change, taken, _ = self.assess(level, margin)
+        if np.isfinite(change.gain).all():
+            return cast("Policy", change.policy)
+        return logged_policy.of_tree(self.problem, self.log, Leaf(None), taken)
 
     def improve(
         self, level: float = 0.9, margin: float | None = None, baseline: Any = None
@@ -127,54 +122,36 @@ class LoggedData:
 
     def _assess(self, level: float, margin: float | None) -> Assessment:
         from bayes_ucbvi.evaluation.off_policy import evaluate_log
-        from bayes_ucbvi.evaluation.off_policy.data import MarkovEstimate
 
         problem, log, taken = self.problem, self.log, self._baseline_actions()
-        columns = {series.name: series.values for series in log.rows.of_kind("limit")}
         decisions = decisions_of(
             log,
             baseline=None if taken is None else 1.0 * (taken[:, None] == range(log.actions.size)),
-            limits={
-                name: (columns[name], ends) for name, ends in problem.settings()["limits"].items()
-            },
+            limits={s.name: (s.values, problem.limits[s.name]) for s in log.rows.of_kind("limit")},
             forget=problem.forget,
             reward_range_is_known=problem.reward_range is not None,
         )
-        runs: list[tuple[EmpiricalModel, Change]] = []
+        used: tuple[EmpiricalModel, Change] | None = None
 
-        def markov(shares: Floats | None, reward: Floats | None) -> MarkovEstimate:
-            model, found = self._markov(shares, reward, taken, level, margin)
-            runs[:] = [(model, found)]
-            return MarkovEstimate._make(getattr(found, name) for name in MarkovEstimate._fields)
+        def markov(shares: Floats | None, reward: Floats | None) -> Change | None:
+            nonlocal used
+            if self.has_markov_model and (taken is None or logged_policy.is_tabular(log, taken)):
+                with suppress(InputError):  # its tables may not fit in memory
+                    used = self._markov(shares, reward, level, margin)
+            return used and used[1]
 
-        fits = self.has_markov_model and (taken is None or logged_policy.is_tabular(log, taken))
-        evaluate = partial(
-            evaluate_log, decisions, level=level, margin=margin, leaves=problem.leaves
-        )
-        try:
-            result = evaluate(markov=markov if fits else None)
-        except InputError:  # the Markov model's tables would not fit in memory
-            result = evaluate()
-        used = runs[0] if result.method == "markov" else None
-        if used is not None and result.tree is None:
+        change = evaluate_log(decisions, level, margin, problem.leaves, markov)
+        if used and change.policy is None:
             policy = logged_policy.of_table(*used)
         else:
-            policy = logged_policy.of_tree(problem, log, result.tree, taken)
+            policy = logged_policy.of_tree(problem, log, change.policy, taken)
         per = "a decision" if log.stands_alone else problem.per
-        shared = {f.name for f in fields(Change)} & vars(result).keys() - {"worth"}
-        change = Change(policy=policy, per=per, **{name: getattr(result, name) for name in shared})
-        if doubts := self.summary.doubts:
-            unknown = {"gain": (-np.inf, np.inf), "headroom": np.inf, "verdict": "undecided"}
-            change = replace(change, reasons=tuple(doubts), **unknown)  # type: ignore[arg-type]
-        return Assessment(change, result, taken, used)
+        change = replace(change, policy=policy, per=per)
+        change = change.doubted(*self.summary.doubts) if self.summary.doubts else change
+        return Assessment(change, taken, used if change.method == "markov" else None)
 
     def _markov(
-        self,
-        shares: Floats | None,
-        reward: Floats | None,
-        taken: Indices | None,
-        level: float,
-        margin: float | None,
+        self, shares: Floats | None, reward: Floats | None, level: float, margin: float | None
     ) -> tuple[EmpiricalModel, Change]:
         """Judge each row's `shares` of actions in the Markov model or, with None, choose them."""
         log, forgets = self.log, self.problem.forget is not None
@@ -201,9 +178,8 @@ class LoggedData:
             if rule.takes_memory:
                 raise InputError("a log cannot judge a baseline that has a memory")
             step = log.steps.step * rule.takes_step
-            asked, place = np.unique(
-                np.c_[step, log.timeline.states_at(log.entry)], axis=0, return_inverse=True
-            )
+            rows = np.c_[step, log.timeline.states_at(log.entry)]
+            asked, place = np.unique(rows, axis=0, return_inverse=True)
             answers = [rule.action(int(row[0]), row[1:], {}) for row in asked.tolist()]
             taken = self.problem.actions.index(np.array(answers))[place.ravel()]
         available = log.available[log.steps.state]
@@ -217,10 +193,8 @@ class LoggedData:
         parts = actions.parts(baseline) if isinstance(baseline, Mapping) else [baseline]
         if actions.width > 1 and isinstance(baseline, str):
             parts = baseline.split(",")
-        places = [
-            matcher(shown(v), v.edges)(str(part))
-            for v, part in zip(actions.variables, parts, strict=False)
-        ]
+        pairs = zip(actions.variables, parts, strict=False)
+        places = [matcher(shown(v), v.edges)(str(part)) for v, part in pairs]
         if None in places or len(parts) != actions.width:
             listing = "; ".join(f"{v.name} is one of {v.listing}" for v in actions.variables)
             raise InputError(f"the baseline {baseline!r} is no action of the log, where {listing}")
@@ -256,20 +230,18 @@ class LoggedData:
         """Undo `to_record`. With no `records`, the arrays are transitions, beside a `summary`."""
         if metadata["records"] is None:
             data = Transitions.from_arrays(problem.states, problem.actions, arrays)
-            return _of_steps(problem, data, LogSummary(**metadata["summary"]), threads)
-        records = LogRecords.from_record(metadata["records"], arrays)
+            records = later_tables.records_of(problem, data, LogSummary(**metadata["summary"]))
+            metadata = {"keywords": {}, "allowed": [], "only_tried": False, "has_function": True}
+        else:
+            records = LogRecords.from_record(metadata["records"], arrays)
         keywords = metadata["keywords"]
-        log = DecisionLog(
-            records,
-            Timeline.of(records, keywords.get("period")),
-            problem.states,
-            problem.actions,
-            problem.objective,
-            [AllowedRow(*row) for row in metadata["allowed"]],
-            metadata["only_tried"],
-            problem.allowed.function if problem.allowed and metadata["has_function"] else None,
-        )
-        return cls(problem, log, keywords, metadata["control"], metadata["seed"], threads)
+        timeline = Timeline.of(records, keywords.get("period"))
+        task = problem.states, problem.actions, problem.objective
+        rules = [AllowedRow(*row) for row in metadata["allowed"]]
+        also = problem.allowed.function if problem.allowed and metadata["has_function"] else None
+        log = DecisionLog(records, timeline, *task, rules, metadata["only_tried"], also)
+        control, seed = metadata.get("control"), metadata.get("seed", 0)
+        return cls(problem, log, keywords, control, seed, threads)
 
 
 def from_table(
@@ -278,11 +250,8 @@ def from_table(
     """Read a log. `options` are the keywords of `Advisor.from_log`, and those of `Problem.of`."""
     roles, baseline = Roles.taken_from(options), options.pop("baseline", None)
     if options.get("tune") is not None:
-        raise InputError(
-            "tune needs episodes of the rule: declare the variables, and borrow the log"
-        )
-    aim = {name: options.pop(name, None) for name in ("horizon", "discount", "average")}
-    log = read_log(table, roles, aim)
+        raise InputError("tune needs a rule's episodes: declare the variables, and borrow the log")
+    log = read_log(table, roles)
     problem = _problem(log, options | {"limits": roles.limits})
     keywords = roles.for_later_tables(bool(log.records.of_kind("allowed")))
     data = LoggedData(problem, log, keywords, None, checks.seed(seed), threads)
@@ -294,19 +263,3 @@ def _problem(log: DecisionLog, options: dict[str, Any]) -> Problem:
     if log.objective.kind == "discounted" and options.get("terminates") is None:
         options["terminates"] = None if log.ends_early.any() else False
     return Problem.of(log.states, log.actions, **options)
-
-
-def _of_steps(
-    problem: Problem, data: Transitions, told: LogSummary, threads: int | None
-) -> LoggedData:
-    """The other columns are gone, so a warning that one of them confounds can only be a doubt."""
-    words = {f.name: getattr(told, f.name) for f in fields(LogLayout) if hasattr(told, f.name)}
-    hidden = [line for line in told.warnings if "predicts both the action and the outcome" in line]
-    doubts = [f"Read the log again, so that this can be allowed for: {line}." for line in hidden]
-    left_out = [reason.partition(", in ")[0] for reason in told.left_out]  # which names a path
-    account = RowAccount([PureWindowsPath(told.source).name], told.rows, left_out, [], doubts)
-    records = later_tables.records_of(problem, data, LogLayout(**words), account)
-    also = problem.allowed and problem.allowed.function
-    spaces = problem.states, problem.actions, problem.objective
-    log = DecisionLog(records, Timeline.of(records, None), *spaces, also=also)
-    return LoggedData(problem, log, {}, threads=threads)

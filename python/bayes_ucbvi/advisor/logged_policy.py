@@ -17,9 +17,7 @@ from bayes_ucbvi.logs.reader import DecisionLog
 _MOST_STATES, _MOST_LEAVES = 300, 12  # for a table to be written as a tree
 
 
-def of_tree(
-    problem: Problem, log: DecisionLog, root: Node | None, baseline: Indices | None
-) -> Policy:
+def of_tree(problem: Problem, log: DecisionLog, root: Node, baseline: Indices | None) -> Policy:
     """Return the policy of a tree whose leaves hold an action's index, or None for no change."""
     states, grid = log.timeline.states_at(log.entry), problem.actions.grid
     usual = log.steps.action if baseline is None else baseline
@@ -36,7 +34,7 @@ def of_tree(
         counts = np.bincount(usual[inside], log.rows.weight[inside], len(grid))
         return Leaf(tuple(grid[counts.argmax()].tolist()), usual=np.count_nonzero(counts) > 1)
 
-    tree = converted(root or Leaf(None), np.ones(len(states), np.bool_))
+    tree = converted(root, np.ones(len(states), np.bool_))
     return Policy(problem, DecisionTree(problem.states, problem.actions, tree))
 
 
@@ -54,9 +52,8 @@ def of_table(model: EmpiricalModel, change: Change) -> Policy:
 
 def is_tabular(log: DecisionLog, actions: Indices) -> bool:
     """Say whether rows of one discrete state and step all have the same one of these `actions`."""
-    place = log.steps.state * (log.steps.step.max() + 1) + log.steps.step * (
-        log.objective.horizon < np.inf
-    )
+    step = log.steps.step * (not log.objective.infinite)
+    place = log.steps.state * (step.max() + 1) + step
     return len(np.unique(place)) == len(np.unique(place * (actions.max() + 2) + actions + 1))
 
 
@@ -79,9 +76,8 @@ def _exact_tree(problem: Problem, states: Floats, kinds: Indices) -> Node:
 
     def purity(split: Split) -> float:
         passes = split.passes(states)
-        return float(
-            sum((np.bincount(kinds[side]) ** 2).sum() / side.sum() for side in (passes, ~passes))
-        )
+        counts = [np.bincount(kinds[side]) for side in (passes, ~passes)]
+        return float(sum(count @ count / count.sum() for count in counts))
 
     best = max(_splits(problem.states, states), key=purity)
     passes = best.passes(states)

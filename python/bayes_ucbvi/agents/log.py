@@ -11,12 +11,13 @@ from bayes_ucbvi.agents.task import NOT_SO_FAR
 from bayes_ucbvi.base.errors import InputError, warn
 from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.core.space import Space
-from bayes_ucbvi.logs.diagnostics import summarise
 from bayes_ucbvi.logs.discretisation import shown_rows
 from bayes_ucbvi.logs.reader import DecisionLog, read_log
+from bayes_ucbvi.logs.records import Series
 from bayes_ucbvi.logs.roles import Roles
-from bayes_ucbvi.logs.steps import require_fit
+from bayes_ucbvi.logs.summary import summarise
 from bayes_ucbvi.logs.time_limits import NumberedSteps
+from bayes_ucbvi.logs.timeline import require_fit
 
 if TYPE_CHECKING:
     from bayes_ucbvi.evaluation.off_policy.data import LoggedDecisions
@@ -33,8 +34,7 @@ def agent_from_log(
     roles = Roles.taken_from(options := {"strict": None} | options)
     if roles.limits:
         raise InputError("an agent knows no limits: give them to Advisor.from_log")
-    aim = {name: options.pop(name, None) for name in ("horizon", "discount", "average")}
-    log = read_log(table, roles, aim)
+    log = read_log(table, roles)
     summary, objective, states = summarise(log), log.objective, log.distinct_states
     data = log.transitions(by_time=bool(options.get("forget")))
     if log.allowed or log.also:
@@ -56,10 +56,8 @@ def agent_from_log(
         **options,
     )
     require_fit(log.rows, log.ends_early, objective, known_range and agent.reward_range, told)
-    state, after = (
-        log.states.index(states).searchsorted(log.states.index(rows))
-        for rows in (data.state, data.next_state)
-    )
+    listed = log.states.index(states)
+    state, after = (listed.searchsorted(log.states.index(s)) for s in (data.state, data.next_state))
     action, ends = log.actions.index(data.action), data.terminated & (told is not False)
     steps = NumberedSteps(data.step, state, action, data.reward, after, ends)
     agent.observe(*repeated(steps, data.weight))
@@ -110,12 +108,8 @@ def decisions_of(log: DecisionLog, **settings: Any) -> "LoggedDecisions":
     has_clock = layout.clock in ("dates", "counts") or not (is_alone or layout.shape == "episodes")
 
     def covariates(kind: str) -> tuple[Covariate, ...]:
-        return tuple(
-            Covariate(
-                s.name, _dense(s.values) if s.labels == () else s.values, s.labels is not None
-            )
-            for s in rows.of_kind(kind)
-        )
+        found = rows.of_kind(kind)
+        return tuple(Covariate(s.name, _numbers(s), s.labels is not None) for s in found)
 
     return LoggedDecisions(
         steps.action,
@@ -132,20 +126,23 @@ def decisions_of(log: DecisionLog, **settings: Any) -> "LoggedDecisions":
         weight=None if (rows.weight == 1).all() else rows.weight,
         propensity=next((series.values for series in rows.of_kind("propensity")), None),
         allowed=None if log.available.all() else log.available[steps.state],
-        cell=steps.state,
-        next_cell=np.full(len(rows), -1) if log.stands_alone else steps.next_state,
+        code=steps.state,
+        next_code=np.full(len(rows), -1) if log.stands_alone else steps.next_state,
         where=rows.where,
         **settings,
     )
 
 
-def _dense(digests: Floats) -> Floats:
-    return np.where(np.isnan(digests), np.nan, np.unique(digests, return_inverse=True)[1])
+def _numbers(series: Series) -> Floats:
+    """Digests of labels are replaced by their ranks."""
+    if series.labels != ():
+        return series.values
+    ranks = np.unique(series.values, return_inverse=True)[1]
+    return np.where(np.isnan(series.values), np.nan, ranks)
 
 
 def _doubts(log: DecisionLog, known: list[str], settings: dict[str, Any]) -> tuple[str, ...]:
     """An agent has only the Markov estimate, so each of its assumptions that fails is a doubt."""
-    from bayes_ucbvi.evaluation.off_policy import markov_checks
+    from bayes_ucbvi.evaluation.off_policy import markov_doubts
 
-    checks = markov_checks(decisions_of(log, **settings))
-    return *known, *(check.finding for check in checks if not check.passed)
+    return *known, *markov_doubts(decisions_of(log, **settings))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,8 @@ _SHOWN_STATES, _SHOWN_CHANGES, _SHOWN_ACTIONS = 40, 10, 3
 _BACKUPS = 10**8  # over all the draws for the intervals, by default
 _SWEEPS = 100  # that a plan with no horizon costs about as much as
 _VALUES = "state", "try_next", "best_so_far", "visits", "low", "high"
+_OF_CHANGE = "verdict", "estimate", "gain", "headroom", "margin", "reasons", "limits", "method"
+_OF_SUMMARY = "rows", "left_out", "columns", "warnings", "notes"
 
 
 class LogAdvice:
@@ -43,24 +46,21 @@ class LogAdvice:
     ) -> None:
         objective, first = logged.problem.objective, logged.summary.first_step
         if step is not None and objective.infinite:
-            raise InputError(
-                "with no horizon, the advice is the same at every step: leave out --step"
-            )
+            raise InputError("with no horizon, every step has the same advice: leave out --step")
         step = first if step is None else step
         self._step = checks.integer("step", step, first, first + objective.horizon - 1)
         self._layer, self._explores = self._step - first, algorithm != "bayes-ucbvi"
         if self._explores:
             explorer = parse_algorithm(algorithm, logged.summary.units)
-            logged = replace(
-                logged, markov_settings=replace(logged.markov_settings, explorer=explorer)
-            )
+            settings = replace(logged.markov_settings, explorer=explorer)
+            logged = replace(logged, markov_settings=settings)
         self._logged, self._log = logged, logged.log
         backups = (_SWEEPS if objective.infinite else objective.horizon) * self._log.available.size
         affordable = min(max(_BACKUPS // backups, 100), 1000)
         draws = affordable if draws is None else draws
         self._draws = checks.integer("draws", draws, 2, limits.SAMPLES)
         self._policy = logged.recommend(level, margin)
-        self._assessment = logged.assess(level, margin)
+        self._change, _, self._markov = logged.assess(level, margin)
         found = findings.of_log(logged, level, margin)
         self._found = replace(found, layer=self._layer * found.has_steps)
 
@@ -88,32 +88,22 @@ class LogAdvice:
 
     def as_json(self) -> dict[str, Any]:
         """Return the findings under the keys that the manual lists."""
-        found, summary, (change, result, *_) = self._found, self._logged.summary, self._assessment
-        names = "verdict", "estimate", "gain", "headroom", "margin", "reasons", "limits"
+        found, summary, change = self._found, self._logged.summary, self._change
         rewards = self._log.rows.reward
-        return {name: getattr(change, name) for name in names} | {
+        outcomes = zip(found.table.actions, change.outcomes, strict=True)
+        return {
+            **{name: getattr(change, name) for name in _OF_CHANGE},
             "level": found.level,
             "per": wording.per(found),
-            "method": result.method,
             "rule": found.rule,
             "changes": found.changes,
-            "outcomes": [
-                {"action": a} | o._asdict()
-                for a, o in zip(found.table.actions, result.outcomes, strict=False)
-            ],
-            "checks": [check._asdict() for check in result.checks],
-            "robustness": result.robustness,
-            "advice": [
-                dict(zip((*_VALUES, "untried"), row, strict=True))
-                for row in self._values(self._layer)
-            ],
+            "outcomes": [{"action": action} | outcome._asdict() for action, outcome in outcomes],
+            "checks": [check._asdict() for check in change.checks],
+            "robustness": change.robustness,
+            "advice": list(self._values(self._layer)),
             "episodes": summary.units,
-            "rows": summary.rows,
             "rows_used": summary.used,
-            **{
-                name: getattr(summary, name)
-                for name in ("left_out", "columns", "warnings", "notes")
-            },
+            **{name: getattr(summary, name) for name in _OF_SUMMARY},
             "step": None if found.objective.infinite else self._step,
             **found.objective.to_record(),
             "reward_range": self._logged.problem.reward_range or (rewards.min(), rewards.max()),
@@ -123,13 +113,10 @@ class LogAdvice:
 
     def print(self) -> None:
         """Print the verdict, the changes, the checks, the account of the data and each state."""
-        found, change = self._found, self._assessment.change
+        found, change = self._found, self._change
         lines = wording.headline(found), *wording.details(found), wording.sensitivity(found)
-        for paragraph in lines, change.reasons, found.rule:
-            print(
-                "".join(f"{printable(line)}\n" for line in paragraph if line),
-                end="\n" * bool(paragraph),
-            )
+        for paragraph in filter(None, (lines, change.reasons, found.rule)):
+            print("".join(f"{printable(line)}\n" for line in paragraph if line))
         header, rows = found.change_rows(_SHOWN_ACTIONS)
         title = "Changes" if change.verdict == "switch" else "Changes that may help"
         _print_table(title, header, rows[:_SHOWN_CHANGES], len(rows), 2)
@@ -141,24 +128,19 @@ class LogAdvice:
         print("".join(f"{printable(name):{width}}  {printable(text)}\n" for name, text in facts))
         if self._is_whole:
             header = [name.replace("_", " ") for name in _VALUES]
-            _print_table(
-                f"At step {self._step}", header, [*map(_spelled, self._values(self._layer))], 0, 3
-            )
+            rows = list(map(_spelled, self._values(self._layer)))
+            _print_table(f"At step {self._step}", header, rows, 0, 3)
             print(
                 f"low, high: a {100 * found.level:g}% interval for the expected total reward from "
                 "this step on,\nif you always do what is best so far."
             )
             if ends := self._end_states():
-                some = ", ".join(map(str, ends[:8])) + ", ..." * (len(ends) > 8)
-                print(
-                    printable(f"Seen only as the end of an episode, so needing no action: {some}")
-                )
+                some = printable(", ".join(map(str, ends[:8]))) + ", ..." * (len(ends) > 8)
+                print(f"Seen only as the end of an episode, so needing no action: {some}")
         elif found.table.columns:
             header, every = found.state_rows([found.layer], _SHOWN_ACTIONS)
-            busiest = set(
-                np.argsort(-found.table.visits.sum(1), kind="stable")[:_SHOWN_STATES].tolist()
-            )
-            shown = [row for place, row in enumerate(every) if place in busiest]
+            ranks = np.argsort(-found.table.visits.sum(1), kind="stable").argsort()
+            shown = list(compress(every, ranks < _SHOWN_STATES))
             _print_table("By state", header, shown, len(found.table.digits), 4)
             if any(row[-1] for row in shown):
                 print("untried: never taken there. If impossible, give --allowed or --only-tried.")
@@ -171,38 +153,29 @@ class LogAdvice:
     @cached_property
     def _tables(self) -> list[Any]:
         """The Markov model's optimistic values, best actions, and the ends of their intervals."""
-        logged, markov = self._logged, self._assessment.markov
-        settings = logged.seed, None, logged.markov_settings
-        model = (
-            markov[0] if markov else EmpiricalModel(logged.problem, logged.transitions, *settings)
-        )
+        logged, markov = self._logged, self._markov
+        given = logged.problem, logged.transitions, logged.seed, None, logged.markov_settings
+        model = markov[0] if markov else EmpiricalModel(*given)
         best = model.agent.recommend()
         ends = model.agent.state_intervals(best, self._found.level, draws=self._draws)
         upper = model.layered(model.agent.q_values) if self._explores else model.upper_values()
         at = model.places(self._log.distinct_states)[0]
         return [table[:, at] for table in (upper, *map(model.layered, (best, *ends)))]
 
-    def _values(self, layer: int) -> Iterator[list[Any]]:
+    def _values(self, layer: int) -> Iterator[dict[str, Any]]:
         """Yield each state's `_VALUES` and untried actions. Only a Markov model has intervals."""
-        table, (_, result, _, markov) = self._found.table, self._assessment
-        holds = result.markov_holds and not self._logged.summary.doubts
-        is_few = table.is_grid and self._logged.has_markov_model
-        if markov or (holds and is_few):
+        table, holds = self._found.table, self._change.markov_holds
+        holds &= table.is_grid and self._logged.has_markov_model and not self._logged.summary.doubts
+        if self._markov or holds:
             upper, best, low, high = (each[layer] for each in self._tables)
             bold = replace(table, upper_values=upper[None]).try_next(0)
         else:
             bold, best = table.try_next(0), table.advised[0].argmax(1)
-            low = high = np.full(len(best), np.nan)
+            low = high = np.full(len(best), None)
         for place, visits in enumerate(table.visits.sum(1).tolist()):
-            state, ends = table.state(place), (low[place], high[place])
             actions = table.actions[bold[place]], table.actions[best[place]] if visits else None
-            yield [
-                _lone(state),
-                *actions,
-                visits,
-                *(None if np.isnan(e) else float(e) for e in ends),
-                table.untried(place),
-            ]
+            row = _lone(table.state(place)), *actions, visits, low.item(place), high.item(place)
+            yield dict(zip(_VALUES, row, strict=True), untried=table.untried(place))
 
     def _end_states(self) -> list[Any]:
         log, steps = self._log, self._log.steps
@@ -224,14 +197,11 @@ class LogAdvice:
             rows = known & (step == layer)
             advice[rows] = shown_rows(self._log.actions, policy.actions(layer, states[rows]))
         names, columns = self._log.actions.names, sheet.in_order()
-        header = [c.title for c in columns] + (
-            ["advice"] if len(names) == 1 else [f"advised {n}" for n in names]
-        )
+        header = [column.title for column in columns]
+        header += [f"advised {name}" for name in names] if names[1:] else ["advice"]
         if not known.all():
             first = sheet.any_column.where([int(known.argmin())])
-            common.note(
-                f"no advice for {(~known).sum():,} rows whose state is blank or new ({first})"
-            )
+            common.note(f"no advice for {(~known).sum():,} rows of blank or new states ({first})")
         return header, list(zip(*(column.cells() for column in columns), *advice.T, strict=True))
 
 
@@ -242,10 +212,8 @@ def _print_table(
     if rows:
         texts = len(header) - figures
         common.print_table(title, header, ([*map(str, row[:texts]), *row[texts:]] for row in rows))
-        print(
-            f"and {total - len(rows):,} more: --out and --json give them all\n"
-            * (total > len(rows))
-        )
+        more = total - len(rows)
+        print(f"and {more:,} more: --out and --json give them all\n" if more > 0 else "")
 
 
 def _tested(node: Node) -> list[int]:
@@ -258,5 +226,5 @@ def _lone(state: dict[str, Any]) -> Any:
     return next(iter(state.values())) if len(state) == 1 else state
 
 
-def _spelled(row: list[Any]) -> list[Any]:
-    return [*row[:2], "no data" if row[2] is None else row[2], *row[3:6]]
+def _spelled(row: dict[str, Any]) -> list[Any]:
+    return [row[name] if row["visits"] or name != "best_so_far" else "no data" for name in _VALUES]

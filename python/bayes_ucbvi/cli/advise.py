@@ -14,111 +14,69 @@ from bayes_ucbvi.cli.limits import LimitFlags, parse_limit
 from bayes_ucbvi.files.outputs import check_file
 
 
-def _option(metavar: str, help: str) -> Any:
-    return typer.Option(metavar=metavar, help=help)
+def _option(metavar: str | None, help: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help)
 
 
 _title, _titles = partial(_option, "COLUMN"), partial(_option, "COLUMN,...")
+_LOG = typer.Argument(metavar="LOG", help="One row a decision, as CSV, .xlsx, .ods or Parquet.")
+_BANDS = _option("COLUMN=EDGE,...", "Where to cut a measurement. COLUMN=none keeps each value.")
+_TRIED = _option(None, "Rule out an action where the log never takes it.", "--only-tried")
+_RANGE = _option("LOW HIGH", "The least and the most that a step could pay. Default: the log's.")
+_MARGIN = _option(None, "A gain too small to matter. Default: 2% of what is earned now.")
+_ALGORITHM = _option("NAME", common.ALGORITHM_HELP, "--algorithm", "-a")
+_APPLY = _option("TABLE", "Write the advice beside each row, to --out or TABLE-advised.csv.")
+_PLAIN = (  # flags that are keywords of `Advisor.from_log` as they stand
+    *("reward", "cost", "unit", "time", "weight", "propensity", "sheet", "dates", "decimal"),
+    *("allowed", "only_tried", "baseline", "leaves", "forget", "horizon", "discount"),
+    *("reward_range", "max_return", "seed"),
+)
+Text, Texts = str | None, list[str] | None
 
 
 def advise(
-    log: Annotated[
-        Path,
-        typer.Argument(metavar="LOG", help="One row a decision, as CSV, .xlsx, .ods or Parquet."),
-    ],
-    state: Annotated[
-        list[str] | None, _titles("What the advice may depend on. Default: nothing.")
-    ] = None,
-    action: Annotated[list[str] | None, _titles("What was done.")] = None,
-    reward: Annotated[str | None, _title("What it earned.")] = None,
-    cost: Annotated[str | None, _title("What it cost, where less is better.")] = None,
-    unit: Annotated[str | None, _title("The machine or customer.")] = None,
-    time: Annotated[str | None, _title("The date, or a count of periods.")] = None,
-    adjust: Annotated[list[str] | None, _titles("What else was known when deciding.")] = None,
-    ignore: Annotated[list[str] | None, _titles("Results, and columns that mean nothing.")] = None,
-    weight: Annotated[str | None, _title("How many decisions a row stands for.")] = None,
-    propensity: Annotated[
-        str | None, _title("The chance with which the action was chosen.")
-    ] = None,
-    baseline: Annotated[
-        str | None, _option("ACTION", "The control arm to beat. Default: the log's practice.")
-    ] = None,
-    leaves: Annotated[
-        int | None, typer.Option(help="Advise a tree of so many leaves at most.")
-    ] = None,
+    log: Annotated[Path, _LOG],
+    state: Annotated[Texts, _titles("What the advice may depend on. Default: nothing.")] = None,
+    action: Annotated[Texts, _titles("What was done.")] = None,
+    reward: Annotated[Text, _title("What it earned.")] = None,
+    cost: Annotated[Text, _title("What it cost, where less is better.")] = None,
+    unit: Annotated[Text, _title("The machine or customer.")] = None,
+    time: Annotated[Text, _title("The date, or a count of periods.")] = None,
+    adjust: Annotated[Texts, _titles("What else was known when deciding. * is the rest.")] = None,
+    ignore: Annotated[Texts, _titles("Results, and columns that mean nothing.")] = None,
+    weight: Annotated[Text, _title("How many decisions a row stands for.")] = None,
+    propensity: Annotated[Text, _title("The chance with which the action was chosen.")] = None,
+    baseline: Annotated[Text, _option("ACTION", "The arm to beat. Default: the log's mix.")] = None,
+    leaves: Annotated[int | None, _option(None, "Advise a tree of so many leaves at most.")] = None,
     limit: LimitFlags = None,
     forget: common.Forget = None,
     column: common.Columns = None,
     sheet: common.Sheet = None,
-    dates: Annotated[
-        str | None,
-        _option("ORDER", "day-first, month-first or year-first."),
-    ] = None,
-    decimal: Annotated[str | None, _option("MARK", "point or comma, as 1.250 needs.")] = None,
-    period: Annotated[
-        str | None,
-        _option("LENGTH", "The time between a unit's rows: week, month, a number, or any."),
-    ] = None,
-    bands: Annotated[
-        list[str] | None,
-        _option(
-            "COLUMN=EDGE,...",
-            "Where to cut a measurement into bands. COLUMN=none keeps each value apart.",
-        ),
-    ] = None,
-    allowed: Annotated[
-        str | None,
-        _option("TABLE", "The actions possible: a file, a sheet or a column."),
-    ] = None,
-    only_tried: Annotated[
-        bool, typer.Option("--only-tried", help="Rule out an action where the log never takes it.")
-    ] = False,
-    step: Annotated[
-        int | None,
-        typer.Option(help="The step to advise on, as the log counts them. Default: the first."),
-    ] = None,
+    dates: Annotated[Text, _option("ORDER", "day-first, month-first or year-first.")] = None,
+    decimal: Annotated[Text, _option("MARK", "point or comma, as 1.250 needs.")] = None,
+    period: Annotated[Text, _option("LENGTH", "Between rows: week, month, a number, any.")] = None,
+    bands: Annotated[Texts, _BANDS] = None,
+    allowed: Annotated[Text, _option("TABLE", "Possible actions: a file, sheet or column.")] = None,
+    only_tried: Annotated[bool, _TRIED] = False,
+    step: Annotated[int | None, _option(None, "The step to advise on. Default: the first.")] = None,
     horizon: common.AnyHorizon = None,
     discount: common.Discount = None,
     average: common.Average = False,
-    reward_range: Annotated[
-        tuple[float, float] | None,
-        typer.Option(
-            "--reward-range",
-            metavar="LOW HIGH",
-            help="The lowest and greatest reward that a step could pay. Default: the log's.",
-        ),
-    ] = None,
-    actions: Annotated[
-        list[str] | None,
-        _option("NAME,...", "Actions that the log has never tried."),
-    ] = None,
+    reward_range: Annotated[tuple[float, float] | None, _RANGE] = None,
+    actions: Annotated[Texts, _option("NAME,...", "Actions that the log has never tried.")] = None,
     max_return: common.MaxReturn = None,
-    level: Annotated[float, typer.Option(help="The probability of the intervals.")] = 0.9,
-    margin: Annotated[
-        float | None,
-        typer.Option(help="A gain too small to matter. Default: 2% of what is earned now."),
-    ] = None,
-    draws: Annotated[
-        int | None,
-        typer.Option(help="Random draws for the intervals. Default: 1000, or fewer if large."),
-    ] = None,
-    algorithm: Annotated[
-        str, typer.Option("--algorithm", "-a", metavar="NAME", help=common.ALGORITHM_HELP)
-    ] = "bayes-ucbvi",
+    level: Annotated[float, _option(None, "The probability of the intervals.")] = 0.9,
+    margin: Annotated[float | None, _MARGIN] = None,
+    draws: Annotated[int | None, _option(None, "For the intervals. Default: up to 1000.")] = None,
+    algorithm: Annotated[str, _ALGORITHM] = "bayes-ucbvi",
     seed: common.Seed = 0,
-    apply: Annotated[
-        Path | None,
-        _option(
-            "TABLE", "Write the advice beside each of its rows, to --out or TABLE-advised.csv."
-        ),
-    ] = None,
+    apply: Annotated[Path | None, _APPLY] = None,
     out: Annotated[Path | None, _option("FILE", "Write the advice as .csv or .xlsx.")] = None,
-    report: Annotated[
-        Path | None, _option("FILE.html", "Write a report to read in a browser.")
-    ] = None,
+    report: Annotated[Path | None, _option("FILE.html", "Write a report for a browser.")] = None,
     json: common.Json = False,
 ) -> None:
     """Say whether to change current practice, and what to try next, from a log of decisions."""
+    given = locals()
     from bayes_ucbvi.advisor.logged import from_table
     from bayes_ucbvi.cli import advice
 
@@ -128,41 +86,17 @@ def advise(
         out = (out or apply.parent) / f"{apply.stem}-advised.csv"
     out = _output("--out", out, "advice.csv", (".csv", ".xlsx"), [log, allowed, apply])
     report = _output("--report", report, "report.html", (".html", ".htm"), [log, allowed, apply])
-    lists: dict[str, Any] = {
-        "state": state,
-        "action": action,
-        "adjust": adjust,
-        "ignore": ignore,
-        "actions": actions,
-    }
+    lists = "state", "action", "adjust", "ignore", "actions"
     logged = from_table(
         log,
-        **{name: _names(f"--{name}", given) for name, given in lists.items() if given},
-        reward=reward,
-        cost=cost,
-        unit=unit,
-        time=time,
-        weight=weight,
-        propensity=propensity,
+        **{name: given[name] for name in _PLAIN},
+        **{name: _names(f"--{name}", given[name]) for name in lists if given[name]},
         columns=common.titles(column),
-        sheet=sheet,
-        dates=dates,
-        decimal=decimal,
         period=_period(period),
         bands=dict(map(_bands, bands or [])),
-        allowed=allowed,
-        only_tried=only_tried,
-        strict=None,
-        baseline=baseline,
-        leaves=leaves,
         limits=dict(map(parse_limit, limit or [])),
-        forget=forget,
-        horizon=horizon,
-        discount=discount,
         average=average or None,
-        reward_range=reward_range,
-        max_return=max_return,
-        seed=seed,
+        strict=None,
     )
     advised = advice.LogAdvice(logged, level, margin, step, draws, algorithm)
     advised.write(report, out, apply)

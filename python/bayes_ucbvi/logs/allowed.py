@@ -43,9 +43,7 @@ def read_allowed_table(table: Any, sheet_name: str | None, log: LogSheet) -> lis
     sheet = sources.read_sheet(table, wanted, sheet_name)
     columns, source = sheet.columns, sheet.any_column
     if states and not columns.keys() & set(states):
-        raise InputError(
-            f"{source.path} has none of the columns {', '.join(map(log.name, states))}"
-        )
+        raise InputError(f"{source.path} has no column {' or '.join(map(log.name, states))}")
     for other in sheet.others:
         if other.name.casefold() not in _NOTES:
             warn(f"the column {other.name} of the allowed actions is ignored ({source.path})")
@@ -84,9 +82,8 @@ class AllowedActions:
         row, (last, flags) = self.states.row(state), self._last
         if row != last:  # a state is asked about each action in turn
             _, flags = self._last = row, self.table(np.array([row]))[0]
-        return bool(
-            flags[self.actions.index_of(action)] and (not self.also or self.also(state, action))
-        )
+        is_listed = flags[self.actions.index_of(action)]
+        return bool(is_listed and (not self.also or self.also(state, action)))
 
     def table(self, states: Floats) -> Flags:
         """Return `(states, A)` flags, apart from the user's function."""

@@ -30,7 +30,7 @@ def added(records: LogRecords, found: LogSheet, roles: Roles, like: Sequence[Ser
     for key in found.of_kind("adjust"):
         series.append(_covariate("adjust", found.name(key), found.sheet.columns[key], roles)[0])
     taken = [title_key(each.title) for each in records.of_kind("limit")]
-    wanted = {each.name: each.kind for each in like}
+    wanted, has_none = {each.name: each.kind for each in like}, not roles.propensity
     adjusts, ignores = (REST in listed_titles("", given) for given in (roles.adjust, roles.ignore))
     for column in () if ignores else found.sheet.others:
         title = title_key(column.name)
@@ -46,15 +46,12 @@ def added(records: LogRecords, found: LogSheet, roles: Roles, like: Sequence[Ser
         if title in _COUNTS and "weight" not in found.named and _counts_rows(records, other):
             records = replace(records, weight=other.values)
             records.account.notes.append(f"each row stands for {column.name} decisions")
-        elif (
-            title in _PROPENSITIES and not roles.propensity and _chances(records, other) is not None
-        ):
+        elif title in _PROPENSITIES and has_none and _chances(records, other) is not None:
             series.append(other._replace(kind="propensity", name="propensity"))
             records.account.notes.append(f"{column.name} is read as the propensity")
         elif other.name in wanted or _may_confound(records, other):
-            series.append(
-                other._replace(kind=wanted.get(other.name, "adjust" if adjusts else "unnamed"))
-            )
+            kind = wanted.get(other.name, "adjust" if adjusts else "unnamed")
+            series.append(other._replace(kind=kind))
     for place, each in enumerate(series):
         if each.kind == "propensity" and (chances := _chances(records, each)) is not None:
             series[place] = each._replace(values=chances)
@@ -70,9 +67,8 @@ def _covariate(kind: str, name: str, column: Column, roles: Roles) -> tuple[Seri
             days = dates.moments(column, roles.dates).local[column.codes] / dates.DAY
             return Series(kind, name, column.name, days), True
     codes = digests(labels.label(text).casefold() for text in column.texts)[column.codes]
-    return Series(
-        kind, name, column.name, np.where(values.missing(column), np.nan, codes), ()
-    ), False
+    cells = np.where(values.missing(column), np.nan, codes)
+    return Series(kind, name, column.name, cells, ()), False
 
 
 def _may_confound(records: LogRecords, column: Series) -> bool:

@@ -17,7 +17,7 @@ from bayes_ucbvi.core.variables import Variable
 from bayes_ucbvi.files.header import title_key
 from bayes_ucbvi.logs.records import Series
 
-Bands = Mapping[str, int | list[float]]
+Bands = dict[str, int | list[float]]
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class BandSettings:
     action_bands: int = 5
 
 
-def checked_bands(bands: Any, names: Sequence[str]) -> dict[str, int | list[float]]:
+def checked_bands(bands: Any, names: Sequence[str]) -> Bands:
     """Return, for some of the `names`, how many bands, their edges, or 0 for none."""
     if bands is not None and not isinstance(bands, Mapping):
         raise InputError(f"bands maps columns to edges or a count, as {{'age': [2, 5]}}: {bands!r}")
@@ -169,9 +169,7 @@ def _listed(name: str, labels: tuple[str, ...] | None, numbers: Floats, what: st
 
 
 def _is_continuous(numbers: Floats, settings: BandSettings) -> bool:
-    distinct = np.unique(numbers, return_counts=True)[
-        0
-    ]  # with counts, NumPy sorts, which is faster
+    distinct, _ = np.unique(numbers, return_counts=True)  # with counts it sorts, which is faster
     if (distinct % 1).any():
         return len(distinct) > settings.other_numbers
     apart = min(len(numbers) / settings.rows_a_value, settings.most_apart)

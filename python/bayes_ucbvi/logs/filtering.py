@@ -1,4 +1,4 @@
-"""Setting aside the rows of a table that record no decision: totals, notes and repeats."""
+"""Setting aside the rows of a table that record no decision: totals, notes and strays."""
 
 import re
 
@@ -8,7 +8,7 @@ from bayes_ucbvi.base.errors import InputError, warn
 from bayes_ucbvi.core.arrays import Flags
 from bayes_ucbvi.files import values
 from bayes_ucbvi.files.sheet import Sheet
-from bayes_ucbvi.logs.records import LogRecords, RowAccount, mixed
+from bayes_ucbvi.logs.records import RowAccount
 from bayes_ucbvi.logs.roles import LogSheet
 
 _TOTAL = re.compile(
@@ -44,27 +44,6 @@ def many_blanks(title: str, blank: Flags, where: str) -> str:
         f"{title} is blank in {blank.mean():.0%} of the rows, which are no use: if a blank means "
         f"nothing done, 0 or the same as above, write that in, and else delete them ({where})"
     )
-
-
-def without_repeats(records: LogRecords) -> LogRecords:
-    """Count once the keyed rows that are equal. Two different rows under one key are refused."""
-    twins = np.flatnonzero(~records.starts[1:] & (np.diff(records.time) == 0))
-    if not len(twins):
-        return records
-    named = [s.values for s in records.of_kind("state", "action", "next_state")]
-    columns = [records.reward, records.terminated, records.weight, *named]
-    before, after = (mixed([column[rows] for column in columns]) for rows in (twins, twins + 1))
-    if (before != after).any():
-        layout, first = records.layout, int(twins[(before != after).argmax()])
-        what = f"two rows have the same {layout.clock_name}"
-        what += (
-            f" and {layout.unit}" if layout.unit else ": name the machine or customer with --unit"
-        )
-        what = "an episode has one step twice" if layout.clock == "steps" else what
-        raise InputError(f"{what} ({records.where([first, first + 1])})")
-    again = np.isin(np.arange(len(records)), twins + 1)
-    records.account.leave_out("repeating another exactly", again, records.row)
-    return records.take(~again)
 
 
 def _totals(found: LogSheet) -> Flags:

@@ -1,7 +1,8 @@
 """Tables for variables that are already fixed: declared by the user, or set by an earlier log."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
+from pathlib import PureWindowsPath
 from typing import Any
 
 import numpy as np
@@ -14,13 +15,13 @@ from bayes_ucbvi.core.variables import Variable
 from bayes_ucbvi.files import sources
 from bayes_ucbvi.files.header import Wanted
 from bayes_ucbvi.files.sheet import Sheet
-from bayes_ucbvi.logs.filtering import without_repeats
 from bayes_ucbvi.logs.parsing import among, numbers_in, parse
 from bayes_ucbvi.logs.reader import DecisionLog
 from bayes_ucbvi.logs.records import LogLayout, LogRecords, RowAccount, Series, mixed
 from bayes_ucbvi.logs.roles import LogSheet, Roles, listed_titles
 from bayes_ucbvi.logs.spacing import spacing_of
-from bayes_ucbvi.logs.steps import Timeline, matrix, require_fit
+from bayes_ucbvi.logs.summary import LogSummary
+from bayes_ucbvi.logs.timeline import Timeline, require_fit
 
 _ENOUGH = 20  # rewards, to show their range
 
@@ -34,21 +35,16 @@ def read_steps(
     among those `seen` in earlier tables, an `(n, 2)` array. `keywords` are those of `Roles`.
     """
     states, actions, horizon = problem.states, problem.actions, problem.horizon
-    roles = _roles(
-        states.names, actions.names, keywords | {"limits": problem.limits, "strict": True}
-    )
-    like = [
-        Series(space.what, v.name, v.name, np.empty(0), _labels(v))
-        for space in (states, actions)
-        for v in space.variables
-    ]
+    keywords |= {"limits": problem.limits, "strict": True}
+    roles = _roles(states.names, actions.names, keywords)
+    variables = {(s.what, v.name): v for s in (states, actions) for v in s.variables}
+    like = [Series(*key, v.name, np.empty(0), _labels(v)) for key, v in variables.items()]
     records = parse(LogSheet.read(table, roles), roles, like, closed=True)
     if records.layout.shape == "decisions" and horizon > 1:
         raise InputError(
             f"nothing in {records.account.sources[0]} says which row follows which: add columns "
             f"episode and step, name them with unit= and time=, or add next_{states.names[0]}"
         )
-    variables = {(s.what, v.name): v for s in (states, actions) for v in s.variables}
     series = [
         each._replace(values=_checked(records, each, variable))
         if (variable := variables.get((each.kind.removeprefix("next_"), each.name)))
@@ -61,22 +57,16 @@ def read_steps(
     entry = np.flatnonzero(timeline.decides & usable)
     _require_like(records, entry, np.flatnonzero(timeline.decides & ~usable))
     ends_early = (records.terminated & (place + 1 != horizon))[entry]
-    require_fit(
-        records.take(entry), ends_early, problem.objective, problem.reward_range, problem.terminates
-    )
-    data = timeline.transitions(
-        entry,
-        horizon,
-        action=matrix(records, "action")[entry],
-        reward=records.reward[entry].clip(*problem.reward_range or (-np.inf, np.inf)),
-        terminated=records.terminated[entry] & (problem.terminates is not False),
-    )
+    rows = records.take(entry)
+    require_fit(rows, ends_early, problem.objective, problem.reward_range, problem.terminates)
+    reward = rows.reward.clip(*problem.reward_range or (-np.inf, np.inf))
+    action, ended = rows.matrix("action"), rows.terminated & (problem.terminates is not False)
+    data = timeline.transitions(entry, horizon, action=action, reward=reward, terminated=ended)
     seen = np.empty((0, 2), np.int64) if seen is None else seen
     if not records.layout.keyed:
         return data, seen
-    prints = records.fingerprints[entry]
-    new = ~np.isin(prints[:, 1], seen[:, 1]) | records.take(entry).reuses_names(seen)
-    return data.take(new), np.vstack([seen, prints[new]])
+    new = ~np.isin(rows.fingerprints[:, 1], seen[:, 1]) | rows.reuses_names(seen)
+    return data.take(new), np.vstack([seen, rows.fingerprints[new]])
 
 
 def extended(
@@ -101,7 +91,7 @@ def extended(
         return log.with_records(later, roles.period)
     if (later.layout.clock, later.layout.keyed) != (earlier.layout.clock, earlier.layout.keyed):
         earlier, later = _unkeyed(earlier, first.get("period")), _unkeyed(later, roles.period)
-    return log.with_records(without_repeats(earlier.joined(later)), roles.period)
+    return log.with_records(earlier.joined(later), roles.period)
 
 
 def read_states(
@@ -114,11 +104,8 @@ def read_states(
     like, layout = log.records.of_kind("state"), log.records.layout
     wanted = {f"state {i}": [each.name, each.title] for i, each in enumerate(like)}
     optional = {} if layout.clock != "steps" else {"step": [layout.clock_name]}
-    sheet = sources.read_sheet(
-        table,
-        Wanted([*wanted], [*optional], wanted | optional, whole_rows=True),
-        decimal=keywords.get("decimal"),
-    )
+    asked = Wanted([*wanted], [*optional], wanted | optional, whole_rows=True)
+    sheet = sources.read_sheet(table, asked, decimal=keywords.get("decimal"))
     states = np.zeros((len(sheet.any_column), log.states.width))
     for place, key in enumerate(wanted):
         if known := like[place].labels:
@@ -132,10 +119,11 @@ def read_states(
     return sheet, states, step.clip(0, 2**53).astype(np.int64)
 
 
-def records_of(
-    problem: Problem, data: Transitions, layout: LogLayout, account: RowAccount
-) -> LogRecords:
-    """Return the records of a log of which only the transitions were kept."""
+def records_of(problem: Problem, data: Transitions, told: LogSummary) -> LogRecords:
+    """Return the records of a log of which only the transitions and the summary were kept.
+
+    The other columns are gone, so a warning that one of them confounds can only be a doubt.
+    """
 
     def lowest(variable: Variable, column: Floats) -> Floats:
         """Bands were kept as their medians, and a tree must not split a band."""
@@ -152,9 +140,12 @@ def records_of(
     shape = "decisions" if horizon == 1 else "runs" if problem.objective.infinite else "episodes"
     run, zeros = np.cumsum(np.diff(data.step, prepend=0) != 1), np.zeros(len(data), np.int64)
     arrays = run, time, time, data.reward, data.terminated, data.weight, np.arange(len(data)) + 1
-    return LogRecords(
-        replace(layout, shape=shape, clock="steps"), account, series, *arrays, zeros, zeros
-    )
+    words = {f.name: getattr(told, f.name) for f in fields(LogLayout) if hasattr(told, f.name)}
+    hidden = [line for line in told.warnings if "predicts both the action and the outcome" in line]
+    doubts = [f"Read the log again, so that this can be allowed for: {line}." for line in hidden]
+    left_out = [reason.partition(", in ")[0] for reason in told.left_out]  # which names a path
+    account = RowAccount([PureWindowsPath(told.source).name], told.rows, left_out, [], doubts)
+    return LogRecords(LogLayout(shape, "steps", **words), account, series, *arrays, zeros, zeros)
 
 
 def _require_like(records: LogRecords, kept: Indices, dropped: Indices) -> None:
@@ -176,7 +167,7 @@ def _holds_all(later: LogRecords, earlier: LogRecords) -> bool:
     old, new = (rows.reward for rows in (earlier, later))
     if len(np.unique(old)) > len(old) / 2:
         return bool(np.isin(old, new).all())
-    old, new = (mixed([rows.reward, *matrix(rows, "action").T]) for rows in (earlier, later))
+    old, new = (mixed([rows.reward, *rows.matrix("action").T]) for rows in (earlier, later))
     return np.array_equal(old, new[: len(old)])
 
 

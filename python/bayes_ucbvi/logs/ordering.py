@@ -1,8 +1,5 @@
 """Which rows of a table belong to one run, and in what order they come."""
 
-from dataclasses import replace
-from typing import NamedTuple
-
 import numpy as np
 
 from bayes_ucbvi.base import checks
@@ -10,31 +7,16 @@ from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core.arrays import Flags, Floats, Indices
 from bayes_ucbvi.files import dates, end_flags, labels, values
 from bayes_ucbvi.files.sheet import Column, Sheet
-from bayes_ucbvi.logs.records import LogRecords, Series, digests, mixed, places_in_runs
+from bayes_ucbvi.logs.records import LogLayout, Series, digests, mixed, places_in_runs
 
 _MOSTLY = 0.9
 
 
-class RowOrder(NamedTuple):
-    """Arrays are in the file's order, and the other fields are those of `LogLayout`.
-
-    Attributes:
-        rank, run: Each row's run, as its place among the sorted names and as a digest of its name.
-    """
-
-    shape: str
-    clock: str
-    keyed: bool
-    first_step: int
-    rank: Indices
-    run: Indices
-    time: Floats
-    local: Floats
-    terminated: Flags
-
-
-def order_of(sheet: Sheet, series: list[Series], acts: Flags, date_order: str | None) -> RowOrder:
-    """Return the order of a sheet's rows. `acts` marks those that have an action."""
+def order_of(
+    sheet: Sheet, series: list[Series], acts: Flags, date_order: str | None
+) -> tuple[LogLayout, Indices, tuple[Indices, Floats, Floats, Flags]]:
+    """Return a sheet's layout, each row's run as its place among the sorted names, and the `run`,
+    `time`, `local` and `terminated` of `LogRecords`. `acts` marks the rows with an action."""
     columns, places = sheet.columns, np.arange(len(acts))
     rank = run = np.zeros(len(acts), np.int64)
     named = [columns[key] for key in ("unit", "episode") if key in columns]
@@ -68,19 +50,14 @@ def order_of(sheet: Sheet, series: list[Series], acts: Flags, date_order: str | 
         terminated = end_flags.terminated(sheet, np.zeros_like(acts), np.ones_like(acts)) & acts
         shape, rank = _unnamed_runs(series, terminated)
         time = places_in_runs(rank) * 1.0
-        return RowOrder(shape, "places", False, 0, rank, rank, time, time, terminated)
+        return LogLayout(shape), rank, (rank, time, time, terminated)
     terminated = _terminated(sheet, rank, time, acts)
     if terminated.any() and shape == "runs":
         shape = "episodes"
-    if (
-        named
-        and clock != "steps"
-        and rank.max() + 1 >= len(rank) > 1
-        and len(np.unique(rank)) == len(rank)
-    ):
+    if named and clock != "steps" and len(np.unique(rank)) == len(rank) > 1:
         shape = "decisions"
-    run = run if named else rank
-    return RowOrder(shape, clock, keyed, first_step, rank, run, time, local, terminated)
+    layout = LogLayout(shape, clock, keyed, first_step=first_step)
+    return layout, rank, (run if named else rank, time, local, terminated)
 
 
 def likely_unit(others: list[Column], time: Floats) -> str:
@@ -93,43 +70,6 @@ def likely_unit(others: list[Column], time: Floats) -> str:
             if crowded and len(pairs) > (1 + _MOSTLY) / 2 * len(time):
                 return column.name
     return ""
-
-
-def realigned(records: LogRecords, leads_on: Flags) -> tuple[LogRecords, list[str]]:
-    """Move back by one row the actions and rewards that stand beside the state they led to.
-
-    Such a log lacks them in the first row of each run, and seldom elsewhere. Also returns a note
-    for the account, if any were moved.
-    """
-    firsts, others = records.starts & leads_on, ~records.starts
-
-    def is_late(blank: Flags) -> bool:
-        tolerated = (1 - _MOSTLY) * (firsts.sum() > 1)
-        return bool(blank[firsts].mean() > _MOSTLY and blank[others].mean() <= tolerated)
-
-    def moved(column: Floats, filler: float = np.nan) -> Floats:
-        return np.where(leads_on, np.roll(column, -1), filler)
-
-    if not firsts.any() or records.layout.shape == "decisions":
-        return records, []
-    late_action = is_late(records.blank("action"))
-    if not (late_action or is_late(np.isnan(records.reward))):
-        return records, []
-    paid = records.reward[firsts & records.blank("action")]
-    if records.of_kind("next_state") or np.nan_to_num(paid).any():
-        raise InputError(
-            "the first row of each run has no action or no reward, so the others may be a row "
-            "late: put each action and its reward beside the state in which it was taken, or "
-            f"delete those first rows ({records.where([int(firsts.argmax())])})"
-        )
-    kinds = ("action", "propensity", "limit") if late_action else ("limit",)
-    series = [s._replace(values=moved(s.values)) if s.kind in kinds else s for s in records.series]
-    reward, terminated = moved(records.reward), moved(records.terminated * 1.0, 0) > 0
-    what = "action and reward" if late_action else "reward"
-    note = (
-        f"the first rows have no {what}, so each is read as following the state in the row before"
-    )
-    return replace(records, series=tuple(series), reward=reward, terminated=terminated), [note]
 
 
 def _id(text: str) -> str:

@@ -14,7 +14,7 @@ from bayes_ucbvi.files import labels, values
 from bayes_ucbvi.files.header import title_key
 from bayes_ucbvi.files.sheet import Column, Sheet
 from bayes_ucbvi.logs import covariates, filtering, ordering, spelling
-from bayes_ucbvi.logs.records import LogLayout, LogRecords, RowAccount, Series
+from bayes_ucbvi.logs.records import LogRecords, RowAccount, Series
 from bayes_ucbvi.logs.roles import LogSheet, Roles
 
 
@@ -41,7 +41,8 @@ def parse(
         _require_filled(found, acts)
     series = _decision_columns(found, roles, like, closed, as_labels=strict)
     reward = sum(_paid(columns[key], key) for key in paid) + np.zeros(len(acts))
-    order = ordering.order_of(sheet, [*series, Series("", "", "", reward)], acts, roles.dates)
+    telling = [*series, Series("reward", "", "", reward)]
+    layout, rank, (run, time, local, ended) = ordering.order_of(sheet, telling, acts, roles.dates)
     weight = _within(columns["weight"], 0, 1e15) if "weight" in columns else np.ones(len(acts))
     series += _limited(sheet, roles)
     if "propensity" in columns:
@@ -49,10 +50,10 @@ def parse(
         series.append(Series("propensity", "propensity", columns["propensity"].name, chances))
     if "allowed" in columns:
         known = next((each.labels for each in like if each.kind == "allowed"), None) or ()
-        series.append(_listed_actions(columns["allowed"], known))
-    layout = LogLayout(
-        *order[:3],
-        first_step=order.first_step,
+        listed = _texts(columns["allowed"], known)
+        series.append(Series("allowed", "allowed", columns["allowed"].name, *listed))
+    layout = replace(
+        layout,
         strict=strict,
         unit=found.name("episode") or found.name("unit"),
         clock_name=found.name("step") or found.name("time"),
@@ -62,15 +63,12 @@ def parse(
         currency=values.currency(columns[paid[0]]),
     )
     zeros = np.zeros(len(acts), np.int64)
-    arrays = order.run, order.time, order.local, reward, order.terminated, weight
-    records = LogRecords(
-        layout, account, tuple(series), *arrays, sheet.any_column.rows, zeros, zeros
-    )
+    arrays = run, time, local, reward, ended, weight, sheet.any_column.rows, zeros, zeros
+    records = LogRecords(layout, account, tuple(series), *arrays)
     if not closed:
         records = covariates.added(records, found, roles, like)
-    places = np.lexsort((order.time, order.rank))
-    records = records.take(places) if (np.diff(places) < 0).any() else records
-    return filtering.without_repeats(records)
+    places = np.lexsort((time, rank))
+    return (records.take(places) if (np.diff(places) < 0).any() else records).without_repeats()
 
 
 def _is_whole_episodes(found: LogSheet, roles: Roles) -> bool:
@@ -126,10 +124,9 @@ def _decision_columns(
 
 def _read(group: list[Column], more: list[str], as_labels: bool) -> tuple[Floats, Any]:
     """Return the cells of columns that hold one variable, end to end, and its labels or None."""
-    if not as_labels and not group[0].order and all(map(values.is_number, more)):
-        numbers = values.as_numbers(*group)
-        if numbers is not None:
-            return numbers, None
+    may_be_numbers = not (as_labels or group[0].order) and all(map(values.is_number, more))
+    if may_be_numbers and (numbers := values.as_numbers(*group)) is not None:
+        return numbers, None
     present = [~(c.blank() if as_labels else values.missing(c)) for c in group]
     filled = [column.only(kept) for column, kept in zip(group, present, strict=True)]
     _, names, places = labels.numbered(filled, more)
@@ -170,11 +167,8 @@ def _within(column: Column, low: float, high: float) -> Floats:
         return np.where(column.blank(), np.nan, values.flags(column))
     numbers = numbers_in(column)
     if (outside := (numbers < low) | (numbers > high)).any():
-        entry = int(outside.argmax())
-        raise InputError(
-            f"{column.name} must be from {low:g} to {high:g}, not {numbers[entry]:g} "
-            f"({column.where([entry])})"
-        )
+        bad = np.bincount(column.codes, outside) > 0
+        raise column.fault(bad, f"is not from {low:g} to {high:g}")
     return numbers
 
 
@@ -193,15 +187,12 @@ def _limited(sheet: Sheet, roles: Roles) -> list[Series]:
     by_title, series = {title_key(column.title): column for column in sheet.in_order()}, []
     for name in roles.limits or ():
         if (column := by_title.get(title_key(str(name)))) is None:
-            raise InputError(
-                f"limits names {name!r}, which is no column of {sheet.any_column.path}"
-            )
+            raise InputError(f"the limit {name!r} is no column of {sheet.any_column.path}")
         series.append(Series("limit", name, column.name, _within(column, -LARGEST, LARGEST)))
     return series
 
 
-def _listed_actions(column: Column, known: tuple[str, ...]) -> Series:
+def _texts(column: Column, known: tuple[str, ...]) -> tuple[Floats, tuple[str, ...]]:
     places = {text: place for place, text in enumerate(known)}
     codes = [places.setdefault(text.strip(), len(places)) for text in column.texts]
-    cells = np.array(codes, np.float64)[column.codes]
-    return Series("allowed", "allowed", column.name, cells, tuple(places))
+    return np.array(codes, np.float64)[column.codes], tuple(places)

@@ -1,6 +1,6 @@
 """The one reader of logs: a table in, and out its variables, its transitions and its account."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -21,7 +21,9 @@ from bayes_ucbvi.logs.discretisation import BandSettings, spelled_row
 from bayes_ucbvi.logs.parsing import parse
 from bayes_ucbvi.logs.records import LogRecords, Series
 from bayes_ucbvi.logs.roles import LogSheet, Roles
-from bayes_ucbvi.logs.steps import Timeline
+from bayes_ucbvi.logs.timeline import Timeline
+
+_BANDS = BandSettings()
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,15 +107,9 @@ class DecisionLog:
         outcome = self.rows.reward, np.where(after < 0, -1, number[after]), self.rows.terminated
         return time_limits.NumberedSteps(place, number[entry], self.action_index(entry), *outcome)
 
-    @property
-    def pair(self) -> Indices:
-        """Each decision's state-action pair, as one number."""
-        return self.steps.state * self.actions.size + self.steps.action
-
     def action_index(self, entry: Indices) -> Indices:
         """Return the action of each of these rows of the timeline."""
-        taken = [series.values[entry] for series in self.timeline.records.of_kind("action")]
-        return self.actions.index(np.column_stack(taken))
+        return self.actions.index(self.timeline.records.matrix("action")[entry])
 
     @cached_property
     def completed(self) -> tuple[time_limits.NumberedSteps, Flags]:
@@ -163,28 +159,16 @@ class DecisionLog:
 
     def with_records(self, records: LogRecords, period: Any) -> "DecisionLog":
         """Return the log of other rows, whose values the variables are widened to take."""
-        now, later = records.of_kind("state"), records.of_kind("next_state")
-        states = discretisation.widened(self.states, _end_to_end(now, later))
+        states = discretisation.widened(self.states, _all_states(records))
         actions = discretisation.widened(self.actions, records.of_kind("action"))
         timeline = Timeline.of(records, period)
         return replace(self, records=records, timeline=timeline, states=states, actions=actions)
 
 
-def read_log(
-    table: Any,
-    roles: Roles,
-    aim: Mapping[str, Any] | None = None,
-    settings: BandSettings | None = None,
-) -> DecisionLog:
-    """Read a table of past decisions.
-
-    Args:
-        table: A CSV, workbook or Parquet file, or a data frame.
-        aim: Any of `horizon`, `discount` and `average`. The log's shape gives the rest.
-    """
+def read_log(table: Any, roles: Roles, settings: BandSettings = _BANDS) -> DecisionLog:
+    """Read a table of past decisions: a CSV, workbook or Parquet file, or a data frame."""
     import pyarrow
 
-    aim, settings = aim or {}, settings or BandSettings()
     also = roles.allowed if callable(roles.allowed) else None
     roles = replace(roles, allowed=None) if also else roles
     found = LogSheet.read(table, roles)
@@ -195,19 +179,18 @@ def read_log(
     del found  # a large table's text would otherwise be held beside its numbers
     pyarrow.default_memory_pool().release_unused()
     timeline = Timeline.of(records, roles.period)
-    objective = timeline.objective(*map(aim.get, ("horizon", "discount", "average")))
+    objective = timeline.objective(roles.horizon, roles.discount, roles.average)
 
     taken = records.of_kind("action")
-    states = _end_to_end(records.of_kind("state"), records.of_kind("next_state"))
+    states = _all_states(records)
     bands = discretisation.checked_bands(roles.bands, [each.name for each in (*states, *taken)])
     for each in [*states, *taken * records.layout.strict] if numbered else ():
         if not (np.nan_to_num(each.values) % 1).any():  # numbered states are names, however many
             bands.setdefault(each.name, 0)
     if (more := roles.untried_actions) and not taken[0].labels:
         bands.setdefault(taken[0].name, 0)
-        taken = [
-            taken[0]._replace(values=np.append(taken[0].values, [*map(values.any_number, more)]))
-        ]
+        numbers = np.append(taken[0].values, list(map(values.any_number, more)))
+        taken = [taken[0]._replace(values=numbers)]
     actions = discretisation.space_of(taken, "action", bands, settings.action_bands, settings)
     room = timeline.decides.sum() / settings.rows_a_pair / actions.size
     space = discretisation.space_of(states, "state", bands, room, settings)
@@ -215,6 +198,7 @@ def read_log(
     return DecisionLog(records, timeline, space, actions, objective, rules, only_tried, also)
 
 
-def _end_to_end(states: list[Series], later: list[Series]) -> list[Series]:
-    pairs = zip(states, later, strict=False)
+def _all_states(records: LogRecords) -> list[Series]:
+    """Return the state's columns, each followed by that of the next state."""
+    pairs = zip(states := records.of_kind("state"), records.of_kind("next_state"), strict=False)
     return [s._replace(values=np.append(s.values, t.values)) for s, t in pairs] or states

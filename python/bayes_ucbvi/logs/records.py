@@ -3,13 +3,13 @@
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.forks import cached_property
 from bayes_ucbvi.core.arrays import Flags, Floats, Indices
 from bayes_ucbvi.files.archive import Record
 
@@ -122,10 +122,12 @@ class LogRecords:
 
     def blank(self, kind: str) -> Flags:
         """Return which rows lack a value in some column of this kind."""
-        lacking = np.zeros(len(self), np.bool_)
-        for series in self.of_kind(kind):
-            lacking |= np.isnan(series.values)
-        return lacking
+        blanks = [np.isnan(series.values) for series in self.of_kind(kind)]
+        return np.asarray(np.any([np.zeros(len(self), np.bool_), *blanks], axis=0))
+
+    def matrix(self, kind: str) -> Floats:
+        """Return the columns of one kind side by side, or a column of zeros if there are none."""
+        return np.column_stack([s.values for s in self.of_kind(kind)] or [np.zeros(len(self))])
 
     @cached_property
     def starts(self) -> Flags:
@@ -171,7 +173,7 @@ class LogRecords:
         So it is where each table counts its episodes from 0. Then most of the runs that share a
         key with the `earlier` fingerprints have other values under it.
         """
-        shared, same = (np.isin(self.fingerprints[:, i], earlier[:, i]) for i in (0, 1))
+        shared, same = map(np.isin, self.fingerprints.T, earlier.T)
         differing = np.unique(self.unit[shared & ~same])
         if self.unit[-1] == 0:
             return bool(2 * (shared & ~same).sum() > shared.sum())
@@ -188,36 +190,44 @@ class LogRecords:
         for old in reversed(range(batch if self.layout.keyed else 0)):
             own = self.batch == old
             if not later.reuses_names(self.fingerprints[own & complete]):
-                shared, same = (
-                    np.isin(self.fingerprints[:, i], later.fingerprints[:, i]) for i in (0, 1)
-                )
+                shared, same = map(np.isin, self.fingerprints.T, later.fingerprints.T)
                 batch, kept = old, ~(own & (same | (shared & ~complete)))
                 break
         source, account = len(self.account.sources), self.account.plus(later.account)
         account.leave_out(f"given again in {account.sources[-1]}", ~kept, self.row)
         later = replace(later, batch=later.batch + batch, source=later.source + source)
-        arrays: dict[str, Any] = {
-            name: np.append(getattr(self, name)[kept], getattr(later, name)) for name in _ARRAYS
-        }
+        arrays = [np.append(getattr(self, name)[kept], getattr(later, name)) for name in _ARRAYS]
         new, series = {each[:2]: each for each in later.series}, []
         for each in self.series:
             more = new.get(each[:2], each._replace(values=np.full(len(later), np.nan)))
             series.append(more._replace(values=np.append(each.values[kept], more.values)))
-        whole = LogRecords(self.layout, account, tuple(series), **arrays)
+        whole = LogRecords(self.layout, account, tuple(series), *arrays)
         runs = mixed([whole.batch, whole.run])
         _, first, run = np.unique(runs, return_index=True, return_inverse=True)
-        return whole.take(np.lexsort((whole.time, first[run])))
+        return whole.take(np.lexsort((whole.time, first[run]))).without_repeats()
+
+    def without_repeats(self) -> "LogRecords":
+        """Count once the keyed rows that are equal. Different rows under one key are refused."""
+        twins = np.flatnonzero(~self.starts[1:] & (np.diff(self.time) == 0))
+        named = [s.values for s in self.of_kind("state", "action", "next_state")]
+        columns = [self.reward, self.terminated, self.weight, *named]
+        before, after = (mixed([column[rows] for column in columns]) for rows in (twins, twins + 1))
+        for first in twins[before != after][:1].tolist():
+            layout, cure = self.layout, ": name the machine or customer with --unit"
+            what = f"two rows have the same {layout.clock_name}"
+            what += f" and {layout.unit}" if layout.unit else cure
+            what = "an episode has one step twice" if layout.clock == "steps" else what
+            raise InputError(f"{what} ({self.where([first, first + 1])})")
+        again = np.isin(np.arange(len(self)), twins + 1)
+        self.account.leave_out("repeating another exactly", again, self.row)
+        return self.take(~again)
 
     def to_record(self) -> Record:
         """Return JSON-able metadata and arrays."""
         series = [[each.kind, each.name, each.title, each.labels] for each in self.series]
-        metadata = {
-            "layout": asdict(self.layout),
-            "account": asdict(self.account),
-            "series": series,
-        }
+        metadata = {"layout": asdict(self.layout), "account": asdict(self.account)}
         arrays = {f"series{place}": each.values for place, each in enumerate(self.series)}
-        return metadata, arrays | {name: getattr(self, name) for name in _ARRAYS}
+        return metadata | {"series": series}, arrays | {n: getattr(self, n) for n in _ARRAYS}
 
     @classmethod
     def from_record(cls, metadata: Mapping[str, Any], arrays: Mapping[str, Any]) -> "LogRecords":

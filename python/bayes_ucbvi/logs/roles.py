@@ -59,6 +59,9 @@ class Roles:
     allowed: Any = None
     only_tried: bool = False
     strict: bool | None = False
+    horizon: Any = None
+    discount: float | None = None
+    average: bool | None = None
 
     @classmethod
     def taken_from(cls, keywords: dict[str, Any]) -> "Roles":
@@ -80,17 +83,12 @@ class Roles:
 
     def for_later_tables(self, has_allowed_column: bool) -> dict[str, Any]:
         """Return, as JSON, the keywords that were given and that a later table takes by default."""
-        kept = {
-            name: getattr(self, name) for name in (*_SINGLE, "sheet", "dates", "decimal", "period")
-        }
+        names = *_SINGLE, "sheet", "dates", "decimal", "period"
+        kept = {name: plain(getattr(self, name)) for name in names}
         kept |= {name: listed_titles(name, getattr(self, name)) for name in ("adjust", "ignore")}
         kept |= {"limits": dict.fromkeys(self.limits or ()), "columns": dict(self.columns or {})}
         kept["allowed"] = has_allowed_column and self.allowed
-        return {
-            name: plain(value) if name == "period" else value
-            for name, value in kept.items()
-            if value
-        }
+        return {name: value for name, value in kept.items() if value}
 
     def allowed_table(self, log: Any) -> tuple[Any, str | None] | None:
         """Return the table and sheet that `allowed` names, or None if it names no table."""
@@ -120,7 +118,7 @@ class LogSheet:
         if roles.allowed is not None and roles.allowed_table(table) is None:
             given["allowed"] = [roles.allowed]
         usual = dict(_USUAL)
-        states = [given[key][0] for key in given if kind_of(key) == "state"]
+        states = [given[key][0] for key in given if key.startswith("state")]
         for key, title in zip(keys("next_state", len(states)), states, strict=True):
             generic = _USUAL["next_state"] if len(states) == 1 else []
             usual[key] = [f"next_{title}", f"{title}_next", *generic]
@@ -137,7 +135,10 @@ class LogSheet:
         wanted = Wanted(required, optional, usual | given, hint=_HINT)
         sheet = sources.read_sheet(table, wanted, roles.sheet, decimal=roles.decimal)
         found = cls(sheet, usual | given, frozenset(given))
-        found._require_whole_next_state()
+        if found.of_kind("next_state"):
+            needed = "state", *keys("next_state", len(states))
+            if absent := [usual[key][0] for key in needed if key not in sheet.columns]:
+                raise InputError(f"{sheet.any_column.path} has a next state, but no {absent[0]}")
         return found
 
     def of_kind(self, *kinds: str) -> list[str]:
@@ -149,24 +150,10 @@ class LogSheet:
         """Return the user's word for a column, or nothing if the log lacks it."""
         return self.titles[key][0] if key in self.sheet.columns else ""
 
-    def _require_whole_next_state(self) -> None:
-        now, later = self.of_kind("state"), self.of_kind("next_state")
-        if later and len(later) != len(now):
-            absent = [key for key in keys("next_state", len(now)) if key not in later] or ["state"]
-            raise InputError(
-                f"the log has a column of the next state, but not {self.titles[absent[0]][0]} "
-                f"({self.sheet.any_column.path})"
-            )
-
 
 def keys(kind: str, count: int) -> list[str]:
     """Return what so many columns of one kind go by in a `Sheet`."""
     return [kind + f" {place + 1}" * bool(place) for place in range(count)]
-
-
-def kind_of(key: str) -> str:
-    """Undo `keys`."""
-    return key.partition(" ")[0]
 
 
 def listed_titles(role: str, given: Any) -> list[str]:

@@ -38,9 +38,8 @@ def spacing_of(records: LogRecords, given: Any) -> Spacing:
     """Return the clock of these rows. `given` is the user's `period`, or None."""
     layout, same, times = records.layout, ~records.starts[1:], records.time
     if layout.clock in ("steps", "places"):
-        return Spacing(
-            "step", times.astype(np.int64), np.append(same & (np.diff(times) == 1), False)
-        )
+        follows = same & (np.diff(times) == 1)
+        return Spacing("step", times.astype(np.int64), np.append(follows, False))
     are_dates = layout.clock == "dates"
     spans = np.diff(times)[same] if same.any() else np.diff(np.unique(times))
     if given is None or given == "any":

@@ -30,11 +30,9 @@ class NumberedSteps(NamedTuple):
 
 def without_time_limit(rows: NumberedSteps, horizon: int) -> NumberedSteps:
     """Return the rows as they would be, had nothing marked the last step."""
-    step, state, action, reward, next_state, terminated = rows
-    last = step == step.max()
-    early = ~last
-    went_on = early & ~terminated
-    ends_early = bool(terminated[early].any())
+    step, state, action, _, next_state, terminated = rows
+    last, early = step == step.max(), step < step.max()
+    went_on, ends_early = early & ~terminated, bool(terminated[early].any())
     live = np.isin(next_state[last], state) | np.isin(next_state[last], next_state[went_on])
     placeholder = len(live) > 1 and not live.any() and np.ptp(next_state[last]) == 0
     marked = terminated | last if placeholder else terminated
@@ -47,17 +45,15 @@ def without_time_limit(rows: NumberedSteps, horizon: int) -> NumberedSteps:
     if not (signs > 1 or _too_many(marked, last, pair)):
         return rows
 
-    next_state, terminated = next_state.copy(), terminated.copy()
     if not placeholder:
         # With no like row, a flag stands only where the action or its result never leads on.
         dead_end = ~live & ((ends_early or not all_flagged) | ~np.isin(state[last], state[early]))
-        terminated[last] &= dead_end | ~np.isin(action[last], action[went_on])
+        rows = rows._replace(terminated=terminated.copy())
+        rows.terminated[last] &= dead_end | ~np.isin(action[last], action[went_on])
     if placeholder or ends_early:
         alike = pair if placeholder else _ids(pair, next_state)
-        for key in alike, _ids(alike, np.unique(reward, return_inverse=True)[1]):
-            takers, givers = _matched(key, last & marked, early, rows)
-            next_state[takers], terminated[takers] = next_state[givers], terminated[givers]
-    return rows._replace(next_state=next_state, terminated=terminated)
+        return _imputed(rows, last & marked, early, alike)[0]
+    return rows
 
 
 def completed(
@@ -69,33 +65,41 @@ def completed(
     if not (at_horizon or (last.sum() > 1 and rows.terminated[last].all())):
         last = np.zeros_like(last)
     # A censored row is known not to have ended, so it takes after the rows that went on.
-    rows, found = _imputed(rows, unknown & ~rows.terminated & ~last, ~unknown & ~rows.terminated)
+    pair, goes_on = _ids(rows.state, rows.action), ~rows.terminated
+    rows, found = _imputed(rows, unknown & goes_on & ~last, ~unknown & goes_on, pair)
     usable = (~unknown | rows.terminated | found) & ~last
     if last.any():
         # A state or an action that is seen only at the time limit is taken to end the task.
-        rows, found = _imputed(rows, last, usable)
+        rows, found = _imputed(rows, last, usable, pair)
         earlier = np.isin(rows.state, rows.state[~last]) & np.isin(rows.action, rows.action[~last])
         rows = rows._replace(terminated=rows.terminated | (last & ~earlier))
         usable |= found | (last & ~earlier)
     return rows, usable
 
 
-def _imputed(rows: NumberedSteps, unknown: Flags, known: Flags) -> tuple[NumberedSteps, Flags]:
-    """Give each `unknown` row the outcome of a like, `known` one, and say which found one."""
-    next_state, terminated = rows.next_state.copy(), rows.terminated.copy()
-    found, pair = np.zeros_like(unknown), _ids(rows.state, rows.action)
-    for key in pair, _ids(pair, np.unique(rows.reward, return_inverse=True)[1]):
-        takers, givers = _matched(key, unknown, known, rows)
-        next_state[takers], terminated[takers] = rows.next_state[givers], rows.terminated[givers]
-        found[takers] = True
-    return rows._replace(next_state=next_state, terminated=terminated), found
+def _imputed(
+    rows: NumberedSteps, unknown: Flags, known: Flags, kind: Indices
+) -> tuple[NumberedSteps, Flags]:
+    """Give each `unknown` row the outcome of a `known` one of its `kind`, with its reward if there
+    is one, and say which found any. Takers spread evenly over the givers' sorted outcomes."""
+    source, kinds = np.arange(len(kind)), np.isin(kind, kind[unknown])
+    for key in kind, _ids(kind, np.unique(rows.reward, return_inverse=True)[1]):
+        offers, asks = (np.bincount(key, chosen).astype(np.int64) for chosen in (known, unknown))
+        takers, givers = np.flatnonzero(unknown & (offers[key] > 0)), np.flatnonzero(known & kinds)
+        takers = takers[key[takers].argsort(kind="stable")]
+        givers = givers[np.lexsort((rows.next_state[givers], rows.terminated[givers], key[givers]))]
+        group = key[takers]
+        place = np.arange(len(takers)) - group.searchsorted(group)
+        offset = (2 * place + 1) * offers[group] // (2 * asks[group])
+        source[takers] = givers[key[givers].searchsorted(group) + offset]
+    imputed = rows._replace(next_state=rows.next_state[source], terminated=rows.terminated[source])
+    return imputed, source != np.arange(len(kind))
 
 
 def _ids(first: Indices, second: Indices) -> Indices:
     """Number the distinct pairs from 0."""
-    return np.unique(
-        first.astype(np.int64) * (int(second.max()) + 1) + second, return_inverse=True
-    )[1]
+    pairs = first.astype(np.int64) * (int(second.max()) + 1) + second
+    return np.unique(pairs, return_inverse=True)[1]
 
 
 def _too_many(marked: Flags, last: Flags, pair: Indices) -> bool:
@@ -105,19 +109,3 @@ def _too_many(marked: Flags, last: Flags, pair: Indices) -> bool:
     variance = late * (rows - late) * share * (1 - share) / np.maximum(rows - 1, 1)
     excess = found - late @ share
     return bool(found >= _LEAST_MARKS and excess > _STANDARD_ERRORS * np.sqrt(variance.sum()) > 0)
-
-
-def _matched(
-    key: Indices, taking: Flags, giving: Flags, rows: NumberedSteps
-) -> tuple[Indices, Indices]:
-    """Pair rows with equal keys. Takers spread evenly over the givers' sorted outcomes."""
-    size = int(key.max()) + 1
-    offers, asks = (np.bincount(key[chosen], minlength=size) for chosen in (giving, taking))
-    takers = np.flatnonzero(taking & (offers[key] > 0))
-    takers = takers[key[takers].argsort(kind="stable")]
-    givers = np.flatnonzero(giving & (asks[key] > 0))
-    givers = givers[np.lexsort((rows.next_state[givers], rows.terminated[givers], key[givers]))]
-    group = key[takers]
-    place = np.arange(len(takers)) - group.searchsorted(group)
-    offset = (2 * place + 1) * offers[group] // (2 * asks[group])
-    return takers, givers[key[givers].searchsorted(group) + offset]

@@ -65,11 +65,8 @@ class StateTable:
 
     def label(self, action: Any) -> str:
         """Return an action as text. A bare number would be lost among the figures beside it."""
-        return (
-            f"{self.action_name} {action}"
-            if str(action)[-1].isdigit() and str(action)[0] in "-0123456789"
-            else str(action)
-        )
+        is_number = str(action)[-1].isdigit() and str(action)[0] in "-0123456789"
+        return f"{self.action_name} {action}" if is_number else str(action)
 
     def spelled(self, shares: Mapping[Any, float], most: int | None = None) -> str:
         """Return shares of actions as text: all of them, or the `most` common."""
@@ -87,9 +84,9 @@ class StateTable:
 
     def try_next(self, layer: int) -> Indices:
         """Return each state's most promising action. Of equals, the least tried teaches most."""
-        values = self.upper_values[layer] if self.upper_values is not None else self.advised[layer]
-        if self.upper_values is None:
-            values = np.where(self.allowed, np.where(self.visits < THIN, np.inf, values), -np.inf)
+        hopes = np.where(self.visits < THIN, np.inf, self.advised[layer])
+        values = np.where(self.allowed, hopes, -np.inf)
+        values = values if self.upper_values is None else self.upper_values[layer]
         tried = np.where(values == values.max(1, keepdims=True), self.visits, np.inf)
         return np.asarray(tried.argmin(1))
 
@@ -145,17 +142,12 @@ class Findings:
         if current is None:
             return []
         differs = ~np.isclose(table.advised, current).all(2) & table.visits.any(1)
-        rank = (
-            np.broadcast_to(table.visits.sum(1), differs.shape)
-            if table.worth is None
-            else table.worth
-        )
+        busy = np.broadcast_to(table.visits.sum(1), differs.shape)
+        rank = busy if table.worth is None else table.worth
         if len(differs) > 1 and rank.any():
             differs &= rank != 0  # the policy never comes there at that step
-        found = []
-        for layer, place in np.argwhere(differs)[
-            np.argsort(-rank[differs], kind="stable")
-        ].tolist():
+        found, order = [], np.argsort(-rank[differs], kind="stable")
+        for layer, place in np.argwhere(differs)[order].tolist():
             old, new = current[layer, place], table.advised[layer, place]
             action = int((new - old).argmax())
             found.append(

@@ -1,7 +1,7 @@
 """The report as one HTML page, with no script and nothing to fetch."""
 
 import math
-from collections.abc import Iterable
+from functools import partial
 from importlib.resources import files
 from typing import Any
 
@@ -11,12 +11,10 @@ import numpy as np
 from bayes_ucbvi.base.text import printable
 from bayes_ucbvi.report import wording
 from bayes_ucbvi.report.findings import THIN, Findings
-from bayes_ucbvi.report.maps import PolicyMaps
+from bayes_ucbvi.report.maps import maps
 from bayes_ucbvi.terminal.text import show
 
-_MOST_CHANGES, _MOST_TRIALS = 25, 8
-_POINTS = 300
-_WORDED = "headline", "details", "per", "outcomes", "limits", "checks", "sensitivity", "assumptions"
+_MOST_TRIALS, _POINTS = 8, 300
 
 
 def render(findings: Findings) -> str:
@@ -25,109 +23,60 @@ def render(findings: Findings) -> str:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
-    table, changes = findings.table, _changes(findings)
-    unsure, seen = findings.verdict in ("undecided", "keep") and bool(changes), table.visits.any(1)
-    maps = PolicyMaps(findings) if seen.any() and table.columns and table.is_grid else None
-    is_one_step = maps and not maps.by_step and len(table.advised) > 1
+    table, seen = findings.table, findings.table.visits.any(1)
     page = template.render(
         findings=findings,
         table=table,
-        say={name: getattr(wording, name)(findings) for name in _WORDED},
-        unsure=unsure,
-        changes=changes[:_MOST_CHANGES],
-        more_changes=max(len(changes) - _MOST_CHANGES, 0),
-        panels=maps.panels("Worth testing" if unsure else "Advised") if maps else [],
-        averaged=maps.averaged if maps else [],
-        step=findings.layer + findings.terms.first_step if is_one_step else None,
-        pairs=int(table.allowed[seen].sum()),
-        thin=int((table.allowed & (table.visits < THIN))[seen].sum()),
-        untried=int((table.allowed & (table.visits == 0))[seen].sum()),
+        wording=wording,
+        amount=partial(wording.amount, findings),
+        show=show,
+        changes=_changes(findings),
+        maps=seen.any() and table.columns and table.is_grid and maps(findings),
+        visits=table.visits[table.allowed & seen[:, None]],
         enough=THIN,
         trials=_trials(findings),
-        curve=_curve(findings),
+        curve=_curve(findings.curve),
         effects=_effects(findings),
     )
     return printable(page, keep="\n")
 
 
 def _changes(findings: Findings) -> list[dict[str, Any]]:
-    """Return one for each state and new action, whatever the steps."""
-    groups: dict[tuple[Any, ...], list[dict[str, Any]]] = {}
+    """Return one for each state and new action, with its steps and their whole worth."""
+    groups: dict[tuple[Any, ...], dict[str, Any]] = {}
     for change in findings.changes:
-        groups.setdefault((*change["state"].values(), change["to"]), []).append(change)
-    totals = [(sum(each["worth"] or 0 for each in group), group) for group in groups.values()]
-    totals.sort(key=lambda pair: -pair[0])
-    most = max((abs(worth) for worth, _ in totals), default=0) or 1
-    shows_steps = len(findings.table.advised) > 1
-    return [
-        {
-            "where": wording.situation(group[0]["state"]),
-            "when": _ranges(each["step"] for each in group) if shows_steps else "",
-            "old": findings.table.spelled(group[0]["from"], 3),
-            "new": findings.table.spelled(group[0]["shares"], 3),
-            "rows": group[0]["rows"],
-            "worth": "" if findings.table.worth is None else wording.amount(findings, worth),
-            "bar": round(100 * max(worth, 0) / most) if math.isfinite(most + worth) else 0,
-        }
-        for worth, group in totals
-    ]
+        key = *change["state"].values(), change["to"]
+        group = groups.setdefault(key, change | {"steps": [], "worth": 0})
+        group["steps"] += [change.get("step")] * (len(findings.table.advised) > 1)
+        group["worth"] += change["worth"] or 0
+    most = max((abs(group["worth"]) for group in groups.values()), default=0) or 1
+    for group in groups.values():
+        group["bar"] = max(group["worth"], 0) / most if math.isfinite(most) else 0
+    return sorted(groups.values(), key=lambda group: -group["worth"])
 
 
-def _ranges(steps: Iterable[int]) -> str:
-    ordered = np.array(sorted(steps))
-    runs = np.split(ordered, np.flatnonzero(np.diff(ordered) > 1) + 1)
-    listed = ", ".join(f"{run[0]}" + f" to {run[-1]}" * (len(run) > 1) for run in runs)
-    return f"step{'s' * (len(ordered) > 1)} {listed}"
-
-
-def _trials(findings: Findings) -> list[dict[str, Any]]:
-    """Return actions that might beat the advice, by how much and how often the state comes."""
+def _trials(findings: Findings) -> list[tuple[int, int]]:
+    """Return the states, the commonest first, in which another action might beat the advice."""
     table = findings.table
     if findings.verdict == "keep" or not table.visits.any():
         return []
-    bold, advised = table.try_next(findings.layer), table.advised[findings.layer]
-    places, seen = np.arange(len(bold)), table.visits.sum(1)
-    tried = table.visits[places, bold]
-    promise = (tried < THIN) / (1.0 + tried)
-    if table.upper_values is not None:
-        upper = table.upper_values[findings.layer]
-        finite = np.where(np.isfinite(upper), upper, 0)
-        lead = np.where(tried > 0, finite[places, bold] - (advised * finite).sum(1), 0).clip(0)
-        promise = np.where(tried > 0, lead / (lead.max() or 1) + 1e-9 * promise, 1)
-    promise = np.where(advised[places, bold] < 0.9, promise * seen, 0)
-    return [
-        {
-            "where": wording.situation(table.state(place)),
-            "action": table.actions[bold[place]],
-            "rows": int(tried[place]),
-            "of": int(seen[place]),
-        }
-        for place in np.argsort(-promise, kind="stable")[:_MOST_TRIALS].tolist()
-        if promise[place] > 0
-    ]
+    bold, seen = table.try_next(findings.layer), table.visits.sum(1)
+    seen *= table.advised[findings.layer, np.arange(len(bold)), bold] < 0.9
+    if table.upper_values is None:
+        seen *= table.visits[np.arange(len(bold)), bold] < THIN
+    return [(s, bold[s]) for s in np.argsort(-seen, kind="stable")[:_MOST_TRIALS] if seen[s]]
 
 
-def _curve(findings: Findings) -> dict[str, Any] | None:
-    earned = findings.curve
+def _curve(earned: Any) -> dict[str, Any] | None:
     if len(earned) < 2:
         return None
     window = max(len(earned) // 10, 1)
     ends, sums = np.arange(1, len(earned) + 1), np.append(0, earned.cumsum())
     begins = np.maximum(ends - window, 0)
     means = (sums[ends] - sums[begins]) / (ends - begins)
-    low, high = earned.min(), earned.max()
     shown = np.unique(np.linspace(0, len(earned) - 1, _POINTS).round().astype(int))
-    return {
-        "each": _points(shown, earned[shown], low, high),
-        "means": _points(shown, means[shown], low, high),
-        "window": window,
-        "count": len(earned),
-        "noun": findings.objective.unit,
-        "low": wording.amount(findings, low),
-        "high": wording.amount(findings, high),
-        "first": wording.amount(findings, means[window - 1]),
-        "last": wording.amount(findings, means[-1]),
-    }
+    dots, line = (_points(shown, y[shown], earned.min(), earned.max()) for y in (earned, means))
+    return {"dots": dots, "line": line, "window": window, "means": means}
 
 
 def _effects(findings: Findings) -> list[dict[str, Any]]:
@@ -141,18 +90,11 @@ def _effects(findings: Findings) -> list[dict[str, Any]]:
         across = np.array(values, float) if is_curve else np.arange(len(values)) + 0.5
         ends = (across.min(), across.max()) if is_curve else (0, len(values))
         marks = [v if is_curve else values.index(v) + 0.5 for v in (effect.default, effect.chosen)]
-        lines = {name: getattr(effect, name) for name in ("mean", "low", "high")}
-        charts.append(
-            {name: _points(across, line, low, high, ends) for name, line in lines.items()}
-            | {
-                "title": f"{effect.name}: {show(effect.chosen)}, now {show(effect.default)}",
-                "is_curve": is_curve,
-                "labels": list(map(show, [values[0], values[-1]] if is_curve else values)),
-                "marks": _points(np.array(marks, float), np.zeros(2), low, high, ends),
-                "bottom": wording.amount(findings, low),
-                "top": wording.amount(findings, high),
-            }
-        )
+        chart = {"of": effect, "is_curve": is_curve, "bottom": low, "top": high}
+        chart["marks"] = _points(np.array(marks, float), np.zeros(2), low, high, ends)
+        for name in "mean", "low", "high":
+            chart[name] = _points(across, getattr(effect, name), low, high, ends)
+        charts.append(chart)
     return charts
 
 

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from bayes_ucbvi.report.findings import Findings
 from bayes_ucbvi.terminal.text import counted, show
 
@@ -96,35 +98,22 @@ def outcomes(findings: Findings) -> tuple[list[str], list[list[str]]]:
     """Return a header and a row for each action that was taken, with its mean outcome."""
     sign, name = -1 if findings.terms.is_cost else 1, findings.terms.quantity
     pairs = zip(findings.table.actions, findings.outcomes, strict=False)
-    return [findings.table.action_name, "rows", f"mean {name}", "adjusted", "range"], [
-        [
-            str(action),
-            f"{rows:,.0f}",
-            *(amount(findings, sign * m, 0, 4) for m in means),
-            span(findings, ends, sign, 4),
-        ]
-        for action, (rows, *means, ends) in pairs
-        if rows
-    ]
+    rows = []
+    for action, (count, *means, ends) in pairs:
+        figures = *(amount(findings, sign * m, 0, 4) for m in means), span(findings, ends, sign, 4)
+        rows += [[str(action), f"{count:,.0f}", *figures]] * bool(count)
+    return [findings.table.action_name, "rows", f"mean {name}", "adjusted", "range"], rows
 
 
 def limits(findings: Findings) -> tuple[list[str], list[list[str]]]:
     """Return a header and a row for each limit, with the mean under the advice."""
     rows, found = [], findings.change.limits if findings.change else {}
     for name, (least, most) in findings.limits.items():
-        bounds = [
-            f"{word} {show(end)}"
-            for word, end in (("at least", least), ("at most", most))
-            if math.isfinite(end)
-        ]
+        ends = {"at least": least, "at most": most}
+        bounds = [f"{word} {show(end)}" for word, end in ends.items() if math.isfinite(end)]
         low, high = found.get(name, (-math.inf, math.inf))
-        result = (
-            "kept"
-            if least <= low <= high <= most
-            else "broken"
-            if high < least or low > most
-            else "not sure"
-        )
+        result = "broken" if high < least or low > most else "not sure"
+        result = "kept" if least <= low <= high <= most else result
         mean = f"{low:.3g} to {high:.3g}" if math.isfinite(high - low) else "unknown"
         rows.append([name, " and ".join(bounds), mean, result])
     return ["quantity", "limit", "mean under the advice", "result"], rows
@@ -170,9 +159,7 @@ def assumptions(findings: Findings) -> list[str]:
     lines = [aim, *findings.assumptions]
     if change is not None:
         least = f"{amount(findings, change.margin, 1)} {per(findings)}"
-        lines.append(
-            f"The gain is for all the changes together. One below {least} is too small to matter."
-        )
+        lines.append(f"The gain is for all changes together. One below {least} does not matter.")
     if change is not None and change.unseen_loss and change.verdict == "switch":
         lines.append(
             f"A loss that comes in fewer than 1 in {1 / change.unseen_loss:,.0f} changed "
@@ -183,7 +170,12 @@ def assumptions(findings: Findings) -> list[str]:
 
 def situation(state: dict[str, object]) -> str:
     """Return a state as a few words."""
-    return (
-        ", ".join(f"{name} {value}" for name, value in state.items() if value != "any")
-        or "everywhere"
-    )
+    parts = [f"{name} {value}" for name, value in state.items() if value != "any"]
+    return ", ".join(parts) or "everywhere"
+
+
+def steps(numbers: list[int]) -> str:
+    """Return steps as in "steps 1 to 3, 5"."""
+    runs = np.split(np.sort(numbers), np.flatnonzero(np.diff(sorted(numbers)) > 1) + 1)
+    listed = ", ".join(f"{run[0]}" + f" to {run[-1]}" * (len(run) > 1) for run in runs)
+    return f"step{'s' * (len(numbers) > 1)} {listed}"

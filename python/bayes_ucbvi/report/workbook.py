@@ -42,25 +42,18 @@ def write_sheets(path: StrPath, sheets: Mapping[str, Any], rows: int) -> None:
 def _verdict(findings: Findings) -> list[Sequence[Any]]:
     change = findings.change
     rows: list[Sequence[Any]] = [("verdict", wording.headline(findings))]
-    rows += [
-        ("", line) for line in (*wording.details(findings), wording.sensitivity(findings)) if line
-    ]
+    rows += [("", line) for line in [*wording.details(findings), wording.sensitivity(findings)]]
     if change is not None:
-        figures = zip(
-            ("estimate", "least gain", "greatest gain"),
-            (change.estimate, *change.gain),
-            strict=True,
-        )
-        rows += [(name, float(figure)) for name, figure in figures if math.isfinite(figure)]
+        low, high = change.gain
+        figures = {"estimate": change.estimate, "least gain": low, "greatest gain": high}
+        rows += [(name, float(x)) for name, x in figures.items() if math.isfinite(x)]
         rows += [("reason", line) for line in change.reasons]
     rows += [("rule", line) for line in findings.rule]
     rows += [("limit", ": ".join(row)) for row in wording.limits(findings)[1]]
-    rows += [
-        (f"check of {name}", f"{result}: {text}") for name, result, text in wording.checks(findings)
-    ]
+    rows += [(f"check of {name}", ": ".join(found)) for name, *found in wording.checks(findings)]
     rows += [("warning", line) for line in findings.warnings]
     rows += [("assumption", line) for line in wording.assumptions(findings)]
-    return [*rows, *findings.facts]
+    return [*(row for row in rows if row[1] != ""), *findings.facts]
 
 
 def _table(book: Any, name: str, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

@@ -18,7 +18,22 @@ _SOURCES = {  # what may tell more than the state does, and its blocks of featur
 }
 
 
-def outliers(design: Design) -> Check:
+def faults(design: Design) -> list[Check]:
+    """Test for the flaws that no estimate can allow for."""
+    period, found = design.log.period, [_outliers(design)]
+    if period is not None and (pauses := (design.left > 0) & (np.diff(period, append=0) > 1)).any():
+        residual = pauses - fitted(design.x, pauses, design.count)
+        passed = design.p_value(design.surprise, residual) > design.settings.flaw_p
+        finding = (
+            "A unit's rows pause more often after some actions, so what it earned meanwhile is "
+            "missing: add those periods' rows, with 0 where nothing was earned, or give --period "
+            "any to count by the row."
+        )
+        found.append(Check("gaps", passed, "No action makes a gap." if passed else finding))
+    return found
+
+
+def _outliers(design: Design) -> Check:
     """Look for a few rewards so far out that they would blind every other test."""
     log, weight = design.log, design.weight
     gaps = np.abs(log.reward - np.median(log.reward))
@@ -40,31 +55,32 @@ def endings(design: Design) -> tuple[Check, Flags]:
     log = design.log
     declared = np.zeros(design.rows, bool) if log.terminated is None else log.terminated
     stops = (design.left == 0) & (design.remaining > 0) & ~declared & (log.objective.horizon > 1)
-    hazard = stops - fitted(design.x, stops, design.count)
-    recent = design.window(design.surprise, -3, -1)
+
+    def p_value(span: int) -> float:
+        """Test whether an action foretells a stop within so many further rows."""
+        soon = design.window(stops * 1.0, 0, span)
+        return design.p_value(design.surprise, soon - fitted(design.x, soon, design.count))
+
     level = design.settings.likely_flaw_p
-    if not stops.any() or (
-        design.p_value(design.surprise, hazard) > level
-        and design.p_value(recent, hazard) > level / 5
-    ):
+    if not stops.any() or min(p_value(0), 3 * p_value(3), 3 * p_value(10)) > level:
         return Check("endings", True, "No action makes a unit's rows stop early."), declared
     finding = f"Whether a unit's rows stop depends on the action, and {stops.sum():,} do stop. "
     if log.period is not None:
         time = log.period - log.period.min()
-        gone, new = (
-            np.bincount(t, minlength=time.max() + 2)
-            for t in (time[stops] + 1, time[design.age == 0])
-        )
+        gone = np.bincount(time[stops] + 1, minlength=time.max() + 2)
+        new = np.bincount(time[design.age == 0], minlength=time.max() + 2)
         if np.abs(gone - new)[1:].sum() <= 0.1 * stops.sum():
             return Check("endings", False, finding + "A new unit takes each one's place."), declared
-    return Check(
-        "endings", False, finding + "These are endings, which pay 0 afterwards."
-    ), declared | stops
+    finding += "These are endings, which pay 0 afterwards."
+    return Check("endings", False, finding), declared | stops
 
 
 def only_persists(design: Design) -> bool:
-    """Return whether past actions foretell much of the next one, and nothing of its reward."""
-    if "actions" not in design.blocks:
+    """Return whether past actions foretell much of the next one, and nothing of its reward.
+
+    Where rewards wander, their past stands in for those actions, and only a switch shows an effect.
+    """
+    if "actions" not in design.blocks or design.autocorrelation > design.settings.serial:
         return False
     reduced, reward = design.without("actions"), design.log.reward
     residual = reward - fitted(np.c_[reduced.x, design.taken[:, 1:]], reward)
@@ -110,9 +126,8 @@ def drift(design: Design, outcome: Floats, usable: Flags) -> Drift:
             break
         _, row, fit, cut = max((t for t in tests if t[1] == min(tests)[1]), key=lambda t: t[2])
         time = clock - share @ clock / share.sum()
-        if recent.all() and (share @ (time * scores[row]) / share.sum()) ** 2 > fit * (
-            share @ time**2
-        ):
+        linear = (share @ (time * scores[row]) / share.sum()) ** 2 / (share @ time**2)
+        if recent.all() and linear > fit:
             trend = design.weight * (1 + time * time.max() * share.sum() / (share @ time**2))
         recent = clock >= cut
     if recent.all():
@@ -132,18 +147,18 @@ class MarkovTests:
     def __init__(self, design: Design) -> None:
         log = design.log
         self._design, self._after = design, []
-        cell = np.zeros(design.rows, np.int64) if log.cell is None else codes(log.cell)
-        self._cell, self._pair = cell, codes(cell * design.taken.shape[1] + log.action)
+        state = np.zeros(design.rows, np.int64) if log.code is None else codes(log.code)
+        self._state, self._pair = state, codes(state * design.taken.shape[1] + log.action)
         most = np.clip(
             design.count.sum() / design.settings.visits, 100, design.settings.most_states
         )
-        self.recurrent = bool(log.cell is not None and cell.max() < most)
-        if log.cell is not None and log.next_cell is not None and log.objective.horizon > 1:
-            first = np.unique(log.cell, return_index=True)
-            place = first[0].searchsorted(log.next_cell).clip(max=cell.max())
+        self.recurrent = bool(log.code is not None and state.max() < most)
+        if log.code is not None and log.next_code is not None and log.objective.horizon > 1:
+            first = np.unique(log.code, return_index=True)
+            place = first[0].searchsorted(log.next_code).clip(max=state.max())
             # The next state is described by its mean reward, and by its mean features.
-            traits = group_means(cell, np.c_[log.reward, design.state[:, 1:7]])
-            known = first[0][place] == log.next_cell
+            traits = group_means(state, np.c_[log.reward, design.state[:, 1:7]])
+            known = first[0][place] == log.next_code
             self._after = [(trait, known) for trait in traits[first[1][place]].T]
         if log.terminated is not None and log.terminated.any():
             self._after.append((log.terminated * 1.0, design.remaining > 0))
@@ -151,8 +166,8 @@ class MarkovTests:
     def moves(self) -> bool:
         """Return whether the action bears on the next state."""
         design = self._design
-        surprise = design.taken - group_means(self._cell, design.taken)
-        tests = [design.p_value(surprise, _within(self._cell, *each)) for each in self._after]
+        surprise = design.taken - group_means(self._state, design.taken)
+        tests = [design.p_value(surprise, _within(self._state, *each)) for each in self._after]
         return bool(tests) and min(tests) * len(tests) < design.settings.likely_flaw_p
 
     def checks(self, chances: Floats, net: Floats | None = None) -> list[Check]:
@@ -160,22 +175,18 @@ class MarkovTests:
 
         `chances` are the propensities, which are the one direction in which features confound.
         """
-        design, found, every = self._design, [], np.ones(self._design.rows, bool)
+        design, found, rows = self._design, [], self._design.sample
+        every = np.ones(design.rows, bool)
         reward = _within(self._pair, design.log.reward if net is None else net, every)
         after = [_within(self._pair, *each) for each in self._after]
         for name, (source, blocks) in _SOURCES.items():
             # Rewards net of their unit's mean depend on earlier ones by construction.
             kept = list(set(blocks) - (set() if net is None else {"rewards"}))
-            x = (
-                design.x[design.sample][:, np.isin(design.blocks, kept)]
-                if blocks
-                else chances[design.sample]
-            )
-            if np.abs(x - group_means(self._cell[design.sample], x)).max(initial=0) < 1e-4:
+            x = design.x[rows][:, np.isin(design.blocks, kept)] if blocks else chances[rows]
+            if np.abs(x - group_means(self._state[rows], x)).max(initial=0) < 1e-4:
                 continue
-            failed = self._predicts(
-                x, reward, after, design.settings.least_explained * bool(blocks)
-            )
+            least = design.settings.least_explained if blocks else 0
+            failed = self._predicts(x, reward, after, least)
             finding = f"The state and action predict as well without {source}."
             if failed:
                 finding = f"The state is not enough: the {failed} also depends on {source}."
@@ -185,11 +196,8 @@ class MarkovTests:
         if net is not None:
             alike |= reward @ design.shifted(reward, 1) > 0.05 * reward @ reward
         finding = "Rows of one unit or period are " + ("alike." if alike else "independent.")
-        return (
-            [*found, Check("independence", not alike, finding)]
-            if design.age.any() or groups[1:]
-            else found
-        )
+        is_testable = design.age.any() or design.clock is not None
+        return found + [Check("independence", not alike, finding)] * bool(is_testable)
 
     def net_rewards(self) -> Floats | None:
         """Return the rewards less additive effects of the unit, the calendar and adjusting columns.
@@ -197,7 +205,7 @@ class MarkovTests:
         It is None if those nearly decide the action, whose effect they would then absorb.
         """
         design, reward = self._design, self._design.log.reward
-        choice = design.taken - group_means(self._cell, design.taken)
+        choice = design.taken - group_means(self._state, design.taken)
         if (design.surprise**2).sum() < 0.7 * (choice**2).sum() or design.age.mean() < 4:
             return None
         x = design.block("calendar", "periods", *() if design.log.unnamed else ["columns"])

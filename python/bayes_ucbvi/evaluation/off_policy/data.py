@@ -1,20 +1,18 @@
 """What off-policy evaluation is given, and what it finds."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from bayes_ucbvi.core.arrays import Flags as Flags
+from bayes_ucbvi.core.change import Change
 from bayes_ucbvi.core.objective import Objective
-from bayes_ucbvi.core.tree import Node
-from bayes_ucbvi.evaluation.verdicts import Verdict
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
+Floats: TypeAlias = NDArray[np.floating[Any]]  # features are in single precision
 Ints: TypeAlias = NDArray[np.integer[Any]]
-Flags: TypeAlias = NDArray[np.bool_]
-Bounds: TypeAlias = tuple[float | None, float | None]
 
 
 class Covariate(NamedTuple):
@@ -44,8 +42,8 @@ class LoggedDecisions:
         baseline: `(rows, actions)` shares of the policy to beat. None is the log's own practice.
         limits: For each limit's name, its column and the bounds on that column's mean.
         forget: A half-life, in rows, by which older rows fade.
-        cell, next_cell: Codes of the discrete state that the Markov estimate uses, before and
-            after the row. `next_cell` is -1 where it is not known.
+        code, next_code: The discrete state that the Markov estimate uses, before and after the
+            row. `next_code` is -1 where it is not known.
         reward_range_is_known: Whether the user stated the range, so that no reward is a slip.
         where: Names rows by their positions here, for a message.
     """
@@ -65,10 +63,10 @@ class LoggedDecisions:
     propensity: Floats | None = None
     allowed: Flags | None = None
     baseline: Floats | None = None
-    limits: Mapping[str, tuple[Floats, Bounds]] = field(default_factory=dict)
+    limits: Mapping[str, tuple[Floats, tuple[float, float]]] = field(default_factory=dict)
     forget: float | None = None
-    cell: Ints | None = None
-    next_cell: Ints | None = None
+    code: Ints | None = None
+    next_code: Ints | None = None
     reward_range_is_known: bool = False
     where: Callable[[list[int]], str] = lambda rows: f"row {rows[0] + 1}"
 
@@ -90,6 +88,7 @@ class OffPolicySettings:
     likely_flaw_p: float = 0.03  # for a flaw that is common, and cheap to allow for
     least_explained: float = 0.001  # share of variance, for a breach of the Markov property
     unsupported: float = 0.1  # share of the changed rows that may lack overlap
+    serial: float = 0.1  # autocorrelation of rewards within units, from which they have a memory
     visits: int = 20  # to a state on average, for a Markov estimate on over 100 states
     most_states: int = 5000  # for the same
 
@@ -102,18 +101,6 @@ class Check(NamedTuple):
     finding: str
 
 
-class MarkovEstimate(NamedTuple):
-    """The gain of a policy in the empirical Markov model, with its interval and verdict."""
-
-    estimate: float
-    gain: tuple[float, float]
-    headroom: float
-    margin: float
-    verdict: Verdict
-    reasons: tuple[str, ...] = ()
-    unseen_loss: float | None = None
-
-
 class ActionOutcome(NamedTuple):
     """An action's rows, their mean reward, and its adjusted mean with its later effects."""
 
@@ -123,43 +110,29 @@ class ActionOutcome(NamedTuple):
     interval: tuple[float, float]
 
 
-@dataclass(frozen=True, eq=False)
-class OffPolicyResult:
-    """A policy's gain over the baseline, in the objective's units, and the verdict on it.
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LoggedChange(Change):
+    """A change that was judged on a log.
 
     Attributes:
         method: "markov" or "doubly robust", whichever gave the figures.
-        reasons, unseen_loss: As in `verdicts.Ruling`.
-        tree: The advice. None for a policy that was given, or that the Markov estimate chose.
-        advised: `(rows,)`: the tree's action in each row, or -1 where the baseline stays.
-        worth: `(rows,)`: each row's part of a doubly robust `estimate`.
+        advised: `(rows,)`: a tree's action in each row, or -1 where the baseline stays.
+        row_worth: `(rows,)`: each row's part of `estimate`.
         outcomes: One for each action.
-        limits: An interval for the mean of each limit's column under the policy.
         robustness: The share of the remaining variance of both action and reward that an
             unrecorded cause must explain to bring the gain's low end to 0. None if it is there.
-        since: The first `period` that the verdict rests on, if the effects drifted.
         markov_holds: Whether no check contradicts the Markov model of the rewards as logged.
     """
 
-    method: str
-    estimate: float
-    gain: tuple[float, float]
-    headroom: float
-    margin: float
-    verdict: Verdict
-    reasons: tuple[str, ...] = ()
-    unseen_loss: float | None = None
-    tree: Node | None = None
-    advised: Ints | None = None
-    worth: Floats | None = None
-    checks: tuple[Check, ...] = ()
-    outcomes: tuple[ActionOutcome, ...] = ()
-    limits: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    method: str = "doubly robust"
+    advised: Ints = field(repr=False)
+    row_worth: Floats = field(repr=False)
+    checks: tuple[Check, ...] = field(repr=False)
+    outcomes: tuple[ActionOutcome, ...] = field(repr=False)
     robustness: float | None = None
-    since: int | None = None
     markov_holds: bool = False
 
-    @property
-    def below_margin(self) -> bool:
-        """Whether the gain is sure, but too small to matter."""
-        return self.verdict == "keep" and self.gain[0] > 0
+    def doubted(self, *reasons: str) -> "LoggedChange":
+        """Return the change with no verdict and no interval, for these reasons."""
+        gain = -np.inf, np.inf
+        return replace(self, verdict="undecided", reasons=reasons, gain=gain, headroom=np.inf)

@@ -11,13 +11,7 @@ import numpy as np
 from scipy import stats
 
 from bayes_ucbvi.evaluation.off_policy.data import Flags, Floats
-from bayes_ucbvi.evaluation.off_policy.design import (
-    CURRENT,
-    Design,
-    fitted,
-    group_means,
-    group_sums,
-)
+from bayes_ucbvi.evaluation.off_policy.design import Design, fitted, group_means, group_sums
 from bayes_ucbvi.evaluation.off_policy.state_chain import StateChain
 
 
@@ -104,9 +98,8 @@ class Delays:
                 "them, as wear does: record it, and add it to the state."
             )
         following = design.shifted(self._by_state, 1) * 1.0
-        following = (design.left > 0) * (
-            following - fitted(self._basis, following, design.left > 0)
-        )
+        following -= fitted(self._basis, following, design.left > 0)
+        following *= design.left > 0
         moves = design.p_value(self._surprise, following) < design.settings.likely_flaw_p / 3
         chain = StateChain(design, self._by_state, self._own, lags) if moves else None
         return DelayedOutcome(values, usable, lags, levels, memory > 0, chain, doubt)
@@ -146,10 +139,8 @@ class Delays:
         design, level = self._design, self._basis[:, -1]
         far = self._far(self._net(self._reward), design.left // 2)
         weight = design.weight * (design.left > 0)
-        far, level = (
-            far - fitted(self._basis, far, weight),
-            level - fitted(design.block(*CURRENT), level),
-        )
+        far = far - fitted(self._basis, far, weight)
+        level = level - fitted(design.x[:, design.current], level)
         for choice, surprise in zip(self._choice.T, self._surprise.T, strict=True):
             past, future = design.mean(choice * level), design.mean(surprise * far, weight)
             likely = design.settings.likely_flaw_p

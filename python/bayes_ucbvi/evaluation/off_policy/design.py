@@ -15,7 +15,6 @@ from bayes_ucbvi.evaluation.off_policy.data import (
     OffPolicySettings,
 )
 
-CURRENT = "state", "columns", "labels", "calendar", "periods"  # the blocks that are not history
 _CHUNK = 10_000  # rows
 FOLDS = 20  # models use a divisor of it
 _WINDOWS = (1, 1), (2, 2), (3, 3), (4, 8), (9, 32)  # of lags, over which history is summed
@@ -79,6 +78,7 @@ class Design:
         x: `(rows, features)`, standardised, with a constant first. `blocks` names its parts.
         sample: The rows of some folds, which stand for a long log in costly tests.
         state: The constant and the state's columns of `x`.
+        autocorrelation: That of rewards within units, net of the action and of all that is known.
         usual: `(rows, actions)`: the action's linear prediction from the state.
         surprise: `(rows, actions)`: the action taken, less its linear prediction from `x`.
     """
@@ -107,6 +107,7 @@ class Design:
         self._cluster(len(sizes))
         thinning = min(rows // (2 * settings.training_rows) + 1, FOLDS)
         self.sample = np.flatnonzero(self.fold % thinning == 0)
+        self.autocorrelation = 0.0
         self._describe()
         self.surprise = self.taken - fitted(self.x, self.taken, count)
 
@@ -175,6 +176,11 @@ class Design:
         """Return the constant and the named blocks of `x`."""
         return self.x.compress(np.isin(self.blocks, ["constant", *names]), axis=1)
 
+    @property
+    def current(self) -> np.ndarray:
+        """Which columns of `x` are not history."""
+        return ~np.isin(self.blocks, ["rewards", "actions", "states", "age"])
+
     def without(self, name: str) -> "Design":
         """Return a copy that lacks one block of features."""
         other, kept = copy(self), self.blocks != name
@@ -185,7 +191,7 @@ class Design:
     def within_units(self, values: Floats) -> tuple[Floats, Floats, Floats]:
         """Return the parts of `values` that are due to the state, to the action, and to columns and
         the calendar, by a regression with unit fixed effects."""
-        current, rows = np.isin(self.blocks, CURRENT), self.sample
+        current, rows = self.current, self.sample
         x = np.c_[self.x[rows][:, current], self.taken[rows, 1:]]
         x = x - group_means(self.unit[rows], x)
         found = np.linalg.lstsq(x.T @ x, values[rows] @ x, rcond=1e-5)[0]
@@ -213,7 +219,8 @@ class Design:
         by_state, by_action, by_others = self.within_units(log.reward)
         net = log.reward - by_action - np.mean(log.reward - by_action)
         rest = net - by_state - by_others
-        level = self.window(rest, -self.rows, -1)
+        level, own = self.window(rest, -self.rows, -1), rest - group_means(self.unit, rest)
+        self.autocorrelation = float(own @ self.shifted(own, 1) / (own @ own + 1e-100))
         past = [self.shifted(net, -lag) for lag in (1, 2, 3)]
         past += [level / self.age.clip(1), level / (self.age + 3)]
         self._add("rewards", [_standardised(np.column_stack(past))])
@@ -231,15 +238,15 @@ class Design:
     def _add_calendar(self, clock: Ints) -> None:
         date, periods = self.log.date, clock.max() + 1
         trend = np.polynomial.legendre.legvander(2 * clock / periods - 1, 3)
-        cycles = [clock % 7, clock % 12]
+        cycles, each = [clock % 7, clock % 12], self.rows / periods * (self.assigned == "row")
         if date is not None:
-            sizes = {"h": 24, "D": 7, "M": 12}
-            cycles = [date.astype(f"M8[{unit}]").astype(int) % n for unit, n in sizes.items()]
+            hour, day, month = (date.astype(f"M8[{unit}]") for unit in "hDM")
+            cycles = [hour.astype(int) % 24, day.astype(int) % 7, month.astype(int) % 12]
+            cycles += [day - month] if each < 3 else []  # more rows show each period's own effect
         # A cycle must come round often to be told from the action.
         draws = periods if self.assigned == "period" else self.rows
         cycles = [cycle for cycle in map(codes, cycles) if draws > 15 * (cycle.max() + 1)]
         # Beside features that tell few periods apart, an encoding would give away a row's own fold.
-        each = self.rows / periods * (self.assigned == "row")
         if each >= 200 or (each >= 3 and periods > 64):
             self._add("periods", [self._target_encoded(clock, bool(self.age.any()))])
         elif each >= 5:

@@ -1,11 +1,12 @@
 """The verdict on a log: by the Markov estimate where that is sound, else by the robust one."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable
+from dataclasses import fields, replace
 
 import numpy as np
+from scipy.stats import norm
 
+from bayes_ucbvi.core.change import Change
 from bayes_ucbvi.evaluation import verdicts
 from bayes_ucbvi.evaluation.off_policy import assumptions
 from bayes_ucbvi.evaluation.off_policy.data import (
@@ -13,85 +14,76 @@ from bayes_ucbvi.evaluation.off_policy.data import (
     Covariate,
     Floats,
     Ints,
+    LoggedChange,
     LoggedDecisions,
-    MarkovEstimate,
-    OffPolicyResult,
     OffPolicySettings,
 )
-from bayes_ucbvi.evaluation.off_policy.design import Design, fitted, group_sums
-from bayes_ucbvi.evaluation.off_policy.robust import RobustAnalysis
+from bayes_ucbvi.evaluation.off_policy.design import Design, fitted
+from bayes_ucbvi.evaluation.off_policy.robust import Candidate, RobustAnalysis
 from bayes_ucbvi.evaluation.off_policy.scores import Propensities
 
-Markov = Callable[[Floats | None, Floats | None], MarkovEstimate]
 _DEFAULTS = OffPolicySettings()
 
 
-def markov_checks(
-    log: LoggedDecisions, settings: OffPolicySettings = _DEFAULTS
-) -> tuple[Check, ...]:
-    """Test what the Markov estimate assumes. A check that fails gives its cause and its cure."""
+def markov_doubts(log: LoggedDecisions, settings: OffPolicySettings = _DEFAULTS) -> list[str]:
+    """Return a cause and a cure for each assumption of the Markov estimate that a log breaks."""
     log, count, _ = _expanded(log)
     design = Design(replace(log, adjust=log.adjust + log.unnamed), count, settings)
     found = [assumptions.endings(design)[0], assumptions.drift(design, log.reward, count > 0).check]
     found += assumptions.MarkovTests(design).checks(Propensities(design).known)
     cure = " An agent cannot allow for that: use Advisor.from_log or `advise`, which do."
-    found = [c if c.passed else c._replace(finding=c.finding + cure) for c in found]
-    return _applicable(log, [assumptions.outliers(design), *found])
+    fatal = [check.finding for check in assumptions.faults(design) if not check.passed]
+    return fatal + [check.finding + cure for check in found if not check.passed]
 
 
 def evaluate_log(
     log: LoggedDecisions,
-    *,
     level: float = 0.9,
     margin: float | None = None,
     leaves: int | None = None,
-    policy: Floats | None = None,
-    markov: Markov | None = None,
+    markov: Callable[[Floats | None, Floats | None], Change | None] = lambda *_: None,
     settings: OffPolicySettings = _DEFAULTS,
-) -> OffPolicyResult:
-    """Choose a policy from a log, or take `policy`, and judge its gain over the baseline.
+) -> LoggedChange:
+    """Choose a policy from a log, and judge its gain over the baseline.
+
+    The result's `policy` is the root of a tree, or None if it is the one that `markov` chose.
 
     Args:
         level: The chance that no verdict errs, over 20 looks at a growing log.
         margin: A gain too small to matter. By default it is 2% of the baseline's return.
         leaves: If given, the advice is a tree with at most so many.
-        policy: `(rows, actions)` shares that were not chosen on this log. A row of zeros stays
-            with the baseline.
-        markov: Given such shares, or None to choose its own, and rewards to use in place of the
-            logged ones, or None, it returns the estimate of the empirical Markov model.
+        markov: The verdict of the empirical Markov model, if there can be one. It is given a tree's
+            `(rows, actions)` shares, or None to choose its own, and rewards to use in place of the
+            logged ones, or None.
     """
-    rows, (log, count, source) = len(log.action), _expanded(log)
-    size = np.bincount(source, minlength=rows).clip(1)
-
-    def merged(values: Any) -> Any:
-        return (
-            None
-            if values is None
-            else (group_sums(np.r_[source, rows - 1], np.r_[values, 0 * values[:1]]).T / size).T
-        )
-
+    log, count, source = _expanded(log)
+    first = np.flatnonzero(np.diff(source, prepend=-1))
     design = Design(replace(log, adjust=log.adjust + log.unnamed), count, settings)
-    robust, tree, held_out = RobustAnalysis(design, level, margin), None, None
-    if policy is None:
-        tree, shares, held_out = robust.choose(leaves or settings.leaves)
-    else:
-        shares = policy[source] * robust.practice.allowed
-    result = replace(robust.judge(shares, held_out), tree=tree)
-    fixed = policy is not None or leaves is not None or bool(log.limits)
-    ask = markov and (lambda net: markov(merged(shares if fixed else None), merged(net)))
-    result = _with_markov(robust, result, ask, shares if fixed else None)
+    robust = RobustAnalysis(design, level, margin)
+    candidate = robust.choose(leaves or settings.leaves)
+    result, is_sound, moves, net = _markov_tested(robust, robust.judge(candidate))
+    is_fixed = leaves is not None or bool(log.limits)
+    if is_sound and (found := markov(candidate.shares[first] if is_fixed else None, net)):
+        decides = found.verdict != "undecided"
+        # Where the action moves the state, only the Markov estimate follows it exactly.
+        if result.verdict == "undecided":
+            is_better = decides or log.objective.horizon > 1
+        else:
+            is_better = moves or (decides and found.gain[0] > result.gain[0])
+        if is_better:
+            result = _with_markov(result, found, robust, candidate.shares if is_fixed else None)
     if log.unnamed and result.method != "markov":
         del design, robust  # a long log's features are large
         without = RobustAnalysis(Design(log, count, settings), level, result.margin)
-        result = _both_ways(result, without, shares, held_out)
-    advised = None
-    if result.tree is not None:
-        advised = np.full(rows, -1)
-        advised[source] = np.where(shares.any(1), shares.argmax(1), -1)
-    worth = None if result.worth is None else merged(result.worth) * size
-    robustness = _robustness(result, count.sum(), level)
-    checks = _applicable(log, result.checks)
-    return replace(result, checks=checks, advised=advised, worth=worth, robustness=robustness)
+        result = _both_ways(result, without, candidate)
+    needs = {"endings": log.unit, "drift": log.date if log.period is None else log.period}
+    return replace(
+        result,
+        checks=tuple(check for check in result.checks if needs.get(check.name, True) is not None),
+        advised=result.advised[first],
+        row_worth=np.bincount(source, result.row_worth),
+        robustness=_robustness(result, count.sum(), level),
+    )
 
 
 def _expanded(log: LoggedDecisions) -> tuple[LoggedDecisions, Floats, Ints]:
@@ -115,75 +107,63 @@ def _expanded(log: LoggedDecisions) -> tuple[LoggedDecisions, Floats, Ints]:
     return replace(log, **parts), count, source
 
 
-def _with_markov(
-    robust: RobustAnalysis,
-    result: OffPolicyResult,
-    ask: Callable[[Floats | None], MarkovEstimate] | None,
-    fixed: Floats | None,
-) -> OffPolicyResult:
-    """Return the Markov estimate where it is sound and says more, else the robust `result`."""
-    design, lags, known = robust.design, robust.scores.outcome.lags, robust.practice.known
+def _markov_tested(
+    robust: RobustAnalysis, result: LoggedChange
+) -> tuple[LoggedChange, bool, bool, Floats | None]:
+    """Add the Markov checks to `result`, and say whether they pass, whether the action moves the
+    state, and on which rewards they pass, if not on those logged."""
+    design, known = robust.design, robust.practice.known
     tests, net = assumptions.MarkovTests(design), None
     testable = tests.recurrent and design.assigned != "unit"
     moves, checks = tests.moves(), tests.checks(known) if testable else []
     # A delay that does not pass through the state is one that the Markov estimate would miss.
-    others = robust.outliers, robust.endings, robust.scores.drift.check
-    possible = testable and design.assigned == "row" and (moves or not lags) and _passed(others)
-    sound = holds = bool(possible) and _passed(checks)
+    possible = testable and design.assigned == "row" and (moves or not robust.scores.outcome.lags)
+    possible &= all(c.passed for c in (*robust.faults, robust.endings, robust.scores.drift.check))
+    sound = holds = bool(possible) and all(check.passed for check in checks)
     if possible and moves and not holds and (net := tests.net_rewards()) is not None:
         again = tests.checks(known, net)
-        if sound := _passed(again):
+        if sound := all(check.passed for check in again):
             finding = "Rewards differ by unit or with time, which is subtracted from them."
             checks = [Check("additive effects", True, finding), *again]
     result = replace(result, checks=(*result.checks, *checks), markov_holds=holds)
     if moves and not design.age.any():
-        reason = (
+        result = result.doubted(
             "The action changes the next state, but the state is too fine or not enough, and no "
             "column orders the rows: name the unit and the time, or use a coarser state."
         )
-        result = replace(result, verdict="undecided", reasons=(reason,), gain=(-np.inf, np.inf))
-    if not ask or not sound:
-        return result
-    found = ask(net)
-    # Where the action moves the state, only the Markov estimate follows it exactly.
-    if result.verdict == "undecided":
-        better = found.verdict != "undecided" or design.log.objective.horizon > 1
-    else:
-        better = moves or (found.verdict != "undecided" and found.gain[0] > result.gain[0])
-    if not better:
-        return result
-    reasons, tree = found.reasons, None
-    if fixed is not None:
-        # A tree that was chosen on this log is flattered by as much as its robust score was.
-        flattery = max(
-            robust.scores.gains(fixed)[-1].value * robust.scores.scale - result.estimate, 0
-        )
-        low, tree = found.gain[0] - flattery, result.tree
-        found = found._replace(estimate=found.estimate - flattery, gain=(low, found.gain[1]))
-        if found.verdict != "keep" and low <= 0:
-            reasons = verdicts.decide(low, np.inf, 0, robust.level).reasons
-        reasons += tuple(robust.limits(fixed)[1])
-    found = found._replace(verdict="undecided" if reasons else found.verdict, reasons=reasons)
-    kept = tuple(c for c in result.checks if c.name not in ("delays", "levels", "overlap"))
-    worth = None if tree is None else robust.worth(fixed, found.estimate)
-    return replace(result, method="markov", **found._asdict(), tree=tree, worth=worth, checks=kept)
+    return result, sound, moves, net
 
 
-def _applicable(log: LoggedDecisions, checks: Sequence[Check]) -> tuple[Check, ...]:
-    needs = {"endings": log.unit, "drift": log.date if log.period is None else log.period}
-    return tuple(check for check in checks if needs.get(check.name, True) is not None)
+def _with_markov(
+    result: LoggedChange, found: Change, robust: RobustAnalysis, tree: Floats | None
+) -> LoggedChange:
+    """Return `result` with the Markov model's figures, which are for the `tree`'s shares if any."""
+    kept = {"policy", "limits", "baseline", "worth"}
+    figures = {f.name: getattr(found, f.name) for f in fields(Change) if f.name not in kept}
+    checks = tuple(c for c in result.checks if c.name not in ("delays", "levels", "overlap"))
+    exact = replace(result, method="markov", checks=checks, **figures)
+    if tree is None:
+        return replace(exact, policy=None)
+    # A tree that was chosen on this log is flattered by as much as its robust score was.
+    flattery = max(robust.scores.gains(tree)[-1].value * robust.scores.scale - result.estimate, 0)
+    estimate, low, reasons = found.estimate - flattery, found.gain[0] - flattery, found.reasons
+    if found.verdict != "keep" and low <= 0:
+        reasons = verdicts.decide(low, np.inf, 0, robust.level).reasons
+    reasons += tuple(robust.limits(tree)[1])
+    return replace(
+        exact,
+        estimate=estimate,
+        gain=(low, found.gain[1]),
+        verdict="undecided" if reasons else found.verdict,
+        reasons=reasons,
+        row_worth=robust.worth(tree, estimate),
+    )
 
 
-def _passed(checks: Sequence[Check]) -> bool:
-    return all(check.passed for check in checks)
-
-
-def _both_ways(
-    result: OffPolicyResult, without: RobustAnalysis, shares: Floats, held_out: Floats | None
-) -> OffPolicyResult:
+def _both_ways(result: LoggedChange, without: RobustAnalysis, candidate: Candidate) -> LoggedChange:
     """Require the verdict to hold without the unnamed columns too, or name those that change it."""
-    design, other = without.design, without.judge(shares, held_out)
-    own = other if held_out is None else without.judge(*without.choose(design.settings.leaves)[1:])
+    design, other = without.design, without.judge(candidate)
+    own = without.judge(without.choose(design.settings.leaves))
     gain = min(result.gain[0], other.gain[0]), max(result.gain[1], other.gain[1])
     agree = result.verdict == other.verdict == own.verdict
     if result.verdict == "undecided":  # which may be those columns' doing
@@ -216,10 +196,8 @@ def _suspects(design: Design) -> str:
     return ", ".join(names[:8]) + (f" and {len(names) - 8} more" if names[8:] else "")
 
 
-def _robustness(result: OffPolicyResult, rows: float, level: float) -> float | None:
+def _robustness(result: LoggedChange, rows: float, level: float) -> float | None:
     """Return Cinelli and Hazlett's (2020) robustness value for the low end of the gain."""
-    from scipy.stats import norm
-
     low, estimate = result.gain[0], result.estimate
     if not 0 < low < estimate:
         return None

@@ -30,9 +30,8 @@ class TreeLearner:
             elif len(kept) >= _BINS:
                 kept = np.unique(np.quantile(known, np.arange(_BINS - 1) / _BINS, method="lower"))
             inside = np.isin(values, kept) if categorical else ~np.isnan(values)
-            self._bins[:, place] = np.where(
-                inside, kept.searchsorted(values, "right") - 1, _BINS - 1
-            )
+            bins = kept.searchsorted(values, "right") - 1
+            self._bins[:, place] = np.where(inside, bins, _BINS - 1)
             self._values.append(kept)
 
     def fit(

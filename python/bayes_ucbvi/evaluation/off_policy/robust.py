@@ -1,24 +1,28 @@
 """The doubly robust verdict on a log: choose a policy tree, value it out of sample, and rule."""
 
 from itertools import islice
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from bayes_ucbvi.core.tree import Leaf, Node
 from bayes_ucbvi.evaluation import verdicts
 from bayes_ucbvi.evaluation.off_policy import assumptions, nuisance
-from bayes_ucbvi.evaluation.off_policy.data import (
-    ActionOutcome,
-    Check,
-    Flags,
-    Floats,
-    Ints,
-    OffPolicyResult,
-)
+from bayes_ucbvi.evaluation.off_policy.data import ActionOutcome, Check, Floats, Ints, LoggedChange
 from bayes_ucbvi.evaluation.off_policy.design import Design
 from bayes_ucbvi.evaluation.off_policy.policy_tree import TreeLearner
 from bayes_ucbvi.evaluation.off_policy.scores import Propensities, Scores
+
+
+class Candidate(NamedTuple):
+    """A tree, and its `(rows, actions)` shares, which are all 0 in a row where the baseline stays.
+
+    `held_out` has those of trees that were fitted without each row's cluster.
+    """
+
+    tree: Node
+    shares: Floats
+    held_out: Floats
 
 
 class RobustAnalysis:
@@ -27,10 +31,7 @@ class RobustAnalysis:
     def __init__(self, design: Design, level: float, margin: float | None) -> None:
         self.design, self.level, self.tail = design, level, verdicts.look_tail(level)
         log, self._rows = design.log, np.arange(design.rows)
-        self.outliers, (self.endings, ended) = (
-            assumptions.outliers(design),
-            assumptions.endings(design),
-        )
+        self.faults, (self.endings, ended) = assumptions.faults(design), assumptions.endings(design)
         now = assumptions.drift(design, log.reward, self._rows >= 0)
         practice = Propensities(design)
         scores = Scores(design, practice, log.reward, ended, now)
@@ -52,34 +53,30 @@ class RobustAnalysis:
         # Where rows of a cluster move together, a tree must not count them as independent.
         spread = scores.advantage[:, -1] - scores.advantage[:, 0]
         clustered, plain = design.mean(spread).error ** 2, spread.var() / design.count.sum()
-        self._count = design.count / max(clustered / (plain + 1e-100), 1) ** (
-            design.assigned != "row"
-        )
+        excess = 1 if design.assigned == "row" else max(clustered / (plain + 1e-100), 1)
+        self._count = design.count / excess
         value = np.average(log.reward, weights=scores.weight) * scores.scale
         bounds = log.reward.min(), log.reward.max()
         usual = verdicts.default_margin(value, scores.scale, log.reward, design.weight, bounds)
         self.margin = usual if margin is None else margin
 
-    def shares(self, advice: Ints) -> Floats:
-        """Return a policy's `(rows, actions)` shares, all 0 in a row where the baseline stays."""
-        return (
-            (advice[:, None] == np.arange(self.design.taken.shape[1])) * self.practice.allowed * 1.0
-        )
-
-    def choose(self, leaves: int) -> tuple[Node, Floats, Floats]:
-        """Return a tree, its shares, and those of trees that did not see each row's cluster."""
+    def choose(self, leaves: int) -> Candidate:
+        """Return the best tree, or no change if that does not gain both in and out of sample."""
         gains, held_out = self._gains(self.scores), np.full(self.design.rows, -1)
         gains[self.practice.unsupported] = -self.scores.outcome.values.std() / 4
         for train, test in nuisance.splits(self.design, 5 if self._limits else 10):
             held_out[test] = self._learner.advice(self._best(gains, train, leaves), test)
         tree = self._best(gains, self._sample, leaves)
-        policy, twins = self._policy(tree), self.shares(held_out)
+        policy, twins = self._policy(tree), self._shares(held_out)
         if min(self.scores.gains(each)[-1].value for each in (policy, twins)) < 0:
             tree, policy = Leaf(None), 0 * policy
-        return tree, policy, twins
+        return Candidate(tree, policy, twins)
+
+    def _shares(self, advice: Ints) -> Floats:
+        return 1.0 * (advice[:, None] == range(self.design.taken.shape[1])) * self.practice.allowed
 
     def _policy(self, tree: Node) -> Floats:
-        return self.shares(self._learner.advice(tree, self._rows))
+        return self._shares(self._learner.advice(tree, self._rows))
 
     def _gains(self, scores: Scores) -> Floats:
         """Return each action's score, less the baseline's."""
@@ -132,9 +129,9 @@ class RobustAnalysis:
         for name, (_, (low, high)) in self.design.log.limits.items():
             ends = self._limit(name, policy, rows)
             mean, rise = ends + (caution - 1) * (ends - ends.mean(1, keepdims=True))
-            if high is not None and mean[1] > high and rise[1] > 0:
+            if mean[1] > high and rise[1] > 0:
                 found[name] = 1
-            elif low is not None and mean[0] < low and rise[0] < 0:
+            elif mean[0] < low and rise[0] < 0:
                 found[name] = -1
         return found
 
@@ -148,15 +145,15 @@ class RobustAnalysis:
         ]
         return {name: (low, high) for name, (low, high) in ends.items()}, reasons
 
-    def judge(self, policy: Floats, held_out: Floats | None = None) -> OffPolicyResult:
-        """Judge a policy. One that was chosen on this log comes with its `held_out` twins."""
-        design, scores, log = self.design, self.scores, self.design.log
-        estimate, low, high = self._interval(policy, held_out)
+    def judge(self, candidate: Candidate) -> LoggedChange:
+        """Return the verdict on a candidate."""
+        design, scores, log, policy = self.design, self.scores, self.design.log, candidate.shares
+        estimate, low, high = self._interval(policy, candidate.held_out)
         potential, headroom = self._best_beyond(policy)
         change = policy if log.baseline is None else policy - log.baseline * policy.sum(1)[:, None]
         overlap, everywhere = self._overlap(np.abs(change)), self._overlap(self.practice.allowed)
         limits, reasons = self.limits(policy)
-        reasons += [check.finding for check in (self.outliers, overlap) if not check.passed]
+        reasons += [check.finding for check in (*self.faults, overlap) if not check.passed]
         reasons += [scores.outcome.doubt] if scores.outcome.doubt else []
         if not overlap.passed or scores.outcome.doubt:
             low, high = -np.inf, np.inf
@@ -173,26 +170,26 @@ class RobustAnalysis:
             overlap, reasons = everywhere, [*reasons, everywhere.finding]
         if reasons:
             ruling = verdicts.Ruling("undecided", tuple(reasons))
-        since = None
-        if not scores.drift.check.passed and log.period is not None:
-            since = int(log.period[scores.drift.recent].min())
-        figures = estimate, (low, high), headroom, self.margin, *ruling
-        return OffPolicyResult(
-            "doubly robust",
-            *figures,
-            worth=self.worth(policy, estimate),
-            checks=(self.outliers, self.endings, scores.drift.check, *self._adjustments(), overlap),
-            outcomes=self._outcomes(),
+        return LoggedChange(
+            policy=candidate.tree,
+            estimate=estimate,
+            gain=(low, high),
+            headroom=headroom,
+            margin=self.margin,
             limits=limits,
-            since=since,
+            advised=np.where(policy.any(1), policy.argmax(1), -1),
+            row_worth=self.worth(policy, estimate),
+            checks=(*self.faults, self.endings, scores.drift.check, *self._adjustments(), overlap),
+            outcomes=tuple(map(self._outcome, design.taken.T, scores.advantage.T)),
+            **ruling._asdict(),
         )
 
-    def _interval(self, policy: Floats, held_out: Floats | None) -> tuple[float, float, float]:
+    def _interval(self, policy: Floats, held_out: Floats) -> tuple[float, float, float]:
         """Return the gain's estimate, and the ends that cover each way of estimating it."""
         scores, tail = self.scores, self.tail
         means = scores.gains(policy)
         estimate = means[-1].value
-        if held_out is not None and policy.any():
+        if policy.any():
             # Where the choice is a toss-up, held-out scores vary up to twice as much as they seem.
             unstable = 2 * np.average(np.any(policy != held_out, 1), weights=scores.weight)
             factor = (1 + min(unstable, 1)) ** 0.5
@@ -202,7 +199,7 @@ class RobustAnalysis:
         ends = scores.scale * np.array([mean.interval(tail) for mean in means])
         return float(scores.scale * estimate), float(ends.min()), float(ends.max())
 
-    def worth(self, policy: Any, estimate: float) -> Floats:
+    def worth(self, policy: Floats, estimate: float) -> Floats:
         """Share an estimate out over the rows, by their scores."""
         parts = self.scores.of(policy) * self.scores.weight
         return np.asarray(parts * estimate / (parts.sum() or 1))
@@ -220,7 +217,7 @@ class RobustAnalysis:
             found.append(float(scores.scale * max(mean.interval(self.tail)[1] for mean in means)))
         return found
 
-    def _overlap(self, policy: Floats | Flags) -> Check:
+    def _overlap(self, policy: np.ndarray) -> Check:
         """Check that practice sometimes takes the actions that `policy` gives a share."""
         log, practice, weight = self.design.log, self.practice, self.scores.weight
         new = policy * (1 - practice.chances)
@@ -238,28 +235,17 @@ class RobustAnalysis:
         return Check("overlap", False, finding)
 
     def _adjustments(self) -> list[Check]:
-        outcome = self.scores.outcome
-        delay = f"An action has later effects, which are counted up to a lag of {outcome.lags}."
-        level = (
-            "Units that earn differently also choose differently, so each is set against itself."
-        )
-        found = [
-            Check("delays", not outcome.lags, delay if outcome.lags else "No effect comes later."),
-            Check(
-                "levels",
-                not outcome.levels,
-                level if outcome.levels else "No unit's level guides its actions unseen.",
-            ),
-        ]
+        lags, levels = self.scores.outcome.lags, self.scores.outcome.levels
+        delay, level = "No effect comes later.", "No unit's level guides its actions unseen."
+        if lags:
+            delay = f"An action has later effects, which are counted up to a lag of {lags}."
+        if levels:
+            level = "Units differ in both level and choices, so each is set against itself."
+        found = [Check("delays", not lags, delay), Check("levels", not levels, level)]
         return self.practice.checks + (found if self.design.age.any() else [])
 
-    def _outcomes(self) -> tuple[ActionOutcome, ...]:
-        design, scores, found = self.design, self.scores, []
-        for taken, advantage in zip(design.taken.T, scores.advantage.T, strict=True):
-            rows, mean = (
-                design.count @ taken,
-                design.mean(design.log.reward + advantage, scores.weight),
-            )
-            plain = design.mean(design.log.reward, design.weight * taken).value if rows else np.nan
-            found.append(ActionOutcome(float(rows), plain, mean.value, mean.interval(self.tail)))
-        return tuple(found)
+    def _outcome(self, taken: Floats, advantage: Floats) -> ActionOutcome:
+        design, rows = self.design, float(self.design.count @ taken)
+        adjusted = design.mean(design.log.reward + advantage, self.scores.weight)
+        plain = design.mean(design.log.reward, design.weight * taken).value if rows else np.nan
+        return ActionOutcome(rows, plain, adjusted.value, adjusted.interval(self.tail))

@@ -5,13 +5,7 @@ import numpy as np
 from bayes_ucbvi.evaluation.off_policy import assumptions, nuisance
 from bayes_ucbvi.evaluation.off_policy.data import Check, Flags, Floats
 from bayes_ucbvi.evaluation.off_policy.delays import DelayedOutcome, Delays, lost_future
-from bayes_ucbvi.evaluation.off_policy.design import (
-    FOLDS,
-    ClusteredMean,
-    Design,
-    fitted,
-    group_means,
-)
+from bayes_ucbvi.evaluation.off_policy.design import ClusteredMean, Design, fitted, group_means
 
 
 class Propensities:
@@ -43,9 +37,7 @@ class Propensities:
                 self.inverse = 1 / log.propensity
                 self.known = np.c_[self.known, design.taken * log.propensity[:, None]]
             else:
-                finding = (
-                    "The recorded propensities do not fit the actions, so they were estimated."
-                )
+                finding = "The recorded propensities do not fit the actions, so are estimated."
             self.checks.append(Check("propensities", fits, finding))
         self.surprise = self.chances * (design.taken * self.inverse[:, None] - 1)
 
@@ -72,15 +64,16 @@ class Scores:
         self._design, self._practice, self._hazard = design, practice, None
         episodic, objective = design.episodic or bool(ended.any()), design.log.objective
         if ended.any():  # an ending costs the future that it cuts off
-            self._hazard = nuisance.outcomes(design, ended * 1.0, design.weight).clip(0, 0.95)
             quantity = quantity - (ended - ended.mean()) * lost_future(design, quantity, ended)
-        self._sequential = (
-            design.age.any() and design.assigned != "unit" and design.taken.shape[1] > 1
-        )
+        has_choice = design.assigned != "unit" and design.taken.shape[1] > 1
+        self._sequential = has_choice and design.age.any()
         outcome = DelayedOutcome(quantity, design.age >= 0)
         if self._sequential:
             outcome = Delays(design, quantity, practice.surprise, episodic).outcome()
         self.outcome = outcome
+        if ended.any():
+            soon = design.window(ended * 1.0, 0, outcome.lags)
+            self._hazard = nuisance.outcomes(design, soon, design.weight).clip(0, 0.95)
         if outcome.levels or (outcome.lags and now.check.passed and not episodic):
             now = assumptions.drift(design, outcome.values, design.left > outcome.lags)
         self.drift, weight = now, design.weight
@@ -90,10 +83,8 @@ class Scores:
             weight = weight * objective.discount**design.age
             self.scale = weight.sum() / weight[design.age == 0].sum()
         else:
-            steps = min(
-                objective.horizon,
-                10**6 if objective.discount < 1 or not objective.infinite else design.age.max() + 1,
-            )
+            is_total = objective.infinite and objective.discount == 1
+            steps = design.age.max() + 1 if is_total else min(objective.horizon, 10**6)
             self.scale = float((objective.discount ** np.arange(steps)).sum())
         self.weight = weight * now.recent * outcome.usable
         expected = nuisance.outcomes(design, outcome.values, weight * outcome.usable)
@@ -119,7 +110,7 @@ class Scores:
             line = fitted(design.block("calendar")[:, :2], first)
             first = first - line + np.average(line, weights=weight)
             found = [found[0]._replace(error=0.0), design.mean(first, weight)]
-        if not self._sequential:
+        if not self._sequential and self._hazard is None:
             return found
         whole = policy if baseline is None else policy + baseline * (1 - policy.sum(1)[:, None])
         terms, chain = self._second_order(whole)
@@ -128,12 +119,13 @@ class Scores:
             terms, chain = terms - others, chain - other
         level = design.settings.likely_flaw_p if self.outcome.lags else design.settings.flaw_p
         p_values = [design.mean(term, self.weight).p_value for term in terms[1:]]
-        term = terms[0] + (min(p_values) < level) * terms[1 + np.argmin(p_values)]
+        interacts = self._sequential and min(p_values) < level
+        term = terms[0] + interacts * terms[1 + np.argmin(p_values)]
         if self.outcome.hidden:  # effects through a state seldom add up, so nothing is assumed
             term = terms[0] + terms[-1]
         refined = design.mean(first + term, weight)
         # The chain's error is the jackknife's, and an allowance for its coarseness.
-        error = np.linalg.norm([refined.error, chain[1:].std() * FOLDS**0.5, chain[0] / 8])
+        error = np.linalg.norm([refined.error, chain[1:].std() * len(chain) ** 0.5, chain[0] / 8])
         return [*found, refined._replace(value=refined.value + chain[0], error=float(error))]
 
     def _second_order(self, policy: Floats) -> tuple[Floats, Floats]:
@@ -150,9 +142,7 @@ class Scores:
         # The outcome already allows for what history adds to practice, and the chain for states.
         score -= changed * (design.usual * self.advantage).sum(1)
         score -= score.mean() if chain is None else group_means(chain.grade, score)
-        for span in (
-            1,
-            max(self.outcome.lags if self.outcome.hidden else min(self.outcome.lags, 4), 1),
-        ):
+        lags = self.outcome.lags
+        for span in 1, max(lags if self.outcome.hidden else min(lags, 4), 1):
             terms.append(design.window(ratio - 1, -span, -1) * score)
         return np.array(terms), np.zeros(2) if chain is None else chain.remainder(ratio)

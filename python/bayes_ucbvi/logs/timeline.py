@@ -1,7 +1,7 @@
 """A log's rows as transitions, under the objective that its shape implies."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,10 @@ from bayes_ucbvi.core.arrays import Flags, Floats, Indices
 from bayes_ucbvi.core.objective import Objective, is_infinite
 from bayes_ucbvi.core.transitions import Transitions
 from bayes_ucbvi.core.variables import ROUNDING
-from bayes_ucbvi.logs import ordering
 from bayes_ucbvi.logs.records import LogRecords, places_in_runs
 from bayes_ucbvi.logs.spacing import Spacing, spacing_of
 
+_SELDOM = 0.1
 _LONG = 4  # horizons, from which an episode is taken for a long run and not for a slip
 
 
@@ -41,29 +41,25 @@ class Timeline:
     def of(cls, records: LogRecords, period: Any) -> "Timeline":
         """Link the rows, whose spacing is the user's `period` unless that is None."""
         spacing = spacing_of(records, period)
-        records, notes = ordering.realigned(records, spacing.leads_on)
-        states, has_state = matrix(records, "state"), ~records.blank("state")
+        records, notes = _realigned(records, spacing.leads_on)
+        states, has_state = records.matrix("state"), ~records.blank("state")
         following = np.arange(1, len(records) + 1)
         after = np.where(spacing.leads_on & np.roll(has_state, -1), following, -1)
         stated = ~records.blank("next_state") & bool(records.of_kind("next_state"))
         if stated.any():
             after[stated] = len(records) + np.arange(stated.sum())
-            states = np.vstack([states, matrix(records, "next_state")[stated]])
+            states = np.vstack([states, records.matrix("next_state")[stated]])
         acts = ~(records.blank("action") | np.isnan(records.reward))
         decides = has_state & acts & (records.weight > 0) & ~records.blank("propensity")
         if not decides.any():
-            source = records.account.sources[-1]
-            empty = [
-                s.title for s in records.of_kind("state", "action") if np.isnan(s.values).all()
-            ]
-            title = next(iter(empty), records.layout.reward_title)
+            source, needed = records.account.sources[-1], records.of_kind("state", "action")
+            empty = (each.title for each in needed if np.isnan(each.values).all())
+            title = next(empty, records.layout.reward_title)
             raise InputError(f"no row of {source} holds a whole decision: see the column {title}")
         goes_on = records.terminated & np.append(~records.starts[1:] & acts[1:], False)
         if goes_on.any():
             where = records.where([int(goes_on.argmax())])
-            raise InputError(
-                f"an episode goes on after it has terminated: mend one or the other ({where})"
-            )
+            raise InputError(f"an episode goes on after it has terminated: mend either ({where})")
         return cls(records, spacing, states, after, decides, notes)
 
     def states_at(self, entry: Indices) -> Floats:
@@ -124,10 +120,8 @@ class Timeline:
         if not (episodic and place.max() < horizon < math.inf):
             place = places_in_runs(run)
             place = place if is_infinite(horizon) else place % int(horizon)
-        state, after = (
-            self.states_at(entry),
-            np.where(self.after < 0, np.arange(len(records)), self.after),
-        )
+        state = self.states_at(entry)
+        after = np.where(self.after < 0, np.arange(len(records)), self.after)
         next_state = state if horizon == 1 else self.states[after[entry]]
         own = {name: getattr(records, name)[entry] for name in ("reward", "terminated", "weight")}
         return Transitions.of(
@@ -149,10 +143,8 @@ def require_fit(
 ) -> None:
     """Refuse the first of these rows that contradicts what the user said of the task."""
     low, high = reward_range or (-math.inf, math.inf)
-    outside = (rows.reward < low - ROUNDING * abs(low)) | (
-        rows.reward > high + ROUNDING * abs(high)
-    )
-    if outside.any():
+    least, most = low - ROUNDING * abs(low), high + ROUNDING * abs(high)
+    if (outside := (rows.reward < least) | (rows.reward > most)).any():
         entry = int(outside.argmax())
         raise InputError(
             f"reward {rows.reward[entry]:.12g} is outside the reward range, {low:.12g} to "
@@ -164,6 +156,36 @@ def require_fit(
         raise InputError(f"{said}, but an episode terminates before the horizon ({where})")
 
 
-def matrix(records: LogRecords, kind: str) -> Floats:
-    """Return the columns of one kind side by side, or a column of zeros if there are none."""
-    return np.column_stack([s.values for s in records.of_kind(kind)] or [np.zeros(len(records))])
+def _realigned(records: LogRecords, leads_on: Flags) -> tuple[LogRecords, list[str]]:
+    """Move back by one row the actions and rewards that stand beside the state they led to.
+
+    Such a log lacks them in the first row of each run, and seldom elsewhere. Also returns a note
+    for the account, if any were moved.
+    """
+    firsts, others = records.starts & leads_on, ~records.starts
+
+    def is_late(blank: Flags) -> bool:
+        tolerated = _SELDOM * (firsts.sum() > 1)
+        return bool(blank[firsts].mean() > 1 - _SELDOM and blank[others].mean() <= tolerated)
+
+    def moved(column: Floats, filler: float = np.nan) -> Floats:
+        return np.where(leads_on, np.roll(column, -1), filler)
+
+    if not firsts.any() or records.layout.shape == "decisions":
+        return records, []
+    late_action = is_late(records.blank("action"))
+    if not (late_action or is_late(np.isnan(records.reward))):
+        return records, []
+    paid = records.reward[firsts & records.blank("action")]
+    if records.of_kind("next_state") or np.nan_to_num(paid).any():
+        raise InputError(
+            "the first row of each run has no action or no reward, so the others may be a row "
+            "late: put each action and its reward beside the state in which it was taken, or "
+            f"delete those first rows ({records.where([int(firsts.argmax())])})"
+        )
+    kinds = ("action", "propensity", "limit") if late_action else ("limit",)
+    series = [s._replace(values=moved(s.values)) if s.kind in kinds else s for s in records.series]
+    reward, terminated = moved(records.reward), moved(records.terminated * 1.0, 0) > 0
+    what = "action and reward" if late_action else "reward"
+    note = f"the first rows have no {what}, so each is taken to be that of the row before"
+    return replace(records, series=tuple(series), reward=reward, terminated=terminated), [note]
