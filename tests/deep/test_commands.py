@@ -85,7 +85,7 @@ def test_no_more_jobs_run_at_once_than_their_replays_fit(steps, most, tmp_path, 
     runs = protocols.DeepRuns({"a": deep.DoubleDQN(replay_size=2000)}, 5, tmp_path)
     # A step takes 400 bytes for its frame and 36 for the rest.
     monkeypatch.setattr("bayes_ucbvi.base.machine.free_memory", lambda: 1e6)
-    assert runs.most_at_once({10: protocols.DeepTask("deep-sea:size=10", "", steps)}) == most
+    assert runs.most_at_once({10: protocols.DeepTask("deep-sea:size=10", "", steps, dict)}) == most
 
 
 def test_unsolved_seeds_count_as_slowest():

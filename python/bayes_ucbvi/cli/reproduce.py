@@ -1,6 +1,7 @@
 """`bayes-ucbvi reproduce`: the published experiments and the benchmark suites."""
 
 from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -23,7 +24,8 @@ app = typer.Typer(rich_markup_mode=None, help="Run a published experiment again.
 _Tasks = Annotated[
     list[str] | None, typer.Option(metavar="NAME", help="Only this task. May be repeated.")
 ]
-_Protocol = Annotated[int | None, typer.Option(help="Default: the protocol's.")]
+_PROTOCOLS = "Default: the protocol's."
+_Protocol = Annotated[int | None, typer.Option(help=_PROTOCOLS)]
 _Out = Annotated[Path, typer.Option(metavar="FOLDER", help="Write the results here, and resume.")]
 _DeepAlgorithms = Annotated[
     list[str] | None,
@@ -85,65 +87,37 @@ def theory(
     _report(tables, titles, out, sizes | tables if json else None, "theory.png")
 
 
-@app.command()
-def suite(
-    task: _Tasks = None,
-    episodes: _Protocol = None,
-    seeds: _Protocol = None,
-    workers: common.Workers = None,
-    scheduler: common.Scheduler = None,
-    out: _Out = Path("runs/suite"),
-    json: common.Json = False,
-) -> None:
-    """The default settings beside their tuned rivals, on fifteen tasks."""
-    from bayes_ucbvi.reproduce.suite import SUITE
+def _add_suite(name: str, module: str, unit: str, usual_half: str | None, summary: str) -> None:
+    """Add the command that runs the `SUITE` of a module, on tasks from its `HALVES`."""
 
-    _run(SUITE, "suite.png", out, json, task, episodes, seeds, workers=workers, scheduler=scheduler)
+    @app.command(name, help=summary)
+    def command(
+        half: Annotated[str | None, typer.Option(help="Only test or tuning.")] = usual_half,
+        task: _Tasks = None,
+        length: Annotated[int | None, typer.Option(f"--{unit}", help=_PROTOCOLS)] = None,
+        seeds: _Protocol = None,
+        workers: common.Workers = None,
+        scheduler: common.Scheduler = None,
+        out: _Out = Path("runs", name),
+        json: common.Json = False,
+    ) -> None:
+        from bayes_ucbvi import plots
 
-
-@app.command("endless")
-def infinite_horizon(
-    task: _Tasks = None,
-    steps: _Protocol = None,
-    seeds: common.Seeds = 16,
-    workers: common.Workers = None,
-    scheduler: common.Scheduler = None,
-    out: _Out = Path("runs/endless"),
-    json: common.Json = False,
-) -> None:
-    """The default settings beside PSRL and UCRL2, on infinite-horizon tasks."""
-    from bayes_ucbvi.reproduce.infinite_horizon_suite import SUITE
-
-    _run(SUITE, "endless.png", out, json, task, steps, seeds, workers=workers, scheduler=scheduler)
+        found, figure = import_module(f"bayes_ucbvi.reproduce.{module}"), f"{name}.png"
+        suite: Suite = found.SUITE
+        tasks = task or (half and found.HALVES[checks.choice("--half", half, found.HALVES)])
+        indexes = (str(Path(folder, "study.npz")) for folder in suite.experiments)
+        check_folder(out, figure, *(f"{table}.csv" for table in suite.titles), *indexes)
+        studies = suite.run(tasks, length, seeds, out, workers=workers, scheduler=scheduler)
+        tables = suite.tables(studies)
+        plots.save(suite.plot(studies), out / figure)
+        results = tables if len(suite.titles) > 1 else {"summary": tables[name]}
+        _report(tables, suite.titles, out, results if json else None, figure)
 
 
-@app.command()
-def advisor(
-    half: Annotated[str, typer.Option(help="test or tuning.")] = "test",
-    task: _Tasks = None,
-    episodes: Annotated[int | None, typer.Option(help="The most that any run plays.")] = None,
-    seeds: _Protocol = None,
-    workers: common.Workers = None,
-    scheduler: common.Scheduler = None,
-    out: _Out = Path("runs/advisor"),
-    json: common.Json = False,
-) -> None:
-    """The advisor beside flat learning and factored PSRL, on tasks with named variables."""
-    from bayes_ucbvi.reproduce.advisor_suite import HALVES
-    from bayes_ucbvi.reproduce.advisor_suite.protocol import SUITE
-
-    tasks = task or list(HALVES[checks.choice("--half", half, HALVES)])
-    _run(
-        SUITE,
-        "advisor.png",
-        out,
-        json,
-        tasks,
-        episodes,
-        seeds,
-        workers=workers,
-        scheduler=scheduler,
-    )
+_add_suite("suite", "suite", "episodes", None, "The default beside tuned rivals.")
+_add_suite("endless", "infinite_horizon_suite", "steps", None, "The same with infinite horizons.")
+_add_suite("advisor", "advisor_suite.protocol", "episodes", "test", "The advisor and its rivals.")
 
 
 @app.command()
@@ -190,19 +164,6 @@ def atari(
     runs = DeepRuns(_deep(algorithm, preset), seeds, out, device, workers, scheduler)
     tables = atari(runs, names, frames, evaluation_episodes)
     _report(tables, _DEEP_TITLES, out, tables if json else None)
-
-
-def _run(suite: "Suite", figure: str, out: Path, json: bool, *sizes: Any, **place: Any) -> None:
-    """`sizes` are the tasks, the length and the seeds that were asked for."""
-    from bayes_ucbvi import plots
-
-    indexes = (str(Path(folder, "study.npz")) for folder in suite.experiments)
-    check_folder(out, figure, *(f"{name}.csv" for name in suite.titles), *indexes)
-    studies = suite.run(*sizes, **place, out=out)
-    tables = suite.tables(studies)
-    plots.save(suite.plot(studies), out / figure)
-    results = tables if len(suite.titles) > 1 else {"summary": next(iter(tables.values()))}
-    _report(tables, suite.titles, out, results if json else None, figure)
 
 
 def _report(

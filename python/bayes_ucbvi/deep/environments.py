@@ -2,13 +2,13 @@
 
 import re
 from importlib.util import find_spec
+from typing import Any, cast
 
 import gymnasium as gym
 
 from bayes_ucbvi.base.errors import InputError, users_code
 from bayes_ucbvi.base.settings import name_in, settings_in
 from bayes_ucbvi.deep.deep_sea import DeepSea
-from bayes_ucbvi.deep.game_wrappers import ForgetLastAction, KeepRom
 from bayes_ucbvi.deep.spaces import Env
 
 ACTION_REPEAT = 4  # Atari's frames in a step
@@ -70,3 +70,41 @@ def _minatar(name: str) -> Env:
     if "MinAtar/Breakout-v1" not in gym.registry:
         register_envs()
     return ForgetLastAction(gym.make(name))
+
+
+class _SameGame(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """A wrapper that keeps the game's name, by which checkpoints know their environment."""
+
+    def __init__(self, env: Env) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self)
+        gym.Wrapper.__init__(self, env)
+
+    def __str__(self) -> str:
+        return str(self.env)
+
+
+class ForgetLastAction(_SameGame):
+    """MinAtar's sticky action would otherwise repeat the last action of the episode before."""
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
+        minatar: Any = self.unwrapped
+        minatar.game.last_action = 0
+        return self.env.reset(seed=seed, options=options)
+
+
+class KeepRom(_SameGame):
+    """A seeded reset goes back to a copy of the console as it was loaded, and loads nothing.
+
+    The emulator's own generator is left unseeded, which matters only with sticky actions.
+    """
+
+    def __init__(self, env: Env) -> None:
+        super().__init__(env)
+        self._atari = cast(Any, env.unwrapped)
+        self._loaded = self._atari.clone_state(include_rng=True)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
+        if seed is not None:
+            self._atari.seed_game(seed)
+            self._atari.restore_state(self._loaded)
+        return self.env.reset(options=options)

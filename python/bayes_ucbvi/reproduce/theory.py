@@ -35,9 +35,9 @@ def tails() -> Records:
     """Return the probability that the mean passes THRESHOLD, and its bounds, as counts grow."""
     rows = Records()
     for multiple in MULTIPLES:
-        law = DirichletSum(np.multiply(COUNTS, multiple), VALUES)
-        lower, upper = law.crossing_bounds(THRESHOLD)
-        chances = {"lower": lower, "exact": law.sf(THRESHOLD), "upper": upper}
+        total = DirichletSum(np.multiply(COUNTS, multiple), VALUES)
+        lower, upper = total.crossing_bounds(THRESHOLD)
+        chances = {"lower": lower, "exact": total.sf(THRESHOLD), "upper": upper}
         rows.append({"count": sum(COUNTS) * multiple} | {k: float(p) for k, p in chances.items()})
     return rows
 

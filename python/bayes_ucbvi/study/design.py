@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from itertools import islice
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar, cast
 
 from bayes_ucbvi.agents.algorithms import check_suits
 from bayes_ucbvi.agents.experiment import Default
@@ -63,7 +63,7 @@ def cross(
         for name, learner in learners.items():
             with concerning(f"{name} on {model}"):
                 if isinstance(learner, StudyTrial):
-                    trial = replace(learner, model=model, episodes=lengths[model])
+                    trial = replace(cast(Any, learner), model=model, episodes=lengths[model])
                 else:
                     trial = _trial(task, learner, lengths[model], **told[model])
                 key, settings = trial.key(fingerprint), trial.settings()

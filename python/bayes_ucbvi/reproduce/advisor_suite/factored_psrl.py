@@ -44,8 +44,8 @@ class FactoredPSRL:
         self._ends = np.zeros((2, *task.end_factor.shape))  # went on, and ended
         self._ranges = {}
         for name, part in task.reward_factors.items():
-            paid = np.broadcast_to(part, task.joint.shape)[task.joint > 0]
-            self._ranges[name] = paid.min(), np.ptp(paid)
+            possible = np.broadcast_to(part, task.joint.shape)[task.joint > 0]
+            self._ranges[name] = possible.min(), np.ptp(possible)
 
     def observe(self, places: list[int], reward_parts: Values, terminated: bool) -> None:
         for counts in *self._laws, *self._visits.values(), self._ends[int(terminated)]:
@@ -114,7 +114,8 @@ def q_values(
         for law in laws:
             drawn = [axis for axis in axes[-len(shape) :] if law.shape[axis] > 1]
             kept = [axis for axis in axes if axis not in drawn]
-            term = np.expand_dims(np.einsum(term, axes[-term.ndim :], law, axes, kept), drawn)
+            operands: list[Any] = [term, axes[-term.ndim :], law, axes, kept]
+            term = np.expand_dims(np.einsum(*operands), drawn)
         return task.by_pair(term)
 
     q = [np.where(task.available, sum(map(expected, rewards)), -np.inf)]

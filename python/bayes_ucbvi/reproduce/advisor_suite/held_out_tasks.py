@@ -248,7 +248,7 @@ def reservoirs(showers: float, storms: float, swing: float, head: float = 0.25) 
 def taxi() -> FactoredTask:
     """Dietterich's Taxi, with the rules and the numbering of Gymnasium's."""
     stands = {"red": (0, 0), "green": (0, 4), "yellow": (4, 0), "blue": (4, 3)}
-    stand_at = {cell: name for name, cell in stands.items()}
+    stand_at = {place: name for name, place in stands.items()}
     walled_east = {(0, 1), (1, 1), (3, 0), (4, 0), (3, 2), (4, 2)}
 
     def across(row: int, column: int, move: str) -> Chances:

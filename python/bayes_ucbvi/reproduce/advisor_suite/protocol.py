@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from bayes_ucbvi import plots
+from bayes_ucbvi.reproduce.advisor_suite import HALVES as HALVES
 from bayes_ucbvi.reproduce.advisor_suite import TEST, TUNING
 from bayes_ucbvi.reproduce.advisor_suite.runs import ARMS, Arm, task_named
 from bayes_ucbvi.reproduce.harness import Experiment, Studies, Suite, geometric_means

@@ -106,7 +106,7 @@ class FactoredTask:
     @cached_property
     def joint(self) -> Floats:
         """The factor of each transition's probability, which is 0 after a forbidden action."""
-        return math.prod(self.law_factors, start=self.available.reshape(self._pair_shape) * 1.0)
+        return np.asarray(self.available.reshape(self._pair_shape) * math.prod(self.law_factors))
 
     @cached_property
     def mdp(self) -> MDP:
@@ -168,7 +168,7 @@ class FactoredTask:
         parents = [*self.states, *self.actions] if parents == ["pair"] else parents
         is_one = isinstance(moved, str)
         drawn = [f"next_{name}" for name in ([moved] if is_one else moved)]
-        used = {n: v if n in parents + drawn else [None] for n, v in self.variables.items()}
+        used: Any = {n: v if n in parents + drawn else [None] for n, v in self.variables.items()}
         factor = np.zeros([len(values) for values in used.values()])
         for given in _combinations({name: used[name] for name in parents}):
             answer = function(*given.values())

@@ -25,17 +25,19 @@ def _random_model(
 def scrambled() -> FactoredTask:
     """A random model whose states are dressed as three numbers. The rule is greedy."""
     states, levers = {"a": range(4), "b": range(5), "c": range(6)}, range(4)
-    laws, pay = _random_model(states, {"lever": levers}, 3, seed=1)
+    laws, reward = _random_model(states, {"lever": levers}, 3, seed=1)
     return FactoredTask(
         states=states,
         actions={"lever": levers},
         horizon=20,
         kind="meaningless",
-        baseline=lambda s: {"lever": max(levers[:3], key=lambda x: pay[s["a"], s["b"], s["c"], x])},
+        baseline=lambda s: {
+            "lever": max(levers[:3], key=lambda x: reward[s["a"], s["b"], s["c"], x])
+        },
         start=lambda a, b: a == b == 0,
         laws={("a", "b", "c"): lambda *pair: laws[pair]},
-        rewards={"pay": lambda *pair: pay[pair]},
-        noise={"pay": 0.1},
+        rewards={"reward": lambda *pair: reward[pair]},
+        noise={"reward": 0.1},
     )
 
 
@@ -49,11 +51,11 @@ def scrambled_codes() -> FactoredTask:
     }
     actions: dict[str, list[Any]] = {"route": ["p", "q", "r"], "gear": [1, 2]}
     choices = list(itertools.product(*actions.values()))
-    laws, pay = _random_model(states, actions, 2, seed=2)
+    laws, reward = _random_model(states, actions, 2, seed=2)
 
     def rule(state: Values) -> Values:
         values = tuple(state[name] for name in states)
-        return dict(zip(actions, max(choices, key=lambda x: pay[values + x]), strict=True))
+        return dict(zip(actions, max(choices, key=lambda x: reward[values + x]), strict=True))
 
     return FactoredTask(
         states=states,
@@ -63,8 +65,8 @@ def scrambled_codes() -> FactoredTask:
         baseline=rule,
         start=lambda site, mode: site == "A" and mode == "idle",
         laws={tuple(states): lambda *pair: laws[pair]},
-        rewards={"pay": lambda *pair: 10 * pay[pair] ** 4 - 2},
-        noise={"pay": 0.5},
+        rewards={"reward": lambda *pair: 10 * reward[pair] ** 4 - 2},
+        noise={"reward": 0.5},
     )
 
 
@@ -76,7 +78,7 @@ def hidden_well() -> FactoredTask:
     def step(place: int, by: int) -> Chances:
         return [(d.clip(place + by, last), 0.9), (place, 0.1)]
 
-    def pay(x: int, y: int) -> float:
+    def reward(x: int, y: int) -> float:
         return 1.0 if (x, y) == well else 0.45 * math.exp(-(math.dist((x, y), hill) ** 2) / 24)
 
     def climb(state: Values) -> Values:
@@ -96,7 +98,7 @@ def hidden_well() -> FactoredTask:
             "x": lambda x, move: step(x, moves[move][0]),
             "y": lambda y, move: step(y, moves[move][1]),
         },
-        rewards={"yield": pay},
+        rewards={"yield": reward},
         noise={"yield": 0.02},
     )
 

@@ -195,7 +195,7 @@ def battery(swing: float, cloud: float, solar: float, resale: float = 0.9) -> Fa
 
 @with_rates(slip=0.1, misleading={"prize": 0.0})
 def five_rooms(slip: float, prize: float = 1.0) -> FactoredTask:
-    """`envs.five_rooms`, as (x, y). The 16 cells of its walls are states that nothing reaches."""
+    """`envs.five_rooms`, as (x, y). The 16 squares of its walls are states that nothing reaches."""
     width, height, door = 29, 5, 2
     moves = {"left": (-1, 0), "right": (1, 0), "down": (0, 1), "up": (0, -1)}
     start, decoy, goal = (14, door), (2, door), (26, door)
@@ -207,8 +207,8 @@ def five_rooms(slip: float, prize: float = 1.0) -> FactoredTask:
         ways = {name: (x + dx, y + dy) for name, (dx, dy) in moves.items()}
         if (x, y) == goal or not is_floor(x, y) or not is_floor(*ways[move]):
             return [((x, y), 1.0)]
-        others = [cell for name, cell in ways.items() if name != move and is_floor(*cell)]
-        return [(ways[move], 1 - slip), *((cell, slip / len(others)) for cell in others)]
+        others = [place for name, place in ways.items() if name != move and is_floor(*place)]
+        return [(ways[move], 1 - slip), *((place, slip / len(others)) for place in others)]
 
     def rule(state: Values) -> Values:
         """Head right, but skirt the middle of each room on the way."""
@@ -225,5 +225,5 @@ def five_rooms(slip: float, prize: float = 1.0) -> FactoredTask:
         baseline=rule,
         start=lambda x, y: (x, y) == start,
         laws={("x", "y"): walk},
-        rewards={"cell": lambda x, y: {start: 0.01, decoy: 0.1, goal: prize}.get((x, y), 0.0)},
+        rewards={"place": lambda x, y: {start: 0.01, decoy: 0.1, goal: prize}.get((x, y), 0.0)},
     )
