@@ -87,15 +87,16 @@ def theory(
     _report(tables, titles, out, sizes | tables if json else None, "theory.png")
 
 
-def _add_suite(name: str, module: str, unit: str, usual_half: str | None, summary: str) -> None:
+def _add_suite(name: str, module: str, summary: str, **usual: Any) -> None:
     """Add the command that runs the `SUITE` of a module, on tasks from its `HALVES`."""
+    usual = {"unit": "episodes", "half": None, "seeds": None} | usual
 
     @app.command(name, help=summary)
     def command(
-        half: Annotated[str | None, typer.Option(help="Only test or tuning.")] = usual_half,
+        half: Annotated[str | None, typer.Option(help="Only test or tuning.")] = usual["half"],
         task: _Tasks = None,
-        length: Annotated[int | None, typer.Option(f"--{unit}", help=_PROTOCOLS)] = None,
-        seeds: _Protocol = None,
+        length: Annotated[int | None, typer.Option("--" + usual["unit"], help=_PROTOCOLS)] = None,
+        seeds: _Protocol = usual["seeds"],
         workers: common.Workers = None,
         scheduler: common.Scheduler = None,
         out: _Out = Path("runs", name),
@@ -115,9 +116,9 @@ def _add_suite(name: str, module: str, unit: str, usual_half: str | None, summar
         _report(tables, suite.titles, out, results if json else None, figure)
 
 
-_add_suite("suite", "suite", "episodes", None, "The default beside tuned rivals.")
-_add_suite("endless", "infinite_horizon_suite", "steps", None, "The same with infinite horizons.")
-_add_suite("advisor", "advisor_suite.protocol", "episodes", "test", "The advisor and its rivals.")
+_add_suite("suite", "suite", "The default settings beside their tuned rivals, on fifteen tasks.")
+_add_suite("endless", "infinite_horizon_suite", "The same with no horizon.", unit="steps", seeds=16)
+_add_suite("advisor", "advisor_suite.protocol", "The advisor beside its rivals.", half="test")
 
 
 @app.command()
