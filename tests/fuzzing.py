@@ -37,12 +37,17 @@ TOKENS = [
     b"\r\n",
     b'""',
     *b"/ : T W Q Jan Fri pm +01:00 1/3 1:30 #N/A 0000 2024 31/12/9999 0001-01-01 20240131".split(),
+    *b"h _ kg Rs. \\E ,- Q3 days 2024.1 2401 24:00 00:00:61".split(),
 ]
-DATED = b"""state,iso,day,short,month,week,packed,money,took
-a,2024-01-31 10:00+01:00,Wed 31/01/2024,24-01-31,Jan-24,2024-W05,31012024,$1.500,1:30:00
-b,2024-02-01T11:00:00Z,2024-01-02,24-02-01,Feb-24,2024-W06,1022024,$600,0:15:00
-c,2024-02-13,13/02/2024 1:00 pm,24-02-13,Mar-24,2024-W07,13022024,(2),0
-"""
+DATED = b"""state,iso,day,short,month,week,packed,money,took,dotted,brief,quarter,mass
+a,2024-01-31 10:00+01:00,Wed 31/01/2024,24-01-31,Jan-24,2024-W05,31012024,$1.500,1:30:00,%s
+b,2024-02-01T11:00:00Z,2024-01-02,24-02-01,Feb-24,2024-W06,1022024,$600,0:15:00,%s
+c,2024-02-13,13/02/2024 1:00 pm,24-02-13,Mar-24,2024-W07,13022024,(2),0,%s
+""" % (
+    b"31.01.2024 10.30,24-Jan,1Q24,1.5 kg",
+    b"20240201_1100,24-Feb,Q2 2024,0",
+    b"13.02.2024 9h,24-Mar,2024Q3,-2 kg",
+)
 XML_VALUES = [
     *(b"", b"0", b"1", b"-1", b"2", b"99", b"1e999", b"nan", b"4294967296", b"9" * 30),
     *b"A1 A0 B2:A1 A2:A9 A1:XFD1048576 XFD1048576 ZZZZZZZ9 s e b d str inlineStr true".split(),
@@ -66,7 +71,7 @@ ALGORITHMS = [
     bu.KLearning(),
     bu.OptimisticQLearning(),
 ]
-ENDLESS = [
+INFINITE_HORIZON = [
     (bu.BayesUCBVI(), {}, 20),
     (bu.PSRL(), {"discount": 0.9}, 5),
     (bu.UCRL2(), {}, None),
@@ -240,7 +245,7 @@ def stored(folder, kind, choice):
         mdp = models[choice % 2]
         result = bu.run(mdp, ALGORITHMS[choice // 2], 6, known_rewards=choice % 3 == 0)
     else:
-        algorithm, aim, forget = ENDLESS[choice - 2 * len(ALGORITHMS)]
+        algorithm, aim, forget = INFINITE_HORIZON[choice - 2 * len(ALGORITHMS)]
         mdp = bu.envs.strens_chain().with_options(**aim)
         result = bu.run(mdp, algorithm, steps=40, forget=forget)
     path = folder / f"{kind}-{choice}.npz"
@@ -249,7 +254,7 @@ def stored(folder, kind, choice):
 
 
 def archive_case(seed, folder):
-    rng, path = random.Random(seed), folder / "case.npz"
+    rng = random.Random(seed)
     kind, load, use = rng.choice(
         [
             ("model", bu.MDP.load, use_model),
@@ -258,7 +263,8 @@ def archive_case(seed, folder):
             ("result", bu.Result.load, lambda result: use_agent(result.agent)),
         ]
     )
-    data, record = stored(folder, kind, rng.randrange(2 * len(ALGORITHMS) + len(ENDLESS)))
+    path = folder / f"{kind}.npz"
+    data, record = stored(folder, kind, rng.randrange(2 * len(ALGORITHMS) + len(INFINITE_HORIZON)))
     if rng.random() < 0.2:
         path.write_bytes(damaged_bytes(rng, data))
         return outcome(load, use, path)

@@ -120,11 +120,11 @@ def test_learn_reads_a_mask_in_the_form_that_the_space_samples_with(space, mask,
     np.testing.assert_equal(env.taken, [taken] * 12)
 
 
-def test_learn_warns_of_a_mask_that_allows_nothing_and_goes_on():
+def test_learn_refuses_a_mask_that_allows_nothing():
     env = Booth(spaces.Discrete(2), [0, 0])
-    with pytest.warns(UserWarning, match="mask is ignored"):
+    with pytest.raises(bu.InputError, match="state 0 with no available action"):
         bu.Agent.for_env(bu.BayesUCBVI(), env, 2).learn(env, 3)
-    assert set(env.taken) == {0, 1}
+    assert not env.taken
 
 
 @pytest.mark.parametrize("mask", [[1, 0, 1], "all", 3])

@@ -84,6 +84,7 @@ FORMS = {
     "two exports pasted": "\n".join([HEADER, *ROWS[:2], HEADER, ROWS[2]]),
     "steps from 1": CLEAN.replace("1,1,", "1,2,").replace(",0,", ",1,"),
     "named episodes": CLEAN.replace("\n1,", "\nweek 9,").replace("\n2,", "\nweek 10,"),
+    "yes and no in German": CLEAN.replace("false", "Nein").replace("true", "ja"),
     "blank for false": CLEAN.replace(",false", "").replace("true", "Yes"),
     "decomposed accents": CLEAN.replace("é", "e\u0301", 1),
 }

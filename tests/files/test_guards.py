@@ -1,5 +1,6 @@
 """No output replaces an input, and none carries a label's control characters."""
 
+import importlib
 import shutil
 from pathlib import Path
 
@@ -29,6 +30,29 @@ def test_a_program_may_replace_a_model_that_it_saved(tmp_path):
     for mdp in bu.envs.chain(), bu.envs.deep_sea():
         mdp.save(path := tmp_path / "model.csv")
         assert bu.MDP.load(path, mdp.horizon, 0).states == mdp.states
+
+
+def test_an_archive_that_was_read_is_replaced_only_by_its_own_kind(tmp_path):
+    shutil.copy(MODEL.parents[1] / "tests/data/model-v1.npz", path := tmp_path / "a.npz")
+    result = bu.run(bu.MDP.load(path), bu.PSRL(), 2)
+    with pytest.raises(bu.InputError, match="is an input"):
+        result.save(path)
+    bu.envs.deep_sea().save(path)
+    assert bu.MDP.load(path) == bu.envs.deep_sea()
+
+
+def test_an_export_replaces_its_own_rule_but_no_module_of_the_users(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    mdp = bu.envs.chain()
+    policy = bu.Policy.of(mdp, bu.solve(mdp).policy)
+    (own := tmp_path / "typed_rule.py").write_text(code := "def rule(state):\n    return 0\n")
+    policy.export(exported := tmp_path / "exported_rule.py")
+    for path in own, exported:
+        importlib.import_module(path.stem)
+    policy.export(exported)
+    with pytest.raises(bu.InputError, match="is an input"):
+        policy.export(own)
+    assert own.read_text() == code
 
 
 def test_named_inputs_are_refused_before_the_work(tmp_path):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayes_ucbvi.base import limits
-from bayes_ucbvi.base.errors import InputError, warn
+from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core import simulators
 from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.core.masks import read_mask
@@ -71,9 +71,6 @@ def _returns(
         nonlocal taken
         is_flat = type(given) is np.ndarray and given.ndim == 1 and given.dtype != object
         mask = read_flat(tuple(given.tolist())) if is_flat else read_mask(given, actions)
-        if mask is not None and not mask.any():
-            warn("the action mask is ignored where it allows no action, yet the episode goes on")
-            mask = None
         here = state if step else index_of(observation)
         taken = step, here, agent.act(step, here, mask)
         return value_at(taken[2])

@@ -16,6 +16,7 @@ from bayes_ucbvi.base import limits
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files import migrations
 from bayes_ucbvi.files.atomic import StrPath, atomic_write
+from bayes_ucbvi.files.inputs import is_own, require_not_input
 from bayes_ucbvi.files.migrations import Record as Record
 from bayes_ucbvi.files.migrations import nest as nest
 from bayes_ucbvi.files.migrations import under as under
@@ -23,6 +24,7 @@ from bayes_ucbvi.files.migrations import under as under
 _PRODUCT = "bayes-ucbvi"
 _HEADER = "metadata"
 _BEST_COMPRESSION = 1032  # of deflate
+_kinds_read: dict[str, str] = {}  # by real path
 
 
 def write_archive(
@@ -35,8 +37,8 @@ def write_archive(
 ) -> None:
     """Store JSON-able metadata and arrays atomically, by default as the current version."""
     version = version or migrations.current_version(kind)
-    if _HEADER in arrays:
-        raise ValueError(f"an array may not be named {_HEADER!r}")
+    if _kinds_read.get(os.path.realpath(path), kind) != kind:  # a result must not replace its model
+        require_not_input(path, [path])
     header = {"format": _PRODUCT, "kind": kind, "version": version, "metadata": dict(metadata)}
     members = {_HEADER: json.dumps(header).encode(), **arrays}
     with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
@@ -60,6 +62,8 @@ def read_archive(path: StrPath, kind: str) -> Record:
         if _HEADER not in members:
             raise InputError(f"it was not written by {_PRODUCT}: it has no metadata")
         header = _header(_array(archive, members.pop(_HEADER)), kind)
+        if not is_own(path):
+            _kinds_read[os.path.realpath(path)] = kind
         arrays = {name: _array(archive, member) for name, member in members.items()}
         return migrations.upgrade(kind, (dict(header["metadata"]), arrays), header["version"])
 

@@ -13,7 +13,7 @@ from typing import BinaryIO
 
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files.inputs import StrPath as StrPath
-from bayes_ucbvi.files.inputs import require_not_input
+from bayes_ucbvi.files.inputs import note_saved, require_not_input
 
 _HOST = f"{zlib.crc32(os.fsencode(platform.node())):08x}"
 _TEMPORARY = re.compile(r"\.bayes-ucbvi-(?P<host>\w{8})-(?P<pid>[0-9]{1,9})-[0-9a-f]{16}\.tmp")
@@ -42,6 +42,8 @@ def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(file.fileno())
         temporary.replace(target)
+        if target.suffix in (".py", ".npz"):
+            note_saved(target)
     except OSError as error:
         if error.errno is None:
             raise

@@ -12,12 +12,12 @@ from bayes_ucbvi.base.errors import InputError
 
 ROWS_SEARCHED = 100
 USUAL_TITLES = {
-    "state": ["state", "s", "observation", "obs", "idstatefrom"],
+    "state": ["state", "s", "observation", "obs", "idstatefrom", "current_state", "from_state"],
     "action": ["action", "a", "idaction"],
     "reward": ["reward", "r"],
     "next_state": [
         *("next_state", "state_next", "new_state", "sp", "s'", "s_next", "next_s", "s2"),
-        *("next_observation", "next_obs", "idstateto"),
+        *("next_observation", "next_obs", "idstateto", "to_state"),
     ],
 }
 _MOST_LISTED = 40

@@ -51,9 +51,9 @@ _DURATION = re.compile(
 )
 _ZERO_OR_ONE = re.compile(r"([01])[.,]0+(?:[eE]\+0+)?")
 # A spreadsheet writes TRUE and FALSE in its own language.
-_TRUTH = dict.fromkeys(
-    ("1", "true", "t", "yes", "y", "wahr", "vrai", "verdadero", "vero", "waar"), True
-) | dict.fromkeys(("", "0", "false", "f", "no", "n", "falsch", "faux", "falso", "onwaar"), False)
+_TRUE = "1 true t yes y wahr vrai verdadero vero waar ja oui sí sì"
+_FALSE = "0 false f no n falsch faux falso onwaar nein nee non"
+_TRUTH = {"": False} | dict.fromkeys(_FALSE.split(), False) | dict.fromkeys(_TRUE.split(), True)
 
 
 def numbers(sheet: Sheet, *names: str) -> list[Floats]:
