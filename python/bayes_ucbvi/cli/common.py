@@ -36,7 +36,7 @@ Model = Annotated[
     str,
     typer.Argument(
         metavar="MODEL",
-        help="A built-in name (five-rooms, deep-sea:size=20), a Gymnasium id, or a file.",
+        help="A built-in name (deep-sea:size=20), a Gymnasium id, a file, or MODULE:NAME.",
     ),
 ]
 Episodes = Annotated[int, typer.Option("--episodes", help="How many episodes to run.")]
@@ -60,7 +60,7 @@ Discount = Annotated[
     typer.Option("--discount", help="What a reward one step later is worth, from 0 to 1."),
 ]
 Average = Annotated[
-    bool, typer.Option("--average", help="Judge by the long-run reward a step, with no horizon.")
+    bool, typer.Option("--average", help="Maximise the long-run average reward, with no horizon.")
 ]
 InitialState = Annotated[
     str | None, typer.Option("--initial-state", help="Where episodes start: a number or a name.")

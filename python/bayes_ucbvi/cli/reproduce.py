@@ -39,7 +39,7 @@ def five_rooms(
     episodes: _Protocol = None,
     seeds: _Protocol = None,
     known_rewards: Annotated[
-        bool, typer.Option("--known-rewards/--learned-rewards", help="The paper assumes known.")
+        bool, typer.Option("--known-rewards/--learned-rewards", help="The theory assumes known.")
     ] = True,
     workers: common.Workers = None,
     scheduler: common.Scheduler = None,

@@ -155,7 +155,7 @@ class BayesUCBDQN(DeepAlgorithm):
     It acts on, and backs up, their upper `quantile`.
     The pseudo-outcome is worth `optimism` times the best discounted return seen, or times 1 if
     that is more. `fading_prior` gives it the weight of what is still novel, and
-    `pseudo_probability` stores it in the replay as the paper does.
+    `pseudo_probability` stores it in the replay, as Tiapkin's lecture does.
     """
 
     name = "bayes-ucbdqn"
