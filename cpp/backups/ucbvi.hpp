@@ -36,7 +36,7 @@ struct PracticalUcbvi : EmpiricalRule {
     }
 };
 
-// The lecture's H and L = log(5 S A H T / delta). Without a T, it is the episode about to begin.
+// Azar et al.'s H, and L = log(5 S A H T / delta). Without a T, it is the episode about to begin.
 class ConfidenceRule : public EmpiricalRule {
   public:
     ConfidenceRule(const Task& task, const Recipe& recipe, Key)

@@ -40,7 +40,7 @@ def taught(algorithm, horizon=3):
 
 
 def bandit(algorithm, total, cells=24, seed=0):
-    """The Q of one-step cells that have only borrowed outcomes, and their exact posteriors."""
+    """The Q of one-step pairs that have only pseudo-counts, and their exact posteriors."""
     rng = np.random.default_rng(seed)
     weight, reward = total * rng.dirichlet(np.ones(12), cells), rng.random((cells, 12))
     agent = bu.Agent(algorithm, cells, 1, 1)
@@ -204,11 +204,11 @@ def test_a_refused_call_changes_nothing(wrong, message):
 
 @pytest.mark.parametrize("baseline", [bu.UCBVI(), bu.PSRL(), bu.RLSVI()])
 def test_a_baseline_refuses_them(baseline):
-    with pytest.raises(bu.InputError, match="cannot use borrowed outcomes"):
+    with pytest.raises(bu.InputError, match="cannot borrow"):
         taught(baseline).borrow(*guesses(0))
     agent = taught(bu.BayesUCBVI())
     agent.borrow(*guesses(0))
-    with pytest.raises(bu.InputError, match="cannot use borrowed outcomes"):
+    with pytest.raises(bu.InputError, match="cannot borrow"):
         bu.Agent.from_record(*agent.to_record(), baseline)
 
 

@@ -174,13 +174,14 @@ class Agent:
         self.failures, self.steered, self.reward_range_is_known = 0, False, True
         self.doubts: tuple[str, ...] | Callable[[], tuple[str, ...]] = ()
         self._lock = threading.RLock()
-        self._engine = self._new_engine(task, checks.threads(threads))
+        self.threads = checks.threads(threads)
+        self._engine = self._new_engine(task)
         self._practice = ActionCounts(task)
         self._next_look_at_costs: float = _EPISODES_OF_COSTS
         _LIVING[id(self)] = self
         return self
 
-    def _new_engine(self, task: Task, threads: int) -> _core.Agent:
+    def _new_engine(self, task: Task) -> _core.Agent:
         algorithm, recipe = self.algorithm, self.algorithm.recipe()
         check_suits(algorithm, task.objective, task.forget is not None)
         pairs, layers = task.states * task.actions, task.layers
@@ -195,7 +196,7 @@ class Agent:
         caller = CustomCaller(algorithm, task, self.seed) if isinstance(algorithm, Custom) else None
         require_memory = partial(limits.require_memory, "this plan")
         engine = _core.Agent(task, recipe, self.seed, require_memory, caller)
-        engine.threads = threads
+        engine.threads = self.threads
         if caller is not None:
             caller.attach(engine)
         return engine
@@ -211,10 +212,22 @@ class Agent:
             yield self._engine
             return
         task = self.task.allowing_termination(cause)
-        engine = self._new_engine(task, self._engine.threads)
+        engine = self._new_engine(task)
         record.restore_engine(engine, self.algorithm, task, record.engine_state(self._engine, task))
         yield engine
         self.task, self._engine = task, engine
+
+    @contextmanager
+    def engine_for_run(self, terminates: bool, threads: int) -> Iterator[_core.Agent]:
+        """Yield the engine to `run`, which plays it on a model that may terminate."""
+        with self._lock:
+            with self._engine_for(terminates, "the model terminates") as engine:
+                engine.threads = threads
+            try:
+                yield engine
+            finally:
+                engine.threads = self.threads
+            self._warn_of_costs()
 
     def _by_step(self, table: NDArray[_Entry]) -> NDArray[_Entry]:
         """Return a table as users see it: with an infinite horizon, its only row."""
@@ -306,9 +319,8 @@ class Agent:
         if never_terminated and costly:
             warn(
                 f"the agent has paid costs for {_EPISODES_OF_COSTS} episodes or more and seen none "
-                "terminate, so it keeps trying poor actions in the hope that one ends the paying: "
-                "make it with terminates=False if no episode can end early, or else with "
-                "terminates=True"
+                "terminate, so it keeps trying poor actions in case one does: make it with "
+                "terminates=False if no episode can end early, or else with terminates=True"
             )
 
     def observe(
@@ -363,7 +375,7 @@ class Agent:
         if weights[:1].any() or weights.any():  # the first row usually spares a pass over them all
             check_takes_pseudo_counts(self.algorithm)
         ends = batch.terminated.any() and weights.any(where=batch.terminated)
-        with self._lock, self._engine_for(ends, "a borrowed outcome terminates") as engine:
+        with self._lock, self._engine_for(ends, "an outcome of borrow terminates") as engine:
             engine.borrow(batch, weights, step is not None)
 
     def learn(

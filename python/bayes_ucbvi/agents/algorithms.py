@@ -24,7 +24,7 @@ class Recipe(NamedTuple):
 _TAKE_PSEUDO_COUNTS = "sample", "incremental", "fitted", "exact", "custom"
 _NEED_A_HORIZON = "practical", "hoeffding", "bernstein", "rlsvi", "eqo", "k_learning", "q_learning"
 _PAPER: dict[str, Any] = {"quantile": 0.85, "samples": 64, "prior_count": 1, "pseudo_reward": 1}
-# The value that `BayesUCBVI.to_dict` leaves out.
+# The value that `BayesUCBVI.to_dict` leaves out, as that dictionary keys stored studies.
 UNSTORED: dict[str, Any] = {"hope": "told"}
 _FIRST_TAIL = 0.3
 _LEAST_FITTED_TAIL = 1e-6
@@ -366,7 +366,7 @@ BUILT_IN = {kind.__name__: kind for kind in ALGORITHMS.values() if isinstance(ki
 def check_takes_pseudo_counts(algorithm: Algorithm) -> None:
     if algorithm.recipe()[0] not in _TAKE_PSEUDO_COUNTS:
         raise InputError(
-            f"{type(algorithm).__name__} cannot use borrowed outcomes, since its formula needs "
+            f"{type(algorithm).__name__} cannot borrow pseudo-counts, since its formula needs "
             "counts of real visits: use BayesUCBVI, IncrBayesUCBVI, OptimisticPSRL or Custom"
         )
 

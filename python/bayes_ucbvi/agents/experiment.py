@@ -150,7 +150,7 @@ def run(
         _warn_of_ignored(agent, seed=None if seed is _NO_SEED else seed, **told)
     else:
         agent = Agent.for_model(algorithm, mdp, seed, threads=threads, **told)
-    threads = agent._engine.threads if threads is None else checks.threads(threads)
+    threads = agent.threads if threads is None else checks.threads(threads)
     best = solve(mdp, threads)
     optimal = _optimal_values(mdp, best, agent.task.max_return)
     gaps = step_regrets(mdp, best, threads).ravel() if mdp.objective.infinite else None
@@ -170,17 +170,11 @@ def run(
             raise _TimeIsUpError
 
     try:
-        with agent._lock:
-            engine = agent._engine
-            own_threads, engine.threads = engine.threads, threads
-            try:
-                if gaps is None:
-                    engine.play(model, optimal, regret, returns, finished, check_in)
-                else:
-                    engine.walk(model, regret, returns, finished, check_in)
-            finally:
-                engine.threads = own_threads
-            agent._warn_of_costs()
+        with agent.engine_for_run(extreme_rewards(mdp)[1] is not None, threads) as engine:
+            if gaps is None:
+                engine.play(model, optimal, regret, returns, finished, check_in)
+            else:
+                engine.walk(model, regret, returns, finished, check_in)
         check_in()
     except _TimeIsUpError:
         pass
@@ -220,9 +214,8 @@ def _fit_to_play(agent: Agent, mdp: MDP) -> Agent:
         raise InputError("the agent's final values are not the model's: pass final_values=")
     if (agent.task.mask & ~mdp.available).any():
         raise InputError("the agent may take actions that the model does not have: pass available=")
-    (low, high), ranges = agent.reward_range, extreme_rewards(mdp)
-    for ends in ranges:
+    low, high = agent.reward_range
+    for ends in extreme_rewards(mdp):
         if ends is not None and not low <= ends[0] <= ends[1] <= high:
             raise InputError(f"the model's rewards, {ends}, leave the agent's range, {(low, high)}")
-    with agent._lock, agent._engine_for(ranges[1] is not None, "the model terminates"):
-        return agent
+    return agent

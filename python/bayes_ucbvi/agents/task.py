@@ -176,7 +176,7 @@ class Task:
     def from_record(cls, metadata: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> "Task":
         values = {field.name: metadata[field.name] for field in fields(cls)}
         values |= {name: arrays[name] if metadata[name] else None for name in _ARRAYS}
-        values["horizon"] = Objective.from_record(metadata).horizon
+        values["horizon"] = math.inf if values["horizon"] == "inf" else values["horizon"]
         return cls(**values)
 
     def _range(self, pair: Any) -> Range | None:

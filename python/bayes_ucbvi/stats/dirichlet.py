@@ -1,4 +1,4 @@
-"""The exact law of a weighted mean whose weights are Dirichlet."""
+"""The exact distribution of a weighted mean whose weights are Dirichlet."""
 
 import math
 from typing import Any, TypeAlias
@@ -14,7 +14,7 @@ Floats: TypeAlias = Any
 
 
 class DirichletSum:
-    """The law of `sum(w * values)`, where `w ~ Dirichlet(alpha)`.
+    """The distribution of `sum(w * values)`, where `w ~ Dirichlet(alpha)`.
 
     Methods are named as in `scipy.stats`, and take a number or an array of any shape. Values may
     tie and come in any order. An atom whose alpha is 0 gets no weight.
@@ -22,7 +22,7 @@ class DirichletSum:
 
     def __init__(self, alpha: ArrayLike, values: ArrayLike) -> None:
         self._alpha, self._values = _vector("alpha", alpha), _vector("values", values)
-        self._law = _core.DirichletSum(self._alpha, self._values)
+        self._engine = _core.DirichletSum(self._alpha, self._values)
 
     @property
     def alpha(self) -> NDArray[np.float64]:
@@ -45,21 +45,21 @@ class DirichletSum:
         return float(present.min()), float(present.max())
 
     def mean(self) -> float:
-        return self._law.mean()
+        return self._engine.mean()
 
     def std(self) -> float:
-        return self._law.deviation()
+        return self._engine.deviation()
 
     def var(self) -> float:
         return self.std() * self.std()
 
     def logsf(self, x: ArrayLike) -> Floats:
         """Return log P(Y > x), which stays accurate where `sf` underflows."""
-        return self._law.logsf(checks.floats("x", x))[()]
+        return self._engine.logsf(checks.floats("x", x))[()]
 
     def logcdf(self, x: ArrayLike) -> Floats:
         """Return log P(Y <= x)."""
-        return self._law.logcdf(checks.floats("x", x))[()]
+        return self._engine.logcdf(checks.floats("x", x))[()]
 
     def sf(self, x: ArrayLike) -> Floats:
         """Return P(Y > x)."""
@@ -71,18 +71,18 @@ class DirichletSum:
 
     def isf(self, p: ArrayLike) -> Floats:
         """Return the x with P(Y > x) = p."""
-        return self._law.upper_quantile(_log_probability("p", p))[()]
+        return self._engine.upper_quantile(_log_probability("p", p))[()]
 
     def ppf(self, q: ArrayLike) -> Floats:
         """Return the x with P(Y <= x) = q."""
-        return self._law.lower_quantile(_log_probability("q", q))[()]
+        return self._engine.lower_quantile(_log_probability("q", q))[()]
 
     def kinf(self, x: ArrayLike) -> Floats:
         """Return the least KL divergence from `alpha / sum(alpha)` to weights of mean x or more.
 
         Those weights may use atoms whose alpha is 0.
         """
-        return self._law.kinf(checks.floats("x", x))[()]
+        return self._engine.kinf(checks.floats("x", x))[()]
 
     def crossing_bounds(self, x: ArrayLike) -> tuple[Floats, Floats]:
         """Return a lower and an upper bound on P(Y >= x).
@@ -90,7 +90,7 @@ class DirichletSum:
         With `n = sum(alpha)`, the upper is `exp(-n * kinf(x))`. The lower is that over `n**1.5`
         under the assumptions of its theorem, and 0 otherwise.
         """
-        lower, upper = self._law.crossing_bounds(checks.floats("x", x))
+        lower, upper = self._engine.crossing_bounds(checks.floats("x", x))
         return lower[()], upper[()]
 
     def rvs(self, size: int | tuple[int, ...] | None = None, seed: int = 0) -> Floats:
