@@ -9,7 +9,9 @@ from scipy import stats
 
 import bayes_ucbvi as bu
 from bayes_ucbvi.core.problem import Problem
-from bayes_ucbvi.dynamics.equations import EventPrior, SolvableModel, posterior
+from bayes_ucbvi.dynamics.equations import posterior
+from bayes_ucbvi.dynamics.equations.exact import SolvableModel
+from bayes_ucbvi.dynamics.equations.posterior import EventPrior
 from bayes_ucbvi.models.equations import Equations
 from bayes_ucbvi.models.events import Events
 from equation_tasks import Simulator, lost_sales, order_up_to
@@ -114,6 +116,19 @@ def test_events_that_are_not_independent_give_no_verdict(demands, cause):
     change = play(shop(12), demands, 12).improve()
     assert (change.verdict, change.gain) == ("undecided", (-np.inf, np.inf))
     assert re.search(cause, str(change))
+
+
+def test_a_gain_that_the_latest_periods_do_not_bear_out_gives_no_switch():
+    change = play(shop(11), np.random.default_rng(11).poisson([7] * 85 + [4] * 15), 11).improve()
+    assert change.gain[0] > 0 and change.verdict == "undecided"
+    assert "not over the latest" in change.reasons[0]
+
+
+def test_a_baseline_that_fails_where_it_may_go_is_not_replaced_in_silence():
+    advisor = shop(baseline=lambda state: {"order": max(22 - state["stock"], 0)})
+    advisor.observe_events({"demand": poisson(50)})
+    with pytest.raises(ValueError, match=r"no initial_state.*order"):
+        advisor.improve()
 
 
 def test_forgetting_cures_a_shift():

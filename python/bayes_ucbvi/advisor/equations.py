@@ -17,7 +17,7 @@ from bayes_ucbvi.core.policy import Policy
 from bayes_ucbvi.core.problem import Problem
 from bayes_ucbvi.core.transitions import Transitions
 from bayes_ucbvi.core.variables import Variable, plain
-from bayes_ucbvi.dynamics.equations import SolvableModel
+from bayes_ucbvi.dynamics.equations.exact import SolvableModel
 from bayes_ucbvi.dynamics.equations.independence import check
 from bayes_ucbvi.dynamics.equations.observations import CENSORED
 from bayes_ucbvi.files import values
@@ -46,20 +46,16 @@ class KnownEquations:
         events: Mapping[str, Any] | None,
         vectorized: bool = False,
         initial_state: Any = None,
-        settings: EquationsSettings | None = None,
+        settings: EquationsSettings = EquationsSettings(),
     ) -> None:
         if events is None:
             raise InputError("equations need events=, as {'demand': range(21)}, or {} for none")
         self.equations, self.events = equations, events
         self.vectorized, self.initial_state = checks.flag("vectorized", vectorized), initial_state
-        self.settings = settings or EquationsSettings()
+        self.settings = settings
         self._history: dict[str, list[Any]] = {}
         self._last_table = 0  # its rows, which end the history
         self._model: SolvableModel | None = None
-
-    @property
-    def has_data(self) -> bool:
-        return bool(self._history)
 
     def observe_events(
         self,
@@ -79,9 +75,8 @@ class KnownEquations:
         if not (learned := [event.variable.name for event in events if not event.known]):
             raise InputError("every event has its distribution: list the values of one to learn it")
         variables = {v.name: v for e in events for v in (e.variable, *(g for _, g in e.given))}
-        titles = checked_titles(columns, list(variables)) | (
-            {CENSORED: [censored]} if censored else {}
-        )
+        titles = checked_titles(columns, list(variables))
+        titles |= {CENSORED: [censored]} if censored else {}
         wanted = Wanted(list(titles), [name for name in variables if name not in titles], titles)
         found = read_sheet(table, wanted, sheet, decimal=decimal).columns
         new = {name: _values(found[name], v) for name, v in variables.items() if name in found}
@@ -94,19 +89,13 @@ class KnownEquations:
             if len(present) > 1 or not variables[present[0]].numeric:
                 raise InputError("censored= is for a table of one event, which is a number")
             new[CENSORED + present[0]] = values.flags(found[CENSORED]).tolist()
-        for event in (event for event in events if event.variable.name in new):
-            for _, given in event.given:
-                if None in new.get(given.name, [None]):
-                    raise InputError(
-                        f"{event.variable.name} depends on {given.name}, so the table needs that "
-                        "column too, with no blank"
-                    )
+        for event, given in ((e.variable.name, v.name) for e in events for _, v in e.given):
+            if event in new and None in new.get(given, [None]):
+                raise InputError(f"{event} depends on {given}, so the table needs that in each row")
         size, last = len(next(iter(new.values()))), self._last_table
         held = max(map(len, self._history.values()), default=0)
-        if last >= _SAME_TABLE and all(
-            v[:last] == self._history.get(k, [])[-last:] for k, v in new.items()
-        ):
-            held -= last
+        repeats = all(v[:last] == self._history.get(k, [])[-last:] for k, v in new.items())
+        held -= last * (repeats and last >= _SAME_TABLE)
         history = {
             name: self._history.get(name, [None] * held)[:held] + new.get(name, [None] * size)
             for name in self._history | new
@@ -151,20 +140,18 @@ class KnownEquations:
         model, lines = self.model(problem, data), []
         events, seen = model.equations.events, model.observations
         for place, event in enumerate(events.each):
-            name, tables = event.variable.name, model.tables[place]
             positions = np.where(seen.possible, events.positions[place], np.nan)
             exact = int((np.nanmin(positions, 1) == np.nanmax(positions, 1)).sum())
-            given = "".join(f", by {variable.name}" for _, variable in event.given)
-            line = f"{name}{given}: known"
-            if not event.known:
-                line = f"{name}{given}: learned from {len(positions):,} periods, {exact:,} exact"
+            line = ", by ".join([event.variable.name, *(v.name for _, v in event.given)]) + ": "
+            line += "known" if event.known else f"learned from {len(positions):,} periods"
+            line += f", {exact:,} exact" * (not event.known)
             if event.variable.numeric and not event.known:
-                share = np.bincount(model.contexts[place], minlength=len(event.table)) + 1e-9
-                means = share @ (event.variable.numbers @ tables) / share.sum()
+                share = np.bincount(seen.contexts[:, place], minlength=len(event.table)) + 1e-9
+                means = share @ (event.variable.numbers @ model.tables[place]) / share.sum()
                 low, middle, high = np.quantile(means, [0.05, 0.5, 0.95])
                 line += f". Its mean is {middle:.3g} (90%: {low:.3g} to {high:.3g})"
             lines.append(line)
-        return "\n".join(map(printable, [*lines, *model.unexplained[:5], *check(model).doubts]))
+        return "\n".join(map(printable, [*lines, *model.unexplained[:5], *check(model)[0]]))
 
     def to_record(self) -> Record:
         """Return all but the function. The events are stored unless one of them is a function."""
@@ -188,9 +175,7 @@ class KnownEquations:
     ) -> "KnownEquations":
         """Undo `to_record`. Mended equations or events may be given: the data owes them nothing."""
         if equations is None or (events is None and metadata["events"] is None):
-            raise InputError(
-                f"a file holds no code: pass {'events' if equations else 'equations'}="
-            )
+            raise InputError(f"a file has no code: pass {'events' if equations else 'equations'}=")
         if events is None:
             events = {
                 name: dict(zip(plain(listed), chances, strict=True)) if chances else listed
@@ -206,18 +191,15 @@ class KnownEquations:
 
     def _unfitted(self, problem: Problem) -> SolvableModel:
         """Return the last model, if it is of this problem, or else one of the history alone."""
-        if (model := self._model) is not None:
-            parts = attrgetter("states", "masks", "allowed")
-            if parts(model.problem) == parts(problem):
-                return model
+        parts = attrgetter("states", "masks", "allowed")
+        if self._model is not None and parts(self._model.problem) == parts(problem):
+            return self._model
         return self._new_model(problem, self._history)
 
     def _new_model(self, problem: Problem, history: dict[str, list[Any]]) -> SolvableModel:
-        events = Events(self.events, problem.states.variables + problem.actions.variables)
-        equations = Equations(
-            self.equations, problem.states, problem.actions, events, self.vectorized
-        )
-        return SolvableModel(problem, equations, history, initial_state=self.initial_state)
+        spaces = problem.states, problem.actions
+        equations = Equations.of(self.equations, *spaces, self.events, self.vectorized)
+        return SolvableModel(problem, equations, history, self.initial_state)
 
 
 def _values(column: Column, variable: Variable) -> list[Any]:
@@ -228,15 +210,13 @@ def _values(column: Column, variable: Variable) -> list[Any]:
     else:
         by_text = list(map(matcher(variable.values), column.texts))
         places = [by_text[code] for code in column.codes]
-    found = []
-    for entry, (place, blank) in enumerate(zip(places, values.missing(column), strict=True)):
-        if place is None and not blank:
-            raise InputError(
-                f"{variable.name} is {column.texts[column.codes[entry]]}, but its values are "
-                f"{variable.listing}: declare more, or mend the table ({column.where([entry])})"
-            )
-        found.append(None if place is None or blank else variable.values[place])
-    return found
+    blank = values.missing(column)
+    for entry in np.flatnonzero(~blank & [place is None for place in places])[:1].tolist():
+        raise InputError(
+            f"{variable.name} is {column.texts[column.codes[entry]]}, but its values are "
+            f"{variable.listing}: declare more, or mend the table ({column.where([entry])})"
+        )
+    return [None if b else variable.values[p or 0] for p, b in zip(places, blank, strict=True)]
 
 
 def _as_json(value: Any) -> Any:

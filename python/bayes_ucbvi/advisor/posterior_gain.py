@@ -1,23 +1,36 @@
 """Step 5 with known equations: a gain's interval from posterior draws, with no trial."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
+from functools import partial
 from statistics import NormalDist
 
 import numpy as np
 
+from bayes_ucbvi.base.errors import concerning
 from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.core.change import Change
 from bayes_ucbvi.core.policy import Policy
 from bayes_ucbvi.core.rules import Rule
-from bayes_ucbvi.dynamics.equations import SolvableModel, independence
+from bayes_ucbvi.dynamics.equations import independence
+from bayes_ucbvi.dynamics.equations.exact import SolvableModel
 from bayes_ucbvi.evaluation import verdicts
 from bayes_ucbvi.models import planning
-from bayes_ucbvi.optimise.equations import EquationsSettings, plausible
-from bayes_ucbvi.optimise.limits import excess
+from bayes_ucbvi.models.reachable import NO_START
+from bayes_ucbvi.optimise.equations import EquationsSettings
 
 _INNER = 0.05  # the quantile that the draws pin down, from which the tail is extrapolated
 _MOST_SOLVED = 2**23  # outcomes, in the model of a tuned rule's headroom
+
+_NO_GAIN_YET = (
+    "No gain is certain, and none is ruled out: observe more periods, with enough in hand that "
+    "the events are not censored, or give a larger margin"
+)
+_NOT_LATELY = (
+    "The change gains over all the periods, but not over the latest: the events may have shifted. "
+    "Observe more periods, or give forget="
+)
 
 
 def improve(
@@ -29,69 +42,64 @@ def improve(
     settings: EquationsSettings,
 ) -> Change:
     """Return the change from the baseline to the candidate. Both are evaluated in each draw."""
-    exact = model.is_exact(candidate) and model.is_exact(baseline)
-    draws = settings.verdict_draws if exact else settings.draws
-    tested = independence.check(model)
-    doubts = [*_missing(model, settings), *(f"The event {doubt}" for doubt in tested.doubts)]
-    if exact:
-        for policy in baseline, candidate:
-            _require_valid(model, policy)
-    new, new_means = model.evaluate(candidate, 0 if doubts else draws)
-    old, old_means = model.evaluate(baseline, 0 if doubts else draws)
-    if margin is None:
-        margin = _default_margin(model, baseline, float(old.mean()))
-    gains, reach = new - old, -NormalDist().inv_cdf(verdicts.look_tail(level)) * tested.inflation
-    low, high, headroom, verdict = -math.inf, math.inf, math.inf, verdicts.Ruling("undecided")
-    limits = {} if doubts else {name: plausible(m, settings) for name, m in new_means.items()}
-    if not doubts:
-        middle, ends = np.median(gains), np.quantile(gains, [_INNER, 1 - _INNER])
-        low, high = (middle + (ends - middle) * reach / NormalDist().inv_cdf(1 - _INNER)).tolist()
-        headroom, potential = _headroom(model, new, old, settings) if exact else (math.inf,) * 2
-        verdict = verdicts.decide(low, max(potential, low), margin, level)
-        doubts = _broken_limits(model, new_means, old_means, low, settings)
-    return Change(
-        policy=candidate,
-        gain=(low, high),
-        estimate=float(gains.mean()),
-        headroom=headroom,
-        margin=margin,
-        verdict="undecided" if doubts else verdict.verdict,
-        reasons=tuple(doubts) or (_NO_GAIN_YET,) * (verdict.verdict == "undecided"),
-        limits=limits,
-        per=model.problem.per,
+    policies, per = (candidate, baseline), model.problem.per
+    exact, (doubts, inflation) = all(map(model.is_exact, policies)), independence.check(model)
+    doubts = [*_missing(model, settings), *doubts]
+    for policy in policies * exact:
+        _require_valid(model, policy)
+    draws = 0 if doubts else settings.verdict_draws if exact else settings.draws
+    (new, new_means), (old, old_means) = (model.evaluate(policy, draws) for policy in policies)
+    margin = _default_margin(model, baseline, float(old.mean())) if margin is None else margin
+    gains = new - old
+    change = partial(Change, policy=candidate, estimate=gains.mean().item(), margin=margin, per=per)
+    if doubts:
+        unknown = -math.inf, math.inf
+        return change(gain=unknown, headroom=math.inf, verdict="undecided", reasons=tuple(doubts))
+
+    reach = inflation * NormalDist().inv_cdf(verdicts.look_tail(level))
+    middle, ends = np.median(gains), np.quantile(gains, [_INNER, 1 - _INNER])
+    low, high = (middle + (ends - middle) * reach / NormalDist().inv_cdf(_INNER)).tolist()
+    headroom, potential = _headroom(model, new, old, settings) if exact else (math.inf,) * 2
+    verdict = verdicts.decide(low, max(potential, low), margin, level).verdict
+    doubts = list(_broken_limits(model, new_means, old_means, low, settings))
+    if verdict == "switch" and model.learns:
+        # No test is sure to notice a late shift, so the latest periods must bear the gain out.
+        seen = model.observations
+        latest = model.posterior(seen.faded(settings.recent * seen.weight.sum()))
+        lately = model.assuming([table.mean(-1) for table in latest])
+        if lately.evaluate(candidate)[0] <= lately.evaluate(baseline)[0]:
+            doubts.append(_NOT_LATELY)
+    reasons = tuple(doubts) or (_NO_GAIN_YET,) * (verdict == "undecided")
+    limits = {name: settings.plausible(means) for name, means in new_means.items()}
+    verdict = "undecided" if doubts else verdict
+    return change(
+        gain=(low, high), headroom=headroom, verdict=verdict, reasons=reasons, limits=limits
     )
 
 
-_NO_GAIN_YET = (
-    "No gain is certain, and none is ruled out: observe more periods, with enough in hand that "
-    "the events are not censored, or give a larger margin"
-)
-
-
-def _missing(model: SolvableModel, settings: EquationsSettings) -> list[str]:
-    """Return a sentence for each thing that a verdict needs and lacks."""
-    found = []
+def _missing(model: SolvableModel, settings: EquationsSettings) -> Iterator[str]:
+    """Yield a sentence for each thing that a verdict needs and lacks."""
+    periods = int((~model.observations.possible.all(1)).sum())
     if wrong := model.unexplained:
         others = f", and {len(wrong) - 1:,} more steps" * (len(wrong) > 1)
-        found.append(f"{wrong[0]}{others}. Mend the equations, the events' values or the data")
-    periods = int((~model.observations.possible.all(1)).sum())
-    if model.learns and periods < settings.least_periods and not wrong:
-        found.append(
+        yield f"{wrong[0]}{others}. Mend the equations, the events' values or the data"
+    elif model.learns and periods < settings.least_periods:
+        yield (
             f"Only {periods} periods tell of the events, too few to check that they are "
             f"independent: observe {settings.least_periods}"
         )
     if not (len(model.known_starts()) or model.problem.objective.average):
-        found.append("The gain depends on where episodes start: give initial_state")
-    return found
+        yield "The gain depends on where episodes start: give initial_state"
 
 
 def _require_valid(model: SolvableModel, policy: Policy) -> None:
     """Raise a rule's own error, if it fails in a state that it can reach."""
     rule = policy.decision or policy.problem.baseline
-    if isinstance(rule, Rule) and not rule.takes_step and len(model.known_starts()):
-        rows = model.problem.states.rows(next(model.under(policy, 0))[0])
+    if isinstance(rule, Rule) and not rule.takes_step:
+        rows = model.problem.states.rows(model.under(policy)[0].index)
         for row in rows[np.isnan(rule.act(0, rows)[:, 0])][:1]:
-            rule.action(0, row.tolist(), {})
+            with nullcontext() if len(model.known_starts()) else concerning(NO_START):
+                policy(model.problem.states.value(row))
 
 
 def _headroom(
@@ -109,9 +117,9 @@ def _headroom(
     if problem.tune and model.learns and size > _MOST_SOLVED:
         return math.inf, math.inf
     if model.learns or not restricted:
-        usual = planning.solve(model.mean_mdp()[1], 1).policy if restricted else None
+        usual = planning.solve(model.mdp(), 1).policy if restricted else None
         for draw, tables in enumerate(draws):
-            mdp = model.mean_mdp(tables)[1]
+            mdp = model.assuming(tables).mdp()
             reached = new[draw] if usual is None else planning.evaluate(mdp, usual, 1).value
             gaps[draw] = max(planning.solve(mdp, 1).value - reached, 0)
     headroom, potential = (max(x.max(), x.mean() + 3 * x.std()) for x in (gaps, gaps + new - old))
@@ -124,36 +132,28 @@ def _broken_limits(
     old: Mapping[str, Floats],
     least_gain: float,
     settings: EquationsSettings,
-) -> list[str]:
-    found = []
-    for name, bounds in model.problem.limits.items():
-        ours, theirs = (
-            np.maximum(np.maximum(m[name] - bounds[1], bounds[0] - m[name]), 0) for m in (new, old)
-        )
-        low, high = plausible(new[name], settings)
-        if (
-            excess({name: bounds}, {name: (low, high)})[name]
-            and plausible(ours - theirs, settings)[1] > 0
-        ):
-            found.append(
+) -> Iterator[str]:
+    for name, (least, most) in model.problem.limits.items():
+        ours, theirs = (np.abs(m[name] - m[name].clip(least, most)) for m in (new, old))
+        low, high = settings.plausible(new[name])
+        if (low < least or high > most) and settings.plausible(ours - theirs)[1] > 0:
+            yield (
                 f"The mean of {name} may break its limit: it is from {low:.3g} to {high:.3g}. More "
                 "periods narrow that, and a looser limit leaves room"
             )
         elif np.median(theirs) > 0 and least_gain <= 0:
-            found.append(
+            yield (
                 f"The baseline breaks the limit on {name}, at {np.median(old[name]):.3g}. The "
                 f"change makes that {low:.3g} to {high:.3g}, but may earn less: choose between them"
             )
-    return found
 
 
 def _default_margin(model: SolvableModel, baseline: Policy, value: float) -> float:
     objective = model.problem.objective
-    steps = 1.0 if objective.kind in ("average", "total") else objective.horizon
-    if objective.discount < 1:
-        steps = (1 - objective.discount**objective.horizon) / (1 - objective.discount)
     if not model.is_exact(baseline) or objective.kind == "total":
         return verdicts.MARGIN * abs(value)
-    outcomes = next(model.under(baseline, 0))[1].outcomes
-    ends = float(outcomes.reward.min()), float(outcomes.reward.max())
-    return verdicts.default_margin(value, steps, outcomes.reward, outcomes.probability, ends)
+    steps = 1.0 if objective.average else objective.horizon
+    if objective.discount < 1:
+        steps = (1 - objective.discount**objective.horizon) / (1 - objective.discount)
+    _, probability, _, reward, _ = model.mdp(model.under(baseline)[0]).outcomes
+    return verdicts.default_margin(value, steps, reward, probability, (reward.min(), reward.max()))

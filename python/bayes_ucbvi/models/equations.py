@@ -4,7 +4,7 @@ import copy
 import numbers
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from bayes_ucbvi.base.errors import InputError, concerning, users_code
 from bayes_ucbvi.core.arrays import Flags, Floats, Indices
 from bayes_ucbvi.core.space import Space
 from bayes_ucbvi.core.variables import LARGEST, ROUNDING, Variable
-from bayes_ucbvi.models.events import Events
+from bayes_ucbvi.models.events import TAIL, Events
 
 
 class StepResults(NamedTuple):
@@ -41,10 +41,15 @@ class Equations:
     events: Events
     vectorized: bool
 
-    def __post_init__(self) -> None:
-        if not callable(self.function):
-            raise InputError(f"the equations must be a function, not {self.function!r}")
-        checks.flag("vectorized", self.vectorized)
+    @classmethod
+    def of(
+        cls, function: Any, states: Any, actions: Any, laws: Any, arrays: Any, tail: float = TAIL
+    ) -> Self:
+        """Check a user's function, the `laws` of its events, and whether it takes `arrays`."""
+        if not callable(function):
+            raise InputError(f"the equations must be a function, not {function!r}")
+        events = Events(laws, states.variables + actions.variables, tail)
+        return cls(function, states, actions, events, checks.flag("vectorized", arrays))
 
     def results(
         self, states: Floats, actions: Floats, events: Indices, needed: Flags

@@ -66,6 +66,11 @@ class Events:
         combinations = itertools.product(*(event.variable.values for event in self.each))
         self.values = [dict(zip(given, values, strict=True)) for values in combinations]
 
+    def contexts(self, states: Floats, actions: Floats) -> Indices:
+        """Return `(n, events)`: each event's context in `n` pairs of rows."""
+        each = [np.broadcast_to(e.contexts(states, actions), len(states)) for e in self.each]
+        return np.array(each, np.int64).reshape(len(each), len(states)).T
+
     def probabilities(
         self, states: Floats, actions: Floats, tables: Sequence[Floats] | None = None
     ) -> Floats:

@@ -13,7 +13,7 @@ from bayes_ucbvi.core.space import Space
 from bayes_ucbvi.models import listing, matrices, reachable, record, starts
 from bayes_ucbvi.models.data import ModelData, assemble
 from bayes_ucbvi.models.equations import Equations
-from bayes_ucbvi.models.events import TAIL, Events
+from bayes_ucbvi.models.events import TAIL
 from bayes_ucbvi.models.grid import Grid
 from bayes_ucbvi.models.options import FinalValues, Start
 from bayes_ucbvi.models.outcomes import Outcomes
@@ -112,8 +112,7 @@ class MDP(ModelData):
             raise InputError("the model needs a horizon, which may be math.inf, or average=True")
         objective = Objective.checked(horizon, discount, average)
         states, actions = Space.of(states, "state"), Space.of(actions, "action")
-        laws = Events(events, states.variables + actions.variables, tail)
-        known = Equations(equations, states, actions, laws, vectorized)
+        known = Equations.of(equations, states, actions, events, vectorized, tail)
         data = reachable.build(known, allowed, initial_state, objective)
         return cls.of(data, final_values=final_values)
 

@@ -23,6 +23,7 @@ from bayes_ucbvi.models.outcomes import Outcomes
 # Past this many states times actions times events, as declared, outcomes that differ only in
 # reward are merged at their mean. No value changes, and the model is several times smaller.
 EXACT_REWARDS = 10_000_000
+NO_START = "with no initial_state, every declared state is a start"
 _BATCH = {True: 2**18, False: 2**14}  # outcomes a batch, by `vectorized`: they stay in the cache
 _OUTCOME_BYTES, _PAIR_BYTES, _STATE_BYTES = 30, 32, 300  # at the peak of building
 
@@ -35,7 +36,6 @@ class Expansion(NamedTuple):
     """The equations' results for some states, which broadcast to `(states, actions, events)`."""
 
     states: Indices
-    rows: tuple[Floats, Floats]
     available: Flags
     results: StepResults
     next_index: Indices
@@ -115,9 +115,7 @@ def explore(
         needed = (probability > 0) & flags[..., None]
         given = rows[:, None, None], actions[:, :, None], np.arange(events.size)[None, None]
         found = equations.results(*given, needed)
-        batch = Expansion(
-            index, (rows[:, None], actions), flags, found, equations.next_indices(found)
-        )
+        batch = Expansion(index, flags, found, equations.next_indices(found))
         yield batch, batch.add_to(search, probability)
         # The states found but not yet expanded are taken to be like the others.
         expanded += len(index)
@@ -156,7 +154,7 @@ def start_indices(states: Space, given: Any, available: Callable[[Floats], Flags
     """Return the starts' indices. With none given, they are all the states that allow an action."""
     if given is not None:
         return states.index(start_rows(states, given))
-    with concerning("with no initial_state, every declared state is a start"):
+    with concerning(NO_START):
         states.require_size(limits.STATES)
         limits.require_memory("listing them", _STATE_BYTES * states.size)
     parts = np.array_split(np.arange(states.size), states.size // 4096 + 1)

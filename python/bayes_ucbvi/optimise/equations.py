@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core.action_table import ActionTable
-from bayes_ucbvi.core.arrays import Floats, Indices
+from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.core.policy import Policy
 from bayes_ucbvi.core.problem import Problem
 from bayes_ucbvi.models.mdp import MDP
@@ -17,29 +17,9 @@ from bayes_ucbvi.models.planning import Solution, evaluate, solve
 from bayes_ucbvi.optimise import limits
 
 
-class SolvableDynamics(Protocol):
-    """What the planner needs of a model, on the `S` states that can be reached."""
-
-    @property
-    def learns(self) -> bool:
-        """Whether anything is uncertain."""
-
-    def mean_mdp(self) -> tuple[Indices, MDP]:
-        """Return the states' indices, and the model of the posterior mean."""
-
-    def deviations(self, values: Floats) -> Floats:
-        """Return `(S, A)`: the posterior deviation of the mean reward plus next `values`."""
-
-    def visits(self, states: Floats, actions: Floats) -> Floats:
-        """Return how many of the periods seen bear on each pair."""
-
-    def evaluate(self, policy: Policy, draws: int = 0) -> tuple[Floats, Mapping[str, Floats]]:
-        """Return the value, and each limited quantity's mean, in each posterior draw."""
-
-
 @dataclass(frozen=True)
 class EquationsSettings:
-    """The constants of planning and judging on known equations.
+    """The constants of planning and evaluation on known equations.
 
     Attributes:
         quantile: The posterior quantile of each action's value that exploring maximises.
@@ -51,6 +31,7 @@ class EquationsSettings:
         draws: The posterior draws on which a policy is checked.
         verdict_draws, solved_draws: Those for a gain's interval, and those solved for the headroom.
         least_periods: The periods that a verdict needs, so that independence can be tested.
+        recent: The half-life, as a share of all periods, of those on which a gain must also hold.
         plans: The most plans in the search for one limit's multiplier.
     """
 
@@ -62,7 +43,14 @@ class EquationsSettings:
     verdict_draws: int = 128
     solved_draws: int = 12
     least_periods: int = 30
+    recent: float = 0.05
     plans: int = 12
+
+    def plausible(self, means: Floats) -> tuple[float, float]:
+        """Return the central interval of a limited quantity's draws."""
+        tail = (1 - self.confidence) / 2
+        low, high = np.quantile(means[: self.draws], [tail, 1 - tail])
+        return float(low), float(high)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,16 +69,9 @@ class SolvedTable(ActionTable):
         return np.asarray(q[place] if q.ndim == 2 else q[min(step, len(q) - 1), place])
 
 
-def plausible(means: Floats, settings: EquationsSettings) -> tuple[float, float]:
-    """Return the central interval of a limited quantity's draws, as advice and verdicts read it."""
-    tail = (1 - settings.confidence) / 2
-    low, high = np.quantile(means[: settings.draws], [tail, 1 - tail])
-    return float(low), float(high)
-
-
 @dataclass(frozen=True, eq=False)
 class EquationsPlanner:
-    """An `Optimiser` that solves the posterior mean's model, with each pair's reward shifted."""
+    """An `Optimiser` that solves a `SolvableModel`'s posterior mean, with each reward shifted."""
 
     problem: Problem
     settings: EquationsSettings = EquationsSettings()
@@ -102,20 +83,17 @@ class EquationsPlanner:
         less certain value, so it orders more than the advice would.
         """
         try:
-            index, mdp = model.mean_mdp()
+            mdp = model.mdp()
         except InputError:
             if len(model.known_starts()):
                 raise
             return [Policy(self.problem)] * count  # until a step shows which states can occur
-        return [
-            self._best(model, index, mdp, NormalDist().inv_cdf(self.settings.quantile), 0)
-        ] * count
+        return [self._best(model, mdp, NormalDist().inv_cdf(self.settings.quantile))] * count
 
     def recommend(self, model: Any) -> Policy:
         """Return the best policy for the posterior mean, or the baseline if that risks a loss."""
         problem, settings, usual = self.problem, self.settings, Policy(self.problem)
-        index, mdp = model.mean_mdp()
-        policy = self._best(model, index, mdp, None, settings.draws)
+        policy = self._best(model, mdp := model.mdp(), None)
         if problem.baseline is None or problem.limits or not model.learns:
             return policy
         new, old = (model.evaluate(each, settings.draws)[0] for each in (policy, usual))
@@ -126,36 +104,29 @@ class EquationsPlanner:
         loss = np.quantile(old - new, settings.confidence)
         return policy if loss <= settings.tolerated_loss * scale else usual
 
-    def _best(
-        self, model: SolvableDynamics, index: Indices, mdp: MDP, optimism: float | None, draws: int
-    ) -> Policy:
-        problem, best, shift = self.problem, solve(mdp, 1), np.zeros(mdp.available.shape)
-        if model.learns:
-            visits = model.visits(problem.states.rows(index)[:, None], problem.actions.grid[None])
-            # The same small shift for every pair would change next to nothing.
-            if optimism is not None or np.ptp(visits) > 0:
-                values = mdp.discount * np.atleast_2d(best.values)[min(1, best.values.ndim - 1)]
-                size = -self.settings.caution / (1 + visits) if optimism is None else optimism
-                shift = size * model.deviations(np.nan_to_num(values, neginf=0))
+    def _best(self, model: Any, mdp: MDP, optimism: float | None) -> Policy:
+        problem, settings, table = self.problem, self.settings, model.table()
+        best, shift = solve(mdp, 1), np.zeros(mdp.available.shape)
+        visits = model.visits(problem.states.rows(table.index)[:, None], problem.actions.grid[None])
+        # The same small caution for every pair would change next to nothing.
+        if model.learns and (optimism is not None or np.ptp(visits) > 0):
+            values = mdp.discount * np.atleast_2d(best.values)[min(1, best.values.ndim - 1)]
+            spread = table.deviations(model.draws(settings.draws), np.nan_to_num(values, neginf=0))
+            shift = spread * (-settings.caution / (1 + visits) if optimism is None else optimism)
 
         def plan(prices: limits.Multipliers) -> Policy:
             change = shift - sum(price * mdp.info[name] for name, price in prices.items())
-            if not change.any():
-                return self._policy(index, best)
             rewards = mdp.outcomes.reward + np.repeat(change, np.diff(mdp.outcomes.first))
-            return self._policy(index, solve(mdp.with_rewards(rewards), 1))
+            found = solve(mdp.with_rewards(rewards), 1) if change.any() else best
+            spaces, chosen = (problem.states, problem.actions), np.atleast_2d(found.policy)
+            return Policy(problem, SolvedTable(*spaces, table.index, chosen.astype(int), found))
 
         def measure(policy: Policy) -> tuple[float, Mapping[str, Sequence[float]]]:
-            values, means = model.evaluate(policy, draws)
-            return float(values.mean()), {k: plausible(v, self.settings) for k, v in means.items()}
+            values, means = model.evaluate(policy, settings.draws * (optimism is None))
+            return float(values.mean()), {k: settings.plausible(v) for k, v in means.items()}
 
         if not problem.limits:
             return plan({})
-        spread = float(mdp.outcomes.reward.std()) or 1
-        prices = {k: spread / (float(v[mdp.available].std()) or 1) for k, v in mdp.info.items()}
-        return limits.meet_limits(problem.limits, plan, measure, prices, self.settings.plans)
-
-    def _policy(self, index: Indices, best: Solution) -> Policy:
-        spaces, chosen = (self.problem.states, self.problem.actions), np.atleast_2d(best.policy)
-        table = SolvedTable(*spaces, index, chosen.astype(np.int64), best)
-        return Policy(self.problem, table)
+        scale = float(mdp.outcomes.reward.std()) or 1
+        prices = {k: scale / (float(v[mdp.available].std()) or 1) for k, v in mdp.info.items()}
+        return limits.meet_limits(problem.limits, plan, measure, prices, settings.plans)

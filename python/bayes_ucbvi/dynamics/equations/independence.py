@@ -6,7 +6,6 @@ statistics are compared with those of shuffled periods, by their maximum (Westfa
 """
 
 import itertools
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,38 +19,24 @@ _WINDOWS = (1, 1), (1, 3), (1, 10), (7, 7)  # of lags, whose mean may predict th
 _GROUPS = 12  # of a variable's values, at most
 _MOST_Z = 3.5  # for a mean that should be 0
 
-_DRIFT = "{0} drifts over time: give forget=, or only the recent periods"
-_SERIAL = (
-    "{0} is correlated over time: put its cause or its last value in the state, and let it depend "
-    "on that, as in events={{{0!r}: lambda season: ...}}"
-)
-_DEPENDS = "{0} depends on {1}: say so, as in events={{{0!r}: lambda {1}: ...}}"
+_DRIFT = "drifts over time: give forget=, or only the recent periods"
+_SERIAL = "is correlated over time: put its cause or its last value in the state, and let it depend"
 
 
-class Independence(NamedTuple):
-    """A sentence for each assumption that fails, and the factor by which to widen an interval.
+def check(model: EquationsModel) -> tuple[list[str], float]:
+    """Test the periods that a model was fitted to, less those that are mostly forgotten.
 
-    The factor is for correlation too weak to detect: Newey and West's, with Bartlett's kernel.
+    Return a sentence for each assumption that fails, and the factor by which to widen an interval
+    for correlation too weak to detect: Newey and West's, with Bartlett's kernel.
     """
-
-    doubts: tuple[str, ...]
-    inflation: float
-
-
-def check(model: EquationsModel) -> Independence:
-    """Test the periods that a model was fitted to, less those that are mostly forgotten."""
     equations, seen = model.equations, model.observations
     events, kept = equations.events, seen.weight >= seen.weight.max(initial=0) / 4
     if kept.sum() < 10:
-        return Independence((), 1.0)
+        return [], 1.0
     posterior = model.probabilities(seen.pair[kept]) * seen.possible[kept]
     posterior /= posterior.sum(1, keepdims=True)
-    ranks = [
-        (table.cumsum(1) - table / 2 - 0.5)[contexts[kept]][:, positions]
-        for table, contexts, positions in zip(
-            model.mean, model.contexts, events.positions, strict=True
-        )
-    ]
+    each = zip(model.mean, seen.contexts[kept].T, events.positions, strict=True)
+    ranks = [(p.cumsum(1) - p / 2 - 0.5)[contexts][:, places] for p, contexts, places in each]
     names = [event.variable.name for event in events.each]
     variables = [*equations.states.names, *equations.actions.names, "step"]
     step = seen.step * (not model.problem.objective.infinite)
@@ -67,10 +52,8 @@ def check(model: EquationsModel) -> Independence:
             inflation = max(inflation, _long_run_deviation(residual - residual.mean()))
     for (one, first), (other, second) in itertools.combinations(zip(names, ranks, strict=True), 2):
         if _is_biased((posterior * first * second).sum(1)):
-            doubts.append(
-                f"{one} and {other} move together: make them one event, of pairs of values"
-            )
-    return Independence(tuple(doubts), inflation)
+            doubts.append(f"{one} and {other} move together: make them one event, of pairs")
+    return [f"The event {doubt}" for doubt in doubts], inflation
 
 
 def _is_biased(values: Floats) -> bool:
@@ -79,7 +62,7 @@ def _is_biased(values: Floats) -> bool:
 
 
 def _shuffle_test(name: str, residual: Floats, known: dict[str, Floats], tests: int) -> list[str]:
-    rng = np.random.default_rng(0)
+    rng, cure = np.random.default_rng(0), ", as in `lambda {}: range(30)` for its values"
 
     def shuffled(series: Floats) -> Floats:
         return np.vstack([series, rng.permuted(np.tile(series, (_SHUFFLES, 1)), axis=1)])
@@ -89,14 +72,12 @@ def _shuffle_test(name: str, residual: Floats, known: dict[str, Floats], tests: 
     for series in residual, np.abs(residual) - np.abs(residual).mean():  # level, then spread
         sums = shuffled(np.add.reduceat(series, blocks)).cumsum(1)[:, :-1]
         share = np.arange(1, len(blocks)) / len(blocks)
-        found.append((_DRIFT.format(name), np.abs(sums / (share * (1 - share)) ** 0.25).max(1)))
+        found.append((_DRIFT, np.abs(sums / (share * (1 - share)) ** 0.25).max(1)))
     latest = shuffled(residual[-_LATEST:])
     for low, high in _WINDOWS:
-        products = (
-            np.einsum("ij,ij->i", latest[:, k:], latest[:, :-k]) for k in range(low, high + 1)
-        )
-        total = np.sum(list(products), axis=0)
-        found.append((_SERIAL.format(name), np.abs(total - total[1:].mean())))
+        lags = range(low, high + 1)
+        total = np.sum([np.einsum("ij,ij->i", latest[:, k:], latest[:, :-k]) for k in lags], axis=0)
+        found.append((f"{_SERIAL} on that{cure.format('season')}", abs(total - total[1:].mean())))
     for variable, column in known.items():
         column = column[-_LATEST:]
         if len(edges := np.unique(column[~np.isnan(column)])) > _GROUPS:
@@ -105,13 +86,13 @@ def _shuffle_test(name: str, residual: Floats, known: dict[str, Floats], tests: 
             member = edges.searchsorted(column, "right")[:, None] == np.arange(1, len(edges) + 1)
             member &= ~np.isnan(column)[:, None]
             between = ((latest @ member) ** 2 / np.maximum(member.sum(0), 1)).sum(1)
-            found.append((_DEPENDS.format(name, variable), np.sqrt(between)))
+            found.append((f"depends on {variable}: say so{cure.format(variable)}", between**0.5))
     statistics = np.array([values for _, values in found])
     null = statistics[:, 1:]
     z = (statistics - null.mean(1, keepdims=True)) / (null.std(1, keepdims=True) + 1e-12)
     threshold = np.quantile(z[:, 1:].max(0), 1 - _FALSE_ALARM / tests)
     failed = [place for place in (-z[:, 0]).argsort() if z[place, 0] > threshold + 1e-9]
-    return list(dict.fromkeys(found[place][0] for place in failed))
+    return list(dict.fromkeys(f"{name} {found[place][0]}" for place in failed))
 
 
 def _long_run_deviation(residual: Floats) -> float:

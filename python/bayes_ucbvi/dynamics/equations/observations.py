@@ -1,13 +1,13 @@
 """What steps and histories say about the events: each leaves a set of them possible."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from bayes_ucbvi.base import limits
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.core.arrays import Flags, Floats
+from bayes_ucbvi.core.arrays import Flags, Floats, Indices
 from bayes_ucbvi.core.transitions import Transitions
 from bayes_ucbvi.core.variables import ROUNDING, Real, Variable
 from bayes_ucbvi.models.equations import Equations
@@ -26,12 +26,19 @@ class Observations(NamedTuple):
     Attributes:
         possible: `(n, combinations)`: the combinations of events that may have occurred.
         pair: `(n, variables)`: the state and then the action, with NaN for what is unknown.
+        contexts: `(n, events)`: each event's context.
     """
 
     possible: Flags
     pair: Floats
+    contexts: Indices
     weight: Floats
     step: Floats
+
+    def faded(self, half_life: float, since: int = 0) -> Self:
+        """Return these periods weighted by their age, `since` periods after the last."""
+        age = np.arange(len(self.weight))[::-1] + since
+        return self._replace(weight=self.weight * 0.5 ** (age / half_life))
 
 
 def of_history(equations: Equations, history: History) -> Observations:
@@ -56,19 +63,37 @@ def of_history(equations: Equations, history: History) -> Observations:
     if not possible.any(1).all():
         entry = {name: values[possible.any(1).argmin()] for name, values in history.items()}
         raise InputError(f"the events' values rule out the period {entry}")
-    return Observations(possible, pair, np.ones(size), np.full(size, np.nan))
+    contexts = events.contexts(states, actions)
+    return Observations(possible, pair, contexts, np.ones(size), np.full(size, np.nan))
 
 
-def explain(equations: Equations, data: Transitions, last: Flags) -> list[tuple[Flags, str]]:
-    """Return, for each step, the events that give just its outcome, and why none does, if so.
+def of_steps(
+    equations: Equations, data: Transitions, last: Flags, known: dict[bytes, Any]
+) -> tuple[Observations, list[str]]:
+    """Return the events that give just each step's outcome, and a sentence for each that has none.
 
     A step whose next state is explained, though not its reward, keeps the events that give that
-    state. At the `last` step of an episode, termination is not checked.
+    state. At the `last` step of an episode, termination is not checked. `known` is a memo.
     """
-    limits.require_memory("explaining the steps", 20 * len(data) * equations.events.size)
-    size = max(_BATCH // equations.events.size, 1)
-    parts = (slice(first, first + size) for first in range(0, len(data), size))
-    return [found for part in parts for found in _explain(equations, data.take(part), last[part])]
+    events, pair = equations.events, np.hstack([data.state, data.action])
+    limits.require_memory("explaining the steps", 20 * len(data) * events.size)
+    outcome = data.next_state, data.reward, data.terminated, last, *data.info.values()
+    keys = list(map(bytes, np.column_stack([pair, *outcome])))
+    new = list({key: row for row, key in enumerate(keys) if key not in known}.values())
+    for first in range(0, len(new), size := max(_BATCH // events.size, 1)):
+        rows = new[first : first + size]
+        found = _explain(equations, data.take(rows), last[rows])
+        known.update(zip((keys[row] for row in rows), found, strict=True))
+    possible = np.array([known[key][0] for key in keys], np.bool_).reshape(-1, events.size)
+    unexplained = [
+        f"No event explains step {data.step[row]} of episode {data.episode[row]}, from "
+        f"{equations.states.describe(data.state[row])} with "
+        f"{equations.actions.describe(data.action[row])}: {cause}"
+        for row, key in enumerate(keys)
+        if (cause := known[key][1])
+    ]
+    contexts = events.contexts(data.state, data.action)
+    return Observations(possible, pair, contexts, data.weight, 1.0 * data.step), unexplained
 
 
 def _explain(equations: Equations, data: Transitions, last: Flags) -> list[tuple[Flags, str]]:
@@ -91,16 +116,12 @@ def _explain(equations: Equations, data: Transitions, last: Flags) -> list[tuple
             causes[row] = causes[row] or cause
         return np.asarray(fits)
 
-    ended = data.terminated.astype(np.float64)
-    possible = narrowed(
-        Variable("terminated", (False, True)), found.terminated, ended, last[:, None]
-    )
+    ends = Variable("terminated", (False, True)), found.terminated, 1.0 * data.terminated
+    possible = narrowed(*ends, last[:, None])
     for each in zip(equations.states.variables, found.next_state, data.next_state.T, strict=True):
         possible = narrowed(*each, data.terminated[:, None] | found.terminated)
     amounts = {"the reward": (found.reward, data.reward)}
-    amounts |= {
-        name: (found.info[name], data.info[name]) for name in data.info if name in found.info
-    }
+    amounts |= {k: (found.info[k], v) for k, v in data.info.items() if k in found.info}
     for name, both in amounts.items():
         fits = narrowed(Variable(name, (), Real()), *both)
         possible = np.where(fits.any(1, keepdims=True), fits, possible)

@@ -26,6 +26,7 @@ class EventPrior:
         weights: The pseudo-counts that the smooth distribution may be worth, equally likely.
         dispersions: How many ratios of variance to mean there are, from 1 to the number of values.
         underdispersions: Those below 1.
+        poisson_odds: How many times as likely the ratio 1 is as each other.
         means: The means on a grid that is even in their square root (Jeffreys' prior). It narrows
             to where the likelihood is within `negligible` nats of its best.
         tail_count: Further pseudo-counts, spread as `1 / (k + 1)`, so that no value is ruled out.
@@ -34,9 +35,10 @@ class EventPrior:
         iterations, tolerance: The most steps of EM, and the change in a probability that ends them.
     """
 
-    weights: tuple[float, ...] = (2, 6, 20, 60, 200)
+    weights: tuple[float, ...] = (1, 4, 16, 64, 256, 1024, 4096)
     dispersions: int = 10
     underdispersions: tuple[float, ...] = (0.25, 0.5, 0.75)
+    poisson_odds: float = 8.0
     means: int = 32
     negligible: float = 8.0
     tail_count: float = 0.5
@@ -46,8 +48,11 @@ class EventPrior:
     tolerance: float = 3e-4
 
 
+PRIOR = EventPrior()
+
+
 def draw(
-    events: Events, possible: Flags, contexts: Indices, weight: Floats, prior: EventPrior
+    events: Events, possible: Flags, contexts: Indices, weight: Floats, prior: EventPrior = PRIOR
 ) -> list[Floats]:
     """Return `(contexts, values, draws)` for each event. `contexts` is `(events, periods)`.
 
@@ -61,9 +66,7 @@ def draw(
     size = len(sets) + sum(event.table.size for event in events.each if not event.known)
     limits.require_memory("the events' posterior", 32 * prior.draws * size)
     cube = sets.reshape(len(sets), *(event.table.shape[1] for event in events.each))
-    margins = [
-        np.asarray(cube.any(_other_axes(cube.ndim, 0, axis))) for axis in range(1, cube.ndim)
-    ]
+    margins: Any = [cube.any(_other_axes(cube.ndim, 0, axis)) for axis in range(1, cube.ndim)]
     coupled = sets.sum(1) < np.prod([margin.sum(1) for margin in margins], axis=0)
     # A set that ties events together stands, at first, for the counts that EM expects of it.
     point = flat = [e.table[..., None] / (1 if e.known else e.table.shape[1]) for e in events.each]
@@ -164,7 +167,8 @@ def _pseudo_counts(
                 break
             edges[context] = np.linspace(grid[first], grid[last], len(grid))
     fit = fit.reshape(*fit.shape[:2], -1)
-    shared = rng.choice(fit.shape[2], prior.draws, p=softmax(logsumexp(fit, axis=1).sum(0)))
+    odds = np.log(prior.poisson_odds) * np.repeat(spread == 1, len(weight))
+    shared = rng.choice(len(odds), prior.draws, p=softmax(logsumexp(fit, axis=1).sum(0) + odds))
     uniform = rng.random((2, len(fit), prior.draws))
     place = (softmax(fit, axis=1).cumsum(1)[:, :-1, shared] < uniform[0, :, None]).sum(1)
     roots = edges[:, :1] + (place + uniform[1]) * (edges[:, 1:2] - edges[:, :1])
