@@ -130,10 +130,19 @@ def test_a_cost_is_minimised(tmp_path):
         return bu.solve(bu.MDP.load(path, 3, "a", columns=columns)).value
 
     assert value("Cost (€),other") == value("spend,other", cost="spend") == -6
-    assert value("cost,reward") == 33
+    assert value("cost,reward", reward="reward") == 33
+    for titles in "cost,reward", "price,other":
+        with pytest.raises(bu.InputError, match="just one column for a reward or for a cost"):
+            value(titles)
     assert value("cost,sales", cost="cost", reward="sales") == 24
-    with pytest.raises(bu.InputError, match="dearest action would be the best"):
-        value("cost,other", reward="cost")
+    for title in "cost", "Holding cost", "total_loss":
+        with pytest.raises(bu.InputError, match="dearest action would be the best"):
+            value(f"{title},other", reward=title)
+    assert value("Profit after costs,other", reward="Profit after costs") == 21
+    negated = written(tmp_path, HEADER.replace("reward", "cost"), "a,cheap,a,1,-2", "a,dear,a,1,-7")
+    with pytest.raises(bu.InputError, match="name it as the reward"):
+        bu.MDP.load(negated, 3, "a")
+    assert bu.solve(bu.MDP.load(negated, 3, "a", columns={"reward": "cost"})).value == -6
 
 
 def test_totals_and_notes_are_no_outcomes(tmp_path):

@@ -46,13 +46,13 @@ class KnownEquations:
         events: Mapping[str, Any] | None,
         vectorized: bool = False,
         initial_state: Any = None,
-        settings: EquationsSettings = EquationsSettings(),
+        settings: EquationsSettings | None = None,
     ) -> None:
         if events is None:
             raise InputError("equations need events=, as {'demand': range(21)}, or {} for none")
         self.equations, self.events = equations, events
         self.vectorized, self.initial_state = checks.flag("vectorized", vectorized), initial_state
-        self.settings = settings
+        self.settings = settings or EquationsSettings()
         self._history: dict[str, list[Any]] = {}
         self._last_table = 0  # its rows, which end the history
         self._model: SolvableModel | None = None

@@ -53,9 +53,7 @@ def load(
     return mdp.with_options(discount=discount, average=average)
 
 
-def _found(
-    model: str | os.PathLike[str], horizon: Steps | None, initial_state: Start | None
-) -> MDP:
+def _found(model: Any, horizon: Steps | None, initial_state: Start | None) -> MDP:
     path = Path(model)
     if isinstance(model, str) and name_in(model) in BUILT_IN:
         return _built_in(model, horizon).with_options(horizon, initial_state)
@@ -90,9 +88,7 @@ def _found(
 
 def _takes_nothing(function: Callable[..., Any]) -> bool:
     arguments = inspect.signature(function).parameters.values()
-    return all(
-        a.default is not a.empty or a.kind in (a.VAR_POSITIONAL, a.VAR_KEYWORD) for a in arguments
-    )
+    return all(a.default is not a.empty or str(a).startswith("*") for a in arguments)
 
 
 def _built_in(text: str, horizon: Steps | None) -> MDP:

@@ -9,8 +9,9 @@ from numpy.typing import NDArray
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core.objective import Steps, checked_horizon
+from bayes_ucbvi.models.data import Grid
 from bayes_ucbvi.models.layout import require_room
-from bayes_ucbvi.models.mdp import MDP, Grid
+from bayes_ucbvi.models.mdp import MDP
 
 _MOVES = ((0, -1), (0, 1), (1, 0), (-1, 0))  # left, right, down, up
 _WALL, _FLOOR, _START = "#", ".", "S"

@@ -1,23 +1,38 @@
 """The data of a model, and how a list of outcomes is checked and becomes it."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base import checks, limits
+from bayes_ucbvi.base.errors import InputError, warn
 from bayes_ucbvi.base.forks import cached_property
-from bayes_ucbvi.core.arrays import Floats
+from bayes_ucbvi.core.arrays import Flags, Floats, Indices
 from bayes_ucbvi.core.objective import Objective, Steps, implied_horizon
 from bayes_ucbvi.core.space import Space
 from bayes_ucbvi.core.variables import Variable
-from bayes_ucbvi.models import options
-from bayes_ucbvi.models.grid import Grid
-from bayes_ucbvi.models.layout import Layout, Names
-from bayes_ucbvi.models.options import FinalValues, Start
+from bayes_ucbvi.models import columns, options
+from bayes_ucbvi.models.layout import Layout, Names, require_room
+from bayes_ucbvi.models.options import NOT_GIVEN, FinalValues, Start
 from bayes_ucbvi.models.outcomes import OutcomeList, Outcomes, merge
+
+
+class Grid(NamedTuple):
+    """The map of a grid world.
+
+    Attributes:
+        shape: Rows and columns. A place that holds no state is a wall.
+        positions: `(S, 2)`: each state's row and column.
+        moves: `(A, 2)`: the change of row and column that each action aims for.
+    """
+
+    shape: tuple[int, int]
+    positions: Indices
+    moves: Indices
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,14 +48,117 @@ class ModelData:
     layout: Layout
     horizon: Steps
     outcomes: Outcomes
-    initial_distribution: NDArray[np.float64]
-    available: NDArray[np.bool_]
-    terminal: NDArray[np.bool_]
-    grid: Grid | None
+    initial_distribution: Floats
+    available: Flags
+    terminal: Flags
+    grid: Grid | None = None
     discount: float = 1.0
     average: bool = False
-    final_values: NDArray[np.float64] | None = None
+    final_values: Floats | None = None
     info: Mapping[str, Floats] = field(default_factory=dict)
+
+    @classmethod
+    def from_outcomes(
+        cls,
+        state: ArrayLike,
+        action: ArrayLike,
+        next_state: ArrayLike,
+        probability: ArrayLike,
+        reward: ArrayLike,
+        *,
+        horizon: Steps | None = None,
+        step: ArrayLike | None = None,
+        terminated: ArrayLike | None = None,
+        initial_state: Start = NOT_GIVEN,
+        terminal: Any = None,
+        states: int | None = None,
+        actions: int | None = None,
+        state_names: Iterable[str] | None = None,
+        action_names: Iterable[str] | None = None,
+        grid: Grid | None = None,
+        discount: float | None = None,
+        average: bool = False,
+        final_values: FinalValues | None = None,
+    ) -> Self:
+        """Return the model of columns that broadcast, with an entry for each outcome.
+
+        An action that a state lacks is unavailable there, and a state with no outcomes is
+        terminal. With `step`, a state may be left out at steps where nothing leads to it.
+        `states` and `actions` default to one more than the greatest given.
+        """
+        stage = columns.indices("step", 0 if step is None else step, limits.HORIZON)
+        state = columns.indices("state", state, limits.STATES)
+        action = columns.indices("action", action, limits.ACTIONS)
+        after = columns.indices("next_state", next_state, limits.STATES)
+        ends = columns.flags("terminated", False if terminated is None else terminated)
+        given = columns.reals("probability", probability), after, columns.reals("reward", reward)
+        try:
+            shape = np.broadcast_shapes(*(c.shape for c in (stage, state, action, *given, ends)))
+        except ValueError as error:
+            raise InputError(f"the columns differ in length: {error}") from None
+        require_room(checks.integer("the number of outcomes", math.prod(shape), 1, 2**63))
+        states = _count("states", states, max(state.max(), after.max()), limits.STATES)
+        actions = _count("actions", actions, action.max(), limits.ACTIONS)
+        steps = None if step is None else int(stage.max()) + 1
+        layout = Layout.checked(states, actions, steps, state_names, action_names)
+        if stage.all():
+            raise InputError("the start is empty, since no outcome has step 0: steps count from 0")
+        if state.all() and after.all() and options.start(initial_state, layout)[0] == 1:
+            raise InputError(
+                "the start is empty, since no outcome names state 0: states count from 0, so "
+                "renumber them, or give another initial_state"
+            )
+        stage, state, action = (c.astype(np.int32, copy=False) for c in (stage, state, action))
+        rows = OutcomeList.of(shape, (stage * states + state) * actions + action, *given, ends)
+        horizon = implied_horizon(horizon, average)
+        data = assemble(rows, layout, horizon, initial_state, terminal, listed=True)
+        return cls.of(data, discount, average, final_values, grid=grid)
+
+    @classmethod
+    def of(
+        cls,
+        data: "ModelData",
+        discount: float | None = None,
+        average: bool | None = None,
+        final_values: FinalValues | None = None,
+        **fields: Any,
+    ) -> Self:
+        """Return the model of data that has been checked, with this objective and other fields."""
+        objective = data.objective.changed(fields.get("horizon"), discount, average)
+        if final_values is not None:
+            if objective.infinite:
+                raise InputError("final_values are paid at the horizon, but there is none")
+            fields["final_values"] = options.final_values(final_values, data.layout, data.terminal)
+        elif objective.infinite:
+            fields["final_values"] = None
+        model = cls.__new__(cls)
+        model.__setstate__(vars(data) | fields | vars(objective))
+        return model
+
+    def with_options(
+        self,
+        horizon: Steps | None = None,
+        initial_state: Start | None = None,
+        *,
+        discount: float | None = None,
+        average: bool | None = None,
+        final_values: FinalValues | None = None,
+    ) -> Self:
+        """Return this model with another objective or start. The two share their outcomes.
+
+        What is given replaces what it rules out, as a discount does an average.
+        """
+        fields: dict[str, Any] = {}
+        if (horizon := implied_horizon(horizon, average)) is not None:
+            fields["horizon"] = options.horizon(horizon, self.layout, self.outcomes)
+        if initial_state is not None:
+            fields["initial_distribution"] = options.start(initial_state, self.layout)
+        return self.of(self, discount, average, final_values, **fields)
+
+    def with_rewards(self, by_pair: Floats, kept: float = 1.0) -> Self:
+        """Return this model with `kept` times each reward, plus its pair's entry, unchecked."""
+        reward = kept * self.outcomes.reward + np.repeat(by_pair, np.diff(self.outcomes.first))
+        return self.of(self, outcomes=self.outcomes._replace(reward=reward))
 
     @property
     def objective(self) -> Objective:
@@ -91,49 +209,10 @@ class ModelData:
         named = self.layout.variables
         return self.state_space.rows(named.index if named else np.arange(self.states))
 
-    def with_options(
-        self,
-        horizon: Steps | None = None,
-        initial_state: Start | None = None,
-        *,
-        discount: float | None = None,
-        average: bool | None = None,
-        final_values: FinalValues | None = None,
-    ) -> Self:
-        """Return this model with another objective or start. The two share their outcomes.
-
-        What is given replaces what it rules out, as a discount does an average.
-        """
-        fields = dict(vars(self))
-        if (horizon := implied_horizon(horizon, average)) is not None:
-            horizon = options.horizon(horizon, self.layout)
-            options.require_finite_returns(horizon, self.layout, self.outcomes)
-        objective = self.objective.changed(horizon, discount, average)
-        fields.update(vars(objective))
-        if objective.infinite:
-            if final_values is not None:
-                raise InputError("final_values are paid at the horizon, but there is none")
-            fields["final_values"] = None
-        elif final_values is not None:
-            fields["final_values"] = options.final_values(final_values, self.layout, self.terminal)
-        if initial_state is not None:
-            fields["initial_distribution"] = options.start(initial_state, self.layout)
-        return self._with(fields)
-
-    def with_rewards(self, reward: Floats) -> Self:
-        """Return this model with another reward for each outcome, which is not checked."""
-        return self._with(vars(self) | {"outcomes": self.outcomes._replace(reward=reward)})
-
-    @classmethod
-    def _with(cls, fields: dict[str, Any]) -> Self:
-        model = cls.__new__(cls)
-        model.__setstate__(fields)
-        return model
-
     def __setstate__(self, fields: dict[str, Any]) -> None:
-        vars(self).update({"info": {}} | fields)
+        vars(self).update(fields)
         # The engine trusts these arrays and views them without copying.
-        for array in (*self.outcomes, *vars(self).values(), *self.info.values()):
+        for array in (*self.outcomes, *fields.values(), *self.info.values()):
             if isinstance(array, np.ndarray):
                 array.flags.writeable = False
 
@@ -144,30 +223,57 @@ def assemble(
     horizon: Steps | None,
     initial_state: Start,
     terminal: Any,
-    available: ArrayLike | None,
-    idle: NDArray[np.bool_] | bool = False,
-    grid: Grid | None = None,
+    available: ArrayLike | None = None,
+    listed: bool = False,
 ) -> ModelData:
-    """Return the model of these rows. `idle`, `(layers, S)`, marks states that need no rows."""
-    horizon = options.horizon(horizon, layout)
-    terminal = options.terminal(terminal, layout)
+    """Return the model of these rows.
+
+    If they are `listed`, the pairs with rows are those available, and a state with none ends.
+    """
+    terminal, idle = options.terminal(terminal, layout), np.zeros(layout.shape[:2], np.bool_)
+    if listed:
+        has_rows = np.zeros(layout.shape, np.bool_)
+        has_rows.ravel()[rows.pair] = True
+        terminal, available = terminal | ~has_rows.any((0, 2)), has_rows.any(0)
+        if layout.steps:  # a state needs no rows at a step at which it is not entered
+            idle[:], step = ~has_rows.any(2), rows.pair // (layout.states * layout.actions)
+            going = ~rows.terminated & (rows.probability > 0) & (step + 1 < layout.steps)
+            idle[step[going] + 1, rows.next_state[going]] = False
     available = options.available(available, layout, terminal)
-    initial_distribution = options.start(initial_state, layout)
-    over = np.broadcast_to((terminal | idle)[..., None], layout.shape)
-    live, ended = (available & ~over).ravel(), (available & over).ravel()
-    outcomes = merge(rows, layout, live, ended, terminal)
-    options.require_finite_returns(horizon, layout, outcomes)
+    start, over = options.start(initial_state, layout), (terminal | idle)[..., None]
+    outcomes = merge(rows, layout, available & ~over, available & over, terminal)
+    horizon = options.horizon(horizon, layout, outcomes)
     if terminal.any():
         _require_no_lost_reward(rows, layout, terminal, outcomes)
-    return ModelData(layout, horizon, outcomes, initial_distribution, available, terminal, grid)
+    if initial_state is NOT_GIVEN and layout.states > 1 and _is_stuck(outcomes, layout):
+        warn(
+            f"no initial state was given, so episodes start in {layout.describe_state(0)}, "
+            "which is empty: it pays nothing and leads nowhere. States and steps count from 0; "
+            "give initial_state, or --initial-state"
+        )
+    return ModelData(layout, horizon, outcomes, start, available, terminal)
+
+
+def _count(name: str, given: Any, greatest: Any, limit: int) -> int:
+    least = int(greatest) + 1
+    return checks.integer(name, least if given is None else columns.whole(given), least, limit)
+
+
+def _is_stuck(outcomes: Outcomes, layout: Layout) -> bool:
+    """Return whether state 0 pays nothing and leads nowhere, though another state pays."""
+    first, _, next_state, reward, terminated = outcomes
+    for pair in range(0, layout.pairs, layout.states * layout.actions):
+        own = slice(first[pair], first[pair + layout.actions])
+        if reward[own].any() or next_state[own][~terminated[own]].any():
+            return False
+    return bool(reward.any())
 
 
 def _require_no_lost_reward(
-    rows: OutcomeList, layout: Layout, terminal: NDArray[np.bool_], kept: Outcomes
+    rows: OutcomeList, layout: Layout, terminal: Flags, kept: Outcomes
 ) -> None:
     """Refuse rewards for being in a state, where a terminal state's own would never be paid."""
-    state = rows.pair // layout.actions % layout.states
-    by_state = np.zeros(layout.states)
+    state, by_state = rows.pair // layout.actions % layout.states, np.zeros(layout.states)
     by_state[state] = rows.reward
     paying = np.flatnonzero(terminal & np.isfinite(by_state) & (by_state != 0))
     if len(paying) and (by_state[state] == rows.reward).all():

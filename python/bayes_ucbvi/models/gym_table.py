@@ -10,10 +10,8 @@ from gymnasium import wrappers
 
 from bayes_ucbvi.base.errors import InputError, users_code
 from bayes_ucbvi.core.objective import Steps
-from bayes_ucbvi.models import listing
-from bayes_ucbvi.models.data import ModelData
+from bayes_ucbvi.models.data import Grid, ModelData
 from bayes_ucbvi.models.errors import NoHorizonError, NoModelError
-from bayes_ucbvi.models.grid import Grid
 from bayes_ucbvi.models.gym_env import ModelEnv
 from bayes_ucbvi.models.options import Start
 
@@ -46,26 +44,18 @@ def read_table(env: str | Env, horizon: Steps | None, initial_state: Start | Non
     base: Any = env.unwrapped
     name = base.spec.id if base.spec else type(base).__name__
     if flaw := _flaw(env):
+        cure = "use Agent.learn on it instead"
         if isinstance(env.observation_space, gymnasium.spaces.Box):
-            raise NoModelError(
-                f"{name} {flaw}, so it has no exact model. Its states are continuous: use "
-                f"`bayes-ucbvi learn {name}` or bu.Advisor.for_env, or bu.deep for images"
-            )
-        raise NoModelError(
-            f"{name} {flaw}, so it has no exact model: use Agent.learn on it instead"
-        )
+            cure = f"use `bayes-ucbvi learn {name}` or bu.Advisor.for_env, or bu.deep for images"
+        raise NoModelError(f"{name} {flaw}, so it has no exact model: {cure}")
     if isinstance(base, ModelEnv):
         horizon = min([base.mdp.horizon, *_time_limits(env)]) if horizon is None else horizon
         return base.mdp.with_options(horizon, initial_state)
     if horizon is None and (horizon := min(_time_limits(env), default=None)) is None:
         raise NoHorizonError(f"{name} has no time limit: give a horizon")
-    state, action, probability, next_state, reward, terminated = _columns(base, name)
-    return listing.read(
-        state,
-        action,
-        next_state,
-        probability,
-        reward,
+    *outcomes, terminated = _columns(base, name)
+    return ModelData.from_outcomes(
+        *outcomes,
         terminated=terminated,
         horizon=horizon,
         initial_state=_start(base, name) if initial_state is None else initial_state,
@@ -114,10 +104,7 @@ def _flaw(env: Env) -> str | None:
         return f"overrides the step or reset of {stock[0].__name__}, whose table it inherits"
     for wrapper in _wrappers(env):
         if not _acts_as(wrapper, (*_WATCHERS, gymnasium.Wrapper)):
-            return (
-                f"is wrapped in {type(wrapper).__name__}, "
-                "which may change rewards, actions or observations"
-            )
+            return f"is wrapped in {type(wrapper).__name__}, which may change what a step does"
     return None
 
 
@@ -129,7 +116,7 @@ def _columns(base: Any, name: str) -> list[tuple[Any, ...]]:
 
     try:
         rows = [
-            (state - first_state, action - first_action, chance, after - first_state, reward, over)
+            (state - first_state, action - first_action, after - first_state, chance, reward, over)
             for state, actions in items(base.P)
             for action, outcomes in items(actions)
             for chance, after, reward, over in outcomes

@@ -1,7 +1,6 @@
 """The outcomes of a model that is given as dense arrays or as SciPy sparse matrices."""
 
 import math
-import sys
 from typing import Any
 
 import numpy as np
@@ -9,71 +8,112 @@ from numpy.typing import NDArray
 
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError, warn
-from bayes_ucbvi.models import options
-from bayes_ucbvi.models.columns import reals
+from bayes_ucbvi.models import columns, options
 from bayes_ucbvi.models.layout import Layout, require_room
 from bayes_ucbvi.models.outcomes import OutcomeList
 
-_Sizes = tuple[int, int, int | None]  # states, actions, and steps where they differ
-_STATE_FIRST, _ACTION_FIRST = "state-first", "action-first"
+_SHAPES = {
+    "state-first": "(S, A, S) or (H, S, A, S), or be a sparse (S*A, S) matrix or S of shape (A, S)",
+    "action-first": "(A, S, S) or (H, A, S, S), or be a list of A sparse matrices of shape (S, S)",
+}
 
 
 def read(
     transitions: Any, rewards: Any, layout: str | None, names: tuple[Any, Any], terminal: Any
 ) -> tuple[Layout, OutcomeList, Any]:
     """Return the pairs, the outcomes and the terminal states of the arguments of `MDP`."""
-    if layout is not None:
-        checks.choice("layout", layout, (_STATE_FIRST, _ACTION_FIRST))
-    elif _is_list_of_matrices(transitions):
+    if layout is None and _is_list_of_matrices(transitions):
         raise InputError(
-            f'transitions is a list of matrices: give layout="{_ACTION_FIRST}" if there is one '
-            f'for each action, or layout="{_STATE_FIRST}" if there is one for each state'
+            'transitions is a list of matrices: give layout="action-first" if there is one for '
+            'each action, or layout="state-first" if there is one for each state'
         )
-    transitions = _stacked("transitions", transitions, layout)
-    rewards = _stacked("rewards", rewards, layout)
-    if _is_sparse(transitions):
-        sizes, rows = _sparse(transitions, rewards, layout == _ACTION_FIRST)
-    else:
-        sizes, rows = _from_arrays(transitions, rewards, layout)
-    pairs = Layout.checked(*sizes, *names)
-    if rewards.shape != (pairs.states,):
+    order = checks.choice("layout", layout or "state-first", _SHAPES)
+    transitions, shape = _matrix("transitions", transitions)
+    rewards, reward_shape = _matrix("rewards", rewards)
+    turned = order == "action-first"
+    if _is_sparse(transitions) and len(shape) == 2 and shape[1] and shape[0] % shape[1] == 0:
+        size = shape[1]
+        shape = (shape[0] // size, size, size) if turned else (size, shape[0] // size, size)
+    _require_shape(shape, order)
+    states, actions = shape[-1], shape[-3 if turned else -2]
+    pairs = Layout.checked(states, actions, shape[0] if len(shape) == 4 else None, *names)
+    by_pair = [(states, actions), (states,), (*shape[:-3], states, actions)]
+    by_row = [(pairs.pairs,), (pairs.pairs, states)] * any(map(_is_sparse, (transitions, rewards)))
+    _require_reward_shape(reward_shape, *by_pair, *by_row, shape)
+
+    # The number of the pair in each row of the matrix.
+    pair = np.arange(pairs.pairs, dtype=np.int32).reshape(pairs.shape)
+    pair = (pair.swapaxes(1, 2) if turned else pair).ravel()
+    own = None
+    if reward_shape in by_pair and reward_shape != shape:
+        rewards = rewards.toarray().reshape(reward_shape) if _is_sparse(rewards) else rewards
+        own = rewards if reward_shape == (states,) else None
+        rewards = np.broadcast_to(rewards if own is None else own[:, None], pairs.shape).flat[pair]
+    rows = _entries(transitions, rewards, pair)
+    if layout is None and not _is_sparse(transitions) and states == actions:
+        arrays = [array for array in (transitions, rewards) if array.shape == shape]
+        if not all(np.array_equal(array, array.swapaxes(-3, -2)) for array in arrays):
+            warn(
+                f"transitions of shape {shape} are read as [state, action, next state], but could "
+                'be [action, state, next state]: give layout="state-first" or layout="action-first"'
+            )
+    if own is None:
         return pairs, rows, terminal
     # Being in a terminal state pays too (Russell and Norvig), so one that pays gets a last step.
-    terminal, rewards = options.terminal(terminal, pairs), _array(rewards)
-    paying = terminal & (rewards != 0)
-    last = np.flatnonzero(np.broadcast_to(paying[:, None], pairs.shape))
-    state, kept = last // pairs.actions % pairs.states, ~np.isin(rows.pair, last)
-    added: Any = _rows(last, np.ones(len(last)), state, rewards[state], True)
+    terminal = options.terminal(terminal, pairs)
+    last = np.flatnonzero(np.broadcast_to((terminal & (own != 0))[:, None], pairs.shape))
+    state, kept = last // actions % states, ~np.isin(rows.pair, last)
+    added = OutcomeList.of(last.shape, last, 1, state, own[state], True)
     joined = (np.append(old[kept], new) for old, new in zip(rows, added, strict=True))
-    return pairs, OutcomeList(*joined), terminal & ~paying
+    return pairs, OutcomeList._make(joined), terminal & (own == 0)
 
 
-def _from_arrays(transitions: Any, rewards: Any, layout: str | None) -> tuple[_Sizes, OutcomeList]:
-    _require_shape(transitions.shape, layout)
-    if _is_sparse(rewards):
-        limits.require_memory("reading sparse rewards", 8 * math.prod(rewards.shape))
-        for_each_entry = rewards.shape == (transitions[..., 0].size, transitions.shape[-1])
-        rewards = _array(rewards).reshape(transitions.shape if for_each_entry else rewards.shape)
-    transitions, rewards = _state_first(transitions, rewards, layout == _ACTION_FIRST)
-    found = _dense(transitions, rewards)
-    if layout is None and _reads_both_ways(transitions, rewards):
-        warn(
-            f"transitions of shape {transitions.shape} are read as [state, action, next state], "
-            f'but could be [action, state, next state]: give layout="{_STATE_FIRST}" or '
-            f'layout="{_ACTION_FIRST}" to say which'
+def read_pairs(
+    states: Any, actions: Any, transitions: Any, rewards: Any, names: tuple[Any, Any]
+) -> tuple[Layout, OutcomeList]:
+    """Return the pairs and the outcomes of the arguments of `MDP.from_pairs`."""
+    transitions, shape = _matrix("transitions", transitions)
+    if len(shape) != 2 or 0 in shape:
+        raise InputError(f"transitions needs a row for each pair, not the shape {shape}")
+    state = columns.indices("states", states, shape[1]).astype(np.int64)
+    action = columns.indices("actions", actions, limits.ACTIONS).astype(np.int64)
+    if not state.shape == action.shape == shape[:1]:
+        raise InputError(f"states and actions need a number for each of the {shape[0]:,} rows")
+    layout = Layout.checked(shape[1], int(action.max()) + 1, None, *names)
+    pair = state * layout.actions + action
+    if len(same := np.flatnonzero(pair == np.bincount(pair).argmax())) > 1:
+        raise InputError(
+            f"{layout.describe(pair[same[0]])} is listed twice, in rows {same[0]} and {same[1]}"
         )
-    return found
+    rewards, reward_shape = _matrix("rewards", rewards)
+    _require_reward_shape(reward_shape, shape[:1], shape)
+    # Each pair gets an entry, so that a row of zeros is refused and not taken for unlisted.
+    parts = _entries(transitions, rewards, pair), OutcomeList.of(pair.shape, pair, 0, 0, 0, False)
+    return layout, OutcomeList._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
-def matrix(name: str, value: Any) -> Any:
-    """Return a sparse matrix as it is, and anything else as an array."""
-    return value if _is_sparse(value) else reals(name, value)
+def _entries(transitions: Any, rewards: Any, pair: NDArray[Any]) -> OutcomeList:
+    """List a matrix with a row for each `pair`. There is a reward for each row or each entry."""
+    if _is_sparse(transitions):
+        require_room(transitions.nnz)
+        listed = transitions.tocoo(copy=False)
+        row, column, probability = listed.row, listed.col, listed.data
+    else:
+        limits.require_memory("reading dense transitions", 3 * transitions.size)
+        require_room(int(np.count_nonzero(listed := transitions != 0)))
+        row, column = np.divmod(np.flatnonzero(listed), transitions.shape[-1])
+        probability = transitions[listed]
+    if math.prod(rewards.shape) == len(pair):
+        reward = (rewards.toarray() if _is_sparse(rewards) else rewards).ravel()[row]
+    elif _is_sparse(rewards):
+        reward = np.asarray(rewards.tocsr()[row, column]).ravel() if len(row) else row
+    else:
+        reward = rewards[*np.unravel_index(row, rewards.shape[:-1]), column]
+    return OutcomeList.of(row.shape, pair[row], probability, column, reward, False)
 
 
 def _is_sparse(matrix: Any) -> bool:
-    # Whoever holds a sparse matrix has already paid for importing SciPy.
-    sparse = sys.modules.get("scipy.sparse")
-    return sparse is not None and bool(sparse.issparse(matrix))
+    return hasattr(matrix, "tocoo")
 
 
 def _is_list_of_matrices(value: Any) -> bool:
@@ -83,144 +123,32 @@ def _is_list_of_matrices(value: Any) -> bool:
     return isinstance(value, list | tuple) and any(map(_is_sparse, value))
 
 
-def _stacked(name: str, value: Any, layout: str | None) -> Any:
-    """Return one matrix or array. The matrices of a list are stacked vertically."""
+def _matrix(name: str, value: Any) -> tuple[Any, tuple[int, ...]]:
+    """Return one array or sparse matrix, and its shape. A list's matrices are stacked by rows."""
     if not _is_list_of_matrices(value):
-        return matrix(name, value)
+        value = value if _is_sparse(value) else columns.reals(name, value)
+        return value, value.shape
 
-    import scipy.sparse
+    from scipy import sparse
 
-    parts = [matrix(name, part) for part in value]
-    shapes = {part.shape for part in parts}
-    if len(shapes) > 1 or len(parts[0].shape) != 2:
-        raise InputError(f"the matrices of {name} must have one shape, not {sorted(shapes)}")
-    height, width = parts[0].shape
-    if width != (height if layout == _ACTION_FIRST else len(parts)):
-        wanted = "A matrices of shape (S, S)" if layout == _ACTION_FIRST else "S of shape (A, S)"
-        raise InputError(
-            f"{name} holds {len(parts):,} matrices of shape {(height, width)}, but "
-            f'layout="{layout or _STATE_FIRST}" takes {wanted}'
-        )
+    parts, shapes = zip(*(_matrix(name, part) for part in value), strict=True)
+    if len(set(shapes)) > 1 or len(shapes[0]) != 2:
+        raise InputError(f"the matrices of {name} must have one shape, not {sorted(set(shapes))}")
     require_room(sum(part.size for part in parts))
-    return scipy.sparse.vstack([scipy.sparse.coo_array(part) for part in parts])
+    return sparse.vstack(list(map(sparse.coo_array, parts))), (len(parts), *shapes[0])
 
 
-def _require_shape(shape: tuple[int, ...], layout: str | None) -> None:
-    fits = {}
-    if len(shape) in (3, 4) and 0 not in shape:
-        fits = {_STATE_FIRST: shape[-3] == shape[-1], _ACTION_FIRST: shape[-2] == shape[-1]}
-    if fits.get(layout or _STATE_FIRST):
-        return
-    if layout == _ACTION_FIRST:
-        wanted = "(A, S, S) or (H, A, S, S), or be a list of A sparse (S, S) matrices"
-    else:
-        wanted = "(S, A, S) or (H, S, A, S), or be a sparse (S*A, S) matrix"
-    hint = "".join(f': that fits layout="{other}"' for other in fits if fits[other])
-    if not hint and len(shape) == 3 and shape[0] == shape[1]:
-        hint = ": if it is (S, S, A), give transitions.transpose(0, 2, 1)"
-    raise InputError(f"transitions must have shape {wanted}, not {shape}{hint}")
-
-
-def _reads_both_ways(transitions: NDArray[Any], rewards: NDArray[Any]) -> bool:
-    """Return whether the other layout would give another model."""
-    arrays = [array for array in (transitions, rewards) if array.shape == transitions.shape]
-    return transitions.shape[-3] == transitions.shape[-2] and not all(
-        np.array_equal(array, array.swapaxes(-3, -2)) for array in arrays
-    )
+def _require_shape(shape: tuple[int, ...], layout: str) -> None:
+    axes = zip(_SHAPES, shape[-3:-1] if len(shape) in (3, 4) and all(shape) else (), strict=False)
+    if layout not in (fits := [name for name, size in axes if size == shape[-1]]):
+        hint = "".join(f': that fits layout="{other}"' for other in fits)
+        if not hint and len(shape) == 3 and shape[0] == shape[1]:
+            hint = ": if it is (S, S, A), give transitions.transpose(0, 2, 1)"
+        raise InputError(f"transitions must have shape {_SHAPES[layout]}, not {shape}{hint}")
 
 
 def _require_reward_shape(shape: tuple[int, ...], *allowed: tuple[int, ...]) -> None:
     if shape not in allowed:
-        options = " or ".join(map(str, dict.fromkeys(allowed)))
+        listed = " or ".join(map(str, dict.fromkeys(allowed)))
         hint = ": they are (S, A) in either layout" * (shape[::-1] == allowed[0])
-        raise InputError(f"rewards must have shape {options}, not {shape}{hint}")
-
-
-def _rows(pair: Any, probability: Any, after: Any, reward: Any, ends: bool = False) -> OutcomeList:
-    return OutcomeList(
-        pair.astype(np.int32, copy=False),
-        checks.floats("transitions", probability),
-        after.astype(np.int32, copy=False),
-        checks.floats("rewards", reward),
-        np.full(len(pair), ends),
-    )
-
-
-def _state_first(
-    transitions: NDArray[Any], rewards: NDArray[Any], action_first: bool
-) -> tuple[NDArray[Any], NDArray[Any]]:
-    given = transitions.shape
-    if action_first:
-        transitions = transitions.swapaxes(-3, -2)
-    states, actions = transitions.shape[-3:-1]
-    if rewards.shape == (states,):
-        rewards = np.broadcast_to(rewards[:, None], (states, actions))
-    _require_reward_shape(rewards.shape, (states, actions), transitions.shape[:-1], given)
-    turn = action_first and rewards.shape == given
-    return transitions, rewards.swapaxes(-3, -2) if turn else rewards
-
-
-def _dense(transitions: NDArray[Any], rewards: NDArray[Any]) -> tuple[_Sizes, OutcomeList]:
-    shape = transitions.shape
-    states, actions = shape[-3:-1]
-    limits.require_memory("reading dense transitions", 3 * transitions.size)
-    listed = transitions != 0
-    if rewards.shape == shape:
-        listed |= ~np.isfinite(rewards)  # to be refused, even at probability 0
-    else:
-        rewards = np.broadcast_to(rewards[..., None], shape)
-    require_room(int(np.count_nonzero(listed)))
-    pair, next_state = np.divmod(np.flatnonzero(listed), states)
-    sizes = states, actions, shape[0] if len(shape) == 4 else None
-    return sizes, _rows(pair, transitions[listed], next_state, rewards[listed])
-
-
-def _sparse(transitions: Any, rewards: Any, action_first: bool) -> tuple[_Sizes, OutcomeList]:
-    shape = transitions.shape
-    if len(shape) != 2 or 0 in shape or shape[0] % shape[1]:
-        raise InputError(f"sparse transitions must have shape (S*A, S), not {shape}")
-    states, actions = shape[1], shape[0] // shape[1]
-    require_room(shape[0], "state-action pairs")
-    cube = (actions, states, states) if action_first else (states, actions, states)
-    if rewards.shape == (states,):
-        rewards = (np.tile if action_first else np.repeat)(_array(rewards), actions)
-    elif rewards.shape == (states, actions):
-        rewards = _array(rewards).ravel("F" if action_first else "C")
-    elif rewards.shape == cube:
-        rewards = rewards.reshape(shape)
-    row, probability, next_state, reward = entries(transitions, rewards, (states, actions))
-    pair = row % states * actions + row // states if action_first else row
-    return (states, actions, None), _rows(pair, probability, next_state, reward)
-
-
-def _array(value: Any) -> NDArray[Any]:
-    return np.asarray(value.toarray() if _is_sparse(value) else value)
-
-
-def entries(transitions: Any, rewards: Any, usual: tuple[int, ...]) -> tuple[NDArray[Any], ...]:
-    """Return the row, probability, column and reward of each entry of a dense or sparse matrix.
-
-    There is a reward for each row or for each entry. An error names the `usual` shape first.
-    """
-    shape, rewards = transitions.shape, matrix("rewards", rewards)
-    _require_reward_shape(rewards.shape, usual, shape[:1], shape)
-    if _is_sparse(transitions):
-        require_room(transitions.nnz)
-        listed = transitions.tocoo(copy=False)
-        row, column, probability = listed.row, listed.col, listed.data
-    else:
-        require_room(int(np.count_nonzero(transitions)))
-        row, column = transitions.nonzero()
-        probability = transitions[row, column]
-    if rewards.shape != shape:
-        return row, probability, column, _array(rewards)[row]
-
-    import scipy.sparse
-
-    rewards = scipy.sparse.csr_array(rewards)
-    if not np.isfinite(rewards.data).all():  # to be refused, even at probability 0
-        listed = rewards.tocoo()
-        bad = ~np.isfinite(listed.data)
-        row, column = np.append(row, listed.row[bad]), np.append(column, listed.col[bad])
-        probability = np.append(probability, np.zeros(bad.sum()))
-    return row, probability, column, rewards[row, column] if len(row) else np.empty(0)
+        raise InputError(f"rewards must have shape {listed}, not {shape}{hint}")

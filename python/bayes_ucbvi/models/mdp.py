@@ -10,13 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core.objective import Objective, Steps, implied_horizon
 from bayes_ucbvi.core.space import Space
-from bayes_ucbvi.models import listing, matrices, reachable, record, starts
+from bayes_ucbvi.models import matrices, reachable, record
 from bayes_ucbvi.models.data import ModelData, assemble
 from bayes_ucbvi.models.equations import Equations
 from bayes_ucbvi.models.events import TAIL
-from bayes_ucbvi.models.grid import Grid
-from bayes_ucbvi.models.options import FinalValues, Start
-from bayes_ucbvi.models.outcomes import Outcomes
+from bayes_ucbvi.models.options import NOT_GIVEN, FinalValues, Start
 
 if TYPE_CHECKING:
     import gymnasium
@@ -24,7 +22,7 @@ if TYPE_CHECKING:
     from bayes_ucbvi.files.archive import Record
     from bayes_ucbvi.files.atomic import StrPath
 
-__all__ = ["MDP", "Grid", "Outcomes", "Start"]
+__all__ = ["MDP", "Start"]
 
 
 @dataclass(frozen=True, init=False, eq=False, repr=False)
@@ -57,7 +55,7 @@ class MDP(ModelData):
         transitions: Any,
         rewards: Any,
         horizon: Steps | None = None,
-        initial_state: Start = starts.NOT_GIVEN,
+        initial_state: Start = NOT_GIVEN,
         *,
         terminal: Any = None,
         available: ArrayLike | None = None,
@@ -72,9 +70,7 @@ class MDP(ModelData):
         pairs, rows, terminal = matrices.read(transitions, rewards, layout, names, terminal)
         horizon = implied_horizon(horizon, average)
         data = assemble(rows, pairs, horizon, initial_state, terminal, available)
-        data = data.with_options(discount=discount, average=average, final_values=final_values)
-        starts.warn_if_stuck(data, initial_state)
-        self.__setstate__(vars(data))
+        self.__setstate__(vars(self.of(data, discount, average, final_values)))
 
     @classmethod
     def from_equations(
@@ -117,54 +113,6 @@ class MDP(ModelData):
         return cls.of(data, final_values=final_values)
 
     @classmethod
-    def from_outcomes(
-        cls,
-        state: ArrayLike,
-        action: ArrayLike,
-        next_state: ArrayLike,
-        probability: ArrayLike,
-        reward: ArrayLike,
-        *,
-        horizon: Steps | None = None,
-        step: ArrayLike | None = None,
-        terminated: ArrayLike | None = None,
-        initial_state: Start = starts.NOT_GIVEN,
-        terminal: Any = None,
-        states: int | None = None,
-        actions: int | None = None,
-        state_names: Iterable[str] | None = None,
-        action_names: Iterable[str] | None = None,
-        grid: Grid | None = None,
-        discount: float | None = None,
-        average: bool = False,
-        final_values: FinalValues | None = None,
-    ) -> "MDP":
-        """Return the model of columns that broadcast, with an entry for each outcome.
-
-        An action that a state lacks is unavailable there, and a state with no outcomes is
-        terminal. With `step`, a state may be left out at steps where nothing leads to it.
-        `states` and `actions` default to one more than the greatest given.
-        """
-        data = listing.read(
-            state,
-            action,
-            next_state,
-            probability,
-            reward,
-            horizon=implied_horizon(horizon, average),
-            step=step,
-            terminated=terminated,
-            initial_state=initial_state,
-            terminal=terminal,
-            states=states,
-            actions=actions,
-            state_names=state_names,
-            action_names=action_names,
-            grid=grid,
-        )
-        return cls.of(data, discount=discount, average=average, final_values=final_values)
-
-    @classmethod
     def from_pairs(
         cls,
         states: ArrayLike,
@@ -172,7 +120,7 @@ class MDP(ModelData):
         transitions: Any,
         rewards: Any,
         horizon: Steps | None = None,
-        initial_state: Start = starts.NOT_GIVEN,
+        initial_state: Start = NOT_GIVEN,
         *,
         terminal: Any = None,
         state_names: Iterable[str] | None = None,
@@ -186,18 +134,10 @@ class MDP(ModelData):
         For `L` pairs, `states` and `actions` are `(L,)`, `transitions` is `(L, S)`, dense or
         sparse, and `rewards` is `(L,)` or `(L, S)`. A state with no pair is terminal.
         """
-        data = listing.read_pairs(
-            states,
-            actions,
-            transitions,
-            rewards,
-            implied_horizon(horizon, average),
-            initial_state,
-            terminal=terminal,
-            state_names=state_names,
-            action_names=action_names,
-        )
-        return cls.of(data, discount=discount, average=average, final_values=final_values)
+        names, horizon = (state_names, action_names), implied_horizon(horizon, average)
+        layout, rows = matrices.read_pairs(states, actions, transitions, rewards, names)
+        data = assemble(rows, layout, horizon, initial_state, terminal, listed=True)
+        return cls.of(data, discount, average, final_values)
 
     @classmethod
     def from_gymnasium(
@@ -214,7 +154,7 @@ class MDP(ModelData):
         from bayes_ucbvi.models.gym_table import read_table
 
         data = read_table(env, implied_horizon(horizon, average), initial_state)
-        return cls.of(data, discount=discount, average=average, final_values=final_values)
+        return cls.of(data, discount, average, final_values)
 
     def to_gymnasium(self) -> "gymnasium.Env[int, int]":
         """Return a simulator of this model, which truncates its episodes at the horizon."""
@@ -245,7 +185,7 @@ class MDP(ModelData):
 
         horizon = implied_horizon(horizon, average)
         data = load_model(path, horizon, initial_state, columns, sheet, decimal)
-        return cls.of(data, discount=discount, average=average, final_values=final_values)
+        return cls.of(data, discount, average, final_values)
 
     def save(self, path: "StrPath") -> None:
         """Write the whole model as `.npz`, or its outcomes as `.csv`, by the path's suffix."""
@@ -290,9 +230,3 @@ class MDP(ModelData):
             f"MDP(states={self.states}, actions={self.actions}, {objective}"
             f"outcomes={len(self.outcomes.reward)}, stage_dependent={self.stage_dependent})"
         )
-
-    @classmethod
-    def of(cls, data: ModelData, **objective: Any) -> "MDP":
-        """Return the model of data that has been checked, with any of `with_options`."""
-        mdp = cls._with(vars(data))
-        return mdp.with_options(**objective) if objective else mdp

@@ -10,9 +10,9 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from bayes_ucbvi.base.errors import InputError, warn
+from bayes_ucbvi.core.arrays import Flags, Floats
 from bayes_ucbvi.core.objective import Steps
 from bayes_ucbvi.files import end_flags, values
 from bayes_ucbvi.files.archive import read_archive, reading, write_archive
@@ -23,22 +23,18 @@ from bayes_ucbvi.files.labels import find, look_alike, numbered
 from bayes_ucbvi.files.sheet import Column, Sheet
 from bayes_ucbvi.files.sources import read_sheet, suffix
 from bayes_ucbvi.files.tables import write_csv
-from bayes_ucbvi.models import listing, starts
 from bayes_ucbvi.models.data import ModelData
 from bayes_ucbvi.models.layout import Names
-from bayes_ucbvi.models.options import Start
+from bayes_ucbvi.models.options import NOT_GIVEN, Start
 from bayes_ucbvi.models.outcomes import PairError
 from bayes_ucbvi.models.record import from_record, to_record
 
-Floats = NDArray[np.float64]
-
-_COLUMNS = ("state", "action", "next_state", "probability", "reward")
-_OPTIONAL = ("step", "terminated")
-_COSTS = ["cost", "costs"]
-_TITLES = USUAL_TITLES | {
-    "probability": ["probability", "prob", "p"],
-    "reward": [*USUAL_TITLES["reward"], *_COSTS],
+_COLUMNS = ("state", "action", "next_state", "probability")
+_TITLES = {
+    "probability": ["probability", "prob", "p", "transition_probability"],
+    "cost": ["cost", "costs"],
 }
+_COSTLY = "^(?!.*(profit|net|after|less|saving|saved)).*(cost|loss|penalt|expense)"  # of a title
 _ROWS_AT_ONCE = 2**16
 _NAME_COMPARISONS = 10_000
 
@@ -53,18 +49,19 @@ def load_model(
 ) -> ModelData:
     """Read a stored model, or a table with one row for each outcome."""
     if suffix(path) != ".npz":
-        named = checked_titles(columns, [*_COLUMNS, *_OPTIONAL, "cost"])
-        required = list(dict.fromkeys([*_COLUMNS, *named]))
-        if "cost" in named and "reward" not in named:
-            required.remove("reward")
-        optional = [name for name in _OPTIONAL if name not in named]
-        hint = (
-            "Name yours with --column NAME=TITLE, or columns= in Python. "
-            "Where less is better, name a cost, and no reward"
-        )
-        wanted = Wanted(required, optional, _TITLES | named, hint=hint)
+        named = checked_titles(columns, [*_COLUMNS, "reward", "cost", "step", "terminated"])
+        amounts = [] if named.keys() & {"reward", "cost"} else ["reward", "cost"]
+        optional = [name for name in (*amounts, "step", "terminated") if name not in named]
+        required, titles = list(dict.fromkeys([*_COLUMNS, *named])), USUAL_TITLES | _TITLES | named
+        hint = "Name yours with --column NAME=TITLE, or columns= in Python"
+        wanted = Wanted(required, optional, titles, hint=hint)
         table = read_sheet(path, wanted, sheet, decimal=decimal)
-        return _from_sheet(_without_notes(table), "reward" in named, horizon, initial_state)
+        if amounts and len(table.columns.keys() & amounts) != 1:
+            raise InputError(
+                "the table needs just one column for a reward or for a cost. Name either, or both "
+                f"for their difference, as in --column cost=TITLE ({table.any_column.path})"
+            )
+        return _from_sheet(_without_notes(table), horizon, initial_state)
     if columns or sheet:
         raise InputError(f"{path} is a stored model, which has no columns or sheets to name")
     record = read_archive(path, "model")
@@ -78,7 +75,7 @@ def save_model(mdp: ModelData, path: StrPath) -> None:
         write_archive(path, "model", *to_record(mdp))
     elif suffix(path) == ".csv":
         ends = ["terminated"] if mdp.outcomes.terminated.any() else []
-        header = [*_COLUMNS, *(["step"] if mdp.stage_dependent else []), *ends]
+        header = [*_COLUMNS, "reward", *(["step"] if mdp.stage_dependent else []), *ends]
         write_csv(path, header, _rows(mdp, header))
         note_saved(path)
     else:
@@ -86,7 +83,7 @@ def save_model(mdp: ModelData, path: StrPath) -> None:
 
 
 def _without_notes(sheet: Sheet) -> Sheet:
-    """A row with no action, no next state and no state of the model is a total or a note."""
+    """Drop totals and notes: rows with no action, no next state and no state of the model."""
     state, action, later = (sheet.columns[name] for name in _COLUMNS[:3])
     if (bare := action.blank() & later.blank()).all() or not bare.any():
         return sheet
@@ -94,27 +91,24 @@ def _without_notes(sheet: Sheet) -> Sheet:
     return sheet.only(~bare | state.marks(known.__contains__))
 
 
-def _probabilities_and_rewards(sheet: Sheet, reward_is_named: bool) -> tuple[Floats, Floats]:
-    """A cost counts as a negative reward, so that it is minimised."""
+def _probabilities_and_rewards(sheet: Sheet) -> tuple[Floats, Any]:
+    """Return the two columns. A cost counts as a negative reward, so that it is minimised."""
     names = [name for name in ("probability", "reward", "cost") if name in sheet.columns]
     found = dict(zip(names, values.numbers(sheet, *names), strict=True))
-    if "cost" in found:
-        return found["probability"], found.get("reward", 0.0) - found["cost"]
-    column, reward = sheet.columns["reward"], found["reward"]
-    is_cost = title_key(column.title) in _COSTS
-    if is_cost and reward_is_named and reward.min() >= 0 < reward.max():
-        raise InputError(
-            f"the reward is the column {column.name}, so the dearest action would be the best: "
-            f"name it as cost, not as reward, or give it another title ({column.path})"
-        )
-    return found["probability"], 0.0 - reward if is_cost and not reward_is_named else reward
+    for name, other, sign in ("reward", "cost", 1), ("cost", "reward", -1):
+        if name in found and (sign * found[name]).min() >= 0 and found[name].any():
+            column = sheet.columns[name]
+            if name == "cost" or re.search(_COSTLY, title_key(column.title)):
+                raise InputError(
+                    f"with {column.name} as the {name}, the dearest action would be the best: "
+                    f"name it as the {other}, or give it another title ({column.path})"
+                )
+    return found["probability"], found.get("reward", 0.0) - found.get("cost", 0.0)
 
 
-def _from_sheet(
-    sheet: Sheet, reward_is_named: bool, horizon: Steps | None, initial_state: Start | None
-) -> ModelData:
+def _from_sheet(sheet: Sheet, horizon: Steps | None, initial_state: Start | None) -> ModelData:
     columns, path = sheet.columns, sheet.any_column.path
-    probability, reward = _probabilities_and_rewards(sheet, reward_is_named)
+    probability, reward = _probabilities_and_rewards(sheet)
     step = values.steps(sheet)[0] if "step" in columns else None
     terminated = end_flags.terminated(sheet)
 
@@ -128,14 +122,10 @@ def _from_sheet(
         elif state_names:
             start = int((state if step is None else state[step == 0]).min())
         else:
-            start = starts.NOT_GIVEN
+            start = NOT_GIVEN
         try:
-            mdp = listing.read(
-                state,
-                action,
-                next_state,
-                probability,
-                reward,
+            mdp = ModelData.from_outcomes(
+                *(state, action, next_state, probability, reward),
                 horizon=horizon,
                 step=step,
                 terminated=terminated,
@@ -166,10 +156,8 @@ def _from_sheet(
         raise
 
 
-def _check_endings(
-    mdp: ModelData, next_state: NDArray[np.int32], terminated: NDArray[np.bool_], column: Column
-) -> None:
-    """A slip in `next_state` makes a state with no rows, which ends the episode unnoticed."""
+def _check_endings(mdp: ModelData, next_state: Any, terminated: Flags, column: Column) -> None:
+    """Refuse a slip in `next_state`, whose state has no rows and would end the episode."""
     if (names := mdp.state_names) is None:
         return
     unmarked = mdp.terminal[next_state] & ~terminated
@@ -189,7 +177,7 @@ def _check_endings(
 
 
 def _start(given: Any, names: Names) -> Any:
-    """Where a file labels its states 1, 2 and 3, the start 1 means the label, not the second."""
+    """Return the start. Where states are labelled 1, 2 and 3, the start 1 means that label."""
     if isinstance(given, Mapping):
         return {_start(state, names): weight for state, weight in given.items()}
     if isinstance(given, str | Real) and (found := find(str(given), names)) is not None:
@@ -198,8 +186,8 @@ def _start(given: Any, names: Names) -> Any:
 
 
 def _rows(mdp: ModelData, header: list[str]) -> Iterator[tuple[Any, ...]]:
-    outcomes, cells = mdp.outcomes, mdp.outcomes.pairs()
-    source = cells // mdp.actions % mdp.states
+    outcomes, pairs = mdp.outcomes, mdp.outcomes.pairs()
+    source = pairs // mdp.actions % mdp.states
     # A terminal state needs rows of its own only if it would otherwise be missing from the file.
     implied = np.zeros(mdp.states, np.bool_)
     implied[outcomes.next_state[~mdp.terminal[source]]] = True
@@ -207,7 +195,7 @@ def _rows(mdp: ModelData, header: list[str]) -> Iterator[tuple[Any, ...]]:
     states = np.array(mdp.state_names or range(mdp.states), object)
     actions = np.array(mdp.action_names or range(mdp.actions), object)
     for entries in np.split(kept, range(_ROWS_AT_ONCE, len(kept), _ROWS_AT_ONCE)):
-        step, state, action = np.unravel_index(cells[entries], mdp.layout.shape)
+        step, state, action = np.unravel_index(pairs[entries], mdp.layout.shape)
         columns = {
             "state": states[state],
             "action": actions[action],

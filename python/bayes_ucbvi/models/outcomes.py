@@ -1,12 +1,13 @@
 """The sparse table of outcomes inside every model, and how listed outcomes become one."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bayes_ucbvi.base import _core
+from bayes_ucbvi.base import _core, checks
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.core.arrays import Flags, Floats
 from bayes_ucbvi.models.layout import Layout
 
 # How far probabilities may sum from 1: wide enough for those typed to three decimals.
@@ -26,10 +27,10 @@ class Outcomes(NamedTuple):
     """
 
     first: NDArray[np.int64]
-    probability: NDArray[np.float64]
+    probability: Floats
     next_state: NDArray[np.int32]
-    reward: NDArray[np.float64]
-    terminated: NDArray[np.bool_]
+    reward: Floats
+    terminated: Flags
 
     def pairs(self) -> NDArray[np.int32]:
         """Return the state-action pair of each entry."""
@@ -40,10 +41,18 @@ class OutcomeList(NamedTuple):
     """Outcomes as a source lists them: unchecked, in any order, perhaps repeated."""
 
     pair: NDArray[np.int32]
-    probability: NDArray[np.float64]
+    probability: Floats
     next_state: NDArray[np.int32]
-    reward: NDArray[np.float64]
-    terminated: NDArray[np.bool_]
+    reward: Floats
+    terminated: Flags
+
+    @classmethod
+    def of(cls, shape: tuple[int, ...], *columns: Any) -> "OutcomeList":
+        """Return the list of five columns that broadcast to `shape`."""
+        pair, chance, after, reward, ends = columns
+        typed = np.asarray(pair, np.int32), checks.floats("the probabilities", chance)
+        rest = np.asarray(after, np.int32), checks.floats("the rewards", reward), ends
+        return cls._make(np.broadcast_to(column, shape).ravel() for column in (*typed, *rest))
 
 
 class PairError(InputError):
@@ -52,46 +61,33 @@ class PairError(InputError):
     rows: NDArray[np.intp]
 
 
-def merge(
-    listed: OutcomeList,
-    layout: Layout,
-    live: NDArray[np.bool_],
-    ended: NDArray[np.bool_],
-    terminal: NDArray[np.bool_],
-) -> Outcomes:
+def merge(rows: OutcomeList, layout: Layout, live: Flags, ended: Flags, terminal: Any) -> Outcomes:
     """Check the outcomes of `live` pairs, merge equal ones and put them in canonical order.
 
     Each `ended` pair gets a single outcome that ends the episode, and the others stay empty.
     """
-    room = len(listed.pair) + int(np.count_nonzero(ended))
-    faulty, arrays = _core.merge_outcomes(
-        *listed, live, ended, terminal, layout.actions, TOLERANCE, room
-    )
+    roles, room = (live.ravel(), ended.ravel(), terminal), len(rows.pair) + int(ended.sum())
+    faulty, arrays = _core.merge_outcomes(*rows, *roles, layout.actions, TOLERANCE, room)
     if faulty >= 0:
-        rows = np.flatnonzero(listed.pair == faulty)
-        message, at_fault = _fault(listed.probability[rows], listed.reward[rows])
-        error = PairError(message.replace("{pair}", layout.describe(faulty)))
-        error.rows = rows[at_fault]
+        own = np.flatnonzero(rows.pair == faulty)
+        message, at_fault = _fault(layout.describe(faulty), rows.probability[own], rows.reward[own])
+        error = PairError(message)
+        error.rows = own[at_fault]
         raise error
-    outcomes = Outcomes(*arrays)
-    for column in outcomes[1:]:
-        column.resize(outcomes.first[-1], refcheck=False)
-    return outcomes
+    for column in arrays[1:]:
+        column.resize(arrays[0][-1], refcheck=False)
+    return Outcomes(*arrays)
 
 
-def _fault(
-    probability: NDArray[np.float64], reward: NDArray[np.float64]
-) -> tuple[str, NDArray[np.bool_]]:
+def _fault(pair: str, probability: Floats, reward: Floats) -> tuple[str, Flags]:
     """Say what is wrong with one pair's outcomes, and mark those at fault."""
     for what, values, bad, rule in (
         ("probability", probability, ~np.isfinite(probability), "not finite"),
         ("probability", probability, probability < 0, "negative"),
-        ("reward", reward, ~np.isfinite(reward), "not finite"),
+        ("reward", reward, ~np.isfinite(reward), "not finite" + _IMPOSSIBLE * (-np.inf in reward)),
     ):
         if bad.any():
-            value = values[bad.argmax()]
-            hint = _IMPOSSIBLE * bool(what == "reward" and value == -np.inf)
-            return f"a {what} of {{pair}} is {value:g}, which is {rule}{hint}", bad
+            return f"a {what} of {pair} is {values[bad][0]:g}, which is {rule}", bad
     total = sum(probability.tolist())
-    message = f"the probabilities of {{pair}} sum to {total:g}, not 1" + _IMPOSSIBLE * (total == 0)
+    message = f"the probabilities of {pair} sum to {total:g}, not 1" + _IMPOSSIBLE * (total == 0)
     return message, np.ones(len(reward), np.bool_)

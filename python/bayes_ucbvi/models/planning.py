@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from bayes_ucbvi.base import _core, checks, limits, policies
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.base.forks import cached_property
+from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.models.infinite_horizon import solving
 from bayes_ucbvi.models.mdp import MDP
 from bayes_ucbvi.models.policy_table import tabulate
@@ -20,10 +21,7 @@ _engine_models: dict[int, _core.Model] = {}
 def require_model(mdp: MDP) -> None:
     """Refuse anything but an `MDP`."""
     if not isinstance(mdp, MDP):
-        raise InputError(
-            f"the model must be an MDP, not {type(mdp).__name__}: "
-            "see MDP.from_gymnasium and MDP.load"
-        )
+        raise InputError(f"the model must be an MDP, not {type(mdp).__name__}: see bu.envs.load")
 
 
 def engine_model(mdp: MDP) -> _core.Model:
@@ -59,18 +57,16 @@ class Solution:
     """
 
     error = 0.0
-    gains: NDArray[np.float64] | None = None
+    gains: Floats | None = None
 
-    def __init__(
-        self, mdp: MDP, rows: NDArray[np.float64], policy: NDArray[Any], threads: int
-    ) -> None:
+    def __init__(self, mdp: MDP, rows: Floats, policy: NDArray[Any], threads: int) -> None:
         self._mdp, self._rows, self._threads = mdp, read_only(rows), threads
-        self.values: NDArray[np.float64] = self._rows[:, :-1]
+        self.values: Floats = self._rows[:, :-1]
         self.policy: NDArray[Any] = read_only(policy)
         self.value = float((mdp.initial_distribution * self.values[0]).sum())
 
     @cached_property
-    def q_values(self) -> NDArray[np.float64]:
+    def q_values(self) -> Floats:
         """`(H, S, A)`, and `-inf` for an unavailable action. Computed when first read."""
         limits.require_memory("q_values", 8 * self.values.size * self._mdp.actions)
         rows = self._rows if self._mdp.discount == 1 else self._mdp.discount * self._rows
@@ -85,10 +81,8 @@ class Solution:
         mdp = self._mdp
         data = mdp if mdp.objective.infinite else mdp.with_options(discount=1.0, final_values=0)
 
-        def total(by_pair: NDArray[np.float64]) -> float:
-            reward = np.repeat(by_pair, np.diff(mdp.outcomes.first))
-            paying = data.with_rewards(reward)
-            known = not np.isnan(reward).any()
+        def total(by_pair: Floats) -> float:
+            known, paying = not np.isnan(by_pair).any(), data.with_rewards(by_pair, kept=0)
             return evaluate(paying, self.policy, self._threads).value if known else np.nan
 
         steps = 1 if mdp.average or not mdp.info else total(np.ones(mdp.layout.pairs))
@@ -120,7 +114,7 @@ class StationarySolution(Solution):
         self.value = float((mdp.initial_distribution[starts] * worth[starts]).sum())
 
     @cached_property
-    def q_values(self) -> NDArray[np.float64]:
+    def q_values(self) -> Floats:
         """`(S, A)`, and `-inf` for an unavailable action. Computed when first read.
 
         For an average, an action that lowers or raises the gain has `-inf` or `inf`.
@@ -190,7 +184,7 @@ def _checked(mdp: MDP, threads: int | None, tolerance: float | None) -> int:
     return checks.threads(threads)
 
 
-def _final_rows(mdp: MDP) -> NDArray[np.float64]:
+def _final_rows(mdp: MDP) -> Floats:
     rows = np.zeros((mdp.horizon + 1, mdp.states + 1))
     if mdp.final_values is not None:
         rows[-1, :-1] = mdp.final_values

@@ -75,7 +75,7 @@ def build(
     means = [found for _, found in explore(equations, choices, search)]
     index, data = finish(search, means, starts, objective)
     layout = Layout.of_variables(NamedVariables(states, actions, index))
-    options.require_finite_returns(objective.horizon, layout, data.outcomes)
+    options.horizon(objective.horizon, layout, data.outcomes)
     return replace(data, layout=layout)
 
 
@@ -137,9 +137,8 @@ def _choices(equations: Equations, allowed: Any) -> Choices:
             flags = call("the function allowed, which is given arrays", allowed, *given)
         elif test:
             flags = [test.flags(tuple(row)) for row in rows.tolist()]
-        return actions.grid[None], np.broadcast_to(
-            np.asarray(flags, bool), (len(rows), actions.size)
-        )
+        shape = len(rows), actions.size
+        return actions.grid[None], np.broadcast_to(np.asarray(flags, bool), shape)
 
     return choices
 

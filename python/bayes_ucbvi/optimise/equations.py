@@ -116,8 +116,7 @@ class EquationsPlanner:
 
         def plan(prices: limits.Multipliers) -> Policy:
             change = shift - sum(price * mdp.info[name] for name, price in prices.items())
-            rewards = mdp.outcomes.reward + np.repeat(change, np.diff(mdp.outcomes.first))
-            found = solve(mdp.with_rewards(rewards), 1) if change.any() else best
+            found = solve(mdp.with_rewards(change), 1) if change.any() else best
             spaces, chosen = (problem.states, problem.actions), np.atleast_2d(found.policy)
             return Policy(problem, SolvedTable(*spaces, table.index, chosen.astype(int), found))
 

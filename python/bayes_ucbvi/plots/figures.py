@@ -3,10 +3,9 @@
 import io
 import math
 import textwrap
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from matplotlib import rc_context
 from matplotlib.artist import Artist
@@ -23,16 +22,13 @@ from bayes_ucbvi.terminal import printable
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 # Matplotlib's default is Type 3, which many journals refuse.
 _TRUETYPE: Any = {"pdf.fonttype": 42, "ps.fonttype": 42}
-_MOST_LABELS_INSIDE = 8
-_LABEL_WIDTH = 45
-_MOST_COLUMNS = 6
+_MOST_LABELS_INSIDE, _MOST_COLUMNS = 8, 6
 _LEGEND: dict[str, Any] = {"frameon": False, "fontsize": "small", "handlelength": 4}
+_LETTER, _HANDLE = 0.07, 0.7  # their widths in a legend, in inches
 
 
 class _OwnFigure(Figure):
-    """A figure that notebooks display although pyplot has never seen it, and that embeds TrueType
-    fonts however it is saved.
-    """
+    """A figure that notebooks show without pyplot, and that always embeds TrueType fonts."""
 
     def _repr_png_(self) -> bytes:
         image = io.BytesIO()
@@ -56,12 +52,8 @@ def panels(count: int, width: float = 5.2, height: float = 3.8) -> list[Axes]:
     few, extra = divmod(count, rows)
     sizes = [few + (row < extra) for row in range(rows)]
     figure = new_figure() if count == 1 else new_figure(width * sizes[0], height * rows)
-    if not extra:
-        return list(figure.subplots(rows, few, squeeze=False).flat)
     strips = zip(figure.add_gridspec(rows, 1), sizes, strict=True)  # type: ignore[call-overload]
-    return [
-        figure.add_subplot(spot) for strip, size in strips for spot in strip.subgridspec(1, size)
-    ]
+    return [figure.add_subplot(spot) for row, size in strips for spot in row.subgridspec(1, size)]
 
 
 def axes_or_new(ax: Axes | None, width: float = 7.0, height: float = 4.4) -> Axes:
@@ -70,58 +62,41 @@ def axes_or_new(ax: Axes | None, width: float = 7.0, height: float = 4.4) -> Axe
 
 def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[str]) -> None:
     """Name the curves of one panel, clear of them. Call it once the panel has its labels."""
-    figure = ax.figure
+    figure, first = ax.figure, ax.get_legend() is None
     if isinstance(figure, _OwnFigure):
-        labelled = ax.xaxis.get_tightbbox() or ax.bbox
-        drop = (labelled.y0 - ax.bbox.y0) / figure.dpi
+        drop = ((ax.xaxis.get_tightbbox() or ax.bbox).y0 - ax.bbox.y0) / figure.dpi
         below = offset_copy(ax.transAxes, figure, y=drop, units="inches")
-        place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": below}
-        first = ax.get_legend() is None
-        width = 1.1 * ax.bbox.width  # the layout has yet to take up the margins
-        box = _fitted(partial(ax.legend, **place), handles, labels, width)
+        box = _legend(ax, handles, labels, loc="upper center")
+        box.set_bbox_to_anchor((0.5, 0), below)
         if first and len(figure.axes) == 1:
             _make_room(figure, box)
     elif len(labels) > _MOST_LABELS_INSIDE:
-        _made(partial(ax.legend, loc="upper left", bbox_to_anchor=(1, 1)), handles, labels)
-    else:
+        _legend(ax, handles, labels, loc="upper left", bbox_to_anchor=(1, 1), ncols=1)
+    elif (box := _legend(ax, handles, labels, loc="upper left")) and ax.get_autoscaley_on():
         # The layout is the user's and may leave no margin, so the legend gets a strip inside.
-        box = _fitted(partial(ax.legend, loc="upper left"), handles, labels, ax.bbox.width)
         share = min(0.6, 1 - (box.get_window_extent().y0 - ax.bbox.y0) / ax.bbox.height)
-        if ax.get_autoscaley_on():
-            (bottom, _), scale = ax.get_ylim(), ax.yaxis.get_transform()
-            low, high = scale.transform([bottom, ax.dataLim.y1])
-            top = scale.inverted().transform([low + (high - low) / (0.97 - share)])[0]
-            if math.isfinite(top) and top > bottom:
-                ax.set_ylim(bottom, top, auto=True)
+        (bottom, _), scale = ax.get_ylim(), ax.yaxis.get_transform()
+        low, high = scale.transform([bottom, ax.dataLim.y1])
+        top = scale.inverted().transform([low + (high - low) / (0.97 - share)])[0]
+        if math.isfinite(top) and top > bottom:
+            ax.set_ylim(bottom, top, auto=True)
 
 
 def shared_legend(figure: Figure, handles: Sequence[Artist], labels: Sequence[str]) -> None:
     """Put one legend for all the panels below them."""
-    make = partial(figure.legend, loc="outside lower center")
-    _make_room(figure, _fitted(make, handles, labels, figure.bbox.width))
+    _make_room(figure, _legend(figure, handles, labels, loc="outside lower center"))
 
 
-def _fitted(
-    make: Callable[..., Legend], handles: Sequence[Artist], labels: Sequence[str], width: float
-) -> Legend:
-    """Return a legend with the fewest rows that fit in `width` pixels."""
-    for columns in range(min(len(labels), _MOST_COLUMNS), 1, -1):
-        rows = math.ceil(len(labels) / columns)
-        if math.ceil(len(labels) / rows) == columns:  # or fewer would do as well
-            box = _made(make, handles, labels, columns)
-            if box.get_window_extent().width <= width:
-                return box
-            box.remove()
-    return _made(make, handles, labels)
-
-
-def _made(
-    make: Callable[..., Legend], handles: Sequence[Artist], labels: Sequence[str], columns: int = 1
-) -> Legend:
+def _legend(owner: Any, handles: Sequence[Artist], labels: Sequence[str], **place: Any) -> Legend:
+    """Give axes or a figure a legend, with as many columns as fit its width."""
+    labels = list(map(wrapped, labels))
+    longest = max(len(line) for label in labels for line in label.split("\n"))
+    columns = owner.bbox.width / owner.figure.dpi // (_HANDLE + _LETTER * longest)
+    place.setdefault("ncols", int(min(max(columns, 1), _MOST_COLUMNS)))
     # Labels are set afterwards, since Matplotlib drops those that start with an underscore.
-    box = make(handles, [""] * len(handles), ncols=columns, columnspacing=1.2, **_LEGEND)
+    box: Legend = owner.legend(handles, [""] * len(handles), columnspacing=1.2, **_LEGEND, **place)
     for text, label in zip(box.get_texts(), labels, strict=True):
-        text.set(text=wrapped(label), **LITERAL)
+        text.set(text=label, **LITERAL)
     return box
 
 
@@ -130,16 +105,18 @@ def _make_room(figure: Figure, box: Legend) -> None:
     figure.set_figheight(figure.get_figheight() + box.get_window_extent().height / figure.dpi)
 
 
-def wrapped(text: str, width: int = _LABEL_WIDTH) -> str:
+def wrapped(text: str, width: int = 45) -> str:
+    """Return a user's text in lines of at most `width` printable characters."""
     return textwrap.fill(printable(text), width)
 
 
-def finish(ax: Axes, title: str | None, path: StrPath | None) -> Figure:
-    """Give `ax` its title, save its figure if there is a path, and return the figure."""
-    if title is not None:
-        ax.set_title(wrapped(str(title)), **LITERAL)
-    figure = ax.figure.figure
-    assert isinstance(figure, Figure)
+def finish(drawn: Axes | Figure, title: str | None, path: StrPath | None) -> Figure:
+    """Give axes or a figure its title, save the figure if there is a path, and return it."""
+    if title is not None and isinstance(drawn, Figure):
+        drawn.suptitle(printable(str(title)), **LITERAL)
+    elif title is not None and isinstance(drawn, Axes):
+        drawn.set_title(wrapped(str(title)), **LITERAL)
+    figure = cast(Figure, drawn.figure.figure)
     if path is not None:
         save(figure, path)
     return figure

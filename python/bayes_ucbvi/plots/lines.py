@@ -14,19 +14,10 @@ from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.averages import mean_interval
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files.atomic import StrPath
-from bayes_ucbvi.plots.figures import (
-    LITERAL,
-    axes_or_new,
-    finish,
-    legend,
-    panels,
-    save,
-    shared_legend,
-    wrapped,
-)
+from bayes_ucbvi.plots import figures
+from bayes_ucbvi.plots.figures import LITERAL, finish
 
-_MOST_POINTS = 2000
-_MOST_BLOCKS = 20
+_MOST_POINTS, _MOST_BLOCKS = 2000, 20  # of a curve, and of episodes whose returns are averaged
 _PANEL = 3.5, 2.7  # inches, so that two fill the width of a page at their own size
 _TITLE_WIDTH = 30
 _MARKS = 6  # on a curve
@@ -105,24 +96,23 @@ def side_by_side(
     labels = dict.fromkeys(label for panel in by_title.values() for label in panel.series)
     styles = {label: style for style, label in enumerate(labels)}
     lines: dict[str, Line2D] = {}
-    for ax, (title, panel) in zip(panels(len(by_title), *_PANEL), by_title.items(), strict=True):
+    axes = figures.panels(len(by_title), *_PANEL)
+    for ax, (title, panel) in zip(axes, by_title.items(), strict=True):
         lines |= _draw(ax, panel, styles)
-        ax.set_title(wrapped(title, _TITLE_WIDTH), fontsize="medium", **LITERAL)
+        ax.set_title(figures.wrapped(title, _TITLE_WIDTH), fontsize="medium", **LITERAL)
         ax.locator_params("x", nbins=4, integer=True)
-        figure = finish(ax, None, None)
-    if len(styles) <= _MOST_STYLES:
-        shared_legend(figure, [lines[label] for label in styles], list(styles))
-    if path is not None:
-        save(figure, path)
-    return figure
+    figure = finish(axes[0], None, None)
+    if 0 < len(styles) <= _MOST_STYLES:
+        figures.shared_legend(figure, [lines[label] for label in styles], list(styles))
+    return finish(figure, None, path)
 
 
 def _alone(panel: Panel, title: str | None, path: StrPath | None, ax: Axes | None) -> Figure:
-    ax = axes_or_new(ax)
+    ax = figures.axes_or_new(ax)
     styles = {label: style for style, label in enumerate(panel.series, len(ax.lines))}
     lines = _draw(ax, panel, styles)
     if 0 < len(lines) <= _MOST_STYLES:
-        legend(ax, list(lines.values()), list(map(str, lines)))
+        figures.legend(ax, list(lines.values()), list(map(str, lines)))
     return finish(ax, title, path)
 
 
@@ -131,9 +121,7 @@ def _draw(ax: Axes, panel: Panel, styles: Mapping[str, int]) -> dict[str, Line2D
     for place, (label, (x, y)) in enumerate(panel.series.items()):
         x, y = checks.floats("x", x), np.atleast_2d(checks.floats("y", y))
         if y.ndim != 2 or len(y) == 0 or x.shape != y.shape[1:]:
-            raise InputError(
-                f"{label!r} needs x of shape (n,) and y (seeds, n), not {x.shape} and {y.shape}"
-            )
+            raise InputError(f"{label!r} needs shapes (n,) and (seeds, n): {x.shape}, {y.shape}")
         shown = np.linspace(0, len(x) - 1, min(len(x), _MOST_POINTS)).round().astype(int)
         mean, low, high = mean_interval(y[:, shown], floor=panel.floor)
         # Each curve's marks fall between the others', so that equal curves can both be seen.

@@ -11,10 +11,10 @@ from numpy.typing import ArrayLike, NDArray
 from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.files.atomic import StrPath
-from bayes_ucbvi.plots.figures import LITERAL, axes_or_new, finish, new_figure, save
+from bayes_ucbvi.plots.figures import axes_or_new, finish, new_figure
 
 _WALL_COLOUR = "0.35"
-
+_ARROWS: Any = {"angles": "xy", "units": "xy", "scale": 1, "width": 0.07, "pivot": "middle"}
 
 # An `MDP`, whose layer is above this one. A map reads its sizes, starts, terminal states and grid.
 GridWorld = Any
@@ -34,8 +34,7 @@ def grid_map(
 
     With `counts` the scale is logarithmic, and a count of 0 is white.
     """
-    grid = _grid(mdp)
-    ax = axes_or_new(ax, *_panel_size(grid))
+    ax, grid = axes_or_new(ax, *_panel_size(mdp)), mdp.grid
     rows, columns = grid.positions.T
     image = np.full(grid.shape, np.nan)
     image[rows, columns] = 0 if values is None else _by_state("values", values, mdp)
@@ -53,15 +52,7 @@ def grid_map(
         if not np.isin(actions, np.arange(mdp.actions)).all():
             raise InputError(f"policy must hold actions from 0 to {mdp.actions - 1}")
         down, right = 0.6 * grid.moves[actions.astype(int)].T * ~mdp.terminal
-        ax.quiver(
-            *(columns, rows, right, down),
-            angles="xy",
-            units="xy",
-            scale=1,
-            width=0.07,
-            pivot="middle",
-            minlength=0,
-        )
+        ax.quiver(columns, rows, right, down, minlength=0, **_ARROWS)
     starts = mdp.initial_distribution > 0
     ax.scatter(columns[starts], rows[starts], s=190, facecolors="none", edgecolors="crimson")
     ax.set(xticks=[], yticks=[])
@@ -86,10 +77,12 @@ def grid_maps(
     step = checks.integer("step", step, 0, mdp.horizon - 1)
     panels: dict[str, dict[str, Any]] = {}
     if visits is not None:
-        panels["visits"] = {
-            "values": _state_visits(np.asarray(visits), mdp.horizon == np.inf),
-            "counts": True,
-        }
+        visits = np.asarray(visits)
+        if visits.ndim == 3 and visits.strides[0] == 0:  # every step is a view of the same counts
+            visits = visits[0].sum(1)
+        elif visits.ndim == 3 or (visits.ndim == 2 and mdp.horizon == np.inf):
+            visits = visits.sum((0, 2) if visits.ndim == 3 else 1)
+        panels["visits"] = {"values": visits, "counts": True}
     for name, table in ("values", values), ("policy", policy):
         if table is not None and mdp.horizon == np.inf:
             panels[name] = {name: table}
@@ -99,33 +92,18 @@ def grid_maps(
             panels[f"{name} at step {step}"] = {name: np.asarray(table)[step]}
     if not panels:
         raise InputError("give at least one of visits, values and policy")
-    width, height = _panel_size(_grid(mdp))
+    width, height = _panel_size(mdp)
     rows, columns = (len(panels), 1) if width > 2 * height else (1, len(panels))
     figure = new_figure(columns * width, rows * height)
     for ax, name in zip(figure.subplots(rows, columns, squeeze=False).flat, panels, strict=True):
         grid_map(mdp, **panels[name], title=name, ax=ax)
-    if title is not None:
-        figure.suptitle(title, **LITERAL)
-    if path is not None:
-        save(figure, path)
-    return figure
+    return finish(figure, title, path)
 
 
-def _grid(mdp: GridWorld) -> Any:
+def _panel_size(mdp: GridWorld) -> tuple[float, float]:
     if mdp.grid is None:
         raise InputError("only a grid world has a map, and this model is not one")
-    return mdp.grid
-
-
-def _state_visits(visits: NDArray[Any], infinite: bool) -> NDArray[Any]:
-    if visits.ndim != 3:
-        return np.asarray(visits.sum(axis=1)) if infinite and visits.ndim == 2 else visits
-    pooled = visits.strides[0] == 0  # every step is then a view of the same, total counts
-    return np.asarray((visits[:1] if pooled else visits).sum(axis=(0, 2)))
-
-
-def _panel_size(grid: Any) -> tuple[float, float]:
-    rows, columns = grid.shape
+    rows, columns = mdp.grid.shape
     side = min(0.6, 8.5 / columns, 4.5 / rows)  # inches
     return side * columns + 1.2, side * rows + 0.6
 

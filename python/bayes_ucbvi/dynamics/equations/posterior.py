@@ -7,6 +7,7 @@ the observed sets are nested or disjoint, as under censoring from above.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import gammaln, logsumexp, softmax
