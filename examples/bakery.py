@@ -30,13 +30,15 @@ class Bakery:
     def step(self, action: dict[str, int]) -> tuple[dict[str, Any], float, bool, bool, dict]:
         bake, weather = action["bake"], self.state["weather"]
         trays = min(self.state["trays"] + bake, SHELF)
-        sold = min(trays, int(self.days.poisson(self.busier * CUSTOMERS[weather])))
+        demand = int(self.days.poisson(self.busier * CUSTOMERS[weather]))
+        sold = min(trays, demand)
         if self.days.random() < 0.5:
             weather = str(self.days.choice(STATES["weather"]))
         radio = str(self.days.choice(STATES["radio"]))
         left = int(self.shelf.binomial(trays - sold, 0.8))
         self.state = {"trays": left, "weather": weather, "radio": radio}
-        return self.state, self.price * sold - 1.5 * bake - 3 * (bake > 0), False, False, {}
+        profit = self.price * sold - 1.5 * bake - 3 * (bake > 0)
+        return self.state, profit, False, False, {"short": demand > trays}
 
 
 def usual(state: dict[str, Any]) -> dict[str, int]:
