@@ -1,6 +1,6 @@
-"""The advisor's cost, how often its verdicts hold, and its trees and limits.
+"""The advisor's cost, and how often its verdicts hold.
 
-python bench/advisor.py time | memory | trials | verdicts | rare | trees | limits
+python bench/advisor.py time | memory | trials | verdicts | rare
 """
 
 import resource
@@ -10,7 +10,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
 import bayes_ucbvi as bu
 from bayes_ucbvi.advisor.trials import gain_interval
@@ -104,80 +103,6 @@ def rare(seeds: int = 30) -> None:
     print(f"a false switch in {false} of {seeds} runs")
 
 
-def trees(seeds: int = 3) -> None:
-    """The share of the full policy's gain over the rule that 8 leaves keep, on the same data."""
-    for name in TEST:
-        task, kept = runs.task_named(name), []
-        for seed in range(seeds):
-            free, short = (runs.advisor_for(task, seed, leaves=leaves) for leaves in (None, 8))
-            free.learn(task.simulator(), 100, progress=False)
-            short.borrow(free)
-            rule = runs.advisor_for(task, seed, baseline=task.baseline)
-            usual, full, tree = (
-                bu.evaluate(task.mdp, runs.table_of(task, advisor.recommend())).value
-                for advisor in (rule, free, short)
-            )
-            kept.append((tree - usual) / (full - usual))
-        print(f"{name}: {np.median(kept):.2f}", np.round(kept, 2), flush=True)
-
-
-def shelf(state: State, action: State, event: State) -> tuple[State, float, bool, dict[str, Any]]:
-    """Lost sales with a lead time of 1, where the best policy runs short on a third of days."""
-    stock, demand = state["stock"], event["demand"]
-    left = max(stock - demand, 0)
-    after = {"stock": min(left + action["order"], 20)}
-    return after, 2.0 * (stock - left) - left, False, {"short": float(demand > stock)}
-
-
-class Shelf:
-    def reset(self, seed: int | None = None) -> tuple[State, dict[str, Any]]:
-        self.rng, self.state = np.random.default_rng(seed), {"stock": 8}
-        return self.state, {}
-
-    def step(self, action: State) -> tuple[State, float, bool, bool, dict[str, Any]]:
-        self.state, reward, _, info = shelf(self.state, action, {"demand": self.rng.poisson(5)})
-        return self.state, reward, False, False, info
-
-
-def limits(seeds: int = 10, most: float = 0.15) -> None:
-    """A plan and a tree under a limit that binds, beside the best policy that keeps to it."""
-    spaces, events = ({"stock": range(21)}, {"order": range(11)}), {"demand": stats.poisson(5)}
-
-    def exact(pay: Callable[[float, float], float]) -> bu.MDP:
-        def priced(*given: State) -> tuple[State, float]:
-            after, reward, _, info = shelf(*given)
-            return after, pay(reward, info["short"])
-
-        return bu.MDP.from_equations(
-            priced, *spaces, events, initial_state={"stock": 8}, horizon=30
-        )
-
-    def rule(state: State) -> State:
-        return {"order": min(max(17 - state["stock"], 0), 10)}
-
-    models = exact(lambda reward, _: reward), exact(lambda _, short: short / 30)
-    usual = bu.evaluate(models[0], rule).value
-    # The dual bound: no policy within the limit earns more.
-    duals = (
-        bu.solve(exact(lambda r, s, p=p: r - p * (s - most))).value for p in np.arange(0, 20, 0.5)
-    )
-    best = min(duals)
-    for leaves in None, 6:
-        rows = []
-        for seed in range(seeds):
-            options = {"baseline": rule, "limits": {"short": most}, "leaves": leaves, "seed": seed}
-            advisor = bu.Advisor(*spaces, 30, **options)
-            advisor.learn(Shelf(), 50, progress=False)
-            value, short = (bu.evaluate(model, advisor.recommend()).value for model in models)
-            played = advisor.transitions.info["short"].mean()
-            rows.append([(value - usual) / (best - usual), short, played])
-        share, short, played = np.transpose(rows)
-        print(
-            f"leaves={leaves}: within the limit in {(short <= most).sum()} of {seeds} (at worst "
-            f"{short.max():.3f}), share {np.median(share):.2f}, exploring {np.median(played):.3f}"
-        )
-
-
 def verdicts(seeds: int = 8) -> None:
     """Whole runs with a look every 10 episodes, where the learned or borrowed model is wrong."""
     for name, misled in ("scrambled", False), ("hidden well", False), ("battery", True):
@@ -209,5 +134,5 @@ def verdicts(seeds: int = 8) -> None:
 
 
 if __name__ == "__main__":
-    every = memory, trials, verdicts, rare, trees, limits
+    every = memory, trials, verdicts, rare
     ({"time": episode_time} | {f.__name__: f for f in every})[sys.argv[1]](*map(int, sys.argv[2:]))

@@ -45,7 +45,7 @@ def test_learning_stops_at_a_true_switch():
     def idle(state):
         return {"order": 0}
 
-    advisor = toys.advisor(baseline=idle)
+    advisor = toys.advisor(baseline=idle, reward_range=(-5.2, 8.4))
     assert len(advisor.learn(toys.Shop(), 150, until="verdict")) < 100
     change = advisor.improve()
     assert change.verdict == "switch"
@@ -100,7 +100,7 @@ def test_a_rare_loss_is_given_time_to_show(seed):
 def test_a_verdict_says_how_rare_a_loss_it_cannot_rule_out():
     env = Slider()
     advisor = bu.Advisor.for_env(env, HORIZON, baseline=lambda state: 0)
-    advisor.learn(env, 150, until="verdict")
+    advisor.learn(env, 300, until="verdict")
     change = advisor.improve()
     assert change.verdict == "switch" and 0 < change.unseen_loss < 0.02
     assert "cannot be ruled out" in str(change)

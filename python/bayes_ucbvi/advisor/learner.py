@@ -81,6 +81,10 @@ class Learner:
         self._answers: dict[Hashable, Any] = {}
         self._models: dict[int, Any] = {}  # by the steps fitted
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy fits its own models, since the engine's trees cannot be pickled."""
+        return vars(self) | {"_answers": {}, "_models": {}}
+
     @property
     def data(self) -> Transitions:
         if self._waiting:
@@ -188,7 +192,7 @@ class Learner:
         states, model = self._models.get(steps, (None, None))
         if states != problem.states and (steps or self.sources):
             seed = self.seed_for(Purpose.MODELS)
-            model = fit_model(problem, data, self.sources, seed, self.threads)
+            model = fit_model(problem, data, self.sources, seed, self.settings.model)
             kept = {n: held for n, held in self._models.items() if n in (self.fitted, self.tuned)}
             self._models = kept | {steps: (problem.states, model)}
         return model

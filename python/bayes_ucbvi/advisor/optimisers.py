@@ -87,7 +87,7 @@ def propose(learner: Learner, arm: str, scheduled: bool = False, thorough: bool 
     seed = learner.seed_for(Purpose.PLANS, len(data))
 
     def plan(prices: limits.Multipliers) -> Policy:
-        return _planner(learner, data, prices).recommend(model, caution_of(arm))
+        return _planner(learner, data, prices, thorough).recommend(model, caution_of(arm))
 
     if exact := _exact(learner, data):
         policy: Policy = exact.recommend(model)
@@ -189,10 +189,12 @@ def _exact(learner: Learner, data: Transitions) -> Any:
 
 
 def _planner(
-    learner: Learner, data: Transitions, prices: limits.Multipliers | None = None
+    learner: Learner, data: Transitions, prices: limits.Multipliers, thorough: bool = True
 ) -> Planner:
+    settings = learner.settings.planner
+    settings = settings if thorough else replace(settings, pairs=settings.pairs // 3)
     problem, seed = learner.problem, learner.seed_for(Purpose.PLANS, len(data))
-    return Planner(problem, data, seed, learner.threads, prices=prices or {})
+    return Planner(problem, data, seed, learner.threads, settings, prices)
 
 
 def _steps(problem: Problem) -> int:

@@ -1,6 +1,9 @@
 """The constants that decide how an advisor spends its episodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+from bayes_ucbvi.dynamics import ModelSettings
+from bayes_ucbvi.optimise import PlannerSettings
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,7 @@ class ScheduleSettings:
         outgrown: A confirmatory trial gives way to a new one after this factor of episodes.
         replan: With an infinite horizon, the growth of the data that is worth a new plan.
         spell: With an infinite horizon, the fewest steps for which one policy is played.
+        model, planner: The constants of the learned model, and of the plans made in it.
     """
 
     round: int = 5
@@ -29,3 +33,5 @@ class ScheduleSettings:
     outgrown: float = 2.0
     replan: float = 0.04
     spell: int = 16
+    model: ModelSettings = field(default_factory=ModelSettings)
+    planner: PlannerSettings = field(default_factory=PlannerSettings)

@@ -46,8 +46,9 @@ class DynamicsModel(Protocol):
     """A model of the next state, the reward and termination. States and actions are rows.
 
     A planner also reads these attributes where a model has them: `relevant`, which flags the state
-    variables that bear on the return; `stage_dependent`, which says that `step` matters; and
-    `fitted`, the model before any update, with its `data`, under which predictions are cached.
+    variables that bear on the return; `stage_dependent`, which says that `step` matters; `skill`,
+    from 1 up, which says how far it extrapolates; and `fitted`, the model before any update, with
+    its `data`, under which predictions are cached.
     """
 
     @property

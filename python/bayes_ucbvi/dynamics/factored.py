@@ -43,6 +43,7 @@ class FactoredModel:
         discrete, continuous: The conditional of each variable, by its place.
         held_out: The score of `data`, by parts that had not seen each row.
         relevant: The variables that the actions move, or that the return depends on.
+        skill: The least, over the continuous ones, of a step's variance over its error's.
     """
 
     def __init__(
@@ -80,7 +81,7 @@ class FactoredModel:
         blur = errors / (some.next_state[:, moving].std(0) + 1e-100)
         self._is_noisy = bool(blur @ blur > 0.04**2)
         changes = (some.next_state - some.state)[:, moving].var(0) + 1e-200
-        self.skill = skill = 1 / np.clip((errors**2 / changes).max(initial=0), 1e-3, 1)
+        self.skill = skill = 1 / np.clip(max(errors**2 / changes, default=1), 1e-3, 1)
         metric = self._embedding.weighted(self.relevant) if moving else None
         self._support = Support(
             problem, data, levels, self.relevant, metric, self._action_embedding, skill, settings

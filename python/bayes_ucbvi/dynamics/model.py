@@ -150,6 +150,11 @@ class LearnedModel:
         return any(isinstance(r, FactoredModel) and r.stage_dependent for r in self._rivals)
 
     @property
+    def skill(self) -> float:
+        """How many times smaller than the continuous variables' changes its squared errors are."""
+        return self.structure.factored.skill if self.structure.factored else 1.0
+
+    @property
     def fitted(self) -> Self:
         """The model as it was fitted to `data`, before any update."""
         return self._fitted or self
@@ -267,12 +272,11 @@ def fit_model(
     data: Transitions,
     sources: Sequence[Source] = (),
     seed: int = 0,
-    threads: int = 1,
     settings: ModelSettings | None = None,
 ) -> LearnedModel:
     """Learn a model of `problem` from `data` and any rough `sources`.
 
     The result depends on the arguments alone. `data` is as it was observed: forgetting is applied
-    here. A fit runs on one of its `threads`.
+    here.
     """
     return LearnedModel(problem, tuple(sources), seed, settings or ModelSettings()).fit(data)

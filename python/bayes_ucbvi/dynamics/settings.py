@@ -51,8 +51,8 @@ class ModelSettings:
     concentrations: tuple[float, ...] = (0.3, 4.0, 40.0, 200.0, 1e4)
     source_rows: float = 8.0
     source_count: float = 300.0
-    action_support: float = 3.0
-    value_support: float = 24.0
-    joint_support: float = 80.0
+    action_support: float = 4.0
+    value_support: float = 30.0
+    joint_support: float = 100.0
     reach: float = 0.35
     refit_growth: float = 1.2

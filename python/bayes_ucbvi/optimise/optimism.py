@@ -17,25 +17,26 @@ Row = tuple[float, ...]
 
 
 def optimistic_prior(
-    problem: Problem, finite: FiniteModel, steps: float, hope: float, sparse: bool
+    problem: Problem, finite: FiniteModel, steps: float, margin: float, sparse: bool
 ) -> OptimisticPrior:
-    """Hope for a little more than the model expects where it has data, within what was told.
+    """Return a prior that pays `margin` of the rewards' spread above the model's best, within any
+    range that was stated.
 
-    Where rewards are `sparse`, an ending may pay the most that was told.
+    Where rewards are `sparse`, an ending may pay the most that was stated.
     """
     going_on = finite.reward[finite.known & (finite.ending < 0.5)]
     low, high = (float(going_on.min()), float(going_on.max())) if len(going_on) else (0.0, 0.0)
     told, spread = problem.reward_range, high - low
     if spread <= 1e-3 * abs(high):
         spread = abs(high) or (told[1] - told[0] if told else 0) or 1
-    hoped = max(high, min(high + hope * spread, told[1] if told else np.inf))
+    best = max(high, min(high + margin * spread, told[1] if told else np.inf))
     least = min(float(finite.reward[finite.allowed].min()), low - 1e-3 * spread)
     final = list(finite.final_reward[finite.allowed & (finite.ending > 0)])
     final += [told[1]] if sparse and told and problem.terminates is not False else []
-    hoped = min(hoped, high / 2) if final and high < 0 else hoped  # or it would put off the ending
-    terminal = (min([least, *final]), max([hoped, *final])) if final or problem.terminates else None
+    best = min(best, high / 2) if final and high < 0 else best  # or it would put off the ending
+    terminal = (min([least, *final]), max([best, *final])) if final or problem.terminates else None
     cap, lowest = problem.max_return, max(least, steps * least)
-    return OptimisticPrior((least, hoped), terminal, cap if cap and cap > lowest else None)
+    return OptimisticPrior((least, best), terminal, cap if cap and cap > lowest else None)
 
 
 def is_sparse(finite: FiniteModel, tries: Floats, share: float) -> bool:
@@ -98,8 +99,8 @@ def perturbed(finite: FiniteModel, spread: float, rng: np.random.Generator) -> F
 class AdaptiveActionValues(ActionValues):
     """An exploring plan that learns within its episode, by temporal differences.
 
-    It tries a pair in the hope of the best. Once the episode has shown what the pair does, that
-    hope is marked down, so that it does not walk into one wall until the horizon.
+    It tries a pair for its optimistic value. Once the episode has shown what the pair does, that
+    value is lowered, so that it does not walk into one wall until the horizon.
 
     Attributes:
         values: `(layers, states)`: the optimistic value of each planned state.

@@ -181,7 +181,7 @@ class Planner:
         objective, rules = self._objective(task, finite, _TO_EXPLORE), []
         told = replace(problem, reward_range=None, max_return=None) if self._prices else problem
         steps = min(objective.horizon, 1 / max(1 - objective.discount, 1e-9))
-        prior = optimism.optimistic_prior(told, finite, steps, settings.hope, sparse)
+        prior = optimism.optimistic_prior(told, finite, steps, settings.optimism, sparse)
         episode = len(self._data) // _EPISODE if problem.objective.infinite else self._data.episodes
         for place in range(count):
             own = (
@@ -213,7 +213,8 @@ class Planner:
 
     def _pessimistic_q(self, task: PlanningModel, finite: FiniteModel) -> Floats:
         objective = self._objective(task, finite, _TO_RECOMMEND)
-        return finite.pessimistic_q(objective, self._settings.pessimistic_count, self._threads)
+        count = self._settings.pessimistic_count / task.skill
+        return finite.pessimistic_q(objective, count, self._threads)
 
     def _recommending(
         self, model: DynamicsModel
@@ -224,9 +225,8 @@ class Planner:
         """
         problem, settings, data = self._problem, self._settings, self._evidence(model, self._data)
         task, rng = PlanningModel(problem, model, data), np.random.default_rng(len(data))
-        points, most, recurs = representatives.first_points(
-            task, problem.actions.grid, _TO_RECOMMEND
-        )
+        size = _TO_RECOMMEND._replace(pairs=settings.pairs)
+        points, most, recurs = representatives.first_points(task, problem.actions.grid, size)
         count, axes, embedding = len(points), self._axes, task.embedding
         paid = data.reward - self._charges(data.info)
         for left in reversed(range(1 if recurs else settings.rounds)):

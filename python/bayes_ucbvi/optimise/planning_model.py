@@ -44,6 +44,7 @@ class PlanningModel:
         usual = self.seen.clip(low - margin, high + margin)
         periods = periods_of(space, data.state, data.next_state)
         self.embedding = Embedding.of(space, usual, periods).weighted(self.kept)
+        self.skill: float = getattr(model, "skill", 1.0)
         self.is_discrete = bool(self.discrete[self.kept].all())
 
     def on(self, problem: Problem, model: Any) -> "PlanningModel":
@@ -63,7 +64,7 @@ class PlanningModel:
     def index(self, points: Floats, embedding: Embedding | None = None) -> InterpolatedIndex:
         """Return the index of these points."""
         if self.is_discrete:
-            return TableIndex(points, self.embedding, self.kept)
+            return TableIndex(points, embedding or self.embedding, self.kept)
         return InterpolatedIndex(points, embedding or self.embedding)
 
     def allowed(self, points: Floats, grid: Floats) -> Flags:

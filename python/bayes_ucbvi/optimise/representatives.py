@@ -15,10 +15,10 @@ from bayes_ucbvi.optimise.planning_model import PlanningModel
 EXACT_PAIRS = 40_000  # up to which every state is planned
 
 _MOST_PAIRS = 2_000_000  # of states that recur, times actions
-_POINTS = 60, 4000  # the fewest and the most representative states that one round adds
+_POINTS = 60, 5000  # the fewest and the most representative states that one round adds
 _FEW_OUTCOMES = 8  # of a pair, where states do not recur
 _WANDERING, _FOLLOWING = 10, 150  # steps of a random path, and of a policy's
-_ASTRAY = 0.05  # the pseudo-count under which a simulated path is given up
+_ASTRAY = 0.05  # the pseudo-count under which a random path is given up
 _RESOLUTION = 64  # parts of a deviation that a continuous value is rounded to
 
 
@@ -54,7 +54,7 @@ def along(
     task: PlanningModel, rule: ActionValues, count: int, epsilon: float, rng: np.random.Generator
 ) -> tuple[Floats, Embedding, Floats]:
     """Return `count` points where an epsilon-greedy `rule` goes in the model, a metric in which
-    those spread alike in each continuous variable, and the actions that the rule chose.
+    those spread alike in each number, and the actions that the rule chose.
     """
     problem, steps, chosen = task.problem, int(min(task.problem.horizon, _FOLLOWING)), []
     starts, others = rng.choice(task.starts, (2, max(_FOLLOWING, 2 * count // steps)))
@@ -67,11 +67,11 @@ def along(
         anything = problem.actions.grid[(allowed * (1 + rng.random(allowed.shape))).argmax(1)]
         return np.where(rng.random((len(points), 1)) < epsilon, anything, chosen[-1])
 
-    reached = _simulated(task, act, starts, steps, rng)
+    reached = _simulated(task, act, starts, steps, _ASTRAY / task.skill**0.5, rng)
     spreads = np.sqrt(np.bincount(task.embedding.owners, task.embedding(reached).var(0)))
-    stretch, among = np.ones(len(spreads)), ~task.discrete & (spreads > 0)
+    stretch, among = np.ones(len(spreads)), (task.embedding.labels == 0) & (spreads > 0)
     if among.any():
-        stretch[among] = (np.exp(np.log(spreads[among]).mean()) / spreads[among]).clip(0.5, 2)
+        stretch[among] = (np.exp(np.log(spreads[among]).mean()) / spreads[among]).clip(1 / 4, 4)
     embedding = task.embedding.weighted(stretch)
     even = spread_out(embedding(reached), count - count // 3, rng)
     added = reached[np.union1d(even, rng.permutation(len(reached))[: count // 3])]
@@ -106,7 +106,7 @@ def _wander(task: PlanningModel, grid: Floats, count: int, rng: np.random.Genera
             grid[(task.allowed(points, grid) * luck[step // 4, : len(points)]).argmax(1)]
         )
 
-    reached = np.vstack([seen, _simulated(task, act, starts, _WANDERING, rng)])
+    reached = np.vstack([seen, _simulated(task, act, starts, _WANDERING, _ASTRAY, rng)])
     return _rounded(task, reached[spread_out(task.embedding(reached), count, rng)], task.embedding)
 
 
@@ -115,9 +115,10 @@ def _simulated(
     act: Callable[[int, Floats], Floats],
     points: Floats,
     steps: int,
+    least: float,
     rng: np.random.Generator,
 ) -> Floats:
-    """Return these points, and all that paths from them reach in the model."""
+    """Return these points, and all that paths from them reach on pseudo-counts above `least`."""
     reached = [points]
     for step in range(steps):
         found = task.predict(points, act(step, points), _FEW_OUTCOMES // 2)
@@ -125,7 +126,7 @@ def _simulated(
         drawn = np.minimum(found.probability.cumsum().searchsorted(luck), len(found.pair) - 1)
         arrived, ended = found.next_state[drawn], found.terminated[drawn]
         reached.append(arrived[~ended] if task.clocked else arrived)
-        if not len(points := arrived[(found.pseudo_count[found.pair[drawn]] > _ASTRAY) & ~ended]):
+        if not len(points := arrived[(found.pseudo_count[found.pair[drawn]] > least) & ~ended]):
             break
     return np.vstack(reached)
 

@@ -1,6 +1,6 @@
-"""The advisor on measured states: its recommendation's mean return on fresh episodes.
+"""The advisor on continuous states: its recommendation's mean return on fresh episodes.
 
-    python bench/measured.py [TASK ...] [--seeds 0 1 2 3 4] [--looks 10 20] [--out FILE.jsonl]
+    python bench/continuous.py [TASK ...] [--seeds 0 1 2 3 4] [--looks 10 20] [--out FILE.jsonl]
 
 With no task, it runs those that have a mark, and looks at their episodes and at twice as many.
 """
@@ -11,10 +11,9 @@ import random
 import resource
 import time
 
+import cold_store
 import numpy as np
-from measured_tasks import MARKED, TASKS
-
-from bayes_ucbvi.reproduce import cold_store
+from continuous_tasks import MARKED, TASKS
 
 FIRST_FRESH_SEED = 10**6
 
@@ -59,7 +58,7 @@ def looks_at(task, seed, looks, fresh):
         found = mean_return(env, policy, advisor.horizon, fresh)
         yield {
             "episodes": look,
-            "steps": advisor._learner.rows.size,
+            "steps": len(advisor.transitions),
             "return": found,
             "learning_seconds": seconds,
             "run_seconds": seconds + advised - learned,

@@ -1,17 +1,16 @@
-"""The tasks that bench/measured.py runs: the classics, and altered forms of them."""
+"""The tasks that bench/continuous.py runs: the classics, and altered forms of them."""
 
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
-from unittest import mock
 
+import cold_store
+import continuous_worlds as own
 import gymnasium
-import measured_worlds as own
 import numpy as np
 from gymnasium.spaces import Box
 
 import bayes_ucbvi as bu
-from bayes_ucbvi.reproduce import cold_store
 
 
 class Task(NamedTuple):
@@ -103,11 +102,6 @@ def for_cold_store(_, **options):
     return bu.Advisor(cold_store.STATES, cold_store.ACTIONS, cold_store.HORIZON, **options)
 
 
-def past_the_limit(env, **options):
-    with mock.patch("bayes_ucbvi.advisor.variables.MOST_MEASUREMENTS", 32):
-        return bu.Advisor.for_env(env, **options)
-
-
 def limited(make, steps):
     return lambda: gymnasium.wrappers.TimeLimit(make(), steps)
 
@@ -127,6 +121,7 @@ OTHERS = (
     listed("LunarLander-v3", 30)
     | listed("MountainCarContinuous-v0", 10)
     | {
+        "levers": Task(limited(partial(own.Levers, 12), 30), 30),
         "car-idle": Task(partial(Disguised, "MountainCar-v0", 2), 10),
         "car-units": Task(partial(Disguised, "MountainCar-v0"), 10),
         "car-shaken": Task(partial(Shaken, "MountainCar-v0", [0, 0.001]), 10),
@@ -166,8 +161,4 @@ OTHERS = (
         "pole-fined": Task(lambda: Fined(gymnasium.make("CartPole-v1"), -50), 20),
     }
 )
-LEVERS = {
-    f"levers-{count}": Task(limited(partial(own.Levers, count), 30), 30, past_the_limit)
-    for count in (2, 4, 8, 12, 16, 24)
-}
-TASKS = MARKED | OTHERS | LEVERS
+TASKS = MARKED | OTHERS

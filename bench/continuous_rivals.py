@@ -1,9 +1,9 @@
 """Return against steps: the advisor beside Stable-Baselines3's DQN and PPO.
 
-    python bench/measured_rivals.py run FILE.jsonl [--tasks ...] [--learners ...] [--seeds 0 1]
-    python bench/measured_rivals.py draw FILE.jsonl [--figure docs/images/measured.png]
+    python bench/continuous_rivals.py run FILE.jsonl [--tasks ...] [--learners ...] [--seeds 0 1]
+    python bench/continuous_rivals.py draw FILE.jsonl [--figure docs/images/measured.png]
 
-The advisor's points are those that `bench/measured.py --out FILE.jsonl` adds to the same file.
+The advisor's points are those that `bench/continuous.py --out FILE.jsonl` adds to the same file.
 The rivals' settings are those of RL Baselines3 Zoo 2.9.2, in hyperparams/dqn.yml and ppo.yml.
 A rival stops at its first look that reaches the mark, at the end of the Zoo's budget, or after
 --seconds of CPU.
@@ -16,8 +16,7 @@ from pathlib import Path
 
 import gymnasium
 import numpy as np
-
-from measured import FIRST_FRESH_SEED
+from continuous import FIRST_FRESH_SEED
 
 MARKS = {"MountainCar-v0": -110, "CartPole-v1": 475, "Acrobot-v1": -100, "Pendulum-v1": -200}
 FRESH = 20  # episodes at each look
