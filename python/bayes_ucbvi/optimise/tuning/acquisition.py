@@ -128,24 +128,30 @@ class Response:
         )
         return np.vstack(visited)
 
-    def batch(self, candidates: Floats, count: int, deviations: float, margin: float) -> Floats:
+    def batch(
+        self, candidates: Floats, count: int, deviations: float, spent: Floats | None = None
+    ) -> Floats:
         """Return the `count` candidates of greatest upper quantile of the gain over the first.
 
-        Each is chosen as if the earlier had been tried (GP-BUCB; Desautels et al., 2014).
+        Each is chosen as if the earlier had been tried (GP-BUCB; Desautels et al., 2014). The
+        `spent` points have been played on the same seed, so they have nothing more to show.
         """
-        if count == 1:
-            return self.best(candidates[1:], candidates[0], deviations, margin)[None]
-        mean, covariance = self.value.belief(candidates, relative=True, joint=True)
-        excess, variance = self.excess(candidates, margin), covariance.diagonal().copy()
-        chosen, factor = [], np.zeros((len(candidates), count))
-        for place in range(count):
-            merit = self._ranked(mean + deviations * np.sqrt(variance.clip(0)), excess)
-            merit[chosen] = -np.inf
-            chosen.append(pick := int(merit.argmax()))
+        spent = candidates[:0] if spent is None else spent
+        points = np.vstack([candidates, spent])
+        mean, covariance = self.value.belief(points, relative=True, joint=True)
+        excess, variance = self.excess(points, 0), covariance.diagonal().copy()
+        excess[np.isclose(points[:, None], spent).all(2).any(1)] = np.inf
+        chosen, factor = [], np.zeros((len(points), len(spent) + count))
+        for place in range(len(spent) + count):
+            pick, noise = len(candidates) + place, 1e-3 * self.value.noise
+            if place >= len(spent):
+                merit = self._ranked(mean + deviations * np.sqrt(variance.clip(0)), excess)
+                chosen.append(pick := int(merit.argmax()))
+                excess[pick], noise = np.inf, self.value.noise
             column = covariance[:, pick] - factor @ factor[pick]
-            factor[:, place] = column / np.sqrt(max(column[pick], 0) + self.value.noise)
+            factor[:, place] = column / np.sqrt(max(column[pick], 0) + noise)
             variance -= np.square(factor[:, place])
-        return candidates[chosen]
+        return points[chosen]
 
     def _ranked(self, gain: Floats, excess: Floats) -> Floats:
         squashed = gain / (np.abs(gain) + np.sqrt(self.value.noise))

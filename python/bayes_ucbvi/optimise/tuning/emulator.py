@@ -51,7 +51,7 @@ def emulate(
         if response is not None:
             anchor = response.best(np.vstack(tried), known[0], 0, 0)
             candidates = response.search(anchor, region, optimism, 0, rng)
-            points = np.vstack([anchor, response.batch(candidates, size - 1, optimism, 0)])
+            points = np.vstack([anchor, response.batch(candidates, size - 1, optimism)])
         policies = [Policy(problem, problem.rule(row)) for row in cube.rows(points)]
         tried.append(points)
         if solves:

@@ -32,7 +32,7 @@ class TuningSettings:
 
     def next_fit(self, fitted: int) -> int:
         """Return the number of episodes at which a model fitted to `fitted` is fitted again."""
-        return max(self.episodes_per_seed, math.ceil(fitted * self.refit_growth))
+        return max(4, math.ceil(fitted * self.refit_growth))
 
     def seed_number(self, problem: Problem, episode: int) -> int:
         """Return a number that is the same for the episodes that share a simulator seed."""

@@ -74,14 +74,16 @@ class RuleTuner:
         rng = np.random.default_rng([self.seed, played])
         anchor = response.best(response.points, self._default, 0, 0)
         region = self._region(response, anchor)
-        points = [] if played else [self._default]
+        points, spent = [] if played else [self._default], response.points[:0]
         if played and len({settings.seed_number(self.problem, played - i) for i in (0, 1)}) > 1:
             candidates = response.search(anchor, region, 0, 0, rng)
             points.append(response.best(candidates, anchor, -settings.pessimism, 0))
+        elif played and (seed := self.history[-1].seed) is not None:
+            spent = response.points[[e.seed == seed for e in self.history[-settings.max_history :]]]
         while count > len(points):
             candidates = response.search(anchor, region, settings.optimism, 0, rng)
             wanted = min(count - len(points), 2 * settings.population)
-            points.extend(response.batch(candidates, wanted, settings.optimism, 0))
+            points.extend(response.batch(candidates, wanted, settings.optimism, spent))
         return [self._policy(point) for point in points]
 
     def recommend(self, model: DynamicsModel | None) -> Policy:
