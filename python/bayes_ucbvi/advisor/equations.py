@@ -136,7 +136,7 @@ class KnownEquations:
         return posterior_gain.improve(model, candidate, baseline, level, margin, self.settings)
 
     def explain(self, problem: Problem, data: Transitions) -> str:
-        """Return what is known of each event, and any doubt about the equations."""
+        """Return what is known of each event, and which of their assumptions fail."""
         model, lines = self.model(problem, data), []
         events, seen = model.equations.events, model.observations
         for place, event in enumerate(events.each):
@@ -156,7 +156,9 @@ class KnownEquations:
     def to_record(self) -> Record:
         """Return all but the function. The events are stored unless one of them is a function."""
         stored, start = None, self.initial_state
-        if not any(callable(law) and not hasattr(law, "support") for law in self.events.values()):
+        if not any(
+            callable(spec) and not hasattr(spec, "support") for spec in self.events.values()
+        ):
             stored = [
                 [e.variable.name, e.variable.to_record()["values"], e.known and e.table[0].tolist()]
                 for e in Events(self.events, ()).each

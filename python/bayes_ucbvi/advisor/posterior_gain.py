@@ -43,35 +43,35 @@ def improve(
 ) -> Change:
     """Return the change from the baseline to the candidate. Both are evaluated in each draw."""
     policies, per = (candidate, baseline), model.problem.per
-    exact, (doubts, inflation) = all(map(model.is_exact, policies)), independence.check(model)
-    doubts = [*_missing(model, settings), *doubts]
+    exact, (faults, inflation) = all(map(model.is_exact, policies)), independence.check(model)
+    faults = [*_missing(model, settings), *faults]
     for policy in policies * exact:
         _require_valid(model, policy)
-    draws = 0 if doubts else settings.verdict_draws if exact else settings.draws
+    draws = 0 if faults else settings.verdict_draws if exact else settings.draws
     (new, new_means), (old, old_means) = (model.evaluate(policy, draws) for policy in policies)
     margin = _default_margin(model, baseline, float(old.mean())) if margin is None else margin
     gains = new - old
     change = partial(Change, policy=candidate, estimate=gains.mean().item(), margin=margin, per=per)
-    if doubts:
+    if faults:
         unknown = -math.inf, math.inf
-        return change(gain=unknown, headroom=math.inf, verdict="undecided", reasons=tuple(doubts))
+        return change(gain=unknown, headroom=math.inf, verdict="undecided", reasons=tuple(faults))
 
     reach = inflation * NormalDist().inv_cdf(verdicts.look_tail(level))
     middle, ends = np.median(gains), np.quantile(gains, [_INNER, 1 - _INNER])
     low, high = (middle + (ends - middle) * reach / NormalDist().inv_cdf(_INNER)).tolist()
     headroom, potential = _headroom(model, new, old, settings) if exact else (math.inf,) * 2
     verdict = verdicts.decide(low, max(potential, low), margin, level).verdict
-    doubts = list(_broken_limits(model, new_means, old_means, low, settings))
+    faults = list(_broken_limits(model, new_means, old_means, low, settings))
     if verdict == "switch" and model.learns:
         # No test is sure to notice a late shift, so the latest periods must bear the gain out.
         seen = model.observations
         latest = model.posterior(seen.faded(settings.recent * seen.weight.sum()))
         lately = model.assuming([table.mean(-1) for table in latest])
         if lately.evaluate(candidate)[0] <= lately.evaluate(baseline)[0]:
-            doubts.append(_NOT_LATELY)
-    reasons = tuple(doubts) or (_NO_GAIN_YET,) * (verdict == "undecided")
+            faults.append(_NOT_LATELY)
+    reasons = tuple(faults) or (_NO_GAIN_YET,) * (verdict == "undecided")
     limits = {name: settings.plausible(means) for name, means in new_means.items()}
-    verdict = "undecided" if doubts else verdict
+    verdict = "undecided" if faults else verdict
     return change(
         gain=(low, high), headroom=headroom, verdict=verdict, reasons=reasons, limits=limits
     )

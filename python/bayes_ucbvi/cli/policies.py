@@ -31,11 +31,8 @@ def load_model(context: typer.Context) -> "MDP":
 
 
 def model_facts(model: str, mdp: "MDP") -> dict[str, Any]:
-    return {
-        "model": model,
-        "states": mdp.states,
-        "actions": mdp.actions,
-    } | mdp.objective.to_record()
+    sizes = {"states": mdp.states, "actions": mdp.actions}
+    return {"model": model} | sizes | mdp.objective.to_record()
 
 
 def describe_model(model: str, mdp: "MDP") -> str:
@@ -48,10 +45,8 @@ def policy_header(mdp: "MDP", *values: str) -> list[str]:
     """Return the variables' names and then `values`. A name that is taken says what it is of."""
     spaces, taken = (mdp.state_space, mdp.action_space), ["step", *values]
     taken += spaces[0].names + spaces[1].names
-    own = [
-        f"{s.what}.{name}" if taken.count(name) > 1 else name for s in spaces for name in s.names
-    ]
-    return [*own, *values]
+    own = ((space.what, name) for space in spaces for name in space.names)
+    return [f"{what}.{name}" if taken.count(name) > 1 else name for what, name in own] + [*values]
 
 
 def policy_rows(mdp: "MDP", actions: Any, *values: Any) -> Iterator[tuple[Any, ...]]:

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _FILES = "regret.csv", "regret.png", "policy.csv", "result.npz"
 _MAPS = "maps.png"
 _STEPS = 10_000
+_SETTINGS = "quantile", "samples", "prior_count", "pseudo_reward", "method"  # of the algorithm
 
 
 def run(
@@ -76,13 +77,7 @@ def run(
         raise InputError(f"{model} holds a study's settings: use `bayes-ucbvi compare` on it")
     checks.threads(threads)
     checks.integer("episodes", episodes, 1, limits.EPISODES)
-    flags = common.given(
-        quantile=quantile,
-        samples=samples,
-        prior_count=prior_count,
-        pseudo_reward=pseudo_reward,
-        method=method,
-    )
+    flags = common.given(**{name: context.params[name] for name in _SETTINGS})
     learner = parse_algorithm(name, episodes if steps is None else steps, **flags)
     if out is not None:
         check_folder(out, *_FILES, _MAPS, inputs=[model])
@@ -92,9 +87,7 @@ def run(
     if mdp.objective.infinite and source is not None and source.name != "DEFAULT":
         raise InputError("with no horizon a run is counted in --steps, not --episodes")
     if not mdp.objective.infinite and steps is not None:
-        raise InputError(
-            "--steps needs --horizon inf or --average: with a horizon, give --episodes"
-        )
+        raise InputError("--steps needs --horizon inf or --average: otherwise give --episodes")
     length = steps if steps is not None else _STEPS if mdp.objective.infinite else episodes
     size: dict[str, Any] = {units: length}
     options: dict[str, Any] = {"known_rewards": known_rewards, "max_return": max_return}
@@ -104,9 +97,8 @@ def run(
         from bayes_ucbvi.cli.study_file import seed_list, without_folders
 
         options |= {"seeds": seed_list(seed, seeds), "workers": threads} | size
-        print_study(
-            run_study({without_folders([model])[0]: mdp}, {name: learner}, out, **options), json
-        )
+        study = run_study({without_folders([model])[0]: mdp}, {name: learner}, out, **options)
+        print_study(study, json)
         return
 
     started = time.perf_counter()
@@ -181,12 +173,9 @@ def _write(out: Path, result: "Result", policy: Any, values: Any, model: str, na
     result.save(out / "result.npz")
     write_csv(out / "regret.csv", columns, episode_rows(result.regret, result.returns))
     policies.write_policy(out / "policy.csv", mdp, policy, value=values)
-    plots.regret_curves(
-        {name: result.regret}, unit=unit, title=Path(model).name, path=out / "regret.png"
-    )
-    names = list(_FILES)
+    title, regret = Path(model).name, {name: result.regret}
+    plots.regret_curves(regret, unit=unit, title=title, path=out / "regret.png")
     if mdp.grid is not None:
-        names.append(_MAPS)
         visits = result.agent.visits
         plots.grid_maps(mdp, visits=visits, values=values, policy=policy, path=out / _MAPS)
-    common.note_written(out, *names)
+    common.note_written(out, *_FILES, *[_MAPS] * (mdp.grid is not None))

@@ -43,13 +43,13 @@ class Equations:
 
     @classmethod
     def of(
-        cls, function: Any, states: Any, actions: Any, laws: Any, arrays: Any, tail: float = TAIL
+        cls, function: Any, states: Any, actions: Any, events: Any, arrays: Any, tail: float = TAIL
     ) -> Self:
-        """Check a user's function, the `laws` of its events, and whether it takes `arrays`."""
+        """Check a user's function, its `events`, and whether it takes `arrays`."""
         if not callable(function):
             raise InputError(f"the equations must be a function, not {function!r}")
-        events = Events(laws, states.variables + actions.variables, tail)
-        return cls(function, states, actions, events, checks.flag("vectorized", arrays))
+        checked = Events(events, states.variables + actions.variables, tail)
+        return cls(function, states, actions, checked, checks.flag("vectorized", arrays))
 
     def results(
         self, states: Floats, actions: Floats, events: Indices, needed: Flags

@@ -57,7 +57,7 @@ class Events:
         if not isinstance(given, Mapping) or not all(isinstance(name, str) for name in given):
             raise InputError(f"events must be a dictionary, as {{'demand': ...}}, not {given!r}")
         tail = checks.fraction("tail", tail)
-        self.each = tuple(_event(name, law, variables, tail) for name, law in given.items())
+        self.each = tuple(_event(name, spec, variables, tail) for name, spec in given.items())
         sizes = [len(event.variable.values) for event in self.each]
         self.size = checks.integer(
             "the events' combinations", math.prod(sizes), 1, MAX_COMBINATIONS
@@ -82,20 +82,20 @@ class Events:
         return joint
 
 
-def _event(name: str, law: Any, variables: Sequence[Variable], tail: float) -> Event:
-    given, laws = [], [law]
+def _event(name: str, spec: Any, variables: Sequence[Variable], tail: float) -> Event:
+    given, specs = [], [spec]
     with concerning(f"the event {name}"):
-        if callable(law) and not hasattr(law, "support"):
-            arguments = inspect.signature(law).parameters.values()
+        if callable(spec) and not hasattr(spec, "support"):
+            arguments = inspect.signature(spec).parameters.values()
             given = [_named(a.name, variables) for a in arguments if a.default is a.empty]
             count = math.prod(len(variable.values) for _, variable in given)
             checks.integer("the combinations that it depends on", count, 1, MAX_VALUES)
             contexts = itertools.product(*(variable.values for _, variable in given))
-            laws = [call(f"the event {name}", law, *context) for context in contexts]
-        known = {isinstance(law, Mapping) or hasattr(law, "support") for law in laws}
+            specs = [call(f"the event {name}", spec, *context) for context in contexts]
+        known = {isinstance(spec, Mapping) or hasattr(spec, "support") for spec in specs}
         if len(known) > 1:
             raise InputError("give it distributions alone, or lists of values alone")
-        weights = [_probabilities(law, tail) if True in known else _ones(law) for law in laws]
+        weights = [_probabilities(spec, tail) if True in known else _ones(spec) for spec in specs]
         variable = Variable.listed(name, dict.fromkeys(itertools.chain(*weights)))
         checks.integer("the number of its values", len(variable.values), 1, MAX_VALUES)
     if variable.numeric:
@@ -121,26 +121,26 @@ def _ones(values: Any) -> dict[Any, float]:
     return dict.fromkeys(listed, 1.0)
 
 
-def _probabilities(law: Any, tail: float) -> dict[Any, float]:
-    law = law if isinstance(law, Mapping) else _tabulated(law, tail)
-    found = {plain(v): checks.number(f"the probability of {v!r}", p, 0) for v, p in law.items()}
+def _probabilities(spec: Any, tail: float) -> dict[Any, float]:
+    spec = spec if isinstance(spec, Mapping) else _tabulated(spec, tail)
+    found = {plain(v): checks.number(f"the probability of {v!r}", p, 0) for v, p in spec.items()}
     if abs((total := sum(found.values())) - 1) > TOLERANCE:
         raise InputError(f"its probabilities sum to {total:g}, not 1")
     return {value: probability / total for value, probability in found.items() if probability}
 
 
-def _tabulated(law: Any, tail: float) -> dict[Any, float]:
+def _tabulated(spec: Any, tail: float) -> dict[Any, float]:
     """List a SciPy distribution. A tail that is cut off goes to the last value that is kept."""
-    if hasattr(law, "xk"):
-        return dict(zip(law.xk.tolist(), law.pk.tolist(), strict=True))
-    if not hasattr(law, "pmf") or hasattr(law, "freeze") or math.isnan(law.median()):
+    if hasattr(spec, "xk"):
+        return dict(zip(spec.xk.tolist(), spec.pk.tolist(), strict=True))
+    if not hasattr(spec, "pmf") or hasattr(spec, "freeze") or math.isnan(spec.median()):
         raise InputError(
             "it needs a discrete distribution with valid parameters, as scipy.stats.poisson(5). "
             "For a continuous one, give a dictionary of rounded values and their probabilities"
         )
-    (low, high), middle = law.support(), law.median()
+    (low, high), middle = spec.support(), spec.median()
     values = np.arange(max(low, middle - MAX_VALUES), min(high, middle + MAX_VALUES) + 1)
-    mass = law.pmf(values)
+    mass = spec.pmf(values)
     if high - low >= _SHORT_SUPPORT:
         if mass.sum() < 1 - max(tail, 1e-10):
             raise InputError(f"over {MAX_VALUES:,} of its values matter: use larger units")

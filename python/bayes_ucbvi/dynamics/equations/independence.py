@@ -41,19 +41,19 @@ def check(model: EquationsModel) -> tuple[list[str], float]:
     variables = [*equations.states.names, *equations.actions.names, "step"]
     step = seen.step * (not model.problem.objective.infinite)
     known = dict(zip(variables, np.column_stack([seen.pair, step])[kept].T, strict=True))
-    doubts, inflation = [], 1.0
+    faults, inflation = [], 1.0
     for event, name, rank in zip(events.each, names, ranks, strict=True):
         residual = (posterior * rank).sum(1)
         if event.known and _is_biased(residual):
-            doubts.append(f"{name} does not follow its given distribution: list its values instead")
+            faults.append(f"{name} does not follow its given distribution: list its values instead")
         if residual.std() > 1e-9:
             others = {k: v for k, v in known.items() if k not in [g.name for _, g in event.given]}
-            doubts += _shuffle_test(name, residual - residual.mean(), others, len(names))
+            faults += _shuffle_test(name, residual - residual.mean(), others, len(names))
             inflation = max(inflation, _long_run_deviation(residual - residual.mean()))
     for (one, first), (other, second) in itertools.combinations(zip(names, ranks, strict=True), 2):
         if _is_biased((posterior * first * second).sum(1)):
-            doubts.append(f"{one} and {other} move together: make them one event, of pairs")
-    return [f"The event {doubt}" for doubt in doubts], inflation
+            faults.append(f"{one} and {other} move together: make them one event, of pairs")
+    return [f"The event {fault}" for fault in faults], inflation
 
 
 def _is_biased(values: Floats) -> bool:

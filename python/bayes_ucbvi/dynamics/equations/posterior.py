@@ -192,8 +192,8 @@ def _log_evidence(shapes: Floats, support: Floats, sets: Flags, counts: Floats) 
 def _shapes(size: int, root: Floats, spread: Floats, weight: Floats, prior: EventPrior) -> Floats:
     """Return pseudo-counts, `(values, ...)`, for a mean of `root**2` times the last position.
 
-    They follow the binomial, Poisson or negative binomial law whose variance is `spread` times
-    that: the family in which successive probabilities have the ratio `a + b / k` (Panjer, 1981).
+    They follow the binomial, Poisson or negative binomial distribution whose variance is `spread`
+    times that: successive probabilities have the ratio `a + b / k` (Panjer, 1981).
     """
     value = np.arange(size).reshape(-1, *[1] * root.ndim)
     ratio = ((size - 1) * root**2 / spread + (value - 1) * (1 - 1 / spread)) / np.maximum(value, 1)
