@@ -68,7 +68,7 @@ plugins:
         python:
           paths: [python]
           options:
-            filters: ["!^_", "!_record$", "!^recipe$"]
+            filters: ["!^_", "!_record$", "!^recipe$", "!^engine_for_run$"]
             heading_level: 3
             docstring_section_style: list
             inherited_members: true

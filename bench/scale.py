@@ -1,6 +1,6 @@
 """Time and peak memory as the states, the horizon and the episodes grow tenfold.
 
-Each run has a fresh process and one thread, on a Garnet model with 4 actions and 4 outcomes a cell.
+Each run has a fresh process and one thread, on a Garnet model with 4 actions and 4 outcomes a pair.
 The time is that of `run`. The memory is the whole process's, on Linux.
 """
 
