@@ -9,7 +9,7 @@ from bayes_ucbvi.core.state_index import NearestNeighbours, spread_out
 from bayes_ucbvi.dynamics import gaussian_process
 from bayes_ucbvi.dynamics.constraints import Constraints
 from bayes_ucbvi.dynamics.mixtures import mixture_shares
-from bayes_ucbvi.dynamics.outcomes import Outcomes
+from bayes_ucbvi.dynamics.predictions import Predictions
 
 
 @pytest.fixture
@@ -68,7 +68,7 @@ def test_mixture_shares_recover_those_of_the_data(rng):
 def test_thinning_is_unbiased_and_keeps_each_pairs_total(rng):
     chance, pairs = rng.dirichlet(np.full(50, 0.3)), 2000
     pair, reward = np.arange(pairs).repeat(50), np.tile(np.arange(50), pairs)
-    whole = Outcomes(pair, reward[:, None], reward, reward < 0, np.tile(chance, pairs), {})
+    whole = Predictions(pair, reward[:, None], reward, reward < 0, np.tile(chance, pairs), {})
     thin = whole.thinned(8, rng.random(pairs))
     assert np.bincount(thin.pair).max() <= 9
     assert np.bincount(thin.pair, thin.probability) == pytest.approx(1)

@@ -8,7 +8,15 @@ from typing import TYPE_CHECKING, Any, Self
 
 from numpy.typing import ArrayLike
 
-from bayes_ucbvi.advisor import by_hand, learning, optimisers, resuming, sizes, store, verdict
+from bayes_ucbvi.advisor import (
+    ask_tell,
+    learning,
+    optimisers,
+    resuming,
+    size_limits,
+    store,
+    verdict,
+)
 from bayes_ucbvi.advisor.learner import Learner
 from bayes_ucbvi.advisor.playing import open_player
 from bayes_ucbvi.agents.task import run_length
@@ -106,7 +114,7 @@ class Advisor:
             forget=forget,
             grid=grid,
         )
-        sizes.check(problem := replace(problem, needs_info=equations is None))
+        size_limits.check(problem := replace(problem, needs_info=equations is None))
         self._learner = Learner(problem, checks.seed(seed), checks.threads(threads))
         if equations is not None:
             from bayes_ucbvi.advisor.equations import KnownEquations
@@ -300,7 +308,7 @@ class Advisor:
         learner = self._learner
         step = learner.declared.checked_step(step)
         learner.row_of(state)
-        actor = by_hand.actor_for(learner, step)
+        actor = ask_tell.actor_for(learner, step)
         action = actor.act(step, state, mask)
         learner.note_masks(actor.masks)
         actor.masks.clear()
@@ -332,7 +340,7 @@ class Advisor:
         if learner.actor is not None:
             learner.actor.notice(*transition)
         if problem.tune and not problem.objective.infinite and (ended or step + 1 == self.horizon):
-            by_hand.recognise(learner, learner.data.take(learner.data.episode == episode))
+            ask_tell.recognise(learner, learner.data.take(learner.data.episode == episode))
 
     def observe_log(self, table: Any, **keywords: Any) -> int:
         """Record a table of steps, and return how many rows were new.
@@ -341,7 +349,7 @@ class Advisor:
         variables are, unless the keywords give other titles. A row with the same unit and time, or
         episode and step, as one that was observed before counts once.
         """
-        return by_hand.observe_log(self._learner, table, keywords)
+        return ask_tell.observe_log(self._learner, table, keywords)
 
     def observe_events(self, table: Any, **keywords: Any) -> None:
         """Record a history of the equations' events: a table with a column for each.
@@ -363,7 +371,7 @@ class Advisor:
         states; an `MDP`; another advisor; or an older log, with the keywords of `observe_log`.
         With no horizon, an episode stands for 20 steps.
         """
-        from bayes_ucbvi.advisor.sources import source
+        from bayes_ucbvi.advisor.borrowing import source
 
         if self._learner.equations is not None:
             raise InputError("with equations, give what is known of the events to observe_events")
@@ -372,7 +380,7 @@ class Advisor:
 
     def suggest(self, count: int = 1) -> list[Policy]:
         """Return policies to try at one time, an episode each. Each explores something else."""
-        return by_hand.suggest(self._learner, count)
+        return ask_tell.suggest(self._learner, count)
 
     def recommend(self) -> Policy:
         """Return the best policy on what is known. It leaves the baseline as far as real returns
@@ -431,7 +439,7 @@ class Advisor:
 
     def candidate(self) -> Policy:
         """Return the policy to test against the baseline, in trials that you run yourself."""
-        return by_hand.candidate(self._learner)
+        return ask_tell.candidate(self._learner)
 
     def observe_trial(
         self, candidate: ArrayLike, baseline: ArrayLike, limits: Mapping[str, Any] | None = None
@@ -441,7 +449,7 @@ class Advisor:
         They are taken in pairs, in order. Like conditions within a pair narrow the interval. With
         `limits`, give for each quantity the candidate's mean in each episode, and the baseline's.
         """
-        by_hand.observe_trial(self._learner, candidate, baseline, limits or {})
+        ask_tell.observe_trial(self._learner, candidate, baseline, limits or {})
 
     def explain(self) -> Explanation:
         """Return what each variable was found to depend on, and how far each source is trusted."""

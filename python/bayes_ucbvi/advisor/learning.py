@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_ucbvi.advisor import by_hand, schedule, verdict
+from bayes_ucbvi.advisor import ask_tell, schedule, verdict
 from bayes_ucbvi.advisor.learner import Learner, Purpose
 from bayes_ucbvi.advisor.playing import Player, Rollout
 from bayes_ucbvi.base.errors import InputError
@@ -71,7 +71,7 @@ def learn_steps(
 ) -> Iterator[None]:
     """Run until the learner has `target` steps, and yield after each, when it may be saved."""
     next_look, failures = 1.0, _Failures(learner, on_failure)
-    actor = Policy(learner.problem).start()
+    actor = Actor(Policy(learner.problem))
 
     def seed(_: int) -> int:
         found = learner.seed_for(Purpose.EPISODES, learner.steps, learner.failures)
@@ -93,8 +93,8 @@ def learn_steps(
             for _ in islice(run, min(left, _spell(learner))):
                 failures.count(None)
                 _keep(learner, Rollout.of(actor))
-                if job.adapts and by_hand.is_due(learner, 1):
-                    actor.policy = by_hand.replan(learner).policy
+                if job.adapts and ask_tell.is_due(learner, 1):
+                    actor.policy = ask_tell.replan(learner).policy
                 yield
         except Exception as error:
             if not simulators.is_failure(error):
@@ -123,7 +123,7 @@ def test_episodes(learner: Learner, player: Player, policy: Policy, episodes: in
 
 
 def test_steps(learner: Learner, env: Any, policy: Policy, steps: int) -> Floats:
-    run = _run(env, policy.start(), lambda number: learner.seed_for(Purpose.TESTS, number))
+    run = _run(env, Actor(policy), lambda number: learner.seed_for(Purpose.TESTS, number))
     return np.fromiter((step.reward for step in run), np.float64, steps)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_ucbvi.advisor import sizes
+from bayes_ucbvi.advisor import size_limits
 from bayes_ucbvi.advisor.learner import Learner, Purpose
 from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.core.policy import Policy
@@ -40,7 +40,7 @@ def caution_of(arm: str) -> float:
 
 
 def usual_arm(problem: Problem, caution: float = 1) -> str:
-    return plan_arm(caution) if sizes.can_plan(problem) else RULE
+    return plan_arm(caution) if size_limits.can_plan(problem) else RULE
 
 
 def refit(learner: Learner, is_rule: bool) -> None:
@@ -64,7 +64,7 @@ def explore(
     """
     problem, data = learner.problem, learner.data.take(slice(steps))
     if not is_rule:
-        sizes.check_plan(problem)
+        size_limits.check_plan(problem)
     model = _model(learner, data, is_rule, scheduled)
     if is_rule:
         return list(tuner(learner, scheduled).explore(model, count))

@@ -92,7 +92,7 @@ def open_player(
 
 def _play(job: Job, env: Any) -> Rollout:
     policy, seed = job
-    actor = policy.start()
+    actor = Actor(policy)
     try:
         for step in interact(env, actor.act, policy.horizon, seed):
             actor.record(step)
@@ -114,7 +114,7 @@ def _play_new(job: Job, factory: Any) -> Rollout:
 
 def _on_vector(env: Any, jobs: Sequence[Job]) -> Iterator[tuple[int, Rollout]]:
     """A vector steps as one, so a failure fails each of its episodes that is under way."""
-    actors = {place: policy.start() for place, (policy, _) in enumerate(jobs)}
+    actors = {place: Actor(policy) for place, (policy, _) in enumerate(jobs)}
     problem = jobs[0][0].problem
 
     def idle(step: int, state: Any, mask: Any) -> Any:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from bayes_ucbvi.advisor import optimisers, selection, sizes, verdict
+from bayes_ucbvi.advisor import optimisers, selection, size_limits, verdict
 from bayes_ucbvi.advisor.empirical import EmpiricalModel
 from bayes_ucbvi.advisor.learner import Learner, Purpose
 from bayes_ucbvi.advisor.optimisers import RULE
@@ -43,7 +43,11 @@ def assign(learner: Learner, count: int, until: str | None) -> list[Assignment]:
     """Return the next `count` episodes, to be played at the same time."""
     size, first = learner.settings.round, learner.played
     compares = learner.declared.baseline is not None and learner.equations is None
-    waits = compares and first > 1 and not (learner.trials.past or sizes.can_plan(learner.declared))
+    waits = (
+        compares
+        and first > 1
+        and not (learner.trials.past or size_limits.can_plan(learner.declared))
+    )
     if compares and (-first % size < count or (waits and not learner.declared.tune)):
         _renew_trials(learner, until)
     roles = [
@@ -81,7 +85,7 @@ def score(learner: Learner, assignment: Assignment, data: Transitions | None) ->
     problem, policy = learner.declared, assignment.policy
     row = np.full(LIMITS + len(problem.limits), np.nan)
     if data is not None:
-        value, means = measured(learner, data)
+        value, means = episode_score(learner, data)
         is_trial = assignment.scores is not None
         changed = changed_steps(learner, data) if is_trial and policy.decision else 0
         row[:] = value, len(data), changed, *means.values()
@@ -93,7 +97,7 @@ def score(learner: Learner, assignment: Assignment, data: Transitions | None) ->
     learner.forget_answers()
 
 
-def measured(learner: Learner, data: Transitions) -> tuple[float, dict[str, float]]:
+def episode_score(learner: Learner, data: Transitions) -> tuple[float, dict[str, float]]:
     """Return the value of an episode or a spell, and its mean of each limited quantity."""
     objective = learner.declared.objective
     if objective.average:  # the first half still bears the mark of the policy before
@@ -152,7 +156,7 @@ def _role(learner: Learner, number: int, until: str | None) -> tuple[Trial | str
         # The plan keeps one episode, or it could never learn enough to take the lead.
         corrects = True in current and not (best and best.arm != RULE)
         explorer = RULE if corrects and place + 1 < learner.settings.round else _PLAN
-        if not sizes.can_plan(learner.declared):
+        if not size_limits.can_plan(learner.declared):
             explorer = _BASELINE if learner.scales is None else RULE
         compared = [current[is_rule] for is_rule in (False, True) if is_rule in current]
         if best and rounds % 2:  # an arm that trails is looked at half as often
@@ -188,7 +192,7 @@ def _renew_trials(learner: Learner, until: str | None) -> None:
         begin(RULE if problem.tune or not best else best.arm, True)
     if problem.tune is not None:
         return
-    plans = sizes.can_plan(problem)
+    plans = size_limits.can_plan(problem)
     adjusts = problem.leaves is None and (played >= settings.adjust_after or not plans)
     if adjusts and learner.scales is None and learner.steps:
         learner.scales = correction_scales(problem, learner.data)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayes_ucbvi.advisor import selection, sizes
+from bayes_ucbvi.advisor import selection, size_limits
 from bayes_ucbvi.advisor.empirical import EmpiricalModel
 from bayes_ucbvi.advisor.learner import Learner
 from bayes_ucbvi.advisor.trials import (
@@ -78,7 +78,7 @@ def is_tabular(problem: Problem) -> bool:
     baseline, plain = problem.baseline, not (problem.tune or problem.leaves or problem.limits)
     by_history = baseline is not None and (baseline.takes_step or baseline.takes_memory)
     continuous = problem.states.is_continuous or problem.actions.is_continuous
-    return plain and sizes.can_plan(problem) and not (by_history or continuous)
+    return plain and size_limits.can_plan(problem) and not (by_history or continuous)
 
 
 def improve(learner: Learner, baseline: Any, level: float, margin: float | None) -> Change:
@@ -113,7 +113,7 @@ def improve(learner: Learner, baseline: Any, level: float, margin: float | None)
         return best
     potential = best.gain[1] + best.headroom
     for trial in learner.trials.confirmatory if has_trials else ():
-        change = _judged(learner, trial, error, potential, best.margin)
+        change = _trial_change(learner, trial, error, potential, best.margin)
         best = max(best, change, key=_rank) if change.pairs else best
     if best.verdict != "undecided" or not takes_trials(problem):
         return best
@@ -164,7 +164,7 @@ def open_trial(learner: Learner) -> Trial | None:
     if len(values) >= _FUTILE_AFTER and values.mean() <= 0:
         return None
     margin, error = default_margin(learner), (1 - LEVEL) / (1 + is_tabular(learner.declared))
-    change = _judged(learner, trials[-1], error, math.inf, margin)
+    change = _trial_change(learner, trials[-1], error, math.inf, margin)
     return trials[-1] if change.verdict == "undecided" and change.gain[1] > 0 else None
 
 
@@ -195,7 +195,7 @@ def _rank(change: Change) -> tuple[bool, float, float]:
     return change.verdict == "switch", max(change.gain[0], 0), change.estimate
 
 
-def _judged(
+def _trial_change(
     learner: Learner, trial: Trial, error: float, potential: float, margin: float
 ) -> Change:
     problem, share = learner.declared, learner.trials.error(trial, error)

@@ -123,16 +123,19 @@ def learn(
     facts = {
         "environment": env,
         "episodes": advisor.episodes,
-        "failed_episodes": advisor.failures or None,
+        "failed_episodes": advisor.failures,
         "recent_return": returns[-_LAST_EPISODES:].mean(),
         "test_return": tested.mean() if test else None,
     }
     advice = str(policy) if tune or leaves else None
     if json:
         more = {"returns": returns, "test_returns": tested, "explanation": str(found)}
-        judged = {name: getattr(change, name) for name in _CHANGE} if change else {}
-        common.print_json(facts | more | judged | {"parameters": policy.parameters, "rule": advice})
+        verdict = {name: getattr(change, name) for name in _CHANGE} if change else {}
+        common.print_json(
+            facts | more | verdict | {"parameters": policy.parameters, "rule": advice}
+        )
     else:
+        facts["failed_episodes"] = advisor.failures or None
         common.print_facts({k.replace("_", " "): v for k, v in facts.items() if v is not None})
         print(*filter(None, (found, advice, change)), sep="\n\n")
 

@@ -2,19 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core.arrays import Flags, Floats, Indices
+from bayes_ucbvi.core.problem import Problem
 from bayes_ucbvi.core.protocols import Memory
 from bayes_ucbvi.core.space import Space
 from bayes_ucbvi.files.archive import Record
-
-if TYPE_CHECKING:
-    from bayes_ucbvi.core.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +57,7 @@ class ActionTable:
         return {}, {"listed": self.listed, "chosen": self.chosen.astype(smallest)}
 
     @classmethod
-    def from_record(cls, problem: "Problem", metadata: Any, arrays: Any) -> "ActionTable":
+    def from_record(cls, problem: Problem, metadata: Any, arrays: Any) -> "ActionTable":
         listed, chosen = (
             arrays["listed"].astype(np.int64),
             checks.whole_numbers("chosen", arrays["chosen"]),

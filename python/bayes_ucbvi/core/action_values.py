@@ -4,7 +4,7 @@ import random
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,12 +13,10 @@ from bayes_ucbvi.base import checks
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.base.forks import cached_property
 from bayes_ucbvi.core.arrays import Flags, Floats, Indices
+from bayes_ucbvi.core.problem import Problem
 from bayes_ucbvi.core.protocols import Memory
 from bayes_ucbvi.core.state_index import Embedding, InterpolatedIndex, TableIndex
 from bayes_ucbvi.files.archive import Record
-
-if TYPE_CHECKING:
-    from bayes_ucbvi.core.problem import Problem
 
 _HELD = 4  # steps that a random action lasts in a long episode, since a state may move slowly
 
@@ -39,7 +37,7 @@ class ActionValues:
         seed, epsilon: An exploring rule breaks ties at random, and takes so many random actions.
     """
 
-    problem: "Problem"
+    problem: Problem
     index: InterpolatedIndex | None
     axes: Sequence[Floats]
     advantages: NDArray[np.floating]
@@ -55,7 +53,7 @@ class ActionValues:
     ranks_actions: ClassVar[bool] = True
 
     @classmethod
-    def uniform(cls, problem: "Problem", seed: int) -> "ActionValues":
+    def uniform(cls, problem: Problem, seed: int) -> "ActionValues":
         """Return the rule that takes random actions."""
         axes = [variable.numbers for variable in problem.actions.variables]
         return cls(problem, None, axes, np.zeros((1, 0, problem.actions.size)), seed=seed)
@@ -180,7 +178,7 @@ class ActionValues:
         return metadata, arrays
 
     @classmethod
-    def from_record(cls, problem: "Problem", metadata: Any, arrays: Any) -> "ActionValues":
+    def from_record(cls, problem: Problem, metadata: Any, arrays: Any) -> "ActionValues":
         """Undo `to_record`, and refuse what is impossible."""
         axes = [checks.floats("an axis", axis).ravel() for axis in metadata["axes"]]
         left = [checks.integer("a count of steps", n, 1, 2**53) for n in metadata["steps_left"]]
@@ -221,9 +219,11 @@ def product_of(axes: Sequence[Floats]) -> Floats:
     return np.stack(np.meshgrid(*axes, indexing="ij"), -1).reshape(-1, len(axes))
 
 
-def _stored_index(problem: "Problem", arrays: Any) -> InterpolatedIndex:
+def _stored_index(problem: Problem, arrays: Any) -> InterpolatedIndex:
     states = checks.floats("states", arrays["states"])
     labels, *numbers = (checks.floats(name, arrays[name]).ravel() for name in _EMBEDDING)
+    if not np.isfinite(labels).all():
+        raise InputError("its planned states do not match its variables")
     embedding = Embedding(labels.clip(0, 64).astype(np.int64), *numbers)
     width = len(labels)
     if (

@@ -1,17 +1,15 @@
 """One episode of a policy: its memory, and the steps so far."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from bayes_ucbvi.core.arrays import Flags
 from bayes_ucbvi.core.masks import read_mask
+from bayes_ucbvi.core.policy import Policy
 from bayes_ucbvi.core.protocols import DecisionRule, Memory
+from bayes_ucbvi.core.rollout import Step
 from bayes_ucbvi.core.transitions import Transitions
-
-if TYPE_CHECKING:
-    from bayes_ucbvi.core.policy import Policy
-    from bayes_ucbvi.core.rollout import Step
 
 Row = tuple[float, ...]
 
@@ -25,7 +23,7 @@ class Actor:
         pending: The number, state and action of a step whose outcome is not yet recorded.
     """
 
-    def __init__(self, policy: "Policy") -> None:
+    def __init__(self, policy: Policy) -> None:
         self.policy = policy
         self.memory: Memory = {}
         self.masks: list[tuple[Row, Flags]] = []
@@ -42,7 +40,7 @@ class Actor:
         self.pending = step, row, self.policy.choose(step, row, flags, self.memory)
         return problem.actions.value(self.pending[2])
 
-    def record(self, step: "Step") -> None:
+    def record(self, step: Step) -> None:
         """Check and keep the outcome of the last action."""
         problem = self.policy.problem
         assert self.pending is not None

@@ -7,18 +7,16 @@ al., 2018, with an affine residual).
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core.arrays import Flags, Floats
+from bayes_ucbvi.core.problem import Problem
 from bayes_ucbvi.core.protocols import Memory
 from bayes_ucbvi.core.rules import Rule
 from bayes_ucbvi.files.archive import Record
-
-if TYPE_CHECKING:
-    from bayes_ucbvi.core.problem import Problem
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +64,7 @@ class AdjustedRule(Rule):
         return {"point": list(self.point)}, {"affine": self.affine}
 
     @classmethod
-    def from_record(cls, problem: "Problem", metadata: Any, arrays: Any) -> "AdjustedRule":
+    def from_record(cls, problem: Problem, metadata: Any, arrays: Any) -> "AdjustedRule":
         affine = arrays["affine"].reshape(2, problem.states.width + problem.actions.width)
         if problem.baseline is None or not np.isfinite(affine).all():
             raise InputError("it holds impossible corrections to a rule")

@@ -7,26 +7,24 @@ import json
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core import policy_views
 from bayes_ucbvi.core.arrays import Floats
+from bayes_ucbvi.core.controller import Controller
 from bayes_ucbvi.core.space import Form, Space
 from bayes_ucbvi.core.tree import DecisionTree, Leaf, Node, Split, tested_variable
 from bayes_ucbvi.core.variables import plain
 from bayes_ucbvi.files.atomic import StrPath, atomic_write
 
-if TYPE_CHECKING:
-    from bayes_ucbvi.core.policy import Policy
-
 MAX_ENTRIES = 200_000  # states times steps that are listed
 MAX_TESTS = 20_000
 
 
-def export(policy: "Policy", path: StrPath) -> None:
+def export(policy: Controller, path: StrPath) -> None:
     """Write `.py` or `.sql` for a tree or a small table, and `.json` for a rule's parameters."""
     suffix = Path(path).suffix.lower()
     if suffix not in (".py", ".sql", ".json"):
@@ -43,7 +41,7 @@ def export(policy: "Policy", path: StrPath) -> None:
         file.write(text.encode())
 
 
-def _exact_tree(policy: "Policy") -> Node:
+def _exact_tree(policy: Controller) -> Node:
     """Return a tree that acts as the policy does. The step is one more variable, after the rest."""
     problem, decision = policy.problem, policy.decision
     if isinstance(decision, DecisionTree) and problem.allowed is None and not problem.masks:
@@ -107,7 +105,7 @@ def _labels(space: Space, split: Split) -> list[Any]:
     return space.variables[split.variable].values_of(np.array(split.among, np.float64))
 
 
-def _python(policy: "Policy", root: Node) -> str:
+def _python(policy: Controller, root: Node) -> str:
     states, actions = policy.problem.states, policy.problem.actions
     names = dict(_accessors(states.form, "state")) | {states.width: "step"}
     lines = ["def policy(state, step=0):"]
@@ -168,7 +166,7 @@ def _number(value: float) -> float | int:
     return int(value) if value == int(value) and abs(value) < 2**53 else float(value)
 
 
-def _sql(policy: "Policy", root: Node) -> str:
+def _sql(policy: Controller, root: Node) -> str:
     states, actions = policy.problem.states, policy.problem.actions
     columns = [*states.names, "step"]
     if "step" in states.names and _uses(root, states.width):

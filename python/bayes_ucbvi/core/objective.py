@@ -20,7 +20,7 @@ class Objective:
     Attributes:
         horizon: The steps in an episode, or `math.inf`.
         discount: What a reward one step later is worth, from 0 to 1.
-        average: Whether the long-run reward a step counts. Then there is no end and no discount.
+        average: Whether the long-run reward a step counts. The horizon is then infinite.
     """
 
     horizon: Steps
@@ -73,10 +73,6 @@ class Objective:
             return "finite"
         return "average" if self.average else "total" if self.discount == 1 else "discounted"
 
-    def require_plain(self, what: str) -> None:
-        if not self.plain:
-            raise InputError(f"{what} needs a finite horizon and no discount, not {self}")
-
     def to_record(self) -> dict[str, Any]:
         """Keys for JSON, which has no infinity. A plain objective has only its horizon."""
         record: dict[str, Any] = {"horizon": "inf" if self.infinite else self.horizon}
@@ -108,7 +104,7 @@ def implied_horizon(value: Any, average: Any) -> Any:
     if average is None or not checks.flag("average", average):
         return value
     if value is not None and not is_infinite(value):
-        raise InputError(f"an average is over steps with no end, but horizon is {value!r}")
+        raise InputError(f"an average needs an infinite horizon, but horizon is {value!r}")
     return math.inf
 
 

@@ -10,12 +10,12 @@ from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core import stored_rules
 from bayes_ucbvi.core.arrays import Flags, Floats
+from bayes_ucbvi.core.controller import Controller
 from bayes_ucbvi.files.atomic import StrPath
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from bayes_ucbvi.core.policy import Policy
     from bayes_ucbvi.terminal.records import Records
 
 MAX_ROWS = 100_000
@@ -23,7 +23,7 @@ _ROWS = 1000  # of a table of continuous states, roughly
 _SQUARES = 60  # along a continuous axis of a map
 
 
-def table(policy: "Policy", step: int | None) -> "Records":
+def table(policy: Controller, step: int | None) -> "Records":
     from bayes_ucbvi.terminal.records import Records
 
     problem = policy.problem
@@ -53,7 +53,7 @@ def distinct_names(state: list[str], action: list[str]) -> list[str]:
     return names
 
 
-def possible(policy: "Policy", states: Floats) -> Flags:
+def possible(policy: Controller, states: Floats) -> Flags:
     """Return which states the user's functions take: they may fail on one that cannot occur."""
     problem, found = policy.problem, np.ones(len(states), np.bool_)
     if problem.baseline is not None:
@@ -64,7 +64,7 @@ def possible(policy: "Policy", states: Floats) -> Flags:
 
 
 def plot(
-    policy: "Policy",
+    policy: Controller,
     x: str | None,
     y: str | None,
     step: int,
@@ -105,7 +105,7 @@ def plot(
     return heat_maps(maps, across, up, title=title or ", ".join(where), path=path, shaded=shaded)
 
 
-def _listed_states(policy: "Policy") -> Floats:
+def _listed_states(policy: Controller) -> Floats:
     space = policy.problem.states
     count = 1
     if space.is_continuous:
@@ -120,7 +120,7 @@ def _listed_states(policy: "Policy") -> Floats:
     return np.array(list(product(*axes)))
 
 
-def _along(policy: "Policy", place: int, count: int) -> tuple[Any, ...]:
+def _along(policy: Controller, place: int, count: int) -> tuple[Any, ...]:
     """Return a variable's values or, if it is continuous, round numbers across what was seen."""
     variable = policy.problem.states.variables[place]
     if (real := variable.real) is None:

@@ -1,14 +1,11 @@
-"""What the five steps ask of each other: a dynamics model, a state index, and an optimiser."""
+"""What the five steps ask of each other: a dynamics model, a state index, a decision rule."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 from bayes_ucbvi.core.arrays import Flags, Floats, Indices
 from bayes_ucbvi.core.transitions import Transitions
 from bayes_ucbvi.files.archive import Record
-
-if TYPE_CHECKING:
-    from bayes_ucbvi.core.policy import Policy
 
 Memory = dict[Any, Any]
 """What a policy keeps during one episode. It is empty at the start."""
@@ -77,16 +74,6 @@ class StateIndex(Protocol):
 
     def project(self, states: Floats) -> tuple[Indices, Floats]:
         """Return `(n, k)` planned states for each state, and their weights, which sum to 1."""
-
-
-class Optimiser(Protocol):
-    """Chooses policies in a model: optimistically to learn, and pessimistically to advise."""
-
-    def explore(self, model: DynamicsModel, count: int) -> list["Policy"]:
-        """Return policies to play at the same time, an episode each."""
-
-    def recommend(self, model: DynamicsModel) -> "Policy":
-        """Return the policy to put to work."""
 
 
 class DecisionRule(Protocol):

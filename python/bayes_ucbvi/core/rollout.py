@@ -2,17 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from bayes_ucbvi.core import simulators
-from bayes_ucbvi.core.objective import Objective, Steps
+from bayes_ucbvi.core.objective import Steps
 from bayes_ucbvi.core.simulators import call, member_info, read_flag, read_number, unpacked
-from bayes_ucbvi.core.transitions import Transitions
-
-if TYPE_CHECKING:
-    from bayes_ucbvi.core.policy import Policy
 
 Act = Callable[[int, Any, Any], Any]
 """Gives the action from the step, the state, and the simulator's mask as it came, or None."""
@@ -42,7 +38,7 @@ def interact(env: Any, act: Act, horizon: Steps, seed: int | None) -> Iterator[S
     """
     masks = simulators.mask_method(env)
     state, info = unpacked(call(_SIMULATOR, env.reset, seed=seed), "reset", "state, info")
-    mask = _mask(info, masks)
+    mask = _mask(info, state, masks)
     for number in count():
         action = act(number, state, mask)
         answer = unpacked(call(_SIMULATOR, env.step, action), "step", _STEP)
@@ -70,12 +66,13 @@ def interact_vector(
     seed = [*seeds, *seeds[:1] * (size - len(seeds))] if separate else seeds[0]
     batch, infos = call(_SIMULATOR, env.reset, seed=seed)
 
-    def masks_in(infos: Any) -> list[Any]:
-        given = [member_info(infos, i).get("action_mask") for i in range(size)]
+    def masks_in(batch: Any, infos: Any) -> list[Any]:
+        states = enumerate(utils.iterate(env.observation_space, batch))
+        given = [_mask(member_info(infos, i), state) for i, state in states]
         asked = given if method is None else call(_SIMULATOR, method)
         return [other if mask is None else mask for mask, other in zip(given, asked, strict=True)]
 
-    masks = masks_in(infos)
+    masks = masks_in(batch, infos)
     for number in count():
         states = list(utils.iterate(env.observation_space, batch))
         actions = [
@@ -84,7 +81,7 @@ def interact_vector(
         room: Any = utils.create_empty_array(env.single_action_space, size)
         joined = utils.concatenate(env.single_action_space, actions, room)
         batch, *outcomes, infos = call(_SIMULATOR, env.step, joined)
-        masks = masks_in(infos)
+        masks = masks_in(batch, infos)
         for i, after in enumerate(utils.iterate(env.observation_space, batch)):
             if i in live:
                 info = member_info(infos, i)
@@ -101,16 +98,9 @@ def interact_vector(
         if over.any() and env.metadata.get("autoreset_mode") == AutoresetMode.DISABLED:
             batch, fresh = call(_SIMULATOR, env.reset, options={"reset_mask": over})
             masks = [
-                pair[bool(was)] for *pair, was in zip(masks, masks_in(fresh), over, strict=True)
+                pair[bool(was)]
+                for *pair, was in zip(masks, masks_in(batch, fresh), over, strict=True)
             ]
-
-
-def rollout(env: Any, policy: "Policy", objective: Objective, seed: int | None) -> Transitions:
-    """Play one episode of a policy, and return its steps. The episode must end."""
-    actor = policy.start()
-    for step in interact(env, actor.act, objective.horizon, seed):
-        actor.record(step)
-    return actor.transitions()
 
 
 def _step(
@@ -120,20 +110,13 @@ def _step(
     terminated = read_flag("terminated", terminated)
     truncated = read_flag("truncated", truncated) or number + 1 == horizon
     info = info if isinstance(info, Mapping) else {}
-    mask = _mask(info, None if terminated else masks)
-    return Step(
-        number,
-        state,
-        action,
-        read_number("reward", reward),
-        after,
-        terminated,
-        truncated,
-        info,
-        mask,
-    )
+    reward, mask = read_number("reward", reward), _mask(info, after, None if terminated else masks)
+    return Step(number, state, action, reward, after, terminated, truncated, info, mask)
 
 
-def _mask(info: Any, method: Any) -> Any:
-    mask = info.get("action_mask") if isinstance(info, Mapping) else None
+def _mask(info: Any, state: Any, method: Any = None) -> Any:
+    """Return the mask in `info`, in a dictionary state as PettingZoo gives it, or from `method`."""
+    holders = [held for held in (info, state) if isinstance(held, Mapping)]
+    found = (held.get(name) for held in holders for name in simulators.MASK_NAMES)
+    mask = next((mask for mask in found if mask is not None), None)
     return call(_SIMULATOR, method) if mask is None and method is not None else mask

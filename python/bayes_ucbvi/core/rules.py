@@ -8,7 +8,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
@@ -19,9 +19,6 @@ from bayes_ucbvi.core.protocols import Memory
 from bayes_ucbvi.core.simulators import call
 from bayes_ucbvi.core.space import Space
 from bayes_ucbvi.files.archive import Record
-
-if TYPE_CHECKING:
-    from bayes_ucbvi.core.problem import Problem
 
 _MAX_CACHED = 2**19  # states whose answers are kept
 
@@ -112,13 +109,13 @@ class Rule:
         return {"parameters": dict(self.parameters)}, {}
 
     @classmethod
-    def from_record(cls, problem: "Problem", metadata: Any, arrays: Any) -> "Rule":
+    def from_record(cls, problem: Any, metadata: Any, arrays: Any) -> "Rule":
         if problem.baseline is None:
             raise InputError("it is a rule with its parameters: pass the rule as baseline=")
-        given = dict(metadata["parameters"])
+        given, rule = dict(metadata["parameters"]), problem.baseline
         if given and problem.tune is not None:
-            return problem.rule(np.array(problem.tune.row(given)))
-        return problem.baseline
+            rule = problem.rule(np.array(problem.tune.row(given)))
+        return cast("Rule", rule)
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,8 @@ from bayes_ucbvi.core.variables import NotFiniteError
 OnFailure = Literal["raise", "skip"] | float
 """What a failed episode does: stop the run, count for nothing, or end with this last reward."""
 
+MASK_NAMES = "action_mask", "action_masks"
+
 
 def is_simulator(env: Any) -> bool:
     return hasattr(env, "reset") and hasattr(env, "step") and not isinstance(env, type)
@@ -88,10 +90,11 @@ def time_limit(env: Any) -> int | None:
 
 
 def mask_method(env: Any) -> Any:
-    """Return sb3-contrib's `action_masks` method, through any wrappers, or None."""
+    """Return the method that gives a mask, as sb3-contrib's does, through any wrappers, or None."""
     while env is not None:
-        if callable(method := getattr(env, "action_masks", None)):
-            return method
+        for name in MASK_NAMES:
+            if callable(method := getattr(env, name, None)):
+                return method
         env = getattr(env, "__dict__", {}).get("env")
     return None
 
@@ -109,7 +112,8 @@ def read_number(name: str, value: Any) -> float:
         if isinstance(value, np.ndarray | np.generic) and value.size == 1:
             value = math.nan if np.ma.is_masked(value) else value.item()
         if not isinstance(value, numbers.Real):
-            raise InputError(f"{name} must be a number, not {value!r}")
+            kind = NotFiniteError if value is None else InputError
+            raise kind(f"{name} must be a number, not {value!r}")
     if not abs(value) < 1e308:
         raise NotFiniteError(f"{name} must be finite, not {value}")
     return float(value)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from bayes_ucbvi.base import _core
 from bayes_ucbvi.base.forks import cached_property
 from bayes_ucbvi.core.arrays import Flags, Floats, Indices
+from bayes_ucbvi.core.protocols import StateIndex
 from bayes_ucbvi.core.space import Space
 
 _MOST_INDICATORS = 64  # of one label. Any more values share them
@@ -135,7 +136,7 @@ class NearestNeighbours:
         return {"_points": self._points}
 
 
-class InterpolatedIndex:
+class InterpolatedIndex(StateIndex):
     """Spreads a state over the nearest of some representative `states`, with near-barycentric
     weights. This is an averager, so value iteration on it is stable (Gordon, 1995).
     """

@@ -2,19 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from bayes_ucbvi.base import checks
 from bayes_ucbvi.core.arrays import Flags, Floats, Indices
+from bayes_ucbvi.core.problem import Problem
 from bayes_ucbvi.core.protocols import Memory
 from bayes_ucbvi.core.space import Space
 from bayes_ucbvi.core.variables import Variable
 from bayes_ucbvi.files.archive import Record
-
-if TYPE_CHECKING:
-    from bayes_ucbvi.core.problem import Problem
 
 
 @dataclass(frozen=True)
@@ -165,7 +163,7 @@ class DecisionTree:
         }, {}
 
     @classmethod
-    def from_record(cls, problem: "Problem", metadata: Any, arrays: Any) -> "DecisionTree":
+    def from_record(cls, problem: Problem, metadata: Any, arrays: Any) -> "DecisionTree":
         def node(entry: dict[str, Any]) -> Node:
             if "action" in entry:
                 action = entry["action"]

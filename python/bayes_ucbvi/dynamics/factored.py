@@ -21,12 +21,12 @@ from bayes_ucbvi.core.transitions import Transitions
 from bayes_ucbvi.dynamics.batch import FOLDS, Batch, Combination, Examples, single
 from bayes_ucbvi.dynamics.conditionals import ContinuousConditional, DiscreteConditional
 from bayes_ucbvi.dynamics.constraints import Constraints
-from bayes_ucbvi.dynamics.events import EventModel
-from bayes_ucbvi.dynamics.outcomes import Outcomes, Query, Score
 from bayes_ucbvi.dynamics.outliers import RobustRegression
+from bayes_ucbvi.dynamics.predictions import Predictions, Query, Score
+from bayes_ucbvi.dynamics.pseudo_counts import Support
+from bayes_ucbvi.dynamics.rare_events import EventModel
 from bayes_ucbvi.dynamics.regression import Regression
 from bayes_ucbvi.dynamics.settings import ModelSettings
-from bayes_ucbvi.dynamics.support import Support
 from bayes_ucbvi.dynamics.trees import LEAST_PROBABILITY
 
 _MOST_ROWS, _MOST_CANDIDATES = 5000, 40_000  # that are fitted, and that those are chosen from
@@ -86,7 +86,7 @@ class FactoredModel:
         self._support = Support(
             problem, data, levels, self.relevant, metric, self._action_embedding, skill, settings
         )
-        self._cache: dict[bytes, Outcomes] = {}
+        self._cache: dict[bytes, Predictions] = {}
         self.held_out = self._held_out(data, some)
 
     @property
@@ -107,7 +107,7 @@ class FactoredModel:
         model._support = self._support.updated(data)
         return model
 
-    def outcomes(self, query: Query) -> Outcomes:
+    def outcomes(self, query: Query) -> Predictions:
         """Return its predictions. The last large one is kept, as each episode's plan asks again."""
         if query.noise is not None or len(query.states) < _CACHED_PAIRS:
             return self._outcomes(query)
@@ -117,7 +117,7 @@ class FactoredModel:
             found = self._cache[key] = self._outcomes(query)
         return found
 
-    def support(self, query: Query, outcomes: Outcomes) -> Floats:
+    def support(self, query: Query, outcomes: Predictions) -> Floats:
         """Return the pseudo-count that the data gives each prediction."""
         firsts = outcomes.pair.searchsorted(np.arange(len(query.states)))
         return self._support(query.states, query.actions, outcomes.next_state[firsts])
@@ -287,7 +287,7 @@ class FactoredModel:
         score.errors[self.rows] = np.column_stack([*errors, some.reward - self._held_out_reward])
         return score
 
-    def _outcomes(self, query: Query) -> Outcomes:
+    def _outcomes(self, query: Query) -> Predictions:
         batch, width = self._batch(query), len(self.relevant)
         uniforms, probability = query.uniforms(2 * width + 1), np.ones(len(batch))
         # Variables with no bearing on the return get one draw for each row, and no more branches.
@@ -316,7 +316,7 @@ class FactoredModel:
         info: dict[str, Any] = {
             name: np.bincount(pair, probability * f(batch)) for name, f in self._info.items()
         }
-        return Outcomes(
+        return Predictions(
             pair, after, self._rewards(batch, terminated), terminated, probability, info
         )
 

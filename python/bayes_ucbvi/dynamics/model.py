@@ -15,13 +15,13 @@ from bayes_ucbvi.core.problem import Problem
 from bayes_ucbvi.core.protocols import SampledOutcomes, WeightedOutcomes
 from bayes_ucbvi.core.transitions import Transitions
 from bayes_ucbvi.dynamics.conditionals import levels_of
+from bayes_ucbvi.dynamics.empirical_bayes import PairPosterior
 from bayes_ucbvi.dynamics.factored import FactoredModel
 from bayes_ucbvi.dynamics.mixtures import mixture_shares
-from bayes_ucbvi.dynamics.outcomes import Component, Outcomes, Query, Score, mixed
 from bayes_ucbvi.dynamics.outliers import without_wild_readings
+from bayes_ucbvi.dynamics.predictions import Component, Predictions, Query, Score, mixed
 from bayes_ucbvi.dynamics.settings import ModelSettings
 from bayes_ucbvi.dynamics.tabular import ExactModel, PooledModel
-from bayes_ucbvi.dynamics.trust import PairPosterior
 
 _NEGLIGIBLE = 0.05  # a share of the learned rivals that is not worth its time
 _SMALL = 5000  # rows, up to which a surprise is worth a new fit
@@ -234,11 +234,11 @@ class LearnedModel:
         """Return, for each step fitted, its log density under a fit that did not see it."""
         return self.structure.log_likelihood
 
-    def _info(self, outcomes: Outcomes, query: Query) -> dict[str, Floats]:
+    def _info(self, outcomes: Predictions, query: Query) -> dict[str, Floats]:
         """A quantity that no step has reported is taken as 0."""
         return {n: outcomes.info.get(n, np.zeros(len(query.states))) for n in self.problem.limits}
 
-    def _mixed(self, parts: list[Outcomes], says: Floats) -> Outcomes:
+    def _mixed(self, parts: list[Predictions], says: Floats) -> Predictions:
         weights = self._shares[:, None] ** 2 * says + 1e-200
         return mixed(parts, weights / weights.sum(0))
 

@@ -9,7 +9,7 @@ import numpy as np
 from bayes_ucbvi.core.arrays import Flags, Floats
 from bayes_ucbvi.core.transitions import Transitions
 from bayes_ucbvi.dynamics.batch import Batch, Combination, Examples, single
-from bayes_ucbvi.dynamics.events import EventModel
+from bayes_ucbvi.dynamics.rare_events import EventModel
 from bayes_ucbvi.dynamics.regression import Regression
 from bayes_ucbvi.dynamics.settings import ModelSettings
 

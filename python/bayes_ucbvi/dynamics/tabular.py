@@ -5,8 +5,8 @@ import numpy as np
 from bayes_ucbvi.core.arrays import Floats, Indices
 from bayes_ucbvi.core.state_index import places_among, row_keys
 from bayes_ucbvi.core.transitions import Transitions
-from bayes_ucbvi.dynamics.outcomes import Outcomes, Query, Score, mixed
-from bayes_ucbvi.dynamics.support import MOST_COUNT
+from bayes_ucbvi.dynamics.predictions import Predictions, Query, Score, mixed
+from bayes_ucbvi.dynamics.pseudo_counts import MOST_COUNT
 
 _BACKINGS = 0.1, 1, 3, 10, 30, 100  # weights of all states' outcomes in one state's pool
 _MOST_SAY = 30.0  # visits that one pair adds to its state's pool
@@ -40,7 +40,7 @@ class CountTable:
         """Return each key's group, or -1."""
         return places_among(self._keys, keys)
 
-    def outcomes(self, groups: Indices) -> Outcomes:
+    def outcomes(self, groups: Indices) -> Predictions:
         """Return the empirical distribution of each of these groups. Group -1 has no outcomes."""
         sizes = self._sizes[groups]
         pair = np.arange(len(groups)).repeat(sizes)
@@ -48,7 +48,7 @@ class CountTable:
         held = np.arange(len(pair)) + starts[pair]
         rows, probability = self.first[held], self.weight[held] / self.total[groups][pair]
         after, ended = self._data.next_state[rows], self._data.terminated[rows]
-        return Outcomes(pair, after, self.reward[held], ended, probability, {})
+        return Predictions(pair, after, self.reward[held], ended, probability, {})
 
     def lookup(self, groups: Indices, data: Transitions) -> tuple[Floats, Floats]:
         """Return the weight of each row's outcome in its group, and the mean reward there."""
@@ -65,17 +65,17 @@ class ExactModel:
     def __init__(self, data: Transitions) -> None:
         self._table = CountTable(data, row_keys(data.state, data.action), data.weight)
 
-    def outcomes(self, query: Query) -> Outcomes:
+    def outcomes(self, query: Query) -> Predictions:
         """Return its outcomes. A pair that it lacks stays where it is, and is paid nothing."""
         groups = self._table.find(row_keys(query.states, query.actions))
         count = len(groups)
-        still = Outcomes(
+        still = Predictions(
             np.arange(count), query.states, np.zeros(count), groups < -1, np.ones(count), {}
         )
         known = groups >= 0
         return mixed([self._table.outcomes(groups), still], np.array([known, ~known], float))
 
-    def support(self, query: Query, outcomes: Outcomes) -> Floats:
+    def support(self, query: Query, outcomes: Predictions) -> Floats:
         """Return a full count for the pairs that it has."""
         return np.where(self._table.find(row_keys(query.states, query.actions)) < 0, 0, MOST_COUNT)
 
@@ -118,7 +118,7 @@ class PooledModel:
         reward = (here + 1e-3 * anywhere / elsewhere) / (alike + 1e-3)
         self.held_out = Score(chances[best], (data.reward - reward)[:, None])
 
-    def outcomes(self, query: Query) -> Outcomes:
+    def outcomes(self, query: Query) -> Predictions:
         """Return the pool of each pair's state."""
         _, first, back = np.unique(row_keys(query.states), True, True)
         groups = self._states.find(row_keys(query.states[first]))
@@ -132,7 +132,7 @@ class PooledModel:
         starts = (sizes.cumsum() - sizes)[back] - (sizes[back].cumsum() - sizes[back])
         return pools.take(np.arange(len(pair)) + starts[pair])._replace(pair=pair)
 
-    def support(self, query: Query, outcomes: Outcomes) -> Floats:
+    def support(self, query: Query, outcomes: Predictions) -> Floats:
         """Return the visits in each pair's pool."""
         return np.asarray(self._states.total[self._states.find(row_keys(query.states))] + 0.1)
 

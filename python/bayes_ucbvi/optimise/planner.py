@@ -11,7 +11,7 @@ from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core.action_values import ActionValues
 from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.core.objective import Objective
-from bayes_ucbvi.core.policy import Policy
+from bayes_ucbvi.core.policy import Optimiser, Policy
 from bayes_ucbvi.core.problem import Problem
 from bayes_ucbvi.core.protocols import DynamicsModel
 from bayes_ucbvi.core.state_index import TableIndex
@@ -34,7 +34,7 @@ _EPISODE = 50  # steps that count as one, where there are no episodes
 _CACHE: "WeakKeyDictionary[Any, dict[str, tuple[Any, Any]]]" = WeakKeyDictionary()
 
 
-class Planner:
+class Planner(Optimiser):
     """An `Optimiser` over all policies, for any `DynamicsModel`.
 
     Args:

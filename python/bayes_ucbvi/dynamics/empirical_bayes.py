@@ -12,7 +12,7 @@ from bayes_ucbvi.core.space import Space
 from bayes_ucbvi.core.state_index import row_keys
 from bayes_ucbvi.core.transitions import Transitions
 from bayes_ucbvi.dynamics.mixtures import mixture_shares, responsibilities
-from bayes_ucbvi.dynamics.outcomes import Outcomes, Query, Score, mixed
+from bayes_ucbvi.dynamics.predictions import Predictions, Query, Score, mixed
 from bayes_ucbvi.dynamics.tabular import CountTable
 
 _ALIKE = 30.0  # pairs: how strongly each action's shares are drawn to those of all actions
@@ -55,7 +55,9 @@ class PairPosterior:
         self._concentration = self._as_one(posterior, visits)
         self._shift = np.append((posterior * shifts).sum(1), 0)
 
-    def __call__(self, query: Query, prior: Outcomes, support: Floats) -> tuple[Outcomes, Floats]:
+    def __call__(
+        self, query: Query, prior: Predictions, support: Floats
+    ) -> tuple[Predictions, Floats]:
         """Return the posterior mean of each pair, and its pseudo-count."""
         groups = self._table.find(row_keys(query.states, query.actions))
         untried = self.untried[self._actions.index(query.actions)]

@@ -29,9 +29,7 @@ def is_due(learner: Learner, step: int) -> bool:
         return step == 0 and new > 0
     remembered = learner.planned if problem.forget is None else min(learner.planned, problem.forget)
     least = learner.settings.spell if problem.tune else _FEWEST_NEW_STEPS
-    growth = learner.settings.replan * (
-        1 if learner.equations is None else 3
-    )  # its plans are exact
+    growth = learner.settings.replan * (3 if learner.equations else 1)  # exact plans cost more
     return new >= max(growth * remembered, least)
 
 
@@ -58,7 +56,7 @@ def _actor(learner: Learner) -> Actor:
     if learner.actor is None:
         data, planned = learner.data, learner.planned
         (policy,) = optimisers.explore(learner, 1, learner.declared.tune is not None, planned)
-        learner.actor = _noted(learner, [policy])[0].start()
+        learner.actor = Actor(_noted(learner, [policy])[0])
         later = data.take(slice(planned, None))
         columns = later.step, later.state, later.action, later.reward, later.next_state
         for step, state, action, reward, after, ended in zip(
@@ -94,7 +92,7 @@ def recognise(learner: Learner, episode: Transitions) -> None:
     tested = (schedule.parameters_of(trial.policy) for trial in learner.trials.past)
     for row in [problem.defaults, *learner.suggested, *tested][::-1]:
         if row is not None and len(row) and schedule.replayed(problem.rule(row), episode).all():
-            value, means = schedule.measured(learner, episode)
+            value, means = schedule.episode_score(learner, episode)
             learner.history.append(PlayedEpisode(row, None, value, means))
             learner.forget_answers()
             return

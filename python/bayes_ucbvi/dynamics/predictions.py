@@ -27,7 +27,7 @@ class Query(NamedTuple):
         return np.asarray((row_keys(self.states)[:, None] * salts >> np.uint64(11)) / 2**53)
 
 
-class Outcomes(NamedTuple):
+class Predictions(NamedTuple):
     """Outcomes in the order of their pairs. `info` has the mean of each quantity, by pair."""
 
     pair: Indices
@@ -37,11 +37,11 @@ class Outcomes(NamedTuple):
     probability: Floats
     info: Mapping[str, Floats]
 
-    def take(self, rows: Indices | Flags) -> "Outcomes":
+    def take(self, rows: Indices | Flags) -> "Predictions":
         """Return these outcomes."""
         return self._replace(**{name: getattr(self, name)[rows] for name in self._fields[:-1]})
 
-    def drawn(self, uniforms: Floats) -> "Outcomes":
+    def drawn(self, uniforms: Floats) -> "Predictions":
         """Return one outcome of each pair, by inverting its distribution at its uniform."""
         ends = self.pair.searchsorted(np.arange(len(uniforms)), "right")
         cumulative = np.append(0, self.probability.cumsum())
@@ -49,7 +49,7 @@ class Outcomes(NamedTuple):
         rows = cumulative[1:].searchsorted(low + uniforms * (high - low), "right")
         return self.take(np.minimum(rows, ends - 1))._replace(probability=np.ones(len(uniforms)))
 
-    def thinned(self, most: int, uniforms: Floats) -> "Outcomes":
+    def thinned(self, most: int, uniforms: Floats) -> "Predictions":
         """Resample the outcomes under `1 / most` systematically, in the pairs that have more."""
         crowded = np.bincount(self.pair)[self.pair] > most
         if not (small := crowded & (self.probability * most < 1)).any():
@@ -64,7 +64,7 @@ class Outcomes(NamedTuple):
         return self._replace(probability=probability).take(probability > 0)
 
 
-def mixed(parts: Sequence[Outcomes], weights: Floats) -> Outcomes:
+def mixed(parts: Sequence[Predictions], weights: Floats) -> Predictions:
     """Return the mixture of several predictions, with `(parts, pairs)` weights that sum to 1."""
     if len(parts) == 1:
         return parts[0]
@@ -81,7 +81,7 @@ def mixed(parts: Sequence[Outcomes], weights: Floats) -> Outcomes:
             if name in p.info
         ]
         info[name] = sum(w * values for w, values in given) / sum(w for w, _ in given)
-    whole = Outcomes._make([*columns, info])
+    whole = Predictions._make([*columns, info])
     order = whole.pair.argsort(kind="stable")
     return whole.take(order[whole.probability[order] > 0])
 
@@ -101,10 +101,10 @@ class Score(NamedTuple):
 class Component(Protocol):
     """One of the rivals that a learned model mixes."""
 
-    def outcomes(self, query: Query) -> Outcomes:
+    def outcomes(self, query: Query) -> Predictions:
         """Return its predictions."""
 
-    def support(self, query: Query, outcomes: Outcomes) -> Floats:
+    def support(self, query: Query, outcomes: Predictions) -> Floats:
         """Return the pseudo-count that its data gives each of those predictions."""
 
     def score(self, data: Transitions) -> Score:
