@@ -8,8 +8,8 @@ import pytest
 
 import bayes_ucbvi as bu
 import dynamics_toys as toys
+from bayes_ucbvi.core.actor import Actor, rollout
 from bayes_ucbvi.core.problem import Problem
-from bayes_ucbvi.core.rollout import rollout
 from bayes_ucbvi.dynamics import fit_model
 from bayes_ucbvi.optimise import Planner
 
@@ -150,7 +150,7 @@ def test_optimism_finds_a_prize_that_no_trend_leads_to():
     problem, model, data = Problem.of(range(25), [-1, 1], 30, reward_range=(0, 1)), None, None
     for episode in range(6):  # random actions get there once in 100,000 episodes
         policy = Planner(problem, data, episode).explore(model, 1)[0]
-        new = rollout(Corridor(), policy, problem.objective, episode)
+        new = rollout(Corridor(), Actor(policy), episode)
         data = new if data is None else data.then(new)
         model = fit_model(problem, data)
     assert data.reward.any()

@@ -11,11 +11,11 @@ import numpy as np
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core import simulators
-from bayes_ucbvi.core.actor import Actor, Row
+from bayes_ucbvi.core.actor import Actor, Row, rollout
 from bayes_ucbvi.core.arrays import Flags
 from bayes_ucbvi.core.masks import read_mask
 from bayes_ucbvi.core.policy import Policy
-from bayes_ucbvi.core.rollout import interact, interact_vector
+from bayes_ucbvi.core.rollout import interact_vector
 from bayes_ucbvi.core.transitions import Transitions
 from bayes_ucbvi.workers import Caught, Pool, check_place, open_executor, sending_code_of
 
@@ -94,13 +94,11 @@ def _play(job: Job, env: Any) -> Rollout:
     policy, seed = job
     actor = Actor(policy)
     try:
-        for step in interact(env, actor.act, policy.horizon, seed):
-            actor.record(step)
+        return Rollout(rollout(env, actor, seed), actor.masks)
     except Exception as error:
         if not simulators.is_failure(error):
             raise
         return Rollout.of(actor, error)
-    return Rollout.of(actor)
 
 
 def _on_workers(pool: Pool, factory: Any, jobs: Sequence[Job]) -> Iterator[tuple[int, Rollout]]:

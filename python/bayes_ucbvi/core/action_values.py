@@ -185,11 +185,12 @@ class ActionValues:
         index = _stored_index(problem, arrays) if "states" in arrays else None
         advantages, size = arrays["advantages"], int(np.prod([len(axis) for axis in axes]))
         shape = len(left), 0 if index is None else len(index.states)
-        supported = arrays["supported"].reshape(shape[1]) != 0 if "supported" in arrays else None
+        supported = arrays["supported"].reshape(shape[1]) if "supported" in arrays else None
         if (
             advantages.dtype.kind != "f"
             or advantages.shape not in ((*shape, size), (*shape, size + 1))
             or not (size and left and np.isfinite(advantages).all())
+            or (supported is not None and supported.dtype != np.bool_)
             or len(axes) != problem.actions.width
             or len(metadata["refined"]) not in (0, len(axes))
         ):

@@ -8,7 +8,7 @@ from bayes_ucbvi.core.arrays import Flags
 from bayes_ucbvi.core.masks import read_mask
 from bayes_ucbvi.core.policy import Policy
 from bayes_ucbvi.core.protocols import DecisionRule, Memory
-from bayes_ucbvi.core.rollout import Step
+from bayes_ucbvi.core.rollout import Step, interact
 from bayes_ucbvi.core.transitions import Transitions
 
 Row = tuple[float, ...]
@@ -65,3 +65,10 @@ class Actor:
             return Transitions.empty(problem.states, problem.actions)
         reported = dict(zip(problem.limits, np.transpose(info), strict=True))
         return Transitions.of(*zip(*steps, strict=True), info=reported)
+
+
+def rollout(env: Any, actor: Actor, seed: int | None) -> Transitions:
+    """Play one episode, and return its steps. If it fails, `actor` holds those before that."""
+    for step in interact(env, actor.act, actor.policy.horizon, seed):
+        actor.record(step)
+    return actor.transitions()

@@ -142,6 +142,7 @@ class Planner(Optimiser):
         # Interpolation errs at random, and a maximum feeds on that.
         for _ in range(self._settings.smoothing * (smooth and not task.is_discrete)):
             advantages = np.array([blur @ layer for layer in advantages])
+        advantages[advantages > -self._settings.tie * finite.reward[finite.known].std()] = 0
         scale = float(-advantages.min()) / 1000 or 1.0
         stored = (advantages / scale).astype(np.float16)
         reach = max(1.0, 2 * index.spacing) if smooth else np.inf

@@ -26,6 +26,8 @@ class PlannerSettings:
         pairs: The state-action pairs that each round of a recommendation adds.
         rounds: The plans of a recommendation. Each adds states where the one before it goes.
         smoothing: The passes that average continuous states' advantages with their neighbours'.
+        tie: Actions tie within this share of the rewards' deviation. The baseline's is then taken,
+            or else the first, so that neighbouring states agree.
         refines: Whether continuous actions with no `grid=` are refined past the default grid.
     """
 
@@ -44,4 +46,5 @@ class PlannerSettings:
     pairs: int = 24_000
     rounds: int = 3
     smoothing: int = 8
+    tie: float = 0.003
     refines: bool = True
