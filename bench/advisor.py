@@ -22,10 +22,9 @@ def episode_time() -> None:
     """CPU time of an episode, its simulator's included, on the tasks nearest 400 states."""
     for name in TUNING | TEST:
         if 300 <= (states := len(runs.task_named(name).state_list)) <= 500:
-            own, flat = (runs.run(runs.Job(name, arm, 0, 100)) for arm in ("advisor", "flat"))
-            print(
-                f"{name}, {states} states: {10 * own.seconds:.0f} ms, flat {10 * flat.seconds:.1f}"
-            )
+            task, began = runs.task_named(name), time.process_time()
+            runs.advisor_for(task, 0).learn(task.simulator(), 100, progress=False)
+            print(f"{name}, {states} states: {10 * (time.process_time() - began):.0f} ms")
 
 
 class Tanks:

@@ -78,8 +78,8 @@ def advisor(*seeds):
         learner = bu.Advisor(states, actions, HORIZON, max_return=1, seed=seed, threads=1)
         for episodes in 20_000, 60_000:
             learner.learn(ward, episodes - learner.episodes, progress=False)
-            policy = learner.recommend()
-            table = policy.actions(np.array(states), np.ones((len(states), len(actions)), bool))
+            advice, rows = learner.recommend(), np.array(states, float)[:, None]
+            table = [advice.actions(step, rows)[:, 0].astype(int) for step in range(HORIZON)]
             worth, spent = bu.evaluate(ward.mdp, table).value, time.process_time() - began
             print(f"{seed:4} | {episodes:8,} | {worth:26.4f} | {spent:5.0f}", flush=True)
 

@@ -10,6 +10,7 @@ import argparse
 import json
 import time
 import warnings
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -21,19 +22,26 @@ from .references import stored
 from .run import Metered
 from .task import FIRST_SCORING_SEED
 
-LOOKS = 1, 2, 3, 5, 10, 15, 20, 30, 50, 100
+LOOKS = 1, 2, 5, 10, 15, 20, 30, 50, 100
 
 
-def gain(task, policy, episodes):
+@cache
+def usual_returns(name, seeds):
+    return TASKS[name].play(TASKS[name].policy(TASKS[name].defaults), seeds)[:, 0]
+
+
+def gain(name, policy, episodes):
     """Return the mean gain over the rule, and its standard error."""
     if policy.decision is None:
         return 0.0, 0.0
+    task = TASKS[name]
     seeds = range(FIRST_SCORING_SEED, FIRST_SCORING_SEED + min(episodes, task.scoring_episodes))
-    gains = (task.play(policy, seeds) - task.play(task.policy(task.defaults), seeds))[:, 0]
+    gains = task.play(policy, seeds)[:, 0] - usual_returns(name, seeds)
     return gains.mean(), gains.std() / np.sqrt(len(gains))
 
 
-def looks(task, seed, baseline=True):
+def looks(name, seed, baseline=True):
+    task = TASKS[name]
     env, found, seconds = Metered(task), {}, 0.0
     rule = task.rule if baseline else None
     advisor = bu.Advisor(task.states, task.actions, task.horizon, baseline=rule, seed=seed)
@@ -43,15 +51,16 @@ def looks(task, seed, baseline=True):
         learned = time.process_time()
         policy = advisor.recommend()
         seconds += (time.process_time() if look == LOOKS[-1] else learned) - start
-        found[look] = gain(task, policy, 300 if look == LOOKS[-1] else 60)
+        found[look] = gain(name, policy, 150 if look == LOOKS[-1] else 30)
     return {"gains": list(found.values()), "seconds": seconds - env.seconds}
 
 
-def verdicts(task, seed):
+def verdicts(name, seed):
+    task = TASKS[name]
     advisor = bu.Advisor(task.states, task.actions, task.horizon, baseline=task.rule, seed=seed)
     advisor.learn(task.make(), 60, until="verdict", progress=False)
     change = advisor.improve()
-    truth = gain(task, change.policy, 200)[0] if change.verdict == "switch" else None
+    truth = gain(name, change.policy, 100)[0] if change.verdict == "switch" else None
     return {"episodes": advisor.episodes, "interval": change.gain, "truth": truth}
 
 
@@ -92,7 +101,7 @@ def main():
             for seed in range(options.seeds):
                 path = options.cache / f"advice-{options.kind}-{name}-{seed}.json".replace(" ", "_")
                 if not path.exists():
-                    path.write_text(json.dumps(RUNS[options.kind](TASKS[name], seed)))
+                    path.write_text(json.dumps(RUNS[options.kind](name, seed)))
                 runs.append(json.loads(path.read_text()))
         except bu.InputError as error:
             print(f"{name:14} refused: {error}")
