@@ -36,7 +36,7 @@ def test_the_loss_that_could_be_missed_is_clopper_and_pearsons_bound(steps, leve
 
 
 def test_a_stated_range_needs_no_floor_and_doubts_overrule_any_gain():
-    agent = bu.Agent(bu.BayesUCBVI(), 1, 2, 1)
+    agent = bu.Agent(bu.BayesUCBVI(), 1, 2, 1, reward_range=(0, 1))
     agent.observe(0, 0, np.arange(100) % 2, np.arange(100) % 2, 0)
     change = agent.improve([0])
     assert (change.verdict, change.unseen_loss, change.reasons) == ("switch", None, ())
@@ -45,3 +45,12 @@ def test_a_stated_range_needs_no_floor_and_doubts_overrule_any_gain():
     for change in agent.improve([0]), agent.judge([1], [0]):
         assert (change.verdict, change.reasons) == ("undecided", ("Rewards drift.",))
         assert change.gain == (-np.inf, np.inf)
+
+
+def test_the_default_range_is_no_statement_that_nothing_can_be_lost():
+    verdicts = []
+    for stated in {}, {"reward_range": (0, 1)}:
+        agent = bu.Agent(bu.BayesUCBVI(), 1, 2, 1, **stated)
+        agent.observe(0, 0, [0, 1] * 60, [0.2, 0.9] * 60, 0)
+        verdicts.append(agent.improve([0]).verdict)
+    assert verdicts == ["undecided", "switch"]

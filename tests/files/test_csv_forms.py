@@ -118,7 +118,7 @@ def test_every_form_gives_the_clean_result(read, form):
         (CLEAN.replace("true", "maybe"), r"terminated 'maybe' is not true or false.*row 4"),
         (CLEAN.replace("1,1,", "1,1.5,"), r"step '1.5' is not a whole number.*row 3"),
         (CLEAN.replace("1,1,", "1,-1,"), "step '-1' is not a whole number"),
-        (CLEAN.replace("1,1,", "1,1e30,"), "past the limit"),
+        (CLEAN.replace("1,1,", "1,1e30,"), r"may be a slip, as no row has step 1 .*row 3"),
         (CLEAN.replace(",0,", ",5,").replace("1,1,", "1,6,"), "must start at 0 or 1"),
         (CLEAN.replace("10.5", "10,5"), r"8 cells and the header has 7.*row 2"),
         (CLEAN.replace("repair", '"repair'), r"quotes are wrong.*row 3"),
@@ -137,6 +137,11 @@ def test_every_form_gives_the_clean_result(read, form):
 def test_a_bad_file_names_the_row_and_the_cause(read, text, message):
     with pytest.raises(bu.InputError, match=message):
         read(text)
+
+
+def test_evenly_spaced_steps_follow_one_another(read):
+    rows = [f"1,{minute},a,b,{minute},a,0" for minute in (0, 15, 30, 45)]
+    assert [row[1] for row in read("\n".join([HEADER, *rows]))] == [0, 1, 2, 3]
 
 
 def test_three_decimals_with_the_separators_usual_mark_are_decimals(read):

@@ -40,6 +40,7 @@ from bayes_ucbvi.models.mdp import MDP, Start
 if TYPE_CHECKING:
     import gymnasium
 
+_UNSTATED_RANGE: Any = tuple(range(2))  # told apart, by identity, from a (0, 1) that is given
 _EPISODES_OF_COSTS = 50  # with no termination, before an agent asks whether there can be one
 
 _Entry = TypeVar("_Entry", bound=np.generic)
@@ -55,7 +56,7 @@ class Agent:
     Args:
         states, actions, horizon: The sizes. Steps, states and actions count from 0. With a
             horizon of `math.inf`, step 0 marks a start, and tables have no axis for the steps.
-        reward_range: The lowest and the greatest reward of one step.
+        reward_range: The lowest and the greatest reward of one step, by default 0 and 1.
         max_return: A bound on the return from any step on. It saves many episodes where a reward
             is paid only once.
         terminates: False if no episode ends before the horizon, which saves many episodes where
@@ -69,8 +70,8 @@ class Agent:
         failures: How many episodes of `learn` have failed.
         steered: Set it if another learner chose the observed actions. Intervals then allow for the
             bias of adaptive sampling.
-        reward_range_is_known: Clear it if `reward_range` was only read off the data. A "switch"
-            then waits for 120 changed steps.
+        reward_range_is_known: False if `reward_range` was left out, or only read off the data. A
+            "switch" then waits for 120 changed steps.
         doubts: Sentences that say why the data breaks the Markov model, or a function that finds
             them. While there are any, every verdict is "undecided".
     """
@@ -92,7 +93,7 @@ class Agent:
         states: int,
         actions: int,
         horizon: Steps = None,
-        reward_range: tuple[float, float] = (0, 1),
+        reward_range: Range = _UNSTATED_RANGE,
         seed: int = 0,
         *,
         max_return: float | None = None,
@@ -123,6 +124,7 @@ class Agent:
             action_names=action_names,
         )
         self._start(algorithm, task.told(terminates), seed, threads)
+        self.reward_range_is_known = reward_range is not _UNSTATED_RANGE
 
     @classmethod
     def for_model(

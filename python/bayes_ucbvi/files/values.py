@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_ucbvi.base import limits
-from bayes_ucbvi.base.errors import warn
+from bayes_ucbvi.base.errors import InputError, warn
 from bayes_ucbvi.files.sheet import Column, Floats, Sheet
 
 DECIMALS = {"point": ".", "comma": ","}
@@ -141,7 +141,10 @@ def currency(column: Column) -> str:
 
 
 def steps(sheet: Sheet) -> tuple[NDArray[np.int32], int]:
-    """Return the steps counted from 0, and the number that the file gives the first: 0 or 1."""
+    """Return the steps counted from 0, and the number that the file gives the first: 0 or 1.
+
+    Evenly spaced steps, such as the minutes 0, 5 and 10, follow one another.
+    """
     column = sheet.columns["step"]
     given = distinct_numbers(column)
     if (bad := (given < 0) | (given != np.floor(given))).any():
@@ -149,13 +152,18 @@ def steps(sheet: Sheet) -> tuple[NDArray[np.int32], int]:
     first = int(given.min())
     if first > 1:
         raise column.fault(given == first, "is the lowest, but steps must start at 0 or 1")
+    present, places = np.unique(given, return_inverse=True)
+    gaps = np.diff(present)
+    if len(gaps) > 1 and np.ptp(gaps) == 0:
+        given = first + places
+    elif (gaps > 1).any():
+        before, after = present[gaps.argmax() :][:2]
+        slip = column.fault(given == after, f"may be a slip, as no row has step {before + 1:.0f}")
+        if gaps.sum() > 2 * len(present):  # as written, it would stretch every episode
+            raise InputError(f"{slip}: number the steps with no gaps")
+        warn(str(slip))
     if given.max() - first >= limits.HORIZON:
         raise column.fault(given == given.max(), f"is past the limit of {limits.HORIZON:,} steps")
-    present = np.unique(given)
-    if len(skips := np.flatnonzero(np.diff(present) > 1)):
-        before, after = present[skips[0] : skips[0] + 2]
-        cause = f"is read as written, but no row has step {before + 1:.0f}: mend it if it is a slip"
-        warn(str(column.fault(given == after, cause)))
     return (given - first).astype(np.int32)[column.codes], first
 
 
