@@ -2,7 +2,7 @@
 #include "engine/discounting.hpp"
 #include "infinite_horizon/chain.hpp"
 #include "infinite_horizon/discounted.hpp"
-#include "infinite_horizon/end_components.hpp"
+#include "undiscounted/objectives.hpp"
 
 namespace bu {
 namespace {
@@ -19,7 +19,7 @@ T* data_of(const py::handle& given, std::int64_t size) {
     return static_cast<T*>(const_cast<void*>(array.data()));
 }
 
-// A view of `models.infinite_horizon.sparse_mdp.SparseMDP`.
+// A view of `models.infinite_horizon.SparseMDP`.
 SparseMdp to_sparse_mdp(const py::handle& given) {
     SparseMdp mdp{};
     mdp.states = given.attr("states").cast<int>();
@@ -66,11 +66,49 @@ py::tuple solve_sparse_mdp(py::handle given, double discount, double aim, py::ha
     return py::make_tuple(proof.offset, proof.error);
 }
 
-void route_rows(py::handle given, py::handle live, py::handle policy) {
-    const SparseMdp mdp = to_sparse_mdp(given);
-    const bool* const rows = data_of<const bool>(live, mdp.rows());
-    std::int64_t* const chosen = data_of<std::int64_t>(policy, mdp.states);
-    without_gil(1, [&](Team& team) { route_to_goals(mdp, rows, chosen, team); });
+template <class T>
+undiscounted::Column<T> column_of(const T* data, std::int64_t size) {
+    return undiscounted::tabulate(size, [&](std::int64_t i) { return data[i]; });
+}
+
+template <class T>
+py::object array_of_column(const undiscounted::Column<T>& column) {
+    return Array<T>(column.size(), column.data());
+}
+
+// Returns the fields of `models.infinite_horizon.Optimum`.
+py::tuple solve_infinite_horizon(py::handle given, py::handle rows, py::handle shares,
+                                 double discount, bool average, double tolerance, int threads) {
+    const SparseMdp view = to_sparse_mdp(given);
+    const auto inexactness = given.attr("inexactness").cast<double>();
+    const auto* const chosen = data_of<const std::int64_t>(rows, view.states);
+    const auto* const mix = data_of<const double>(shares, view.rows());
+    undiscounted::Reals relative;
+    std::optional<undiscounted::Cycle> cycle;
+    bool ends = false;
+    const undiscounted::Optimum found = without_gil(threads, [&](Team& team) {
+        undiscounted::Process mdp(view, inexactness, team);
+        if (chosen) mdp = mdp.following(column_of(chosen, view.states));
+        if (mix) mdp = mdp.mixing(mix);
+        ends = mdp.ends;
+        if (tolerance == 0) tolerance = default_tolerance(mdp);
+        if (average) return solve_average(mdp, tolerance, relative);
+        if (discount < 1) return solve_with_discount(mdp, discount, tolerance);
+        return solve_total(mdp, tolerance, cycle);
+    });
+    const py::object values = array_of_column(found.values), none = py::none();
+    return py::make_tuple(
+        average ? array_of_column(relative) : values, array_of_column(found.rows), found.error,
+        average ? values : none, tolerance, ends,
+        cycle ? py::object(py::make_tuple(cycle->row, cycle->low, cycle->high)) : none);
+}
+
+py::object gain_changes_of(py::handle given, py::handle gains, double error, int threads) {
+    const SparseMdp view = to_sparse_mdp(given);
+    const auto column = column_of(data_of<const double>(gains, view.states), view.states);
+    return array_of_column(without_gil(threads, [&](Team& team) {
+        return gain_changes(undiscounted::Process(view, 0, team), column, error);
+    }));
 }
 
 // For each row of `probability`, (n, entries), turns that row of `x`, (n, S), into a solution.
@@ -90,15 +128,6 @@ void solve_chains(ChainSolver& solver, py::handle given, py::handle shares, py::
             out = std::copy(solution.begin(), solution.end(), out);
             team.poll();
         }
-    });
-}
-
-void prune_rows(py::handle given, py::handle live, py::handle component) {
-    const SparseMdp mdp = to_sparse_mdp(given);
-    bool* const rows = data_of<bool>(live, mdp.rows());
-    std::int32_t* const labels = data_of<std::int32_t>(component, mdp.states);
-    without_gil(1, [&](Team& team) {
-        labels ? find_end_components(mdp, rows, labels, team) : drop_dead_ends(mdp, rows, team);
     });
 }
 
@@ -123,8 +152,8 @@ void bind_infinite_horizon(py::module_& module) {
     py::class_<ChainSolver>(module, "ChainSolver")
         .def(py::init([] { return ChainSolver(0.4); }))
         .def("solve", &solve_chains);
-    module.def("route_rows", &route_rows);
-    module.def("prune_rows", &prune_rows);
+    module.def("solve_infinite_horizon", &solve_infinite_horizon);
+    module.def("gain_changes", &gain_changes_of);
     module.def("fill_discounted_values", &discounted_values);
 }
 

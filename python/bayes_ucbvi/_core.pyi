@@ -101,10 +101,17 @@ def solve_discounted(
     threads: int,
     /,
 ) -> tuple[float, float]: ...
-def route_rows(mdp: object, live: NDArray[np.bool_], policy: NDArray[np.int64], /) -> None: ...
-def prune_rows(
-    mdp: object, live: NDArray[np.bool_], component: NDArray[np.int32] | None, /
-) -> None: ...
+def solve_infinite_horizon(
+    mdp: object,
+    rows: NDArray[np.int64] | None,
+    shares: _Floats | None,
+    discount: float,
+    average: bool,
+    tolerance: float,
+    threads: int,
+    /,
+) -> tuple[Any, ...]: ...
+def gain_changes(mdp: object, gains: _Floats, error: float, threads: int, /) -> _Floats: ...
 def fill_discounted_values(
     model: Model,
     discount: float,

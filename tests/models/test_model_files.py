@@ -58,6 +58,13 @@ def test_files_of_format_version_1_still_load():
     assert bu.solve(two_steps).value == pytest.approx(80 + 0.6 * 80 + 0.4 * -20)
 
 
+def test_a_file_of_version_3_keeps_its_variables_and_info():
+    stored = bu.MDP.load(DATA / "model-v3.npz")
+    assert stored.state_names == ("stock=0", "stock=1")
+    found = bu.evaluate(stored, lambda state: {"order": 1})
+    assert (found.value, found.info["short"]) == pytest.approx((0.25, 0))
+
+
 @pytest.mark.parametrize("suffix", [".csv", ".npz"])
 def test_odd_names_stay_text_and_come_back(tmp_path, suffix):
     size, path = len(ODD_NAMES), tmp_path / f"model{suffix}"
@@ -223,7 +230,7 @@ def test_numpy_alone_reads_an_archive(tmp_path):
     with np.load(tmp_path / "model.npz") as archive:
         header = json.loads(archive["metadata"].item())
         assert archive["probability"].sum() == pytest.approx(20)
-    assert (header["kind"], header["version"], header["metadata"]["states"]) == ("model", 2, 10)
+    assert (header["kind"], header["version"], header["metadata"]["states"]) == ("model", 3, 10)
 
 
 @pytest.mark.parametrize("name", ["model.csv", "model.npz"])

@@ -5,7 +5,6 @@ into one, which pays the lowest reward and leads back to the others in proportio
 So a single visit to a new state does not ruin every policy that might reach it.
 """
 
-from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +13,8 @@ from numpy.typing import NDArray
 from bayes_ucbvi.agents.columns import PseudoCounts
 from bayes_ucbvi.agents.task import Task
 from bayes_ucbvi.base import limits
-from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core.arrays import Flags, Floats, Indices
-from bayes_ucbvi.models.infinite_horizon import average, total
-from bayes_ucbvi.models.infinite_horizon.sparse_mdp import SparseMDP
+from bayes_ucbvi.models.infinite_horizon import SparseMDP
 
 _TOLERANCE = 1e-9  # of the largest reward
 _LONG_RUN = 1e6  # steps, over which a difference in gain, or an unbounded total, is counted
@@ -93,17 +90,16 @@ def solve(task: Task, counts: PseudoCounts, allowed: Flags, threads: int) -> Pla
 def _optimum(task: Task, model: SparseMDP) -> tuple[Floats, Indices, float]:
     """Return each state's optimal value and row, and the discount that the values are for."""
     tolerance = _TOLERANCE * (float(np.abs(model.reward).max()) or 1)
-    if task.average:
-        found, values = average.solve(model, tolerance)
-        if np.ptp(found.values) > 2 * found.error:
-            values = values + _LONG_RUN * (found.values - found.values.max())
-        return values - values.max(), found.rows, 1.0
     discount = task.discount
     if discount == 1:
-        with suppress(InputError):  # the counts so far may hold a cycle that pays for ever
-            found = total.solve(model, tolerance, str)
-            if np.isfinite(found.values).all():
-                return found.values, found.rows, 1.0
+        values, rows, error, gains, *_, cycle = model.solve(1, task.average, tolerance)
+        if gains is not None:
+            if np.ptp(gains) > 2 * error:
+                values = values + _LONG_RUN * (gains - gains.max())
+            return values - values.max(), rows, 1.0
+        # The counts so far may hold a cycle that pays for ever.
+        if cycle is None and np.isfinite(values).all():
+            return values, rows, 1.0
         discount = 1 - 1 / _LONG_RUN
     found, offset = model.iterate(discount, tolerance)
     return found.values + offset, found.rows, discount

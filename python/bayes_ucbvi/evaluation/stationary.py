@@ -14,7 +14,7 @@ from bayes_ucbvi.base.forks import cached_property
 from bayes_ucbvi.core.arrays import Flags, Floats, Indices
 from bayes_ucbvi.evaluation.connectivity import LASTING, Connectivity
 from bayes_ucbvi.evaluation.sample import PolicyTable, Sample, Sensitivity, Unseen
-from bayes_ucbvi.models.infinite_horizon.sparse_mdp import SparseMDP
+from bayes_ucbvi.models.infinite_horizon import SparseMDP
 
 # 1 - discount. An average's sums lose as many bits to rounding, so its rate is no smaller.
 AVERAGE_RATE, TOTAL_RATE = 2.0**-24, 2.0**-40

@@ -11,7 +11,7 @@ from bayes_ucbvi.base import _core, checks, limits, policies
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.base.forks import cached_property
 from bayes_ucbvi.core.arrays import Floats
-from bayes_ucbvi.models.infinite_horizon import solving
+from bayes_ucbvi.models import infinite_horizon
 from bayes_ucbvi.models.mdp import MDP
 from bayes_ucbvi.models.policy_table import tabulate
 
@@ -104,9 +104,11 @@ class StationarySolution(Solution):
             the policy's true ones and, after `solve`, from the best.
     """
 
-    def __init__(self, mdp: MDP, answer: solving.Answer, threads: int) -> None:
+    def __init__(self, mdp: MDP, policy: Any, tolerance: float | None, threads: int) -> None:
+        answer = infinite_horizon.answer(mdp, policy, tolerance, threads)
         self._mdp, self._answer, self._threads = mdp, answer, threads
-        self.values, self.policy = read_only(answer.values), read_only(answer.policy)
+        policy = (answer.rows % mdp.actions).astype(np.int32) if policy is None else policy
+        self.values, self.policy = read_only(answer.values), read_only(policy)
         self.gains = None if answer.gains is None else read_only(answer.gains)
         self.error = answer.error
         starts = mdp.initial_distribution > 0
@@ -119,7 +121,8 @@ class StationarySolution(Solution):
 
         For an average, an action that lowers or raises the gain has `-inf` or `inf`.
         """
-        return read_only(solving.q_values(self._mdp, self._answer, self._threads))
+        q = infinite_horizon.q_values(self._mdp, self._answer, self.policy, self._threads)
+        return read_only(q)
 
     def __repr__(self) -> str:
         return f"Solution(value={self.value!r}, error={self.error:.2g})"
@@ -134,7 +137,7 @@ def solve(mdp: MDP, threads: int | None = None, *, tolerance: float | None = Non
     """
     threads = _checked(mdp, threads, tolerance)
     if mdp.objective.infinite:
-        return StationarySolution(mdp, solving.answer(mdp, None, tolerance, threads), threads)
+        return StationarySolution(mdp, None, tolerance, threads)
     model = engine_model(mdp)
     limits.require_memory("solving this model", 12 * (mdp.horizon + 1) * mdp.states)
     if mdp.plain:
@@ -160,8 +163,9 @@ def evaluate(
     threads = _checked(mdp, threads, tolerance)
     policy = tabulate(mdp, policy) if callable(policy) else policy
     if mdp.objective.infinite:
-        table = policies.stationary(policy, mdp.available)
-        return StationarySolution(mdp, solving.answer(mdp, table, tolerance, threads), threads)
+        return StationarySolution(
+            mdp, policies.stationary(policy, mdp.available), tolerance, threads
+        )
     model = engine_model(mdp)
     limits.require_memory("evaluating a policy", 12 * (mdp.horizon + 1) * mdp.states)
     table = policies.checked(policy, mdp.horizon, mdp.available)

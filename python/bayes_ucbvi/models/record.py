@@ -28,6 +28,7 @@ def to_record(mdp: ModelData) -> Record:
         "state_names": None if named else mdp.state_names,
         "action_names": None if named else mdp.action_names,
         "grid_shape": mdp.grid.shape if mdp.grid else None,
+        "variables": named and (named.states.to_record(), named.actions.to_record()),
     }
     arrays = mdp.outcomes._asdict()
     arrays.update(initial_distribution=mdp.initial_distribution, terminal=mdp.terminal)
@@ -36,7 +37,6 @@ def to_record(mdp: ModelData) -> Record:
     if mdp.grid:
         arrays.update(grid_positions=mdp.grid.positions, grid_moves=mdp.grid.moves)
     if named:
-        metadata["variables"] = named.states.to_record(), named.actions.to_record()
         arrays.update(nest("info", mdp.info), state_index=named.index)
     return metadata, arrays
 
@@ -47,7 +47,7 @@ def from_record(metadata: Mapping[str, Any], arrays: Mapping[str, Any]) -> Model
     steps, grid = horizon if metadata["stage_dependent"] else None, None
     names = metadata["state_names"], metadata["action_names"]
     layout = Layout.checked(metadata["states"], metadata["actions"], steps, *names)
-    if "variables" in metadata:
+    if metadata["variables"]:
         states, actions = map(Space.from_record, metadata["variables"], ("state", "action"))
         index = columns.indices("state_index", arrays["state_index"], states.size).astype(np.int64)
         fits = (*index.shape, actions.size) == layout.shape[1:] and (np.diff(index) > 0).all()

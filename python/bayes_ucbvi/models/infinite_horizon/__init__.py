@@ -1,1 +1,0 @@
-"""Solving infinite-horizon models by policy iteration, with a proved bound on the error."""
