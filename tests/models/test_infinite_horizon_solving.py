@@ -199,7 +199,7 @@ def test_a_total_with_no_limit_names_its_cause():
     quits = (0, 1, 2, 1, 0)
     with pytest.raises(bu.InputError, match=r"state 'b', action 'go' .* gain 0\.5 a step"):
         bu.solve(listed((0, 0, 1, 1, -1), (1, 0, 0, 1, 2), quits, **names))
-    with pytest.raises(bu.InputError, match="gains and losses that cancel"):
+    with pytest.raises(bu.InputError, match="gains and losses cancel"):
         bu.solve(listed((0, 0, 1, 1, -1), (1, 0, 0, 1, 1), quits, **names))
     with pytest.raises(bu.InputError, match="from state 'a' this policy may go on for ever"):
         bu.evaluate(listed((0, 0, 1, 1, -2), (1, 0, 0, 1, 1), quits, **names), [0, 0, 0])
