@@ -162,7 +162,22 @@ class Space:
 
     def clip(self, rows: Floats) -> Floats:
         """Return the nearest valid rows."""
-        return np.stack([v.clip(c) for v, c in zip(self.variables, rows.T, strict=True)], 1)
+        (low, high), whole, uneven = self._box
+        valid = np.minimum(np.maximum(np.where(whole, np.rint(rows) + 0, rows), low), high)
+        for place in uneven:
+            valid[:, place] = self.variables[place].clip(rows[:, place])
+        return np.asarray(valid)
+
+    @cached_property
+    def _box(self) -> tuple[Floats, Flags, list[int]]:
+        """Each variable's ends, whether it is listed, and those whose values are not a run."""
+        far, listed = np.array([-np.inf, np.inf]), [not (v.real or v.edges) for v in self.variables]
+        runs = [v.extensible or not v.numeric for v in self.variables]
+        uneven = np.flatnonzero(np.greater(listed, runs)).tolist()
+        ends = [
+            v.clip(far) if place not in uneven else far for place, v in enumerate(self.variables)
+        ]
+        return np.transpose(ends), np.array(listed), uneven
 
     def describe(self, row: Sequence[float] | Floats) -> str:
         """Return a row as `name=value, ...`, for a message."""
