@@ -109,7 +109,7 @@ def sepsis(episodes, seed=0):
     frame, began = pd.concat(steps), time.process_time()
     # An assessment has the advice's shares of actions, of which a `Policy` has only the largest.
     found = from_table(frame, horizon=100, max_return=1, only_tried=True).assess(0.9, None)
-    (model, advice), change, spent = found.markov, found.change, time.process_time() - began
+    (model, advice, _), change, spent = found.markov, found.change, time.process_time() - began
     usual[713:] = np.eye(25)[0]
     shares, seen = np.tile(usual, (100, 1, 1)), model.rows[:, 0].astype(int)
     known = np.flatnonzero(np.isin(seen, frame.state))

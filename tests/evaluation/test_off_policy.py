@@ -47,11 +47,11 @@ def panel(action, reward, state=None, **others):
     return LoggedDecisions(*rows, ("no", "yes"), AVERAGE, columns, **keys, **others)
 
 
-def judged(log, shares):
+def evaluated(log, shares):
     """The verdict on a policy that takes these shares of the actions in every row."""
     design = Design(log, np.ones(len(log.action)), OffPolicySettings())
     policy = np.tile(shares, (design.rows, 1))
-    return RobustAnalysis(design, 0.9, None).judge(Candidate(None, policy, policy))
+    return RobustAnalysis(design, 0.9, None).evaluate(Candidate(None, policy, policy))
 
 
 def assert_switches(change, action, gain):
@@ -198,7 +198,7 @@ def test_a_gain_to_first_order_only_is_no_switch(rng):
     """Practice earns 2 and never offering 0, though one offer fewer gains 2."""
     action = rng.random((40, 81)) < 0.5
     reward = rng.normal(action[:, 1:] * (10 - 12 * action[:, :-1]), 4)
-    found = judged(panel(action[:, 1:], reward), [1.0, 0])
+    found = evaluated(panel(action[:, 1:], reward), [1.0, 0])
     assert found.verdict == "undecided"
     assert found.estimate == pytest.approx(-2, abs=0.7)
 
@@ -220,7 +220,7 @@ def test_busy_periods_do_not_pass_for_an_effect(rng):
 def test_an_action_that_a_whole_unit_or_period_shares_counts_once(rng, shape):
     action = np.broadcast_to(rng.permutation(max(shape)).reshape(shape) % 2, (20, 60))
     reward = rng.normal(0, 20, shape) + rng.normal(0, 1, action.shape)
-    low, high = judged(panel(action, reward), [0, 1.0]).gain
+    low, high = evaluated(panel(action, reward), [0, 1.0]).gain
     assert low < 0 < high
     assert 0.7 < (high - low) / (2 * 2.7 * 20 / np.sqrt(max(shape))) < 1.6
 
@@ -328,7 +328,7 @@ def test_units_levels_are_subtracted_for_the_markov_estimate(rng):
 @pytest.mark.parametrize("recorded", [True, False])
 def test_skipping_upkeep_is_not_taken_for_a_gain(rng, recorded):
     action, reward, wear = wearing(rng, 20, 20)
-    found = judged(panel(action, reward, wear if recorded else None), [1.0, 0])
+    found = evaluated(panel(action, reward, wear if recorded else None), [1.0, 0])
     assert found.verdict == "undecided"
     assert found.estimate < 0
 

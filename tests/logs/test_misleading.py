@@ -188,6 +188,14 @@ def test_a_panel_whose_dates_were_not_named_gives_no_verdict():
     assert str(advisor.recommend()) == "always: as today (mostly job run)"
 
 
+def test_a_panel_whose_units_were_not_named_gives_no_verdict():
+    roles = {name: KEYWORDS[name] for name in ("state", "action", "reward")}
+    frame = pd.DataFrame(table(FLEET["records"]())).sort_values("date").drop(columns="date")
+    with pytest.warns(UserWarning, match="same machine: name that with --unit"):
+        assert bu.Advisor.from_log(frame, **roles).improve().verdict == "undecided"
+    assert not bu.Advisor.from_log(frame.sample(frac=1, random_state=0), **roles).log.doubts
+
+
 def test_costs_written_as_negative_are_refused():
     with pytest.raises(bu.InputError, match="name the column as the reward"):
         bu.Advisor.from_log({"action": ["x", "y"], "paid": [-1, -2]}, cost="paid")

@@ -306,6 +306,13 @@ def test_dates_that_many_rows_share_are_a_calendar_unless_they_have_units():
         bu.Advisor.from_log(log | {"press": np.arange(300) % 10}, time="day")
 
 
+def test_visitors_may_come_in_the_same_second():
+    rng = np.random.default_rng(0)
+    second, action = np.append(rng.integers(10**5, size=298), [7, 7]), [*"xy"] * 150
+    log = {"second": second, "action": action, "reward": rng.random(300)}
+    assert bu.Advisor.from_log(log, time="second").log.used == 300
+
+
 def test_a_label_may_have_over_10_000_values():
     rng = np.random.default_rng(0)
     sku, action = np.arange(24_000) % 12_000, rng.choice([*"xy"], 24_000)

@@ -65,6 +65,17 @@ def test_the_example_workbook_gains_most_of_what_it_could(tmp_path, capsys):
     assert "per machine per month" in page.read_text("utf-8")
 
 
+def test_a_tree_of_two_leaves_gains_most_of_what_one_could():
+    change = bu.Advisor.from_log(EXAMPLES / "fleet.xlsx", **KEYWORDS, leaves=2).improve()
+    mdp, loads = bu.MDP(*FLEET["model"](), average=True), FLEET["LOADS"]
+    before = bu.evaluate(mdp, FLEET["practice"]()).value
+    jobs = [change.policy({"wear": s // 2, "load": loads[s % 2]})["job"] for s in range(10)]
+    gain = bu.evaluate(mdp, [FLEET["JOBS"].index(job) for job in jobs]).value - before
+    rivals = [np.where(np.arange(10) < 2 * cut, 0, job) for cut in range(5) for job in (1, 2)]
+    assert change.policy.decision.leaves == 2 and change.gain[0] < gain < change.gain[1]
+    assert gain > 0.8 * (max(bu.evaluate(mdp, rival).value for rival in rivals) - before)
+
+
 def workbook(path, **sheets):
     with xlsxwriter.Workbook(path, {"default_date_format": "d/m/yy"}) as book:
         for name, rows in sheets.items():

@@ -90,7 +90,7 @@ class EmpiricalModel:
         first = data.step == data.step.min()
         shares = np.bincount(state[first], data.weight[first], self.agent.states)
         is_known = usable.all() and not data.step.min()
-        # With no end, a log's gain is for its very units, and not for a sample of them.
+        # With an infinite horizon, a log's gain is for its very units, not for a sample.
         is_known &= self.settings.steered or not objective.infinite
         self.start = None if is_known else shares / shares.sum()
 

@@ -38,11 +38,13 @@ def of_log(logged: LoggedData, level: float, margin: float | None) -> Findings:
     usual = "how often the log takes each action in each state"
     practice = usual if found.baseline is None else "the baseline given"
     words = summary.quantity, summary.is_cost, summary.currency, summary.period, summary.unit
+    periods = np.ptp(logged.log.timeline.spacing.period) + 1
+    units = summary.units * (summary.used > 0.9 * summary.units * periods)  # all there at once
     return Findings(
         found.change,
         level,
         problem.objective,
-        Terms(*words, summary.units, "row", summary.first_step),
+        Terms(*words, int(units), "row", summary.first_step),
         _log_table(logged, found),
         rule=_rule(found.change.policy),
         outcomes=found.change.outcomes,
@@ -157,7 +159,7 @@ def _log_table(logged: LoggedData, found: Assessment) -> StateTable:
     )
     if found.markov is None:
         return table
-    model, exact = found.markov
+    model, exact, _ = found.markov
     at, known = model.places(states)  # a state seen only in a last row has no transition
     advice, current = (
         np.where(known[:, None], model.layered(each)[:, at], shares(usual))

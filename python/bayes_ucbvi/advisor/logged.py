@@ -20,7 +20,7 @@ from bayes_ucbvi.core.problem import Problem
 from bayes_ucbvi.core.rules import Rule
 from bayes_ucbvi.core.space import MAX_INDEX
 from bayes_ucbvi.core.transitions import Transitions
-from bayes_ucbvi.core.tree import Leaf
+from bayes_ucbvi.core.tree import Leaf, Node
 from bayes_ucbvi.files.archive import Record
 from bayes_ucbvi.logs import later_tables
 from bayes_ucbvi.logs.allowed import AllowedRow
@@ -38,6 +38,16 @@ if TYPE_CHECKING:
 
 # Rewards lie within those of the log, and nobody left an action because it did badly in it.
 _AS_LOGGED = EmpiricalSettings(beyond=0, steered=False)
+_NO_RECORDS: dict[str, Any] = {"keywords": {}, "allowed": [], "control": None, "seed": 0}
+_NO_RECORDS |= {"only_tried": False, "has_function": True}
+
+
+class MarkovFit(NamedTuple):
+    """The Markov model, its own `Change` on tables, and the tree for that, if it chose one."""
+
+    model: EmpiricalModel
+    change: Change
+    tree: Node | None
 
 
 class Assessment(NamedTuple):
@@ -45,12 +55,12 @@ class Assessment(NamedTuple):
 
     Attributes:
         baseline: The action that the baseline takes in each row, or None for the log's practice.
-        markov: The Markov model and its own `Change`, on tables, where the figures are from that.
+        markov: Where the figures are the Markov model's, what they are from.
     """
 
     change: "LoggedChange"
     baseline: Indices | None
-    markov: tuple[EmpiricalModel, Change] | None
+    markov: MarkovFit | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,20 +141,21 @@ class LoggedData:
             forget=problem.forget,
             reward_range_is_known=problem.reward_range is not None,
         )
-        used: tuple[EmpiricalModel, Change] | None = None
+        used: MarkovFit | None = None
 
-        def markov(shares: Floats | None, reward: Floats | None) -> Change | None:
+        def markov(shares: Any, reward: Any) -> Change | None:
             nonlocal used
             if self.has_markov_model and (taken is None or logged_policy.is_tabular(log, taken)):
                 with suppress(InputError):  # its tables may not fit in memory
                     used = self._markov(shares, reward, level, margin)
-            return used and used[1]
+            return used and used.change
 
         change = evaluate_log(decisions, level, margin, problem.leaves, markov)
-        if used and change.policy is None:
-            policy = logged_policy.of_table(*used)
+        tree: Any = change.policy or (used and used.tree)
+        if used and tree is None:
+            policy = used.model.policy(used.change.policy)
         else:
-            policy = logged_policy.of_tree(problem, log, change.policy, taken)
+            policy = logged_policy.of_tree(problem, log, tree, taken)
         per = "a decision" if log.stands_alone else problem.per
         change = replace(change, policy=policy, per=per)
         change = change.doubted(*self.summary.doubts) if self.summary.doubts else change
@@ -152,8 +163,8 @@ class LoggedData:
 
     def _markov(
         self, shares: Floats | None, reward: Floats | None, level: float, margin: float | None
-    ) -> tuple[EmpiricalModel, Change]:
-        """Judge each row's `shares` of actions in the Markov model or, with None, choose them."""
+    ) -> MarkovFit:
+        """Evaluate rows' `shares` of actions in the Markov model or, with None, choose them."""
         log, forgets = self.log, self.problem.forget is not None
         data = self.transitions if reward is None else log.transitions(forgets, reward)
         model = EmpiricalModel(self.problem, data, self.seed, self.threads, self.markov_settings)
@@ -163,10 +174,17 @@ class LoggedData:
         elif self.control is not None:
             mask = agent.task.mask
             baseline = np.where(mask[:, self.control], self.control, mask.argmax(1))
-        if shares is None:  # a changed state takes one action, so that a person can follow it
-            return model, agent.improve(baseline, level, margin, model.start, whole=True)
-        policy = logged_policy.by_state(model, log, shares, baseline)
-        return model, agent.judge(policy, baseline, level, margin, model.start)
+        terms = baseline, level, margin, model.start
+        if shares is not None:
+            policy = logged_policy.by_state(model, log, shares, baseline)
+            return MarkovFit(model, agent.judge(policy, *terms), None)
+        best = agent.improve(*terms, whole=True)  # one action a state, which a person can follow
+        tree, shares = logged_policy.short_tree(model, best)
+        change = best if shares is None else agent.judge(shares, *terms)
+        if change.gain[0] > best.gain[0]:  # only `best` allows for being chosen on these rows
+            ruling: Any = {"verdict": best.verdict, "reasons": best.reasons}
+            change = replace(change, gain=(best.gain[0], change.gain[1]), **ruling)
+        return MarkovFit(model, change, tree)
 
     def _baseline_actions(self) -> Indices | None:
         """Where the baseline's action is not allowed, it takes the first that is."""
@@ -176,7 +194,7 @@ class LoggedData:
         taken = np.full(len(log.rows), self.control or 0)
         if rule is not None:
             if rule.takes_memory:
-                raise InputError("a log cannot judge a baseline that has a memory")
+                raise InputError("a log cannot evaluate a baseline that has a memory")
             step = log.steps.step * rule.takes_step
             rows = np.c_[step, log.timeline.states_at(log.entry)]
             asked, place = np.unique(rows, axis=0, return_inverse=True)
@@ -231,7 +249,7 @@ class LoggedData:
         if metadata["records"] is None:
             data = Transitions.from_arrays(problem.states, problem.actions, arrays)
             records = later_tables.records_of(problem, data, LogSummary(**metadata["summary"]))
-            metadata = {"keywords": {}, "allowed": [], "only_tried": False, "has_function": True}
+            metadata = _NO_RECORDS
         else:
             records = LogRecords.from_record(metadata["records"], arrays)
         keywords = metadata["keywords"]
@@ -240,8 +258,7 @@ class LoggedData:
         rules = [AllowedRow(*row) for row in metadata["allowed"]]
         also = problem.allowed.function if problem.allowed and metadata["has_function"] else None
         log = DecisionLog(records, timeline, *task, rules, metadata["only_tried"], also)
-        control, seed = metadata.get("control"), metadata.get("seed", 0)
-        return cls(problem, log, keywords, control, seed, threads)
+        return cls(problem, log, keywords, metadata["control"], metadata["seed"], threads)
 
 
 def from_table(

@@ -1,6 +1,5 @@
 """The advice from a log as a `Policy`, which gives the commonest action where practice stays."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,11 +9,12 @@ from bayes_ucbvi.core.arrays import Flags, Floats, Indices
 from bayes_ucbvi.core.change import Change
 from bayes_ucbvi.core.policy import Policy
 from bayes_ucbvi.core.problem import Problem
-from bayes_ucbvi.core.space import Space
 from bayes_ucbvi.core.tree import DecisionTree, Leaf, Node, Split
+from bayes_ucbvi.logs.discretisation import lower_edges
 from bayes_ucbvi.logs.reader import DecisionLog
 
-_MOST_STATES, _MOST_LEAVES = 300, 12  # for a table to be written as a tree
+_MOST_LEAVES = 12  # for a table to be written as a tree
+_EXACT = 1e6  # rows that a state counts as, so that its scores have no noise
 
 
 def of_tree(problem: Problem, log: DecisionLog, root: Node, baseline: Indices | None) -> Policy:
@@ -32,22 +32,35 @@ def of_tree(problem: Problem, log: DecisionLog, root: Node, baseline: Indices | 
         if problem.baseline is not None:
             return node
         counts = np.bincount(usual[inside], log.rows.weight[inside], len(grid))
-        return Leaf(tuple(grid[counts.argmax()].tolist()), usual=np.count_nonzero(counts) > 1)
+        return Leaf(tuple(grid[counts.argmax()].tolist()), bool(np.count_nonzero(counts) > 1))
 
     tree = converted(root, np.ones(len(states), np.bool_))
     return Policy(problem, DecisionTree(problem.states, problem.actions, tree))
 
 
-def of_table(model: EmpiricalModel, change: Change) -> Policy:
-    """Return the policy of an agent's table, as a tree if a short one acts the same."""
-    problem, shares = model.problem, model.layered(change.policy)
-    seen = model.layered(model.agent.visits).any((0, 2))
-    kinds = (2 * shares.argmax(2) + (shares.max(2) < 1))[:, seen]
-    if len(kinds[0]) > _MOST_STATES or (kinds != kinds[0]).any() or problem.baseline is not None:
-        return model.policy(change.policy)
-    root = _exact_tree(problem, model.rows[seen], kinds[0])
-    tree = DecisionTree(problem.states, problem.actions, root)
-    return Policy(problem, tree) if tree.leaves <= _MOST_LEAVES else model.policy(change.policy)
+def short_tree(model: EmpiricalModel, change: Change) -> tuple[Node | None, Floats | None]:
+    """Return a tree for an agent's advice, and its shares by state unless they are that advice.
+
+    The tree imitates the advice, in states by their visits. Without `leaves`, one that does not
+    act quite the same is None.
+    """
+    from bayes_ucbvi.evaluation.off_policy.data import Covariate, OffPolicySettings
+    from bayes_ucbvi.evaluation.off_policy.policy_tree import TreeLearner
+
+    problem, agent, places = model.problem, model.agent, np.arange(len(model.rows))
+    advice, weight = model.layered(change.policy), 1.0 * model.layered(agent.visits).sum((0, 2))
+    columns = zip(problem.states.variables, model.rows.T, strict=True)
+    state = [Covariate(v.name, lower_edges(v, column), not v.numeric) for v, column in columns]
+    learner = TreeLearner(state, len(places), OffPolicySettings())
+    scores, leaves = 2.0 * (advice == 1).mean(0) - 1, problem.leaves or _MOST_LEAVES
+    tree = learner.fit(scores, weight, _EXACT * weight, places, leaves, np.inf)
+    taken = np.pad(learner.advice(tree, places), (0, agent.states - len(places)), mode="edge")
+    shares = (taken[:, None] == range(agent.actions)) * agent.task.mask
+    shares = np.where(shares.any(1, keepdims=True), shares, change.baseline)
+    is_same = np.allclose(model.layered(shares)[:, weight > 0], advice[:, weight > 0])
+    if problem.leaves is None:  # a baseline function keeps the states that were never seen
+        return tree if is_same and problem.baseline is None else None, None
+    return tree, None if is_same else shares
 
 
 def is_tabular(log: DecisionLog, actions: Indices) -> bool:
@@ -67,28 +80,3 @@ def by_state(
     mean = sums / np.bincount(state, weight, agent.states).clip(1e-300)[:, None]
     now = agent.practice() if baseline is None else np.eye(agent.actions)[baseline]
     return np.asarray(mean + (1 - mean.sum(1, keepdims=True)).clip(0) * now)
-
-
-def _exact_tree(problem: Problem, states: Floats, kinds: Indices) -> Node:
-    """Grow an exact tree by Gini impurity. A kind is twice an action, plus 1 if usual."""
-    if (kinds == kinds[0]).all():
-        return Leaf(tuple(problem.actions.grid[kinds[0] // 2].tolist()), bool(kinds[0] % 2))
-
-    def purity(split: Split) -> float:
-        passes = split.passes(states)
-        counts = [np.bincount(kinds[side]) for side in (passes, ~passes)]
-        return float(sum(count @ count / count.sum() for count in counts))
-
-    best = max(_splits(problem.states, states), key=purity)
-    passes = best.passes(states)
-    yes, no = (_exact_tree(problem, states[side], kinds[side]) for side in (passes, ~passes))
-    return replace(best, yes=yes, no=no)
-
-
-def _splits(space: Space, states: Floats) -> Iterator[Split]:
-    for place, (variable, column) in enumerate(zip(space.variables, states.T, strict=True)):
-        seen = np.unique(variable.positions(column)).tolist()
-        for position in seen[variable.numeric :] if len(seen) > 1 else ():
-            lowest = (None, *variable.edges) if variable.edges else variable.values
-            test = {"threshold": lowest[position]} if variable.numeric else {"among": (position,)}
-            yield Split(place, Leaf(None), Leaf(None), **test)

@@ -31,7 +31,8 @@ _PLAIN = (  # flags that are keywords of `Advisor.from_log` as they stand
     *("allowed", "only_tried", "baseline", "leaves", "forget", "horizon", "discount"),
     *("reward_range", "max_return", "seed"),
 )
-Text, Texts = str | None, list[str] | None
+Text = str | None
+Texts = list[str] | None
 
 
 def advise(

@@ -17,7 +17,7 @@ from bayes_ucbvi.logs.roles import REST, LogSheet, Roles, listed_titles
 
 _COUNTS = "count", "counts", "n", "freq", "frequency", "rows"
 _PROPENSITIES = "propensity", "propensityscore", "pscore", "actionprob", "actionprobability"
-_STANDARD_ERRORS = 4
+_STANDARD_ERRORS, _TESTED_ROWS = 4.5, 10_000
 
 
 def added(records: LogRecords, found: LogSheet, roles: Roles, like: Sequence[Series]) -> LogRecords:
@@ -43,6 +43,11 @@ def added(records: LogRecords, found: LogSheet, roles: Roles, like: Sequence[Ser
             other, is_date = Series("unnamed", column.name, column.name, numbers), False
         if is_date and not adjusts:
             records.account.doubts += _unused_dates(records, found, other)
+        elif not adjusts and records.layout.shape == "decisions" and _is_unit(records, other):
+            records.account.doubts.append(
+                f"The rows are read as one decision each, though an action bears on the next state "
+                f"of the same {column.name}: name that with --unit, or with --adjust."
+            )
         if title in _COUNTS and "weight" not in found.named and _counts_rows(records, other):
             records = replace(records, weight=other.values)
             records.account.notes.append(f"each row stands for {column.name} decisions")
@@ -84,6 +89,18 @@ def _may_confound(records: LogRecords, column: Series) -> bool:
         return 1 < len(distinct) <= len(records) / 2
     numbers_rows = len(distinct) == len(records) and (np.diff(distinct) == 1).all()
     return len(distinct) > 1 and not numbers_rows
+
+
+def _is_unit(records: LogRecords, column: Series) -> bool:
+    """Test whether, among rows with one value of this column, an action tells more of the next
+    row's state than of the last's. Independent rows look the same in reverse."""
+    order = column.values[:_TESTED_ROWS].argsort(kind="stable")
+    head = records.take(order)
+    action, state = head.matrix("action")[:, :1], np.nan_to_num(head.matrix("state"))
+    taken = action == np.sort(action, 0)[len(order) // 2]
+    taken, state = taken - taken.mean(), state - state.mean(0)
+    lead = (taken[:-1] * state[1:] - taken[1:] * state[:-1])[np.diff(column.values[order]) == 0]
+    return bool((np.abs(lead.sum(0)) > _STANDARD_ERRORS * np.linalg.norm(lead, axis=0)).any())
 
 
 def _counts_rows(records: LogRecords, column: Series) -> bool:

@@ -122,6 +122,12 @@ def discrete_states(space: Space, rows: Floats) -> tuple[Floats, Indices]:
     return distinct, place
 
 
+def lower_edges(variable: Variable, column: Floats) -> Floats:
+    """Return each number as the lower edge of its band, if any, so that no tree splits a band."""
+    lows = np.array([variable.numbers[0], *variable.edges])
+    return lows[variable.positions(column)] if variable.edges else column
+
+
 def shown(variable: Variable) -> list[Any]:
     """Return each value as a person should see it."""
     if not variable.edges:

@@ -15,6 +15,7 @@ from bayes_ucbvi.core.variables import Variable
 from bayes_ucbvi.files import sources
 from bayes_ucbvi.files.header import Wanted
 from bayes_ucbvi.files.sheet import Sheet
+from bayes_ucbvi.logs.discretisation import lower_edges
 from bayes_ucbvi.logs.parsing import among, numbers_in, parse
 from bayes_ucbvi.logs.reader import DecisionLog
 from bayes_ucbvi.logs.records import LogLayout, LogRecords, RowAccount, Series, mixed
@@ -125,16 +126,11 @@ def records_of(problem: Problem, data: Transitions, told: LogSummary) -> LogReco
     The other columns are gone, so a warning that one of them confounds can only be a doubt.
     """
 
-    def lowest(variable: Variable, column: Floats) -> Floats:
-        """Bands were kept as their medians, and a tree must not split a band."""
-        lows = np.array([variable.numbers[0], *variable.edges])
-        return lows[variable.positions(column)] if variable.edges else column
-
     series = tuple(
-        Series(kind, v.name, v.name, lowest(v, column), None if v.numeric else tuple(v.values))
+        Series(kind, v.name, v.name, lower_edges(v, cells), None if v.numeric else (*v.values,))
         for kind in ("state", "next_state", "action")
         for space in [problem.actions if kind == "action" else problem.states]
-        for v, column in zip(space.variables, getattr(data, kind).T, strict=True)
+        for v, cells in zip(space.variables, getattr(data, kind).T, strict=True)
     )
     horizon, time = problem.horizon, data.step * 1.0
     shape = "decisions" if horizon == 1 else "runs" if problem.objective.infinite else "episodes"

@@ -86,9 +86,11 @@ def _times(column: Column, order: str | None) -> tuple[str, Floats, Floats]:
 
 
 def _share_times(time: Floats, series: list[Series]) -> bool:
-    """Say whether many different rows have one time, as a few slips or pasted rows would not."""
+    """Say whether different rows have one time, as a few slips in a regular series would not."""
     different = len(np.unique(mixed([time, *(each.values for each in series)])))
-    return bool(len(np.unique(time)) < _MOSTLY * different)
+    spans = np.diff(np.unique(time))
+    is_regular = len(spans) < 2 or np.mean(np.abs(spans / np.median(spans) - 1) < 0.15) > 0.5
+    return len(spans) + 1 < different * (_MOSTLY if is_regular else 1)
 
 
 def _unnamed_runs(series: list[Series], terminated: Flags) -> tuple[str, Indices]:

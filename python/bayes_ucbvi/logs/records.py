@@ -40,7 +40,7 @@ class LogLayout:
     """How a log's rows relate, and the user's words for them.
 
     Attributes:
-        shape: "episodes"; "runs" of units with no end; "steps", each with its next state, in no
+        shape: "episodes"; "runs" of units that go on; "steps", each with its next state, in no
             known order; or "decisions", each alone.
         clock: What `time` holds: "dates" in seconds, "counts", "steps" from 0, or "places" in the
             file's order.

@@ -151,7 +151,9 @@ def require_fit(
             f"{high:.12g} ({rows.where([entry])})"
         )
     if ends_early.any() and (objective.average or terminates is False):
-        said = "an average is over runs with no end" if objective.average else "terminates is False"
+        said = (
+            "an average is over runs that never end" if objective.average else "terminates is False"
+        )
         where = rows.where([int(ends_early.argmax())])
         raise InputError(f"{said}, but an episode terminates before the horizon ({where})")
 

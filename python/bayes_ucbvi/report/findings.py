@@ -84,8 +84,8 @@ class StateTable:
 
     def try_next(self, layer: int) -> Indices:
         """Return each state's most promising action. Of equals, the least tried teaches most."""
-        hopes = np.where(self.visits < THIN, np.inf, self.advised[layer])
-        values = np.where(self.allowed, hopes, -np.inf)
+        bold = np.where(self.visits < THIN, np.inf, self.advised[layer])
+        values = np.where(self.allowed, bold, -np.inf)
         values = values if self.upper_values is None else self.upper_values[layer]
         tried = np.where(values == values.max(1, keepdims=True), self.visits, np.inf)
         return np.asarray(tried.argmin(1))
@@ -104,7 +104,7 @@ class Findings:
         limits: The bounds on each limited quantity.
         effects: For each tuned parameter, its `name`, `default`, `chosen` and `values`, and at
             those the `mean`, `low` and `high` of the gain.
-        curve: What each episode earned, or each step where there is no end.
+        curve: What each episode earned, or each step if the horizon is infinite.
     """
 
     change: Change | None
@@ -141,7 +141,7 @@ class Findings:
         table, current = self.table, self.table.current
         if current is None:
             return []
-        differs = ~np.isclose(table.advised, current).all(2) & table.visits.any(1)
+        differs: Any = ~np.isclose(table.advised, current).all(2) & table.visits.any(1)
         busy = np.broadcast_to(table.visits.sum(1), differs.shape)
         rank = busy if table.worth is None else table.worth
         if len(differs) > 1 and rank.any():

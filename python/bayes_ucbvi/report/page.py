@@ -23,7 +23,7 @@ def render(findings: Findings) -> str:
         autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
-    table, seen = findings.table, findings.table.visits.any(1)
+    table, seen = findings.table, findings.table.visits.sum(1) > 0
     page = template.render(
         findings=findings,
         table=table,

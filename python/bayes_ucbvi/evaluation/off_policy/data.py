@@ -112,7 +112,7 @@ class ActionOutcome(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LoggedChange(Change):
-    """A change that was judged on a log.
+    """A change that was evaluated on a log.
 
     Attributes:
         method: "markov" or "doubly robust", whichever gave the figures.

@@ -44,7 +44,7 @@ def evaluate_log(
     markov: Callable[[Floats | None, Floats | None], Change | None] = lambda *_: None,
     settings: OffPolicySettings = _DEFAULTS,
 ) -> LoggedChange:
-    """Choose a policy from a log, and judge its gain over the baseline.
+    """Choose a policy from a log, and evaluate its gain over the baseline.
 
     The result's `policy` is the root of a tree, or None if it is the one that `markov` chose.
 
@@ -61,8 +61,8 @@ def evaluate_log(
     design = Design(replace(log, adjust=log.adjust + log.unnamed), count, settings)
     robust = RobustAnalysis(design, level, margin)
     candidate = robust.choose(leaves or settings.leaves)
-    result, is_sound, moves, net = _markov_tested(robust, robust.judge(candidate))
-    is_fixed = leaves is not None or bool(log.limits)
+    result, is_sound, moves, net = _markov_tested(robust, robust.evaluate(candidate))
+    is_fixed = bool(log.limits)  # the Markov model knows no limits
     if is_sound and (found := markov(candidate.shares[first] if is_fixed else None, net)):
         decides = found.verdict != "undecided"
         # Where the action moves the state, only the Markov estimate follows it exactly.
@@ -162,8 +162,8 @@ def _with_markov(
 
 def _both_ways(result: LoggedChange, without: RobustAnalysis, candidate: Candidate) -> LoggedChange:
     """Require the verdict to hold without the unnamed columns too, or name those that change it."""
-    design, other = without.design, without.judge(candidate)
-    own = without.judge(without.choose(design.settings.leaves))
+    design, other = without.design, without.evaluate(candidate)
+    own = without.evaluate(without.choose(design.settings.leaves))
     gain = min(result.gain[0], other.gain[0]), max(result.gain[1], other.gain[1])
     agree = result.verdict == other.verdict == own.verdict
     if result.verdict == "undecided":  # which may be those columns' doing

@@ -136,7 +136,7 @@ class TreeLearner:
         share = (left[..., :1] / whole[..., :1]).clip(1e-9, 1 - 1e-9)
         squares, every = left[..., -actions:], whole[..., -actions:]
         welch = (1 - share) ** 2 * squares + share**2 * (every - squares)
-        variance = np.maximum(welch, share * (1 - share) * every) + 1e-100
+        variance = np.maximum(welch, share * (1 - share) * every) + 1e-9 * every.max() + 1e-100
         statistic = (left[..., 2 : 2 + actions] ** 2 / variance).max(2)
         statistic[(left[..., 1] < least) | (whole[..., 1] - left[..., 1] < least)] = -1
         peak, freedom = statistic.max(1), np.where(labelled, (used - 1).clip(1), 1)

@@ -145,7 +145,7 @@ class RobustAnalysis:
         ]
         return {name: (low, high) for name, (low, high) in ends.items()}, reasons
 
-    def judge(self, candidate: Candidate) -> LoggedChange:
+    def evaluate(self, candidate: Candidate) -> LoggedChange:
         """Return the verdict on a candidate."""
         design, scores, log, policy = self.design, self.scores, self.design.log, candidate.shares
         estimate, low, high = self._interval(policy, candidate.held_out)

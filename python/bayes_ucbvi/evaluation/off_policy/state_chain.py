@@ -28,8 +28,8 @@ class StateChain:
         move = self.grade * size + np.roll(self.grade, -1)
 
         def table(place: np.ndarray, weight: Floats, *shape: int) -> Floats:
-            cells = int(np.prod(shape))
-            sums = np.bincount(design.fold * cells + place, weight, FOLDS * cells)
+            entries = int(np.prod(shape))
+            sums = np.bincount(design.fold * entries + place, weight, FOLDS * entries)
             by_fold = np.insert(sums.reshape(FOLDS, *shape), 0, 0, axis=0)
             return np.asarray(by_fold.sum(0) - by_fold)
 
