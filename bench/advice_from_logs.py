@@ -53,7 +53,7 @@ def advise(*words: Any) -> str:
 def quality(folder: Path, logs: int) -> None:
     print(f"{logs} workbooks each  share of the best gain: median, least, 80% or more")
     for kind in "the example", "load never changes", "random models", "practice is the best":
-        shares, held, switches, markov = [], 0, 0, 0
+        shares, widths, held, switches, markov = [], [], 0, 0, 0
         for seed in range(1000, 1000 + logs):
             chances, profits, practice = fleet(kind, seed)
             rows = FLEET["records"](seed, 60, 30, chances, profits, practice)
@@ -71,12 +71,13 @@ def quality(folder: Path, logs: int) -> None:
             shares.append((after - before) / (best - before) if best > before + 1e-6 else np.nan)
             low, high = (-np.inf, np.inf) if None in found["gain"] else found["gain"]
             held += low - 1e-6 <= after - before <= high + 1e-6
+            widths.append(high - low)
             switches += found["verdict"] == "switch"
-            markov += found["method"] == "markov"
+            markov += found.get("method") == "markov"
         print(
             f"{kind:21} {np.median(shares):4.0%} {np.min(shares):4.0%} "
             f"{np.sum(np.array(shares) >= 0.8):3}  interval held {held}  switch {switches}  "
-            f"Markov {markov}",
+            f"Markov {markov}  median width {np.median(widths):.0f}",
             flush=True,
         )
 

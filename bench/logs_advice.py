@@ -1,7 +1,6 @@
 """How often advice from a log is right, on logs whose truth is known.
 
-python bench/logs_advice.py suite LOGS NAME ...    families, or classic, tuning, test or power
-python bench/logs_advice.py fleet LOGS
+python bench/logs_advice.py suite LOGS NAME ...    families, or classic, tuning, later, test, power
 python bench/logs_advice.py sepsis EPISODES        pip install --no-deps icu-sepsis
 python bench/logs_advice.py trials FOLDER          with hillstrom.csv.gz and ACTG175.txt
 python bench/logs_advice.py peer LOGS              pip install econml
@@ -9,6 +8,7 @@ python bench/logs_advice.py speed ROWS COLUMNS [UNITS]
 """
 
 import resource
+import subprocess
 import sys
 import tempfile
 import time
@@ -72,18 +72,6 @@ def suite(logs, *names):
         false, true, held = np.sum(rows, 0)[:3].astype(int)
         gain, spent = np.mean(rows, 0)[3:]
         print(f"| {name} | {false} | {true} | {held} | {gain:.2f} | {spent:.1f} |", flush=True)
-
-
-def fleet(logs):
-    sys.path.append(str(Path(__file__).parents[1] / "examples"))
-    from fleet import records
-
-    titles = ["machine", "date", "wear", "load", "job", "profit"]
-    roles = {"state": titles[2:4], "action": "job", "reward": "profit"}
-    for seed in range(int(logs)):
-        frame = pd.DataFrame(records(seed), columns=titles)
-        change = bu.Advisor.from_log(frame, unit="machine", time="date", **roles).improve()
-        print(seed, change.verdict, np.round(change.gain), np.diff(change.gain).round())
 
 
 def sepsis(episodes, seed=0):
@@ -164,24 +152,26 @@ def peer(logs):
 
 
 def speed(rows, columns, units=0):
-    """Time the reading of a CSV file and the verdict. With `units`, the log is a panel."""
+    """Time the whole command on a CSV file. With `units`, the log is a panel."""
     rows, units, rng = int(rows), int(units), np.random.default_rng(0)
     x = measurements(rng, rows, int(columns))
     offer = rng.random(rows) < np.where(x["x1"] > 50, 0.7, 0.4)
     profit = x["x1"] + offer * np.sign(x["x0"] - 50) + rng.normal(0, 10, rows)
     keys = {"unit": np.arange(rows) % units, "time": np.arange(rows) // units} if units else {}
-    roles = {"state": list(x), "action": "offer", "reward": "profit"} | {k: k for k in keys}
+    roles = {"state": ",".join(x), "action": "offer", "reward": "profit", "margin": "0"}
+    flags = [f"--{role}={title}" for role, title in (roles | {k: k for k in keys}).items()]
     with tempfile.TemporaryDirectory() as folder:
         path, columns = Path(folder, "log.csv"), {"offer": 1 * offer, "profit": profit.round(2)}
         csv.write_csv(pa.table(keys | x | columns), path)
-        del x
-        began = time.process_time()
-        change = bu.Advisor.from_log(path, **roles).improve(margin=0)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    print(f"{change}\n{time.process_time() - began:.1f} CPU s, {peak:.2f} GB")
+        said = subprocess.check_output(
+            [sys.executable, "-m", "bayes_ucbvi", "advise", path, *flags]
+        )
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(said.decode().partition("\n")[0])
+    print(f"{used.ru_utime + used.ru_stime:.1f} CPU s, {used.ru_maxrss / 1e6:.2f} GB")
 
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", UserWarning)
-    commands = suite, fleet, sepsis, trials, peer, speed
+    commands = suite, sepsis, trials, peer, speed
     {each.__name__: each for each in commands}[sys.argv[1]](*sys.argv[2:])

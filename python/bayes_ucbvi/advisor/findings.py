@@ -118,17 +118,18 @@ def _rule(policy: Policy) -> list[str]:
 
 def _log_table(logged: LoggedData, found: Assessment) -> StateTable:
     log, change, tree = logged.log, found.change, found.change.policy.decision
-    states, place, size = log.distinct_states, log.steps.state, log.actions.size
-    is_few = len(states) <= _MOST_STATES and is_tabular(log, change.advised.astype(np.int64))
+    place, size = log.steps.state, log.actions.size
+    is_few = len(log.available) <= _MOST_STATES and is_tabular(log, change.advised.astype(int))
     by_leaf = not (found.markov or is_few or log.records.layout.strict)
-    columns, digits = _columns(log.states, states)
-    columns = columns if log.records.of_kind("state") else {}
     if by_leaf:
         regions = [inside for _, inside in tree.regions(log.timeline.states_at(log.entry))]
         place, conditions = np.argmax(regions, axis=0), list(_conditions(tree, tree.root, {}))
         names = dict.fromkeys(name for leaf in conditions for name in leaf)
         columns = {name: [leaf.get(name, "any") for leaf in conditions] for name in names}
         digits = np.tile(np.arange(len(conditions))[:, None], len(columns))
+    else:
+        columns, digits = _columns(log.states, log.distinct_states())
+        columns = columns if log.records.of_kind("state") else {}
     count, horizon = len(digits), log.objective.horizon
     layers = int(horizon) if horizon * count * size <= _MOST_ENTRIES else 1
 
@@ -160,7 +161,7 @@ def _log_table(logged: LoggedData, found: Assessment) -> StateTable:
     if found.markov is None:
         return table
     model, exact, _ = found.markov
-    at, known = model.places(states)  # a state seen only in a last row has no transition
+    at, known = model.places(log.distinct_states())  # one seen only in a last row is not known
     advice, current = (
         np.where(known[:, None], model.layered(each)[:, at], shares(usual))
         for each in (exact.policy, exact.baseline)
@@ -215,8 +216,8 @@ def _episode_table(
         bands = _BANDS[len(mapped) - 1]
         named = {v.name: banded(v.name, x, bands) if v.real else v for v, x in variables}
         space = Space.of(named, "state")
-    states, place = discrete_states(space, data.state[:, mapped])
-    firsts = np.unique(place, return_index=True)[1]
+    firsts, place = discrete_states(space, data.state[:, mapped])
+    states = data.state[firsts][:, mapped]
     asked = firsts if is_exact else np.union1d(firsts, asked)
 
     def tally(at: Indices, taken: Floats) -> Indices:

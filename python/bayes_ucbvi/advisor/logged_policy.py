@@ -74,7 +74,7 @@ def by_state(
     model: EmpiricalModel, log: DecisionLog, shares: Floats, baseline: Indices | None
 ) -> Floats:
     """Average each row's `shares` of actions by state. What they leave goes to the baseline."""
-    state, known = (each[log.steps.state] for each in model.places(log.distinct_states))
+    state, known = (each[log.steps.state] for each in model.places(log.distinct_states()))
     agent, weight = model.agent, log.rows.weight * known
     sums = np.column_stack([np.bincount(state, weight * s, agent.states) for s in shares.T])
     mean = sums / np.bincount(state, weight, agent.states).clip(1e-300)[:, None]

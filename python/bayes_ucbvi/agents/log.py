@@ -35,7 +35,7 @@ def agent_from_log(
     if roles.limits:
         raise InputError("an agent knows no limits: give them to Advisor.from_log")
     log = read_log(table, roles)
-    summary, objective, states = summarise(log), log.objective, log.distinct_states
+    summary, objective, states = summarise(log), log.objective, log.distinct_states()
     data = log.transitions(by_time=bool(options.get("forget")))
     if log.allowed or log.also:
         if options.get("available") is not None:

@@ -159,7 +159,7 @@ class LogAdvice:
         best = model.agent.recommend()
         ends = model.agent.state_intervals(best, self._found.level, draws=self._draws)
         upper = model.layered(model.agent.q_values) if self._explores else model.upper_values()
-        at = model.places(self._log.distinct_states)[0]
+        at = model.places(self._log.distinct_states())[0]
         return [table[:, at] for table in (upper, *map(model.layered, (best, *ends)))]
 
     def _values(self, layer: int) -> Iterator[dict[str, Any]]:
@@ -180,7 +180,7 @@ class LogAdvice:
     def _end_states(self) -> list[Any]:
         log, steps = self._log, self._log.steps
         live = np.concatenate([steps.state, steps.next_state[~steps.terminated], [-1]])
-        rows = shown_rows(log.states, log.distinct_states[np.setdiff1d(steps.next_state, live)])
+        rows = shown_rows(log.states, log.distinct_states(np.setdiff1d(steps.next_state, live)))
         return [_lone(dict(zip(log.states.names, row, strict=True))) for row in rows]
 
     def _applied(self, table: Path) -> tuple[list[str], list[Any]]:
@@ -189,7 +189,7 @@ class LogAdvice:
         policy, problem = self._policy, self._logged.problem
         if isinstance(policy.decision, DecisionTree) and problem.allowed is None:
             unused = ~np.isin(np.arange(problem.states.width), _tested(policy.decision.root))
-            states[:, unused] = self._log.distinct_states[0, unused]
+            states[:, unused] = self._log.distinct_states([0])[0, unused]
         known = ~np.isnan(states).any(1)
         advice = np.full((len(states), self._log.actions.width), None)
         step = np.full(len(states), self._layer) if step is None else step

@@ -102,8 +102,8 @@ def banded(name: str, numbers: Floats, how: int | list[float]) -> Variable:
     return Variable(name, tuple(middles), edges=tuple(edges.tolist()))
 
 
-def discrete_states(space: Space, rows: Floats) -> tuple[Floats, Indices]:
-    """Return the distinct states, with bands as their medians, and each row's place among them."""
+def discrete_states(space: Space, rows: Floats) -> tuple[Indices, Indices]:
+    """Return one row's place for each distinct state, in order, and each row's among those."""
     code, count = np.zeros(len(rows), np.int64), 1
     for variable, column in zip(space.variables, rows.T, strict=True):
         if count * len(variable.values) > MAX_INDEX:
@@ -116,10 +116,7 @@ def discrete_states(space: Space, rows: Floats) -> tuple[Floats, Indices]:
         place = np.unique(code, return_inverse=True)[1]
     example = np.zeros(place.max() + 1, np.int64)
     example[place] = np.arange(len(rows))
-    distinct = rows[example]
-    for variable, column in zip(space.variables, distinct.T, strict=True):
-        column[:] = variable.numbers[variable.positions(column)]
-    return distinct, place
+    return example, place
 
 
 def lower_edges(variable: Variable, column: Floats) -> Floats:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import PureWindowsPath
 from typing import Any
 
@@ -79,12 +80,13 @@ def extended(
     table has the usual titles instead.
     """
     earlier = log.records
-    names = [[each.name for each in earlier.of_kind(kind)] for kind in ("state", "action")]
+    states, actions = ([s.name for s in earlier.of_kind(kind)] for kind in ("state", "action"))
+    named = partial(_roles, states, actions)
     renamed = keywords.keys() & {"reward", "cost", "unit", "time", "columns"}
     kept = {"adjust", "limits", "weight", "propensity", "allowed", "dates", "decimal", "period"}
-    roles = _roles(*names, {k: v for k, v in first.items() if k in kept} | keywords)
+    roles = named({k: v for k, v in first.items() if k in kept} | keywords)
     try:
-        found = LogSheet.read(table, roles if renamed else _roles(*names, {**first, **keywords}))
+        found = LogSheet.read(table, roles if renamed else named({**first, **keywords}))
     except InputError:
         found = LogSheet.read(table, roles)
     later = parse(found, replace(roles, strict=earlier.layout.strict), earlier.series)
@@ -132,7 +134,7 @@ def records_of(problem: Problem, data: Transitions, told: LogSummary) -> LogReco
         for space in [problem.actions if kind == "action" else problem.states]
         for v, cells in zip(space.variables, getattr(data, kind).T, strict=True)
     )
-    horizon, time = problem.horizon, data.step * 1.0
+    horizon, time = problem.horizon, data.step.astype(np.float64)
     shape = "decisions" if horizon == 1 else "runs" if problem.objective.infinite else "episodes"
     run, zeros = np.cumsum(np.diff(data.step, prepend=0) != 1), np.zeros(len(data), np.int64)
     arrays = run, time, time, data.reward, data.terminated, data.weight, np.arange(len(data)) + 1
@@ -163,17 +165,17 @@ def _holds_all(later: LogRecords, earlier: LogRecords) -> bool:
     old, new = (rows.reward for rows in (earlier, later))
     if len(np.unique(old)) > len(old) / 2:
         return bool(np.isin(old, new).all())
-    old, new = (mixed([rows.reward, *rows.matrix("action").T]) for rows in (earlier, later))
-    return np.array_equal(old, new[: len(old)])
+    held, given = (mixed([rows.reward, *rows.matrix("action").T]) for rows in (earlier, later))
+    return np.array_equal(held, given[: len(held)])
 
 
 def _unkeyed(records: LogRecords, period: Any) -> LogRecords:
     """Count time in steps from each run's start, so that tables on different clocks can join."""
-    ticks = spacing_of(records, period).period
+    ticks = spacing_of(records, period).period.astype(np.float64)
     if records.layout.clock != "steps":
         ticks = ticks - ticks[records.starts][records.unit]
     layout = replace(records.layout, clock="steps", keyed=False)
-    return replace(records, layout=layout, time=ticks * 1.0, local=ticks * 1.0)
+    return replace(records, layout=layout, time=ticks, local=ticks)
 
 
 def _roles(states: list[str], actions: list[str], keywords: dict[str, Any]) -> Roles:
@@ -191,7 +193,7 @@ def _roles(states: list[str], actions: list[str], keywords: dict[str, Any]) -> R
         keywords[kind] = None if titles == [kind] else titles  # which the usual titles then fit
     if keywords.get("reward") == "reward" and "reward" in renamed:
         del keywords["reward"]
-    return Roles(**keywords | {"columns": renamed, "actions": None})
+    return replace(Roles(**keywords), columns=renamed, actions=None)
 
 
 def _labels(variable: Variable) -> Any:

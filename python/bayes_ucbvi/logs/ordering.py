@@ -1,5 +1,7 @@
 """Which rows of a table belong to one run, and in what order they come."""
 
+from typing import Any
+
 import numpy as np
 
 from bayes_ucbvi.base import checks
@@ -19,6 +21,8 @@ def order_of(
     `time`, `local` and `terminated` of `LogRecords`. `acts` marks the rows with an action."""
     columns, places = sheet.columns, np.arange(len(acts))
     rank = run = np.zeros(len(acts), np.int64)
+    time: Any
+    local: Any
     named = [columns[key] for key in ("unit", "episode") if key in columns]
     for column in named:
         own = labels.ranks(column)

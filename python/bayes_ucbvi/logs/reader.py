@@ -58,27 +58,29 @@ class DecisionLog:
         return allowed
 
     @cached_property
-    def _numbering(self) -> tuple[Floats, Indices]:
-        """The distinct states, and the place among them of each of the timeline's, or -1."""
-        known = ~np.isnan(self.timeline.states).any(1)
-        rows = self.timeline.states if known.all() else self.timeline.states[known]
-        distinct, place = discretisation.discrete_states(self.states, rows)
-        number = np.full(len(known), -1)
-        number[known] = place
-        return distinct, number
+    def _numbering(self) -> tuple[Indices, Indices]:
+        """A place in the timeline's states for each distinct one, and the number of each, or -1."""
+        states, number = self.timeline.states, np.full(len(self.timeline.states), -1)
+        known = np.flatnonzero(~np.isnan(states).any(1))
+        rows = states if len(known) == len(states) else states[known]
+        example, number[known] = discretisation.discrete_states(self.states, rows)
+        return known[example], number
 
-    @property
-    def distinct_states(self) -> Floats:
-        """`(S, variables)`: the states seen, in order, with each band as its median."""
-        return self._numbering[0]
+    def distinct_states(self, numbers: Any = slice(None)) -> Floats:
+        """Return `(S, variables)`: the states seen, or some, with each band as its median."""
+        pairs = zip(self.states.variables, self.timeline.states.T, strict=True)
+        rows = self._numbering[0][numbers]
+        return np.stack([v.numbers[v.positions(column[rows])] for v, column in pairs], -1)
 
     @cached_property
     def available(self) -> Flags:
         """`(S, A)`: the actions allowed in each of `distinct_states`."""
         limits.require_memory("so many actions", 8 * len(self.records) * self.actions.size)
-        table = self.allowed.table(self.distinct_states)
+        table = np.ones((len(self._numbering[0]), self.actions.size), np.bool_)
+        if self.allowed:
+            table &= self.allowed.table(self.distinct_states())
         if self.also is not None:
-            table &= Allowed(self.also, self.states, self.actions).table(self.distinct_states)
+            table &= Allowed(self.also, self.states, self.actions).table(self.distinct_states())
         return table
 
     @cached_property
@@ -86,8 +88,8 @@ class DecisionLog:
         """The places in the timeline of the decisions that count: those that were allowed."""
         entry = np.flatnonzero(self.timeline.decides)
         state = self._numbering[1][entry]
-        if not (some := self.available.any(1)[state]).all():
-            where = spelled_row(self.states, self.distinct_states[state[some.argmin()]])
+        if not (some := (self.available.sum(1) > 0)[state]).all():
+            where = spelled_row(self.states, self.timeline.states[entry[some.argmin()]])
             raise InputError(f"no action is allowed where {where}")
         if not (obeyed := self.available[state, self.action_index(entry)]).any():
             raise InputError(f"no row of {self.records.account.sources[0]} takes an allowed action")
@@ -147,7 +149,7 @@ class DecisionLog:
         data = self.timeline.transitions(entry, self.objective.horizon, **columns)
         if self.objective.horizon > 1:
             imputed = (steps.next_state != self.steps.next_state)[usable]
-            data.next_state[imputed] = self.distinct_states[steps.next_state[usable][imputed]]
+            data.next_state[imputed] = self.distinct_states(steps.next_state[usable][imputed])
         if by_time and self.records.layout.clock in ("dates", "counts"):
             return data.take(self.timeline.records.time[entry].argsort(kind="stable"))
         return data

@@ -137,7 +137,7 @@ class LogRecords:
     @cached_property
     def unit(self) -> Indices:
         """Each row's run, counted from 0."""
-        return self.starts.cumsum(dtype=np.int64) - 1
+        return np.asarray(self.starts.cumsum() - 1)
 
     def take(self, chosen: Any) -> "LogRecords":
         """Return some rows, by a mask or by their places."""
@@ -264,4 +264,5 @@ def mixed(columns: Sequence[NDArray[Any]]) -> Indices:
 def places_in_runs(run: NDArray[Any]) -> Indices:
     """Return how many entries of its own run come before each, where runs are contiguous."""
     places = np.arange(len(run), dtype=np.int64)
-    return places - np.maximum.accumulate(np.where(np.diff(run, prepend=-1) != 0, places, 0))
+    firsts = np.maximum.accumulate(np.where(np.diff(run, prepend=-1) != 0, places, 0))
+    return np.asarray(places - firsts)

@@ -131,7 +131,7 @@ def _order(log: DecisionLog) -> str:
 
 def _accounted(timeline: Timeline) -> tuple[RowAccount, list[str]]:
     """Return the account with the rows that hold no whole decision, and warnings of many blanks."""
-    records, warnings = timeline.records, []
+    records, warnings = timeline.records, list[str]()
     account = records.account.plus(RowAccount([], 0, notes=timeline.notes))
     left = ~timeline.decides
     closing = left & ~records.blank("state") & records.blank("action") & np.isnan(records.reward)
@@ -220,11 +220,11 @@ def _one_action(log: DecisionLog) -> Iterator[str]:
     state, action = np.divmod(pairs, size)
     alone = (np.diff(state, prepend=-1) != 0) & (np.diff(state, append=-1) != 0)
     # Among many states, a few short runs of one action come by chance.
-    habit = _HABIT + np.log2(len(log.distinct_states) / 100).clip(0)
+    habit = _HABIT + np.log2(len(log.available) / 100).clip(0)
     fixed = np.flatnonzero(alone & (rows >= habit) & (log.available[state].sum(1) > 1))
     if len(fixed):
         named = "; ".join(
-            f"where {spelled_row(log.states, log.distinct_states[state[i]])}, "
+            f"where {spelled_row(log.states, log.distinct_states(state[[i]])[0])}, "
             f"{spelled_row(log.actions, log.actions.grid[action[i]])} in all {rows[i]:,} rows"
             for i in fixed[np.argsort(-rows[fixed], kind="stable")][:_NAMED]
         )

@@ -170,7 +170,7 @@ def _realigned(records: LogRecords, leads_on: Flags) -> tuple[LogRecords, list[s
         tolerated = _SELDOM * (firsts.sum() > 1)
         return bool(blank[firsts].mean() > 1 - _SELDOM and blank[others].mean() <= tolerated)
 
-    def moved(column: Floats, filler: float = np.nan) -> Floats:
+    def moved(column: Any, filler: float = np.nan) -> Floats:
         return np.where(leads_on, np.roll(column, -1), filler)
 
     if not firsts.any() or records.layout.shape == "decisions":

@@ -80,11 +80,13 @@ def only_persists(design: Design) -> bool:
 
     Where rewards wander, their past stands in for those actions, and only a switch shows an effect.
     """
-    if "actions" not in design.blocks or design.autocorrelation > design.settings.serial:
+    needed = (design.surprise**2).sum() / 0.6  # of the actions' variance, without their past
+    is_steady = "actions" in design.blocks and design.autocorrelation < design.settings.serial
+    if not is_steady or ((design.taken - design.usual) ** 2).sum() < needed:
         return False
     reduced, reward = design.without("actions"), design.log.reward
     residual = reward - fitted(np.c_[reduced.x, design.taken[:, 1:]], reward)
-    persists = (design.surprise**2).sum() < 0.6 * (reduced.surprise**2).sum()
+    persists = (reduced.surprise**2).sum() > needed
     habit = reduced.surprise - design.surprise
     return bool(persists) and design.p_value(habit, residual) > design.settings.likely_flaw_p
 
@@ -108,7 +110,7 @@ def drift(design: Design, outcome: Floats, usable: Flags) -> Drift:
     residual = outcome - fitted(design.x, outcome, weight)
     residual -= fitted(surprise, residual, weight)
     # An effect that differs by state must not pass for drift when the states come and go.
-    state = design.block("state", "age") if design.episodic else design.state
+    state = design.block("state", *["age"] * design.episodic)
     scores = surprise[:, : design.settings.few_actions] * residual[:, None]
     by_state = fitted(state, scores, weight)
     scores = (scores - by_state).T
@@ -157,7 +159,9 @@ class MarkovTests:
             first = np.unique(log.code, return_index=True)
             place = first[0].searchsorted(log.next_code).clip(max=state.max())
             # The next state is described by its mean reward, and by its mean features.
-            traits = group_means(state, np.c_[log.reward, design.state[:, 1:7]])
+            traits = group_means(
+                state, np.c_[log.reward, design.x[:, 1:7][:, design.blocks[1:7] == "state"]]
+            )
             known = first[0][place] == log.next_code
             self._after = [(trait, known) for trait in traits[first[1][place]].T]
         if log.terminated is not None and log.terminated.any():
@@ -194,7 +198,7 @@ class MarkovTests:
         groups = [design.unit] + ([] if design.clock is None else [design.clock])
         alike = any(self._correlated(group, reward) for group in groups)
         if net is not None:
-            alike |= reward @ design.shifted(reward, 1) > 0.05 * reward @ reward
+            alike |= bool(reward @ design.shifted(reward, 1) > 0.05 * reward @ reward)
         finding = "Rows of one unit or period are " + ("alike." if alike else "independent.")
         is_testable = design.age.any() or design.clock is not None
         return found + [Check("independence", not alike, finding)] * bool(is_testable)

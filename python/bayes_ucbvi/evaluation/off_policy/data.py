@@ -11,7 +11,7 @@ from bayes_ucbvi.core.arrays import Flags as Flags
 from bayes_ucbvi.core.change import Change
 from bayes_ucbvi.core.objective import Objective
 
-Floats: TypeAlias = NDArray[np.floating[Any]]  # features are in single precision
+Floats: TypeAlias = NDArray[Any]  # of either precision: features are single, and sums double
 Ints: TypeAlias = NDArray[np.integer[Any]]
 
 

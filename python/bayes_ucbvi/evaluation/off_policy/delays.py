@@ -119,16 +119,17 @@ class Delays:
         """Return rewards net of the calendar, and of their own row's action."""
         design = self._design
         net = reward - fitted(design.block("calendar", "periods"), reward)
-        return net - self._choice @ self._effect(net - fitted(self._basis, net), design.weight)
+        effect = self._effect(net - fitted(self._basis, net), design.weight)
+        return np.asarray(net - self._choice @ effect)
 
     def _far(self, values: Floats, gap: int | np.ndarray) -> Floats:
         """Return the mean over the unit's rows that are more than `gap` later."""
         design = self._design
-        return design.window(values, gap + 1, design.rows) / (design.left - gap).clip(1)
+        return np.asarray(design.window(values, gap + 1, design.rows) / (design.left - gap).clip(1))
 
     def _effect(self, term: Floats, weight: Floats) -> Floats:
         instrument = self._surprise.T * weight
-        return np.linalg.lstsq(instrument @ self._choice, instrument @ term, rcond=1e-6)[0]
+        return np.asarray(np.linalg.lstsq(instrument @ self._choice, instrument @ term, 1e-6)[0])
 
     def _level_guides_action(self) -> bool:
         """Test whether an action that past rewards predict also foretells the distant ones.

@@ -34,12 +34,12 @@ def group_sums(group: Ints, values: Floats) -> Floats:
 
 def group_means(group: Ints, values: Floats) -> Floats:
     """Return for each row its group's mean of `values`, `(rows, ...)`."""
-    return (group_sums(group, values).T / np.bincount(group).clip(1)).T[group]
+    return np.asarray((group_sums(group, values).T / np.bincount(group).clip(1)).T[group])
 
 
 def fitted(x: Floats, y: Floats, weight: Floats | None = None) -> Floats:
     """Return the least squares fit of `y` on the columns of `x`, which may be collinear."""
-    gram, moments = 0.0, 0.0
+    gram = moments = np.zeros(())
     for start in range(0, len(x), _CHUNK):  # in double precision, without a copy of all rows
         rows = slice(start, start + _CHUNK)
         weighted = x[rows].T * (np.ones(1) if weight is None else weight[rows])
@@ -77,7 +77,6 @@ class Design:
         assigned: What an action was chosen for: a "row", a whole "unit" or a whole "period".
         x: `(rows, features)`, standardised, with a constant first. `blocks` names its parts.
         sample: The rows of some folds, which stand for a long log in costly tests.
-        state: The constant and the state's columns of `x`.
         autocorrelation: That of rewards within units, net of the action and of all that is known.
         usual: `(rows, actions)`: the action's linear prediction from the state.
         surprise: `(rows, actions)`: the action taken, less its linear prediction from `x`.
@@ -107,6 +106,8 @@ class Design:
         self._cluster(len(sizes))
         thinning = min(rows // (2 * settings.training_rows) + 1, FOLDS)
         self.sample = np.flatnonzero(self.fold % thinning == 0)
+        self.x: Floats = np.ones((rows, 1), np.float32)
+        self.blocks: np.ndarray = np.array(["constant"])
         self.autocorrelation = 0.0
         self._describe()
         self.surprise = self.taken - fitted(self.x, self.taken, count)
@@ -152,7 +153,7 @@ class Design:
             # Satterthwaite's degrees of freedom fall where a few clusters carry the variance.
             freedom = min(3 * second**2 / ((squares**2 / count).sum() + 1e-300), used - 1)
             error = np.sqrt(second * used / max(used - 1, 1))
-            found.append(ClusteredMean(value, error, max(freedom, 1), third / second**1.5))
+            found.append(ClusteredMean(value, error, max(float(freedom), 1), third / second**1.5))
         return max(found, key=lambda mean: mean.error)
 
     def p_value(self, surprise: Floats, residual: Floats) -> float:
@@ -163,14 +164,14 @@ class Design:
     def shifted(self, values: Floats, steps: int) -> Floats:
         """Return the values so many rows later in the unit, or earlier if negative, else 0."""
         inside = self.left >= steps if steps > 0 else self.age >= -steps
-        return (np.roll(values, -steps, axis=0).T * inside).T
+        return np.transpose(np.roll(values, -steps, axis=0).T * inside)
 
     def window(self, values: Floats, first: int, last: int) -> Floats:
         """Return the sums of `values` from `first` to `last` rows later, within each unit."""
         sums = np.insert(values.cumsum(0, dtype=float), 0, 0, axis=0)
         here = np.arange(self.rows)
         start, stop = (here + np.clip(k, -self.age, self.left + 1) for k in (first, last + 1))
-        return sums[stop] - sums[start]
+        return np.asarray(sums[stop] - sums[start])
 
     def block(self, *names: str) -> Floats:
         """Return the constant and the named blocks of `x`."""
@@ -206,9 +207,8 @@ class Design:
 
     def _describe(self) -> None:
         log, (state, learned) = self.log, self.encoded(self.log.state)
-        self.x, self.blocks = np.ones((self.rows, 1), np.float32), np.array(["constant"])
         self._add("state", state)
-        self.state, self.usual = self.x, fitted(self.x, self.taken, self.count)
+        self.usual, state = fitted(self.x, self.taken, self.count), state[:4]
         columns, more = self.encoded(log.adjust)
         self._add("columns", columns)
         self._add("labels", learned + more)
@@ -229,7 +229,7 @@ class Design:
         past = [self.window(actions, -last, -first) for first, last in spans]
         past.append(self.window(actions, -self.rows, -1) / (self.age[:, None] + 1))
         self._add("actions", [_standardised(part) for part in past])
-        self._add("states", [self.shifted(part, -1) for part in state[:4]])
+        self._add("states", [self.shifted(part, -1) for part in state])
         ages = np.c_[self.age == 0, np.log1p(self.age), np.sqrt(self.age), self.age]
         self._add("age", [_standardised(ages)])
         if self._unit_effects:

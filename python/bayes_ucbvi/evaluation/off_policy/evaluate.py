@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import fields, replace
+from typing import Any
 
 import numpy as np
 from scipy.stats import norm
@@ -99,7 +100,7 @@ def _expanded(log: LoggedDecisions) -> tuple[LoggedDecisions, Floats, Ints]:
     pieces = int(np.clip(30_000 // rows, 1, weight.max()))
     dealt = np.random.default_rng(0).multinomial(weight.astype(int), np.full(pieces, 1 / pieces))
     source, count = np.nonzero(dealt)[0], dealt[dealt > 0] * 1.0
-    parts = {k: v[source] for k, v in vars(log).items() if isinstance(v, np.ndarray)}
+    parts: Any = {k: v[source] for k, v in vars(log).items() if isinstance(v, np.ndarray)}
     for role in "state", "adjust", "unnamed":
         parts[role] = tuple(c._replace(values=c.values[source]) for c in getattr(log, role))
     parts["limits"] = {name: (c[source], bounds) for name, (c, bounds) in log.limits.items()}

@@ -24,7 +24,7 @@ _BOOSTING |= {"min_samples_leaf": 30, "early_stopping": False, "random_state": 0
 
 def _binned(*columns: Floats) -> Floats:
     """Round standardised columns to under 255 values, which spares the trees a search for bins."""
-    return np.rint(20 * np.column_stack(columns)).clip(-126, 126)
+    return np.asarray(np.rint(20 * np.column_stack(columns)).clip(-126, 126))
 
 
 def _chunks(rows: Ints) -> list[Ints]:

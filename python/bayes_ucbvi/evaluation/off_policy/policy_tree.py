@@ -63,7 +63,7 @@ class TreeLearner:
         """
         sums = self._histograms(rows, np.c_[gain, cost])
         orders = np.tile(np.arange(_BINS), (len(self._state), 1))
-        for place in np.flatnonzero([column.categorical for column in self._state]):
+        for place in np.flatnonzero([column.categorical for column in self._state]).tolist():
             gains, costs = sums[place, :-1].T
             orders[place, :-1] = np.argsort(-gains / np.where(costs != 0, abs(costs), np.nan))
         below = np.take_along_axis(sums, orders[..., None], 1).cumsum(1)
@@ -127,7 +127,7 @@ class TreeLearner:
         actions = parts.shape[1]
         orders, used = np.tile(np.arange(_BINS), (width, 1)), (sums[..., 0] > 0).sum(1)
         labelled = np.array([column.categorical for column in self._state])
-        for place in np.flatnonzero(labelled):  # labels are cut in order of their mean effect
+        for place in np.flatnonzero(labelled).tolist():  # in the order of their mean effects
             totals, size = sums[place, :, 2 : 2 + actions], sums[place, :, 0]
             means = totals / np.where(size > 0, size, np.nan)[:, None]
             orders[place, :-1] = means[:-1, np.nansum(means * totals, 0).argmax()].argsort()

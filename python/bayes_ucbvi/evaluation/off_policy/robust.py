@@ -73,7 +73,8 @@ class RobustAnalysis:
         return Candidate(tree, policy, twins)
 
     def _shares(self, advice: Ints) -> Floats:
-        return 1.0 * (advice[:, None] == range(self.design.taken.shape[1])) * self.practice.allowed
+        chosen = advice[:, None] == range(self.design.taken.shape[1])
+        return np.asarray(chosen * self.practice.allowed, float)
 
     def _policy(self, tree: Node) -> Floats:
         return self._shares(self._learner.advice(tree, self._rows))
