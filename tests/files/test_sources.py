@@ -107,6 +107,13 @@ def test_rows_that_were_never_split_into_cells_are_named(workbook, tmp_path):
             cells(path, "job", "x")
 
 
+def test_a_blank_template_is_not_a_second_table(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "a.xlsx") as book:
+        for cells_of_sheet in ["job"], ["job", "run"]:
+            book.add_worksheet().write_column("A1", cells_of_sheet)
+    assert cells(path, "job") == [["run"]]
+
+
 def test_a_first_row_of_words_is_not_taken_for_subtitles(workbook):
     path = workbook([["job", "profit"], ["run", "pending"], ["run", 1], ["fix", 2]])
     assert cells(path, "job", "profit")[1] == ["pending", 1, 2]

@@ -50,6 +50,14 @@ def _of_task(name: str) -> Any:
     return property(attrgetter(f"task.{name}"), doc=f"The agent's `{name}`, which is read-only.")
 
 
+def _of_engine(name: str) -> Any:
+    def read(agent: "Agent") -> Any:
+        with agent._lock:
+            return getattr(agent._engine, name)
+
+    return property(read)
+
+
 class Agent:
     """A tabular learner, which needs no model. Threads may share one: its methods take turns.
 
@@ -67,6 +75,8 @@ class Agent:
         threads: The most to plan on. By default, every core that the process may use.
 
     Attributes:
+        plans, episodes, total_visits: The counts of plans made, of transitions observed at step 0,
+            and of all transitions observed.
         failures: How many episodes of `learn` have failed.
         steered: Set it if another learner chose the observed actions. Intervals then allow for the
             bias of adaptive sampling.
@@ -86,6 +96,9 @@ class Agent:
     reward_range: Range = _of_task("reward_range")
     state_names: tuple[str, ...] | None = _of_task("state_names")
     action_names: tuple[str, ...] | None = _of_task("action_names")
+    plans: int = _of_engine("plans")
+    episodes: int = _of_engine("episodes")
+    total_visits: int = _of_engine("steps")
 
     def __init__(
         self,
@@ -239,24 +252,6 @@ class Agent:
     def terminates(self) -> bool | None:
         """Whether plans assume that an episode can end early, or None if that is open."""
         return False if self.task.terminating is None else self.task.terminates or None
-
-    @property
-    def plans(self) -> int:
-        """How many plans it has made."""
-        with self._lock:
-            return self._engine.plans
-
-    @property
-    def episodes(self) -> int:
-        """How many episodes have begun: the transitions observed at step 0."""
-        with self._lock:
-            return self._engine.episodes
-
-    @property
-    def total_visits(self) -> int:
-        """How many transitions have been observed."""
-        with self._lock:
-            return self._engine.steps
 
     @property
     def visits(self) -> NDArray[np.int64]:

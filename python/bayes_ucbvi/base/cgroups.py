@@ -48,7 +48,7 @@ def free_memory() -> float:
 
 @cache
 def _groups(process: Path, controller: str) -> list[Path]:
-    """The folders of the process's group and of its ancestors, under either version."""
+    """Return the folders of the process's group and of its ancestors, under either version."""
     paths: dict[str, PurePosixPath] = {}
     for line in _text(process / "cgroup").splitlines():
         _, controllers, path = line.split(":", 2)
@@ -65,7 +65,7 @@ def _groups(process: Path, controller: str) -> list[Path]:
 
 
 def _mounts(process: Path, controller: str) -> Iterator[tuple[str, str]]:
-    """Which part of a controller's tree is mounted, and where. See proc_pid_mountinfo(5)."""
+    """Yield each mounted part of a controller's tree, and its folder. See proc_pid_mountinfo(5)."""
     for line in _text(process / "mountinfo").split("\n"):
         if mount := re.fullmatch(r"(?:\S+ ){3}(\S+) (\S+) .* - (cgroup2?) \S* (\S+)", line):
             root, folder, kind, options = mount.groups()

@@ -54,7 +54,7 @@ def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
 
 @contextmanager
 def _named_late(path: Path) -> Iterator[BinaryIO]:
-    """A new file. Most Linux file systems can name it last, so that it vanishes with a kill."""
+    """Yield a new file. Most Linux file systems can name it last, so a kill leaves nothing."""
     descriptor = None
     if hasattr(os, "O_TMPFILE") and _OPEN_FILES.is_dir():
         with suppress(OSError):

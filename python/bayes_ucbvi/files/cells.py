@@ -84,7 +84,7 @@ def encode_arrow(array: Any) -> EncodedCells:
 
 
 def _plain(dictionary: Any) -> Any:
-    """The type of a dictionary's values, but for string views, which Arrow cannot `take`."""
+    """Return the type of a dictionary's values, but for string views, which Arrow cannot `take`."""
     import pyarrow as pa
 
     return pa.large_string() if "string" in str(dictionary.value_type) else dictionary.value_type

@@ -29,7 +29,7 @@ _NO_VALUE = re.compile(r"(?i)#.+|n\W?a\W?|nan|null|none|missing|\?")
 
 @lru_cache(4096)
 def title_key(title: str) -> str:
-    """`Next State`, `next_state` and `NextState (id)` are one column. `s` and `s'` are two."""
+    """Return what `Next State`, `next_state` and `NextState (id)` share. `s'` is not `s`."""
     title = _plain(title)
     prime = "'" * (title.endswith("'") and not title.startswith("'"))
     return re.sub(r"\([^()]*\)|\[[^\[\]]*\]$|[\W_]", "", title) + prime or title
@@ -154,7 +154,7 @@ class Wanted:
 
 
 def checked_titles(columns: object, names: Sequence[str]) -> dict[str, list[str]]:
-    """For `Wanted`, from the user's `columns=`, which maps some of `names` to titles."""
+    """Return titles for `Wanted` from the user's `columns=`, which may map any of `names`."""
     if columns is None:
         return {}
     if not isinstance(columns, Mapping) or not all(str(t).strip() for t in columns.values()):
@@ -170,7 +170,7 @@ def checked_titles(columns: object, names: Sequence[str]) -> dict[str, list[str]
 
 
 def _continues(rows: Sequence[Sequence[str]]) -> bool:
-    """Whether the second of these rows holds subtitles or units for the first, and no data.
+    """Tell whether the second of these rows holds subtitles or units for the first, and no data.
 
     Subtitles stand above figures, with one title for several. Units stand only above figures.
     """
@@ -187,7 +187,7 @@ def _continues(rows: Sequence[Sequence[str]]) -> bool:
 
 
 def _stacked(rows: Sequence[Sequence[str]]) -> list[list[str]]:
-    """Each column's titles. One that has several below it spans them, as a merged cell does."""
+    """Return each column's titles. One with several below it spans them, as if merged."""
     columns: list[list[str]] = []
     for cells in zip_longest(*rows, fillvalue=""):
         pieces = [" ".join(cell.split()) for cell in cells]
@@ -199,7 +199,7 @@ def _stacked(rows: Sequence[Sequence[str]]) -> list[list[str]]:
 
 
 def _title(pieces: Sequence[str], tops: Sequence[str]) -> str:
-    """`Profit Actual` for one of several below `Profit`, and `Profit (EUR)` for the only one."""
+    """Return `Profit Actual` for one of several subtitles, and `Profit (EUR)` for an only one."""
     below = " ".join(pieces[1:]).strip("()[]- ")
     if tops.count(pieces[0]) > 1 or not below:
         return f"{pieces[0]} {below}".strip()

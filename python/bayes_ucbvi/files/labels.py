@@ -24,6 +24,7 @@ _DECIMAL = re.compile(r"-?(0|[1-9][0-9]{0,14})[.,][0-9]{0,11}[1-9]")
 _COMPUTED = re.compile(r"-?[0-9]{1,9}[.,][0-9]{11,19}([eE]-[0-9]{1,3})?")
 # What pasting leaves round a name: colour codes, HTML, Markdown, and invisible characters.
 _DRESSING = re.compile(r"\x1b\[[0-9;]*m|</?[a-z]+>|&nbsp;|^(\*\*|`)|(\*\*|`)$|[\0\u200b\ufeff]")
+_DITTO = r"""^(-?["\x{201d}\x{2033}\x{3003}]-?|''|ditto|idem|(same )?as above)$"""
 _DIGITS = re.compile(r"([0-9]+)")
 _COUNTER = re.compile(r"[0-9]+|(?<![a-zA-Z])[a-zA-Z]$|(?<=[a-z])[A-Z]$")
 _ALIKE = 0.75  # one wrong letter in four
@@ -67,6 +68,8 @@ def numbered(
     for column in columns:
         if (unknown := column.matches(f"^$|{ERROR_CELL}")).any():
             raise column.fault(unknown, "is a spreadsheet's error, and no label")
+        if (ditto := column.matches(_DITTO)).any() and not ditto[column.codes[0]]:
+            raise column.fault(ditto, "may stand for the cell above: write that out")
         for text, count in zip(column.texts, np.bincount(column.codes).tolist(), strict=True):
             uses[label_of[text]] += count
     wholes = {name: whole_number(name, columns[0].delimiter) for name in uses}
@@ -135,7 +138,7 @@ def look_alike(name: str, others: Iterable[str]) -> str | None:
 
 
 def _equal_numbers(names: list[str]) -> str | None:
-    """Two labels that may be one number, as 1.1 and 1.10 are, or 1.000 and 1000."""
+    """Return two labels that may be one number, as 1.1 and 1.10 are, or 1.000 and 1000."""
     seen: dict[float, str] = {}
     for name in sorted(names):
         if found := re.fullmatch(r"(-?(?:0|[1-9][0-9]{0,8}))(?:[.,]([0-9]{1,6}))?", name):
@@ -148,7 +151,7 @@ def _equal_numbers(names: list[str]) -> str | None:
 
 
 def _key(name: str, whole: int | None) -> str | float:
-    """What the spellings of one label share."""
+    """Return what the spellings of one label share."""
     if whole is not None:
         return whole
     if _COMPUTED.fullmatch(name):  # 0.09999999999999998 is 0.1, and 5.551115123125783e-17 is 0

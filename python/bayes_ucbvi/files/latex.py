@@ -48,7 +48,7 @@ def estimates(found: Sequence[tuple[float, float | None, float | None]]) -> list
 
 
 def _resolution(found: tuple[float, float | None, float | None]) -> float:
-    """Two digits of the interval's width, and enough to show which side of 0 each end is."""
+    """Return a step that shows two digits of the interval's width, and each end's sign."""
     mean, low, high = found
     if low is None or high is None or not high - low > 1e-9 * abs(mean):
         return abs(mean) / 100 if math.isfinite(mean) else 0

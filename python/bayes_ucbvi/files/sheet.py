@@ -148,8 +148,8 @@ class Sheet:
         empty = np.ones(len(rows), np.bool_)
         deciding = every if wanted.whole_rows or not named else named.values()
         for column in sorted(deciding, key=lambda column: len(column.distinct)):
-            some, repeated = column.only(empty), {"", *header.parts[column.place]}
-            nothing = [" ".join(text.split()) in repeated for text in some.texts]
+            some, repeated = column.only(empty), {"", *map(str.lower, header.parts[column.place])}
+            nothing = [" ".join(text.lower().split()) in repeated for text in some.texts]
             empty[empty] = np.array(nothing, np.bool_)[some.codes]
         if empty.all():
             raise InputError(f"{path} has no rows below its header")

@@ -42,7 +42,8 @@ def read_workbook(path: Path, wanted: Wanted, name: str | None) -> Sheet:
             candidates[title] = list(wanted.candidates(head, ""))
             if any(not wanted.missing(header) for header in candidates[title]):
                 fitting[title] = page
-        chosen = [title for title in fitting if title in shown] or list(fitting)
+        filled = [title for title, page in fitting.items() if page.height > 1] or list(fitting)
+        chosen = [title for title in filled if title in shown] or filled
         if len(chosen) > 1:
             raise InputError(
                 f"the sheets {', '.join(map(repr, chosen))} of {path.name} all have these "
@@ -57,7 +58,7 @@ def read_workbook(path: Path, wanted: Wanted, name: str | None) -> Sheet:
 
 
 def _cells(page: Any, rows: int | None = None) -> Any:
-    """The sheet from A1 on, as an array of objects. An error cell is its text, such as `#N/A`."""
+    """Return the sheet from A1 on, as objects. An error cell is its text, such as `#N/A`."""
     from python_calamine import CellError
 
     cells = np.array(page.to_python(False, rows, preserve_errors=True), object)
@@ -117,7 +118,7 @@ def _named(path: str, name: str, names: list[str]) -> str:
 
 
 def _nearest(path: str, candidates: dict[str, list[Header]]) -> str:
-    """The sheet to complain of: the one with the most of the columns, or else the most cells."""
+    """Return the sheet to complain of: that with the most of the columns, or else of cells."""
     if not candidates:
         raise InputError(f"{path} has no sheet of cells")
 
