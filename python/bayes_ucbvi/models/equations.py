@@ -33,13 +33,18 @@ class StepResults(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Equations:
-    """`function(state, action, event) -> (next_state, reward[, terminated[, info]])`."""
+    """`function(state, action, event) -> (next_state, reward[, terminated[, info]])`.
+
+    Attributes:
+        memo: Gives `results` without calling the function, or None where it does not know them.
+    """
 
     function: Callable[..., Any]
     states: Space
     actions: Space
     events: Events
     vectorized: bool
+    memo: Callable[[Floats, Floats, Indices], StepResults | None] | None = None
 
     @classmethod
     def of(
@@ -59,9 +64,10 @@ class Equations:
         The leading axes of the rows, and the events' combinations, broadcast to the shape of
         `needed`. The results mean nothing where that is False.
         """
+        if self.memo and (known := self.memo(states, actions, events)):
+            return known
         found = self.unchecked(states, actions, events, needed)
-        faults: list[tuple[Flags, Flags, int | None]]
-        faults = [(~(np.abs(found.reward) < LARGEST), needed, None)]
+        faults: list[Any] = [(~(np.abs(found.reward) < LARGEST), needed, None)]
         going = needed & ~found.terminated if found.terminated.any() else needed
         for place, variable in enumerate(self.states.variables):
             faults.append((_outside(variable, found.next_state[place]), going, place))

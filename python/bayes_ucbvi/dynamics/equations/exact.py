@@ -130,10 +130,10 @@ class SolvableModel(EquationsModel):
                 return policy.actions(0, rows)[:, None], np.ones((len(rows), 1), np.bool_)
             return space.grid[None], (chosen(rows)[..., None] == np.arange(space.size)).any(0)
 
-        is_own = isinstance(rule, Rule) and problem.baseline is not None
-        is_own = is_own and rule.function is problem.baseline.function  # type: ignore[union-attr]
-        key = is_own and (repr(rule.parameters), bytes(starts))  # type: ignore[union-attr]
-        table = self._tables.get(key) or EventTable(self.equations, choices, starts, problem.limits)
+        key = None
+        if isinstance(rule, Rule) and rule.function is getattr(problem.baseline, "function", None):
+            key = repr(rule.parameters), bytes(starts)
+        table = self._tables.get(key) or EventTable(self._memoised, choices, starts, problem.limits)
         if key and table.size * len(self._tables) <= _KEPT:
             self._tables[key] = table
         return table, 0 * table.index if same else chosen(problem.states.rows(table.index))

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -134,10 +135,14 @@ class EquationsModel:
         with np.errstate(divide="ignore"):
             return np.asarray(-np.log(np.mean(np.reciprocal(each), axis=0)))
 
-    def _outcomes(self, states: Floats, actions: Floats, events: Indices) -> SampledOutcomes:
+    @property
+    def _memoised(self) -> Equations:
+        """The equations, with their table as a memo where that is quicker than the function."""
         table = None if self.equations.vectorized else self._tables.get("all")
-        found = table and table.look_up(states, actions, events)
-        found = found or self.equations.results(states, actions, events, events >= 0)
+        return replace(self.equations, memo=table.look_up) if table else self.equations
+
+    def _outcomes(self, states: Floats, actions: Floats, events: Indices) -> SampledOutcomes:
+        found = self._memoised.results(states, actions, events, events >= 0)
         reward, ended, *columns = np.broadcast_arrays(*found[1:3], *found.next_state, events)
         after = np.where(ended[:, None], states, np.column_stack(columns[:-1]))
         limited = reported(found, self.problem.limits if len(events) else ())

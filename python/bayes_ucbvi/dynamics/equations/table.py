@@ -77,10 +77,13 @@ class EventTable:
         return np.asarray(np.sqrt(np.einsum("ijk,ijk->ij", means, means) / len(draws)))
 
     def look_up(self, states: Floats, actions: Floats, events: Indices) -> StepResults | None:
-        """Return the results for rows of states and actions, or None if one is not tabulated."""
+        """Return what `Equations.results` would, or None if a pair is not tabulated."""
         space, (_, available, results, after) = self._equations.states, self._all
-        state = self.index[:-1].searchsorted(index := space.index(states))
-        action = self._equations.actions.index(actions)
+        index, action = (
+            each.index(rows.reshape(-1, each.width)).reshape(rows.shape[:-1])
+            for each, rows in ((space, states), (self._equations.actions, actions))
+        )
+        state = self.index[:-1].searchsorted(index)
         if not ((self.index[state] == index) & available[state, action]).all():
             return None
         shape = *available.shape, self._equations.events.size
@@ -88,8 +91,8 @@ class EventTable:
         after, reward, ended, *info = (
             np.broadcast_to(column, shape)[state, action, events] for column in columns
         )
-        named = dict(zip(results.info, info, strict=True))
-        return StepResults(list(space.rows(after).T), reward, ended, named)
+        rows = space.rows(after.ravel()).T.reshape(space.width, *after.shape)
+        return StepResults(list(rows), reward, ended, dict(zip(results.info, info, strict=True)))
 
     @cached_property
     def _next_state(self) -> Indices:
