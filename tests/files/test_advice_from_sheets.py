@@ -70,3 +70,9 @@ def test_a_report_does_not_replace_its_log(tmp_path):
     with pytest.raises(bu.InputError, match="is an input"):
         bu.Advisor.from_log(path, **ROLES).report(path)
     assert path.read_bytes() == before
+
+
+def test_a_report_names_its_log_without_the_folder(tmp_path):
+    CLEAN.head(60).to_csv(path := tmp_path / "fleet.csv", index=False)
+    bu.Advisor.from_log(path, **ROLES).report(page := tmp_path / "page.html")
+    assert "fleet.csv" in page.read_text("utf-8") and tmp_path.name not in page.read_text("utf-8")

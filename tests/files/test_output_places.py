@@ -160,7 +160,8 @@ def test_a_folder_in_the_place_of_a_result_is_found_first(line, name, no_work, t
     assert f"cannot write {name}: it is a folder" in capsys.readouterr().err
 
 
-def test_solve_does_not_write_over_its_model(no_work, capsys):
-    bu.envs.chain().save("m.csv")
-    assert main(["solve", "m.csv", "--horizon", "3", "--out", "./m.csv"]) == 2
+@pytest.mark.parametrize("out", ["./d/policy.csv", "d"])
+def test_solve_does_not_write_over_its_model(out, no_work, capsys):
+    bu.envs.chain().save("d/policy.csv")
+    assert main(["solve", "d/policy.csv", "--horizon", "3", "--out", out]) == 2
     assert "is an input" in capsys.readouterr().err
