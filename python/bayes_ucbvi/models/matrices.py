@@ -42,8 +42,8 @@ def read(
     _require_reward_shape(reward_shape, *by_pair, *by_row, shape)
 
     # The number of the pair in each row of the matrix.
-    pair = np.arange(pairs.pairs, dtype=np.int32).reshape(pairs.shape)
-    pair = (pair.swapaxes(1, 2) if turned else pair).ravel()
+    numbers = np.arange(pairs.pairs, dtype=np.int32).reshape(pairs.shape)
+    pair = (numbers.swapaxes(1, 2) if turned else numbers).ravel()
     own = None
     if reward_shape in by_pair and reward_shape != shape:
         rewards = rewards.toarray().reshape(reward_shape) if _is_sparse(rewards) else rewards

@@ -5,7 +5,7 @@ import math
 import textwrap
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.artist import Artist
@@ -116,7 +116,7 @@ def finish(drawn: Axes | Figure, title: str | None, path: StrPath | None) -> Fig
         drawn.suptitle(printable(str(title)), **LITERAL)
     elif title is not None and isinstance(drawn, Axes):
         drawn.set_title(wrapped(str(title)), **LITERAL)
-    figure = cast(Figure, drawn.figure.figure)
+    figure = drawn.figure.figure
     if path is not None:
         save(figure, path)
     return figure

@@ -37,10 +37,9 @@ def heat_maps(
     figure = new_figure(5.0 * len(maps), 4.0 if len(up.labels) > 1 else 2.4)
     axes = figure.subplots(1, len(maps), squeeze=False)[0]
     for ax, (choice, squares) in zip(axes, maps, strict=True):
-        count = len(choice.labels)
+        scale = colors.Normalize(-0.5, (count := len(choice.labels)) - 0.5)
         shades = colors.ListedColormap(colormaps["viridis"](np.linspace(0.1, 0.95, count)))
-        shades = shades.with_extremes(bad="0.9")
-        image = ax.imshow(squares, shades, vmin=-0.5, vmax=count - 0.5, **_SQUARES)
+        image = ax.imshow(squares, shades.with_extremes(bad="0.9"), scale, **_SQUARES)
         if shaded is not None and shaded.any():
             ax.imshow(np.where(shaded[..., None], (0.85, 0.85, 0.85, 0.7), 0), **_SQUARES)
             ax.set_title("grey: no data", fontsize="small", loc="right")

@@ -91,9 +91,9 @@ class EquationsModel:
 
     def probabilities(self, pairs: Floats, tables: Sequence[Floats] | None = None) -> Floats:
         """Return `(n, combinations)` for rows of a state followed by an action."""
-        events, width = self.equations.events, self.problem.states.width
-        found = events.probabilities(*np.hsplit(np.nan_to_num(pairs), [width]), tables or self.mean)
-        return np.broadcast_to(found, (len(pairs), events.size))
+        states, actions = np.hsplit(np.nan_to_num(pairs), [self.problem.states.width])
+        found = self.equations.events.probabilities(states, actions, tables or self.mean)
+        return np.broadcast_to(found, (len(pairs), found.shape[-1]))
 
     def visits(self, states: Floats, actions: Floats) -> Floats:
         """Return the periods seen in each pair's context, for the event that has the fewest."""

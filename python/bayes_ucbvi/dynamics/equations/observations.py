@@ -93,7 +93,7 @@ def of_steps(
         if (cause := known[key][1])
     ]
     contexts = events.contexts(data.state, data.action)
-    return Observations(possible, pair, contexts, data.weight, 1.0 * data.step), unexplained
+    return Observations(possible, pair, contexts, data.weight, data.step.astype(float)), unexplained
 
 
 def _explain(equations: Equations, data: Transitions, last: Flags) -> list[tuple[Flags, str]]:
@@ -116,7 +116,7 @@ def _explain(equations: Equations, data: Transitions, last: Flags) -> list[tuple
             causes[row] = causes[row] or cause
         return np.asarray(fits)
 
-    ends = Variable("terminated", (False, True)), found.terminated, 1.0 * data.terminated
+    ends = Variable("terminated", (False, True)), found.terminated, data.terminated.astype(float)
     possible = narrowed(*ends, last[:, None])
     for each in zip(equations.states.variables, found.next_state, data.next_state.T, strict=True):
         possible = narrowed(*each, data.terminated[:, None] | found.terminated)

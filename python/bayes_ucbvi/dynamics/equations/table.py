@@ -35,14 +35,15 @@ class EventTable:
         self, equations: Equations, choices: reachable.Choices, starts: Indices, kept: Iterable[str]
     ) -> None:
         """`kept` names the quantities of `info` to keep."""
-        self._equations, self.size, batches = equations, 0, []
+        self._equations, self.size = equations, 0
+        batches: list[Any] = []
         width = choices(equations.states.rows(starts[:1]))[1].shape[1]
         search = _core.Reachable(starts, width, True, False)
         for batch, _ in reachable.explore(equations, choices, search):
             self.size += batch.available.size * equations.events.size
             limits.require_memory("tabulating the equations", 40 * self.size)
-            info = reported(batch.results, kept).values()
-            batches.append((batch.states, batch.next_index, *batch.results[1:3], *info))
+            own = *batch.results[1:3], *reported(batch.results, kept).values()
+            batches.append((batch.states, batch.next_index, *own))
         order = (found := np.concatenate([batch[0] for batch in batches])).argsort()
 
         def joined(column: int) -> Any:
@@ -52,7 +53,8 @@ class EventTable:
             return np.concatenate(list(map(np.broadcast_to, parts, sizes)))[order]
 
         after, reward, ended, *info = map(joined, range(1, len(batches[0])))
-        self.index, reward = found[order], np.nan_to_num(reward, posinf=0, neginf=0)
+        self.index: Indices = found[order]
+        reward = np.nan_to_num(reward, posinf=0, neginf=0)
         actions, available = choices(rows := equations.states.rows(self.index))
         results = StepResults([], reward, ended, dict(zip(kept, info, strict=True)))
         self._pairs = rows[:, None], actions
