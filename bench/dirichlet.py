@@ -24,7 +24,7 @@ def seconds(work: Callable[[], object], repeat: int = 5) -> float:
     return min(timeit.repeat(work, timer=time.process_time, number=1, repeat=repeat))
 
 
-def cells(atoms: int, prior_count: float) -> list[bu.DirichletSum]:
+def posteriors(atoms: int, prior_count: float) -> list[bu.DirichletSum]:
     """Posteriors as a plan meets them: one optimistic atom, and others seen 1 to 1,000 times."""
     counts = np.round(10 ** RNG.uniform(0, 3, (CELLS, atoms - 1)))
     return [bu.DirichletSum([prior_count, *row], [2, *RNG.random(atoms - 1)]) for row in counts]
@@ -34,24 +34,24 @@ def microseconds(calls: list[Callable[[], object]], points: int = 1) -> float:
     return 1e6 * seconds(lambda: [call() for call in calls]) / len(calls) / points
 
 
-def numpy_draws(law: bu.DirichletSum, size: int) -> NDArray[np.float64]:
-    return RNG.dirichlet(law.alpha, size) @ law.values
+def numpy_draws(total: bu.DirichletSum, size: int) -> NDArray[np.float64]:
+    return RNG.dirichlet(total.alpha, size) @ total.values
 
 
-def sampled_quantile(law: bu.DirichletSum) -> float:
-    return float(np.quantile(numpy_draws(law, 1000), 0.85))
+def sampled_quantile(total: bu.DirichletSum) -> float:
+    return float(np.quantile(numpy_draws(total, 1000), 0.85))
 
 
 def quantiles() -> None:
     print("Microseconds a quantile")
     print(f"{'atoms':>6} {'tail 0.15':>10} {'1e-24':>10} {'1,000 NumPy draws':>18} {'ratio':>6}")
     for atoms in (2, 3, 5, 20, 200, 2000):
-        points, usual = max(1, 200 // atoms), cells(atoms, 1)
+        points, usual = max(1, 200 // atoms), posteriors(atoms, 1)
         near, far = (
-            microseconds([partial(law.isf, np.full(points, tail)) for law in laws], points)
-            for laws, tail in ((usual, 0.15), (cells(atoms, 839), 1e-24))
+            microseconds([partial(total.isf, np.full(points, tail)) for total in sums], points)
+            for sums, tail in ((usual, 0.15), (posteriors(atoms, 839), 1e-24))
         )
-        peer = microseconds([partial(sampled_quantile, law) for law in usual[: points + 1]])
+        peer = microseconds([partial(sampled_quantile, total) for total in usual[: points + 1]])
         print(f"{atoms:6} {near:10.1f} {far:10.1f} {peer:18.0f} {peer / near:6.0f}")
 
 
@@ -67,11 +67,11 @@ def draws() -> None:
         lambda: beta.isf(tails),
         lambda: special.betainccinv(7.5, 40, tails),
     )
-    law = cells(5, 1)[0]
+    total = posteriors(5, 1)[0]
     compare(
         "1,000,000 draws of 5 atoms, against NumPy",
-        lambda: law.rvs(10**6),
-        lambda: numpy_draws(law, 10**6),
+        lambda: total.rvs(10**6),
+        lambda: numpy_draws(total, 10**6),
     )
 
 

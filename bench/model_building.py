@@ -20,11 +20,11 @@ ACTIONS, OUTCOMES, HORIZON = 4, 4, 20
 
 def scipy_matrix(states: int) -> scipy.sparse.csr_array:
     rng = np.random.default_rng(0)
-    cells = states * ACTIONS
-    row = np.arange(cells, dtype=np.int32).repeat(OUTCOMES)
+    pairs = states * ACTIONS
+    row = np.arange(pairs, dtype=np.int32).repeat(OUTCOMES)
     column = rng.integers(states, size=len(row), dtype=np.int32)
-    probability = rng.dirichlet(np.ones(OUTCOMES), cells).ravel()
-    return scipy.sparse.csr_array((probability, (row, column)), (cells, states))
+    probability = rng.dirichlet(np.ones(OUTCOMES), pairs).ravel()
+    return scipy.sparse.csr_array((probability, (row, column)), (pairs, states))
 
 
 def measure(work: str, states: int, stored: Path) -> tuple[float, float]:

@@ -1,7 +1,7 @@
 """Bayes-UCBVI at its published settings, and UCBVI, in vectorised NumPy: the engine's peer.
 
 It does the engine's work: pooled counts, a new plan for each episode, and exact regret. It is
-sparse, and backs up only the cells that have been tried. Rewards must lie between 0 and 1, and no
+sparse, and backs up only the pairs that have been tried. Rewards must lie between 0 and 1, and no
 episode may end early.
 """
 
@@ -16,7 +16,7 @@ RANK = math.ceil(0.85 * SAMPLES) - 1
 
 
 class Model:
-    """Tables with a row for each cell, `state * actions + action`, padded to equal lengths."""
+    """Tables with a row for each pair, `state * actions + action`, padded to equal lengths."""
 
     def __init__(self, mdp: bu.MDP) -> None:
         self.states, self.actions, self.horizon = mdp.states, mdp.actions, mdp.horizon
@@ -42,7 +42,7 @@ class Model:
         return values[self.start]
 
     def value(self, plan: np.ndarray) -> float:
-        """`plan` has the cell chosen at each step in each state."""
+        """`plan` has the pair chosen at each step in each state."""
         values, backwards = np.zeros(self.states), plan[::-1]
         tables = (t.take(backwards, 0) for t in (self.mean_reward, self.chance, self.following))
         for reward, chance, following in zip(*tables, strict=True):
@@ -52,21 +52,21 @@ class Model:
     def play(self, plan: np.ndarray, counts: np.ndarray, rng: np.random.Generator) -> None:
         state = self.start
         for step, draw in enumerate(rng.random(self.horizon)):
-            cell = plan[step, state]
-            outcome = self.thresholds[cell].searchsorted(draw, "right")
-            counts[cell, outcome] += 1
-            state = self.following[cell, outcome]
+            pair = plan[step, state]
+            outcome = self.thresholds[pair].searchsorted(draw, "right")
+            counts[pair, outcome] += 1
+            state = self.following[pair, outcome]
 
 
-# A backup gives each tried cell's Q, from its outcomes' targets and the steps left.
+# A backup gives each tried pair's Q, from its outcomes' targets and the steps left.
 
 
 def quantile_backup(counts: np.ndarray, rng: np.random.Generator):
     """The pseudo-outcome has a count of 1, and is worth the steps left."""
-    cell, outcome = counts.nonzero()
+    pair, outcome = counts.nonzero()
     weights = np.zeros((*counts.shape, SAMPLES), np.float32)
-    shapes = counts[cell, outcome, None].astype(np.float32)
-    weights[cell, outcome] = rng.standard_gamma(shapes, (len(cell), SAMPLES), np.float32)
+    shapes = counts[pair, outcome, None].astype(np.float32)
+    weights[pair, outcome] = rng.standard_gamma(shapes, (len(pair), SAMPLES), np.float32)
     totals = weights.sum(1) + rng.standard_exponential((len(counts), SAMPLES), np.float32)
     weights /= np.maximum(totals, 1e-30)[:, None]
 

@@ -11,7 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 import bayes_ucbvi as bu
 
 # States, horizon, episodes. Each line's first entry is the peer of the others.
-# A plan costs what has been tried, so the lines differ in how many steps there are to a cell.
+# A plan costs what has been tried, so the lines differ in how many steps there are to a pair.
 SERIES = [
     [(100_000, 20, 20), (1_000_000, 20, 20), (100_000, 200, 20), (100_000, 20, 200)],
     [(10_000, 20, 100), (100_000, 20, 100), (10_000, 200, 100), (10_000, 20, 1000)],
