@@ -137,7 +137,7 @@ class DeepAlgorithm:
 
     def acting_values(self, values: Tensor, head: int) -> Tensor:
         """Return the values to act greedily on. `head` is drawn afresh for each episode."""
-        return values[:, head : head + 1]
+        return values[:, head : head + 1] if self.heads > 1 else values
 
     def target_values(self, values: Tensor) -> Tensor:
         """Return the next state's values for the targets: every head's own, or one for all."""

@@ -176,9 +176,11 @@ class Spaces:
             columns = frames[:, 0] + np.cumsum((0, *self.counts[:-1]))
             blank = torch.zeros(len(frames), sum(self.counts), device=device)
             return blank.scatter_(1, torch.tensor(columns, device=device), 1.0)
-        frames = np.require(frames, requirements=("C", "W"))
-        if not self.is_image and self.scale == 1 and (hot := _one_hot(frames, device)):
-            return hot
+        if not (frames.flags.c_contiguous and frames.flags.writeable):
+            frames = frames.copy()
+        if not self.is_image and self.scale == 1:
+            rows = frames.reshape(-1, *self.input_shape)
+            return _one_hot(frames, device) or torch.from_numpy(rows).to(device, torch.float32)
         if self.is_image and self._channels_last and self.stack == 1 and str(device) == "cpu":
             # The same as below, but NumPy's calls cost far less than PyTorch's on a small image.
             pixels = np.multiply(frames[:, 0], self.scale, dtype=np.float32)
