@@ -10,9 +10,12 @@ from typing import Any
 
 import numpy as np
 
+from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.core.policy import Policy
 from bayes_ucbvi.core.problem import Limits, Problem
 from bayes_ucbvi.core.transitions import Transitions
+
+DRAWS = 16  # of a solvable model's posterior, to measure its uncertainty
 
 Multipliers = Mapping[str, float]
 Measure = Callable[[Policy], tuple[float, Mapping[str, Any]]]
@@ -32,6 +35,21 @@ def violation(limits: Limits, means: Mapping[str, Any]) -> float:
     """Return the sum of the excesses, each over the size of its limit. It is 0 within them all."""
     sizes = {n: max(abs(e) for e in ends if math.isfinite(e)) or 1 for n, ends in limits.items()}
     return sum(abs(over) / sizes[name] for name, over in excess(limits, means).items())
+
+
+def is_solved(problem: Problem, model: Any) -> bool:
+    """Return whether the model gives a policy's exact value, as equations on listed states do."""
+    return hasattr(model, "is_exact") and model.is_exact(Policy(problem))
+
+
+def solved(model: Any, policy: Policy, margin: float) -> Floats:
+    """Return the value, and each limited mean moved `margin` deviations to its nearer bound."""
+    values, limits = model.evaluate(policy, DRAWS if policy.problem.limits and margin else 0)
+    scores = [values.mean()]
+    for name, (low, high) in policy.problem.limits.items():
+        mean, error = limits[name].mean(), margin * limits[name].std()
+        scores.append(mean + error if high - mean < mean - low else mean - error)
+    return np.array(scores)
 
 
 def meet_limits(

@@ -17,18 +17,19 @@ _MEMBERS, _ITERATIONS = 40, 8  # the size of one run of differential evolution
 
 
 class Results(NamedTuple):
-    """Real or simulated results at `n` points.
-
-    Attributes:
-        seeds: Equal for the results that share random numbers.
-        reference: For each, the value of a good point on the same random numbers.
-    """
+    """Real or simulated results at `n` points. Those with equal `seeds` share random numbers."""
 
     points: Floats
     seeds: Indices
     value: Floats
-    reference: Floats
     limits: Mapping[str, Floats]
+
+    @property
+    def reference(self) -> Floats:
+        """For each result, the best on its seed. With no seed in common, all are compared."""
+        shared = self.seeds[:, None] == self.seeds
+        shared |= shared.sum() == len(shared)
+        return np.asarray(np.where(shared, self.value, -np.inf).max(1))
 
     def typical_gap(self) -> float:
         """Return the upper quartile of the distances from the reference, or 0 if none differs."""

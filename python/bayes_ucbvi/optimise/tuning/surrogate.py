@@ -20,13 +20,31 @@ class Belief(NamedTuple):
     covariance: Floats
 
 
+class _Posterior(NamedTuple):
+    """A surrogate at `n` points, with what the covariance between two such sets needs.
+
+    Attributes:
+        explained: `(results, n)`: the prior covariance with the results, whitened.
+        regressor: The regressor's posterior at the same points.
+    """
+
+    points: Floats
+    mean: Floats
+    variance: Floats
+    explained: Floats
+    regressor: "_Posterior | None"
+
+
 class Surrogate:
     """The posterior of the mean result, as a function of a point of the unit cube.
 
-    The mean is a constant, plus `regressor` times an uncertain slope, plus a Matérn-5/2 process
-    (Kennedy and O'Hagan, 2000). A result adds its seed's offset, its seed's own Matérn process and
-    independent noise (Pearce, Poloczek and Branke, 2022). The length scales and the four standard
-    deviations are the mode of their posterior, under log-normal priors.
+    The mean is a constant, plus the `regressor`'s process times an uncertain slope, plus a
+    Matérn-5/2 process (Kennedy and O'Hagan, 2000). A result adds its seed's offset, its seed's own
+    Matérn process and independent noise (Pearce, Poloczek and Branke, 2022). The length scales and
+    the four standard deviations are the mode of their posterior, under log-normal priors.
+
+    Attributes:
+        noise: The variance of a new result about the mean, beside its seed's offset.
     """
 
     def __init__(
@@ -42,12 +60,12 @@ class Surrogate:
         """Results with equal `seeds` share random numbers. The fit begins at `start`'s."""
         self._cube, self._points, self._regressor = cube, points, regressor
         self._slope, self._slope_error = settings.slope
-        self._centre = 0.0 if regressor is None else float(regressor.mean(points).mean())
+        self._given = given = regressor and regressor._at(points)
+        self._centre = float(given.mean.mean()) if given else 0.0
         self._level = float(results.mean())
-        self._unit = _spread(results, seeds) or self._spread_of_regressor() or 1.0
-        self._own_trend = trend = self._trend(points)
-        self._residuals = (results - self._level) / self._unit - self._slope * trend
-        self._fixed = self._linear(trend, trend) + _JITTER * np.eye(len(points))
+        self._unit: float = _spread(results, seeds) or (regressor._unit if regressor else 1.0)
+        self._residuals = (results - self._level) / self._unit - self._slope * self._trend(given)
+        self._fixed = self._linear(given, given) + _JITTER * np.eye(len(points))
         self._shared = seeds[:, None] == seeds
 
         width = points.shape[1]
@@ -56,7 +74,7 @@ class Surrogate:
         offset = max(results.std() / self._unit, 1.0)
         centre = np.log([*lengths, signal, settings.noise, offset, settings.noise / 2])
         squares = cube.squared_differences(points, points)
-        self._logs = optimize.minimize(
+        self._logs: Floats = optimize.minimize(
             self._loss,
             centre if start is None else start._logs,
             (centre, squares),
@@ -69,53 +87,50 @@ class Surrogate:
         self._signal = variances[0]
         terms = self._terms(_matern(squares @ self._weights)[0], variances)
         self._factor = linalg.cholesky(self._fixed + sum(terms), lower=True)
-        self._dual = linalg.cho_solve((self._factor, True), self._residuals)
+        self._whitened = linalg.solve_triangular(self._factor, self._residuals, lower=True)
         self.noise = self._unit**2 * (variances[1] + variances[3])
-        """The variance of a new result about the mean, beside its seed's offset."""
-
-    def mean(self, points: Floats) -> Floats:
-        """Return the posterior mean, `(n,)`."""
-        trend = self._trend(points)
-        return self._mean(trend, self._cross(points, trend))
 
     def belief(self, points: Floats, relative: bool = False, joint: bool = False) -> Belief:
         """Return the posterior at the points, or if `relative` that of their gain on the first."""
-        trend = self._trend(points)
-        cross = self._cross(points, trend)
-        mean = self._mean(trend, cross)
-        explained = linalg.solve_triangular(self._factor, cross.T, lower=True, check_finite=False)
-        columns = slice(None if joint else 1)
-        covariance = self._prior(points, trend, points[columns], trend[columns])
-        covariance -= explained.T @ explained[:, columns]
-        first = covariance[:, :1].copy()
-        if not joint:
-            prior = self._signal + _VAGUE + np.square(self._slope_error * trend)
-            covariance = (prior - np.square(explained).sum(0))[:, None]
-        if relative:
-            mean = mean - mean[0]
-            covariance = covariance - first - (first.T if joint else first) + first[0]
-        return Belief(mean, self._unit**2 * (covariance if joint else covariance[:, 0].clip(0)))
+        at = self._at(points)
+        covariance = self._covariance(at, at) if joint else at.variance
+        if not relative:
+            return Belief(at.mean, covariance)
+        first = self._covariance(at, self._at(points[:1]))
+        shared = first + first.T if joint else 2 * first[:, 0]
+        covariance = covariance - shared + first[0, 0]
+        return Belief(at.mean - at.mean[0], covariance if joint else covariance.clip(0))
 
-    def _mean(self, trend: Floats, cross: Floats) -> Floats:
-        return self._level + self._unit * (self._slope * trend + cross @ self._dual)
+    def _at(self, points: Floats) -> _Posterior:
+        given = self._regressor and self._regressor._at(points)
+        trend, cross = self._trend(given), self._kernel(self._points, points)
+        cross += self._linear(self._given, given)
+        explained = linalg.solve_triangular(self._factor, cross, lower=True, check_finite=False)
+        mean = self._level + self._unit * (self._slope * trend + self._whitened @ explained)
+        prior = self._signal + _VAGUE + np.square(self._slope_error * trend)
+        variance = self._unit**2 * (prior - np.square(explained).sum(0))
+        variance += self._slope**2 * given.variance if given else 0
+        return _Posterior(points, mean, variance.clip(0), explained, given)
 
-    def _spread_of_regressor(self) -> float:
-        return 0.0 if self._regressor is None else self._regressor._unit
+    def _covariance(self, first: _Posterior, second: _Posterior) -> Floats:
+        prior = self._kernel(first.points, second.points)
+        prior += self._linear(first.regressor, second.regressor)
+        return self._unit**2 * (prior - first.explained.T @ second.explained)
 
-    def _trend(self, points: Floats) -> Floats:
-        if self._regressor is None:
-            return np.zeros(len(points))
-        return (self._regressor.mean(points) - self._centre) / self._unit
+    def _trend(self, given: _Posterior | None) -> Floats | float:
+        return (given.mean - self._centre) / self._unit if given else 0.0
 
-    def _linear(self, first: Floats, second: Floats) -> Floats:
-        return _VAGUE + self._slope_error**2 * np.outer(first, second)
-
-    def _prior(self, first: Floats, trend: Floats, second: Floats, other: Floats) -> Floats:
+    def _kernel(self, first: Floats, second: Floats) -> Floats:
         squares = self._cube.squared_distances(first, second, self._weights)
-        return self._signal * _matern(squares)[0] + self._linear(trend, other)
+        return np.asarray(self._signal * _matern(squares)[0])
 
-    def _cross(self, points: Floats, trend: Floats) -> Floats:
-        return self._prior(points, trend, self._points, self._own_trend)
+    def _linear(self, first: _Posterior | None, second: _Posterior | None) -> Floats | float:
+        """Return the covariance that comes of the constant, the slope and the regressor's error."""
+        if not (self._regressor and first and second):
+            return _VAGUE
+        error = (self._slope / self._unit) ** 2 * self._regressor._covariance(first, second)
+        slope = self._slope_error**2 * np.outer(self._trend(first), self._trend(second))
+        return _VAGUE + slope + error
 
     def _terms(self, kernel: Floats, variances: Floats) -> list[Floats]:
         """Return the covariances of the mean, the seeds' processes, their offsets and the noise."""

@@ -13,12 +13,14 @@ from bayes_ucbvi.core.policy import Policy
 from bayes_ucbvi.core.problem import Problem
 from bayes_ucbvi.core.protocols import DynamicsModel, PlayedEpisode
 from bayes_ucbvi.core.transitions import Transitions
+from bayes_ucbvi.optimise.limits import DRAWS, is_solved
 from bayes_ucbvi.optimise.tuning.acquisition import Response, Results
 from bayes_ucbvi.optimise.tuning.cube import UnitCube
 from bayes_ucbvi.optimise.tuning.emulator import Emulator, emulate
 from bayes_ucbvi.optimise.tuning.settings import TuningSettings
 
 _CURVE = 41  # the most values at which a parameter's effect is given
+_FINALISTS = 5
 _Z_90 = 1.645
 
 # A tuner lives for one episode, and a search in a model serves many.
@@ -69,7 +71,7 @@ class RuleTuner:
         The first episode on each simulator seed is instead the likely best, for comparison.
         """
         if self.trusted:
-            return [self.recommend(model)] * count
+            return [self._most_promising(model)] * count
         settings, played, response = self.settings, len(self.history), self._response(model)
         rng = np.random.default_rng([self.seed, played])
         anchor = response.best(response.points, self._default, 0, 0)
@@ -87,7 +89,7 @@ class RuleTuner:
         return [self._policy(point) for point in points]
 
     def recommend(self, model: DynamicsModel | None) -> Policy:
-        """Return the best by a lower quantile, of the parameters that were played or lie near."""
+        """Return the best by a lower quantile, of those played or, under limits, near them."""
         return self._policy(self._advice(model)[1])
 
     def effects(self, model: DynamicsModel | None) -> list[ParameterEffect]:
@@ -131,19 +133,30 @@ class RuleTuner:
         growth = len(response.points) ** (0.25 if response.scale else 1)
         return self._cube.region(centre, self.settings.reach * growth)
 
+    def _most_promising(self, model: Any) -> Policy:
+        """Return the finalist of a trusted model whose gain has the greatest upper quantile."""
+        if model is None or self.problem.limits or not is_solved(self.problem, model):
+            return self.recommend(model)
+        finalists = [self._policy(point) for point in self._emulator(model).ranked[:_FINALISTS]]
+        values = np.array([model.evaluate(policy, DRAWS)[0] for policy in finalists])
+        gains = values - values[0]
+        return finalists[int((gains.mean(1) + self.settings.optimism * gains.std(1)).argmax())]
+
     def _advice(self, model: DynamicsModel | None) -> tuple[Response, Floats]:
         if self.trusted and model is not None:
-            return self._emulator(model)
+            response, ranked = self._emulator(model)
+            return response, ranked[0]
         settings, response = self.settings, self._response(model)
-        if not self.history:
-            return response, self._default
-        rng = np.random.default_rng([self.seed, len(self.history), 1])
         caution = -settings.pessimism, settings.limit_margin
         played = response.best(np.vstack([self._default, response.points]), self._default, *caution)
-        near = response.search(
-            played, self._cube.region(played, settings.neighbourhood), *caution, rng
+        if not (self.history and self.problem.limits):
+            return response, played
+        # The best point lies on a limit's margin, which moves with every episode.
+        rng = np.random.default_rng([self.seed, len(self.history), 1])
+        region = self._cube.region(played, settings.neighbourhood)
+        return response, response.best(
+            response.search(played, region, *caution, rng), played, *caution
         )
-        return response, response.best(near, played, *caution)
 
     def _response(self, model: DynamicsModel | None, count: int | None = None) -> Response:
         """Return the posterior after the first `count` real episodes, by default all."""
@@ -152,13 +165,10 @@ class RuleTuner:
         history = self.history[:count][-settings.max_history :] or [unplayed]
         given = [object() if episode.seed is None else episode.seed for episode in history]
         seeds = np.array([given.index(seed) for seed in given])
-        value, shared = np.array([episode.value for episode in history]), seeds[:, None] == seeds
-        shared |= shared.sum() == len(seeds)  # with no seed in common, all are compared
         results = Results(
             self._cube.points(np.array([episode.parameters for episode in history])),
             seeds,
-            value,
-            np.where(shared, value, -np.inf).max(1),
+            np.array([episode.value for episode in history]),
             {name: np.array([e.limits[name] for e in history]) for name in problem.limits},
         )
         scale = settings.warp * results.typical_gap()
@@ -166,22 +176,21 @@ class RuleTuner:
         return Response.fit(self._cube, results, scale, problem.limits, settings, regressor)
 
     def _emulator(self, model: DynamicsModel) -> Emulator:
-        """Return the search in the model. One that only guides exploration is a quick one."""
+        """Return the search in the model, which is made once."""
         problem, data = self.problem, self.data
         count = 0 if self.trusted else len(self.history[: self.fitted])
-        is_quick = self.fitted is not None and not self.trusted
-        key = self.seed, count, is_quick, self.settings
+        key = self.seed, count, self.settings
         if key not in (searches := _EMULATORS.setdefault(model, {})):
             real = self._response(None, count)
             best = real.best(real.points, self._default, 0, 0)
-            known = np.vstack([best, self._default, real.points[:0:-1]])
+            rng = np.random.default_rng([self.seed, count, 2])
+            known = np.vstack([best, self._default, rng.permutation(real.points[1:])])
             region = self._cube.region(best, 1) if self.trusted else self._region(real, best)
             if hasattr(model, "starts"):
                 starts = model.starts()
             else:
                 starts = data.state[problem.objective.average | (data.step == data.step.min())]
-            effort = 0.5 if is_quick else 1.4 if self.trusted else 1
-            rng = np.random.default_rng([self.seed, count, 2])
+            effort = 1.6 if self.trusted else 1  # nothing corrects a trusted model's search
             searches[key] = emulate(
                 problem, model, starts, known, region, real.scale, self.settings.scaled(effort), rng
             )
