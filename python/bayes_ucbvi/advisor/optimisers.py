@@ -4,19 +4,15 @@ An *arm* names one way of making a candidate: a plan at some caution, or the bas
 parameters or corrections.
 """
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
-
-import numpy as np
 
 from bayes_ucbvi.advisor import size_limits
 from bayes_ucbvi.advisor.learner import Learner, Purpose
 from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.core.policy import Policy
 from bayes_ucbvi.core.problem import Problem
-from bayes_ucbvi.core.simulation import simulate
 from bayes_ucbvi.core.transitions import Transitions
 from bayes_ucbvi.dynamics import Explanation, explain
 from bayes_ucbvi.optimise import Planner, limits
@@ -28,7 +24,7 @@ from bayes_ucbvi.terminal.text import counted
 RULE = "rule"
 
 _LONG_RUN = 200  # steps that stand for an infinite horizon in a simulation
-_SIMULATED = 6000  # steps, on which a policy is measured in a model
+_CORRECTIONS_EFFORT = 0.6  # they share the time with a planner
 
 
 def plan_arm(caution: float) -> str:
@@ -92,8 +88,8 @@ def propose(learner: Learner, arm: str, scheduled: bool = False, thorough: bool 
     if exact := _exact(learner, data):
         policy: Policy = exact.recommend(model)
     elif problem.limits:
-        bounds = _tightened(problem, data, learner.settings.confidence)
-        measure = _measure(model, starts(learner), _steps(problem), seed)
+        bounds = limits.tightened(problem, data, _steps(problem))
+        measure = limits.simulated(model, starts(learner), _steps(problem), seed)
         policy = limits.meet_limits(bounds, plan, measure, limits.typical_prices(problem, data))
         policy = Policy(replace(problem, limits=bounds), policy.decision, policy.seen)
     else:
@@ -108,8 +104,8 @@ def better_in_model(learner: Learner, policies: list[Policy], scheduled: bool) -
     """Return the policy that keeps best to the limits in the model, and then earns most there."""
     problem, model = learner.problem, _model(learner, learner.data, False, scheduled)
     seed = learner.seed_for(Purpose.PLANS, learner.steps)
-    found = map(_measure(model, starts(learner), _steps(problem), seed), policies)
-    bounds = _tightened(problem, learner.data, learner.settings.confidence)
+    found = map(limits.simulated(model, starts(learner), _steps(problem), seed), policies)
+    bounds = limits.tightened(problem, learner.data, _steps(problem))
     ranks = [(limits.violation(bounds, means), -value) for value, means in found]
     return policies[ranks.index(min(ranks))]
 
@@ -134,7 +130,8 @@ def tuner(learner: Learner, scheduled: bool = False) -> RuleTuner:
     data = learner.data.take(slice(learner.tuned if scheduled else None))
     data = learner.sources[0].data if learner.sources and not len(data) else data
     trusted = learner.equations is not None
-    return RuleTuner(problem, data, history, seed, fitted=fitted, trusted=trusted)
+    settings = TuningSettings().scaled(1 if learner.declared.tune else _CORRECTIONS_EFFORT)
+    return RuleTuner(problem, data, history, seed, settings, fitted, trusted)
 
 
 def tuning_seed(learner: Learner, ahead: int) -> int:
@@ -199,29 +196,3 @@ def _planner(
 
 def _steps(problem: Problem) -> int:
     return _LONG_RUN if problem.objective.infinite else int(problem.horizon)
-
-
-def _measure(model: Any, first: Floats, steps: int, seed: int) -> limits.Measure:
-    chosen = np.random.default_rng(seed).integers(len(first), size=math.ceil(_SIMULATED / steps))
-
-    def measure(policy: Policy) -> tuple[float, dict[str, float]]:
-        found = simulate(model, [policy], first[chosen], steps, seed)
-        return float(found.value.mean()), {n: float(m.mean()) for n, m in found.limits.items()}
-
-    return measure
-
-
-def _tightened(problem: Problem, data: Transitions, confidence: float) -> dict[str, Any]:
-    """Return the limits, each moved inwards by the error with which the data pins its mean."""
-    from scipy.stats import norm
-
-    bounds = {}
-    for name, (low, high) in problem.limits.items():
-        column = data.info.get(name, np.empty(0))
-        column, size = column[~np.isnan(column)], _steps(problem)
-        means = column[: len(column) // size * size].reshape(-1, size).mean(1)
-        later = means[len(means) // 2 - 1 :]  # early exploring strays far from the limit
-        error = later.std(ddof=1) / math.sqrt(len(means)) if len(later) > 1 else 0
-        inwards = min(norm.ppf((1 + confidence) / 2) * error, (high - low) / 2)
-        bounds[name] = low + inwards, high - inwards
-    return bounds

@@ -13,9 +13,12 @@ import numpy as np
 from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.core.policy import Policy
 from bayes_ucbvi.core.problem import Limits, Problem
+from bayes_ucbvi.core.simulation import simulate
 from bayes_ucbvi.core.transitions import Transitions
 
 DRAWS = 16  # of a solvable model's posterior, to measure its uncertainty
+MARGIN = 1.5  # the standard errors by which the advice keeps within a limit
+_SIMULATED = 20_000  # steps, on which a policy is measured in a model
 
 Multipliers = Mapping[str, float]
 Measure = Callable[[Policy], tuple[float, Mapping[str, Any]]]
@@ -37,6 +40,15 @@ def violation(limits: Limits, means: Mapping[str, Any]) -> float:
     return sum(abs(over) / sizes[name] for name, over in excess(limits, means).items())
 
 
+def sure_violation(limits: Limits, episodes: Floats) -> float:
+    """Return the `violation` that noise cannot explain, from `(episodes, limits)` of means."""
+    episodes, means = episodes[~np.isnan(episodes).any(1)], {}
+    for (name, ends), column in zip(limits.items(), episodes.T, strict=True):
+        mean, error = column.mean(), MARGIN * column.std(ddof=1) / math.sqrt(len(column))
+        means[name] = np.clip(np.clip(mean, *ends), mean - error, mean + error)
+    return violation(limits, means)
+
+
 def is_solved(problem: Problem, model: Any) -> bool:
     """Return whether the model gives a policy's exact value, as equations on listed states do."""
     return hasattr(model, "is_exact") and model.is_exact(Policy(problem))
@@ -50,6 +62,35 @@ def solved(model: Any, policy: Policy, margin: float) -> Floats:
         mean, error = limits[name].mean(), margin * limits[name].std()
         scores.append(mean + error if high - mean < mean - low else mean - error)
     return np.array(scores)
+
+
+def simulated(model: Any, starts: Floats, steps: int, seed: int) -> Measure:
+    """Return the measure that plays every policy on the same simulated episodes of `steps`."""
+    count = math.ceil(_SIMULATED / steps)
+    chosen = starts[np.random.default_rng(seed).integers(len(starts), size=count)]
+
+    def measure(policy: Policy) -> tuple[float, dict[str, float]]:
+        found = simulate(model, [policy], chosen, steps, seed)
+        return float(found.value.mean()), {n: float(m.mean()) for n, m in found.limits.items()}
+
+    return measure
+
+
+def tightened(problem: Problem, data: Transitions, batch: int) -> Limits:
+    """Return the limits, each moved inwards by the error with which the data pins its mean.
+
+    That is the standard error by the means of each `batch` of steps. Their median absolute
+    deviation stands for their spread, since a few exploring episodes stray far.
+    """
+    from scipy.stats import median_abs_deviation
+
+    bounds = {}
+    for name, (low, high) in problem.limits.items():
+        means = _batch_means(data, name, batch)
+        spread = median_abs_deviation(means, scale="normal") or means.std() if len(means) else 0
+        inwards = min(MARGIN * spread / math.sqrt(len(means) or 1), (high - low) / 2)
+        bounds[name] = low + inwards, high - inwards
+    return bounds
 
 
 def meet_limits(
@@ -95,16 +136,23 @@ def dual_ascent(problem: Problem, data: Transitions, batch: int) -> dict[str, fl
     multipliers = {}
     for name, price in typical_prices(problem, data).items():
         (low, high), upper, lower = problem.limits[name], 0.0, 0.0
-        column = data.info[name][~np.isnan(data.info[name])] if name in data.info else np.empty(0)
         rate = price / (_spread(data, name) or 1)
-        for number, first in enumerate(range(0, len(column) - batch + 1, batch), 1):
-            mean = column[first : first + batch].mean()
+        for number, mean in enumerate(_batch_means(data, name, batch), 1):
             upper = max(upper + rate * (mean - high) / math.sqrt(number), 0)
             lower = max(lower + rate * (low - mean) / math.sqrt(number), 0)
         multipliers[name] = upper - lower
     return multipliers
 
 
-def _spread(data: Transitions, name: str) -> float:
+def _reported(data: Transitions, name: str) -> Floats:
     column = data.info.get(name, np.empty(0))
-    return float(np.nanstd(column)) if (~np.isnan(column)).any() else 0.0
+    return np.asarray(column[~np.isnan(column)])
+
+
+def _batch_means(data: Transitions, name: str, batch: int) -> Floats:
+    column = _reported(data, name)
+    return np.asarray(column[: len(column) // batch * batch].reshape(-1, batch).mean(1))
+
+
+def _spread(data: Transitions, name: str) -> float:
+    return float(column.std()) if len(column := _reported(data, name)) else 0.0

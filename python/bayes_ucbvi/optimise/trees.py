@@ -19,7 +19,7 @@ from bayes_ucbvi.core.problem import Problem
 from bayes_ucbvi.core.protocols import DynamicsModel
 from bayes_ucbvi.core.simulation import simulate
 from bayes_ucbvi.core.tree import DecisionTree, Leaf, Node, Split, nearest_allowed, tested_variable
-from bayes_ucbvi.optimise.limits import violation
+from bayes_ucbvi.optimise.limits import MARGIN, is_solved, solved, violation
 
 Options = dict[int, tuple[float, Node]]  # for each number of leaves, the least loss and its tree
 
@@ -70,10 +70,14 @@ def best_tree(
 
     def best_of(roots: Sequence[Node]) -> Node:
         roots = list(dict.fromkeys(roots))
-        found = simulate(model, list(map(as_policy, roots)), starts, steps, seed)
+        policies = list(map(as_policy, roots))
+        found = simulate(model, policies, starts, steps, seed)
+        scores = np.column_stack([each.mean(1) for each in (found.value, *found.limits.values())])
+        if problem.limits and is_solved(problem, model):  # a limit leaves no room for noise
+            scores = np.array([solved(model, policy, MARGIN) for policy in policies])
         sizes = np.array([sum(1 for _ in _paths(root)) / 2 for root in roots])
-        merit = found.value.mean(1) - settings.leaf_cost * found.value[0].std() * sizes
-        means = ({n: held[i].mean() for n, held in found.limits.items()} for i in range(len(roots)))
+        merit = scores[:, 0] - settings.leaf_cost * found.value[0].std() * sizes
+        means = (dict(zip(problem.limits, row[1:], strict=True)) for row in scores)
         broken = [violation(problem.limits, mean) for mean in means]
         return roots[int(np.lexsort((-merit, broken))[0])]
 

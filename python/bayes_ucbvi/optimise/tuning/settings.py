@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from bayes_ucbvi.core.problem import Problem
+from bayes_ucbvi.optimise.limits import MARGIN
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class TuningSettings:
 
     optimism: float = 1.5
     pessimism: float = 0.5
-    limit_margin: float = 1.5
+    limit_margin: float = MARGIN
     reach: float = 0.22
     neighbourhood: float = 0.1
     episodes_per_seed: int = 3

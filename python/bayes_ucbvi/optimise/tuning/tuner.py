@@ -148,15 +148,13 @@ class RuleTuner:
             return response, ranked[0]
         settings, response = self.settings, self._response(model)
         caution = -settings.pessimism, settings.limit_margin
-        played = response.best(np.vstack([self._default, response.points]), self._default, *caution)
-        if not (self.history and self.problem.limits):
-            return response, played
-        # The best point lies on a limit's margin, which moves with every episode.
-        rng = np.random.default_rng([self.seed, len(self.history), 1])
-        region = self._cube.region(played, settings.neighbourhood)
-        return response, response.best(
-            response.search(played, region, *caution, rng), played, *caution
-        )
+        points = np.vstack([self._default, response.points])
+        if self.history and self.problem.limits:  # exploration keeps to a limit with no margin
+            rng = np.random.default_rng([self.seed, len(self.history), 1])
+            centre = response.best(points, self._default, -settings.pessimism, 0)
+            region = self._cube.region(centre, settings.neighbourhood)
+            points = np.vstack([points, response.search(centre, region, *caution, rng)])
+        return response, response.best(points, self._default, *caution)
 
     def _response(self, model: DynamicsModel | None, count: int | None = None) -> Response:
         """Return the posterior after the first `count` real episodes, by default all."""
