@@ -117,11 +117,13 @@ class DeepAlgorithm:
         return cls(**{**_MINATAR, **cls._minatar, **changes})
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the name and the settings, as JSON."""
         settings = {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
         return {"name": self.name, **settings}
 
     @staticmethod
     def from_dict(settings: Mapping[str, Any]) -> "DeepAlgorithm":
+        """Return the algorithm that `to_dict` described."""
         return named(**settings)
 
     def epsilon_at(self, step: int) -> float:

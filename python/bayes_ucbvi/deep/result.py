@@ -1,6 +1,7 @@
 """What training produced, and its tables and plot."""
 
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -45,10 +46,8 @@ class TrainingResult:
         return finish(ax, title, path)
 
     def write_tables(self, folder: Path) -> None:
-        numbers = range(1, len(self.returns) + 1)
-        episodes = numbers, self.episode_ends.tolist(), self.returns.tolist()
-        write_csv(
-            folder / "returns.csv", ["episode", "step", "return"], zip(*episodes, strict=True)
-        )
+        """Write `returns.csv` and `evaluations.csv` in a folder."""
+        rows = zip(count(1), self.episode_ends.tolist(), self.returns.tolist())
+        write_csv(folder / "returns.csv", ["episode", "step", "return"], rows)
         greedy = self.evaluation_steps.tolist(), self.evaluation_returns.tolist()
         write_csv(folder / "evaluations.csv", ["step", "return"], zip(*greedy, strict=True))

@@ -1,4 +1,4 @@
-"""The finite-horizon suite, on which the default is judged. Its tasks were fixed before tuning."""
+"""The finite-horizon suite, on which the default is tested. Its tasks were fixed before tuning."""
 
 from functools import partial
 from typing import Any

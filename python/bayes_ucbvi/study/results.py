@@ -79,10 +79,12 @@ class Study:
 
     @property
     def models(self) -> tuple[str, ...]:
+        """The names of the models and simulators, in the order given."""
         return tuple(dict.fromkeys(model for model, _ in self._entries))
 
     @property
     def algorithms(self) -> tuple[str, ...]:
+        """The names of the algorithms, in the order given."""
         return tuple(dict.fromkeys(algorithm for _, algorithm in self._entries))
 
     def seeds(self, model: str, algorithm: str) -> tuple[int, ...]:

@@ -1,4 +1,4 @@
-"""The tasks on which the advisor is judged. Both halves were fixed before any tuning."""
+"""The tasks on which the advisor is tested. Both halves were fixed before any tuning."""
 
 from collections.abc import Callable
 
