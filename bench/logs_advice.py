@@ -7,7 +7,7 @@ python bench/logs_advice.py peer LOGS              pip install econml
 python bench/logs_advice.py speed ROWS COLUMNS [UNITS]
 """
 
-import resource
+import os
 import subprocess
 import sys
 import tempfile
@@ -163,11 +163,10 @@ def speed(rows, columns, units=0):
     with tempfile.TemporaryDirectory() as folder:
         path, columns = Path(folder, "log.csv"), {"offer": 1 * offer, "profit": profit.round(2)}
         csv.write_csv(pa.table(keys | x | columns), path)
-        said = subprocess.check_output(
-            [sys.executable, "-m", "bayes_ucbvi", "advise", path, *flags]
-        )
-    used = resource.getrusage(resource.RUSAGE_CHILDREN)
-    print(said.decode().partition("\n")[0])
+        words = [sys.executable, "-m", "bayes_ucbvi", "advise", path, *flags]
+        with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as child:
+            print(child.stdout.read().partition("\n")[0])
+            used = os.wait4(child.pid, 0)[2]
     print(f"{used.ru_utime + used.ru_stime:.1f} CPU s, {used.ru_maxrss / 1e6:.2f} GB")
 
 

@@ -193,7 +193,7 @@ def test_irregular_times_are_chained_and_regular_ones_keep_their_gaps():
         (["Nov", "Dec", "Jan"], "not a date with its year"),
         (["2024-01-01", "2024-02-30", "2024-03-01"], "'2024-02-30' is not a date.*row 2"),
         (["1", "2", "3x"], "'3x' is not a date"),
-        ([*range(20), 7], "same when: name the machine or customer with --unit"),
+        ([*range(20), 7], "same when: give --unit"),
     ],
 )
 def test_times_that_cannot_be_ordered_are_named(times, cause):

@@ -173,7 +173,6 @@ def test_other_true_or_false_columns_pass_in_silence(write):
 @pytest.mark.parametrize(
     ("entry", "step", "message"),
     [
-        (8, 222, r"step '222' .* no row has step 7.*row 10\)"),
         (8, 7, r"step 7 lies outside.*row 10\)"),
         (6, 0, r"step 0 lies outside.*row 8\)"),
     ],

@@ -213,9 +213,9 @@ class LogRecords:
         columns = [self.reward, self.terminated, self.weight, *named]
         before, after = (mixed([column[rows] for column in columns]) for rows in (twins, twins + 1))
         for first in twins[before != after][:1].tolist():
-            layout, cure = self.layout, ": name the machine or customer with --unit"
+            layout, cure = self.layout, "delete one, or give a time that is finer, in one column"
             what = f"two rows have the same {layout.clock_name}"
-            what += f" and {layout.unit}" if layout.unit else cure
+            what += f" and {layout.unit}: {cure}" if layout.unit else f": give --unit, {cure}"
             what = "an episode has one step twice" if layout.clock == "steps" else what
             raise InputError(f"{what} ({self.where([first, first + 1])})")
         again = np.isin(np.arange(len(self)), twins + 1)

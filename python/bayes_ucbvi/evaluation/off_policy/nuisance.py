@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize, nnls
-from scipy.special import log_softmax, softmax
+from scipy.special import softmax
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
@@ -72,16 +72,20 @@ def propensities(design: Design) -> Floats:
             boost = _clearly_positive(np.log((7 + ratio) / 8))
         logits[:, test[:, None], seen] = np.log(np.clip(chances, 1e-4, 1)) - prior[seen]
     banned = np.zeros((design.rows, 1)) if design.log.allowed is None else ~design.log.allowed
-    base, some = prior - 30.0 * banned, slice(None, None, design.rows // 50_000 + 1)
+    base, some = prior - 30.0 * banned, slice(None, None, design.taken.size // 100_000 + 1)
+    usual = softmax(base, axis=1)
 
-    def loss(mix: Floats) -> tuple[float, Floats]:
-        logs = log_softmax(base[some] + np.tensordot(mix, logits[:, some], 1), axis=1)
-        taken, share = design.taken[some], weight[some, None] / weight[some].sum()
-        slopes = (logits[:, some] * share * (np.exp(logs) - taken)).sum((1, 2))
-        return -float((share * logs * taken).sum()), slopes
+    def mixed(mix: Floats, rows: slice) -> Floats:
+        """Practice follows the models, but for a share of rows in which it explores."""
+        guided = softmax(base[rows] + np.tensordot(mix[:2], logits[:, rows], 1), axis=1)
+        return np.asarray((1 - mix[2]) * guided + mix[2] * usual[rows])
 
-    mix = minimize(loss, [0.5, 0.5], jac=True, bounds=[(0, 3)] * 2).x
-    return np.asarray(softmax(base + np.tensordot(mix, logits, 1), axis=1))
+    def loss(mix: Floats) -> float:
+        likelihood = (mixed(mix, some) * design.taken[some]).sum(1)
+        return -float(np.average(np.log(likelihood + 1e-9), weights=weight[some]))
+
+    mix = minimize(loss, [0.5, 0.5, 0.01], bounds=[(0, 3), (0, 3), (0, 0.5)], tol=1e-6).x
+    return mixed(mix, slice(None))
 
 
 def outcomes(design: Design, target: Floats, weight: Floats) -> Floats:
