@@ -17,6 +17,7 @@ class TuningSettings:
     Attributes:
         optimism: The posterior standard deviations that exploration adds to a gain.
         pessimism: Those that the advice takes from it.
+        evidence: Those by which the advice must beat the default parameters.
         limit_margin: Those by which the advice must be within each limit.
         reach: The trust region's radius after one episode. It grows as the episodes' fourth root.
         neighbourhood: Under limits, how far the advice may lie from a point that was played.
@@ -34,6 +35,7 @@ class TuningSettings:
 
     optimism: float = 1.5
     pessimism: float = 0.5
+    evidence: float = 1.3
     limit_margin: float = MARGIN
     reach: float = 0.22
     neighbourhood: float = 0.1

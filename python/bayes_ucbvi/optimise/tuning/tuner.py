@@ -154,7 +154,8 @@ class RuleTuner:
             centre = response.best(points, self._default, -settings.pessimism, 0)
             region = self._cube.region(centre, settings.neighbourhood)
             points = np.vstack([points, response.search(centre, region, *caution, rng)])
-        return response, response.best(points, self._default, *caution)
+        sure = response.merit(points, self._default, -settings.evidence, settings.limit_margin)
+        return response, response.best(points[sure >= sure[0]], self._default, *caution)
 
     def _response(self, model: DynamicsModel | None, count: int | None = None) -> Response:
         """Return the posterior after the first `count` real episodes, by default all."""
