@@ -7,6 +7,7 @@ r"""A benchmark on simulators that other people wrote, each with an engineer's r
         lettuce-greenhouse-gym==0.1.3 bauwerk==0.3.2 gym-fishing==0.1.0 gym-invmgmt==0.2.1
 
     python -m bench.outside.run --half test --methods tune tpe gp
+    python -m bench.outside.figure docs/images/tuning.png
     python -m bench.outside.references          # remakes references.json
 
 The dynamics and rewards are the packages' own. The variables observed, the rules and the settings
