@@ -135,3 +135,15 @@ def test_a_simulator_of_the_old_gym_is_told_what_to_return():
 
     with pytest.raises(bu.InputError, match="terminated, truncated"):
         bu.Advisor.for_env(toys.Corridor(), 3).learn(Old(toys.Corridor()), 1)
+
+
+def test_a_long_run_goes_on_alike_after_a_load_between_its_plans(tmp_path):
+    advisor = bu.Advisor(range(3), range(3), 2, seed=1)
+    env = bu.envs.garnet(3, 3, 2, horizon=2).to_gymnasium()
+    advisor.learn(env, 259, progress=False)
+    advisor.save(tmp_path / "advisor.npz")
+    loaded = bu.Advisor.load(tmp_path / "advisor.npz")
+    for each in advisor, loaded:
+        each.learn(env, 20, progress=False)
+    assert (loaded.transitions.action == advisor.transitions.action).all()
+    assert loaded.episodes == loaded.transitions.episodes == 279

@@ -12,6 +12,7 @@ from bayes_ucbvi.advisor.trials import Trials
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core.actor import Actor, Row
 from bayes_ucbvi.core.arrays import Flags, Floats
+from bayes_ucbvi.core.policy import Policy
 from bayes_ucbvi.core.problem import Problem
 from bayes_ucbvi.core.protocols import PlayedEpisode
 from bayes_ucbvi.core.transitions import Transitions
@@ -73,9 +74,13 @@ class Learner:
         self.keys = np.empty((0, 2), np.int64)
         self.log: LoggedData | None = None
         self.equations: KnownEquations | None = None
+        self.plans: tuple[object, list[Policy]] = None, []  # that explore, and what they are of
         self.actor: Actor | None = None  # of the plan that `act` uses
         self._data = Transitions.empty(problem.states, problem.actions)
+        # Steps and episodes wait here until they are needed, since joining them copies all.
         self._waiting: list[tuple[Any, ...]] = []
+        self._finished: list[Transitions] = []
+        self._finished_steps = 0
         self._open: list[tuple[int, Row, int]] | None = None  # next step, state and episode
         self._next_episode = 0
         self._answers: dict[Hashable, Any] = {}
@@ -87,6 +92,9 @@ class Learner:
 
     @property
     def data(self) -> Transitions:
+        if self._finished:
+            self._data = self._data.then(*self._finished)
+            self._finished, self._finished_steps = [], 0
         if self._waiting:
             *columns, episode, info = zip(*self._waiting, strict=True)
             reported = dict(zip(self.declared.limits, np.transpose(info), strict=True))
@@ -97,20 +105,28 @@ class Learner:
     @data.setter
     def data(self, data: Transitions) -> None:
         self._data, self._waiting, self._open = data, [], None
+        self._finished, self._finished_steps = [], 0
+        self.forget_answers()
+
+    def add_episode(self, episode: Transitions) -> None:
+        if self._waiting:
+            self.data = self.data
+        self._finished.append(episode)
+        self._finished_steps, self._open = self._finished_steps + len(episode), None
         self.forget_answers()
 
     def replace_data(self, data: Transitions) -> None:
         """Take data that need not begin with the steps so far."""
-        self.data, self.actor, self._models = data, None, {}
+        self.data, self.actor, self._models, self.plans = data, None, {}, (None, [])
         self.fitted = self.planned = self.tuned = 0
 
     @property
     def steps(self) -> int:
-        return len(self._data) + len(self._waiting)
+        return len(self._data) + len(self._waiting) + self._finished_steps
 
     @property
     def episodes(self) -> int:
-        return self.remembered("episodes", lambda: self.data.episodes)
+        return (self.data if self._waiting else self._data).episodes + len(self._finished)
 
     @property
     def problem(self) -> Problem:
@@ -181,7 +197,7 @@ class Learner:
     def borrow(self, source: Source) -> None:
         self.sources += (source,)
         self.fitted = self.planned = self.tuned = self.steps
-        self.actor, self._models = None, {}
+        self.actor, self._models, self.plans = None, {}, (None, [])
         self.forget_answers()
 
     def model(self, steps: int) -> Any:

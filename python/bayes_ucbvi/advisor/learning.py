@@ -16,6 +16,7 @@ from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.core.policy import Policy
 from bayes_ucbvi.core.rollout import Step, interact
 from bayes_ucbvi.core.simulators import OnFailure
+from bayes_ucbvi.core.transitions import Transitions
 from bayes_ucbvi.workers import Caught
 
 _BETWEEN_LOOKS = 1.1  # growth of the data
@@ -39,23 +40,26 @@ def learn_episodes(
             if verdict.has_reached(learner, until, margin):
                 return
         batch = schedule.assign(learner, min(left, player.at_once), until)
-        before, history = learner.data, list(learner.history)
-        done: dict[int, Rollout] = {}
+        first, history = learner.steps, list(learner.history)
+        done: dict[int, Transitions | None] = {}
         errors = []
         for place, rollout in player.play([(job.policy, job.seed) for job in batch]):
             if error := failures.count(rollout.failure):
                 errors.append(error)
-            done[place] = _settled(learner, rollout, on_failure)
+            rollout = _settled(learner, rollout, on_failure)
             learner.played += 1
             learner.note_masks(rollout.masks)
             # The batch's order is kept, so that results do not depend on which worker was faster.
-            kept = {i: None if done[i].failure else done[i].data for i in sorted(done)}
-            learner.data = before.then(*(data for data in kept.values() if data is not None))
+            if done:
+                learner.data = learner.data.take(slice(first))
+            done[place] = None if rollout.failure else rollout.data
             learner.history, learner.actor = list(history), None
-            for i, data in kept.items():
+            for i in sorted(done):
+                if (data := done[i]) is not None:
+                    learner.add_episode(data)
                 schedule.score(learner, batch[i], data)
-            if learner.origin is not None and "seed" not in learner.origin and kept[min(kept)]:
-                learner.origin |= {"seed": batch[min(kept)].seed, "first": len(before)}
+            if learner.origin is not None and "seed" not in learner.origin and done[min(done)]:
+                learner.origin |= {"seed": batch[min(done)].seed, "first": first}
             yield
         if errors:
             errors[0].throw()

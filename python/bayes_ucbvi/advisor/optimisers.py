@@ -39,16 +39,16 @@ def usual_arm(problem: Problem, caution: float = 1) -> str:
     return plan_arm(caution) if size_limits.can_plan(problem) else RULE
 
 
-def refit(learner: Learner, is_rule: bool) -> None:
-    """Move the scheduled model up to all the data, if that has outgrown it."""
+def refit(learner: Learner, is_rule: bool, steps: int | None = None) -> None:
+    """Move the scheduled model up to the first `steps`, by default all, if they outgrow it."""
     if is_rule:  # a search in the model costs more than a plan, so it is renewed less often
         episodes = max(len(learner.history), learner.played)
         if episodes >= TuningSettings().next_fit(learner.tuned_episodes) or not episodes:
             learner.tuned, learner.tuned_episodes = learner.steps, episodes
     elif learner.equations is None:
-        model = learner.model(learner.fitted)
-        if model is None or model.is_outdated_by(learner.data):
-            learner.fitted = learner.steps
+        model, data = learner.model(learner.fitted), learner.data.take(slice(steps))
+        if model is None or model.is_outdated_by(data):
+            learner.fitted = len(data)
 
 
 def explore(

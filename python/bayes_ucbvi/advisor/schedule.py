@@ -20,8 +20,11 @@ from bayes_ucbvi.core.protocols import PlayedEpisode
 from bayes_ucbvi.core.rules import Rule
 from bayes_ucbvi.core.transitions import Transitions
 from bayes_ucbvi.optimise.corrections import correction_scales
+from bayes_ucbvi.optimise.planner import DISTINCT_PLANS, reseeded
 
 _BASELINE, _PLAN = "baseline", "plan"
+_PLANS_BY_EPISODES = 64 * 128  # it plans 64 times from episode 128 to 256, then 32 up to 512
+_FEWEST_PLANS = 8  # while the episodes double
 
 
 class Assignment(NamedTuple):
@@ -140,8 +143,23 @@ def parameters_of(policy: Policy) -> np.ndarray | None:
 
 
 def _exploring(learner: Learner, role: str, count: int) -> list[Policy]:
-    optimisers.refit(learner, role == RULE)
-    return optimisers.explore(learner, count, role == RULE)
+    """Plan for each episode at first. Later, a few plans take turns while the data grows by up to
+    an eighth, so that time grows in proportion to the episodes.
+    """
+    episodes, problem = learner.episodes, learner.declared
+    size = 1 << episodes.bit_length() >> 1
+    stride = min(size**2 // _PLANS_BY_EPISODES, size // _FEWEST_PLANS)
+    if role == RULE or stride <= count or learner.equations or problem.objective.infinite:
+        optimisers.refit(learner, role == RULE)
+        return optimisers.explore(learner, count, role == RULE)
+    first = episodes - episodes % stride
+    if learner.plans[0] != (first, learner.fitted, problem.masks):
+        steps = max(int((learner.data.episode < first).sum()), learner.fitted)
+        optimisers.refit(learner, False, steps)
+        plans = optimisers.explore(learner, min(stride, DISTINCT_PLANS), False, steps)
+        learner.plans = (first, learner.fitted, problem.masks), plans
+    plans = learner.plans[1]
+    return [reseeded(plans[n % len(plans)], n) for n in range(episodes, episodes + count)]
 
 
 def _role(learner: Learner, number: int, until: str | None) -> tuple[Trial | str, int]:

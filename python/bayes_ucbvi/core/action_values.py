@@ -131,6 +131,8 @@ class ActionValues:
         """Break ties at random. With no plan, a draw is held for a few steps."""
         holds = self.index is None and self.problem.states.is_continuous
         spell = step // _HELD if holds and self.problem.horizon > 10 * _HELD else step
+        if not self.epsilon and (values == values.max(1, keepdims=True)).sum() == len(values):
+            return np.asarray(values.argmax(1))
         chosen = []
         for state, row in zip(states.tolist(), values, strict=True):
             rng = random.Random(f"{self.seed} {spell} {'' if holds and spell else state}")

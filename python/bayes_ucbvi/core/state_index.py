@@ -191,8 +191,14 @@ class TableIndex(InterpolatedIndex):
 
     def find(self, states: Floats) -> Indices:
         """Return each state's place, or -1."""
+        if len(states) == 1:  # as at each step of an episode, where hashing columns is slow
+            return np.array([self._place_of.get(tuple(states[0, self.kept].tolist()), -1)])
         places = places_among(self._keys, row_keys(states[:, self.kept]))
         return np.where(places < 0, -1, self._order[places])
+
+    @cached_property
+    def _place_of(self) -> dict[tuple[float, ...], int]:
+        return {tuple(row): place for place, row in enumerate(self.states[:, self.kept].tolist())}
 
     def project(self, states: Floats) -> tuple[Indices, Floats]:
         """Return `(n, k)` planned states for each state, and their weights."""

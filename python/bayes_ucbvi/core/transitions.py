@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from bayes_ucbvi.base.errors import InputError
+from bayes_ucbvi.base.forks import cached_property
 from bayes_ucbvi.core.arrays import Flags, Floats, Indices
 from bayes_ucbvi.core.space import Space
 from bayes_ucbvi.core.variables import LARGEST
@@ -80,7 +81,7 @@ class Transitions:
     def __len__(self) -> int:
         return len(self.step)
 
-    @property
+    @cached_property
     def episodes(self) -> int:
         return len(np.unique(self.episode))
 

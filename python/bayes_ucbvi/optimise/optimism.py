@@ -86,13 +86,20 @@ def with_assurance(finite: FiniteModel, episode: int, settings: PlannerSettings)
     return replace(finite, count=(finite.count * scale).clip(*COUNTS))
 
 
-def perturbed(finite: FiniteModel, spread: float, rng: np.random.Generator) -> FiniteModel:
-    """Tilt the pseudo-counts along a random direction, and move each reward within its error."""
+def perturbed(finite: FiniteModel, values: Floats, rng: np.random.Generator) -> FiniteModel:
+    """Tilt the pseudo-counts along a random direction, and move each reward by a draw of its pair's
+    posterior error, given the next states' `values`, as randomised value iteration does.
+    """
     features = finite.index.embedding(finite.index.states)
     side = features @ rng.normal(size=features.shape[1])
     count = finite.count * np.exp((side - side.mean()) / (side.std() or 1))[:, None]
-    noise = rng.normal(size=count.shape) / np.sqrt(count + 1)
-    return replace(finite.charged(spread / 10 * noise), count=count.clip(*COUNTS))
+    final = finite.final_reward - finite.reward
+    mean, square = (
+        (finite.transitions @ values**power).reshape(count.shape) + finite.ending * final**power
+        for power in (1, 2)
+    )
+    noise = rng.normal(size=count.shape) * np.sqrt((square - mean**2).clip(0) / (count + 1))
+    return replace(finite.charged(noise), count=count.clip(*COUNTS))
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +118,7 @@ class AdaptiveActionValues(ActionValues):
     values: Floats = field(kw_only=True)
     counts: Floats = field(kw_only=True)
     gain: float = field(kw_only=True)
+    _places_seen: dict[Row, int] = field(default_factory=dict, kw_only=True)
 
     def notice(
         self, memory: Memory, step: int, state: Row, action: Row, reward: float, *outcome: Row
@@ -135,9 +143,11 @@ class AdaptiveActionValues(ActionValues):
         lowered[column] += objective.discount * (planned - left.max())
 
     def _place(self, step: int, state: Row | Floats) -> int:
-        assert self.index is not None
-        found, weights = self.index.project(self._points(step, np.array([state])))
-        return int(found[0, weights[0].argmax()])
+        if (place := self._places_seen.get(key := tuple(state))) is None:
+            assert self.index is not None
+            found, weights = self.index.project(self._points(step, np.array([state])))
+            place = self._places_seen[key] = int(found[0, weights[0].argmax()])
+        return place
 
     def _q(self, step: int, place: int) -> Floats:
         layer = self.layer(step)

@@ -27,11 +27,17 @@ MOST_ACTIONS = 4096
 _TO_EXPLORE = PlanSize(pairs=9_000, outcomes=200_000, widest=48, steps=150)
 _TO_RECOMMEND = PlanSize(pairs=12_000, outcomes=1_500_000, widest=256, steps=300)
 _PLANNED_VALUES, _STORED_VALUES, _STORED_LAYERS = 20_000_000, 600_000, 16
-_DISTINCT_PLANS = 8  # in a batch
+DISTINCT_PLANS = 8  # in a batch
 _EPISODE = 50  # steps that count as one, where there are no episodes
 
 # What has been worked out from each learned model. It depends on nothing but the model and the key.
 _CACHE: "WeakKeyDictionary[Any, dict[str, tuple[Any, Any]]]" = WeakKeyDictionary()
+
+
+def reseeded(policy: Policy, seed: int) -> Policy:
+    """Return an exploring policy that breaks its ties in another way."""
+    assert isinstance(policy.decision, ActionValues)
+    return Policy(policy.problem, replace(policy.decision, seed=seed))
 
 
 class Planner(Optimiser):
@@ -71,7 +77,7 @@ class Planner(Optimiser):
         seeds = rng.integers(2**62, size=count).tolist()
         if model is None:
             return [Policy(problem, ActionValues.uniform(problem, seed)) for seed in seeds]
-        rules = self._optimistic_rules(model, min(count, _DISTINCT_PLANS), rng)
+        rules = self._optimistic_rules(model, min(count, DISTINCT_PLANS), rng)
         slips = [self._settings.epsilon * (place >= len(rules)) for place in range(count)]
         return [
             Policy(problem, replace(rules[place % len(rules)], seed=seed, epsilon=slips[place]))
@@ -184,14 +190,14 @@ class Planner(Optimiser):
         steps = min(objective.horizon, 1 / max(1 - objective.discount, 1e-9))
         prior = optimism.optimistic_prior(told, finite, steps, settings.optimism, sparse)
         episode = len(self._data) // _EPISODE if problem.objective.infinite else self._data.episodes
+        values = None
         for place in range(count):
-            own = (
-                finite
-                if task.is_discrete
-                else optimism.with_assurance(finite, episode + place, settings)
-            )
-            own = optimism.perturbed(own, float(np.ptp(prior.reward_range)), rng) if place else own
+            own = finite
+            if not task.is_discrete:
+                own = optimism.with_assurance(finite, episode + place, settings)
+            own = own if values is None else optimism.perturbed(own, values, rng)
             q = own.optimistic_q(objective, prior, visits, self._threads)
+            values = np.where(own.allowed, q[0], -np.inf).max(1) if values is None else values
             if settings.adapts and task.is_discrete and not task.clocked:
                 rules.append(self._adaptive_rule(own, q, prior.count))
             else:
