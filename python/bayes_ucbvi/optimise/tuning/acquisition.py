@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import optimize
@@ -66,9 +66,10 @@ class Response:
         """Fit each surrogate, with `regressor`'s as its trend, from `start`'s hyperparameters."""
 
         def fitted(values: Floats, name: str | None) -> Surrogate:
-            others = (
-                r and (r.value if name is None else r.limits[name]) for r in (regressor, start)
-            )
+            others = [
+                None if r is None else r.value if name is None else r.limits[name]
+                for r in (regressor, start)
+            ]
             return Surrogate(cube, results.points, values, results.seeds, settings, *others)
 
         value = fitted(results.compressed(scale), None)
@@ -112,13 +113,13 @@ class Response:
         """
         cube, visited, (low, high) = self.cube, [anchor[None]], region
 
-        def loss(columns: Floats) -> Floats:
+        def loss(columns: Any) -> Any:
             visited.append(cube.snapped(columns.T))
             return -self.merit(visited[-1], anchor, deviations, margin)
 
         optimize.differential_evolution(
             loss,
-            list(zip(low, high, strict=True)),
+            optimize.Bounds(low, high),
             maxiter=_ITERATIONS,
             tol=0,
             rng=rng,

@@ -60,13 +60,13 @@ class UnitCube:
     def region(self, centre: Floats, radius: float) -> Floats:
         """Return the corners of a box, `(2, parameters)`, that takes in the next listed values."""
         reach = np.maximum(radius, (self.levels > 0) / self.levels.clip(1)) + self.labelled
-        return np.clip([centre - reach, centre + reach], 0, 1)
+        return np.array([centre - reach, centre + reach]).clip(0, 1)
 
     def scatter(
         self, centre: Floats, region: Floats, count: int, rng: np.random.Generator
     ) -> Floats:
         """Return random points of a box, at all distances from `centre`."""
-        steps = rng.uniform(*region, (count, len(centre))) - centre
+        steps = rng.uniform(region[0], region[1], (count, len(centre))) - centre
         points = centre + steps * np.where(self.labelled, 1, 1.5 * rng.random((count, 1)))
         return np.asarray(points.clip(*region))
 

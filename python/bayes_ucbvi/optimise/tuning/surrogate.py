@@ -60,7 +60,7 @@ class Surrogate:
         """Results with equal `seeds` share random numbers. The fit begins at `start`'s."""
         self._cube, self._points, self._regressor = cube, points, regressor
         self._slope, self._slope_error = settings.slope
-        self._given = given = regressor and regressor._at(points)
+        self._given = given = regressor._at(points) if regressor else None
         self._centre = float(given.mean.mean()) if given else 0.0
         self._level = float(results.mean())
         self._unit: float = _spread(results, seeds) or (regressor._unit if regressor else 1.0)
@@ -102,7 +102,7 @@ class Surrogate:
         return Belief(at.mean - at.mean[0], covariance if joint else covariance.clip(0))
 
     def _at(self, points: Floats) -> _Posterior:
-        given = self._regressor and self._regressor._at(points)
+        given = self._regressor._at(points) if self._regressor else None
         trend, cross = self._trend(given), self._kernel(self._points, points)
         cross += self._linear(self._given, given)
         explained = linalg.solve_triangular(self._factor, cross, lower=True, check_finite=False)
