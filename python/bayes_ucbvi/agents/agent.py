@@ -75,8 +75,6 @@ class Agent:
         threads: The most to plan on. By default, every core that the process may use.
 
     Attributes:
-        plans, episodes, total_visits: The counts of plans made, of transitions observed at step 0,
-            and of all transitions observed.
         failures: How many episodes of `learn` have failed.
         steered: Set it if another learner chose the observed actions. Intervals then allow for the
             bias of adaptive sampling.
@@ -97,8 +95,11 @@ class Agent:
     state_names: tuple[str, ...] | None = _of_task("state_names")
     action_names: tuple[str, ...] | None = _of_task("action_names")
     plans: int = _of_engine("plans")
+    """How many plans it has made."""
     episodes: int = _of_engine("episodes")
+    """How many episodes have begun: the transitions observed at step 0."""
     total_visits: int = _of_engine("steps")
+    """How many transitions have been observed."""
 
     def __init__(
         self,

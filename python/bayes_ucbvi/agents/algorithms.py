@@ -78,9 +78,11 @@ class Algorithm:
         return Recipe(self._backup, {name: getattr(self, name) for name in names})
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the class's name and the settings."""
         return {"name": type(self).__name__, **dataclasses.asdict(self)}
 
     def to_json(self) -> str:
+        """Return `to_dict()` as JSON."""
         return json.dumps(self.to_dict())
 
     @staticmethod

@@ -50,6 +50,7 @@ class Result:
 
     @property
     def cumulative_regret(self) -> Floats:
+        """The running total of `regret`."""
         return np.cumsum(self.regret)
 
     @property

@@ -26,10 +26,12 @@ class DirichletSum:
 
     @property
     def alpha(self) -> NDArray[np.float64]:
+        """Each atom's Dirichlet parameter."""
         return self._alpha
 
     @property
     def values(self) -> NDArray[np.float64]:
+        """Each atom's value."""
         return self._values
 
     def __repr__(self) -> str:
@@ -45,12 +47,15 @@ class DirichletSum:
         return float(present.min()), float(present.max())
 
     def mean(self) -> float:
+        """Return the mean."""
         return self._engine.mean()
 
     def std(self) -> float:
+        """Return the standard deviation."""
         return self._engine.deviation()
 
     def var(self) -> float:
+        """Return the variance."""
         return self.std() * self.std()
 
     def logsf(self, x: ArrayLike) -> Floats:
