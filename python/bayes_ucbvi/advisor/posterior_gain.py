@@ -28,7 +28,7 @@ _NO_GAIN_YET = (
     "the events are not censored, or give a larger margin"
 )
 _NOT_LATELY = (
-    "The change gains over all the periods, but not over the latest: the events may have shifted. "
+    "The change gains over all the periods, but less over the latest: the events may have shifted. "
     "Observe more periods, or give forget="
 )
 
@@ -60,21 +60,31 @@ def improve(
     middle, ends = np.median(gains), np.quantile(gains, [_INNER, 1 - _INNER])
     low, high = (middle + (ends - middle) * reach / NormalDist().inv_cdf(_INNER)).tolist()
     headroom, potential = _headroom(model, new, old, settings) if exact else (math.inf,) * 2
+    shift, is_gain = _recent_shift(model, policies, settings) if model.learns else 0.0, low > 0
+    low, high, potential = low + min(shift, 0), high + max(shift, 0), potential + max(shift, 0)
     verdict = verdicts.decide(low, max(potential, low), margin, level).verdict
     faults = list(_broken_limits(model, new_means, old_means, low, settings))
-    if verdict == "switch" and model.learns:
-        # No test is sure to notice a late shift, so the latest periods must bear the gain out.
-        seen = model.observations
-        latest = model.posterior(seen.faded(settings.recent * seen.weight.sum()))
-        lately = model.assuming([table.mean(-1) for table in latest])
-        if lately.evaluate(candidate)[0] <= lately.evaluate(baseline)[0]:
-            faults.append(_NOT_LATELY)
-    reasons = tuple(faults) or (_NO_GAIN_YET,) * (verdict == "undecided")
+    cause = _NOT_LATELY if is_gain else _NO_GAIN_YET
+    reasons = tuple(faults) or (cause,) * (verdict == "undecided")
     limits = {name: settings.plausible(means) for name, means in new_means.items()}
     verdict = "undecided" if faults else verdict
     return change(
         gain=(low, high), headroom=headroom, verdict=verdict, reasons=reasons, limits=limits
     )
+
+
+def _recent_shift(
+    model: SolvableModel, policies: tuple[Policy, Policy], settings: EquationsSettings
+) -> float:
+    """Return how the gain moves when the latest periods count most.
+
+    No test is sure to notice a drift, so the interval is stretched by as much.
+    """
+    seen = model.observations
+    tables = model.posterior(seen.faded(settings.recent * seen.remembered.sum()))
+    lately = model.assuming([table.mean(-1) for table in tables])
+    new, old = (lately.evaluate(policy)[0] - model.evaluate(policy)[0] for policy in policies)
+    return float(new[0] - old[0])
 
 
 def _missing(model: SolvableModel, settings: EquationsSettings) -> Iterator[str]:

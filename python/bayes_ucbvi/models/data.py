@@ -162,6 +162,7 @@ class ModelData:
 
     @property
     def objective(self) -> Objective:
+        """The horizon, the discount and whether the average counts."""
         return Objective(self.horizon, self.discount, self.average)
 
     @property
@@ -171,22 +172,27 @@ class ModelData:
 
     @property
     def states(self) -> int:
+        """The number of states, `S`."""
         return self.layout.states
 
     @property
     def actions(self) -> int:
+        """The number of actions, `A`."""
         return self.layout.actions
 
     @property
     def stage_dependent(self) -> bool:
+        """Whether the outcomes differ between steps."""
         return self.layout.steps is not None
 
     @property
     def state_names(self) -> Names:
+        """Each state's name, or None where they are only numbered."""
         return self.layout.state_names
 
     @property
     def action_names(self) -> Names:
+        """Each action's name, or None where they are only numbered."""
         return self.layout.action_names
 
     @cached_property

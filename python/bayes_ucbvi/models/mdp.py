@@ -102,7 +102,7 @@ class MDP(ModelData):
             allowed: `allowed(state, action)` says whether an action is available.
             vectorized: Whether `equations` and `allowed` take NumPy arrays that broadcast.
             final_values: A number, or a function of the state.
-            tail: The probability at which a distribution with no end is cut.
+            tail: The probability at which an unbounded distribution is cut.
         """
         if (horizon := implied_horizon(horizon, average)) is None:
             raise InputError("the model needs a horizon, which may be math.inf, or average=True")

@@ -31,7 +31,7 @@ class EquationsSettings:
         draws: The posterior draws on which a policy is checked.
         verdict_draws, solved_draws: Those for a gain's interval, and those solved for the headroom.
         least_periods: The periods that a verdict needs, so that independence can be tested.
-        recent: The half-life, as a share of all periods, of those on which a gain must also hold.
+        recent: A half-life, as a share of all periods, at which a gain's interval must also hold.
         plans: The most plans in the search for one limit's multiplier.
     """
 
@@ -43,7 +43,7 @@ class EquationsSettings:
     verdict_draws: int = 128
     solved_draws: int = 12
     least_periods: int = 30
-    recent: float = 0.05
+    recent: float = 0.15
     plans: int = 12
 
     def plausible(self, means: Floats) -> tuple[float, float]:

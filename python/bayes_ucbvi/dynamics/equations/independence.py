@@ -30,7 +30,7 @@ def check(model: EquationsModel) -> tuple[list[str], float]:
     for correlation too weak to detect: Newey and West's, with Bartlett's kernel.
     """
     equations, seen = model.equations, model.observations
-    events, kept = equations.events, seen.weight >= seen.weight.max(initial=0) / 4
+    events, kept = equations.events, seen.remembered
     if kept.sum() < 10:
         return [], 1.0
     posterior = model.probabilities(seen.pair[kept]) * seen.possible[kept]

@@ -35,6 +35,11 @@ class Observations(NamedTuple):
     weight: Floats
     step: Floats
 
+    @property
+    def remembered(self) -> Flags:
+        """Which periods are not mostly forgotten."""
+        return np.asarray(self.weight >= self.weight.max(initial=0) / 4)
+
     def faded(self, half_life: float, since: int = 0) -> Self:
         """Return these periods weighted by their age, `since` periods after the last."""
         age = np.arange(len(self.weight))[::-1] + since
