@@ -115,6 +115,6 @@ def calibrate(name: str, runs: int) -> None:
 
 
 if __name__ == "__main__":
-    print("| demand | assumption doubted | the interval held | switch | false switch |")
+    print("| demand | an assumption failed | the interval held | switch | false switch |")
     for demand in sys.argv[2:] or [*INDEPENDENT, *DRIFTING, *CORRELATED]:
         calibrate(demand, int(sys.argv[1]))
