@@ -68,6 +68,6 @@ void bind_neighbours(py::module_& module);
 void bind_infinite_horizon(py::module_& module);
 void bind_plan(py::module_& module);
 void bind_stem(py::module_& module);
-void bind_structure(py::module_& module);
+void bind_bayesian_trees(py::module_& module);
 
 }  // namespace bu

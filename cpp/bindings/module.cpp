@@ -55,7 +55,7 @@ PYBIND11_MODULE(_core, module) {
     bu::bind_draws(module);
     bu::bind_neighbours(module);
     bu::bind_stem(module);
-    bu::bind_structure(module);
+    bu::bind_bayesian_trees(module);
     bu::bind_equations(module);
     bu::bind_evaluation(module);
     bu::bind_infinite_horizon(module);

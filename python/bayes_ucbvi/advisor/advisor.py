@@ -1,5 +1,6 @@
 """The advisor: model-based learning on the user's own variables, from few episodes."""
 
+import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -40,12 +41,15 @@ from bayes_ucbvi.workers import Pace, drive, locked_checkpoint
 if TYPE_CHECKING:
     from bayes_ucbvi.logs.summary import LogSummary
 
+_OF_THE_PROBLEM = inspect.signature(Problem.of).parameters
 _STEPS_PACE = Pace(seconds=5)
 
 
 class Advisor:
-    """Learns a model of what each variable and the reward depend on, so that one state teaches the
-    others. It explores optimistically, advises pessimistically, and certifies gains on real data.
+    """Model-based learning from few episodes, on your own variables.
+
+    It learns what each variable and the reward depend on, so that one state teaches the others.
+    It explores optimistically, advises pessimistically, and certifies gains on real data.
 
     Args:
         states, actions: A dictionary of each variable's values or `Real`, one of those alone, or
@@ -60,7 +64,7 @@ class Advisor:
         limits: Bounds on the mean, over steps, of quantities in each step's `info`. A number is an
             upper bound, and `(low, None)` a lower one.
         equations: `equations(state, action, event) -> (next_state, reward)`, where they are known.
-        events: Each random event's values, if its chances are to be learned, or its distribution.
+        events: Each random event's values, if its distribution is to be learned, or else that.
         vectorized: Whether the equations take NumPy arrays.
         initial_state: Where the equations start, until a step has been seen.
         reward_range: The lowest and greatest reward of a step, if known.
@@ -70,6 +74,7 @@ class Advisor:
         average: Whether the long-run reward a step counts.
         forget: The half-life of what is seen, in steps.
         grid: How many values each action that is a `Real` or a `Box` may take.
+        threads: The most to use, by default one a core.
     """
 
     def __init__(
@@ -97,23 +102,8 @@ class Advisor:
         seed: int = 0,
         threads: int | None = None,
     ) -> None:
-        problem = Problem.of(
-            states,
-            actions,
-            horizon,
-            baseline=baseline,
-            allowed=allowed,
-            tune=tune,
-            leaves=leaves,
-            limits=limits,
-            reward_range=reward_range,
-            max_return=max_return,
-            terminates=terminates,
-            discount=discount,
-            average=average,
-            forget=forget,
-            grid=grid,
-        )
+        told = {name: value for name, value in locals().items() if name in _OF_THE_PROBLEM}
+        problem = Problem.of(**told)
         size_limits.check(problem := replace(problem, needs_info=equations is None))
         self._learner = Learner(problem, checks.seed(seed), checks.threads(threads))
         if equations is not None:
@@ -177,7 +167,7 @@ class Advisor:
             adjust: Other columns that were known before the decision.
             ignore: Columns that are results, or mean nothing.
             weight: The title of how many decisions a row stands for.
-            propensity: The title of the chance with which a row's action was chosen.
+            propensity: The title of the probability with which a row's action was chosen.
             columns: Titles for `episode`, `step`, `terminated` and `next_NAME`.
             sheet: Of a workbook, where more than one has these columns.
             dates: `"day-first"` or `"month-first"`, where no date shows which.
@@ -212,6 +202,7 @@ class Advisor:
 
     @property
     def horizon(self) -> Steps:
+        """The most steps in an episode, or `math.inf`."""
         return self._learner.declared.horizon
 
     @property
@@ -266,7 +257,8 @@ class Advisor:
         verdict.check_until(self._learner, until)
         margin = None if margin is None else checks.number("margin", margin, 0)
         options = until, margin, simulators.checked_on_failure(on_failure)
-        if objective.infinite and (workers not in (None, 1) or executor or scheduler):
+        is_parallel = workers not in (None, 1) or executor or scheduler
+        if objective.infinite and is_parallel:
             raise InputError("with no horizon there is one run, which workers cannot share")
 
         def count() -> int:
@@ -275,20 +267,21 @@ class Advisor:
         first = count()
         with ExitStack() as stack:
             file = stack.enter_context(locked_checkpoint(out, store.FILE_NAME))
-            if not (workers not in (None, 1) or executor or scheduler):
+            if not is_parallel:
                 env = stack.enter_context(simulators.opened(env))
             if file is not None and file.exists():
                 self._learner = resuming.resumed(self._learner, file, env)
                 if progress and count() > first:
                     note(f"resuming after the {counted(count(), objective.unit)} in {out}")
             learner = self._learner
+            stops = learning.Stopping(learner, *options)
             if objective.infinite:
-                work = learning.learn_steps(learner, env, first + length, *options)
+                work = learning.learn_steps(learner, env, first + length, stops)
             else:
                 functions = [f.function for f in (problem.baseline, problem.allowed) if f]
                 opened = open_player(env, functions, workers, executor, scheduler)
                 player = stack.enter_context(opened)
-                work = learning.learn_episodes(learner, player, first + length, *options)
+                work = learning.learn_episodes(learner, player, first + length, stops)
             if learner.origin is None and not learner.played:
                 learner.origin = {"simulator": resuming.description(env)}
             save: Callable[[], object] = partial(store.save, learner, file) if file else int
@@ -387,9 +380,9 @@ class Advisor:
         bear the model out.
         """
         learner = self._learner
-        return (
-            learner.log.recommend() if learner.is_log and learner.log else verdict.advice(learner)
-        )
+        if learner.is_log and learner.log:
+            return learner.log.recommend()
+        return verdict.advice(learner)
 
     def test(
         self,
@@ -408,13 +401,7 @@ class Advisor:
         length = run_length(objective, episodes, steps, least=0)
         if policy is not None and not isinstance(policy, Policy):
             raise InputError(f"policy must be a Policy, not {policy!r}")
-        if objective.infinite:
-            with simulators.opened(env) as simulator:
-                return learning.test_steps(
-                    self._learner, simulator, policy or self.recommend(), length
-                )
-        with open_player(env) as player:
-            return learning.test_episodes(self._learner, player, policy or self.recommend(), length)
+        return learning.test(self._learner, env, policy or self.recommend(), length)
 
     def improve(
         self,

@@ -64,12 +64,12 @@ def _played(inner: Learner, env: Any, episodes: int | None) -> Transitions:
     if inner.declared.objective.infinite:
         with simulators.opened(env) as simulator:
             steps = episodes * _EPISODE_STEPS
-            deque(learning.learn_steps(inner, simulator, steps, None, None, "raise"), 0)
+            deque(learning.learn_steps(inner, simulator, steps, learning.Stopping(inner)), 0)
         return inner.data
     with open_player(env) as player:
         if player.at_once == 1:
             player = player._replace(at_once=math.ceil(episodes / _BATCHES))
-        deque(learning.learn_episodes(inner, player, episodes, None, None, "raise"), 0)
+        deque(learning.learn_episodes(inner, player, episodes, learning.Stopping(inner)), 0)
     return inner.data
 
 

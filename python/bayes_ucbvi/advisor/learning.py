@@ -1,6 +1,8 @@
 """The loops of `Advisor.learn` and `test`: batches of episodes, or one run with no horizon."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
 from itertools import count, islice
 from typing import Any
 
@@ -8,7 +10,7 @@ import numpy as np
 
 from bayes_ucbvi.advisor import ask_tell, schedule, verdict
 from bayes_ucbvi.advisor.learner import Learner, Purpose
-from bayes_ucbvi.advisor.playing import Player, Rollout
+from bayes_ucbvi.advisor.playing import Player, Rollout, open_player
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core import simulators
 from bayes_ucbvi.core.actor import Actor
@@ -24,29 +26,59 @@ _MAX_FAILURES_IN_A_ROW = 10
 _SPELLS = 20  # a spell lasts for this share of the steps remembered
 
 
-def learn_episodes(
-    learner: Learner,
-    player: Player,
-    target: int,
-    until: str | None,
-    margin: float | None,
-    on_failure: OnFailure,
-) -> Iterator[None]:
-    """Play until the learner has `target` episodes, and yield after each, when it may be saved."""
-    next_look, failures = 1.0, _Failures(learner, on_failure)
-    while (left := target - learner.episodes) > 0:
-        if until is not None and learner.episodes >= next_look:
-            next_look = _BETWEEN_LOOKS * learner.episodes
-            if verdict.has_reached(learner, until, margin):
-                return
-        batch = schedule.assign(learner, min(left, player.at_once), until)
+@dataclass
+class Stopping:
+    """What ends a run before its length: a verdict that was asked for, or failed episodes."""
+
+    learner: Learner
+    until: str | None = None
+    margin: float | None = None
+    on_failure: OnFailure = "raise"
+    _next_look: float = 1.0
+    _in_a_row: int = 0
+
+    def has_reached(self, size: int) -> bool:
+        """Return whether `until` holds, looking only as the episodes or steps, `size`, grow."""
+        if self.until is None or size < self._next_look:
+            return False
+        self._next_look = _BETWEEN_LOOKS * size
+        return verdict.has_reached(self.learner, self.until, self.margin)
+
+    def count(self, failure: Caught | None) -> Caught | None:
+        """Count an episode's failure, if it had one, and return it if it must stop the run."""
+        self._in_a_row = 0 if failure is None else self._in_a_row + 1
+        if failure is None:
+            return None
+        self.learner.failures += 1
+        if self.on_failure == "raise":
+            failure.error.add_note(
+                "The finished episodes are kept, and the next run takes another seed. To go on "
+                "past a failure, give on_failure='skip', or the reward that it is worth."
+            )
+        elif self._in_a_row >= _MAX_FAILURES_IN_A_ROW:
+            failure.error.add_note(f"The simulator failed in {self._in_a_row} episodes in a row.")
+        else:
+            return None
+        return failure
+
+    def settled(self, rollout: Rollout) -> Rollout:
+        """Return the rollout with any failure penalised, if that was asked for."""
+        if rollout.failure is None or isinstance(self.on_failure, str):
+            return rollout
+        return rollout.penalised(self.on_failure, self.learner.declared.terminates is not False)
+
+
+def learn_episodes(learner: Learner, player: Player, total: int, stops: Stopping) -> Iterator[None]:
+    """Play until the learner has `total` episodes, and yield after each, when it may be saved."""
+    while (left := total - learner.episodes) > 0 and not stops.has_reached(learner.episodes):
+        batch = schedule.assign(learner, min(left, player.at_once), stops.until)
         first, history = learner.steps, list(learner.history)
         done: dict[int, Transitions | None] = {}
         errors = []
         for place, rollout in player.play([(job.policy, job.seed) for job in batch]):
-            if error := failures.count(rollout.failure):
+            if error := stops.count(rollout.failure):
                 errors.append(error)
-            rollout = _settled(learner, rollout, on_failure)
+            rollout = stops.settled(rollout)
             learner.played += 1
             learner.note_masks(rollout.masks)
             # The batch's order is kept, so that results do not depend on which worker was faster.
@@ -65,16 +97,8 @@ def learn_episodes(
             errors[0].throw()
 
 
-def learn_steps(
-    learner: Learner,
-    env: Any,
-    target: int,
-    until: str | None,
-    margin: float | None,
-    on_failure: OnFailure,
-) -> Iterator[None]:
-    """Run until the learner has `target` steps, and yield after each, when it may be saved."""
-    next_look, failures = 1.0, _Failures(learner, on_failure)
+def learn_steps(learner: Learner, env: Any, total: int, stops: Stopping) -> Iterator[None]:
+    """Run until the learner has `total` steps, and yield after each, when it may be saved."""
     actor = Actor(Policy(learner.problem))
 
     def seed(_: int) -> int:
@@ -84,18 +108,14 @@ def learn_steps(
         return found
 
     run = _run(env, actor, seed)
-    while (left := target - learner.steps) > 0:
-        if until is not None and learner.steps >= next_look:
-            next_look = _BETWEEN_LOOKS * learner.steps
-            if verdict.has_reached(learner, until, margin):
-                return
-        (job,) = schedule.assign(learner, 1, until)
+    while (left := total - learner.steps) > 0 and not stops.has_reached(learner.steps):
+        (job,) = schedule.assign(learner, 1, stops.until)
         actor.policy, first, failure = job.policy, learner.steps, None
         learner.planned, learner.actor = first, None
         learner.played += 1
         try:
             for _ in islice(run, min(left, _spell(learner))):
-                failures.count(None)
+                stops.count(None)
                 _keep(learner, Rollout.of(actor))
                 if job.adapts and ask_tell.is_due(learner, 1):
                     actor.policy = ask_tell.replan(learner).policy
@@ -103,8 +123,8 @@ def learn_steps(
         except Exception as error:
             if not simulators.is_failure(error):
                 raise
-            stop, rollout = failures.count(Caught(error)), Rollout.of(actor, error)
-            failure = (rollout := _settled(learner, rollout, on_failure)).failure
+            stop, rollout = stops.count(Caught(error)), Rollout.of(actor, error)
+            failure = (rollout := stops.settled(rollout)).failure
             _keep(learner, rollout)
             run = _run(env, actor, seed)
             yield
@@ -114,21 +134,21 @@ def learn_steps(
             schedule.score(learner, job, None if failure else learner.data.take(slice(first, None)))
 
 
-def test_episodes(learner: Learner, player: Player, policy: Policy, episodes: int) -> Floats:
-    returns = np.empty(episodes)
-    for first in range(0, episodes, player.at_once):
-        numbers = range(first, min(first + player.at_once, episodes))
-        jobs = [(policy, learner.seed_for(Purpose.TESTS, number)) for number in numbers]
-        for place, rollout in player.play(jobs):
-            if rollout.failure:
-                rollout.failure.throw()
-            returns[first + place] = rollout.data.returns(policy.problem.objective.discount)[0]
+def test(learner: Learner, env: Any, policy: Policy, length: int) -> Floats:
+    """Return the returns of fresh episodes or, with an infinite horizon, the rewards of steps."""
+    seed, returns = partial(learner.seed_for, Purpose.TESTS), np.empty(length)
+    if learner.declared.objective.infinite:
+        with simulators.opened(env) as simulator:
+            rewards = (step.reward for step in _run(simulator, Actor(policy), seed))
+            return np.fromiter(rewards, np.float64, length)
+    with open_player(env) as player:
+        for first in range(0, length, player.at_once):
+            numbers = range(first, min(first + player.at_once, length))
+            for place, rollout in player.play([(policy, seed(number)) for number in numbers]):
+                if rollout.failure:
+                    rollout.failure.throw()
+                returns[first + place] = rollout.data.returns(policy.problem.objective.discount)[0]
     return returns
-
-
-def test_steps(learner: Learner, env: Any, policy: Policy, steps: int) -> Floats:
-    run = _run(env, Actor(policy), lambda number: learner.seed_for(Purpose.TESTS, number))
-    return np.fromiter((step.reward for step in run), np.float64, steps)
 
 
 def _run(env: Any, actor: Actor, seed: Callable[[int], int]) -> Iterator[Step]:
@@ -159,32 +179,3 @@ def _spell(learner: Learner) -> int:
     remembered = learner.steps if forget is None else min(learner.steps, forget)
     mixing = verdict.shortest_spell(learner) if learner.steps and learner.declared.baseline else 0
     return int(max(least, remembered / _SPELLS, min(1.2 * mixing, remembered / 4)))
-
-
-def _settled(learner: Learner, rollout: Rollout, on_failure: OnFailure) -> Rollout:
-    if rollout.failure is None or isinstance(on_failure, str):
-        return rollout
-    return rollout.penalised(on_failure, learner.declared.terminates is not False)
-
-
-class _Failures:
-    """Counts failed episodes, and says when one must stop the run."""
-
-    def __init__(self, learner: Learner, on_failure: OnFailure) -> None:
-        self._learner, self._raises, self._in_a_row = learner, on_failure == "raise", 0
-
-    def count(self, failure: Caught | None) -> Caught | None:
-        self._in_a_row = 0 if failure is None else self._in_a_row + 1
-        if failure is None:
-            return None
-        self._learner.failures += 1
-        if self._raises:
-            failure.error.add_note(
-                "The finished episodes are kept, and the next run takes another seed. To go on "
-                "past a failure, give on_failure='skip', or the reward that it is worth."
-            )
-        elif self._in_a_row >= _MAX_FAILURES_IN_A_ROW:
-            failure.error.add_note(f"The simulator failed in {self._in_a_row} episodes in a row.")
-        else:
-            return None
-        return failure

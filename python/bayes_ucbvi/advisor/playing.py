@@ -17,7 +17,7 @@ from bayes_ucbvi.core.masks import read_mask
 from bayes_ucbvi.core.policy import Policy
 from bayes_ucbvi.core.rollout import interact_vector
 from bayes_ucbvi.core.transitions import Transitions
-from bayes_ucbvi.workers import Caught, Pool, check_place, open_executor, sending_code_of
+from bayes_ucbvi.workers import Caught, check_place, open_executor, sending_code_of
 
 _USUAL_BATCH = 8
 
@@ -81,7 +81,7 @@ def open_player(
             )
         place = (executor, scheduler, None) if elsewhere else (None, None, at_once)
         with open_executor(*place, beyond_cores=True) as pool, sending_code_of([env, *functions]):
-            yield Player(partial(_on_workers, pool, env), at_once)
+            yield Player(lambda jobs: pool.map(_play_new, jobs, env), at_once)
         return
     with simulators.opened(env) as simulator:
         if simulators.is_vector(simulator):
@@ -99,10 +99,6 @@ def _play(job: Job, env: Any) -> Rollout:
         if not simulators.is_failure(error):
             raise
         return Rollout.of(actor, error)
-
-
-def _on_workers(pool: Pool, factory: Any, jobs: Sequence[Job]) -> Iterator[tuple[int, Rollout]]:
-    return pool.map(_play_new, jobs, factory)
 
 
 def _play_new(job: Job, factory: Any) -> Rollout:

@@ -2,6 +2,7 @@
 
 import inspect
 import numbers
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,11 @@ from bayes_ucbvi.advisor import store
 from bayes_ucbvi.advisor.learner import Learner
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core import simulators
+from bayes_ucbvi.core.replay_check import MAX_STEPS, has_changed
 from bayes_ucbvi.core.rollout import interact, interact_vector
 from bayes_ucbvi.core.stored_rules import OtherFunctionError
 from bayes_ucbvi.core.transitions import Transitions
 from bayes_ucbvi.files.archive import Record
-
-_REPLAYED = 200  # steps at most
 
 
 def restored(learner: Learner, record: Record) -> Learner:
@@ -125,11 +125,10 @@ def _is_same_simulator(stored: Learner, given: Any) -> bool:
     if not stored.origin or "seed" not in stored.origin:
         return True
     data = stored.data.take(slice(stored.origin["first"], None))
-    data = data.take(np.flatnonzero(data.episode == data.episode[:1])[:_REPLAYED])
-    wanted = np.c_[data.next_state, data.reward]
+    data = data.take(np.flatnonzero(data.episode == data.episode[:1])[:MAX_STEPS])
     with simulators.opened(given) as env:
         first = _replay(stored, env, data)
-        if first.shape == wanted.shape and np.allclose(first, wanted, 1e-6, 1e-9):
+        if not has_changed(first, np.c_[data.next_state, data.reward]):
             return True
         if np.array_equal(first, _replay(stored, env, data)):
             return False
@@ -141,8 +140,8 @@ def _replay(stored: Learner, env: Any, data: Transitions) -> np.ndarray:
     problem, seed, found = stored.problem, stored.origin["seed"], []
 
     def act(step: int, state: Any, mask: Any) -> Any:
-        if not np.allclose(problem.states.row(state, extend=True), data.state[step], 1e-6, 1e-9):
-            found.append((*problem.states.row(state, extend=True), np.inf))
+        if has_changed(row := problem.states.row(state, extend=True), data.state[step]):
+            found.append((*row, np.inf))
             raise InputError("it has strayed, and the stored action may not be allowed here")
         return problem.actions.value(data.action[step])
 
@@ -150,10 +149,8 @@ def _replay(stored: Learner, env: Any, data: Transitions) -> np.ndarray:
     if simulators.is_vector(env):
         every = interact_vector(env, [act] * env.num_envs, act, len(data), [seed] * env.num_envs)
         steps = (step for member, step in every if member == 0)
-    try:
+    with suppress(InputError):
         for step in islice(steps, len(data)):
             reward = problem.checked_reward(step.reward)
             found.append((*problem.states.row(step.next_state, extend=True), reward))
-    except InputError:
-        pass
     return np.array(found)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -92,11 +93,21 @@ Columns = Annotated[
 Sheet = Annotated[
     str | None, typer.Option("--sheet", metavar="NAME", help="The sheet of a workbook to read.")
 ]
+RewardRange = Annotated[
+    tuple[float, float] | None,
+    typer.Option(metavar="LOW HIGH", help="The lowest and greatest reward of a step."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print the results as JSON.")]
 
 
 def note_written(folder: Path, *names: str) -> None:
     note(f"wrote {', '.join(names)} in {folder}")
+
+
+def import_from(folder: Path) -> None:
+    """Let the user's modules in this folder be imported."""
+    if (place := str(folder.resolve())) not in sys.path:
+        sys.path.append(place)
 
 
 def titles(columns: list[str] | None) -> dict[str, str] | None:

@@ -42,10 +42,7 @@ def compare(
     discount: common.Discount = None,
     average: common.Average = False,
     forget: common.Forget = None,
-    reward_range: Annotated[
-        tuple[float, float] | None,
-        typer.Option(metavar="LOW HIGH", help="A simulator's lowest and greatest reward."),
-    ] = None,
+    reward_range: common.RewardRange = None,
     terminates: Annotated[
         bool | None, typer.Option(help="Whether a simulator's episodes can end early.")
     ] = None,

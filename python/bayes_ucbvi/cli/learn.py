@@ -2,7 +2,6 @@
 
 import ast
 import re
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -11,12 +10,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 import typer
-from numpy.typing import NDArray
 
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError, concerning
 from bayes_ucbvi.cli import common
 from bayes_ucbvi.cli.limits import LimitFlags, parse_limit
+from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.core.variables import Real
 from bayes_ucbvi.files.outputs import check_folder
 from bayes_ucbvi.files.tables import write_csv
@@ -28,19 +27,17 @@ if TYPE_CHECKING:
 _FILES = "advisor.npz", "policy.npz", "policy.png", "returns.csv", "returns.png"
 _EXPORTS = "parameters.json", "rule.py", "rule.sql", "report.html"
 _CHANGE = "verdict", "gain", "estimate", "reasons", "limits"
+_ENV_HELP = "A Gymnasium id (Taxi-v4), or MODULE:FACTORY, a function that makes an environment."
+_TUNE_HELP = (
+    "A parameter of the rule to tune: level=10:45 for any number between, cap=3..10 for whole "
+    "ones, or mode=fast,slow. Repeat it for each."
+)
 _LAST_EPISODES = 5
 _KEYWORD = r"\b(horizon|grid|seed|max_return|reward_range|baseline|tune|leaves|on_failure)="
 
 
 def learn(
-    env: Annotated[
-        str,
-        typer.Argument(
-            metavar="ENV",
-            help="A Gymnasium id (MountainCar-v0, Taxi-v4), or MODULE:FACTORY, a function that "
-            "makes an environment.",
-        ),
-    ],
+    env: Annotated[str, typer.Argument(metavar="ENV", help=_ENV_HELP)],
     episodes: Annotated[
         int, typer.Option(help="How many episodes in all, with any that --out holds.")
     ] = 20,
@@ -52,14 +49,7 @@ def learn(
         str | None,
         typer.Option(metavar="MODULE:RULE", help="Today's rule: a function from state to action."),
     ] = None,
-    tune: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="NAME=VALUES",
-            help="A parameter of the rule to tune: level=10:45 for any number between, cap=3..10 "
-            "for whole ones, or mode=fast,slow. Repeat it for each.",
-        ),
-    ] = None,
+    tune: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUES", help=_TUNE_HELP)] = None,
     limit: LimitFlags = None,
     leaves: Annotated[
         int | None, typer.Option(help="Advise a decision tree of at most so many leaves.")
@@ -77,10 +67,7 @@ def learn(
     seed: common.Seed = 0,
     horizon: common.Horizon = None,
     max_return: common.MaxReturn = None,
-    reward_range: Annotated[
-        tuple[float, float] | None,
-        typer.Option(metavar="LOW HIGH", help="The lowest and greatest reward of a step."),
-    ] = None,
+    reward_range: common.RewardRange = None,
     grid: Annotated[
         int | None, typer.Option(help="How many values to try of each action in a Box.")
     ] = None,
@@ -100,9 +87,11 @@ def learn(
         check_folder(out, *_FILES, *_EXPORTS)
     from bayes_ucbvi.advisor import Advisor
 
+    if baseline or ":" in env:
+        common.import_from(Path.cwd())
     make = _factory(env, horizon)
     options: dict[str, Any] = {
-        "baseline": baseline and _function(baseline),
+        "baseline": baseline and import_function(baseline),
         "tune": dict(map(_parameter, tune)) if tune else None,
         "limits": dict(map(parse_limit, limit or ())),
         "leaves": leaves,
@@ -131,9 +120,8 @@ def learn(
     if json:
         more = {"returns": returns, "test_returns": tested, "explanation": str(found)}
         verdict = {name: getattr(change, name) for name in _CHANGE} if change else {}
-        common.print_json(
-            facts | more | verdict | {"parameters": policy.parameters, "rule": advice}
-        )
+        rule = {"parameters": policy.parameters, "rule": advice}
+        common.print_json(facts | more | verdict | rule)
     else:
         facts["failed_episodes"] = advisor.failures or None
         common.print_facts({k.replace("_", " "): v for k, v in facts.items() if v is not None})
@@ -177,23 +165,12 @@ def _factory(text: str, horizon: int | None) -> Callable[[], Any]:
     from bayes_ucbvi.models.gym_table import make
 
     if is_import_path(text):
-        return _function(text)
-    _import_from_here(text)
+        return import_function(text)
     limit = horizon and checks.integer("--horizon", horizon, 1, limits.HORIZON)
     return partial(make, text, max_episode_steps=limit or None)
 
 
-def _function(text: str) -> Callable[..., Any]:
-    _import_from_here(text)
-    return import_function(text)
-
-
-def _import_from_here(text: str) -> None:
-    if ":" in text and str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
-
-
-def _write(folder: Path, policy: "Policy", returns: NDArray[np.float64], exports: bool) -> None:
+def _write(folder: Path, policy: "Policy", returns: Floats, exports: bool) -> None:
     from bayes_ucbvi.plots.lines import curves
 
     numbers = np.arange(1, len(returns) + 1)

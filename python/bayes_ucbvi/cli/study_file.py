@@ -2,7 +2,6 @@
 
 import math
 import os
-import sys
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -16,6 +15,7 @@ from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError, concerning
 from bayes_ucbvi.base.settings import name_in
 from bayes_ucbvi.cli.algorithm_text import parse_algorithm, parse_deep_algorithm, split_settings
+from bayes_ucbvi.cli.common import import_from
 from bayes_ucbvi.files.inputs import protect
 from bayes_ucbvi.study import simulators
 from bayes_ucbvi.study.design import MAX_SEEDS
@@ -72,7 +72,7 @@ def arguments(
         if source not in envs.BUILT_IN and (folder / source).is_file():
             protect(source := str(folder / source))
         elif ":" in source and name_in(source) not in envs.BUILT_IN:
-            _import_from(folder)
+            import_from(folder)
         with concerning(f"the model {name!r}"):
             task = simulators.load(source, **_loading(settings, own, flags))
             found["models"][name], options = task, _with_functions(options, folder)
@@ -121,13 +121,8 @@ def _with_functions(settings: Mapping[str, Any], folder: Path) -> dict[str, Any]
     """Return the settings with each `MODULE:NAME` imported."""
     named = {key: _text(key, settings[key]) for key in _FUNCTIONS if settings.get(key) is not None}
     if named:
-        _import_from(folder)
+        import_from(folder)
     return {**settings, **{key: import_function(text) for key, text in named.items()}}
-
-
-def _import_from(folder: Path) -> None:
-    if (place := str(folder.resolve())) not in sys.path:
-        sys.path.append(place)
 
 
 def _loading(*layers: Mapping[str, Any]) -> dict[str, Any]:

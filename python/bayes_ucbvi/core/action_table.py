@@ -58,10 +58,8 @@ class ActionTable:
 
     @classmethod
     def from_record(cls, problem: Problem, metadata: Any, arrays: Any) -> "ActionTable":
-        listed, chosen = (
-            arrays["listed"].astype(np.int64),
-            checks.whole_numbers("chosen", arrays["chosen"]),
-        )
+        listed = arrays["listed"].astype(np.int64)
+        chosen = checks.whole_numbers("chosen", arrays["chosen"])
         if (
             chosen.shape[1:] != listed.shape
             or not len(chosen)

@@ -24,7 +24,7 @@ class Change:
         verdict: `"keep"` if no policy plausibly gains more than the margin, else `"switch"` if the
             gain is surely above 0, else `"undecided"`.
         reasons: A sentence for each cause of an `"undecided"`, with its cure.
-        unseen_loss: With no `reward_range`, the chance in each changed step of a loss that the
+        unseen_loss: With no `reward_range`, the probability in each changed step of a loss that the
             data could have missed altogether.
         limits: An interval for the policy's mean, over steps, of each limited quantity.
         per: What the gain is for: an episode, a step, or all that follows.

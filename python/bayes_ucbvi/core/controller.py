@@ -27,6 +27,7 @@ class Controller:
 
     @property
     def horizon(self) -> Steps:
+        """The most steps in an episode, or `math.inf`."""
         return self.problem.horizon
 
     @property

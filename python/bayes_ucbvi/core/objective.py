@@ -1,4 +1,4 @@
-"""What a policy is judged by: over how many steps, with what discount, in total or on average."""
+"""What a policy maximises: over how many steps, with what discount, in total or on average."""
 
 import math
 from collections.abc import Mapping
@@ -15,7 +15,7 @@ Kind = Literal["finite", "discounted", "average", "total"]
 
 @dataclass(frozen=True)
 class Objective:
-    """Build one with `checked`.
+    """A horizon with a discount, or the long-run average. Build one with `checked`.
 
     Attributes:
         horizon: The steps in an episode, or `math.inf`.
@@ -29,7 +29,7 @@ class Objective:
 
     @classmethod
     def checked(cls, horizon: Any, discount: Any = None, average: Any = False) -> "Objective":
-        """From a user's arguments."""
+        """Return the objective of a user's arguments."""
         average = checks.flag("average", average)
         discount = 1.0 if discount is None else checks.number("discount", discount, 0, 1)
         horizon = checked_horizon(implied_horizon(horizon, average))
@@ -40,7 +40,7 @@ class Objective:
     def changed(
         self, horizon: Any = None, discount: Any = None, average: bool | None = None
     ) -> "Objective":
-        """With the parts that are not None replaced. A part that they rule out gives way."""
+        """Return it with the parts that are not None replaced. What they rule out gives way."""
         if average is None:
             average = (
                 self.average and discount is None and (horizon is None or is_infinite(horizon))
@@ -74,7 +74,7 @@ class Objective:
         return "average" if self.average else "total" if self.discount == 1 else "discounted"
 
     def to_record(self) -> dict[str, Any]:
-        """Keys for JSON, which has no infinity. A plain objective has only its horizon."""
+        """Return it as JSON, which has no infinity. A plain objective has only its horizon."""
         record: dict[str, Any] = {"horizon": "inf" if self.infinite else self.horizon}
         if self.discount != 1:
             record["discount"] = self.discount

@@ -69,10 +69,8 @@ class Policy(Controller):
                 )
             memory = self._memory = self._memory if step else {}
         step = 0 if step is None else checks.integer("step", step, 0, LAST_STEP)
-        row = problem.states.row(state)
-        return problem.actions.value(
-            self.choose(step, row, read_mask(mask, problem.actions), memory)
-        )
+        row, flags = problem.states.row(state), read_mask(mask, problem.actions)
+        return problem.actions.value(self.choose(step, row, flags, memory))
 
     def table(self, step: int | None = 0) -> "Records":
         """Return a row for each state, at one step or, with None, at all. It prints, and has
@@ -130,11 +128,8 @@ class Policy(Controller):
         """Return all but the problem."""
         decision, arrays = (None, {}) if self.decision is None else self.decision.to_record()
         seen = None if self.seen is None else self.seen.tolist()
-        return {
-            "kind": self.decision and self.decision.kind,
-            "decision": decision,
-            "seen": seen,
-        }, arrays
+        kind = self.decision and self.decision.kind
+        return {"kind": kind, "decision": decision, "seen": seen}, arrays
 
     @classmethod
     def from_record(cls, problem: Problem, metadata: Mapping[str, Any], arrays: Any) -> "Policy":

@@ -95,7 +95,7 @@ class Problem:
             SeenMasks(states, actions),
             rule,
             None if allowed is None else Allowed(allowed, states, actions),
-            _checked_range(reward_range),
+            None if reward_range is None else checked_reward_range(reward_range),
             max_return,
             _checked_terminates(terminates, objective, max_return),
             None if forget is None else checks.number("forget", forget, 1, 1e15),
@@ -243,22 +243,17 @@ class Problem:
         functions = {"baseline": baseline, "allowed": allowed}
         for name, given in functions.items():
             if metadata[name]:
-                stored = under(name, arrays)
-                functions[name] = stored_rules.restored(
-                    name, given, states, actions, stored
-                ).function
+                stored = states, actions, under(name, arrays)
+                functions[name] = stored_rules.restored(name, given, *stored).function
         settings = dict(metadata["settings"])
         horizon = Objective.from_record(settings).horizon
         tune = metadata["tune"] and Space.from_record(metadata["tune"], "parameter")
         problem = cls.of(states, actions, **settings | functions | {"horizon": horizon}, tune=tune)
-        return replace(
-            problem, masks=SeenMasks.from_arrays(states, actions, under("masks", arrays))
-        )
+        masks = SeenMasks.from_arrays(states, actions, under("masks", arrays))
+        return replace(problem, masks=masks)
 
 
-def _checked_range(given: Any) -> tuple[float, float] | None:
-    if given is None:
-        return None
+def checked_reward_range(given: Any) -> tuple[float, float]:
     ends = checks.floats("reward_range", given)
     if ends.shape != (2,) or not ends[0] <= ends[1]:
         raise InputError(f"reward_range must be a pair (lowest, greatest), not {given!r}")

@@ -1,7 +1,7 @@
 """Noticing that a simulator has changed, by replaying one seeded episode of random actions."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from itertools import islice
 from typing import Any
 
@@ -12,8 +12,8 @@ from bayes_ucbvi.core.objective import Steps
 from bayes_ucbvi.core.rollout import interact
 from bayes_ucbvi.core.space import Space
 
-_MAX_STEPS = 200
-_TOLERANCE = 1e-6  # relative, since another machine may round differently
+MAX_STEPS = 200  # that are replayed
+_TOLERANCE = 1e-6, 1e-9  # relative and absolute, since another machine may round differently
 
 
 def signature(env: Any, horizon: Steps | None = None) -> list[float] | None:
@@ -28,11 +28,11 @@ def signature(env: Any, horizon: Steps | None = None) -> list[float] | None:
     return first if first == second else None
 
 
-def has_changed(stored: Sequence[float] | None, found: Sequence[float] | None) -> bool:
-    """Return whether two signatures show that they are of different simulators."""
+def has_changed(stored: Any, found: Any) -> bool:
+    """Return whether two replays' numbers show that they are of different simulators."""
     if stored is None or found is None:
         return False
-    return len(stored) != len(found) or not np.allclose(stored, found, _TOLERANCE, _TOLERANCE**2)
+    return np.shape(stored) != np.shape(found) or not np.allclose(stored, found, *_TOLERANCE)
 
 
 def checksum(state: Any) -> float:
@@ -52,5 +52,5 @@ def _replay(env: Any, horizon: Steps) -> list[float]:
             int(rng.choice(actions.size if flags is None else flags.nonzero()[0]))
         )
 
-    steps = islice(interact(env, act, horizon, seed=0), _MAX_STEPS)
+    steps = islice(interact(env, act, horizon, seed=0), MAX_STEPS)
     return [number for step in steps for number in (step.reward, checksum(step.next_state))]

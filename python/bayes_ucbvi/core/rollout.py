@@ -116,7 +116,8 @@ def _step(
 
 def _mask(info: Any, state: Any, method: Any = None) -> Any:
     """Return the mask in `info`, in a dictionary state as PettingZoo gives it, or from `method`."""
-    holders = [held for held in (info, state) if isinstance(held, Mapping)]
-    found = (held.get(name) for held in holders for name in simulators.MASK_NAMES)
-    mask = next((mask for mask in found if mask is not None), None)
-    return call(_SIMULATOR, method) if mask is None and method is not None else mask
+    for held in info, state:
+        for name in simulators.MASK_NAMES if isinstance(held, Mapping) else ():
+            if (mask := held.get(name)) is not None:
+                return mask
+    return None if method is None else call(_SIMULATOR, method)

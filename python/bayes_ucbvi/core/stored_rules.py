@@ -4,7 +4,7 @@ Where the states can be listed, a function's whole table is stored and stands in
 its answers on some made-up states are, which tell whether the function given to `load` is the same.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -86,10 +86,7 @@ def restored(
     if "table" in arrays:
         stored = arrays["table"].reshape(states.size, -1)
         if function is None:
-            lookup: Callable[..., Any] = (_StoredRule if kind is Rule else _StoredAllowed)(
-                states, actions, stored
-            )
-            return kind(lookup, states, actions)
+            return kind(_StoredTable(states, actions, stored), states, actions)
         given = kind(function, states, actions)
         now = to_arrays(given, False).get("table")
     else:
@@ -110,22 +107,17 @@ def _allows(allowed: Allowed, state: Floats, action: Floats) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class _StoredRule:
+class _StoredTable:
+    """Stands in for the baseline, given a state, or for `allowed`, given an action too."""
+
     states: Space
     actions: Space
     table: NDArray[Any]
 
-    def __call__(self, state: Any) -> Any:
-        if np.isnan(action := self.table[self.states.index_of(state)]).any():
+    def __call__(self, state: Any, *action: Any) -> Any:
+        row = self.table[self.states.index_of(state)]
+        if action:
+            return bool(row[self.actions.index_of(*action)])
+        if np.isnan(row).any():
             raise InputError(f"the baseline failed on {state!r} when it was stored")
-        return self.actions.value(action)
-
-
-@dataclass(frozen=True, eq=False)
-class _StoredAllowed:
-    states: Space
-    actions: Space
-    table: NDArray[Any]
-
-    def __call__(self, state: Any, action: Any) -> bool:
-        return bool(self.table[self.states.index_of(state), self.actions.index_of(action)])
+        return self.actions.value(row)

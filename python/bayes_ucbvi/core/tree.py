@@ -145,22 +145,14 @@ class DecisionTree:
     def to_record(self) -> Record:
         def entry(node: Node) -> dict[str, Any]:
             if isinstance(node, Leaf):
-                return {
-                    "action": node.action and list(map(float, node.action)),
-                    "usual": node.usual,
-                }
+                action = node.action and list(map(float, node.action))
+                return {"action": action, "usual": node.usual}
             test = {"threshold": float(node.threshold), "among": list(map(int, node.among))}
-            return {
-                "variable": int(node.variable),
-                "yes": entry(node.yes),
-                "no": entry(node.no),
-            } | test
+            sides = {"yes": entry(node.yes), "no": entry(node.no)}
+            return {"variable": int(node.variable), **sides, **test}
 
-        return {
-            "root": entry(self.root),
-            "gives_up": self.gives_up,
-            "clips": self.ranks_actions,
-        }, {}
+        options = {"gives_up": self.gives_up, "clips": self.ranks_actions}
+        return {"root": entry(self.root), **options}, {}
 
     @classmethod
     def from_record(cls, problem: Problem, metadata: Any, arrays: Any) -> "DecisionTree":
@@ -173,10 +165,5 @@ class DecisionTree:
             test = checks.number("a threshold", entry["threshold"]), tuple(map(int, entry["among"]))
             return Split(variable, node(entry["yes"]), node(entry["no"]), *test)
 
-        return cls(
-            problem.states,
-            problem.actions,
-            node(metadata["root"]),
-            metadata["gives_up"],
-            bool(metadata["clips"]),
-        )
+        options = metadata["gives_up"], bool(metadata["clips"])
+        return cls(problem.states, problem.actions, node(metadata["root"]), *options)

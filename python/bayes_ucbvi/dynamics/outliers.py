@@ -10,7 +10,7 @@ from bayes_ucbvi.core.arrays import Flags, Floats
 from bayes_ucbvi.core.transitions import Transitions
 from bayes_ucbvi.dynamics.batch import Batch, Combination, Examples, single
 from bayes_ucbvi.dynamics.rare_events import EventModel
-from bayes_ucbvi.dynamics.regression import Regression
+from bayes_ucbvi.dynamics.regression import Regression, residuals
 from bayes_ucbvi.dynamics.settings import ModelSettings
 
 _FEWEST_ROWS = 20  # from which an outlier can be told
@@ -44,8 +44,7 @@ class RobustRegression:
             return regression, held_out
 
         def errors(predicted: Floats) -> Floats:
-            missed = target - predicted
-            return missed if censored is None else np.where(missed * censored < 0, 0, missed)
+            return residuals(target, predicted, censored)
 
         def far(predicted: Floats) -> Flags:
             sizes = np.abs(errors(predicted))
@@ -68,8 +67,8 @@ class RobustRegression:
             return
         rate = EventModel(examples, outliers, [c for c in columns if len(c) == 1], None, settings)
         size = Regression(examples.take(outliers), (target - held_out)[outliers], columns, settings)
-        chance = np.where(outliers, rate.held_out, 1 - rate.held_out)
-        mean = held_out + chance * size(examples.batch)
+        probability = np.where(outliers, rate.held_out, 1 - rate.held_out)
+        mean = held_out + probability * size(examples.batch)
         # Rows at the edge of the data may only look like outliers, since they are hard to predict.
         if np.mean(errors(mean) ** 2) < 1.1 * np.mean(errors(self.held_out) ** 2):
             self._usual, self.held_out, self.held_out_mean = usual, held_out, mean
@@ -81,8 +80,8 @@ class RobustRegression:
         mean = self._usual(batch)
         if self._outliers is None:
             return mean
-        chance, size = (part(batch) for part in self._outliers)
-        return mean + size * (chance if uniform is None else uniform < chance)
+        probability, size = (part(batch) for part in self._outliers)
+        return mean + size * (probability if uniform is None else uniform < probability)
 
 
 class WildReading(NamedTuple):

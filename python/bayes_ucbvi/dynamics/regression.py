@@ -45,6 +45,12 @@ def ridge(
     return coefficients, held_out
 
 
+def residuals(target: Floats, predicted: Floats, censored: Floats | None) -> Floats:
+    """Return each row's error, which is 0 where the prediction lies past a censored target."""
+    missed = target - predicted
+    return missed if censored is None else np.where(missed * censored < 0, 0, missed)
+
+
 class Regression:
     """The mean of a target, given some columns (stacking: Wolpert, 1992).
 
@@ -69,8 +75,7 @@ class Regression:
         free |= free.mean() < 0.5
 
         def errors(predicted: Floats) -> Floats:
-            missed = target - predicted.clip(*self._range)
-            return missed if censored is None else np.where(missed * censored < 0, 0, missed)
+            return residuals(target, predicted.clip(*self._range), censored)
 
         self._terms: list[splines.Term] = [()]
         if np.ptp(target[free]):

@@ -11,6 +11,7 @@ from bayes_ucbvi.agents.experiment import Default
 from bayes_ucbvi.agents.task import checked_half_life
 from bayes_ucbvi.base import checks, limits
 from bayes_ucbvi.base.errors import InputError, concerning
+from bayes_ucbvi.core.problem import checked_reward_range
 from bayes_ucbvi.core.simulators import checked_on_failure, is_factory
 from bayes_ucbvi.models.errors import NoHorizonError
 from bayes_ucbvi.models.mdp import MDP
@@ -110,7 +111,7 @@ def _with_penalty(learner: LearnerAdapter, penalty: float) -> LearnerAdapter:
     if told.get("terminates") is False:
         raise InputError("a penalised failure ends its episode, so terminates cannot be False")
     if "reward_range" in told or isinstance(learner, TabularLearner):
-        low, high = _reward_range(told.get("reward_range", _TABULAR_REWARD_RANGE))
+        low, high = checked_reward_range(told.get("reward_range", _TABULAR_REWARD_RANGE))
         told["reward_range"] = min(low, penalty), max(high, penalty)
     return replace(learner, keywords=told)
 
@@ -193,19 +194,12 @@ def _seeds(value: Any) -> tuple[int, ...]:
     return seeds
 
 
-def _reward_range(value: Any) -> tuple[float, float]:
-    ends = checks.floats("reward_range", value)
-    if ends.shape != (2,) or not ends[0] <= ends[1]:
-        raise InputError(f"reward_range must be a pair (lowest, greatest), not {value!r}")
-    return float(ends[0]), float(ends[1])
-
-
 _CHECKS: dict[str, Callable[[Any], Any]] = {
     "known_rewards": partial(checks.flag, "known_rewards"),
     "terminates": partial(checks.flag, "terminates"),
     "max_return": partial(checks.number, "max_return"),
     "forget": checked_half_life,
-    "reward_range": _reward_range,
+    "reward_range": checked_reward_range,
     "on_failure": checked_on_failure,
 }
 KEYWORDS = (*_CHECKS, *OBJECTIVE, "baseline", "allowed", "grid")

@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <vector>
 
-#include "structure/tilt.hpp"
+#include "bayesian_trees/tilt.hpp"
 #include "support/key.hpp"
 #include "support/team.hpp"
 
-namespace bu::structure {
+namespace bu::bayesian_trees {
 
 // A decision tree for one variable. A leaf predicts an anchor plus a random offset, cut off at the
 // variable's ends.
@@ -18,13 +18,13 @@ struct Tree {
         int value = 0;
         bool equality = false;  // the test is `== value`, or else `<= value`
         std::size_t yes = 0, no = 0, anchor = 0;
-        TiltedDistribution law;
+        TiltedDistribution distribution;
 
         bool passes(int given) const { return equality ? given == value : given <= value; }
     };
 
     std::vector<Node> nodes;
-    double evidence = 0;  // log marginal likelihood, less the cost of the splits
+    double evidence = 0;  // log marginal likelihood, minus the cost of the splits
 
     // Whether each feature is tested by a node, or tilts a leaf.
     std::vector<std::uint8_t> features_read(std::size_t features) const;
@@ -50,4 +50,4 @@ struct Costs {
 // where the data leaves room.
 Tree grow_tree(const Examples& examples, Costs costs, Key key, Team& team);
 
-}  // namespace bu::structure
+}  // namespace bu::bayesian_trees

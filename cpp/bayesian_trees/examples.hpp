@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 
-namespace bu::structure {
+namespace bu::bayesian_trees {
 
 constexpr int kFeatureValues = 64;
 
@@ -28,4 +28,4 @@ struct Examples : Inputs {
     int size;
 };
 
-}  // namespace bu::structure
+}  // namespace bu::bayesian_trees

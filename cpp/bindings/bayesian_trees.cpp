@@ -1,7 +1,7 @@
+#include "bayesian_trees/forest.hpp"
 #include "bindings/common.hpp"
-#include "structure/forest.hpp"
 
-namespace bu::structure {
+namespace bu::bayesian_trees {
 namespace {
 
 using Features = Array<std::uint8_t>;
@@ -51,29 +51,29 @@ BoundForest grow_forest(const Features& features, const Places& anchors, const P
     return grown;
 }
 
-Array<double> forest_chances(const BoundForest& self, const Features& features,
-                             const Places& anchors, const Array<double>& columns, double share,
-                             const Places& next) {
+Array<double> forest_probabilities(const BoundForest& self, const Features& features,
+                                   const Places& anchors, const Array<double>& columns,
+                                   double share, const Places& next) {
     const Inputs inputs = inputs_for(self, features, anchors);
     require_size("next", next, inputs.rows);
     const NormalMixture blend = blend_of(columns, share, inputs.rows);
-    return to_array(self.forest.chances(inputs, blend, next.data()));
+    return to_array(self.forest.probabilities(inputs, blend, next.data()));
 }
 
 py::tuple forest_branch(const BoundForest& self, const Features& features, const Places& anchors,
                         const Array<double>& columns, double share, const Places& group,
-                        const Array<double>& chance, std::size_t most,
+                        const Array<double>& probability, std::size_t most,
                         const Array<double>& uniforms) {
     const Inputs inputs = inputs_for(self, features, anchors);
     const NormalMixture blend = blend_of(columns, share, inputs.rows);
     require_size("group", group, inputs.rows);
-    require_size("chance", chance, inputs.rows);
+    require_size("chance", probability, inputs.rows);
     require_size("uniforms", uniforms, inputs.rows);
     const Branches out = without_gil(1, [&](Team& team) {
-        return self.forest.branch(inputs, blend, group.data(), chance.data(), most, uniforms.data(),
-                                  team);
+        return self.forest.branch(inputs, blend, group.data(), probability.data(), most,
+                                  uniforms.data(), team);
     });
-    return py::make_tuple(to_array(out.row), to_array(out.value), to_array(out.chance));
+    return py::make_tuple(to_array(out.row), to_array(out.value), to_array(out.probability));
 }
 
 // The anchor of each leaf of the first tree.
@@ -90,10 +90,10 @@ Features features_read(const BoundForest& self, std::size_t tree) {
 }
 
 }  // namespace
-}  // namespace bu::structure
+}  // namespace bu::bayesian_trees
 
-void bu::bind_structure(py::module_& module) {
-    using namespace structure;
+void bu::bind_bayesian_trees(py::module_& module) {
+    using namespace bayesian_trees;
     using namespace py::literals;
     py::class_<BoundForest>(module, "Forest")
         .def(py::init(&grow_forest), "features"_a, "anchors"_a, "next"_a, "weight"_a, "size"_a,
@@ -101,7 +101,8 @@ void bu::bind_structure(py::module_& module) {
         .def("evidence", [](const BoundForest& self) { return self.forest.trees.at(0).evidence; })
         .def("leaf_anchors", &leaf_anchors)
         .def("features_read", &features_read, "tree"_a)
-        .def("chances", &forest_chances, "features"_a, "anchors"_a, "blend"_a, "share"_a, "next"_a)
+        .def("chances", &forest_probabilities, "features"_a, "anchors"_a, "blend"_a, "share"_a,
+             "next"_a)
         .def("branch", &forest_branch, "features"_a, "anchors"_a, "blend"_a, "share"_a, "group"_a,
              "chance"_a, "most"_a, "uniforms"_a);
 }

@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <vector>
 
-namespace bu::structure {
+namespace bu::bayesian_trees {
 
-// How well one Dirichlet-multinomial law explains the offsets seen in a set of rows.
+// How well one Dirichlet-multinomial distribution explains the offsets seen in a set of rows.
 //
 // A tally is three runs of `width` weights, by rising offset: those seen exactly, those cut off
 // at the variable's lowest value (the offset was this or less), and those cut off at its highest.
@@ -28,7 +28,7 @@ class DirichletMultinomial {
   private:
     double share_out(const double* tally);
 
-    std::vector<double> prior_, prior_log_gamma_, counts_, chances_, below_, above_;
+    std::vector<double> prior_, prior_log_gamma_, counts_, probabilities_, below_, above_;
 };
 
-}  // namespace bu::structure
+}  // namespace bu::bayesian_trees

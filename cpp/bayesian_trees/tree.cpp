@@ -1,11 +1,11 @@
-#include "structure/tree.hpp"
+#include "bayesian_trees/tree.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-#include "structure/tally.hpp"
+#include "bayesian_trees/tally.hpp"
 
-namespace bu::structure {
+namespace bu::bayesian_trees {
 namespace {
 
 using Shares = std::vector<double>;  // of each offset of one anchor
@@ -15,8 +15,8 @@ constexpr int kDeepest = 24;
 constexpr int kMostOnCredit = 3;   // splits in a row that have not yet paid their cost
 constexpr double kMostWork = 2e7;  // entries of tallies scored, which bounds a tree's time
 constexpr double kFirstUse = 0.5;  // a feature's first use costs this, and the log of their number
-constexpr double kUsual = 0.75;    // a chance, beside which other outcomes are rare events
-constexpr double kLeastChance = 0.01;  // of a leaf's greatest
+constexpr double kUsual = 0.75;    // a probability, beside which other outcomes are rare events
+constexpr double kLeastProbability = 0.01;  // of a leaf's greatest
 
 // One node's rows as one anchor sees them. Only the offsets that occur have a place in the tally.
 struct View {
@@ -79,13 +79,13 @@ class Grower {
         }
 
         const std::vector<double> costs = feature_costs(costs_.tilt);
-        TiltedDistribution tilted = seen_law(best, views[best]);
+        TiltedDistribution tilted = seen_distribution(best, views[best]);
         const double tilt_gain =
             costs.empty() ? 0 : add_terms(tilted, {data_, rows, views[best].slots}, costs);
         const auto stay_a_leaf = [&] {
             tree_.nodes.resize(at + 1);
             tree_.nodes[at].feature = -1;
-            if (tilt_gain > 0) tree_.nodes[at].law = tilted;
+            if (tilt_gain > 0) tree_.nodes[at].distribution = tilted;
             return alone + tilt_gain;
         };
 
@@ -112,11 +112,13 @@ class Grower {
         return alone + gain;
     }
 
-    bool is_certain(std::size_t node) const { return tree_.nodes[node].law.offsets.size() == 1; }
+    bool is_certain(std::size_t node) const {
+        return tree_.nodes[node].distribution.offsets.size() == 1;
+    }
 
     bool has_usual_outcome(std::size_t node) const {
-        const Shares& chances = tree_.nodes[node].law.chances;
-        return *std::max_element(chances.begin(), chances.end()) > kUsual;
+        const Shares& probabilities = tree_.nodes[node].distribution.probabilities;
+        return *std::max_element(probabilities.begin(), probabilities.end()) > kUsual;
     }
 
     std::vector<double> feature_costs(double least) const {
@@ -128,15 +130,15 @@ class Grower {
         return costs;
     }
 
-    TiltedDistribution seen_law(std::size_t anchor, const View& view) const {
-        TiltedDistribution law;
+    TiltedDistribution seen_distribution(std::size_t anchor, const View& view) const {
+        TiltedDistribution distribution;
         double total = 0;
         for (const std::size_t place : view.offsets) total += view.posterior[place] + 1e-9;
         for (const std::size_t place : view.offsets) {
-            law.offsets.push_back(static_cast<int>(place) + lowest_[anchor]);
-            law.chances.push_back((view.posterior[place] + 1e-9) / total);
+            distribution.offsets.push_back(static_cast<int>(place) + lowest_[anchor]);
+            distribution.probabilities.push_back((view.posterior[place] + 1e-9) / total);
         }
-        return law;
+        return distribution;
     }
 
     View view(const Rows& rows, std::size_t anchor, const Shares& prior) const {
@@ -186,15 +188,15 @@ class Grower {
         Tree::Node node;
         node.anchor = anchor;
         const Shares& shares = view.posterior;
-        const double least = kLeastChance * *std::max_element(shares.begin(), shares.end());
+        const double least = kLeastProbability * *std::max_element(shares.begin(), shares.end());
         double total = 0;
         for (std::size_t i = 0; i < shares.size(); ++i) {
             if (shares[i] < least) continue;
-            node.law.offsets.push_back(static_cast<int>(i) + lowest_[anchor]);
-            node.law.chances.push_back(shares[i]);
+            node.distribution.offsets.push_back(static_cast<int>(i) + lowest_[anchor]);
+            node.distribution.probabilities.push_back(shares[i]);
             total += shares[i];
         }
-        for (double& chance : node.law.chances) chance /= total;
+        for (double& probability : node.distribution.probabilities) probability /= total;
         return node;
     }
 
@@ -287,7 +289,7 @@ std::vector<std::uint8_t> Tree::features_read(std::size_t features) const {
     std::vector<std::uint8_t> read(features, 0);
     for (const Node& node : nodes) {
         if (node.feature >= 0) read[static_cast<std::size_t>(node.feature)] = 1;
-        for (const TiltedDistribution::Term& term : node.law.terms) read[term.feature] = 1;
+        for (const TiltedDistribution::Term& term : node.distribution.terms) read[term.feature] = 1;
     }
     return read;
 }
@@ -296,4 +298,4 @@ Tree grow_tree(const Examples& examples, Costs costs, Key key, Team& team) {
     return Grower(examples, costs, key, team).grow();
 }
 
-}  // namespace bu::structure
+}  // namespace bu::bayesian_trees

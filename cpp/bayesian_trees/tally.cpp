@@ -1,12 +1,12 @@
-#include "structure/tally.hpp"
+#include "bayesian_trees/tally.hpp"
 
 #include <cmath>
 #include <utility>
 
-namespace bu::structure {
+namespace bu::bayesian_trees {
 namespace {
 
-// From a rule that nearly always holds to a small shift in the parent's chances.
+// From a rule that nearly always holds to a small shift in the parent's probabilities.
 constexpr double kStrengths[] = {0.1, 2, 16};
 constexpr int kRounds = 4;
 
@@ -24,7 +24,7 @@ double log_gamma(double x) {
 DirichletMultinomial::DirichletMultinomial(std::vector<double> prior)
     : prior_(std::move(prior)),
       counts_(width()),
-      chances_(width()),
+      probabilities_(width()),
       below_(width()),
       above_(width()) {
     for (const double strength : kStrengths) {
@@ -62,28 +62,28 @@ double DirichletMultinomial::share_out(const double* tally) {
     for (int round = 0; round < kRounds; ++round) {
         double sum = 0;
         for (std::size_t i = 0; i < size; ++i) {
-            chances_[i] = counts_[i] + prior_[i];
-            below_[i] = sum += chances_[i];
+            probabilities_[i] = counts_[i] + prior_[i];
+            below_[i] = sum += probabilities_[i];
         }
         double claim = sum = 0;
         for (std::size_t i = size; i-- > 0;) {
-            above_[i] = sum += chances_[i];
+            above_[i] = sum += probabilities_[i];
             claim += low[i] / below_[i];
-            counts_[i] = tally[i] + claim * chances_[i];
+            counts_[i] = tally[i] + claim * probabilities_[i];
         }
         claim = 0;
         for (std::size_t i = 0; i < size; ++i) {
             claim += high[i] / above_[i];
-            counts_[i] += claim * chances_[i];
+            counts_[i] += claim * probabilities_[i];
         }
     }
     double entropy = 0;
     for (std::size_t i = 0; i < size; ++i) {
         if (low[i] > 0) entropy += low[i] * std::log(below_[i]);
         if (high[i] > 0) entropy += high[i] * std::log(above_[i]);
-        if (counts_[i] > tally[i]) entropy -= (counts_[i] - tally[i]) * std::log(chances_[i]);
+        if (counts_[i] > tally[i]) entropy -= (counts_[i] - tally[i]) * std::log(probabilities_[i]);
     }
     return entropy;
 }
 
-}  // namespace bu::structure
+}  // namespace bu::bayesian_trees

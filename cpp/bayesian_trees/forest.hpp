@@ -3,14 +3,14 @@
 #include <cstdint>
 #include <vector>
 
-#include "structure/tree.hpp"
+#include "bayesian_trees/tree.hpp"
 
-namespace bu::structure {
+namespace bu::bayesian_trees {
 
 // Partial outcomes, each taken one variable further.
 struct Branches {
     std::vector<std::int32_t> row, value;
-    std::vector<double> chance;
+    std::vector<double> probability;
 };
 
 // A normal distribution for each row, rounded and censored at the variable's ends, which has
@@ -25,16 +25,16 @@ struct Forest {
     std::vector<Tree> trees;
     int size;
 
-    // The chance that each row's variable takes the value in `next`.
-    std::vector<double> chances(const Inputs& inputs, const NormalMixture& blend,
-                                const std::int32_t* next) const;
+    // The probability that each row's variable takes the value in `next`.
+    std::vector<double> probabilities(const Inputs& inputs, const NormalMixture& blend,
+                                      const std::int32_t* next) const;
 
-    // Splits each row, which has a `chance`, by the variable's next value. Neighbouring rows of
-    // one `group` are the outcomes of one state-action pair, and are thinned to `most` without
+    // Splits each row, which has a `probability`, by the variable's next value. Neighbouring rows
+    // of one `group` are the outcomes of one state-action pair, and are thinned to `most` without
     // bias, by the first of their `uniforms`.
     Branches branch(const Inputs& inputs, const NormalMixture& blend, const std::int32_t* group,
-                    const double* chance, std::size_t most, const double* uniforms,
+                    const double* probability, std::size_t most, const double* uniforms,
                     Team& team) const;
 };
 
-}  // namespace bu::structure
+}  // namespace bu::bayesian_trees

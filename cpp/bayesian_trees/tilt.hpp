@@ -3,13 +3,13 @@
 #include <cstddef>
 #include <vector>
 
-#include "structure/examples.hpp"
+#include "bayesian_trees/examples.hpp"
 
-namespace bu::structure {
+namespace bu::bayesian_trees {
 
 // An exponentially tilted distribution: the probability of the offset `k` is proportional to
-// `chances[k] * exp(k * theta)`, where theta is a sum of a few terms. For counts that is Poisson
-// regression, and for a binary variable logistic regression. It learns a rate that several
+// `probabilities[k] * exp(k * theta)`, where theta is a sum of a few terms. For counts that is
+// Poisson regression, and for a binary variable logistic regression. It learns a rate that several
 // variables shift, where a tree needs a leaf for each combination.
 struct TiltedDistribution {
     enum class Shape { slope, equal, at_most };
@@ -28,15 +28,15 @@ struct TiltedDistribution {
     };
 
     std::vector<int> offsets;  // rising
-    std::vector<double> chances;
+    std::vector<double> probabilities;
     std::vector<Term> terms;
 
-    // The chance of each offset in this row. They are written to `room` if there are terms.
+    // The probability of each offset in this row. They are written to `room` if there are terms.
     const std::vector<double>& at(const Inputs& inputs, std::size_t row,
                                   std::vector<double>& room) const;
 };
 
-// One node's rows. `slots` are their places in a tally over the law's offsets: see
+// One node's rows. `slots` are their places in a tally over the distribution's offsets: see
 // DirichletMultinomial.
 struct Sample {
     const Examples& examples;
@@ -44,6 +44,6 @@ struct Sample {
 };
 
 // Adds terms while each raises the evidence by more than its feature's cost, and returns the rise.
-double add_terms(TiltedDistribution& law, const Sample& sample, std::vector<double> costs);
+double add_terms(TiltedDistribution& distribution, const Sample& sample, std::vector<double> costs);
 
-}  // namespace bu::structure
+}  // namespace bu::bayesian_trees

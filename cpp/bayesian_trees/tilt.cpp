@@ -1,9 +1,9 @@
-#include "structure/tilt.hpp"
+#include "bayesian_trees/tilt.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-namespace bu::structure {
+namespace bu::bayesian_trees {
 namespace {
 
 constexpr std::size_t kMostTerms = 8;
@@ -16,24 +16,26 @@ constexpr double kSmoothing = 0.5;  // rows, spread over the offsets
 using Term = TiltedDistribution::Term;
 using Shape = TiltedDistribution::Shape;
 
-// How a law fits each row, to second order in theta.
+// How a distribution fits each row, to second order in theta.
 struct Residuals {
     double log_likelihood = 0;
     std::vector<double> score, information;  // by row
     std::vector<double> seen, expected;      // by offset
 };
 
-Residuals residuals(const TiltedDistribution& law, const Sample& sample) {
-    const std::size_t width = law.offsets.size();
+Residuals residuals(const TiltedDistribution& distribution, const Sample& sample) {
+    const std::size_t width = distribution.offsets.size();
     Residuals out{0, {}, {}, std::vector<double>(width), std::vector<double>(width)};
     std::vector<double> room;
     for (std::size_t i = 0; i < sample.rows.size(); ++i) {
-        const std::vector<double>& chances = law.at(sample.examples, sample.rows[i], room);
+        const std::vector<double>& probabilities =
+            distribution.at(sample.examples, sample.rows[i], room);
         const auto moments = [&](std::size_t first, std::size_t end, double& mean, double& spread) {
             double total = 1e-300, sum = 0, squares = 0;
             for (std::size_t k = first; k < end; ++k) {
-                const double moment = chances[k] * law.offsets[k];
-                total += chances[k], sum += moment, squares += moment * law.offsets[k];
+                const double moment = probabilities[k] * distribution.offsets[k];
+                total += probabilities[k], sum += moment,
+                    squares += moment * distribution.offsets[k];
             }
             mean = sum / total, spread = squares / total - mean * mean;
             return total;
@@ -43,12 +45,13 @@ Residuals residuals(const TiltedDistribution& law, const Sample& sample) {
         const double weight = sample.examples.weight[sample.rows[i]];
         double mean, spread, mean_seen, spread_seen;
         moments(0, width, mean, spread);
-        const double chance = moments(first, end, mean_seen, spread_seen);
-        out.log_likelihood += weight * std::log(chance);
+        const double probability = moments(first, end, mean_seen, spread_seen);
+        out.log_likelihood += weight * std::log(probability);
         out.score.push_back(weight * (mean_seen - mean));
         out.information.push_back(weight * std::max(spread - spread_seen, 0.0));
-        for (std::size_t k = 0; k < width; ++k) out.expected[k] += weight * chances[k];
-        for (std::size_t k = first; k < end; ++k) out.seen[k] += weight * chances[k] / chance;
+        for (std::size_t k = 0; k < width; ++k) out.expected[k] += weight * probabilities[k];
+        for (std::size_t k = first; k < end; ++k)
+            out.seen[k] += weight * probabilities[k] / probability;
     }
     return out;
 }
@@ -70,14 +73,14 @@ void eliminate(std::vector<double>& system, std::size_t size) {
     }
 }
 
-// A Newton step for the coefficients, and one of iterative scaling for the chances.
-void improve(TiltedDistribution& law, const Sample& sample, const Residuals& fit,
+// A Newton step for the coefficients, and one of iterative scaling for the probabilities.
+void improve(TiltedDistribution& distribution, const Sample& sample, const Residuals& fit,
              const std::vector<double>& ridges) {
-    const std::size_t size = law.terms.size();
+    const std::size_t size = distribution.terms.size();
     std::vector<double> system(size * (size + 1)), values(size);
     for (std::size_t i = 0; size > 0 && i < sample.rows.size(); ++i) {
         for (std::size_t j = 0; j < size; ++j) {
-            const Term& term = law.terms[j];
+            const Term& term = distribution.terms[j];
             values[j] = term.of(sample.examples.feature(term.feature, sample.rows[i]));
         }
         for (std::size_t j = 0; j < size; ++j) {
@@ -89,18 +92,18 @@ void improve(TiltedDistribution& law, const Sample& sample, const Residuals& fit
     }
     for (std::size_t j = 0; j < size; ++j) {
         system[j * (size + 1) + j] += ridges[j];
-        system[j * (size + 1) + size] -= ridges[j] * law.terms[j].coefficient;
+        system[j * (size + 1) + size] -= ridges[j] * distribution.terms[j].coefficient;
     }
     eliminate(system, size);
     for (std::size_t j = 0; j < size; ++j)
-        law.terms[j].coefficient += system[j * (size + 1) + size];
+        distribution.terms[j].coefficient += system[j * (size + 1) + size];
 
-    const double extra = kSmoothing / static_cast<double>(law.offsets.size());
+    const double extra = kSmoothing / static_cast<double>(distribution.offsets.size());
     double total = 0;
-    for (std::size_t k = 0; k < law.offsets.size(); ++k) {
-        total += law.chances[k] *= (fit.seen[k] + extra) / (fit.expected[k] + extra);
+    for (std::size_t k = 0; k < distribution.offsets.size(); ++k) {
+        total += distribution.probabilities[k] *= (fit.seen[k] + extra) / (fit.expected[k] + extra);
     }
-    for (double& chance : law.chances) chance /= total;
+    for (double& probability : distribution.probabilities) probability /= total;
 }
 
 struct Offer {
@@ -145,11 +148,11 @@ Offer best_offer(const Sample& sample, const Residuals& fit, const std::vector<d
     return best;
 }
 
-double offset_variance(const TiltedDistribution& law) {
+double offset_variance(const TiltedDistribution& distribution) {
     double mean = 0, squares = 0;
-    for (std::size_t k = 0; k < law.offsets.size(); ++k) {
-        const double moment = law.chances[k] * law.offsets[k];
-        mean += moment, squares += moment * law.offsets[k];
+    for (std::size_t k = 0; k < distribution.offsets.size(); ++k) {
+        const double moment = distribution.probabilities[k] * distribution.offsets[k];
+        mean += moment, squares += moment * distribution.offsets[k];
     }
     return std::max(squares - mean * mean, 0.05);
 }
@@ -158,27 +161,28 @@ double offset_variance(const TiltedDistribution& law) {
 
 const std::vector<double>& TiltedDistribution::at(const Inputs& inputs, std::size_t row,
                                                   std::vector<double>& room) const {
-    if (terms.empty()) return chances;
+    if (terms.empty()) return probabilities;
     double theta = 0;
     for (const Term& term : terms) {
         theta += term.coefficient * term.of(inputs.feature(term.feature, row));
     }
     const double most = kSteepest / (offsets.back() - offsets.front());
     const double step = std::exp(std::clamp(theta, -most, most));
-    room.resize(chances.size());
-    double power = 1, total = room[0] = chances[0];
+    room.resize(probabilities.size());
+    double power = 1, total = room[0] = probabilities[0];
     for (std::size_t k = 1; k < room.size(); ++k) {
         const int gap = offsets[k] - offsets[k - 1];
         power *= gap == 1 ? step : std::pow(step, gap);
-        total += room[k] = chances[k] * power;
+        total += room[k] = probabilities[k] * power;
     }
     const double scale = 1 / total;
-    for (double& chance : room) chance *= scale;
+    for (double& probability : room) probability *= scale;
     return room;
 }
 
-double add_terms(TiltedDistribution& law, const Sample& sample, std::vector<double> costs) {
-    const double variance = offset_variance(law),
+double add_terms(TiltedDistribution& distribution, const Sample& sample,
+                 std::vector<double> costs) {
+    const double variance = offset_variance(distribution),
                  cheapest = *std::min_element(costs.begin(), costs.end());
     std::vector<double> ridges;
     const auto settle = [&](TiltedDistribution& moved, Residuals fit, int steps) {
@@ -191,21 +195,21 @@ double add_terms(TiltedDistribution& law, const Sample& sample, std::vector<doub
         }
         return fit;
     };
-    Residuals fit = settle(law, residuals(law, sample), 1);
+    Residuals fit = settle(distribution, residuals(distribution, sample), 1);
     double rise = 0;
-    while (law.terms.size() < kMostTerms) {
+    while (distribution.terms.size() < kMostTerms) {
         const Offer offer = best_offer(sample, fit, costs, variance);
         if (offer.gain <= 0) break;
-        TiltedDistribution longer = law;
+        TiltedDistribution longer = distribution;
         longer.terms.push_back(offer.term);
         ridges.push_back(offer.ridge);
         Residuals closer = settle(longer, fit, kNewtonSteps);
         const double gain = closer.log_likelihood - fit.log_likelihood - offer.cost;
         if (!(gain > 0)) break;
-        law = std::move(longer), fit = std::move(closer);
+        distribution = std::move(longer), fit = std::move(closer);
         rise += gain, costs[offer.term.feature] = cheapest;
     }
     return rise;
 }
 
-}  // namespace bu::structure
+}  // namespace bu::bayesian_trees
