@@ -41,7 +41,8 @@ class Rollout:
     @classmethod
     def of(cls, actor: Actor, failure: Exception | None = None) -> "Rollout":
         masks, actor.masks = actor.masks, []
-        return cls(actor.transitions(), masks, failure and Caught(failure), actor.pending)
+        caught = None if failure is None else Caught(failure)
+        return cls(actor.transitions(), masks, caught, actor.pending)
 
     def penalised(self, reward: float, ends: bool) -> "Rollout":
         """Return the episode with a last step, the one that failed, which pays `reward`."""

@@ -17,7 +17,7 @@ from bayes_ucbvi.core.replay_check import MAX_STEPS, has_changed
 from bayes_ucbvi.core.rollout import interact, interact_vector
 from bayes_ucbvi.core.stored_rules import OtherFunctionError
 from bayes_ucbvi.core.transitions import Transitions
-from bayes_ucbvi.files.archive import Record
+from bayes_ucbvi.files.archive import Record, read_archive, reading
 
 
 def restored(learner: Learner, record: Record) -> Learner:
@@ -35,9 +35,9 @@ def restored(learner: Learner, record: Record) -> Learner:
 
 def resumed(learner: Learner, file: Path, env: Any) -> Learner:
     """Return the learner in `file` if it has gone further than this one, and else this one."""
-    record = store.read_archive(file, "advisor")
+    record = read_archive(file, "advisor")
     given = {name: getattr(learner.declared, name) is not None for name in ("baseline", "allowed")}
-    with store.reading(file):
+    with reading(file):
         lacking = [name for name in given if given[name] != record[0]["problem"][name]]
         difference = f"another {lacking[0]}" if lacking else None
         try:

@@ -64,7 +64,8 @@ class Actor:
         if not steps:
             return Transitions.empty(problem.states, problem.actions)
         reported = dict(zip(problem.limits, np.transpose(info), strict=True))
-        return Transitions.of(*zip(*steps, strict=True), info=reported)
+        step, state, action, reward, after, ended = zip(*steps, strict=True)
+        return Transitions.of(step, state, action, reward, after, ended, info=reported)
 
 
 def rollout(env: Any, actor: Actor, seed: int | None) -> Transitions:
