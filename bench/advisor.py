@@ -1,6 +1,6 @@
-"""The advisor's cost, and how often its verdicts hold.
+"""The advisor's regret, its memory, and how often its verdicts hold.
 
-python bench/advisor.py time | memory | trials | verdicts | rare
+python bench/advisor.py suite | memory | trials | verdicts | rare
 """
 
 import resource
@@ -10,21 +10,35 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy import stats
 
 import bayes_ucbvi as bu
 from bayes_ucbvi.advisor.trials import gain_interval
-from bayes_ucbvi.reproduce.advisor_suite import TEST, TUNING, runs
+from bayes_ucbvi.reproduce.advisor_suite import TEST, runs
 
 State = dict[str, int]
 
 
-def episode_time() -> None:
-    """CPU time of an episode, its simulator's included, on the tasks nearest 400 states."""
-    for name in TUNING | TEST:
-        if 300 <= (states := len(runs.task_named(name).state_list)) <= 500:
-            task, began = runs.task_named(name), time.process_time()
-            runs.advisor_for(task, 0).learn(task.simulator(), 100, progress=False)
-            print(f"{name}, {states} states: {10 * (time.process_time() - began):.0f} ms")
+def suite(seeds: int = 5) -> None:
+    """The headline of `reproduce advisor` alone: regret over flat's, and the advice's shortfall."""
+    ratios = []
+    for name in TEST:
+        if (task := runs.task_named(name)).kind != "structured":
+            continue
+        flat = np.mean([runs.run(name, "flat", seed, 100).regret.sum() for seed in range(seeds)])
+        best, rows, began = bu.solve(task.mdp), [], time.process_time()
+        for seed in range(seeds):
+            advisor, row = runs.advisor_for(task, seed), []
+            for look in 50, 100:
+                advisor.learn(task.simulator(), look - advisor.episodes, progress=False)
+                row.append(task.shortfall(runs.table_of(task, policy := advisor.recommend())))
+            data, problem = advisor.transitions, policy.problem
+            at = data.step, problem.states.index(data.state), problem.actions.index(data.action)
+            rows.append([(best.values[at[:2]] - best.q_values[at]).sum(), *row])
+        ratios.append(np.mean(rows, 0)[0] / flat)
+        shortfalls, seconds = np.median(rows, 0)[1:].round(3), time.process_time() - began
+        print(f"{name}: {ratios[-1]:.3f}, shortfalls {shortfalls}, {seconds / seeds:.0f} s a run")
+    print(f"geometric mean: {stats.gmean(ratios):.3f}")
 
 
 class Tanks:
@@ -133,5 +147,5 @@ def verdicts(seeds: int = 8) -> None:
 
 
 if __name__ == "__main__":
-    every = memory, trials, verdicts, rare
-    ({"time": episode_time} | {f.__name__: f for f in every})[sys.argv[1]](*map(int, sys.argv[2:]))
+    every = suite, memory, trials, verdicts, rare
+    {f.__name__: f for f in every}[sys.argv[1]](*map(int, sys.argv[2:]))
