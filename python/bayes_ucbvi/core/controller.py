@@ -48,10 +48,9 @@ class Controller:
     ) -> tuple[float, ...]:
         """Return the action's row in a state that has occurred. The user's functions may raise."""
         problem, decision = self.problem, self.decision
+        baseline = problem.baseline
         if isinstance(decision, Rule):
             baseline, decision = decision, None
-        else:
-            baseline = problem.baseline
         # A rule with a memory must see every step, even those that it does not decide.
         usual = baseline.action(step, state, memory) if baseline and baseline.takes_memory else None
         if mask is None and problem.masks:

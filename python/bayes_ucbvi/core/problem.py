@@ -142,7 +142,7 @@ class Problem:
 
     def baseline_actions(self, states: Floats, available: Flags, step: int = 0) -> Floats:
         """Return the baseline's action in each state, or else the first that is `available`."""
-        first = self.actions.grid[available.argmax(1)]
+        first: Floats = self.actions.grid[available.argmax(1)]
         if self.baseline is None:
             return first
         actions = self.baseline.act(step, states)
@@ -246,9 +246,9 @@ class Problem:
                 stored = states, actions, under(name, arrays)
                 functions[name] = stored_rules.restored(name, given, *stored).function
         settings = dict(metadata["settings"])
-        horizon = Objective.from_record(settings).horizon
+        settings["horizon"] = Objective.from_record(settings).horizon
         tune = metadata["tune"] and Space.from_record(metadata["tune"], "parameter")
-        problem = cls.of(states, actions, **settings | functions | {"horizon": horizon}, tune=tune)
+        problem = cls.of(states, actions, **settings, **functions, tune=tune)
         masks = SeenMasks.from_arrays(states, actions, under("masks", arrays))
         return replace(problem, masks=masks)
 

@@ -72,7 +72,7 @@ class Rule:
         failed = (np.nan,) * self.actions.width
         cache = self._cache
         keys = list(map(tuple, states.tolist())) if cache is not None else ()
-        found = [cache.get(key) for key in keys] if cache else [None] * len(states)
+        found: list[Any] = [cache.get(key) for key in keys] if cache else [None] * len(states)
         missing = [place for place, row in enumerate(found) if row is None]
         for place, state in zip(missing, self.states.values(states[missing]), strict=True):
             if cache is not None and keys[place] in cache:

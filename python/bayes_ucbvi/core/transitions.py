@@ -92,7 +92,7 @@ class Transitions:
 
     def then(self, *later: "Transitions", renumber: bool = True) -> Self:
         """Return these entries followed by `later`, whose episodes get new numbers by default."""
-        parts = [self, *(part for part in later if len(part))]
+        parts: list[Transitions] = [self, *(part for part in later if len(part))]
         columns = {name: [getattr(part, name) for part in parts] for name in _COLUMNS}
         first = 0
         for place, episode in enumerate(columns["episode"] if renumber else ()):

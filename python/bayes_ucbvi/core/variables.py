@@ -131,7 +131,7 @@ class Variable:
     def numbers(self) -> Floats:
         """What stands for each of `values` in a row."""
         if isinstance(values := self.values if self.numeric else range(len(self.values)), range):
-            return np.arange(values.start, values.stop, values.step, np.float64)
+            return np.arange(values.start, values.stop, values.step, dtype=np.float64)
         return np.array(values, np.float64)
 
     @property
