@@ -7,10 +7,9 @@ import numpy as np
 
 from bayes_ucbvi.advisor import optimisers
 from bayes_ucbvi.advisor.learner import Learner
-from bayes_ucbvi.advisor.trials import LIMITS, STEPS, VALUE, Trial, gains
-from bayes_ucbvi.core.arrays import Floats
+from bayes_ucbvi.advisor.trials import LIMITS, Trial, gains
 from bayes_ucbvi.core.policy import Policy
-from bayes_ucbvi.optimise.limits import violation
+from bayes_ucbvi.optimise.limits import sure_violation
 
 _FEWEST_PAIRS = 2
 
@@ -52,7 +51,7 @@ def standings(learner: Learner) -> list[Standing]:
         error = float(values.std(ddof=1)) / math.sqrt(len(values))
         low = values.mean() - t.ppf(learner.settings.confidence, len(values) - 1) * error
         new, old = (
-            violation(problem.limits, limit_means(learner, side)) for side in pairs.swapaxes(0, 1)
+            sure_violation(problem.limits, side[:, LIMITS:]) for side in pairs.swapaxes(0, 1)
         )
         found.append(Standing(arm, float(values.mean()), error, float(low), new - old, latest))
     return sorted(found, key=lambda standing: (standing.excess, -standing.low))
@@ -61,17 +60,6 @@ def standings(learner: Learner) -> list[Standing]:
 def leader(learner: Learner) -> Standing | None:
     """Return the best arm, if real returns have borne it out."""
     return next((standing for standing in standings(learner) if standing.is_borne_out), None)
-
-
-def limit_means(learner: Learner, scores: Floats) -> dict[str, float]:
-    """Return each limited quantity's mean over all the steps of these episodes."""
-    scores = scores[~np.isnan(scores[:, VALUE])]
-    means = (
-        np.average(scores[:, LIMITS:], 0, scores[:, STEPS])
-        if len(scores)
-        else scores.sum(0)[LIMITS:]
-    )
-    return dict(zip(learner.declared.limits, means.tolist(), strict=True))
 
 
 def proposal(learner: Learner, arm: str | None = None) -> Policy:

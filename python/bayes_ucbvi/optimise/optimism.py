@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from bayes_ucbvi.agents.planning import OptimisticPrior
 from bayes_ucbvi.core.action_values import ActionValues
@@ -66,15 +67,11 @@ def with_exceptions(
         cap[~tries.any(1)] = 0
         # A state may be impossible to enter, so each try that fails counts against it.
         moves = finite.transitions.tocoo()
-        kept = moves.data * np.where(
-            tries.any(1)[moves.col], 1, 0.1 ** tries.take(moves.row).clip(0, 9)
-        )
-        kept *= (np.bincount(moves.row, moves.data) / (np.bincount(moves.row, kept) + 1e-300))[
-            moves.row
-        ]
-        finite = replace(
-            finite, transitions=type(finite.transitions)((kept, moves.coords), moves.shape)
-        )
+        failed = 0.1 ** tries.ravel()[moves.row].clip(0, 9)
+        kept = moves.data * np.where(tries.any(1)[moves.col], 1, failed)
+        before, after = (np.bincount(moves.row, chances) for chances in (moves.data, kept))
+        kept *= (before / (after + 1e-300))[moves.row]
+        finite = replace(finite, transitions=csr_array((kept, moves.coords), moves.shape))
     cap = np.where(tries > 0, np.inf, np.maximum(cap, settings.unvisited_count))
     return replace(finite, count=np.minimum(finite.count, cap))
 
