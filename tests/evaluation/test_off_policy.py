@@ -10,7 +10,7 @@ from scipy.special import expit
 
 import bayes_ucbvi as bu
 from bayes_ucbvi.core.objective import Objective
-from bayes_ucbvi.evaluation.off_policy import evaluate_log, markov_doubts
+from bayes_ucbvi.evaluation.off_policy import evaluate_log, markov_violations
 from bayes_ucbvi.evaluation.off_policy.data import Covariate, LoggedDecisions, OffPolicySettings
 from bayes_ucbvi.evaluation.off_policy.design import Design
 from bayes_ucbvi.evaluation.off_policy.robust import Candidate, RobustAnalysis
@@ -307,7 +307,7 @@ def wearing(rng, units=40, periods=30):
 
 def test_a_markov_log_passes_its_checks_and_keeps_the_markov_estimate(rng):
     log = panel(*wearing(rng))
-    assert not markov_doubts(log)
+    assert not markov_violations(log)
     found = evaluate_log(log, markov=lambda policy, reward: EXACT)
     assert (found.method, found.gain) == ("markov", (8, 10))
 
@@ -320,7 +320,7 @@ def test_units_levels_are_subtracted_for_the_markov_estimate(rng):
         return EXACT
 
     log = panel(action, reward + rng.normal(0, 30, (40, 1)), wear)
-    assert "earlier rows" in markov_doubts(log)[0]
+    assert "earlier rows" in markov_violations(log)[0]
     assert evaluate_log(log, markov=markov).method == "markov"
     assert np.std(given[0] - reward.ravel()) < 2
 

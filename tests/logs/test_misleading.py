@@ -82,7 +82,7 @@ def test_neither_advisor_nor_agent_switches_to_the_losing_action(kind):
     assert told.verdict == "undecided" or kind is wrecks
 
 
-def test_an_agents_doubts_survive_a_save(tmp_path):
+def test_an_agents_violations_survive_a_save(tmp_path):
     frame, roles = made(hidden_cause)
     bu.Agent.from_log(frame, **roles).save(tmp_path / "a.npz")
     change = bu.Agent.load(tmp_path / "a.npz").improve()
@@ -193,7 +193,7 @@ def test_a_panel_whose_units_were_not_named_gives_no_verdict():
     frame = pd.DataFrame(table(FLEET["records"]())).sort_values("date").drop(columns="date")
     with pytest.warns(UserWarning, match="same machine: name that with --unit"):
         assert bu.Advisor.from_log(frame, **roles).improve().verdict == "undecided"
-    assert not bu.Advisor.from_log(frame.sample(frac=1, random_state=0), **roles).log.doubts
+    assert not bu.Advisor.from_log(frame.sample(frac=1, random_state=0), **roles).log.violations
 
 
 def test_costs_written_as_negative_are_refused():
@@ -217,4 +217,4 @@ def test_blanks_that_mean_the_same_as_above_or_nothing_done_give_no_verdict():
         bu.Advisor.from_log(frame.assign(unit=frame.unit.where(frame.month == 0)), **roles)
     with pytest.warns(UserWarning, match="blank in 5|one action"):
         log = bu.Advisor.from_log(frame.replace("good", None), **roles).log
-    assert "nothing done" in log.doubts[0]
+    assert "nothing done" in log.violations[0]

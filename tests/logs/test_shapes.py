@@ -210,7 +210,7 @@ def test_each_state_column_is_read_as_what_it_is(tmp_path):
     log["reward"] = (action == "y") * np.sign(heat - 50)
     keywords = {"state": ["heat", "stock", "bay"]}
     read = bu.Advisor.from_log(log, **keywords).log.columns
-    assert read["heat"].startswith("a measurement, in 3 bands: under 4")
+    assert read["heat"].startswith("continuous, in 3 bands: under 4")
     assert read["stock"] == "counts, each value on its own: 0, 1, 2, 3"
     assert read["bay"] == "labels: 007, 7"
 

@@ -89,7 +89,7 @@ def of_episodes(
     """
     seen = f"{counted(data.episodes, 'episode')}, {counted(len(data), 'step')}"
     facts = [("learned from", seen), *facts]
-    notes = ["The advice rests on a learned model. Give baseline= to have it judged."]
+    notes = ["The advice rests on a learned model. Give baseline= to have it evaluated."]
     if change is not None:
         notes = ["Current practice is the baseline given. The verdict rests on real data alone."]
         if change.pairs:
@@ -201,7 +201,8 @@ def _episode_table(
 ) -> StateTable:
     """Return the policies in the states that were met. Continuous variables are cut into bands."""
     space, actions = problem.states, problem.actions
-    if not len(data) or actions.size > _MAPPED_ACTIONS or policy.takes_memory:
+    # A tuned rule is shown by its parameters, and its actions need not lie on the grid.
+    if not len(data) or actions.size > _MAPPED_ACTIONS or policy.takes_memory or problem.tune:
         none: Any = np.zeros((0, 1), np.int64)
         return StateTable({}, none, "action", [""], none, none > 0, none[:, 0], none[None])
     mapped, is_exact = np.arange(space.width), not space.is_continuous and space.size < 2**62

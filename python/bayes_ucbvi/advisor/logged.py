@@ -158,7 +158,7 @@ class LoggedData:
             policy = logged_policy.of_tree(problem, log, tree, taken)
         per = "a decision" if log.stands_alone else problem.per
         change = replace(change, policy=policy, per=per)
-        change = change.doubted(*self.summary.doubts) if self.summary.doubts else change
+        change = change.undecided(*self.summary.violations) if self.summary.violations else change
         return Assessment(change, taken, used if change.method == "markov" else None)
 
     def _markov(
@@ -220,10 +220,10 @@ class LoggedData:
         return replace(self, problem=replace(self.problem, baseline=None), control=control)
 
     def _announced(self, before: LogSummary | None = None) -> "LoggedData":
-        problem, said = self.problem, before.doubts + before.warnings if before else []
+        problem, said = self.problem, before.violations + before.warnings if before else []
         fit = problem.objective, problem.reward_range, problem.terminates
         require_fit(self.log.rows, self.log.ends_early, *fit)
-        for line in self.summary.doubts + self.summary.warnings:
+        for line in self.summary.violations + self.summary.warnings:
             if line not in said:
                 warn(line)
         return self

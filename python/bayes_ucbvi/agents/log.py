@@ -63,10 +63,10 @@ def agent_from_log(
     agent.observe(*repeated(steps, data.weight))
     agent.reward_range_is_known = known_range is not None
     settings = {"forget": agent.forget, "reward_range_is_known": known_range is not None}
-    agent.doubts = partial(_doubts, log, summary.doubts, settings)
+    agent.doubts = partial(_violations, log, summary.violations, settings)
     if lost := [reason for reason in summary.left_out if " with no " in reason]:
         warn(f"rows of {summary.source} are not used: {'; '.join(lost)}")
-    for line in summary.doubts + summary.warnings:
+    for line in summary.violations + summary.warnings:
         if "what another would do" not in line:  # an agent will try the others by itself
             warn(line)
     mean, bound = data.returns().mean(), agent.task.max_return
@@ -141,8 +141,8 @@ def _numbers(series: Series) -> Floats:
     return np.where(np.isnan(series.values), np.nan, ranks)
 
 
-def _doubts(log: DecisionLog, known: list[str], settings: dict[str, Any]) -> tuple[str, ...]:
-    """An agent has only the Markov estimate, so each of its assumptions that fails is a doubt."""
-    from bayes_ucbvi.evaluation.off_policy import markov_doubts
+def _violations(log: DecisionLog, known: list[str], settings: dict[str, Any]) -> tuple[str, ...]:
+    """An agent has only the Markov estimate, so any check that fails rules out a verdict."""
+    from bayes_ucbvi.evaluation.off_policy import markov_violations
 
-    return *known, *markov_doubts(decisions_of(log, **settings))
+    return *known, *markov_violations(decisions_of(log, **settings))

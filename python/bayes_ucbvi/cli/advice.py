@@ -165,7 +165,9 @@ class LogAdvice:
     def _values(self, layer: int) -> Iterator[dict[str, Any]]:
         """Yield each state's `_VALUES` and untried actions. Only a Markov model has intervals."""
         table, holds = self._found.table, self._change.markov_holds
-        holds &= table.is_grid and self._logged.has_markov_model and not self._logged.summary.doubts
+        holds &= (
+            table.is_grid and self._logged.has_markov_model and not self._logged.summary.violations
+        )
         if self._markov or holds:
             upper, best, low, high = (each[layer] for each in self._tables)
             bold = replace(table, upper_values=upper[None]).try_next(0)

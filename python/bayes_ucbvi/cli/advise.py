@@ -20,7 +20,7 @@ def _option(metavar: str | None, help: str, *names: str) -> Any:
 
 _title, _titles = partial(_option, "COLUMN"), partial(_option, "COLUMN,...")
 _LOG = typer.Argument(metavar="LOG", help="One row a decision, as CSV, .xlsx, .ods or Parquet.")
-_BANDS = _option("COLUMN=EDGE,...", "Where to cut a measurement. COLUMN=none keeps each value.")
+_BANDS = _option("COLUMN=EDGE,...", "Where to cut into bands. COLUMN=none keeps each value.")
 _TRIED = _option(None, "Rule out an action where the log never takes it.", "--only-tried")
 _RANGE = _option("LOW HIGH", "The least and the most that a step could pay. Default: the log's.")
 _MARGIN = _option(None, "A gain too small to matter. Default: 2% of what is earned now.")

@@ -42,9 +42,9 @@ def added(records: LogRecords, found: LogSheet, roles: Roles, like: Sequence[Ser
             numbers = np.array(list(map(values.any_number, column.texts)))[column.codes]
             other, is_date = Series("unnamed", column.name, column.name, numbers), False
         if is_date and not adjusts:
-            records.account.doubts += _unused_dates(records, found, other)
+            records.account.violations += _unused_dates(records, found, other)
         elif not adjusts and records.layout.shape == "decisions" and _is_unit(records, other):
-            records.account.doubts.append(
+            records.account.violations.append(
                 f"The rows are read as one decision each, though an action bears on the next state "
                 f"of the same {column.name}: name that with --unit, or with --adjust."
             )
@@ -136,7 +136,7 @@ def _chances(records: LogRecords, column: Series) -> Floats | None:
 
 
 def _unused_dates(records: LogRecords, found: LogSheet, days: Series) -> list[str]:
-    """Return a doubt if a column of dates contradicts how the rows were taken to follow."""
+    """Return a violation if a column of dates contradicts how the rows were taken to follow."""
     layout, when = records.layout, days.values
     if layout.clock != "places" or layout.shape == "steps":
         return []

@@ -128,7 +128,8 @@ def lower_edges(variable: Variable, column: Floats) -> Floats:
 def shown(variable: Variable) -> list[Any]:
     """Return each value as a person should see it."""
     if not variable.edges:
-        return [float(f"{v:.10g}") if isinstance(v, float) else v for v in variable.values]
+        digits = 10 if variable.real is None else 4
+        return [float(f"{v:.{digits}g}") if isinstance(v, float) else v for v in variable.values]
     ends = [f"{edge:.12g}" for edge in variable.edges]
     between = (f"{low} to {high}" for low, high in pairwise(ends))
     return [f"under {ends[0]}", *between, f"{ends[-1]} and over"]
@@ -151,7 +152,7 @@ def description(variable: Variable) -> str:
     texts = list(map(str, shown(variable)))
     some = ", ".join(texts if len(texts) <= 10 else [*texts[:4], "...", texts[-1]])
     if variable.edges:
-        return f"a measurement, in {len(texts)} bands: {some}"
+        return f"continuous, in {len(texts)} bands: {some}"
     if not variable.numeric:
         return f"labels: {some}"
     kind = "counts" if isinstance(variable.values[0], int) else "numbers"

@@ -125,7 +125,7 @@ def read_states(
 def records_of(problem: Problem, data: Transitions, told: LogSummary) -> LogRecords:
     """Return the records of a log of which only the transitions and the summary were kept.
 
-    The other columns are gone, so a warning that one of them confounds can only be a doubt.
+    The other columns are gone, so a warning that one of them confounds rules out a verdict.
     """
 
     series = tuple(
@@ -140,9 +140,11 @@ def records_of(problem: Problem, data: Transitions, told: LogSummary) -> LogReco
     arrays = run, time, time, data.reward, data.terminated, data.weight, np.arange(len(data)) + 1
     words = {f.name: getattr(told, f.name) for f in fields(LogLayout) if hasattr(told, f.name)}
     hidden = [line for line in told.warnings if "predicts both the action and the outcome" in line]
-    doubts = [f"Read the log again, so that this can be allowed for: {line}." for line in hidden]
+    violations = [
+        f"Read the log again, so that this can be allowed for: {line}." for line in hidden
+    ]
     left_out = [reason.partition(", in ")[0] for reason in told.left_out]  # which names a path
-    account = RowAccount([PureWindowsPath(told.source).name], told.rows, left_out, [], doubts)
+    account = RowAccount([PureWindowsPath(told.source).name], told.rows, left_out, [], violations)
     return LogRecords(LogLayout(shape, "steps", **words), account, series, *arrays, zeros, zeros)
 
 

@@ -69,7 +69,7 @@ class RowAccount:
     rows: int
     left_out: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
+    violations: list[str] = field(default_factory=list)
 
     def leave_out(self, reason: str, marks: Flags, rows: Indices) -> None:
         """Enter the marked rows, whose numbers in their table are among `rows`."""
@@ -84,7 +84,7 @@ class RowAccount:
             self.rows + later.rows,
             self.left_out + [f"{reason}, in {later.sources[0]}" for reason in later.left_out],
             list(dict.fromkeys(self.notes + later.notes)),
-            list(dict.fromkeys(self.doubts + later.doubts)),
+            list(dict.fromkeys(self.violations + later.violations)),
         )
 
 

@@ -28,7 +28,7 @@ class LogSummary:
         left_out: Each reason that rows were not used, with their count.
         columns: How each column was read.
         warnings: Likely mistakes, and where the log cannot answer.
-        doubts: Faults of the table that rule out any verdict, each with its cure.
+        violations: Faults of the table that rule out any verdict, each with its cure.
         unit, units: What a run of rows belongs to, if that is named, and how many there are.
         period: What one step is, such as "month".
         quantity: What is to be raised or, if `is_cost`, lowered.
@@ -43,7 +43,7 @@ class LogSummary:
     left_out: list[str] = field(default_factory=list)
     columns: dict[str, str] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
+    violations: list[str] = field(default_factory=list)
     unit: str = ""
     units: int = 0
     period: str = "step"
@@ -65,7 +65,7 @@ class LogSummary:
         ]
 
     def __str__(self) -> str:
-        lines = [*self.facts(), *(("warning", text) for text in (*self.doubts, *self.warnings))]
+        lines = [*self.facts(), *(("warning", text) for text in (*self.violations, *self.warnings))]
         return "\n".join(printable(f"{name}: {text}") for name, text in lines)
 
 
@@ -89,7 +89,7 @@ def summarise(log: DecisionLog) -> LogSummary:
         account.left_out,
         _descriptions(log),
         [*warnings, *log.allowed.warnings, *_warnings(log)],
-        [*account.doubts, *_doubts(log)],
+        [*account.violations, *_violations(log)],
         unit=layout.unit,
         units=int(log.rows.unit[-1]) + 1,
         period="decision" if log.stands_alone else log.timeline.spacing.name,
@@ -142,14 +142,14 @@ def _accounted(timeline: Timeline) -> tuple[RowAccount, list[str]]:
         blank = left & np.isnan(cells)
         account.leave_out(f"with no {title}", blank, records.row)
         if blank.sum() > max(MANY_BLANKS * len(blank), 2) and not timeline.notes:
-            lines = account.doubts if blank.mean() > TOO_MANY_BLANKS else warnings
+            lines = account.violations if blank.mean() > TOO_MANY_BLANKS else warnings
             lines.append(many_blanks(title, blank, records.where([int(blank.argmax())])))
         left &= ~blank
     account.leave_out("with a weight of 0, or none", left, records.row)
     return account, warnings
 
 
-def _doubts(log: DecisionLog) -> Iterator[str]:
+def _violations(log: DecisionLog) -> Iterator[str]:
     """Yield a sentence, with its cure, for each fault that would bias any estimate."""
     records, rows = log.timeline.records, log.rows
     acts = ~(records.blank("action") | records.blank("state"))

@@ -64,7 +64,7 @@ def headline(findings: Findings) -> str:
     if not any(change.gain):
         return "Undecided: the data shows no gain over current practice, and does not rule one out."
     if change.gain[0] > 0:
-        return "Undecided: the changes below look better, but a doubt remains."
+        return "Undecided: the changes below look better, but that is not yet sure."
     return (
         f"Undecided: the changes below may help, but could {effect} by anything from "
         f"{span(findings, change.gain)} {per(findings)}."

@@ -132,7 +132,7 @@ class LoggedChange(Change):
     robustness: float | None = None
     markov_holds: bool = False
 
-    def doubted(self, *reasons: str) -> "LoggedChange":
+    def undecided(self, *reasons: str) -> "LoggedChange":
         """Return the change with no verdict and no interval, for these reasons."""
         gain = -np.inf, np.inf
         return replace(self, verdict="undecided", reasons=reasons, gain=gain, headroom=np.inf)

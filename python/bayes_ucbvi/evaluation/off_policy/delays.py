@@ -23,7 +23,7 @@ class DelayedOutcome(NamedTuple):
         levels: Whether it is net of the unit's level, which was found to guide the action.
         hidden: Whether the delayed effects seem to pass through a state that is not recorded.
         chain: A model of the state, if the action moves it.
-        doubt: Why the effects cannot be summed, with a cure.
+        reason: Why the effects cannot be summed, with a cure.
     """
 
     values: Floats
@@ -32,7 +32,7 @@ class DelayedOutcome(NamedTuple):
     levels: bool = False
     hidden: bool = False
     chain: StateChain | None = None
-    doubt: str | None = None
+    reason: str | None = None
 
 
 def lost_future(design: Design, reward: Floats, ended: Flags) -> Floats:
@@ -85,15 +85,15 @@ class Delays:
         elif not self._episodic:  # still, the unit's later rows show a level that is only noise
             far = (far - fitted(self._basis, far, rest * 1.0)) * rest / (rest + design.age + 1)
             values -= fitted(far[:, None], values - fitted(self._basis, values))
-        doubt, complete = None, self._episodic and self._longest == self._followed
+        reason, complete = None, self._episodic and self._longest == self._followed
         if 0 < lags == self._longest < objective.horizon - 1 and not complete:
-            doubt = (
+            reason = (
                 f"An action still has effects at a lag of {lags}, which is as far as this log can "
                 "follow: record each unit for longer, or give a horizon."
             )
         last = design.shifted(self._rest, -1)
         if memory and design.p_value(self._choice, last) < design.settings.likely_flaw_p:
-            doubt = (
+            reason = (
                 "Something outside the state persists, guides the actions and seems to be moved by "
                 "them, as wear does: record it, and add it to the state."
             )
@@ -102,7 +102,7 @@ class Delays:
         following *= design.left > 0
         moves = design.p_value(self._surprise, following) < design.settings.likely_flaw_p / 3
         chain = StateChain(design, self._by_state, self._own, lags) if moves else None
-        return DelayedOutcome(values, usable, lags, levels, memory > 0, chain, doubt)
+        return DelayedOutcome(values, usable, lags, levels, memory > 0, chain, reason)
 
     def _memory(self) -> int:
         """Return the lag at which an unrecorded state, if rewards show one, fades to a tenth."""

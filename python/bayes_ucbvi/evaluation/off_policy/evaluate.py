@@ -26,7 +26,7 @@ from bayes_ucbvi.evaluation.off_policy.scores import Propensities
 _DEFAULTS = OffPolicySettings()
 
 
-def markov_doubts(log: LoggedDecisions, settings: OffPolicySettings = _DEFAULTS) -> list[str]:
+def markov_violations(log: LoggedDecisions, settings: OffPolicySettings = _DEFAULTS) -> list[str]:
     """Return a cause and a cure for each assumption of the Markov estimate that a log breaks."""
     log, count, _ = _expanded(log)
     design = Design(replace(log, adjust=log.adjust + log.unnamed), count, settings)
@@ -128,7 +128,7 @@ def _markov_tested(
             checks = [Check("additive effects", True, finding), *again]
     result = replace(result, checks=(*result.checks, *checks), markov_holds=holds)
     if moves and not design.age.any():
-        result = result.doubted(
+        result = result.undecided(
             "The action changes the next state, but the state is too fine or not enough, and no "
             "column orders the rows: name the unit and the time, or use a coarser state."
         )

@@ -26,7 +26,7 @@ class Candidate(NamedTuple):
 
 
 class RobustAnalysis:
-    """The scores of one design, from which any policy is judged."""
+    """The scores of one design, from which any policy is evaluated."""
 
     def __init__(self, design: Design, level: float, margin: float | None) -> None:
         self.design, self.level, self.tail = design, level, verdicts.look_tail(level)
@@ -155,8 +155,8 @@ class RobustAnalysis:
         overlap, everywhere = self._overlap(np.abs(change)), self._overlap(self.practice.allowed)
         limits, reasons = self.limits(policy)
         reasons += [check.finding for check in (*self.faults, overlap) if not check.passed]
-        reasons += [scores.outcome.doubt] if scores.outcome.doubt else []
-        if not overlap.passed or scores.outcome.doubt:
+        reasons += [scores.outcome.reason] if scores.outcome.reason else []
+        if not overlap.passed or scores.outcome.reason:
             low, high = -np.inf, np.inf
         # "keep" is a claim about every action, and a first-order bound misses moves of the state.
         seen = design.count * (scores.weight > 0)

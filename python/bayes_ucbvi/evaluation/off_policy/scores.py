@@ -15,7 +15,7 @@ class Propensities:
         chances: `(rows, actions)`, as modelled.
         inverse: `(rows,)`: one over the chance of the action taken, as recorded if it was.
         known: `(rows, k)`: the modelled chances, and the recorded one under its action.
-        unsupported: `(rows, actions)`: allowed, but too seldom taken in such rows to be judged.
+        unsupported: `(rows, actions)`: allowed, but too seldom taken in such rows to evaluate.
     """
 
     def __init__(self, design: Design) -> None:
