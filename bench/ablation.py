@@ -35,7 +35,7 @@ SWITCHED_OFF = {
     "traps": "model.pooled_actions=False planner.adapts=False planner.sparse_share=1.0",
     "control": "model.gaussian_process=False model.constraints=False planner.smoothing=0 "
     "planner.rounds=1 planner.assurance=1",
-    "small": "model.anchor_terms=0 planner.rounds=1",
+    "small": "model.anchor_terms=0 planner.rounds=1 model.retries=0",
 }
 
 

@@ -19,6 +19,7 @@ MOST_COUNT = 1e5
 _STATE_BINS, _ACTION_BINS = 32, 8  # of a number. Each label has its own
 _NEIGHBOURS, _MOST_POINTS = 8, 10_000
 _PRIOR_VISITS = 0.3
+_FEW_VALUES = 4  # up to which a variable's neighbouring values say little of each other
 _ACTION_DISTANCE = 0.3  # beside the same difference in a state
 
 
@@ -68,12 +69,8 @@ class Support:
     def __call__(self, states: Floats, actions: Floats, after: Floats) -> Floats:
         """Return the pseudo-count of each pair, which leads to about `after`."""
         count = np.full(len(states), MOST_COUNT)
-        for table, (group, _, worth) in zip(
-            self._tables, self._groups(states, actions), strict=True
-        ):
-            # Beside distances, visits need only guard against a value that has hardly been seen.
-            visits = (table[group] + _PRIOR_VISITS) ** (1 if self._metric is None else 3)
-            np.minimum(count, worth * visits, out=count)
+        for table, (group, _) in zip(self._tables, self._groups(states, actions), strict=True):
+            np.minimum(count, table[group], out=count)
         if self._metric is not None:
             seen, pairs, reach = self._neighbours
             squares = pairs.nearest(self._pairs(states, actions), _NEIGHBOURS)[1].mean(1)
@@ -82,23 +79,32 @@ class Support:
             np.minimum(count, 1 / (squares**2 + 1 / MOST_COUNT), out=count)
         return np.asarray(np.maximum(count, 1e-6))
 
-    def _counted(self, data: Transitions) -> list[Any]:
-        groups = self._groups(data.state, data.action)
-        return [np.bincount(group, data.weight, size) for group, size, _ in groups]
+    def _counted(self, data: Transitions) -> list[Floats]:
+        """Return, by grouping, the pseudo-count of each group."""
+        settings, tables = self._settings, []
+        worths = settings.action_support, settings.value_support, settings.joint_support
+        for group, (values, parts) in self._groups(data.state, data.action):
+            visits = np.bincount(group, data.weight, values * parts).reshape(values, parts)
+            worth = worths[0 if values == 1 else 1 if parts == 1 else 2]
+            # Beside distances, visits need only guard against a value that has hardly been seen.
+            count = worth * (visits + _PRIOR_VISITS) ** (1 if self._metric is None else 3)
+            if 1 < values <= _FEW_VALUES:
+                # An action that seems useless at a value is tried there about as often as the root
+                # of its even share, or the model could never learn that it is not.
+                due = settings.retries * visits.mean(1, keepdims=True) + 1e-9
+                count *= np.minimum((visits + _PRIOR_VISITS) ** 2 / due, 1) ** 2
+            tables.append(count.ravel())
+        return tables
 
-    def _groups(self, states: Floats, actions: Floats) -> list[tuple[Any, int, float]]:
-        """Return, by grouping, each pair's group, the number of groups, and a visit's worth."""
-        settings = self._settings
+    def _groups(self, states: Floats, actions: Floats) -> list[tuple[Any, tuple[int, int]]]:
+        """Return, by grouping, each pair's group, and its numbers of values and of actions."""
         parts = [
             (nearest_level(b, x), len(b)) for b, x in zip(self._action_bins, actions.T, strict=True)
         ]
-        groups = [(part, size, settings.action_support) for part, size in parts]
+        groups = [(part, (1, size)) for part, size in parts]
         for place, bins in self._state_bins.items():
             value = nearest_level(bins, states[:, place])
-            groups.append((value, len(bins), settings.value_support))
-            groups += [
-                (value * n + part, len(bins) * n, settings.joint_support) for part, n in parts
-            ]
+            groups += [(value * n + part, (len(bins), n)) for part, n in [(0, 1), *parts]]
         return groups
 
     def _pairs(self, states: Floats, actions: Floats) -> Floats:

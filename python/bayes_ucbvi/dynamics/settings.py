@@ -29,6 +29,8 @@ class ModelSettings:
         action_support: The pseudo-count that each use of an action's value gives a prediction.
         value_support: The same for each visit to a discrete variable's value.
         joint_support: The same for each use of an action's value at a variable's value.
+        retries: Each action is tried at each value of a variable with few, until the square of its
+            uses is this multiple of the mean action's.
         reach: The distance from the data, in standard deviations, at which a prediction of a
             continuous state has a pseudo-count of 1.
         refit_growth: The factor by which the data grows between fits.
@@ -54,5 +56,6 @@ class ModelSettings:
     action_support: float = 4.0
     value_support: float = 30.0
     joint_support: float = 100.0
+    retries: float = 2.0
     reach: float = 0.35
     refit_growth: float = 1.2
