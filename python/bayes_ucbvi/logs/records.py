@@ -246,7 +246,7 @@ class LogRecords:
 def digests(texts: Iterable[str]) -> Indices:
     """Return a 53-bit hash of each text, which a float holds exactly."""
     hashes = (hashlib.blake2b(t.encode(errors="replace"), digest_size=8).digest() for t in texts)
-    return (np.frombuffer(b"".join(hashes), "<u8") >> 11).astype(np.int64)
+    return np.asarray(np.frombuffer(b"".join(hashes), "<u8") >> 11, np.int64)
 
 
 def mixed(columns: Sequence[NDArray[Any]]) -> Indices:

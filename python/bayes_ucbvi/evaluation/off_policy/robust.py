@@ -187,16 +187,15 @@ class RobustAnalysis:
 
     def _interval(self, policy: Floats, held_out: Floats) -> tuple[float, float, float]:
         """Return the gain's estimate, and the ends that cover each way of estimating it."""
-        scores, tail = self.scores, self.tail
-        means = scores.gains(policy)
-        estimate = means[-1].value
-        if policy.any():
-            # Where the choice is a toss-up, held-out scores vary up to twice as much as they seem.
-            unstable = 2 * np.average(np.any(policy != held_out, 1), weights=scores.weight)
-            factor = (1 + min(unstable, 1)) ** 0.5
-            means += [mean._replace(error=mean.error * factor) for mean in scores.gains(held_out)]
-            estimate = min(estimate, means[-1].value)
-            tail /= max(policy.shape[1] - 1, 1)
+        if not policy.any():
+            return 0.0, 0.0, 0.0
+        scores, tail = self.scores, self.tail / max(policy.shape[1] - 1, 1)
+        own, twins = scores.gains(policy), scores.gains(held_out)
+        # Where the choice is a toss-up, held-out scores vary up to twice as much as they seem.
+        unstable = 2 * np.average(np.any(policy != held_out, 1), weights=scores.weight)
+        factor = (1 + min(unstable, 1)) ** 0.5
+        means = own + [mean._replace(error=mean.error * factor) for mean in twins]
+        estimate = min(own[-1].value, twins[-1].value)
         ends = scores.scale * np.array([mean.interval(tail) for mean in means])
         return float(scores.scale * estimate), float(ends.min()), float(ends.max())
 
