@@ -81,7 +81,8 @@ def plan(
         if prior is not None:
             recipe = BayesUCBVI(prior_count=count, hope="told").recipe()
             reward = columns.reward.clip(*continuing)
-            np.clip(columns.reward, *(terminating or continuing), reward, where=columns.terminated)
+            low, high = terminating or continuing
+            np.clip(columns.reward, low, high, out=reward, where=columns.terminated)
             columns = columns._replace(reward=reward)
         require_memory = partial(limits.require_memory, "this plan")
         seen = () if visits is None else visits

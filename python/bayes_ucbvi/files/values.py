@@ -155,7 +155,7 @@ def steps(sheet: Sheet) -> tuple[NDArray[np.int32], int]:
     present, places = np.unique(given, return_inverse=True)
     gaps = np.diff(present)
     if len(gaps) > 1 and np.ptp(gaps) == 0:
-        given = first + places
+        given = first + places.astype(float)
     elif (gaps > 1).any():
         before, after = present[gaps.argmax() :][:2]
         slip = column.fault(given == after, f"may be a slip, as no row has step {before + 1:.0f}")
