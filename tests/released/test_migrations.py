@@ -1,6 +1,7 @@
 """Every stored file is read as the current version of its format."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -18,15 +19,16 @@ def header(path):
         return json.loads(archive["metadata"].item())
 
 
-def test_every_stored_file_is_read_and_is_then_current(tmp_path):
-    kinds = set()
+def test_every_version_has_a_stored_file_which_is_read_and_is_then_current(tmp_path):
+    versions = set()
     for path in DATA.rglob("*.npz"):
-        kinds.add(kind := header(path)["kind"])
+        versions.add((kind := header(path)["kind"], header(path)["version"]))
         metadata, arrays = read_archive(path, kind)
         write_archive(tmp_path / "again.npz", kind, metadata, arrays)
         assert header(tmp_path / "again.npz")["version"] == migrations.current_version(kind)
         assert read_archive(tmp_path / "again.npz", kind)[1].keys() == arrays.keys()
-    assert kinds == set(migrations.KINDS)
+    for kind in migrations.KINDS:
+        assert versions >= {(kind, n + 1) for n in range(migrations.current_version(kind))}
 
 
 def test_an_embedded_record_is_migrated_by_its_own_version():
@@ -50,3 +52,11 @@ def test_deep_files_of_version_3_keep_their_masks_and_the_parts_of_an_observatio
 def test_a_study_run_of_version_4_keeps_its_failures():
     study = bu.Study.load(DATA / "study-runs-v4")
     assert study.failures("m", "a").tolist() == [1]
+
+
+def test_an_unfinished_study_run_of_version_2_goes_on_bit_for_bit(tmp_path, capsys):
+    folder = shutil.copytree(DATA / "study-runs-v2", tmp_path / "study")
+    mdp, stored = bu.envs.river_swim(), set(folder.glob("runs/*"))
+    study = bu.compare({"m": mdp}, {"a": bu.PSRL()}, 20, 1, folder, workers=1)
+    assert study.regret("m", "a")[0].tolist() == bu.run(mdp, bu.PSRL(), 20).regret.tolist()
+    assert set(folder.glob("runs/*")) == stored and "again" not in capsys.readouterr().err
