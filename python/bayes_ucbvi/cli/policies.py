@@ -1,6 +1,5 @@
 """What `solve` and `run` share: loading a model, and its policies as tables of named columns."""
 
-import sys
 from collections.abc import Iterator
 from itertools import compress
 from pathlib import Path
@@ -23,8 +22,7 @@ def load_model(context: typer.Context) -> "MDP":
     from bayes_ucbvi import envs
 
     given = context.params
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+    common.import_from(Path.cwd())
     options = {k: given[k] for k in ("horizon", "initial_state", "discount", "sheet", "decimal")}
     titles = common.titles(given["column"])
     return envs.load(given["model"], average=given["average"] or None, columns=titles, **options)

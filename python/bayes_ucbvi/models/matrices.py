@@ -64,8 +64,7 @@ def read(
     last = np.flatnonzero(np.broadcast_to((terminal & (own != 0))[:, None], pairs.shape))
     state, kept = last // actions % states, ~np.isin(rows.pair, last)
     added = OutcomeList.of(last.shape, last, 1, state, own[state], True)
-    joined = (np.append(old[kept], new) for old, new in zip(rows, added, strict=True))
-    return pairs, OutcomeList._make(joined), terminal & (own == 0)
+    return pairs, _joined(rows, added, kept), terminal & (own == 0)
 
 
 def read_pairs(
@@ -88,8 +87,12 @@ def read_pairs(
     rewards, reward_shape = _matrix("rewards", rewards)
     _require_reward_shape(reward_shape, shape[:1], shape)
     # Each pair gets an entry, so that a row of zeros is refused and not taken for unlisted.
-    parts = _entries(transitions, rewards, pair), OutcomeList.of(pair.shape, pair, 0, 0, 0, False)
-    return layout, OutcomeList._make(map(np.concatenate, zip(*parts, strict=True)))
+    zeros = OutcomeList.of(pair.shape, pair, 0, 0, 0, False)
+    return layout, _joined(_entries(transitions, rewards, pair), zeros)
+
+
+def _joined(rows: Any, added: Any, kept: Any = ...) -> OutcomeList:
+    return OutcomeList._make(np.append(a[kept], b) for a, b in zip(rows, added, strict=True))
 
 
 def _entries(transitions: Any, rewards: Any, pair: NDArray[Any]) -> OutcomeList:
