@@ -31,7 +31,7 @@ def tree_share(name: str, seed: int) -> float:
         short.observe(*step)
     full, tree = (task.shortfall(runs.table_of(task, a.recommend())) for a in (free, short))
     usual = task.shortfall(task.baseline_policy)
-    return (usual - tree) / (usual - full)
+    return (usual - tree) / (usual - full) if usual - full > 0.01 else np.nan  # no gain to keep
 
 
 def trees(seeds: int = 5) -> None:
@@ -41,7 +41,7 @@ def trees(seeds: int = 5) -> None:
         kept = [tree_share(name, seed) for seed in range(seeds)]
         medians.append(np.median(kept))
         print(f"{name}: {medians[-1]:.2f}", np.round(kept, 2), flush=True)
-    print(f"median: {np.median(medians):.2f}")
+    print(f"median: {np.nanmedian(medians):.2f}")
 
 
 def shelf(state: State, action: State, event: State) -> tuple[State, float, bool, dict[str, Any]]:
