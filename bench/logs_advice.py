@@ -131,8 +131,15 @@ def trials(folder):
 
 
 def peer(logs):
-    """Set the true gain beside that of EconML's DRPolicyTree, at each of three depths."""
+    """Set the true gain beside that of EconML's DRPolicyTree, at each of three depths.
+
+    Its nuisance models are linear, which is right for these families' main effects and nearly so
+    for their propensities. Its own search for models takes 20 CPU seconds a fit.
+    """
     from econml.policy import DRPolicyTree
+    from sklearn.linear_model import LogisticRegression, RidgeCV
+
+    models = {"model_regression": RidgeCV(), "model_propensity": LogisticRegression(C=0.1)}
 
     print("| family | ours | depth 1 | depth 2 | depth 3 |")
     for name in "wide_trial", "wide_trial, 6 SE", "inside_bands", "corner", "smooth_effects":
@@ -143,10 +150,10 @@ def peer(logs):
             rows.append([true_gain(family, on_frames(ours))])
             taken, state = pd.Index(ACTIONS).get_indexer(frame.offer), roles["state"]
             for depth in 1, 2, 3:
-                tree = DRPolicyTree(max_depth=depth, random_state=seed)
-                tree.fit(frame.profit.to_numpy(), taken, X=frame[state].to_numpy())
+                tree = DRPolicyTree(max_depth=depth, random_state=seed, **models)
+                tree.fit(frame.profit.to_numpy(), taken, X=frame[state].to_numpy() / 10 - 5)
                 rows[-1].append(
-                    true_gain(family, lambda x, t=tree: ACTIONS[t.predict(x.to_numpy())])
+                    true_gain(family, lambda x, t=tree: ACTIONS[t.predict(x.to_numpy() / 10 - 5)])
                 )
         print(f"| {name} |", *(f"{gain:.2f} |" for gain in np.mean(rows, 0)), flush=True)
 
