@@ -52,7 +52,7 @@ def main():
         ax.spines[["top", "right"]].set_visible(False)
         for level in 0, 1:
             ax.axhline(level, color="0.85", linewidth=1, zorder=0)
-    axes[title].set_ylabel("Share of the possible gain (0 is the rule as it stands)")
+    axes[title].set_ylabel("Share of the possible gain")
     axes[title].legend(frameon=False)
     figure.supxlabel("Episodes", fontsize="medium")
     figure.savefig(options.path, dpi=110)
