@@ -107,7 +107,7 @@ def test_with_no_horizon_a_run_is_stored_at_its_resets_and_goes_on_alike(tmp_pat
         bu.compare, {"c": limited}, algorithms, seeds=1, steps=30, average=True, workers=1
     )
     whole, sliced = run(), run(checkpoint_seconds=0, out=tmp_path)
-    assert written == [7, 14, 21, 28, 30] * 3
+    assert written == [7, 14, 21, 28, 30, 30, 7, 14, 21, 28, 30]  # the advisor's only at its end
     for name in algorithms:
         assert sliced.returns("c", name).tolist() == whole.returns("c", name).tolist()
     alone = bu.Agent.for_env(bu.PSRL(), limited(), average=True).learn(limited(), steps=30)

@@ -126,7 +126,7 @@ class AdvisorLearner(LearnerAdapter):
         yield Session(
             lambda count: advisor.learn(start.env, **start.length(count), progress=False),
             advisor.to_record,
-            can_pause="baseline" not in self.keywords,  # whose turn under way is not stored
+            can_pause=False,  # its plan under way is not stored, and `learn` begins with a new one
         )
 
 
