@@ -1,7 +1,7 @@
 """Return against steps: the advisor beside Stable-Baselines3's DQN and PPO.
 
     python bench/continuous_rivals.py run FILE.jsonl [--tasks ...] [--learners ...] [--seeds 0 1]
-    python bench/continuous_rivals.py draw FILE.jsonl [--figure docs/images/measured.png]
+    python bench/continuous_rivals.py draw FILE.jsonl [--figure continuous.png]
 
 The advisor's points are those that `bench/continuous.py --out FILE.jsonl` adds to the same file.
 The rivals' settings are those of RL Baselines3 Zoo 2.9.2, in hyperparams/dqn.yml and ppo.yml.
@@ -160,7 +160,7 @@ def main():
     parser.add_argument("--learners", nargs="+", default=["DQN", "PPO"])
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1])
     parser.add_argument("--seconds", type=float, default=float("inf"))
-    parser.add_argument("--figure", default="docs/images/measured.png")
+    parser.add_argument("--figure", default="continuous.png")
     given = parser.parse_args()
     (run if given.job == "run" else draw)(given)
 
