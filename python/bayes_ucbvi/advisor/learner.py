@@ -96,9 +96,13 @@ class Learner:
             self._data = self._data.then(*self._finished)
             self._finished, self._finished_steps = [], 0
         if self._waiting:
-            *columns, episode, info = zip(*self._waiting, strict=True)
+            step, state, action, reward, after, ended, episode, info = zip(
+                *self._waiting, strict=True
+            )
             reported = dict(zip(self.declared.limits, np.transpose(info), strict=True))
-            later = Transitions.of(*columns, episode=episode, info=reported)  # type: ignore[misc]
+            later = Transitions.of(
+                step, state, action, reward, after, ended, None, episode, reported
+            )
             self._data, self._waiting = self._data.then(later, renumber=False), []
         return self._data
 

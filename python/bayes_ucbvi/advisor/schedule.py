@@ -168,7 +168,7 @@ def _role(learner: Learner, number: int, until: str | None) -> tuple[Trial | str
     pair, tested = 2 * rounds, verdict.open_trial(learner)
     current = {trial.arm == RULE: trial for trial in learner.trials.past}
     if learner.declared.tune is not None:
-        compared, explorer = [tested] * bool(tested), RULE
+        compared, explorer = [tested] if tested else [], RULE
     else:
         best = selection.leader(learner)
         # The plan keeps one episode, or it could never learn enough to take the lead.
@@ -179,7 +179,7 @@ def _role(learner: Learner, number: int, until: str | None) -> tuple[Trial | str
         compared = [current[is_rule] for is_rule in (False, True) if is_rule in current]
         if best and rounds % 2:  # an arm that trails is looked at half as often
             compared = [trial for trial in compared if (trial.arm == RULE) == (best.arm == RULE)]
-        compared += [tested] * (tested is not None and tested not in compared)
+        compared += [tested] if tested and tested not in compared else []
     roles: list[tuple[Trial | str, int]] = []
     if tested and until == "verdict":
         roles = [(_BASELINE, pair), (tested, pair), (_BASELINE, pair + 1), (tested, pair + 1)]

@@ -104,7 +104,8 @@ class Support:
         groups = [(part, (1, size)) for part, size in parts]
         for place, bins in self._state_bins.items():
             value = nearest_level(bins, states[:, place])
-            groups += [(value * n + part, (len(bins), n)) for part, n in [(0, 1), *parts]]
+            groups.append((value, (len(bins), 1)))
+            groups += [(value * n + part, (len(bins), n)) for part, n in parts]
         return groups
 
     def _pairs(self, states: Floats, actions: Floats) -> Floats:

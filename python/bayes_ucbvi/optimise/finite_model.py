@@ -131,7 +131,7 @@ class FiniteModel:
         """Return Q less its maximum. A forbidden action, which may be allowed nearby, is worst."""
         q = q - q.max(2, keepdims=True)
         worst = np.where(self.allowed, q, 0).min(2, keepdims=True)
-        return np.where(self.allowed, q, worst)
+        return np.asarray(np.where(self.allowed, q, worst))
 
     def _pseudo_counts(self, *more: tuple[Any, ...]) -> PseudoCounts:
         """Join its outcomes and `more`, each as pair, reward, next state, weight and ending."""

@@ -68,7 +68,7 @@ def with_exceptions(
         # A state may be impossible to enter, so each try that fails counts against it.
         moves = finite.transitions.tocoo()
         failed = 0.1 ** tries.ravel()[moves.row].clip(0, 9)
-        kept = moves.data * np.where(tries.any(1)[moves.col], 1, failed)
+        kept = moves.data * np.where(tries.sum(1)[moves.col] > 0, 1, failed)
         before, after = (np.bincount(moves.row, chances) for chances in (moves.data, kept))
         kept *= (before / (after + 1e-300))[moves.row]
         finite = replace(finite, transitions=csr_array((kept, moves.coords), moves.shape))

@@ -41,7 +41,8 @@ def _transitions(metadata: Metadata, rows: Arrays) -> Arrays:
 
 def _trials(metadata: Metadata, past: list[Any], arrays: Arrays) -> Record:
     """How many steps of a pair differed from the baseline's was not kept, which NaN marks."""
-    entries, held, baseline, first = [], {}, [], _BY_HAND
+    held: Arrays = {}
+    entries, baseline, first = [], [], _BY_HAND
 
     def scores(name: str, pairs: list[Any]) -> Arrays:
         rows = np.array([(value, 1, np.nan) for _, value in pairs])
