@@ -236,3 +236,11 @@ def test_any_few_steps_are_enough_to_answer(count, ended):
     problem = Problem.of({"x": bu.Real(), "m": ["a", "b"]}, ["go", "stop"], 3)
     data = toys.scattered(problem, lambda rng, x, m, a: (0 * x, [x, m], [ended] * count), count)
     assert toys.advised(problem, data)({"x": -1e90, "m": "b"}) in ("go", "stop")
+
+
+def test_an_action_never_tried_at_a_common_value_has_little_support():
+    problem = Problem.of({"broken": [0, 1]}, {"job": ["wait", "mend"]}, 5)
+    data = toys.scattered(problem, lambda rng, broken, job: (-broken, [broken]))
+    model = fit_model(problem, data.take((data.state[:, 0] == 0) | (data.action[:, 0] == 0)))
+    counts = model.predict(np.ones((2, 1)), np.array([[0.0], [1.0]])).pseudo_count
+    assert counts[0] > 50 and counts[1] < 1

@@ -218,3 +218,17 @@ def test_blanks_that_mean_the_same_as_above_or_nothing_done_give_no_verdict():
     with pytest.warns(UserWarning, match="blank in 5|one action"):
         log = bu.Advisor.from_log(frame.replace("good", None), **roles).log
     assert "nothing done" in log.violations[0]
+
+
+def test_a_rollout_that_only_the_order_of_the_rows_shows_gets_no_verdict():
+    frame = made(rollout)[0].drop(columns="propensity")
+    change = bu.Advisor.from_log(frame).improve()
+    assert change.verdict == "undecided" and "drift down the file" in change.reasons[0]
+
+
+@pytest.mark.parametrize("by", [["action"], ["reward"], ["action", "reward"]])
+def test_a_trial_that_was_sorted_keeps_its_verdict(by):
+    rng = np.random.default_rng(0)
+    action = rng.choice(["new", "old"], 2000)
+    frame = pd.DataFrame({"action": action, "reward": rng.normal(5 + (action == "new"))})
+    assert bu.Advisor.from_log(frame.sort_values(by, kind="stable")).improve().verdict == "switch"

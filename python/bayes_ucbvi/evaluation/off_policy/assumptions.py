@@ -30,7 +30,30 @@ def faults(design: Design) -> list[Check]:
             "any to count by the row."
         )
         found.append(Check("gaps", passed, "No action makes a gap." if passed else finding))
+    if _order_confounds(design):
+        finding = (
+            "Both the actions and the rewards drift down the file, so time may explain the "
+            "difference: name the date with time, or shuffle the rows if their order means nothing."
+        )
+        found.append(Check("order", False, finding))
     return found
+
+
+def _order_confounds(design: Design) -> bool:
+    """Return whether an undated log's order foretells both its actions and its rewards.
+
+    A file that was sorted by reward says nothing of time.
+    """
+    log, reward = design.log, design.log.reward
+    if design.clock is not None or log.unit is not None or log.weight is not None:
+        return False
+    moves, shuffled = np.diff(reward), np.random.default_rng(0).permutation(reward)
+    if min((moves > 0).sum(), (moves < 0).sum()) <= (np.diff(shuffled) > 0).sum() / 10:
+        return False
+    place, known = np.linspace(-1, 1, design.rows), np.c_[design.x, design.taken[:, 1:]]
+    later, residual = (column - fitted(known, column) for column in (place, reward))
+    by_action = design.p_value(design.surprise, place - fitted(design.x, place))
+    return max(by_action, design.p_value(later[:, None], residual)) < design.settings.flaw_p
 
 
 def _outliers(design: Design) -> Check:
