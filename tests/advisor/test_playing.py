@@ -6,11 +6,14 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import gymnasium
+import numpy as np
 import pytest
 from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from threadpoolctl import threadpool_limits
 
 import advisor_toys as toys
 import bayes_ucbvi as bu
+from continuous_toys import HORIZON, Slider
 
 
 @pytest.fixture(scope="module")
@@ -147,3 +150,13 @@ def test_a_long_run_goes_on_alike_after_a_load_between_its_plans(tmp_path):
         each.learn(env, 20, progress=False)
     assert (loaded.transitions.action == advisor.transitions.action).all()
     assert loaded.episodes == loaded.transitions.episodes == 279
+
+
+def test_a_seed_gives_one_result_on_any_number_of_blas_threads():
+    found = []
+    for threads in 1, 2:
+        advisor = bu.Advisor.for_env(Slider(), HORIZON)
+        with threadpool_limits(threads, "blas"):
+            advisor.learn(Slider(), 12, progress=False)
+            found.append(advisor.recommend().decision.advantages)
+    assert np.array_equal(*found)

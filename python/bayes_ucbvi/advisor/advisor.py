@@ -22,6 +22,7 @@ from bayes_ucbvi.advisor.learner import Learner
 from bayes_ucbvi.advisor.playing import open_player
 from bayes_ucbvi.agents.task import run_length
 from bayes_ucbvi.base import checks
+from bayes_ucbvi.base.blas import one_blas_thread
 from bayes_ucbvi.base.errors import InputError, concerning
 from bayes_ucbvi.base.text import printable
 from bayes_ucbvi.core import simulators
@@ -442,6 +443,7 @@ class Advisor:
         """Return what each variable was found to depend on, and how far each source is trusted."""
         return optimisers.explanation(self._learner, self.recommend)
 
+    @one_blas_thread()
     def report(
         self, path: StrPath | None = None, *, level: float = 0.9, margin: float | None = None
     ) -> str:

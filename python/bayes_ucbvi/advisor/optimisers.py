@@ -10,6 +10,7 @@ from typing import Any
 
 from bayes_ucbvi.advisor import size_limits
 from bayes_ucbvi.advisor.learner import Learner, Purpose
+from bayes_ucbvi.base.blas import one_blas_thread
 from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.core.policy import Policy
 from bayes_ucbvi.core.problem import Problem
@@ -39,6 +40,7 @@ def usual_arm(problem: Problem, caution: float = 1) -> str:
     return plan_arm(caution) if size_limits.can_plan(problem) else RULE
 
 
+@one_blas_thread()
 def refit(learner: Learner, is_rule: bool, steps: int | None = None) -> None:
     """Move the scheduled model up to the first `steps`, by default all, if they outgrow it."""
     if is_rule:  # a search in the model costs more than a plan, so it is renewed less often
@@ -51,6 +53,7 @@ def refit(learner: Learner, is_rule: bool, steps: int | None = None) -> None:
             learner.fitted = len(data)
 
 
+@one_blas_thread()
 def explore(
     learner: Learner, count: int, is_rule: bool, steps: int | None = None, scheduled: bool = True
 ) -> list[Policy]:
@@ -71,6 +74,7 @@ def explore(
     return [Policy(problem), *policies[1:]] if problem.baseline and not len(data) else policies
 
 
+@one_blas_thread()
 def propose(learner: Learner, arm: str, scheduled: bool = False, thorough: bool = True) -> Policy:
     """Return an arm's pessimistic policy, by the `scheduled` model or a fresh one."""
     problem, data = learner.problem, learner.data
@@ -100,6 +104,7 @@ def propose(learner: Learner, arm: str, scheduled: bool = False, thorough: bool 
     return Policy(problem, policy.decision, policy.seen)
 
 
+@one_blas_thread()
 def better_in_model(learner: Learner, policies: list[Policy], scheduled: bool) -> Policy:
     """Return the policy that keeps best to the limits in the model, and then earns most there."""
     problem, model = learner.problem, _model(learner, learner.data, False, scheduled)
@@ -140,6 +145,7 @@ def tuning_seed(learner: Learner, ahead: int) -> int:
     return learner.seed_for(Purpose.TUNING, block, learner.failures)
 
 
+@one_blas_thread()
 def explanation(learner: Learner, advice: Callable[[], Policy]) -> Explanation:
     """Describe the model of all the data and, with `leaves`, what the advice gives up."""
     problem = learner.problem

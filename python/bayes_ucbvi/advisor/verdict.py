@@ -20,6 +20,7 @@ from bayes_ucbvi.advisor.trials import (
     gains,
 )
 from bayes_ucbvi.base import checks
+from bayes_ucbvi.base.blas import one_blas_thread
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.core.change import Change
@@ -81,6 +82,7 @@ def is_tabular(problem: Problem) -> bool:
     return plain and size_limits.can_plan(problem) and not (by_history or continuous)
 
 
+@one_blas_thread()
 def improve(learner: Learner, baseline: Any, level: float, margin: float | None) -> Change:
     """The steps and the trials each get half of the chance of error, so either may be picked."""
     problem, data = learner.problem, learner.data

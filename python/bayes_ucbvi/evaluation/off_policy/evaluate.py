@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import norm
 
+from bayes_ucbvi.base.blas import one_blas_thread
 from bayes_ucbvi.core.change import Change
 from bayes_ucbvi.evaluation import verdicts
 from bayes_ucbvi.evaluation.off_policy import assumptions
@@ -26,6 +27,7 @@ from bayes_ucbvi.evaluation.off_policy.scores import Propensities
 _DEFAULTS = OffPolicySettings()
 
 
+@one_blas_thread()
 def markov_violations(log: LoggedDecisions, settings: OffPolicySettings = _DEFAULTS) -> list[str]:
     """Return a cause and a cure for each assumption of the Markov estimate that a log breaks."""
     log, count, _ = _expanded(log)
@@ -37,6 +39,7 @@ def markov_violations(log: LoggedDecisions, settings: OffPolicySettings = _DEFAU
     return fatal + [check.finding + cure for check in found if not check.passed]
 
 
+@one_blas_thread()
 def evaluate_log(
     log: LoggedDecisions,
     level: float = 0.9,
