@@ -103,6 +103,8 @@ def run_command(words, monkeypatch, capsys):
     elif program == "python" and rest[0].startswith("examples/"):
         monkeypatch.setattr("sys.argv", rest)
         runpy.run_path(rest[0], run_name="__main__")
+    elif rest[:1] == ["-m"]:
+        assert (ROOT / f"{rest[1].replace('.', '/')}.py").is_file()
     elif program in ("python", "bash"):  # benchmarks and checks, which take minutes
         assert (ROOT / rest[0]).is_file()
     else:

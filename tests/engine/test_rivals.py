@@ -114,7 +114,7 @@ def test_q_learning_does_not_count_on_a_forbidden_action():
 def test_a_rival_refuses_what_its_formula_cannot_take(algorithm):
     with pytest.raises(bu.InputError, match="needs a horizon"):
         bu.Agent(algorithm, 2, 2, math.inf, discount=0.9)
-    with pytest.raises(bu.InputError, match="cannot use borrowed"):
+    with pytest.raises(bu.InputError, match="cannot borrow"):
         bu.Agent(algorithm, 2, 2, 2).borrow(0, 0, 0, 0, 1)
 
 

@@ -180,11 +180,13 @@ def test_lost_sales_is_planned_on_representative_states_in_a_small_file(tmp_path
 
     pipeline = dict.fromkeys(["first", "second", "third"], range(10))
     problem = Problem.of({"stock": range(81)} | pipeline, range(10), 50)
-    policy = toys.advised(problem, toys.played(problem, step, [20, 0, 0, 0], 20))
+    totals = np.zeros(3)
+    for seed in range(3):
+        policy = toys.advised(problem, toys.played(problem, step, [20, 0, 0, 0], 20, seed=seed))
+        rng, states = np.random.default_rng(0), np.tile([20.0, 0, 0, 0], (300, 1))
+        for now in range(50):
+            reward, after = step(rng, now, *states.T, policy.actions(now, states)[:, 0])
+            states, totals[seed] = np.column_stack(after), totals[seed] + reward.mean()
+    assert np.median(totals) > -395  # the best base stock costs 384
     policy.save(tmp_path / "policy.npz")
     assert (tmp_path / "policy.npz").stat().st_size < 2e6
-    rng, states, total = np.random.default_rng(0), np.tile([20.0, 0, 0, 0], (300, 1)), 0
-    for now in range(50):
-        reward, after = step(rng, now, *states.T, policy.actions(now, states)[:, 0])
-        states, total = np.column_stack(after), total + reward.mean()
-    assert total > -395  # the best base stock costs 384

@@ -157,5 +157,5 @@ def test_a_borrowed_simulator_chooses_the_first_parameters_tried():
 
 def test_workers_play_what_the_verdict_is_about():
     parallel = advisor()
-    parallel.learn(Drifting, 6, workers=2)
+    parallel.learn(Drifting, 12, workers=2)
     assert parallel.improve().policy.parameters["gain"] in (0.45, 0.9)

@@ -34,7 +34,8 @@ def heat_maps(
     shaded: NDArray[np.bool_] | None = None,
 ) -> Figure:
     """Draw a panel for each map, `(up, across)` positions among its own axis's labels, or NaN."""
-    figure = new_figure(5.0 * len(maps), 4.0 if len(up.labels) > 1 else 2.4)
+    width = sum(4.5 + _room(up) + _room(choice) for choice, _ in maps)
+    figure = new_figure(width, (3.8 if len(up.labels) > 1 else 2.2) + _room(across))
     axes = figure.subplots(1, len(maps), squeeze=False)[0]
     for ax, (choice, squares) in zip(axes, maps, strict=True):
         scale = colors.Normalize(-0.5, (count := len(choice.labels)) - 0.5)
@@ -47,6 +48,12 @@ def heat_maps(
         _label(ax.yaxis, up)
         _label(figure.colorbar(image, ax=ax).ax.yaxis, choice)
     return finish(figure, title, path)
+
+
+def _room(axis: Axis) -> float:
+    """Return about the inches that an axis's longest label takes."""
+    texts = (f"{v:.7g}" if isinstance(v, float) else printable(str(v)) for v in axis.labels)
+    return 0.09 * min(max(map(len, texts)), _LONGEST_LABEL)
 
 
 def _label(drawn: DrawnAxis, axis: Axis) -> None:
