@@ -121,8 +121,14 @@ class Learner:
 
     def replace_data(self, data: Transitions) -> None:
         """Take data that need not begin with the steps so far."""
-        self.data, self.actor, self._models, self.plans = data, None, {}, (None, [])
-        self.fitted = self.planned = self.tuned = 0
+        self.data = data
+        self._start_afresh(0)
+
+    def _start_afresh(self, steps: int) -> None:
+        """Drop every model and plan. The next are made from the first `steps`."""
+        self.fitted = self.planned = self.tuned = steps
+        self.actor, self._models, self.plans = None, {}, (None, [])
+        self.forget_answers()
 
     @property
     def steps(self) -> int:
@@ -200,9 +206,7 @@ class Learner:
 
     def borrow(self, source: Source) -> None:
         self.sources += (source,)
-        self.fitted = self.planned = self.tuned = self.steps
-        self.actor, self._models, self.plans = None, {}, (None, [])
-        self.forget_answers()
+        self._start_afresh(self.steps)
 
     def model(self, steps: int) -> Any:
         """Return the model of the first `steps`, or None if there is nothing to fit."""

@@ -3,11 +3,10 @@
 from contextlib import suppress
 
 from bayes_ucbvi.base.errors import InputError
-from bayes_ucbvi.core.problem import Problem
+from bayes_ucbvi.core.problem import MAX_ACTIONS, Problem
 from bayes_ucbvi.core.space import MAX_INDEX
 
 MAX_VALUES = 10_000  # of one variable
-MAX_ACTIONS = 4096
 MAX_PLANNED = {"state": 12, "action": 2}  # continuous variables
 MAX_VARIABLES = {"state": 100, "action": 10}
 

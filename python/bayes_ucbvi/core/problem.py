@@ -23,6 +23,7 @@ from bayes_ucbvi.core.variables import LARGEST, ROUNDING
 from bayes_ucbvi.files.archive import Record, nest, under
 
 LAST_STEP = 2**53
+MAX_ACTIONS = 4096  # that can be listed, to plan on or to test with `allowed`
 MAX_PARAMETERS = 20
 MAX_LEAVES = 64
 

@@ -165,7 +165,7 @@ class DiscreteConditional:
     def probability(self, batch: Batch, after: Floats) -> Floats:
         """Return the probability of each row's next value."""
         target = trees.nearest_level(self.levels, after)
-        return self._floored(self._forest.probability(batch, target, self._normal(batch)))
+        return self._forest.floored(self._forest.probability(batch, target, self._normal(batch)))
 
     def branch(
         self, batch: Batch, probability: Floats, most: int, uniforms: Floats
@@ -191,7 +191,7 @@ class DiscreteConditional:
         deviation = self._deviation(examples.batch, centre)
         up_to, below = (ndtr((target + side - centre) / deviation) for side in (0.5, -0.5))
         normal = np.where(target < top, up_to, 1) - below * (target > 0)
-        both = np.column_stack([self.held_out, self._floored(normal)])
+        both = np.column_stack([self.held_out, self._forest.floored(normal)])
         shares = mixture_shares(np.log(both), np.array([2.0, 0.1]), examples.weight)
         if shares[1] > 0.2:
             self._share, self.held_out = shares[1], both @ shares
@@ -208,10 +208,6 @@ class DiscreteConditional:
     def _deviation(self, batch: Batch, centre: Floats) -> Floats:
         variance = np.pi / 2 * self._scale(batch, centre) ** 2
         return np.asarray(np.sqrt(np.maximum(variance - 1 / 12, 0.04)))  # rounding adds 1/12
-
-    def _floored(self, probability: Floats) -> Floats:
-        least = trees.LEAST_PROBABILITY
-        return (1 - least) * probability + least / len(self.levels)
 
 
 def _read(

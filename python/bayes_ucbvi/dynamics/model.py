@@ -11,7 +11,7 @@ import numpy as np
 
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.core.arrays import Flags, Floats, Indices
-from bayes_ucbvi.core.problem import Problem
+from bayes_ucbvi.core.problem import MAX_ACTIONS, Problem
 from bayes_ucbvi.core.protocols import SampledOutcomes, WeightedOutcomes
 from bayes_ucbvi.core.transitions import Transitions
 from bayes_ucbvi.dynamics.conditionals import levels_of
@@ -25,7 +25,6 @@ from bayes_ucbvi.dynamics.tabular import ExactModel, PooledModel
 
 _NEGLIGIBLE = 0.05  # a share of the learned rivals that is not worth its time
 _SMALL = 5000  # rows, up to which a surprise is worth a new fit
-_MOST_ACTIONS = 4096  # for which each pair's own visits are kept
 
 
 class Source(NamedTuple):
@@ -254,7 +253,7 @@ class LearnedModel:
             for rival in compress(structure.rivals, structure.shares)
         ]
         self.pairs: PairPosterior | None = None
-        if structure.continuous.any() or not len(data) or actions.size > _MOST_ACTIONS:
+        if structure.continuous.any() or not len(data) or actions.size > MAX_ACTIONS:
             return
         # A pool holds a pair's own visits, so it is judged without them.
         pooled = isinstance(self._rivals[-1], PooledModel)

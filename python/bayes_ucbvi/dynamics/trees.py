@@ -80,7 +80,7 @@ class Forest:
             )
             for half in (odd, ~odd)
         ]
-        self.held_out = self._floored(np.where(~odd, *halves))
+        self.held_out = self.floored(np.where(~odd, *halves))
         # Any noise has some pattern, so structure in it must also predict the other half.
         counts = [np.bincount(target, examples.weight * half, size) + 1 for half in (odd, ~odd)]
         blind = np.where(~odd, *(count[target] / count.sum() for count in counts))
@@ -117,7 +117,8 @@ class Forest:
         )
         return row.astype(np.int64), value, probability
 
-    def _floored(self, probability: Floats) -> Floats:
+    def floored(self, probability: Floats) -> Floats:
+        """Return probabilities mixed with a little of the uniform distribution."""
         return (1 - LEAST_PROBABILITY) * probability + LEAST_PROBABILITY / self._size
 
     def _inputs(self, batch: Batch) -> tuple[NDArray[np.uint8], NDArray[np.int32]]:

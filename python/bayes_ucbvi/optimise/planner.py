@@ -12,7 +12,7 @@ from bayes_ucbvi.core.action_values import ActionValues
 from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.core.objective import Objective
 from bayes_ucbvi.core.policy import Optimiser, Policy
-from bayes_ucbvi.core.problem import Problem
+from bayes_ucbvi.core.problem import MAX_ACTIONS, Problem
 from bayes_ucbvi.core.protocols import DynamicsModel
 from bayes_ucbvi.core.state_index import TableIndex
 from bayes_ucbvi.core.transitions import Transitions
@@ -21,8 +21,6 @@ from bayes_ucbvi.optimise.finite_model import FiniteModel
 from bayes_ucbvi.optimise.planning_model import PlanningModel
 from bayes_ucbvi.optimise.representatives import PlanSize
 from bayes_ucbvi.optimise.settings import PlannerSettings
-
-MOST_ACTIONS = 4096
 
 _TO_EXPLORE = PlanSize(pairs=9_000, outcomes=200_000, widest=48, steps=150)
 _TO_RECOMMEND = PlanSize(pairs=12_000, outcomes=1_500_000, widest=256, steps=300)
@@ -57,7 +55,7 @@ class Planner(Optimiser):
         settings: PlannerSettings | None = None,
         prices: Mapping[str, float] | None = None,
     ) -> None:
-        problem.actions.require_size(MOST_ACTIONS)
+        problem.actions.require_size(MAX_ACTIONS)
         self._problem, self._data, self._seed, self._threads = problem, data, seed, threads
         self._settings = settings or PlannerSettings()
         self._prices = {name: price for name, price in (prices or {}).items() if price}
