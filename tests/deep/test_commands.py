@@ -7,13 +7,16 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
+from scipy import stats
 
 from bayes_ucbvi.cli import main
 from bayes_ucbvi.workers import Pace
 
 deep = pytest.importorskip("bayes_ucbvi.deep", exc_type=ImportError)
 protocols = pytest.importorskip("bayes_ucbvi.reproduce.deep_benchmarks")
+atari = pytest.importorskip("bayes_ucbvi.reproduce.atari")
 
 SMALL = "double-dqn:shared_layers=8x8,batch_size=8,learning_starts=8"
 
@@ -97,15 +100,51 @@ def test_unsolved_seeds_count_as_slowest():
 
 
 def test_the_atari_score_is_the_median_over_games_of_the_mean_over_seeds():
-    assert protocols.human_normalised("ALE/Pong-v5", -20.7) == 0
-    assert protocols.human_normalised("space_invaders", 1668.7) == 1
+    assert atari.human_normalised("ALE/Pong-v5", -20.7) == 0
+    assert atari.human_normalised("space_invaders", 1668.7) == 1
     scores = {"Pong": [0, 1], "Boxing": [0.1, 0.1], "Krull": [9, 9]}
     rows = [
         {"game": game, "algorithm": "a", "human_normalised": score}
         for game, seeds in scores.items()
         for score in seeds
     ]
-    assert protocols.atari_summary(rows)[0]["median_human_normalised"] == 0.5
+    assert atari.atari_summary(rows)[0]["median_human_normalised"] == 0.5
+
+
+def test_atari_intervals_are_those_of_a_bootstrap_within_each_game():
+    scores = np.random.default_rng(0).gamma(2, size=(6, 8)) + np.arange(6)[:, None]
+    rows = [
+        {"game": game, "algorithm": "a", "human_normalised": score}
+        for game, seeds in enumerate(scores)
+        for score in seeds
+    ]
+    (row,) = atari.atari_summary(rows)
+    assert row["iqm_human_normalised"] == pytest.approx(np.sort(scores, None)[12:36].mean())
+    reach = stats.norm.ppf(0.975) * np.sqrt(scores.var(1).sum() / 8) / 6
+    expected = scores.mean() - reach, scores.mean() + reach
+    assert (row["mean_low"], row["mean_high"]) == pytest.approx(expected, abs=reach / 8)
+    assert atari.atari_summary(rows[::8])[0]["median_low"] is None
+
+
+def test_a_learning_curve_holds_its_value_while_no_episode_ends():
+    curve = atari.learning_curve(np.array([1.0, 3, 8]), np.array([11, 20, 100]), 100, -1)
+    assert curve == [-1, -1, *[2] * 8, 8]
+
+
+def test_atari_100k_takes_its_own_defaults_and_any_flag(capsys, tmp_path, monkeypatch):
+    pytest.importorskip("ale_py")
+    pytest.importorskip("cv2")
+    monkeypatch.chdir(tmp_path)
+    games = atari.PROTOCOLS["100k"].games
+    assert len(set(games) & set(atari.atari57())) == 26
+    command = ["reproduce", "atari", "--protocol", "100k", "--games", "pong", "--seeds", 1]
+    command += ["--frames", 200, "-a", "double-dqn:learning_starts=40", "--workers", 1]
+    (run,) = output(capsys, *command, "--evaluation-episodes", 1)["runs"]
+    assert run["frames"] == 200
+    (path,) = Path("runs/atari-100k/Pong").glob("*.npz")
+    stored = deep.checkpoint.read(path)[0]["algorithm"]
+    assert stored == deep.DoubleDQN.atari100k(learning_starts=40).to_dict()
+    assert Path("runs/atari-100k/atari.png").exists()
 
 
 def test_atari_survives_a_kill(capsys, tmp_path):

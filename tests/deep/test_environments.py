@@ -72,7 +72,7 @@ def test_atari_follows_the_protocol():
         assert ale.getEpisodeFrameNumber() == start + 4
         assert (observation.shape, observation.dtype) == ((4, 84, 84), np.uint8)
         assert deep.spaces.Spaces.of(env) == deep.spaces.Spaces(4, 0, (84, 84), "uint8", 4, 1 / 255)
-    games = pytest.importorskip("bayes_ucbvi.reproduce.deep_benchmarks").atari57()
+    games = pytest.importorskip("bayes_ucbvi.reproduce.atari").atari57()
     assert len(games) == 57
     assert all(f"ALE/{game}-v5" in gym.registry for game in games)
 

@@ -49,6 +49,14 @@ def test_deep_files_of_version_3_keep_their_masks_and_the_parts_of_an_observatio
     assert arrays["replay.forbidden"].tolist() == [[False, False], [True, False]] * 2
 
 
+def test_deep_files_of_version_4_keep_their_heads_and_their_backup():
+    deep = pytest.importorskip("bayes_ucbvi.deep", exc_type=ImportError)
+    algorithm = deep.Agent.load(DATA / "deep_agent_v4.npz").algorithm
+    assert (algorithm.layer_norm, algorithm.dueling, algorithm.backup) == (True, True, "mean")
+    metadata, _ = read_archive(DATA / "deep_checkpoint_v4.npz", "deep checkpoint")
+    assert metadata["algorithm"] == algorithm.to_dict()
+
+
 def test_a_study_run_of_version_4_keeps_its_failures():
     study = bu.Study.load(DATA / "study-runs-v4")
     assert study.failures("m", "a").tolist() == [1]

@@ -144,8 +144,16 @@ def deep_sea(
 
 @app.command()
 def atari(
+    context: typer.Context,
+    protocol: Annotated[
+        str,
+        typer.Option(
+            help="200m frames on 57 games, or 100k steps on 26. With 100k the defaults are "
+            "--preset atari100k --frames 400000 --seeds 5 --out runs/atari-100k."
+        ),
+    ] = "200m",
     games: Annotated[
-        str | None, typer.Option(help="Such as pong,space_invaders. Default: all 57.")
+        str | None, typer.Option(help=f"Such as pong,space_invaders. {_PROTOCOLS}")
     ] = None,
     algorithm: _DeepAlgorithms = None,
     preset: Annotated[str, typer.Option(help="The settings to start from.")] = "paper",
@@ -158,13 +166,21 @@ def atari(
     out: _Out = Path("runs/atari"),
     json: common.Json = False,
 ) -> None:
-    """The Atari-57 protocol, and each agent's median human-normalised score."""
-    from bayes_ucbvi.reproduce.deep_benchmarks import DeepRuns, atari, atari57
+    """An Atari protocol, and each agent's human-normalised scores."""
+    from bayes_ucbvi.plots import save
+    from bayes_ucbvi.reproduce.atari import PROTOCOLS, atari
+    from bayes_ucbvi.reproduce.deep_benchmarks import DeepRuns
 
-    names = list(atari57()) if games is None else _listed("games", games)
-    runs = DeepRuns(_deep(algorithm, preset), seeds, out, device, workers, scheduler)
-    tables = atari(runs, names, frames, evaluation_episodes)
-    _report(tables, _DEEP_TITLES, out, tables if json else None)
+    plan = PROTOCOLS[checks.choice("--protocol", protocol.lower(), PROTOCOLS)]
+    flags: dict[str, Any] = {"preset": preset, "frames": frames, "seeds": seeds, "out": out}
+    typed = (n for n in flags if getattr(context.get_parameter_source(n), "name", "") != "DEFAULT")
+    plan = plan._replace(**{name: flags[name] for name in typed})
+    check_folder(out := plan.out, "atari.png")
+    names = plan.games if games is None else _listed("games", games)
+    runs = DeepRuns(_deep(algorithm, plan.preset), plan.seeds, out, device, workers, scheduler)
+    tables, figure = atari(runs, names, plan.frames, evaluation_episodes)
+    save(figure, out / "atari.png")
+    _report(tables, _DEEP_TITLES, out, tables if json else None, "atari.png")
 
 
 def _report(

@@ -28,7 +28,7 @@ def train(
         str, typer.Option("--algorithm", "-a", help=ALGORITHM_HELP)
     ] = "bayes-ucbdqn",
     preset: Annotated[
-        str, typer.Option(help="The settings to start from: default, paper (Atari) or minatar.")
+        str, typer.Option(help="Start from: default, paper (Atari), atari100k or minatar.")
     ] = "default",
     steps: Annotated[
         int | None, typer.Option(help=f"How many steps in all. Default: {_DEFAULT_STEPS:,}.")

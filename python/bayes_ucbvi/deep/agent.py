@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Hashable
+from dataclasses import fields
 from functools import lru_cache
 from itertools import repeat
 from typing import Any, Self
@@ -18,6 +19,7 @@ from bayes_ucbvi.core.simulators import is_vector
 from bayes_ucbvi.deep.algorithms import DeepAlgorithm, named
 from bayes_ucbvi.deep.hardware import Device, choose_device
 from bayes_ucbvi.deep.networks import QNetwork, fill, to_arrays
+from bayes_ucbvi.deep.patches import PatchedSpaces
 from bayes_ucbvi.deep.spaces import Inputs, Spaces
 from bayes_ucbvi.files.archive import read_archive, reading, write_archive
 from bayes_ucbvi.files.atomic import StrPath
@@ -47,6 +49,8 @@ class DeepAgent:
         if network is not None and not isinstance(network, torch.nn.Module):
             raise InputError(f"network must be a torch.nn.Module, not {network!r}")
         self.algorithm = algorithm
+        if algorithm.torso == "data-efficient" and network is None and spaces.is_large_image:
+            spaces = PatchedSpaces(**{f.name: getattr(spaces, f.name) for f in fields(spaces)})
         self.spaces = spaces
         self.device = choose_device(device)
         self.network = QNetwork(algorithm, spaces, copy.deepcopy(network), checks.seed(seed))

@@ -43,7 +43,28 @@ _MINATAR: dict[str, Any] = {
     "target_every": 1_000,
     "double": True,
 }
-PRESETS = "default", "paper", "minatar"
+# Data-Efficient Rainbow's, with a quarter of the updates, at a higher rate, and DrQ's returns.
+_ATARI_100K: dict[str, Any] = {
+    "torso": "data-efficient",
+    "shared_layers": (256,),
+    "head_layers": (),
+    "layer_norm": True,
+    "dueling": True,
+    "return_steps": 10,
+    "loss": "huber",
+    "learning_rate": 3e-4,
+    "adam_epsilon": 1.5e-4,
+    "batch_size": 32,
+    "learning_starts": 1_600,
+    "update_every": 4,
+    "target_every": 1_000,
+    "double": True,
+    "epsilon": 0.01,
+    "epsilon_steps": 5_000,
+    "clip_rewards": True,
+    "episodic_life": True,
+}
+PRESETS = "default", "paper", "minatar", "atari100k"
 
 
 def _widths(name: str, value: Any) -> tuple[int, ...]:
@@ -65,8 +86,10 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
     "adam_epsilon": partial(checks.number, low=1e-30, high=1e30),
     "mask_probability": partial(checks.number, low=0.001, high=1),
     "quantile": checks.fraction,
-    "double clip_rewards episodic_life fading_prior": checks.flag,
+    "double clip_rewards episodic_life fading_prior layer_norm dueling": checks.flag,
     "shared_layers head_layers": _widths,
+    "torso": partial(checks.choice, options=("dqn", "data-efficient")),
+    "backup": partial(checks.choice, options=("quantile", "mean")),
     "loss": partial(checks.choice, options=("squared", "huber")),
     "optimiser": partial(checks.choice, options=("adam", "centred-rmsprop", "rmsprop")),
 }
@@ -79,10 +102,14 @@ class DeepAlgorithm:
     name: ClassVar[str]
     _atari: ClassVar[Mapping[str, Any]]
     _minatar: ClassVar[Mapping[str, Any]] = {}
+    _atari_100k: ClassVar[Mapping[str, Any]] = {}
 
     heads: int = 10
+    torso: str = "dqn"
     shared_layers: tuple[int, ...] = (64, 64)
     head_layers: tuple[int, ...] = ()
+    layer_norm: bool = False
+    dueling: bool = False
     prior_scale: float = 0.0
     discount: float = 0.99
     return_steps: int = 1
@@ -115,6 +142,11 @@ class DeepAlgorithm:
     def minatar(cls, **changes: Any) -> Self:
         """Return settings for MinAtar on a CPU."""
         return cls(**{**_MINATAR, **cls._minatar, **changes})
+
+    @classmethod
+    def atari100k(cls, **changes: Any) -> Self:
+        """Return settings for 100,000 steps of Atari on a CPU."""
+        return cls(**{**_ATARI_100K, **cls._atari_100k, **changes})
 
     def to_dict(self) -> dict[str, Any]:
         """Return the name and the settings, as JSON."""
@@ -154,7 +186,7 @@ class DeepAlgorithm:
 class BayesUCBDQN(DeepAlgorithm):
     """Bayes-UCBDQN (Tiapkin et al., 2022), whose heads form a Bayesian bootstrap.
 
-    It acts on, and backs up, their upper `quantile`.
+    It acts on their upper `quantile`. Its `backup` is that too, or their mean, as in MeanQ.
     The pseudo-outcome is worth `optimism` times the best discounted return seen, or times 1 if
     that is more. `fading_prior` gives it the weight of what is still novel, and
     `pseudo_probability` stores it in the replay, as Tiapkin's lecture does.
@@ -168,9 +200,17 @@ class BayesUCBDQN(DeepAlgorithm):
         "epsilon_steps": 20_000,
         "fading_prior": False,
     }
+    _atari_100k: ClassVar[Mapping[str, Any]] = {
+        "heads": 8,
+        "shared_layers": (),
+        "head_layers": (64,),
+        "backup": "mean",
+        "double": False,
+    }
 
     double: bool = False
     quantile: float = 0.85
+    backup: str = "quantile"
     optimism: float = 2.0
     fading_prior: bool = True
     pseudo_probability: float = 0.0
@@ -182,6 +222,8 @@ class BayesUCBDQN(DeepAlgorithm):
         return upper_quantile(values, self.quantile)
 
     def target_values(self, values: Tensor) -> Tensor:
+        if self.backup == "mean":
+            return values.mean(1, keepdim=True)
         return upper_quantile(values, self.quantile)
 
     def draw_weights(self, rng: np.random.Generator) -> NDArray[Any]:

@@ -23,6 +23,7 @@ from bayes_ucbvi.deep.optimisers import GradientOptimiser
 from bayes_ucbvi.deep.replay import Replay, ReplayBatch
 from bayes_ucbvi.files.archive import Record, nest, under
 
+_LARGEST_POOLED_BYTES = 30 * 2**20
 _LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
@@ -54,6 +55,8 @@ class DeepQLearner:
         algorithm, network = agent.algorithm, agent.network
         batch = algorithm.batch_size * _numbers_a_transition(agent)
         limits.require_memory(f"a batch of {algorithm.batch_size:,} (batch_size)", 4 * batch)
+        # glibc hands a batch's memory back, to fault it in again, until it has freed more at once.
+        np.empty(_LARGEST_POOLED_BYTES, np.uint8)
         self.agent = agent
         self.algorithm = algorithm
         self.steps = 0

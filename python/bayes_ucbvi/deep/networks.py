@@ -1,16 +1,18 @@
 """Networks from a batch of inputs to values of shape (batch, heads, actions)."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from bayes_ucbvi.base import limits
 from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.deep.algorithms import BayesUCBDQN, DeepAlgorithm
 from bayes_ucbvi.deep.equations import pseudo_weight, select, with_pseudo_outcome
+from bayes_ucbvi.deep.layers import Convolution, OwnTorso, random_weights
+from bayes_ucbvi.deep.patches import PatchedSpaces, PatchTorso
 from bayes_ucbvi.deep.spaces import Inputs, OneHot, Spaces
 from bayes_ucbvi.deep.sparse_stem import WIDTH_STEP, sparse_stem
 from bayes_ucbvi.files.migrations import Arrays
@@ -22,50 +24,14 @@ _NOVELTY_WIDTH = 64
 # Against a weight's size: enough to make an observation of zeros novel, and too little to make
 # all observations look alike.
 _NOVELTY_BIAS = 0.3
-# A float32 weight, its target copy, its gradient and the optimiser's two averages.
-_BYTES_A_WEIGHT = 20
-
-
-def _weights(shape: Sequence[int], inputs: int, generator: torch.Generator) -> nn.Parameter:
-    limits.require_memory("a layer of the network", _BYTES_A_WEIGHT * math.prod(shape))
-    return nn.Parameter(torch.randn(shape, generator=generator).div_(math.sqrt(inputs)))
-
-
-class Convolution(nn.Module):
-    """A convolution and its ReLU."""
-
-    def __init__(
-        self, inputs: int, outputs: int, kernel: int, stride: int, generator: torch.Generator
-    ) -> None:
-        super().__init__()
-        self.weight = _weights((outputs, inputs, kernel, kernel), inputs * kernel**2, generator)
-        self.bias = nn.Parameter(torch.zeros(outputs))
-        self.stride = stride
-
-    def forward(self, x: Tensor) -> Tensor:
-        return torch.conv2d(x, self.weight, self.bias, self.stride).relu_()
-
-
-class OwnTorso(nn.Module):
-    """The user's module, which always gets floats, and is in training mode only for the loss."""
-
-    def __init__(self, module: nn.Module, shape: tuple[int, ...]) -> None:
-        super().__init__()
-        self.module = module.cpu()
-        self.shape = shape
-
-    def forward(self, x: Inputs) -> Tensor:
-        if isinstance(x, OneHot):
-            rows = nn.functional.one_hot(x.columns, math.prod(self.shape)) * x.values
-            x = rows.view(-1, *self.shape)
-        features: Tensor = self.module.train(torch.is_grad_enabled())(x.contiguous())
-        return features.flatten(1)
 
 
 def default_torso(spaces: Spaces, generator: torch.Generator) -> nn.Module | None:
     """Return convolutions for images, and nothing for other observations."""
     if not spaces.is_image:
         return None
+    if isinstance(spaces, PatchedSpaces):
+        return PatchTorso(spaces, generator)
     channels, large = spaces.input_shape[0], spaces.is_large_image
     torso = nn.Sequential()
     for outputs, kernel, stride in _LARGE_CONVOLUTIONS if large else _SMALL_CONVOLUTIONS:
@@ -86,8 +52,16 @@ def _features(torso: nn.Module | None, shape: tuple[int, ...]) -> int:
         ) from error
 
 
+def _normalised_relu(x: Tensor) -> Tensor:
+    return torch.layer_norm(x, x.shape[-1:]).relu_()
+
+
 class Heads(nn.Module):
-    """A torso, then layers that the heads share, then each head's own, with ReLUs between."""
+    """A torso, then layers that the heads share, then each head's own, with ReLUs between.
+
+    `layer_norm` standardises a dense layer before its ReLU (Ba et al., 2016). With `dueling`, a
+    head gives a state's value and the actions' advantages (Wang et al., 2016).
+    """
 
     # The parameters of the convolution and the first dense layer, where `sparse_stem` can run them.
     stem: tuple[Tensor, ...] = ()
@@ -100,20 +74,28 @@ class Heads(nn.Module):
         shared_layers: Sequence[int],
         head_layers: Sequence[int],
         generator: torch.Generator,
+        layer_norm: bool = False,
+        dueling: bool = False,
     ) -> None:
         super().__init__()
-        own = [*head_layers, spaces.actions]
+        own = [*head_layers, spaces.actions + dueling]
         # The heads' first layers read the same features, so they are one wide layer.
         shared = [_features(torso, spaces.input_shape), *shared_layers, heads * own[0]]
         self.heads = heads
         self.torso = torso
+        self.activate = _normalised_relu if layer_norm else torch.relu_
+        n = spaces.actions
+        # From a value and advantages to `value + advantage - mean advantage`.
+        duel = torch.cat([torch.ones(1, n), torch.eye(n) - 1 / n]) if dueling else None
+        self.duel: Tensor | None
+        self.register_buffer("duel", duel, persistent=False)
         # Plain lists: a look-up through a module costs as much as a small layer's arithmetic.
         self.shared = [
-            (_weights((m, n), m, generator), nn.Parameter(torch.zeros(n)))
+            (random_weights((m, n), m, generator), nn.Parameter(torch.zeros(n)))
             for m, n in pairwise(shared)
         ]
         self.own = [
-            (_weights((heads, m, n), m, generator), nn.Parameter(torch.zeros(heads, 1, n)))
+            (random_weights((heads, m, n), m, generator), nn.Parameter(torch.zeros(heads, 1, n)))
             for m, n in pairwise(own)
         ]
         for depth, (weight, bias) in enumerate(self.shared + self.own):
@@ -125,17 +107,16 @@ class Heads(nn.Module):
             self.stem = *torso.parameters(), *self.shared[0]
 
     def forward(self, inputs: Inputs) -> Tensor:
-        x = self._first_dense_layer(inputs)
+        x, activate = self._first_dense_layer(inputs), self.activate
         for weight, bias in self.shared[1:]:
-            x = torch.addmm(bias, x.relu_(), weight)
-        by_head = x.shape[0], self.heads, -1
-        if not self.own:
-            return x.view(by_head)
-        (weight, bias), *own = self.own
-        x = torch.baddbmm(bias, x.relu_().view(by_head).transpose(0, 1), weight)
-        for weight, bias in own:
-            x = torch.baddbmm(bias, x.relu_(), weight)
-        return x.transpose(0, 1)
+            x = torch.addmm(bias, activate(x), weight)
+        x = x.view(len(x), self.heads, -1)
+        if self.own:
+            x = x.transpose(0, 1)
+            for weight, bias in self.own:
+                x = torch.baddbmm(bias, activate(x), weight)
+            x = x.transpose(0, 1)
+        return x if (duel := self.duel) is None else x @ duel
 
     def _first_dense_layer(self, inputs: Inputs) -> Tensor:
         if self.stem and isinstance(inputs, Tensor) and inputs.is_cpu:
@@ -150,16 +131,25 @@ class Heads(nn.Module):
         return torch.addmm(bias, features.flatten(1), weight)
 
 
+def _unchanged(x: Inputs) -> Inputs:
+    return x
+
+
 class FadingPrior(nn.Module):
     """The pseudo-outcome's weight in each head, which fades where there is data.
 
     A student network learns a frozen random one on the state-action pairs in the replay,
     as in random network distillation (Burda et al., 2019).
     What it has not learnt stands in for the tabular weight, `Beta(prior count, visits)`.
+    Beside the torso on patches it reads a thumbnail, which costs little and never drifts.
     """
 
     def __init__(self, spaces: Spaces, heads: int, generator: torch.Generator) -> None:
         super().__init__()
+        self.view: Callable[[Any], Inputs] = _unchanged
+        if isinstance(spaces, PatchedSpaces):
+            self.view = spaces.thumbnails
+            spaces = Spaces(spaces.actions, 0, spaces.input_shape[1:], "float32")
         shape = spaces, heads, None, (_NOVELTY_WIDTH,), ()
         self.frozen = Heads(*shape, generator).requires_grad_(False)
         weight, bias = self.frozen.shared[0]
@@ -168,10 +158,11 @@ class FadingPrior(nn.Module):
         nn.init.zeros_(self.student.shared[-1][0])
 
     def forward(self, x: Inputs) -> Tensor:
-        frozen = self.frozen.forward(x)
+        frozen = self.frozen.forward(x := self.view(x))
         return pseudo_weight(self.student.forward(x) - frozen, frozen)
 
     def loss(self, x: Inputs, actions: Tensor) -> Tensor:
+        x = self.view(x)
         return nn.functional.mse_loss(
             select(self.student.forward(x), actions), select(self.frozen.forward(x), actions)
         )
@@ -188,7 +179,8 @@ class QNetwork(nn.Module):
 
         def heads(torso: nn.Module | None) -> Heads:
             layers = algorithm.shared_layers, algorithm.head_layers
-            return Heads(spaces, algorithm.heads, torso, *layers, generator)
+            form = algorithm.layer_norm, algorithm.dueling
+            return Heads(spaces, algorithm.heads, torso, *layers, generator, *form)
 
         own = None if module is None else OwnTorso(module, spaces.input_shape)
         self.trained = heads(default_torso(spaces, generator) if own is None else own)

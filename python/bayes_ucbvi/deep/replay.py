@@ -50,14 +50,14 @@ class Replay:
         self.require_memory(size, spaces, heads)
         self._size = size
         self._stack = np.arange(1 - spaces.stack, 1)
-        self._frames = np.zeros((size + spaces.stack, *spaces.shape), spaces.dtype)
+        self._frames = np.zeros((size + spaces.stack, *spaces.frame_shape), spaces.dtype)
         self._table = {name: np.zeros(size, dtype) for name, dtype in _columns(heads).items()}
         self._forbidden = np.zeros((0, spaces.actions), np.bool_)  # by frame, once a mask is seen
         self._frames_added = self._first = self._added = self._oldest = 0
 
     @staticmethod
     def bytes_needed(size: int, spaces: Spaces, heads: int) -> int:
-        frame = math.prod(spaces.shape) * np.dtype(spaces.dtype).itemsize
+        frame = math.prod(spaces.frame_shape) * np.dtype(spaces.dtype).itemsize
         row = sum(dtype.itemsize for dtype in _columns(heads).values())
         return (size + spaces.stack) * frame + size * row
 

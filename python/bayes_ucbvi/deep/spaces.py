@@ -147,8 +147,12 @@ class Spaces:
             return self.stack * third, first, second
         return self.stack * first, second, third
 
+    @cached_property
+    def frame_shape(self) -> tuple[int, ...]:
+        return self.shape
+
     def frames(self, observation: Any) -> NDArray[Any]:
-        """Return an observation as the replay stores it, `(stack, *shape)`."""
+        """Return an observation as the replay stores it, `(stack, *frame_shape)`."""
         if self.parts:
             return np.concatenate([part._dense(observation) for part in self.parts])[None]
         try:

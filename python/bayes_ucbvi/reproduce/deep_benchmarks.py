@@ -1,23 +1,17 @@
-"""The DeepSea and Atari-57 experiments: resumable training runs, and their scores."""
+"""Resumable training runs of the deep agents, and the DeepSea experiment."""
 
-import csv
 import math
 import re
 import statistics
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
-from importlib import resources
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from bayes_ucbvi.base import checks, limits, machine
-from bayes_ucbvi.base.errors import InputError
 from bayes_ucbvi.deep import Agent, Algorithm, DeepSea, checkpoint, make_env
-from bayes_ucbvi.deep.algorithms import MAX_STEPS
-from bayes_ucbvi.deep.environments import ACTION_REPEAT
 from bayes_ucbvi.deep.hardware import Device, torch_threads
 from bayes_ucbvi.deep.loop import TrainingRun
 from bayes_ucbvi.deep.replay import Replay
@@ -164,7 +158,7 @@ def deep_sea(runs: DeepRuns, sizes: Sequence[int], episodes: int) -> dict[str, R
 def deep_sea_summary(rows: Sequence[Row]) -> Records:
     """Return the median episodes to solve, which is None if half of the seeds failed."""
     summary = Records()
-    for (size, label), group in _groups(rows, "size", "algorithm").items():
+    for (size, label), group in groups(rows, "size", "algorithm").items():
         solved = [row["solved_at"] for row in group]
         median = statistics.median(math.inf if at is None else at for at in solved)
         row = {"size": size, "algorithm": label, "solved": len(solved) - solved.count(None)}
@@ -173,58 +167,9 @@ def deep_sea_summary(rows: Sequence[Row]) -> Records:
     return summary
 
 
-@cache
-def atari57() -> dict[str, tuple[float, float]]:
-    """Return each game's random and human score, as DeepMind's DQN Zoo lists them."""
-    lines = resources.files(__package__).joinpath("atari57.csv").read_text("utf-8").splitlines()
-    return {game: (float(random), float(human)) for game, random, human in csv.reader(lines[1:])}
-
-
-def atari_game(name: str) -> str:
-    """Return the game that `space_invaders`, `SpaceInvaders` or `ALE/SpaceInvaders-v5` names."""
-    games = {game.lower(): game for game in atari57()}
-    plain = re.sub(r"^ale/|-v5$|[-_ ]", "", name.strip().lower())
-    if plain not in games:
-        raise InputError(f"{name!r} is not one of the 57 games: {', '.join(atari57())}")
-    return games[plain]
-
-
-def human_normalised(game: str, score: float) -> float:
-    """Return a score on the scale where random play is 0 and the human's is 1."""
-    random, human = atari57()[atari_game(game)]
-    return (score - random) / (human - random)
-
-
-def atari(runs: DeepRuns, games: Sequence[str], frames: int, episodes: int) -> dict[str, Records]:
-    """Train for `frames` on each game, score so many `episodes`, and return the tables."""
-    steps = checks.integer("frames", frames, ACTION_REPEAT, MAX_STEPS) // ACTION_REPEAT
-    episodes = checks.integer("evaluation_episodes", episodes, 1, 10**6)
-
-    def score(game: str, record: Record) -> Row:
-        mean = float(record[1]["evaluations"][-1, 1])
-        row = {"frames": record[0]["steps"] * ACTION_REPEAT, "score": mean}
-        return row | {"human_normalised": human_normalised(game, mean)}
-
-    tasks = {
-        g: DeepTask(f"ALE/{g}-v5", g, steps, partial(score, g), evaluation_episodes=episodes)
-        for g in map(atari_game, games)
-    }
-    return {"runs": (rows := runs.on("game", tasks)), "summary": atari_summary(rows)}
-
-
-def atari_summary(rows: Sequence[Row]) -> Records:
-    """Return the median over games of the mean over seeds."""
-    summary = Records()
-    for (label,), group in _groups(rows, "algorithm").items():
-        games = _groups(group, "game").values()
-        means = [statistics.fmean(row["human_normalised"] for row in seeds) for seeds in games]
-        median = statistics.median(means)
-        summary.append({"algorithm": label, "games": len(means), "median_human_normalised": median})
-    return summary
-
-
-def _groups(rows: Sequence[Row], *columns: str) -> dict[tuple[Any, ...], list[Row]]:
-    groups: dict[tuple[Any, ...], list[Row]] = {}
+def groups(rows: Sequence[Row], *columns: str) -> dict[tuple[Any, ...], list[Row]]:
+    """Return the rows by their values in these columns."""
+    found: dict[tuple[Any, ...], list[Row]] = {}
     for row in rows:
-        groups.setdefault(tuple(row[column] for column in columns), []).append(row)
-    return groups
+        found.setdefault(tuple(row[column] for column in columns), []).append(row)
+    return found

@@ -17,4 +17,12 @@ def _to_3(metadata: Metadata, arrays: Arrays) -> Record:
     return metadata | {"spaces": metadata["spaces"] | SPACES_ADDED_IN_3}, arrays
 
 
-STEPS = (_to_2, _to_3)
+def to_4(metadata: Metadata, arrays: Arrays) -> Record:
+    """Version 4 added the data-efficient torso, LayerNorm, dueling heads and a mean backup."""
+    added: Metadata = {"torso": "dqn", "layer_norm": False, "dueling": False}
+    if metadata["algorithm"]["name"] == "bayes-ucbdqn":
+        added["backup"] = "quantile"
+    return metadata | {"algorithm": added | metadata["algorithm"]}, arrays
+
+
+STEPS = (_to_2, _to_3, to_4)

@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 
 from bayes_ucbvi.files.migrations import Arrays, Metadata, Record
-from bayes_ucbvi.files.migrations.deep_agent import ADDED_IN_2, SPACES_ADDED_IN_3
+from bayes_ucbvi.files.migrations.deep_agent import ADDED_IN_2, SPACES_ADDED_IN_3, to_4
 
 
 def _to_2(metadata: Metadata, arrays: Arrays) -> Record:
@@ -26,4 +26,4 @@ def _to_3(metadata: Metadata, arrays: Arrays) -> Record:
     return metadata, arrays | {"replay.forbidden": np.zeros((0, 0), np.bool_)}
 
 
-STEPS = (_to_2, _to_3)
+STEPS = (_to_2, _to_3, to_4)
