@@ -43,7 +43,7 @@ _MINATAR: dict[str, Any] = {
     "target_every": 1_000,
     "double": True,
 }
-# Data-Efficient Rainbow's, with a quarter of the updates, at a higher rate, and DrQ's returns.
+# Data-Efficient Rainbow's, with a quarter of its updates and DrQ's returns of 10 steps.
 _ATARI_100K: dict[str, Any] = {
     "torso": "data-efficient",
     "shared_layers": (256,),
@@ -52,7 +52,7 @@ _ATARI_100K: dict[str, Any] = {
     "dueling": True,
     "return_steps": 10,
     "loss": "huber",
-    "learning_rate": 3e-4,
+    "learning_rate": 1.5e-4,
     "adam_epsilon": 1.5e-4,
     "batch_size": 32,
     "learning_starts": 1_600,
@@ -206,6 +206,8 @@ class BayesUCBDQN(DeepAlgorithm):
         "head_layers": (64,),
         "backup": "mean",
         "double": False,
+        "learning_rate": 2e-4,
+        "optimism": 0.25,
     }
 
     double: bool = False
@@ -239,6 +241,7 @@ class BootstrappedDQN(DeepAlgorithm):
 
     name = "bootstrapped-dqn"
     _atari: ClassVar[Mapping[str, Any]] = {"heads": 10}
+    _atari_100k: ClassVar[Mapping[str, Any]] = {"heads": 10, "prior_scale": 0.0}
 
     heads: int = 20
     shared_layers: tuple[int, ...] = ()
