@@ -66,7 +66,7 @@ std::vector<double> checked_optimum(const Model& model) {
     std::vector<double> values(as_size(model.horizon + 1) * (states + 1)), plain(states, 0);
     std::vector<std::int32_t> policy(as_size(model.horizon) * states);
     Team team(2);
-    solve(model, values.data(), policy.data(), team);
+    solve(model, 1, values.data(), policy.data(), team);
     for (int step = 0; step < model.horizon; ++step) {
         const std::vector<double> next = plain;
         const Outcomes& all = model.outcomes;

@@ -131,12 +131,11 @@ void solve_chains(ChainSolver& solver, py::handle given, py::handle shares, py::
     });
 }
 
-void discounted_values(const BoundModel& bound, double discount, py::handle best,
-                       py::handle actions, py::handle shares, py::handle values, int threads) {
+void discounted_values(const BoundModel& bound, double discount, py::handle actions,
+                       py::handle shares, py::handle values, int threads) {
     const Model& model = bound.model;
     const std::int64_t places = std::int64_t{model.horizon} * model.states;
-    const Acting acting{data_of<std::int32_t>(best, places),
-                        data_of<const std::int32_t>(actions, places),
+    const Acting acting{data_of<const std::int32_t>(actions, places),
                         data_of<const double>(shares, places * model.actions)};
     double* const out = data_of<double>(values, places + model.horizon + model.states + 1);
     without_gil(threads,

@@ -22,12 +22,16 @@ Array<double> value_rows(const Model& model) {
     return Array<double>({model.horizon + 1, model.states + 1});
 }
 
-py::tuple solve_model(const BoundModel& self, int threads) {
-    Array<double> values = value_rows(self.model);
-    Array<std::int32_t> policy({self.model.horizon, self.model.states});
+py::tuple solve_model(const BoundModel& self, double discount, const Array<double>& final_values,
+                      int threads) {
+    const Model& model = self.model;
+    require_size("final values", final_values, as_size(model.states));
+    Array<double> values = value_rows(model);
+    Array<std::int32_t> policy({model.horizon, model.states});
     double* const values_out = values.mutable_data();
     std::int32_t* const policy_out = policy.mutable_data();
-    without_gil(threads, [&](Team& team) { solve(self.model, values_out, policy_out, team); });
+    std::copy_n(final_values.data(), model.states, values.mutable_data(model.horizon));
+    without_gil(threads, [&](Team& team) { solve(model, discount, values_out, policy_out, team); });
     return py::make_tuple(values, policy);
 }
 
@@ -68,7 +72,7 @@ void bind_model(py::module_& module) {
         .def(py::init(&make_model), "states"_a, "actions"_a, "horizon"_a, "stage_dependent"_a,
              "first"_a, "probability"_a, "next_state"_a, "reward"_a, "terminated"_a,
              "initial_distribution"_a)
-        .def("solve", &solve_model, "threads"_a)
+        .def("solve", &solve_model, "discount"_a, "final_values"_a, "threads"_a)
         .def("evaluate", &evaluate_policy, "policy"_a, "threads"_a)
         .def("q_values", &model_q_values, "values"_a, "threads"_a)
         .def("mean_rewards", &mean_rewards);

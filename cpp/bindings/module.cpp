@@ -33,7 +33,7 @@ Host python_host(Callbacks callbacks) {
 
 PYBIND11_MODULE(_core, module) {
     // Raised whenever a seed's results change, so that studies do not mix old runs with new.
-    module.attr("RESULTS_VERSION") = 4;
+    module.attr("RESULTS_VERSION") = 5;
 
     py::register_local_exception_translator(bu::translate_input_error);
     module.def(

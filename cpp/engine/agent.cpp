@@ -12,6 +12,7 @@ Agent::Agent(Task told, Recipe recipe, std::uint64_t seed, MakePlanner make_plan
       make_planner(make_planner),
       evidence(task, key / Purpose::rewards),
       recipe_(std::move(recipe)),
+      lazy_(recipe_.is_lazy() && !task.forgets()),
       replanning_(task, evidence, recipe_.backup),
       packed_(task),
       masks_(task),
@@ -68,7 +69,10 @@ void Agent::plan(Team& team) {
 }
 
 bool Agent::is_stale(int step, int state) const {
-    if (!task.objective.infinite) return step == 0 && evidence.has_new_data();
+    if (!task.objective.infinite) {
+        if (step != 0 || !evidence.has_new_data()) return false;
+        return !lazy_ || progress.plans == 0 || replanning_.has_grown(progress.clock);
+    }
     return replanning_.is_due(state, solved_action(step, state), progress.clock);
 }
 
@@ -110,6 +114,7 @@ void Agent::solve(double* q_values, Team& team) {
     request.q_table = q_table ? &*q_table : nullptr;
     request.q_values = q_values;
     request.steps = progress.clock.planned_steps;
+    request.lazy = lazy_;
     request.start = &progress.start_values;
     request.settled = &progress.settled_values;
     planner_->plan(request);

@@ -77,6 +77,7 @@ class Agent {
     void solve(double* q_values, Team& team);
 
     const Recipe recipe_;
+    const bool lazy_;
     const Replanning replanning_;
     Packed packed_;
     Masks masks_;

@@ -34,16 +34,10 @@ struct DiscountedSweep {
             return model.q_value(model.pair(step, state, action), discounted.data());
         };
         if (acting.actions) return q_value(acting.actions[place]);
-        double value = acting.best ? -kInfinity : 0;
+        double value = 0;
         for (int action = 0; action < model.actions; ++action) {
-            if (acting.best) {
-                const double q = q_value(action);
-                if (q > value) value = q, acting.best[place] = action;
-            } else {
-                const double share =
-                    acting.shares[place * as_size(model.actions) + as_size(action)];
-                if (share != 0) value += share * q_value(action);
-            }
+            const double share = acting.shares[place * as_size(model.actions) + as_size(action)];
+            if (share != 0) value += share * q_value(action);
         }
         return value;
     }

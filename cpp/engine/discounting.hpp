@@ -9,12 +9,11 @@ namespace bu {
 
 // Where a state's action comes from at each step. Exactly one is set.
 struct Acting {
-    std::int32_t* best;           // (H, S), to be filled: the first best action wins
     const std::int32_t* actions;  // (H, S)
     const double* shares;         // (H, S, A)
 };
 
-// Backward induction with a discount and final values. The last row of `values`, (H + 1, S + 1),
+// A policy's values with a discount and final values. The last row of `values`, (H + 1, S + 1),
 // holds those, and its last column holds 0.
 void fill_discounted_values(const Model& model, double discount, Acting acting, double* values,
                             Team& team);

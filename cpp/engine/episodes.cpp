@@ -41,8 +41,7 @@ class DiscountedEvaluator {
 
     double operator()(PolicyView policy, int start, Team& team) {
         policy.copy(model_.horizon, model_.states, actions_.data());
-        fill_discounted_values(model_, discount_, {nullptr, actions_.data(), nullptr},
-                               values_.data(), team);
+        fill_discounted_values(model_, discount_, {actions_.data(), nullptr}, values_.data(), team);
         return values_[as_size(start)];
     }
 

@@ -8,6 +8,7 @@
 
 #include "engine/induction.hpp"
 #include "engine/masks.hpp"
+#include "engine/settling.hpp"
 #include "engine/value_iteration.hpp"
 
 namespace bu {
@@ -34,6 +35,10 @@ class GreedyPlanner final : public Planner {
     int begin(int step, Real* next) {
         if (!task_.objective.infinite) look_ahead(step, next);
         backup_->begin_step(bounds_, next);
+        if (request_->lazy && step + 2 == task_.horizon) {
+            const double states = std::max(request_->packed.states_seen(0), 1);
+            settling_.begin(next, task_.states, static_cast<double>(request_->steps) / states);
+        }
         if (!repeats(step, next)) {
             sweep_ = Sweep::fresh;
         } else {
@@ -63,16 +68,21 @@ class GreedyPlanner final : public Planner {
     }
 
   private:
-    // Once the values have settled to the last bit, one more sweep is kept, and the steps before it
-    // recall its Q. Only their masks and the breaking of their ties still differ.
+    // Once the values have settled, one more sweep is kept, and the steps before it recall its Q.
+    // Only their masks and the breaking of their ties still differ.
     enum class Sweep { fresh, kept, recalled };
 
     // The row that this step will write still holds what the last one read.
     bool repeats(int step, const Real* next) const {
-        if (bounds_.new_layer || task_.objective.infinite || !backup_->is_as_before()) return false;
+        if (bounds_.new_layer || task_.objective.infinite) return false;
         const Real* const last = values(step);
-        return next[tiling_.end_slot()] == last[tiling_.end_slot()] &&
-               std::memcmp(next, last, as_size(task_.states) * sizeof(Real)) == 0;
+        if (next[tiling_.end_slot()] != last[tiling_.end_slot()]) return false;
+        if (!request_->lazy) {
+            return backup_->is_as_before() &&
+                   std::memcmp(next, last, as_size(task_.states) * sizeof(Real)) == 0;
+        }
+        if (task_.reward_layers() > 1 || bounds_.upper != task_.upper(step + 1)) return false;
+        return sweep_ != Sweep::fresh || settling_.is_settled(next, last, step + 1);
     }
 
     void make_room_to_keep() {
@@ -143,6 +153,7 @@ class GreedyPlanner final : public Planner {
     const Tiling tiling_;
     const std::unique_ptr<Backup<Real>> backup_;
     Buffer<Real> values_, q_, kept_q_;
+    Settling<Real> settling_;
     Sweep sweep_ = Sweep::fresh;
     const PlanRequest* request_ = nullptr;
     StepBounds bounds_{};

@@ -34,11 +34,33 @@ class Model {
                as_size(action);
     }
 
+    // Four outcomes in one cache line, padded with probability 0, so most pairs cost one load
+    // from memory and no unpredictable branch.
+    struct alignas(64) Line {
+        double probability[4];
+        std::int32_t successor[4];
+        double reward;
+        std::uint32_t more;  // the pair's next line in `tails_`, or 0
+        std::uint32_t past_original;
+
+        template <class Next>
+        __attribute__((always_inline)) auto mean(Next next) const {
+            return (probability[0] * next[successor[0]] + probability[1] * next[successor[1]]) +
+                   (probability[2] * next[successor[2]] + probability[3] * next[successor[3]]);
+        }
+    };
+
+    const Line& line(std::size_t pair) const { return lines_[pair]; }
+
     // Expected reward plus next value, or -infinity for an unavailable action. `next[state]` is a
     // number, or several of them.
     template <class Next>
     auto q_value(std::size_t pair, Next next) const {
-        const Line* line = &lines_[pair];
+        return q_value(lines_[pair], next);
+    }
+    template <class Next>
+    auto q_value(const Line& first, Next next) const {
+        const Line* line = &first;
         auto sum = line->reward + line->mean(next);
         for (std::size_t more = line->more; more != 0; more = line->more) {
             line = &tails_[more];
@@ -59,22 +81,6 @@ class Model {
     std::int64_t draw_outcome(std::size_t pair, double uniform) const;
 
   private:
-    // Four outcomes in one cache line, padded with probability 0, so most pairs cost one load
-    // from memory and no unpredictable branch.
-    struct alignas(64) Line {
-        double probability[4];
-        std::int32_t successor[4];
-        double reward;
-        std::uint32_t more;  // the pair's next line in `tails_`, or 0
-        std::uint32_t past_original;
-
-        template <class Next>
-        __attribute__((always_inline)) auto mean(Next next) const {
-            return (probability[0] * next[successor[0]] + probability[1] * next[successor[1]]) +
-                   (probability[2] * next[successor[2]] + probability[3] * next[successor[3]]);
-        }
-    };
-
     void lay_out(std::size_t pairs);
     Line line_from(std::int64_t outcome, std::int64_t end) const;
     bool same_successors(std::size_t pair, std::size_t other) const;

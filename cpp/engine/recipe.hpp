@@ -71,6 +71,10 @@ struct Recipe {
 
     explicit Recipe(Backup backup) : backup(backup) {}
 
+    // The default skips the plans, and the sweeps, that would change little: see Replanning and
+    // Settling. The published algorithms and the baselines plan in full before every episode.
+    bool is_lazy() const { return backup == Backup::fitted && quantile.empirical_prior; }
+
     Backup backup;
     Quantile quantile;
     Confidence confidence;

@@ -18,7 +18,7 @@ struct StepClock {
     void begin_plan() { *this = {steps, steps, steps - planned_steps, false}; }
 };
 
-// When an agent with an infinite horizon plans again. Under each rule the plans grow ever rarer.
+// When an agent plans again. Under each rule the plans grow ever rarer. With an infinite horizon:
 //
 // Ours: once the pair about to be used, or the whole run, has grown by a sixteenth.
 // UCRL2's: once the pair about to be used has doubled.
@@ -52,8 +52,23 @@ class Replanning {
         return visits.since >= std::max(growth * visits.planned, 0.5);
     }
 
+    // With a horizon: whether any pair, or the whole run, has grown by an eighth.
+    bool has_grown(const StepClock& clock) const {
+        if (evidence_.has_new_pseudo_counts()) return true;
+        const auto elapsed = static_cast<double>(clock.steps - clock.planned_steps);
+        if (elapsed >= kEpisodicGrowth * static_cast<double>(clock.planned_steps)) return true;
+        for (const std::size_t tile : evidence_.changed_tiles()) {
+            for (const int pair : evidence_.changed_pairs(tile)) {
+                const double planned = total_weight(evidence_.seen(Scope::planned, tile, pair));
+                const double seen = total_weight(evidence_.seen(Scope::seen, tile, pair));
+                if (seen >= (1 + kEpisodicGrowth) * planned) return true;
+            }
+        }
+        return false;
+    }
+
   private:
-    static constexpr double kGrowth = 1.0 / 16;
+    static constexpr double kGrowth = 1.0 / 16, kEpisodicGrowth = 1.0 / 8;
 
     struct Visits {
         double planned, since;

@@ -12,14 +12,19 @@ namespace {
 // Bellman's optimal backup, with Hastings' test: from one step to the next, two actions' Q move
 // apart by at most the range of the change in the next values. While a state's best action leads
 // by more than that, its other actions are not read, and the result is the same to the last bit.
+// The lines of those leading actions are copied together, so that they stream from the cache.
 class OptimalSweep {
   public:
-    OptimalSweep(const Model& model, double* values, std::int32_t* policy)
+    OptimalSweep(const Model& model, double discount, double* values, std::int32_t* policy)
         : model_(model),
+          discount_(discount),
           values_(values),
           policy_(policy),
           part_size_(std::clamp(4096 / model.actions, 1, kLargestPart)),
           lead_(as_size(model.states), 0),
+          discounted_(discount == 1 ? 0 : as_size(model.states + 1)),
+          leading_(as_size(model.states)),
+          copied_(as_size(model.states), -1),
           changes_(as_size((model.states - 1) / part_size_ + 1)) {
         const std::int64_t end = model.outcomes.first[model.pair(0, model.states, 0)];
         terminates_ = std::find(model.outcomes.terminated, model.outcomes.terminated + end, true) !=
@@ -30,11 +35,12 @@ class OptimalSweep {
 
     int begin(int step, double* next) {
         next[model_.states] = 0;
+        for (std::size_t i = 0; i < discounted_.size(); ++i) discounted_[i] = discount_ * next[i];
         Change all;
         if (terminates_) all.add(0, 0);
         for (const Change& part : changes_) all.add(part.low, part.size), all.add(part.high, 0);
         const bool comparable = step + 1 < model_.horizon && !model_.stage_dependent;
-        drift_ = comparable ? all.high - all.low + kRounding * all.size : kInfinity;
+        drift_ = comparable ? discount_ * (all.high - all.low) + kRounding * all.size : kInfinity;
         return static_cast<int>(changes_.size());
     }
 
@@ -48,9 +54,10 @@ class OptimalSweep {
             settled_size += leads;
             open_size += !leads;
         }
-        keep_actions(step, settled, settled_size, next, values);
-        model_.has_repeats() ? choose_actions<true>(step, open, open_size, next, values)
-                             : choose_actions<false>(step, open, open_size, next, values);
+        const double* const ahead = discounted_.empty() ? next : discounted_.data();
+        keep_actions(step, settled, settled_size, ahead, values);
+        model_.has_repeats() ? choose_actions<true>(step, open, open_size, ahead, values)
+                             : choose_actions<false>(step, open, open_size, ahead, values);
         Change change;
         for (int state = first; state < end; ++state) {
             change.add(values[state] - next[state],
@@ -78,12 +85,24 @@ class OptimalSweep {
 
     void keep_actions(int step, const int* states, int size, const double* next, double* values) {
         const std::int32_t* const later = policy(step + 1);
-        const auto pair = [&](int i) { return model_.pair(step, states[i], later[states[i]]); };
+        std::int32_t* const now = policy(step);
+        const auto pair = [&](int state) { return model_.pair(step, state, later[state]); };
+        int stale[kLargestPart], stale_size = 0;
         for (int i = 0; i < size; ++i) {
-            if (i + kAhead < size) model_.prefetch(pair(i + kAhead));
-            lead_[as_size(states[i])] -= drift_;
-            policy(step)[states[i]] = later[states[i]];
-            values[states[i]] = model_.q_value(pair(i), next);
+            stale[stale_size] = states[i];
+            stale_size += copied_[as_size(states[i])] != later[states[i]];
+        }
+        for (int i = 0; i < stale_size; ++i) {
+            if (i + kAhead < stale_size) model_.prefetch(pair(stale[i + kAhead]));
+            leading_[as_size(stale[i])] = model_.line(pair(stale[i]));
+            copied_[as_size(stale[i])] = later[stale[i]];
+        }
+        const double drift = drift_;
+        for (int i = 0; i < size; ++i) {
+            const int state = states[i];
+            lead_[as_size(state)] -= drift;
+            now[state] = later[state];
+            values[state] = model_.q_value(leading_[as_size(state)], next);
         }
     }
 
@@ -119,20 +138,22 @@ class OptimalSweep {
     }
 
     const Model& model_;
+    double discount_;
     double* values_;
     std::int32_t* policy_;
     int part_size_;
     bool terminates_;
     double drift_ = kInfinity;
-    std::vector<double> lead_;
+    std::vector<double> lead_, discounted_;
+    Buffer<Model::Line> leading_;
+    std::vector<std::int32_t> copied_;  // the action whose line that is
     std::vector<Change> changes_;
 };
 
 }  // namespace
 
-void solve(const Model& model, double* values, std::int32_t* policy, Team& team) {
-    OptimalSweep sweep(model, values, policy);
-    std::fill_n(sweep.values(model.horizon), model.states, 0.0);
+void solve(const Model& model, double discount, double* values, std::int32_t* policy, Team& team) {
+    OptimalSweep sweep(model, discount, values, policy);
     values[model.states] = 0;  // the other steps' slots for termination are set as they are read
     backward_induction(sweep, model.horizon, team);
 }

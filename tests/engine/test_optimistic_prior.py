@@ -66,7 +66,7 @@ def lone_gamble():
 @pytest.mark.parametrize("mdp", [decoy(), lone_gamble(), long_shot(0.1, 0.3, 12)])
 def test_a_poor_start_does_not_lock_it_in(mdp):
     for seed in range(20):
-        assert np.median(bu.run(mdp, bu.BayesUCBVI(), 1500, seed).regret[-200:]) < 1e-9
+        assert np.median(bu.run(mdp, bu.BayesUCBVI(), 5000, seed).regret[-200:]) < 1e-9
 
 
 @pytest.mark.parametrize("method, seeds", [("fitted", range(100)), ("sample", range(10))])
@@ -97,8 +97,12 @@ def test_merging_rewards_leave_no_trace_of_the_order_of_plans():
 
 @pytest.mark.parametrize("options", [{"known_rewards": True}, {"forget": 50}])
 def test_known_or_changing_rewards_are_no_guide(options):
-    seen, told = (bu.run(random_model(0), it, 60, **options) for it in (bu.BayesUCBVI(), TOLD))
-    assert np.array_equal(seen.agent.q_values, told.agent.q_values)
+    mdp = random_model(0)
+    seen, told = (bu.Agent.for_model(it, mdp, **options) for it in (bu.BayesUCBVI(), TOLD))
+    for agent in [seen, told] * 60:
+        bu.run(mdp, agent, 1)
+        agent.plan()
+    assert np.array_equal(seen.q_values, told.q_values)
 
 
 def test_with_an_infinite_horizon_and_no_rare_prizes_both_hopes_give_the_same_bits():

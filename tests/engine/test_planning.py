@@ -107,7 +107,7 @@ def test_regrets_found_side_by_side_are_those_of_each_policy_alone(threads):
     assert bu.run(mdp, bu.PSRL(), 43, threads=threads).regret.tolist() == alone
 
 
-@pytest.mark.parametrize("algorithm", [bu.BayesUCBVI(), bu.UCBVI()])
+@pytest.mark.parametrize("algorithm", [bu.BayesUCBVI(hope="told"), bu.UCBVI()])
 def test_settled_values_spare_sweeps_without_changing_the_plan(algorithm):
     """A reward known for each step apart forces every sweep, even where all are alike."""
     transitions, rewards, terminal, mdp = repeating_model(1, states=12, actions=3)

@@ -139,12 +139,9 @@ def solve(mdp: MDP, threads: int | None = None, *, tolerance: float | None = Non
     if mdp.objective.infinite:
         return StationarySolution(mdp, None, tolerance, threads)
     model = engine_model(mdp)
-    limits.require_memory("solving this model", 12 * (mdp.horizon + 1) * mdp.states)
-    if mdp.plain:
-        return Solution(mdp, *model.solve(threads), threads)
-    rows, best = _final_rows(mdp), np.zeros((mdp.horizon, mdp.states), np.int32)
-    _core.fill_discounted_values(model, mdp.discount, best, None, None, rows, threads)
-    return Solution(mdp, rows, best, threads)
+    limits.require_memory("solving this model", (12 * mdp.horizon + 100) * mdp.states)
+    final = np.zeros(mdp.states) if mdp.final_values is None else mdp.final_values
+    return Solution(mdp, *model.solve(mdp.discount, final, threads), threads)
 
 
 def evaluate(
@@ -170,9 +167,10 @@ def evaluate(
     limits.require_memory("evaluating a policy", 12 * (mdp.horizon + 1) * mdp.states)
     table = policies.checked(policy, mdp.horizon, mdp.available)
     if not mdp.plain:
-        rows = _final_rows(mdp)
+        rows = np.zeros((mdp.horizon + 1, mdp.states + 1))
+        rows[-1, :-1] = 0 if mdp.final_values is None else mdp.final_values
         actions, shares = (table, None) if table.ndim == 2 else (None, table)
-        _core.fill_discounted_values(model, mdp.discount, None, actions, shares, rows, threads)
+        _core.fill_discounted_values(model, mdp.discount, actions, shares, rows, threads)
     elif table.ndim == 3:
         rows = np.empty((mdp.horizon + 1, mdp.states + 1))
         _core.fill_mixed_values(model, np.asarray(table, np.float64), threads, rows)
@@ -186,10 +184,3 @@ def _checked(mdp: MDP, threads: int | None, tolerance: float | None) -> int:
     if tolerance is not None and not checks.number("tolerance", tolerance) > 0:
         raise InputError(f"tolerance must be above 0, not {tolerance}")
     return checks.threads(threads)
-
-
-def _final_rows(mdp: MDP) -> Floats:
-    rows = np.zeros((mdp.horizon + 1, mdp.states + 1))
-    if mdp.final_values is not None:
-        rows[-1, :-1] = mdp.final_values
-    return rows
