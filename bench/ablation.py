@@ -29,7 +29,7 @@ CONTROL = {
     "Acrobot-v1": (30, -500, -75),
     "Pendulum-v1": (15, -1200, -140),
 }
-STRUCTURED = "shop", "help desk", "two pumps", "seats", "battery"
+STRUCTURED = "shop", "help desk", "two pumps", "seats", "battery", "assembly line", "taxi"
 SWITCHED_OFF = {
     "discrete": "model.count_regression=False model.anchor_terms=0 model.precision_ratio=1",
     "traps": "model.pooled_actions=False planner.adapts=False planner.sparse_share=1.0",

@@ -19,6 +19,10 @@ def single(column: int) -> Combination:
     return ((column, 1.0),)
 
 
+def negated(combination: Combination) -> Combination:
+    return tuple((column, -factor) for column, factor in combination)
+
+
 def columns_of(*combinations: Combination) -> set[int]:
     """Return the columns that any of the combinations reads."""
     return {column for combination in combinations for column, _ in combination}

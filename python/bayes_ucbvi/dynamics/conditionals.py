@@ -157,7 +157,6 @@ class DiscreteConditional:
         tested = [*tested, *(anchor.column for anchor in anchors[1:])]
         self._forest = trees.Forest(heavy, target, len(levels), tested, anchors, settings)
         self.held_out, self.parents, self._share = self._forest.held_out, self._forest.parents, 0.0
-        self.anchor = self.anchor if any(a is self.anchor for a in self._forest.anchors) else None
         varied = is_number and len(np.unique(target)) >= _FEW_LEVELS
         if settings.count_regression and varied and np.median(self.held_out) < 0.9:
             self._add_regression(examples, target, change, columns, settings)

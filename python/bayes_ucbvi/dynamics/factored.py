@@ -18,7 +18,7 @@ from bayes_ucbvi.core.arrays import Flags, Floats, Indices
 from bayes_ucbvi.core.problem import Problem
 from bayes_ucbvi.core.state_index import Embedding, periods_of, row_keys, spread_out
 from bayes_ucbvi.core.transitions import Transitions
-from bayes_ucbvi.dynamics.batch import FOLDS, Batch, Combination, Examples, single
+from bayes_ucbvi.dynamics.batch import FOLDS, Batch, Combination, Examples, negated, single
 from bayes_ucbvi.dynamics.conditionals import ContinuousConditional, DiscreteConditional
 from bayes_ucbvi.dynamics.constraints import Constraints
 from bayes_ucbvi.dynamics.outliers import RobustRegression
@@ -69,9 +69,8 @@ class FactoredModel:
             np.unique(row_keys(some.state, some.action, some.next_state, some.terminated))
         )
         # Where nothing is random, a rare event has a cause, and one sight of it is proof.
-        self._tree_weight = (
-            settings.deterministic_weight if outcomes == pairs <= len(some) - 20 else 1
-        )
+        self.is_deterministic = outcomes == pairs <= len(some) - 20
+        self._tree_weight = settings.deterministic_weight if self.is_deterministic else 1
         given = [single(column) for column in range(self._next - 1)]
         self._fit_variables(examples, some, levels, given, settings)
         self._fit_rewards(examples, some, given, list(problem.limits), settings)
@@ -191,7 +190,9 @@ class FactoredModel:
             )
             earlier.append(single(self._next + place))
             if place not in examples.labels and len(own) > 2:
-                earlier.append(((self._next + place, 1.0), (place, -1.0)))
+                anchor = self.discrete[place].anchor
+                start = single(place) if anchor is None else anchor.column
+                earlier.append(single(self._next + place) + negated(start))
         scores = np.array([c.normal_scores for c in self.continuous.values()]).reshape(
             -1, len(data)
         )
@@ -218,7 +219,7 @@ class FactoredModel:
         anchors = []
         for place, conditional in self.discrete.items():
             if conditional.anchor is not None:  # such as the sales, and the stock that they leave
-                minus = tuple((column, -x) for column, x in conditional.anchor.column)
+                minus = negated(conditional.anchor.column)
                 others = tuple(term for term in minus if term[0] != place)
                 anchors += [minus, later[place] + minus, later[place] + others]
         gaps = _differences(examples, given) + _differences(examples, later + given[len(later) :])

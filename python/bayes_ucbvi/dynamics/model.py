@@ -154,6 +154,11 @@ class LearnedModel:
         return self.structure.factored.skill if self.structure.factored else 1.0
 
     @property
+    def is_deterministic(self) -> bool:
+        """Whether pairs have recurred, and each has always led to the same state."""
+        return bool(self.structure.factored and self.structure.factored.is_deterministic)
+
+    @property
     def fitted(self) -> Self:
         """The model as it was fitted to `data`, before any update."""
         return self._fitted or self

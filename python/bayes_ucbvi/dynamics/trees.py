@@ -57,7 +57,6 @@ class Forest:
     Attributes:
         held_out: The probability of each example's value, by a tree of the other half.
         parents: The columns that the first tree reads.
-        anchors: Those that its leaves use.
     """
 
     def __init__(
@@ -91,9 +90,9 @@ class Forest:
         self._forest = forest = _core.Forest(*inputs, target, examples.weight, size, costs)
         read = np.array([forest.features_read(tree) for tree in range(len(costs))])
         self._read = np.flatnonzero(read.any(0)).tolist()
-        self.anchors = [anchors[place - 1] for place in set(forest.leaf_anchors()) - {0}]
+        used = [anchors[place - 1] for place in set(forest.leaf_anchors()) - {0}]
         tested = [columns[place] for place in np.flatnonzero(read[0]).tolist()]
-        self.parents = columns_of(*tested, *(anchor.column for anchor in self.anchors))
+        self.parents = columns_of(*tested, *(anchor.column for anchor in used))
 
     def probability(self, batch: Batch, target: NDArray[np.int32], normal: Normal) -> Floats:
         """Return the probability of each row's `target`, with no floor."""
@@ -175,8 +174,9 @@ def find_anchor(
         needed, longer = evidence(best) + settings.term_cost, None
         for place in np.argsort(scores)[::-1][:_MOST_OFFERS]:
             anchor, added = options[place]
-            # What only shifts the odds, as a season does a demand, is left to the trees.
-            if scores[place] > needed and scores[place] > evidence(best, added):
+            # A state that only shifts the odds, as a season does a demand, is left to the trees.
+            is_state = added[0][0] < len(batch.later)
+            if scores[place] > max(needed, evidence(best, added) if is_state else needed):
                 longer = anchor
                 break
         if longer is None:

@@ -11,7 +11,8 @@ from bayes_ucbvi.agents.planning import OptimisticPrior, PseudoCounts, plan
 from bayes_ucbvi.core.action_values import product_of
 from bayes_ucbvi.core.arrays import Flags, Floats
 from bayes_ucbvi.core.objective import Objective
-from bayes_ucbvi.core.state_index import InterpolatedIndex
+from bayes_ucbvi.core.state_index import InterpolatedIndex, TableIndex
+from bayes_ucbvi.core.transitions import Transitions
 from bayes_ucbvi.optimise.planning_model import PlanningModel
 
 COUNTS = 1e-6, 1e8  # the least and the greatest pseudo-count
@@ -97,6 +98,15 @@ class FiniteModel:
         left = self.allowed & np.take_along_axis(available, places.reshape(self.allowed.shape), 1)
         return replace(self, allowed=np.where(left.any(1, keepdims=True), left, self.allowed))
 
+    def tries(self, task: PlanningModel, data: Transitions) -> Floats:
+        """Return the weight of the steps that took each pair, where the index is a table."""
+        assert isinstance(self.index, TableIndex)
+        found, space = self.index.find(task.points(data.state, data.step)), task.problem.actions
+        tries = np.zeros((len(self.count), space.size))
+        np.add.at(tries, (found, space.index(data.action)), data.weight * (found >= 0))
+        columns = space.index(self.actions.reshape(self.count.size, -1))
+        return np.take_along_axis(tries, columns.reshape(self.count.shape), 1)
+
     def optimistic_q(
         self, objective: Objective, prior: OptimisticPrior, visits: Floats | None, threads: int
     ) -> Floats:
@@ -104,27 +114,32 @@ class FiniteModel:
         counts = self._pseudo_counts()
         return plan(counts, self.allowed, objective, prior=prior, visits=visits, threads=threads).q
 
-    def pessimistic_q(self, objective: Objective, count: float, threads: int) -> Floats:
+    def pessimistic_q(
+        self, objective: Objective, count: float, guesses: Floats, threads: int
+    ) -> Floats:
         """Return Q at the posterior's mean, under the mirror image of the optimistic prior.
 
-        Each pair has `count` visits to one more state, which pays the worst known reward for good.
-        Under an average, where that would swamp all else, such a visit pays it once.
+        Each pair has `count` visits to one more state, which pays the worst known reward for good,
+        and `guesses` to one that pays its own action's worst. Under an average, where that would
+        swamp all else, a visit pays the worst once.
         """
-        (states, columns), known, pairs = (
-            self.allowed.shape,
-            self.known,
-            np.flatnonzero(self.allowed),
-        )
-        going_on, ends = self.reward[known & (self.ending < 1)], known & (self.ending > 0)
-        worst = going_on.min() if len(going_on) else 0.0
-        once = self.final_reward[ends].min(initial=worst)
-        worst = min(worst, 0) if self.ending.any() or objective.kind == "total" else worst
+        (states, columns), known = self.allowed.shape, self.known
+        pairs, unsure = np.flatnonzero(self.allowed), np.flatnonzero(guesses * self.allowed)
+        own = self.reward.min(0, where=known & (self.ending < 1), initial=np.inf)
+        worst = own.min() if own.min() < np.inf else 0.0
+        once = self.final_reward[known & (self.ending > 0)].min(initial=worst)
         if objective.infinite and objective.discount == 1:
             counts = self._pseudo_counts((pairs, once, pairs // columns, count, False))
             return plan(counts, self.allowed, objective, threads=threads).q
-        lost = pairs, once, states, count * (1 - self.ending.ravel()[pairs]), False
-        counts = self._pseudo_counts(lost, ([self.allowed.size], worst, states, 1.0, False))
-        allowed = np.vstack([self.allowed, np.arange(columns) == 0])
+        pays = np.append(worst, np.where(own < np.inf, own, worst)[: columns * bool(len(unsure))])
+        pays = np.minimum(pays, 0) if self.ending.any() or objective.kind == "total" else pays
+        sinks, sink = states + np.arange(len(pays)), 1 + unsure % columns
+        counts = self._pseudo_counts(
+            (pairs, once, states, count * (1 - self.ending.take(pairs)), False),
+            (unsure, pays[sink], sinks[sink], guesses.take(unsure), False),
+            (sinks * columns, pays, sinks, 1.0, False),
+        )
+        allowed = np.vstack([self.allowed, *[np.arange(columns) == 0] * len(sinks)])
         return plan(counts, allowed, objective, threads=threads).q[:, :states]
 
     def advantages(self, q: Floats) -> Floats:

@@ -1,7 +1,8 @@
 """The optimistic prior of exploration, and the pseudo-counts that it is set against."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import combinations, islice
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -11,10 +12,16 @@ from bayes_ucbvi.core.action_values import ActionValues
 from bayes_ucbvi.core.arrays import Floats
 from bayes_ucbvi.core.problem import Problem
 from bayes_ucbvi.core.protocols import Memory
+from bayes_ucbvi.core.space import Space
+from bayes_ucbvi.core.state_index import row_keys
 from bayes_ucbvi.optimise.finite_model import COUNTS, FiniteModel
 from bayes_ucbvi.optimise.settings import PlannerSettings
 
 Row = tuple[float, ...]
+
+_WIDTH, _MOST_SETS = 3, 60  # the variables of a set in which novelty is sought, and those sets
+_FEW_VALUES = 4
+_WORTH = 4.0  # the pseudo-count of one use of an action's value
 
 
 def optimistic_prior(
@@ -55,16 +62,24 @@ def with_exceptions(
 ) -> FiniteModel:
     """Cap the pseudo-counts of untried pairs, since any may be an exception to the model."""
     density = max(tries.sum() / finite.allowed.sum(), 1)
-    cap = np.full(tries.shape, settings.untried_count / density**3)
+    cap = np.full(tries.shape, max(settings.untried_count / density**3, settings.unvisited_count))
     if sparse:
         pairs = np.arange(tries.size)
         idle = finite.transitions[pairs, pairs // tries.shape[1]].reshape(tries.shape) > 0.5
-        idle &= (idle * tries).sum(0) >= tries.sum(0) / 2
+        seldom_acts = (idle * tries).sum(0) >= tries.sum(0) / 2
         # Small doubts add up along a path, and would keep a search at home.
         finite = replace(finite, count=(finite.count * settings.assurance).clip(*COUNTS))
         cap *= settings.assurance
-        cap[idle] = np.minimum(cap[idle], settings.idle_count)
-        cap[~tries.any(1)] = 0
+        cap[seldom_acts & idle] = settings.unvisited_count
+        cap[~tries.any(1)] = settings.unvisited_count
+        # Novelty (Lipovetzky and Geffner, 2012): an action is new at a rare value of one variable,
+        # or at some three values together. The rest can wait.
+        states = finite.index.states
+        for tried in _tried_with(states, tries, 1):
+            cap *= np.minimum((tried + 1) / (tried.mean() + 1), 1)
+        is_new = np.any([tried == 0 for tried in _tried_with(states, tries, _WIDTH)], 0)
+        cap[~is_new] *= settings.assurance
+        cap[seldom_acts & ~idle] = settings.unvisited_count
         # A state may be impossible to enter, so each try that fails counts against it.
         moves = finite.transitions.tocoo()
         failed = 0.1 ** tries.ravel()[moves.row].clip(0, 9)
@@ -72,8 +87,34 @@ def with_exceptions(
         before, after = (np.bincount(moves.row, chances) for chances in (moves.data, kept))
         kept *= (before / (after + 1e-300))[moves.row]
         finite = replace(finite, transitions=csr_array((kept, moves.coords), moves.shape))
-    cap = np.where(tries > 0, np.inf, np.maximum(cap, settings.unvisited_count))
+    cap = np.where(tries > 0, np.inf, np.maximum(cap, COUNTS[0]))
     return replace(finite, count=np.minimum(finite.count, cap))
+
+
+def _tried_with(states: Floats, tries: Floats, width: int) -> Iterator[Floats]:
+    """Yield, for sets of `width` variables, how many tried pairs share each pair's action and its
+    values of those.
+    """
+    for columns in islice(combinations(states.T, min(width, states.shape[1])), _MOST_SETS):
+        groups = np.unique(row_keys(np.column_stack(columns)), return_inverse=True)[1]
+        yield np.transpose([np.bincount(groups, tried) for tried in tries.T > 0])[groups]
+
+
+def with_neglect(finite: FiniteModel, tries: Floats, actions: Space, power: float) -> FiniteModel:
+    """Cap the model's say on an action's value that is seldom chosen, as the rising quantile does.
+
+    A model that has missed what a value is good for would otherwise never be shown. A number with
+    many values is left alone, as its neighbours speak for it.
+    """
+    count = finite.count
+    for variable, column in zip(actions.variables, finite.actions[0].T, strict=True):
+        values, place = np.unique(column, return_inverse=True)
+        if power and not (variable.numeric and len(values) > _FEW_VALUES):
+            uses = np.bincount(place, tries.sum(0))
+            share = np.minimum((uses + 1) / (uses.mean() + 1), 1)
+            cap = np.where(share < 1, _WORTH * (uses + 1) * share**power, np.inf)
+            count = np.minimum(count, tries + cap[place])
+    return replace(finite, count=count.clip(*COUNTS))
 
 
 def with_assurance(finite: FiniteModel, episode: int, settings: PlannerSettings) -> FiniteModel:

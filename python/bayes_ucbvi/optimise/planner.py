@@ -160,7 +160,10 @@ class Planner(Optimiser):
     ) -> tuple[PlanningModel, Floats, int, FiniteModel | None]:
         """Return the points to explore on and, unless new visits change them, their outcomes."""
         data = self._evidence(fitted, getattr(fitted, "data", self._data))
-        task, grid = PlanningModel(self._problem, fitted, data), self._problem.actions.grid
+        grid, is_deterministic = self._problem.actions.grid, getattr(fitted, "is_deterministic", 0)
+        # Where one try settles a pair, a variable may be idle only until the right pair is tried.
+        searches = self._problem.states.size * len(grid) <= representatives.EXACT_PAIRS
+        task = PlanningModel(self._problem, fitted, data, not (is_deterministic and searches))
         points, most, recurs = representatives.first_points(task, grid, _TO_EXPLORE)
         finite = None if recurs else FiniteModel.of(task, task.index(points), self._axes, most)
         return task, points, most, finite
@@ -177,12 +180,10 @@ class Planner(Optimiser):
         finite = finite.charged(self._charges(finite.info)).masked(task, optimistic=True)
         visits, sparse = None, False
         if isinstance(finite.index, TableIndex):
-            found, tries = finite.index.find(task.points(data.state, data.step)), 0 * finite.count
-            np.add.at(
-                tries, (found, problem.actions.index(data.action)), data.weight * (found >= 0)
-            )
+            tries = finite.tries(task, data)
             visits, sparse = tries.sum(1), optimism.is_sparse(finite, tries, settings.sparse_share)
             finite = optimism.with_exceptions(finite, tries, sparse, settings)
+            finite = optimism.with_neglect(finite, tries, problem.actions, settings.neglect)
         objective, rules = self._objective(task, finite, _TO_EXPLORE), []
         told = replace(problem, reward_range=None, max_return=None) if self._prices else problem
         steps = min(objective.horizon, 1 / max(1 - objective.discount, 1e-9))
@@ -219,7 +220,11 @@ class Planner(Optimiser):
     def _pessimistic_q(self, task: PlanningModel, finite: FiniteModel) -> Floats:
         objective = self._objective(task, finite, _TO_RECOMMEND)
         count = self._settings.pessimistic_count / task.skill
-        return finite.pessimistic_q(objective, count, self._threads)
+        guesses = np.zeros(finite.count.shape)
+        if task.is_deterministic and isinstance(finite.index, TableIndex):
+            untried = finite.tries(task, self._problem.evidence(self._data)) == 0
+            guesses = self._settings.guess_count * untried
+        return finite.pessimistic_q(objective, count, guesses, self._threads)
 
     def _recommending(
         self, model: DynamicsModel

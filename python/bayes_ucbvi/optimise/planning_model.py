@@ -24,7 +24,10 @@ class PlanningModel:
         discrete: The variables of a point that take whole or listed values.
     """
 
-    def __init__(self, problem: Problem, model: DynamicsModel, data: Transitions) -> None:
+    def __init__(
+        self, problem: Problem, model: DynamicsModel, data: Transitions, abstracts: bool = True
+    ) -> None:
+        """Unless it `abstracts`, variables are kept though they seem not to matter."""
         self.problem, self.model, space = problem, model, problem.states
         timed = problem.baseline is not None and problem.baseline.takes_step
         timed |= getattr(model, "stage_dependent", False)
@@ -34,7 +37,7 @@ class PlanningModel:
         self.seen = np.vstack([before, self.points(data.next_state, data.step + 1)[going_on]])
         self.starts = before[(data.step == data.step.min()) | problem.objective.infinite]
         self.kept = np.ones(before.shape[1], bool)
-        if problem.allowed is None and not problem.masks:
+        if abstracts and problem.allowed is None and not problem.masks:
             self.kept[: space.width] = getattr(model, "relevant", True)
         self.discrete = ~(self.seen % 1).any(0) & (np.ptp(self.seen, axis=0) <= _LARGEST_WHOLE)
         self.discrete[: space.width] |= ~space.continuous
@@ -45,6 +48,7 @@ class PlanningModel:
         periods = periods_of(space, data.state, data.next_state)
         self.embedding = Embedding.of(space, usual, periods).weighted(self.kept)
         self.skill: float = getattr(model, "skill", 1.0)
+        self.is_deterministic: bool = getattr(model, "is_deterministic", False)
         self.is_discrete = bool(self.discrete[self.kept].all())
 
     def on(self, problem: Problem, model: Any) -> "PlanningModel":

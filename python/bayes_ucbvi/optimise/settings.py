@@ -12,8 +12,9 @@ class PlannerSettings:
         untried_count: The most that an untried pair's prediction is worth. It falls as the cube of
             the steps for each pair, so that one exception is found in the end.
         sparse_share: Rewards are sparse where this share of the pairs tried pay alike.
-        unvisited_count: The most that an unvisited state's prediction is then worth.
-        idle_count: The same for an untried action that is predicted to change nothing.
+        unvisited_count: The most that an unvisited state's prediction is then worth, or an
+            untried use of an action that seldom changes anything.
+        neglect: A seldom chosen action's pseudo-count falls as this power of its share of uses.
         assurance: On continuous states, two episodes in three have their pseudo-counts multiplied
             by this, so that they gather data where a good policy goes.
         patience: The episodes after which those pseudo-counts grow as their square.
@@ -21,6 +22,8 @@ class PlannerSettings:
         epsilon: The share of random actions in a large batch's repeats, and in simulated episodes.
         pessimistic_count: The pseudo-count of an outcome that leads to the worst return. It is
             divided by the skill with which the model predicts continuous variables.
+        guess_count: Where nothing is random, an untried pair's pseudo-count of changing nothing,
+            which it would then do until the end.
         loyalty: The standard errors of a reward that leaving the baseline costs at a caution of 1.
         trust_region: What a typical departure from it costs besides, as a share of its advantage.
         pairs: The state-action pairs that each round of a recommendation adds.
@@ -34,13 +37,14 @@ class PlannerSettings:
     optimism: float = 0.15
     untried_count: float = 300.0
     sparse_share: float = 0.8
-    unvisited_count: float = 0.1
-    idle_count: float = 0.5
+    unvisited_count: float = 0.3
+    neglect: float = 3.0
     assurance: float = 100.0
     patience: float = 10.0
     adapts: bool = True
     epsilon: float = 0.2
     pessimistic_count: float = 0.02
+    guess_count: float = 4.0
     loyalty: float = 0.5
     trust_region: float = 0.1
     pairs: int = 24_000

@@ -52,49 +52,44 @@ def two_products(
     )
 
 
-@with_rates(
-    cutting=1.0, welding=0.8, jam=0.1, mending=0.4, misleading={"cutting": 2.5, "welding": 0.1}
-)
-def assembly_line(cutting: float, welding: float, jam: float, mending: float) -> FactoredTask:
-    """Parts are cut, then welded, so one queue's loss is the other's gain. A helper joins one."""
-    room = 9
+@with_rates(down=1.6, up=0.7, turn=0.2, misleading={"down": 0.1, "up": 2.5, "haulage": 0.0})
+def bicycles(down: float, up: float, turn: float, haulage: float = 1.2) -> FactoredTask:
+    """Riders take bicycles between a hill and a quay. A van brings some back, or from a depot."""
+    docks, skies = 8, {"fair": 1.0, "wet": 0.3}
+    loads = {"rest": (0, 0), "haul": (2, -2), "add": (2, 0), "remove": (0, -2)}
 
-    def flow(uncut: int, cut: int, welder: str, release: int, helper: str) -> Chances:
-        cuts = d.poisson(cutting * (2 if helper == "cutter" else 1), min(uncut, room - cut, 3))
-        welds = d.poisson(weld_pace(welder, helper), min(cut, 3))
-        return [
-            ((min(uncut - moved + release, room), cut + moved - done), chance)
-            for (moved, done), chance in d.independent(cuts, welds)
-        ]
+    def riding(hill: int, quay: int, sky: str, van: str) -> Chances:
+        hill, quay = hill + loads[van][0], quay + loads[van][1]
+        downs = d.poisson(down * skies[sky], min(hill, docks - quay, 4))
+        both = d.independent(downs, d.poisson(up * skies[sky], min(quay, docks - hill, 2)))
+        return [((hill - out + back, quay + out - back), chance) for (out, back), chance in both]
 
-    def weld_pace(welder: str, helper: str) -> float:
-        return welding * (2 if helper == "welder" else 1) * (welder == "running")
-
-    def jams(welder: str, helper: str) -> Chances:
-        change = jam if welder == "running" else mending * (1.8 if helper == "welder" else 1)
-        return d.cycle(["running", "jammed"], welder, change)
-
-    def rule(state: Values) -> Values:
-        helper = "cutter" if state["uncut"] >= state["cut"] else "welder"
-        return {"release": 2 * (state["uncut"] < 3), "helper": helper}
+    def allowed(state: Values, action: Values) -> bool:
+        added, taken = loads[action["van"]]
+        return bool(state["hill"] + added <= docks and state["quay"] + taken >= 0)
 
     return FactoredTask(
-        states={"uncut": range(room + 1), "cut": range(room + 1), "welder": ["running", "jammed"]},
-        actions={"release": [0, 1, 2], "helper": ["home", "cutter", "welder"]},
+        states={"hill": range(docks + 1), "quay": range(docks + 1), "sky": list(skies)},
+        actions={"van": list(loads)},
         horizon=24,
-        baseline=rule,
-        allowed=lambda s, a: s["uncut"] + a["release"] <= room,
-        start=lambda uncut, cut, welder: uncut <= 2 and cut <= 2 and welder == "running",
-        laws={("uncut", "cut"): flow, "welder": jams},
-        rewards={
-            "shipped": lambda uncut, cut, release, next_uncut, next_cut: (
-                8 * (uncut + cut + release - next_uncut - next_cut)
+        baseline=lambda s: {"van": "haul" if s["quay"] >= 7 and s["hill"] <= 1 else "rest"},
+        allowed=allowed,
+        start=lambda hill, quay: hill + quay == 6,
+        laws={
+            ("hill", "quay"): lambda hill, quay, sky, van: (
+                riding(hill, quay, sky, van)
+                if allowed({"hill": hill, "quay": quay}, {"van": van})
+                else [((hill, quay), 1.0)]
             ),
-            "material": lambda release: -2 * release,
-            "uncut": lambda uncut: -0.25 * uncut,
-            "cut": lambda cut: -0.4 * cut,
-            "wages": lambda helper: -1.0 * (helper != "home"),
+            "sky": lambda sky: d.cycle(list(skies), sky, turn),
         },
+        rewards={
+            "empty hill": lambda next_hill: -4.0 * (next_hill == 0),
+            "full quay": lambda next_quay: -3.0 * (next_quay == docks),
+            "upkeep": lambda hill, quay: -0.15 * (hill + quay),
+            "van": lambda van: -haulage * {"rest": 0, "haul": 1}.get(van, 1.5),
+        },
+        noise={"upkeep": 0.3},
     )
 
 
@@ -245,64 +240,43 @@ def reservoirs(showers: float, storms: float, swing: float, head: float = 0.25) 
     )
 
 
-def taxi() -> FactoredTask:
-    """Dietterich's Taxi, with the rules and the numbering of Gymnasium's."""
-    stands = {"red": (0, 0), "green": (0, 4), "yellow": (4, 0), "blue": (4, 3)}
-    stand_at = {place: name for name, place in stands.items()}
-    walled_east = {(0, 1), (1, 1), (3, 0), (4, 0), (3, 2), (4, 2)}
+def towers() -> FactoredTask:
+    """The Towers of Hanoi, from any position to a given peg. An illegal move does nothing."""
+    discs, pegs = ("tiny", "small", "large", "huge"), "abc"
+    moves = [source + target for source in pegs for target in pegs if source != target]
 
-    def across(row: int, column: int, move: str) -> Chances:
-        east = move == "east" and (row, column) not in walled_east
-        west = move == "west" and (row, column - 1) not in walled_east
-        return [(d.clip(column + east - west, 4), 1.0)]
+    def moved(tiny: str, small: str, large: str, huge: str, move: str) -> tuple[str, ...]:
+        places = [tiny, small, large, huge]
+        top = next((disc for disc, peg in enumerate(places) if peg in move), None)
+        if top is not None and places[top] == move[0]:
+            places[top] = move[1]
+        return tuple(places)
 
-    def carried(row: int, column: int, passenger: str, move: str) -> str:
-        stand = stand_at.get((row, column))
-        if move == "pick up" and passenger == stand:
-            return "aboard"
-        return stand if move == "drop off" and passenger == "aboard" and stand else passenger
-
-    def delivers(passenger: str, destination: str, next_passenger: str) -> bool:
-        return passenger == "aboard" and next_passenger == destination
+    def done(next_tiny: str, next_small: str, next_large: str, next_huge: str, goal: str) -> bool:
+        return {next_tiny, next_small, next_large, next_huge} == {goal}
 
     def rule(state: Values) -> Values:
-        """Drive straight at the target, and so sometimes into a wall."""
-        aboard = state["passenger"] == "aboard"
-        row, column = stands[state["destination" if aboard else "passenger"]]
-        if column != state["column"]:
-            return {"move": "east" if column > state["column"] else "west"}
-        if row != state["row"]:
-            return {"move": "south" if row > state["row"] else "north"}
-        return {"move": "drop off" if aboard else "pick up"}
+        """Send the smallest stray disc straight to the goal."""
+        stray = [state[disc] for disc in discs if state[disc] != state["goal"]]
+        return {"move": stray[0] + state["goal"] if stray else moves[0]}
 
     return FactoredTask(
-        states={
-            "row": range(5),
-            "column": range(5),
-            "passenger": [*stands, "aboard"],
-            "destination": list(stands),
-        },
-        actions={"move": ["south", "north", "east", "west", "pick up", "drop off"]},
-        horizon=30,
+        states={**{disc: list(pegs) for disc in discs}, "goal": list(pegs)},
+        actions={"move": moves},
+        horizon=25,
         baseline=rule,
-        start=lambda passenger, destination: passenger not in ("aboard", destination),
+        start=lambda huge, goal: huge != goal,
         laws={
-            "row": lambda row, move: [
-                (d.clip(row + (move == "south") - (move == "north"), 4), 1.0)
+            discs: lambda tiny, small, large, huge, move: [
+                (moved(tiny, small, large, huge, move), 1.0)
             ],
-            "column": across,
-            "passenger": lambda row, column, passenger, move: [
-                (carried(row, column, passenger, move), 1.0)
-            ],
-            "destination": lambda destination: [(destination, 1.0)],
+            "goal": lambda goal: [(goal, 1.0)],
         },
         rewards={
-            "step": lambda passenger, move, next_passenger: (
-                -10 if move in ("pick up", "drop off") and passenger == next_passenger else -1
-            ),
-            "fare": lambda passenger, destination, next_passenger: (
-                21 * delivers(passenger, destination, next_passenger)
+            "step": lambda: -1.0,
+            "prize": lambda next_tiny, next_small, next_large, next_huge, goal: (
+                20 * done(next_tiny, next_small, next_large, next_huge, goal)
             ),
         },
-        ends=delivers,
+        ends=done,
     )

@@ -227,3 +227,112 @@ def five_rooms(slip: float, prize: float = 1.0) -> FactoredTask:
         laws={("x", "y"): walk},
         rewards={"place": lambda x, y: {start: 0.01, decoy: 0.1, goal: prize}.get((x, y), 0.0)},
     )
+
+
+@with_rates(
+    cutting=1.0, welding=0.8, jam=0.1, mending=0.4, misleading={"cutting": 2.5, "welding": 0.1}
+)
+def assembly_line(cutting: float, welding: float, jam: float, mending: float) -> FactoredTask:
+    """Parts are cut, then welded, so one queue's loss is the other's gain. A helper joins one."""
+    room = 9
+
+    def flow(uncut: int, cut: int, welder: str, release: int, helper: str) -> Chances:
+        cuts = d.poisson(cutting * (2 if helper == "cutter" else 1), min(uncut, room - cut, 3))
+        welds = d.poisson(weld_pace(welder, helper), min(cut, 3))
+        return [
+            ((min(uncut - moved + release, room), cut + moved - done), chance)
+            for (moved, done), chance in d.independent(cuts, welds)
+        ]
+
+    def weld_pace(welder: str, helper: str) -> float:
+        return welding * (2 if helper == "welder" else 1) * (welder == "running")
+
+    def jams(welder: str, helper: str) -> Chances:
+        change = jam if welder == "running" else mending * (1.8 if helper == "welder" else 1)
+        return d.cycle(["running", "jammed"], welder, change)
+
+    def rule(state: Values) -> Values:
+        helper = "cutter" if state["uncut"] >= state["cut"] else "welder"
+        return {"release": 2 * (state["uncut"] < 3), "helper": helper}
+
+    return FactoredTask(
+        states={"uncut": range(room + 1), "cut": range(room + 1), "welder": ["running", "jammed"]},
+        actions={"release": [0, 1, 2], "helper": ["home", "cutter", "welder"]},
+        horizon=24,
+        baseline=rule,
+        allowed=lambda s, a: s["uncut"] + a["release"] <= room,
+        start=lambda uncut, cut, welder: uncut <= 2 and cut <= 2 and welder == "running",
+        laws={("uncut", "cut"): flow, "welder": jams},
+        rewards={
+            "shipped": lambda uncut, cut, release, next_uncut, next_cut: (
+                8 * (uncut + cut + release - next_uncut - next_cut)
+            ),
+            "material": lambda release: -2 * release,
+            "uncut": lambda uncut: -0.25 * uncut,
+            "cut": lambda cut: -0.4 * cut,
+            "wages": lambda helper: -1.0 * (helper != "home"),
+        },
+    )
+
+
+def taxi() -> FactoredTask:
+    """Dietterich's Taxi, with the rules and the numbering of Gymnasium's."""
+    stands = {"red": (0, 0), "green": (0, 4), "yellow": (4, 0), "blue": (4, 3)}
+    stand_at = {place: name for name, place in stands.items()}
+    walled_east = {(0, 1), (1, 1), (3, 0), (4, 0), (3, 2), (4, 2)}
+
+    def across(row: int, column: int, move: str) -> Chances:
+        east = move == "east" and (row, column) not in walled_east
+        west = move == "west" and (row, column - 1) not in walled_east
+        return [(d.clip(column + east - west, 4), 1.0)]
+
+    def carried(row: int, column: int, passenger: str, move: str) -> str:
+        stand = stand_at.get((row, column))
+        if move == "pick up" and passenger == stand:
+            return "aboard"
+        return stand if move == "drop off" and passenger == "aboard" and stand else passenger
+
+    def delivers(passenger: str, destination: str, next_passenger: str) -> bool:
+        return passenger == "aboard" and next_passenger == destination
+
+    def rule(state: Values) -> Values:
+        """Drive straight at the target, and so sometimes into a wall."""
+        aboard = state["passenger"] == "aboard"
+        row, column = stands[state["destination" if aboard else "passenger"]]
+        if column != state["column"]:
+            return {"move": "east" if column > state["column"] else "west"}
+        if row != state["row"]:
+            return {"move": "south" if row > state["row"] else "north"}
+        return {"move": "drop off" if aboard else "pick up"}
+
+    return FactoredTask(
+        states={
+            "row": range(5),
+            "column": range(5),
+            "passenger": [*stands, "aboard"],
+            "destination": list(stands),
+        },
+        actions={"move": ["south", "north", "east", "west", "pick up", "drop off"]},
+        horizon=30,
+        baseline=rule,
+        start=lambda passenger, destination: passenger not in ("aboard", destination),
+        laws={
+            "row": lambda row, move: [
+                (d.clip(row + (move == "south") - (move == "north"), 4), 1.0)
+            ],
+            "column": across,
+            "passenger": lambda row, column, passenger, move: [
+                (carried(row, column, passenger, move), 1.0)
+            ],
+            "destination": lambda destination: [(destination, 1.0)],
+        },
+        rewards={
+            "step": lambda passenger, move, next_passenger: (
+                -10 if move in ("pick up", "drop off") and passenger == next_passenger else -1
+            ),
+            "fare": lambda passenger, destination, next_passenger: (
+                21 * delivers(passenger, destination, next_passenger)
+            ),
+        },
+        ends=delivers,
+    )
