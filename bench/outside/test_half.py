@@ -198,27 +198,26 @@ def harvest_control(s, rate=0.1, trigger=0.4, closure=0.1):
     return {"quota": min(rate * part * s["stock"], 1.0)}
 
 
-class Pricing:
-    """decisionrl's sale of 8 seats over 20 days, at one of 8 prices. A sell-out ends it."""
+class Shop:
+    """decisionrl's shelf of 30 places, whose price and order are set together each day."""
 
     def __init__(self):
-        self.env = load("decisionrl.envs.pricing", "decisionrl.core.agent").DynamicPricing()
-
-    def _state(self, obs):
-        return {"seats": round(8 * float(obs[0])), "days": round(20 * float(obs[1]))}
+        module = load("decisionrl.envs.joint_pricing_inventory", "decisionrl.core.agent")
+        self.env = module.JointPricingInventory()
 
     def reset(self, seed=None):
-        return self._state(self.env.reset(seed=seed)[0]), {}
+        return {"stock": round(30 * float(self.env.reset(seed=seed)[0][0]))}, {}
 
     def step(self, action):
-        obs, reward, ended, cut, _ = self.env.step(action["fare"])
-        return self._state(obs), reward, ended, cut, {}
+        scaled = (action["price"] - 0.5) / 1.25 - 1, action["order"] / 7.5 - 1
+        _, reward, _, cut, info = self.env.step(scaled)
+        return {"stock": info["inventory"]}, reward, False, cut, {}
 
 
-def booking_curve(s, fare=5, response=0.5, pace=0.4, last_days=3, discount=2):
-    """Raise the fare when sales run ahead of a steady pace, and cut it in the last days."""
-    fare += response * (pace * s["days"] - s["seats"]) - discount * (s["days"] <= last_days)
-    return {"fare": clip(round(fare), 0, 7)}
+def list_price(s, level=7, price=1.2, markdown=0.02):
+    """Order up to a level at a list price, and cut the price for each unit above it."""
+    excess = s["stock"] - level
+    return {"price": clip(price - markdown * max(excess, 0), 0.5, 3), "order": clip(-excess, 0, 15)}
 
 
 TASKS = {
@@ -288,19 +287,13 @@ TASKS = {
         200,
         {"biomass": (0.62, None)},
     ),
-    "pricing": Task(
-        Pricing,
-        {"seats": range(9), "days": range(21)},
-        {"fare": range(8)},
-        20,
-        booking_curve,
-        {
-            "fare": Real(2, 7),
-            "response": Real(0, 2),
-            "pace": Real(0.1, 1),
-            "last_days": range(9),
-            "discount": range(5),
-        },
-        3000,
+    "markdowns": Task(
+        Shop,
+        {"stock": range(31)},
+        {"price": Real(0.5, 3), "order": range(16)},
+        40,
+        list_price,
+        {"level": range(1, 16), "price": Real(0.5, 3), "markdown": Real(0, 0.2)},
+        1000,
     ),
 }

@@ -251,6 +251,29 @@ def admission_threshold(s, least=0.5, per_job=0, longest=5):
     return {"admit": int(worthwhile and s["queue"] < longest)}
 
 
+class Pricing:
+    """decisionrl's sale of 8 seats over 20 days, at one of 8 prices. A sell-out ends it."""
+
+    def __init__(self):
+        self.env = load("decisionrl.envs.pricing", "decisionrl.core.agent").DynamicPricing()
+
+    def _state(self, obs):
+        return {"seats": round(8 * float(obs[0])), "days": round(20 * float(obs[1]))}
+
+    def reset(self, seed=None):
+        return self._state(self.env.reset(seed=seed)[0]), {}
+
+    def step(self, action):
+        obs, reward, ended, cut, _ = self.env.step(action["fare"])
+        return self._state(obs), reward, ended, cut, {}
+
+
+def booking_curve(s, fare=5, response=0.5, pace=0.4, last_days=3, discount=2):
+    """Raise the fare when sales run ahead of a steady pace, and cut it in the last days."""
+    fare += response * (pace * s["days"] - s["seats"]) - discount * (s["days"] <= last_days)
+    return {"fare": clip(round(fare), 0, 7)}
+
+
 TASKS = {
     "lost sales": Task(
         LostSales,
@@ -311,5 +334,20 @@ TASKS = {
         admission_threshold,
         {"least": Real(0, 1), "per_job": Real(0, 0.4), "longest": range(1, 11)},
         2000,
+    ),
+    "pricing": Task(
+        Pricing,
+        {"seats": range(9), "days": range(21)},
+        {"fare": range(8)},
+        20,
+        booking_curve,
+        {
+            "fare": Real(2, 7),
+            "response": Real(0, 2),
+            "pace": Real(0.1, 1),
+            "last_days": range(9),
+            "discount": range(5),
+        },
+        3000,
     ),
 }

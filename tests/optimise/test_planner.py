@@ -190,3 +190,16 @@ def test_lost_sales_is_planned_on_representative_states_in_a_small_file(tmp_path
     assert np.median(totals) > -395  # the best base stock costs 384
     policy.save(tmp_path / "policy.npz")
     assert (tmp_path / "policy.npz").stat().st_size < 2e6
+
+
+def test_a_variable_that_only_the_baseline_reads_does_not_mislead_a_cautious_plan():
+    def serve(rng, queue, day, staff):
+        return (staff == 1) - queue, [rng.integers(n, size=len(day)) for n in (2, 4)]
+
+    def rota(state):
+        return 1 if state["day"] == 0 else 0
+
+    problem = Problem.of({"queue": range(2), "day": range(4)}, range(2), 4, baseline=rota)
+    model = fit_model(problem, data := toys.scattered(problem, serve, 400))
+    policy = Planner(problem, data).recommend(model, 1)
+    assert [policy({"queue": 0, "day": day}) for day in range(4)] == [1] * 4

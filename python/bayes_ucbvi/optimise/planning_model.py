@@ -12,6 +12,7 @@ from bayes_ucbvi.core.state_index import Embedding, InterpolatedIndex, TableInde
 from bayes_ucbvi.core.transitions import Transitions
 
 _LARGEST_WHOLE = 256  # the range of whole numbers that are looked up, though declared continuous
+_PROBES = 1000  # states at which the baseline is asked whether it reads a variable
 
 
 class PlanningModel:
@@ -20,7 +21,7 @@ class PlanningModel:
     Attributes:
         clocked: Whether points hold the step.
         seen, starts: The points in the data, and those where its episodes began.
-        kept: The variables of a point that bear on the return.
+        kept: The variables of a point that bear on the return, or that the baseline reads.
         discrete: The variables of a point that take whole or listed values.
     """
 
@@ -39,6 +40,8 @@ class PlanningModel:
         self.kept = np.ones(before.shape[1], bool)
         if abstracts and problem.allowed is None and not problem.masks:
             self.kept[: space.width] = getattr(model, "relevant", True)
+        if problem.baseline is not None:  # its value rests on all that it reads
+            self.kept[~self.kept] = [self._sways_baseline(v) for v in np.flatnonzero(~self.kept)]
         self.discrete = ~(self.seen % 1).any(0) & (np.ptp(self.seen, axis=0) <= _LARGEST_WHOLE)
         self.discrete[: space.width] |= ~space.continuous
         # A wild reading must not set a variable's scale.
@@ -89,6 +92,12 @@ class PlanningModel:
             found = problem.baseline_actions(here, problem.available(here), int(step))
             actions[steps == step] = found
         return actions
+
+    def _sways_baseline(self, variable: int) -> bool:
+        points = self.seen[:: len(self.seen) // _PROBES + 1]
+        shuffled = points.copy()
+        np.random.default_rng(0).shuffle(shuffled[:, variable])
+        return not np.array_equal(self.baseline(points), self.baseline(shuffled))
 
     def predict(self, points: Floats, actions: Floats, most: int) -> WeightedOutcomes:
         """Return the model's outcomes, with points as their next states."""
