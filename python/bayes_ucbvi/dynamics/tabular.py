@@ -133,8 +133,12 @@ class PooledModel:
         return pools.take(np.arange(len(pair)) + starts[pair])._replace(pair=pair)
 
     def support(self, query: Query, outcomes: Predictions) -> Floats:
-        """Return the visits in each pair's pool."""
-        return np.asarray(self._states.total[self._states.find(row_keys(query.states))] + 0.1)
+        """Return the square of the visits in each pair's pool.
+
+        All of a state's actions share the pool's error, so it should draw a plan to a state that
+        is little known, but soon give way to how far each action may differ from the pool.
+        """
+        return np.asarray(self._states.total[self._states.find(row_keys(query.states))] ** 2 + 0.1)
 
     def score(self, data: Transitions) -> Score:
         """Return how it predicts these transitions."""
