@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "support/numbers.hpp"
 
@@ -12,6 +13,9 @@ using Vector = std::vector<double>;
 
 constexpr double kNegligible = 1e-30;  // beside the least leak, 1e-16
 constexpr double kOrderless = 0.25;    // factors that drop more gain little from a good order
+// The share of a dropped weight that leaks. The rest stays put, as in relaxed incomplete
+// factorisation (Axelsson and Lindskog, 1986), so rough factors still see how slowly a chain leaks.
+constexpr double kRelax = 0.2;
 constexpr double kFreeWork = 1e6, kMostLinks = 3e7;
 
 double inner(const Vector& left, const Vector& right) {
@@ -138,7 +142,7 @@ bool Factors::eliminate(const Chain& chain, double drop, double effort, Team& te
             const double weight = row_[via];
             earlier.pop_back(), row_[via] = 0;
             if (weight < drop * outflow) {
-                leak += weight;
+                leak += kRelax * weight;
                 continue;
             }
             lower_.links.push_back({weight, via});
@@ -149,14 +153,17 @@ bool Factors::eliminate(const Chain& chain, double drop, double effort, Team& te
         }
         double pivot = leak;
         for (const std::size_t to : later) pivot += row_[to];
-        const double per_pivot = per_pivot_[state] = 1 / pivot;
+        double kept = 0;
         for (const std::size_t to : later) {
             if (row_[to] < drop * pivot) {
-                leak += row_[to];
+                leak += kRelax * std::exchange(row_[to], 0.0);
             } else {
-                upper_.links.push_back({row_[to] * per_pivot, to});
+                kept += row_[to];
             }
-            row_[to] = 0;
+        }
+        const double per_pivot = per_pivot_[state] = 1 / (leak + kept);
+        for (const std::size_t to : later) {
+            if (row_[to] != 0) upper_.links.push_back({std::exchange(row_[to], 0.0) * per_pivot, to});
         }
         leak_[state] = leak * per_pivot;
         later.clear(), lower_.end_row(), upper_.end_row();

@@ -52,6 +52,10 @@ Optimum solve_shortest_path(const Process& given, double tolerance) {
     int passes = 0;
     for (const double rate : kVanishingRates) {
         const Optimum step = shaped.iterate(1 - rate, 0);
+        const double rounding = 4 * kRoundoff * largest_magnitude(values);
+        if (passes >= 2 && best.error < kInfinite && largest_magnitude(step.values) <= rounding) {
+            break;  // the values are as good as doubles can be
+        }
         values = values + step.values;
         const auto [mean, slack] = mdp.advantages(values);
         shaped = mdp.paying(mean);
