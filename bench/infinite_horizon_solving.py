@@ -20,6 +20,7 @@ from functools import partial
 from statistics import geometric_mean
 
 import numpy as np
+from growth import tabular
 from timing import least_seconds, report
 
 import bayes_ucbvi as bu
@@ -53,6 +54,8 @@ def ring(states: int, prizes: bool = False) -> bu.MDP:
 
 
 MODELS = {"garnet": garnet, "ring": ring, "prizes": partial(ring, prizes=True)}
+MODELS |= {"shelves": partial(tabular.model, actions=4, horizon=math.inf)}
+MODELS |= {"field": partial(tabular.field, horizon=math.inf)}
 
 
 def quantecon_methods(mdp: bu.MDP) -> dict[str, Method]:

@@ -163,7 +163,8 @@ bool Factors::eliminate(const Chain& chain, double drop, double effort, Team& te
         }
         const double per_pivot = per_pivot_[state] = 1 / (leak + kept);
         for (const std::size_t to : later) {
-            if (row_[to] != 0) upper_.links.push_back({std::exchange(row_[to], 0.0) * per_pivot, to});
+            if (row_[to] != 0)
+                upper_.links.push_back({std::exchange(row_[to], 0.0) * per_pivot, to});
         }
         leak_[state] = leak * per_pivot;
         later.clear(), lower_.end_row(), upper_.end_row();
@@ -214,22 +215,23 @@ void Factors::apply_transposed(double* x) const {
 
 bool ChainSolver::solve(const Chain& chain, Vector& x, double aim, Team& team, bool transposed) {
     transposed_ = transposed;
-    if (as_numbered_ && (as_numbered_ = eliminate(chain, x, 8, team))) return true;
-    if (!exact_ && drop_ > kOrderless) return approximate(chain, x, aim, team);
-    const std::vector<std::size_t> order = reverse_cuthill_mckee(chain);
-    reorder(chain, order, reordered_);
+    const bool exact = is_cheap(chain, team);
+    if (as_numbered_) return precondition(x), true;
+    if (!exact && drop_ > kOrderless) return approximate(chain, x, aim, team);
+    if (!exact) reorder(chain, order_ = reverse_cuthill_mckee(chain), reordered_);
     Vector y(x.size());
-    for (std::size_t place = 0; place < y.size(); ++place) y[place] = x[order[place]];
-    exact_ = exact_ && eliminate(reordered_, y, 40, team);
-    const bool solved = exact_ || approximate(reordered_, y, aim, team);
-    for (std::size_t place = 0; place < y.size(); ++place) x[order[place]] = y[place];
+    for (std::size_t place = 0; place < y.size(); ++place) y[place] = x[order_[place]];
+    if (exact) precondition(y);
+    const bool solved = exact || approximate(reordered_, y, aim, team);
+    for (std::size_t place = 0; place < y.size(); ++place) x[order_[place]] = y[place];
     return solved;
 }
 
-bool ChainSolver::eliminate(const Chain& chain, Vector& x, double effort, Team& team) {
-    if (!factors_.eliminate(chain, kNegligible, effort, team)) return false;
-    precondition(x);
-    return true;
+bool ChainSolver::is_cheap(const Chain& chain, Team& team) {
+    as_numbered_ = as_numbered_ && factors_.eliminate(chain, kNegligible, 8, team);
+    if (as_numbered_ || !exact_) return as_numbered_;
+    reorder(chain, order_ = reverse_cuthill_mckee(chain), reordered_);
+    return exact_ = factors_.eliminate(reordered_, kNegligible, 40, team);
 }
 
 bool ChainSolver::approximate(const Chain& chain, Vector& x, double aim, Team& team) {

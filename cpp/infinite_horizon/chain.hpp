@@ -73,8 +73,11 @@ class ChainSolver {
     bool solve(const Chain& chain, std::vector<double>& x, double aim, Team& team,
                bool transposed = false);
 
+    // Whether the chain can be eliminated exactly for a few times the work of reading it. If so,
+    // the factors are ready.
+    bool is_cheap(const Chain& chain, Team& team);
+
   private:
-    bool eliminate(const Chain& chain, std::vector<double>& x, double effort, Team& team);
     bool approximate(const Chain& chain, std::vector<double>& x, double aim, Team& team);
     double iterate(const Chain& chain, std::vector<double>& residual, std::vector<double>& x,
                    double aim, int steps, Team& team) const;
@@ -86,6 +89,7 @@ class ChainSolver {
     bool transposed_ = false;
     Factors factors_;
     Chain reordered_;
+    std::vector<std::size_t> order_;          // of `reordered_`
     bool as_numbered_ = true, exact_ = true;  // each until it has proved too dear
     double drop_, finest_ = 1e-30;
 };

@@ -53,14 +53,17 @@ class PolicyIteration {
                 const double share = static_cast<double>(backup.changed) / mdp_.states;
                 const double next = std::max(0.7 * goal, radius * std::clamp(share, 1e-5, 0.2));
                 const double rate = sweeper_->correct(residuals_.data(), centre, radius, next,
-                                                      kSlowest, values_, team_);
-                if (!(rate <= kSlowest) || round >= kMostSweptRounds) sweeper_.reset();
+                                                      slowest_, values_, team_);
+                if (rate > slowest_ && slowest_ == kSlowest && !has_cheap_factors()) {
+                    slowest_ = kSlowestBesideRoughFactors;
+                }
+                if (!(rate <= slowest_) || round >= kMostSweptRounds) sweeper_.reset();
                 level_ = centre;
             } else if (radius > blown_up && band_.width() > Band::kWidest) {
                 restart_by_continuation();
                 blown_up = kInfinity;
             } else {
-                const double share = round < 2 * kMostSweptRounds ? 1e-4 : 1e-10;
+                const double share = round < kMostRoughRounds ? 1e-4 : 1e-10;
                 // Changes that do not die down are a front that moves a little each round.
                 const bool spread = backup.changed > 0.6 * last_changed;
                 failures += !eliminate(std::max(goal / 2, radius * share), spread);
@@ -70,8 +73,9 @@ class PolicyIteration {
     }
 
   private:
-    static constexpr double kSlowest = 0.88;
-    static constexpr int kMostSweptRounds = 30, kMostRounds = 1000;
+    // The rates of convergence at which sweeps cost as much as exact factors, and as rough ones.
+    static constexpr double kSlowest = 0.88, kSlowestBesideRoughFactors = 0.992;
+    static constexpr int kMostSweptRounds = 45, kMostRoughRounds = 60, kMostRounds = 1000;
     static constexpr std::size_t kPart = 1024, kNarrow = 8;
 
     struct Backup {
@@ -237,6 +241,17 @@ class PolicyIteration {
     bool solve_chain(double aim, bool improving) {
         for (std::size_t state = 0; improving && state < states_; ++state) improve(state);
         for (std::size_t state = states_; improving && state-- > 0;) improve(state);
+        read_chain();
+        return solver_.solve(chain_, residuals_, aim, team_);
+    }
+
+    bool has_cheap_factors() {
+        if (band_.width() <= Band::kWidest) return true;
+        read_chain();
+        return solver_.is_cheap(chain_, team_);
+    }
+
+    void read_chain() {
         chain_.moves.clear(), chain_.leak.clear();
         for (std::size_t state = 0; state < states_; ++state) {
             chain_.leak.push_back(
@@ -245,7 +260,6 @@ class PolicyIteration {
                 }));
             chain_.moves.end_row();
         }
-        return solver_.solve(chain_, residuals_, aim, team_);
     }
 
     // A chain whose states are numbered out of order may still be a band.
@@ -290,7 +304,7 @@ class PolicyIteration {
     double* const values_;  // relative: the true ones are level_ / (1 - discount) higher
     std::int64_t* const policy_;
     Team& team_;
-    double level_ = 0, size_ = 0;
+    double level_ = 0, size_ = 0, slowest_ = kSlowest;
     int spread_rounds_ = 0;
     bool all_zero_ = true;  // the values, until the first backup is done
     Band band_;
