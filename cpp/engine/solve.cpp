@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <utility>
 #include <vector>
 
 #include "engine/induction.hpp"
@@ -44,25 +46,31 @@ class OptimalSweep {
         return static_cast<int>(changes_.size());
     }
 
-    // The two kinds of state come in no order, so they are listed first, without a branch.
+    // The states that no longer lead come in no order. So all keep their action first, which needs
+    // no branch, unless those are most of them.
     void operator()(int step, int part, int, const double* next, double* values) {
         const int first = part * part_size_, end = std::min(first + part_size_, model_.states);
-        int settled[kLargestPart], open[kLargestPart], settled_size = 0, open_size = 0;
+        const double drift = drift_, *const ahead = discounted_.empty() ? next : discounted_.data();
+        int open[kLargestPart], size = 0;
         for (int state = first; state < end; ++state) {
-            const bool leads = lead_[as_size(state)] > drift_;
-            settled[settled_size] = open[open_size] = state;
-            settled_size += leads;
-            open_size += !leads;
+            open[size] = state;
+            size += !((lead_[as_size(state)] -= drift) > 0);
         }
-        const double* const ahead = discounted_.empty() ? next : discounted_.data();
-        keep_actions(step, settled, settled_size, ahead, values);
-        model_.has_repeats() ? choose_actions<true>(step, open, open_size, ahead, values)
-                             : choose_actions<false>(step, open, open_size, ahead, values);
-        Change change;
-        for (int state = first; state < end; ++state) {
-            change.add(values[state] - next[state],
-                       std::abs(values[state]) + std::abs(next[state]));
+        if (4 * size > 3 * (end - first)) {
+            std::iota(open, open + (size = end - first), first);
+        } else {
+            keep_actions(step, first, end, ahead, values);
         }
+        model_.has_repeats() ? choose_actions<true>(step, open, size, ahead, values)
+                             : choose_actions<false>(step, open, size, ahead, values);
+        Change change, other;  // two, so that neither waits for its last comparison
+        const auto add = [&](Change& to, int state) {
+            to.add(values[state] - next[state], std::abs(values[state]) + std::abs(next[state]));
+        };
+        for (int state = first; state < end; state += 2) {
+            add(change, state), add(other, std::min(state + 1, end - 1));
+        }
+        change.add(other.low, other.size), change.add(other.high, 0);
         changes_[as_size(part)] = change;
     }
 
@@ -83,26 +91,13 @@ class OptimalSweep {
         return policy_ + as_size(step) * as_size(model_.states);
     }
 
-    void keep_actions(int step, const int* states, int size, const double* next, double* values) {
-        const std::int32_t* const later = policy(step + 1);
-        std::int32_t* const now = policy(step);
-        const auto pair = [&](int state) { return model_.pair(step, state, later[state]); };
-        int stale[kLargestPart], stale_size = 0;
-        for (int i = 0; i < size; ++i) {
-            stale[stale_size] = states[i];
-            stale_size += copied_[as_size(states[i])] != later[states[i]];
-        }
-        for (int i = 0; i < stale_size; ++i) {
-            if (i + kAhead < stale_size) model_.prefetch(pair(stale[i + kAhead]));
-            leading_[as_size(stale[i])] = model_.line(pair(stale[i]));
-            copied_[as_size(stale[i])] = later[stale[i]];
-        }
-        const double drift = drift_;
-        for (int i = 0; i < size; ++i) {
-            const int state = states[i];
-            lead_[as_size(state)] -= drift;
-            now[state] = later[state];
-            values[state] = model_.q_value(leading_[as_size(state)], next);
+    void keep_actions(int step, int first, int end, const double* next, double* values) const {
+        std::copy(policy(step + 1) + first, policy(step + 1) + end, policy(step) + first);
+        const Model::Line* const lines = leading_.data();
+        for (int state = first; state < end; ++state) {
+            // Read once a step, the lines must not drive the values out of the cache.
+            __builtin_prefetch(lines + std::min(state + kAhead, model_.states - 1), 0, 0);
+            values[state] = model_.q_value(lines[state], next);
         }
     }
 
@@ -116,6 +111,7 @@ class OptimalSweep {
         const auto q_value = [&](std::size_t at) {
             return kRepeats && model_.original(at) != at ? -kInfinity : model_.q_value(at, next);
         };
+        const bool may_keep = step > 0 && !model_.stage_dependent;
         for (int i = 0; i < size; i += 2) {
             const std::size_t left = pair(i), right = pair(i + 1);
             const std::size_t ahead[] = {pair(i + kAhead), pair(i + kAhead + 1)};
@@ -131,7 +127,10 @@ class OptimalSweep {
             for (int lane = 0; lane < 2; ++lane) {
                 const int at = state(i + lane);
                 values[at] = best[lane];
-                policy(step)[at] = static_cast<std::int32_t>(chosen[lane]);
+                const auto taken = policy(step)[at] = static_cast<std::int32_t>(chosen[lane]);
+                if (may_keep && std::exchange(copied_[as_size(at)], taken) != taken) {
+                    leading_[as_size(at)] = model_.line(model_.pair(step, at, taken));
+                }
                 lead_[as_size(at)] = best[lane] - second[lane] - kRounding * std::abs(best[lane]);
             }
         }
