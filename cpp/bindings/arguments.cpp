@@ -90,6 +90,7 @@ Recipe to_recipe(py::handle given, const Task& task, const py::object& custom) {
     read("prior_count", recipe.quantile.prior_count);
     recipe.quantile.rising = setting("rising").value_or(0) != 0;
     recipe.quantile.empirical_prior = setting("empirical_prior").value_or(0) != 0;
+    recipe.lazy = setting("lazy").value_or(0) != 0;
     recipe.quantile.samples = static_cast<int>(setting("samples").value_or(1));
     recipe.quantile.pseudo_reward = setting("pseudo_reward");
     recipe.quantile.delta = setting("delta");

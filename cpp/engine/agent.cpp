@@ -12,7 +12,7 @@ Agent::Agent(Task told, Recipe recipe, std::uint64_t seed, MakePlanner make_plan
       make_planner(make_planner),
       evidence(task, key / Purpose::rewards),
       recipe_(std::move(recipe)),
-      lazy_(recipe_.is_lazy() && !task.forgets()),
+      lazy_(recipe_.lazy && !task.forgets()),
       replanning_(task, evidence, recipe_.backup),
       packed_(task),
       masks_(task),

@@ -28,7 +28,7 @@ struct PlanRequest {
     bool random_ties = true;
     double* q_values = nullptr;  // (H, S, A), where wanted
     std::int64_t steps = 0;      // how many had been seen when the evidence was committed
-    bool lazy = false;           // see Recipe::is_lazy
+    bool lazy = false;           // see Recipe::lazy
 
     // With an infinite horizon.
     const std::vector<double>* start = nullptr;  // the values to begin from, if there are some

@@ -73,7 +73,7 @@ struct Recipe {
 
     // The default skips the plans, and the sweeps, that would change little: see Replanning and
     // Settling. The published algorithms and the baselines plan in full before every episode.
-    bool is_lazy() const { return backup == Backup::fitted && quantile.empirical_prior; }
+    bool lazy = false;
 
     Backup backup;
     Quantile quantile;

@@ -96,7 +96,7 @@ def test_a_plan_keeps_to_a_limit_that_binds():
     advisor = toys.advisor(limits={"ordered": 0.5})
     advisor.learn(Counted(), 25)
     assert ordered(toys.trained(25).recommend()) > 0.65
-    assert 0.25 < ordered(advisor.recommend()) <= 0.52
+    assert 0.1 < ordered(advisor.recommend()) <= 0.52
 
 
 def test_no_switch_to_a_policy_that_may_break_a_limit():

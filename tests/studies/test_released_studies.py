@@ -73,6 +73,9 @@ def test_runs_are_keyed_on_the_last_version_that_changed_them():
         return {(name, digest) for name, digest in digests if name.startswith("run: ")}
 
     later = range(2, bu._core.RESULTS_VERSION + 1)
-    changed = [version for version in later if not runs(version - 1) <= runs(version)]
+    lost = {(v, name) for v in later for name, _ in runs(v - 1) - runs(v)}
+    # Version 5 made the default lazy by a new setting of its recipe, which is part of its key.
+    assert bu.BayesUCBVI().recipe()[1]["lazy"]
+    changed = [v for v, name in lost if not (v == 5 and name.startswith("run: default, seen"))]
     assert runs(1)
     assert max(changed, default=1) == trials.RUNS_VERSION

@@ -163,7 +163,7 @@ class BayesUCBVI(Algorithm):
     def recipe(self) -> Recipe:
         settings = _quantile_settings(self, self.quantile)
         if self.hope == "seen":
-            settings["empirical_prior"] = True
+            settings |= {"empirical_prior": True, "lazy": self.method == "fitted"}
         return Recipe(str(self.method), {**settings, "delta": self.delta})
 
 

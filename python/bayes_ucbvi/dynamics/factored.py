@@ -65,12 +65,11 @@ class FactoredModel:
         self.rows, examples = self._examples(data, np.random.default_rng(seed))
         some = data.take(self.rows)
         pairs = len(np.unique(row_keys(some.state, some.action)))
-        outcomes = len(
-            np.unique(row_keys(some.state, some.action, some.next_state, some.terminated))
-        )
+        moves = some.state, some.action, some.next_state, some.terminated
+        is_sure = len(np.unique(row_keys(*moves))) == pairs <= len(some) - 20
         # Where nothing is random, a rare event has a cause, and one sight of it is proof.
-        self.is_deterministic = outcomes == pairs <= len(some) - 20
-        self._tree_weight = settings.deterministic_weight if self.is_deterministic else 1
+        self._tree_weight = settings.deterministic_weight if is_sure else 1
+        self.is_deterministic = is_sure and len(np.unique(row_keys(*moves, some.reward))) == pairs
         given = [single(column) for column in range(self._next - 1)]
         self._fit_variables(examples, some, levels, given, settings)
         self._fit_rewards(examples, some, given, list(problem.limits), settings)

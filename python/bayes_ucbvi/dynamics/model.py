@@ -155,7 +155,7 @@ class LearnedModel:
 
     @property
     def is_deterministic(self) -> bool:
-        """Whether pairs have recurred, and each has always led to the same state."""
+        """Whether pairs have recurred, and each has always led to the same state and reward."""
         return bool(self.structure.factored and self.structure.factored.is_deterministic)
 
     @property

@@ -242,7 +242,10 @@ class Planner(Optimiser):
         for left in reversed(range(1 if recurs else settings.rounds)):
             with_baseline = problem.baseline is not None and not left
             finite = FiniteModel.of(task, task.index(points, embedding), axes, most, with_baseline)
-            finite = finite.charged(self._charges(finite.info)).masked(task, optimistic=False)
+            # Under one price all states may change their minds at once, far past a limit.
+            spread = 1 + settings.price_spread * np.cos(np.arange(len(points)))[:, None]
+            finite = finite.charged(self._charges(finite.info) * spread)
+            finite = finite.masked(task, optimistic=False)
             # A trend with little support is no reason to expect more than any step has paid.
             finite = finite.charged(np.maximum(finite.reward - paid.max(), 0) * (finite.count < 1))
             if left:

@@ -26,6 +26,7 @@ class PlannerSettings:
             which it would then do until the end.
         loyalty: The standard errors of a reward that leaving the baseline costs at a caution of 1.
         trust_region: What a typical departure from it costs besides, as a share of its advantage.
+        price_spread: The share by which the price of a limited quantity differs among states.
         pairs: The state-action pairs that each round of a recommendation adds.
         rounds: The plans of a recommendation. Each adds states where the one before it goes.
         smoothing: The passes that average continuous states' advantages with their neighbours'.
@@ -47,6 +48,7 @@ class PlannerSettings:
     guess_count: float = 4.0
     loyalty: float = 0.5
     trust_region: float = 0.1
+    price_spread: float = 0.3
     pairs: int = 24_000
     rounds: int = 3
     smoothing: int = 8

@@ -72,7 +72,7 @@ def bicycles(down: float, up: float, turn: float, haulage: float = 1.2) -> Facto
         states={"hill": range(docks + 1), "quay": range(docks + 1), "sky": list(skies)},
         actions={"van": list(loads)},
         horizon=24,
-        baseline=lambda s: {"van": "haul" if s["quay"] >= 7 and s["hill"] <= 1 else "rest"},
+        baseline=lambda s: {"van": "haul" if s["quay"] >= 5 and s["hill"] <= 1 else "rest"},
         allowed=allowed,
         start=lambda hill, quay: hill + quay == 6,
         laws={
@@ -256,9 +256,13 @@ def towers() -> FactoredTask:
         return {next_tiny, next_small, next_large, next_huge} == {goal}
 
     def rule(state: Values) -> Values:
-        """Send the smallest stray disc straight to the goal."""
-        stray = [state[disc] for disc in discs if state[disc] != state["goal"]]
-        return {"move": stray[0] + state["goal"] if stray else moves[0]}
+        """Clear the way for the largest stray disc. The two smallest only hop to the next peg."""
+        wanted, move = state["goal"], moves[0]
+        for disc in reversed(discs):
+            if (peg := state[disc]) != wanted:
+                move = peg + (pegs[pegs.index(peg) - 2] if disc in discs[:2] else wanted)
+                (wanted,) = set(pegs) - set(move)
+        return {"move": move}
 
     return FactoredTask(
         states={**{disc: list(pegs) for disc in discs}, "goal": list(pegs)},
