@@ -97,7 +97,7 @@ def _tried_with(states: Floats, tries: Floats, width: int) -> Iterator[Floats]:
     """
     for columns in islice(combinations(states.T, min(width, states.shape[1])), _MOST_SETS):
         groups = np.unique(row_keys(np.column_stack(columns)), return_inverse=True)[1]
-        yield np.transpose([np.bincount(groups, tried) for tried in tries.T > 0])[groups]
+        yield np.array([np.bincount(groups, tried) for tried in tries.T > 0], float).T[groups]
 
 
 def with_neglect(finite: FiniteModel, tries: Floats, actions: Space, power: float) -> FiniteModel:

@@ -41,7 +41,8 @@ class PlanningModel:
         if abstracts and problem.allowed is None and not problem.masks:
             self.kept[: space.width] = getattr(model, "relevant", True)
         if problem.baseline is not None:  # its value rests on all that it reads
-            self.kept[~self.kept] = [self._sways_baseline(v) for v in np.flatnonzero(~self.kept)]
+            dropped = np.flatnonzero(~self.kept).tolist()
+            self.kept[dropped] = [self._sways_baseline(variable) for variable in dropped]
         self.discrete = ~(self.seen % 1).any(0) & (np.ptp(self.seen, axis=0) <= _LARGEST_WHOLE)
         self.discrete[: space.width] |= ~space.continuous
         # A wild reading must not set a variable's scale.

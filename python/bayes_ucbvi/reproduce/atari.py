@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import cache, partial
 from importlib import resources
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -27,7 +27,7 @@ _RESAMPLES, _POINTS = 2000, 10  # of the bootstrap, and of a learning curve
 _ENDS = 0.025, 0.975
 
 # Each takes scores as `(..., games, seeds)`. They are those of Agarwal et al. (2021).
-_AGGREGATES: dict[str, Callable[[Floats], Floats]] = {
+_AGGREGATES: dict[str, Callable[[Floats], Any]] = {
     "median": lambda scores: np.median(scores.mean(-1), -1),
     "iqm": lambda scores: trim_mean(scores.reshape(*scores.shape[:-2], -1), 0.25, -1),
     "mean": lambda scores: scores.mean((-2, -1)),
