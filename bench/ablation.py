@@ -31,11 +31,13 @@ CONTROL = {
 }
 STRUCTURED = "shop", "help desk", "two pumps", "seats", "battery", "assembly line", "taxi"
 SWITCHED_OFF = {
-    "discrete": "model.count_regression=False model.anchor_terms=0 model.precision_ratio=1",
+    "discrete": "model.count_regression=False model.anchor_terms=0 model.precision_ratio=1 "
+    "planner.neglect=0",
     "traps": "model.pooled_actions=False planner.adapts=False planner.sparse_share=1.0",
     "control": "model.gaussian_process=False model.constraints=False planner.smoothing=0 "
-    "planner.rounds=1 planner.assurance=1",
+    "planner.rounds=1 planner.assurance=1 model.precision_ratio=1",
     "small": "model.anchor_terms=0 planner.rounds=1 model.retries=0",
+    "advice": "planner.guess_count=0 planner.neglect=0 model.deterministic_weight=1",
 }
 
 
@@ -47,6 +49,13 @@ def regret(name, seed, prepared, episodes=50):
     state, action = problem.states.index(data.state), problem.actions.index(data.action)
     gaps = best.values[data.step, state] - best.q_values[data.step, state, action]
     return gaps.sum() / episodes / (task.best_value - task.random_value)
+
+
+def shortfall(name, seed, prepared):
+    task = runs.task_named(name)
+    advisor = prepared(runs.advisor_for(task, seed))
+    advisor.learn(task.simulator(), 100, progress=False)
+    return task.shortfall(runs.table_of(task, advisor.recommend()))
 
 
 def control(name, seed, prepared):
@@ -66,6 +75,7 @@ SETS = {
     "traps": (partial(regret, episodes=100), ("five rooms", "scrambled", "hidden well")),
     "control": (control, CONTROL),
     "small": (small, ("lost sales as counts", "ring")),
+    "advice": (shortfall, ("assembly line", "taxi")),
 }
 
 

@@ -287,9 +287,10 @@ class Agent:
     def act(self, step: int, state: int, mask: ArrayLike | None = None) -> int:
         """Return the plan's action, which may explore.
 
-        At step 0 it first plans, if there is new data. With an infinite horizon, it plans once the
-        data has grown enough. `mask`, `(A,)`, says which actions are allowed now. The agent keeps
-        it for this state, so plans and `recommend` avoid the others until a later mask allows them.
+        At step 0 it first plans, if there is new data. The default, and any algorithm with an
+        infinite horizon, plans once the data has grown enough. `mask`, `(A,)`, says which actions
+        are allowed now. The agent keeps it for this state, so plans and `recommend` avoid the
+        others until a later mask allows them.
         """
         with self._lock:
             try:
