@@ -1,5 +1,6 @@
 #include "bayesian_trees/tally.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -9,6 +10,7 @@ namespace {
 // From a rule that nearly always holds to a small shift in the parent's probabilities.
 constexpr double kStrengths[] = {0.1, 2, 16};
 constexpr int kRounds = 4;
+constexpr std::size_t kRemembered = 64;  // counts of each offset
 
 // Stirling's series, to 1e-7. The library's lgamma is slower, and writes a global sign.
 double log_gamma(double x) {
@@ -18,6 +20,9 @@ double log_gamma(double x) {
     const double shifted = (x - 0.5) * std::log(x) - x + 0.9189385332046727 + series;
     return product == 1 ? shifted : shifted - std::log(product);
 }
+
+const double of_strengths[] = {log_gamma(kStrengths[0]), log_gamma(kStrengths[1]),
+                               log_gamma(kStrengths[2])};
 
 }  // namespace
 
@@ -34,16 +39,29 @@ DirichletMultinomial::DirichletMultinomial(std::vector<double> prior)
 
 DirichletMultinomial::Fit DirichletMultinomial::fit(const double* tally) {
     const double entropy = share_out(tally);
-    Fit best{-HUGE_VAL, 0};
-    const double* known = prior_log_gamma_.data();
-    for (const double strength : kStrengths) {
-        double total = 0, evidence = entropy + log_gamma(strength);
-        for (std::size_t i = 0; i < width(); ++i, ++known) {
-            total += counts_[i];
-            if (counts_[i] > 0) evidence += log_gamma(counts_[i] + strength * prior_[i]) - *known;
+    if (++fits_ == 2) remembered_.resize(width() * kRemembered);
+    double total = 0;
+    Terms evidence;
+    for (std::size_t k = 0; k < evidence.size(); ++k) evidence[k] = entropy + of_strengths[k];
+    for (std::size_t i = 0; i < width(); ++i) {
+        const double count = counts_[i];
+        if (!(count > 0)) continue;
+        total += count;
+        Remembered once;
+        const auto place = static_cast<std::size_t>(std::min(count, 1e9)) % kRemembered;
+        Remembered& known = remembered_.empty() ? once : remembered_[i * kRemembered + place];
+        if (std::exchange(known.count, count) != count) {
+            for (std::size_t k = 0; k < evidence.size(); ++k) {
+                known.terms[k] = log_gamma(count + kStrengths[k] * prior_[i]) -
+                                 prior_log_gamma_[k * width() + i];
+            }
         }
-        evidence -= log_gamma(total + strength);
-        if (evidence > best.evidence) best = {evidence, strength};
+        for (std::size_t k = 0; k < evidence.size(); ++k) evidence[k] += known.terms[k];
+    }
+    Fit best{-HUGE_VAL, 0};
+    for (std::size_t k = 0; k < evidence.size(); ++k) {
+        evidence[k] -= log_gamma(total + kStrengths[k]);
+        if (evidence[k] > best.evidence) best = {evidence[k], kStrengths[k]};
     }
     return best;
 }

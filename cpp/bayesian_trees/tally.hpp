@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <vector>
 
@@ -26,9 +27,18 @@ class DirichletMultinomial {
     const std::vector<double>& counts() const { return counts_; }
 
   private:
+    using Terms = std::array<double, 3>;  // of the evidence, for each strength
+    // A search over splits meets the same small counts again and again.
+    struct Remembered {
+        double count = 0;
+        Terms terms{};
+    };
+
     double share_out(const double* tally);
 
     std::vector<double> prior_, prior_log_gamma_, counts_, probabilities_, below_, above_;
+    std::vector<Remembered> remembered_;
+    long fits_ = 0;
 };
 
 }  // namespace bu::bayesian_trees
