@@ -36,7 +36,7 @@ SWITCHED_OFF = {
     "traps": "model.pooled_actions=False planner.adapts=False planner.sparse_share=1.0",
     "control": "model.gaussian_process=False model.constraints=False planner.smoothing=0 "
     "planner.rounds=1 planner.assurance=1 model.precision_ratio=1",
-    "small": "model.anchor_terms=0 planner.rounds=1 model.retries=0",
+    "small": "model.anchor_terms=0 planner.rounds=1 model.retries=0 model.robust_errors=False",
     "advice": "planner.guess_count=0 planner.neglect=0 model.deterministic_weight=1",
 }
 

@@ -29,6 +29,18 @@ def test_it_finds_what_each_variable_and_the_reward_depend_on():
     assert found.model_weight > 10
 
 
+def test_a_reward_that_is_noisy_in_one_corner_is_seldom_laid_to_bystanders():
+    def step(rng, stock, a, b, c, order):
+        short = np.maximum(rng.poisson(5, 600) - stock, 0)
+        return -stock - 9.0 * short, [stock, a, b, c]
+
+    problem = Problem.of({"stock": range(30)} | dict.fromkeys("abc", range(13)), range(13), 5)
+    samples = (toys.scattered(problem, step, seed=seed) for seed in range(6))
+    causes = [toys.explained(problem, data).reward_depends_on for data in samples]
+    assert all(found[0] == "stock" for found in causes)
+    assert np.mean([len(found) - 1 for found in causes]) < 2  # of 4
+
+
 def test_variables_that_move_together_are_predicted_together():
     problem = Problem.of({"a": range(4), "b": range(4)}, [0, 1], 5)
     data = toys.scattered(problem, lambda rng, a, b, go: (a == b, [rng.integers(4, size=600)] * 2))

@@ -17,6 +17,7 @@ class ModelSettings:
         deterministic_weight: What a row counts for in the trees, where nothing is random.
         term_cost: The log evidence that a hinge or an indicator must add to a spline, beyond BIC.
         product_cost: The same for a product of factors.
+        robust_errors: Whether a spline's term must stand out from the noise of its own rows.
         precision_ratio: How much more than the average a row with little noise may weigh.
         noise_floor: The least noise of a Gaussian process, as a share of the target's deviation.
         boundary_sharpness: The inverse of the penalty on a logistic boundary's coefficients.
@@ -45,6 +46,7 @@ class ModelSettings:
     deterministic_weight: float = 8.0
     term_cost: float = 3.5
     product_cost: float = 2.5
+    robust_errors: bool = True
     precision_ratio: float = 20.0
     noise_floor: float = 3e-3
     boundary_sharpness: float = 100.0

@@ -165,22 +165,37 @@ class _Search:
         return terms
 
     def pruned(self, terms: list[Term]) -> list[Term]:
-        """Drop the terms that later ones have made needless."""
-        terms, columns = list(terms), (design(terms, self._batch) * self._root).T
+        """Drop the terms that later ones have made needless, or that only fit noisy rows."""
+        terms, table = list(terms), (design(terms, self._batch) * self._root).T
         # The triangle has the same least squares as the rows, and is far smaller.
-        small = np.asarray(np.linalg.qr(np.column_stack([columns, self._target]), mode="r"))
+        small = np.asarray(np.linalg.qr(np.column_stack([table, self._target]), mode="r"))
         columns, target = small[:, :-1], small[:, -1]
         while len(terms) > 1:
             basis, triangle = np.linalg.qr(columns)
             inverse, shares = np.linalg.inv(triangle), basis.T @ target
             left = ((target - basis @ shares) ** 2).sum()
             lost = (inverse @ shares) ** 2 / (inverse**2).sum(1)
+            if self._settings.robust_errors:
+                lost /= self._inflation(table @ inverse, inverse)
             net = self._gain(left + lost, lost, len(terms) - 1) - [self._cost(t) for t in terms]
             if net[weakest := 1 + int(net[1:].argmin())] > 0:
                 break
             del terms[weakest]
-            columns = np.delete(columns, weakest, axis=1)
+            columns, table = (np.delete(x, weakest, axis=1) for x in (columns, table))
         return terms
+
+    def _inflation(self, basis: Floats, inverse: Floats) -> Floats:
+        """Return each coefficient's robust variance over its usual one, and at least 1.
+
+        It is the sandwich estimate HC3 (MacKinnon and White, 1985). Residuals under the model's
+        resolution are what further terms would remove, and do not count as noise.
+        """
+        residual = self._target - basis @ (self._target @ basis)
+        left_out = residual / np.maximum(1 - (basis**2).sum(1), 1e-3)
+        influence = (basis @ inverse.T) ** 2
+        floor = self._settings.resolution**2 * (self._target @ self._target) + self._least
+        usual = influence.sum(0) * max(residual @ residual, floor) / len(residual)
+        return np.asarray(np.maximum(left_out**2 @ influence / usual, 1))
 
     def _factors(self, column: Combination, shift: float) -> tuple[list[Factor], Floats]:
         values = self._batch[column]
