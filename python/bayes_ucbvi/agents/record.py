@@ -143,7 +143,10 @@ def stored_algorithm(metadata: Metadata) -> Algorithm:
 
 
 def _recipe(algorithm: Algorithm) -> str:
-    return json.dumps(algorithm.recipe(), sort_keys=True, default=float)
+    """Return what a plan computes. `lazy` says only how, and may differ between releases."""
+    backup, settings = algorithm.recipe()
+    settings = {name: value for name, value in settings.items() if name != "lazy"}
+    return json.dumps([backup, settings], sort_keys=True, default=float)
 
 
 def _subclasses(kind: type[Algorithm]) -> Iterator[type[Algorithm]]:
