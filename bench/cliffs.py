@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 
 import advisor_tasks
+import numpy as np
+import pandas as pd
 from equations.hard_models import perishables, ring
 from growth import advice
 from growth.measuring import calls_of, cost, forked
@@ -15,8 +17,21 @@ from growth.measuring import calls_of, cost, forked
 import bayes_ucbvi as bu
 
 
-def log(columns):
-    return {"improve": advice.logs(18_000, columns, units=300)["improve"]}
+def log(columns, units=300, periods=60):
+    """Each column of three values is drawn afresh in a fifth of the periods."""
+    rng = np.random.default_rng(0)
+    levels = [rng.integers(3, size=(columns, units))]
+    for _ in range(periods - 1):
+        stays = rng.random((columns, units)) < 0.8
+        levels.append(np.where(stays, levels[-1], rng.integers(3, size=(columns, units))))
+    state = {f"gauge{i}": np.array(levels)[:, i].ravel() for i in range(columns)}
+    action = rng.integers(2, size=periods * units)
+    time, unit = np.indices((periods, units)).reshape(2, -1)
+    reward = rng.normal(size=len(action)) + action * (state["gauge0"] - 1)
+    facts = {"time": time, "unit": unit, "action": action, "reward": reward.round(2)}
+    roles = {role: role for role in facts}
+    advisor = bu.Advisor.from_log(pd.DataFrame(state | facts), state=list(state), **roles)
+    return {"improve": advisor.improve}
 
 
 def variables(count):
