@@ -58,13 +58,18 @@ MODELS |= {"shelves": partial(tabular.model, actions=4, horizon=math.inf)}
 MODELS |= {"field": partial(tabular.field, horizon=math.inf)}
 
 
+def mean_rewards(mdp: bu.MDP) -> np.ndarray:
+    rows = mdp.outcomes
+    return np.add.reduceat(rows.probability * rows.reward, rows.first[:-1])
+
+
 def quantecon_methods(mdp: bu.MDP) -> dict[str, Method]:
     from quantecon.markov import DiscreteDP
     from scipy.sparse import csr_matrix
 
     rows, (state, action) = mdp.outcomes, np.indices((mdp.states, mdp.actions)).reshape(2, -1)
     matrix = csr_matrix((rows.probability, rows.next_state, rows.first.astype(np.int32)))
-    peer = DiscreteDP(rows.reward[rows.first[:-1]], matrix, mdp.discount, state, action)
+    peer = DiscreteDP(mean_rewards(mdp), matrix, mdp.discount, state, action)
     peer.solve("mpi", max_iter=1)  # compiles it
 
     def method(name: str, k: int) -> Callable[[], object]:
@@ -81,12 +86,17 @@ def quantecon_methods(mdp: bu.MDP) -> dict[str, Method]:
 def mdpsolver_methods(mdp: bu.MDP) -> dict[str, Method]:
     import mdpsolver
 
-    rows, shape, peer = mdp.outcomes, (mdp.states, mdp.actions, -1), mdpsolver.model()
+    rows, peer = mdp.outcomes, mdpsolver.model()
+
+    def nested(column: np.ndarray) -> list[list[list[float]]]:
+        pairs = [part.tolist() for part in np.split(column, rows.first[1:-1])]
+        return [pairs[first : first + mdp.actions] for first in range(0, len(pairs), mdp.actions)]
+
     peer.mdp(
         discount=mdp.discount,
-        rewards=rows.reward.reshape(shape)[..., 0].tolist(),
-        tranMatProbs=rows.probability.reshape(shape).tolist(),
-        tranMatColumns=rows.next_state.reshape(shape).tolist(),
+        rewards=mean_rewards(mdp).reshape(mdp.states, mdp.actions).tolist(),
+        tranMatProbs=nested(rows.probability),
+        tranMatColumns=nested(rows.next_state),
     )
 
     def method(name: str, update: str, k: int, parallel: bool) -> Callable[[], object]:
