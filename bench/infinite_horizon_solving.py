@@ -21,6 +21,7 @@ from statistics import geometric_mean
 
 import numpy as np
 from growth import tabular
+from quantecon_model import discrete_dp, mean_rewards
 from timing import least_seconds, report
 
 import bayes_ucbvi as bu
@@ -58,18 +59,8 @@ MODELS |= {"shelves": partial(tabular.model, actions=4, horizon=math.inf)}
 MODELS |= {"field": partial(tabular.field, horizon=math.inf)}
 
 
-def mean_rewards(mdp: bu.MDP) -> np.ndarray:
-    rows = mdp.outcomes
-    return np.add.reduceat(rows.probability * rows.reward, rows.first[:-1])
-
-
 def quantecon_methods(mdp: bu.MDP) -> dict[str, Method]:
-    from quantecon.markov import DiscreteDP
-    from scipy.sparse import csr_matrix
-
-    rows, (state, action) = mdp.outcomes, np.indices((mdp.states, mdp.actions)).reshape(2, -1)
-    matrix = csr_matrix((rows.probability, rows.next_state, rows.first.astype(np.int32)))
-    peer = DiscreteDP(mean_rewards(mdp), matrix, mdp.discount, state, action)
+    peer = discrete_dp(mdp)
     peer.solve("mpi", max_iter=1)  # compiles it
 
     def method(name: str, k: int) -> Callable[[], object]:

@@ -10,11 +10,11 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import argparse
 import subprocess
 import sys
-import warnings
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
+from quantecon_model import discrete_dp
 from timing import Work, least_seconds, report
 
 import bayes_ucbvi as bu
@@ -37,14 +37,10 @@ def gamma() -> None:
 
 
 def solve() -> None:
-    from quantecon.markov import DiscreteDP, backward_induction
-    from scipy.sparse import csr_matrix
+    from quantecon.markov import backward_induction
 
     mdp = bu.envs.garnet(100_000)
-    rows, (state, action) = mdp.outcomes, np.indices((mdp.states, mdp.actions)).reshape(2, -1)
-    matrix = csr_matrix((rows.probability, rows.next_state, rows.first.astype(np.int32)))
-    with warnings.catch_warnings(action="ignore"):  # of the discount of 1
-        peer = DiscreteDP(rows.reward[rows.first[:-1]], matrix, 1, state, action)
+    peer = discrete_dp(mdp)
     ours = partial(bu.solve, mdp, threads=1)
     theirs = partial(backward_induction, peer, mdp.horizon)
     np.testing.assert_allclose(ours().values, theirs()[0])
